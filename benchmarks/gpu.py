@@ -5,12 +5,14 @@ import functools
 import os
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
+from itertools import count, cycle
 from typing import Any, NamedTuple
 
 from cubind import cublas, cublaslt, cudnn, driver, nvrtc
 from cubind.cudnn._functions import _symbols
 
-from . import kinds, measure
+from . import libraries, measure
+from .measure import Row
 
 SOURCE = """
 extern "C" __global__ void saxpy(const float *x, float *y, float a, int n) {
@@ -26,13 +28,6 @@ class Machine(NamedTuple):
     is_idle: bool = False
 
 
-class Row(NamedTuple):
-    title: str
-    ours: str
-    peer: str = ""
-    theirs: str = ""
-
-
 def _arrays(machine: Machine, names: dict[str, Any]) -> None:
     import torch
 
@@ -44,6 +39,19 @@ def _arrays(machine: Machine, names: dict[str, Any]) -> None:
         zeros = torch.zeros(shape)
         names[name], names[f"cupy_{name}"] = machine.tensor(zeros), machine.cupy_array(zeros)
         names[f"last_{name}"] = machine.tensor(zeros.to(memory_format=torch.channels_last))
+
+
+def _cuda_core(image: bytes, current: int) -> dict[str, Any]:
+    import numpy as np
+    from cuda import core
+
+    (device := core.Device()).set_current()
+    return {
+        **{"core": core, "core_config": core.LaunchConfig(grid=1, block=N)},
+        "core_stream": core.Stream.from_handle(current) if current else device.default_stream,
+        "core_kernel": core.ObjectCode.from_cubin(image).get_kernel("saxpy"),
+        **{"two": np.float32(2), "n": np.int32(N)},
+    }
 
 
 def _driver(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
@@ -65,6 +73,7 @@ def _driver(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
     sizes = {f"{what}Dim{axis}": 1 for what in ("grid", "block") for axis in "XYZ"}
     for key, value in sizes.items():
         setattr(their_config, key, value)
+    their_config.hStream = names["cu_current"] = cu.CUstream(names["current"])
     foreign = (
         type("Stream", (), {"cuda_stream": int(stream)}) if machine.is_idle else torch.cuda.Stream
     )
@@ -84,11 +93,28 @@ def _driver(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
             *(cu.CUtensorMapL2promotion(0), cu.CUtensorMapFloatOOBfill(0)),
         ),
         **{"mine": driver.mem_alloc(4 * N * N), "address": names["a"].data_ptr()},
+        "sizes": count(),
     }
     ours, theirs = "(a, b, 2.0, 32)", "((a.data_ptr(), b.data_ptr(), 2.0, 32), types)"
     for title, call, peer in (
         ("device_get_attribute", "device_get_attribute(WARP, 0)", "DeviceGetAttribute(CU_WARP, 0)"),
         ("event.record", "event_record(event, stream)", "EventRecord(cu_event, cu_stream)"),
+        (
+            "event.record, no stream named",
+            "event_record(event)",
+            "EventRecord(cu_event, cu_current)",
+        ),
+        ("stream.query", "stream_query(stream)", "StreamQuery(cu_stream)"),
+        (
+            "memcpy_dtod_async, no stream named",
+            "memcpy_dtod_async(a, b)",
+            "MemcpyDtoDAsync(a.data_ptr(), b.data_ptr(), 4096, cu_current)",
+        ),
+        (
+            "memset_d8_async, a new size each time",
+            "memset_d8_async(a, 0, next(sizes) % 4093 + 1)",
+            "MemsetD8Async(a.data_ptr(), 0, next(sizes) % 4093 + 1, cu_current)",
+        ),
         (
             "tensor_map_encode_tiled",
             "tensor_map_encode_tiled(*map)",
@@ -102,10 +128,10 @@ def _driver(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
         *(
             (
                 f"memcpy_dtod_async{kind}",
-                f"memcpy_dtod_async({to}, {source}, {count}, stream)",
+                f"memcpy_dtod_async({to}, {source}, {size}, stream)",
                 f"MemcpyDtoDAsync({their_to}, {their_source}, 4096, cu_stream)",
             )
-            for kind, to, source, count, their_to, their_source in (
+            for kind, to, source, size, their_to, their_source in (
                 ("", "a", "b", None, "a.data_ptr()", "b.data_ptr()"),
                 (", CuPy", "cupy_a", "cupy_b", None, "cupy_a.data.ptr", "cupy_b.data.ptr"),
                 (", our memory", "mine", "mine", None, "address", "address"),
@@ -120,7 +146,7 @@ def _driver(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
         (
             "launch_kernel",
             f"launch_kernel(kernel, 1, 1, 1, 32, 1, 1, 0, None, {ours})",
-            f"LaunchKernel(cu_kernel, 1, 1, 1, 32, 1, 1, 0, 0, {theirs}, 0)",
+            f"LaunchKernel(cu_kernel, 1, 1, 1, 32, 1, 1, 0, cu_current, {theirs}, 0)",
         ),
         (
             "launch_kernel on a PyTorch stream",
@@ -132,16 +158,25 @@ def _driver(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
             "mem_alloc_async(256, stream).close()",
             "MemFreeAsync(cu.cuMemAllocAsync(256, cu_stream)[1], cu_stream)",
         ),
+        ("make and close a stream", "Stream().close()", "StreamDestroy(cu.cuStreamCreate(0)[1])"),
         ("make and close an event", "Event().close()", "EventDestroy(cu.cuEventCreate(0)[1])"),
     ):
         yield Row(title, f"driver.{call}", "cuda.bindings", f"cu.cu{peer}")
     called = "kernel(a, b, 2.0, 32, grid=1, block=32)"
-    peer = f"cu.cuLaunchKernel(cu_kernel, 1, 1, 1, 32, 1, 1, 0, 0, {theirs}, 0)"
-    yield Row("calling a kernel", called, "cuda.bindings", peer)
+    if machine.is_idle:
+        yield Row("calling a kernel", called)
+    else:
+        peer = (
+            "core.launch(core_stream, core_config, core_kernel, a.data_ptr(), b.data_ptr(), two, n)"
+        )
+        names |= _cuda_core(image, names["current"])
+        yield Row("calling a kernel", called, "cuda.core", peer, "b.add_(a, alpha=2.0)")
+    yield Row("make a record", "driver.LaunchConfig()", "cuda.bindings", "cu.CUlaunchConfig()")
     yield Row("store a field", "config.gridDimX = 1", "cuda.bindings", "cu_config.gridDimX = 1")
 
 
 def _cublas(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
+    import torch
     from nvmath.bindings import cublas as nv
     from nvmath.bindings import cublasLt as nv_lt
 
@@ -156,6 +191,8 @@ def _cublas(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
     names |= {f"lt_{name}": each() for name, each in make.items()}
     names |= {f"nv_{name}": int(each) for name, each in others.items()}
     names |= {"nv": nv, "nv_lt": nv_lt, "blas": cublas.Handle(), "nv_blas": nv.create()}
+    nv.set_stream(names["nv_blas"], names["current"])
+    names |= {"long": machine.tensor(torch.zeros(1 << 20)), "few": cycle(range(1, 101))}
     names |= {"one": ctypes.addressof(scalars), "zero": ctypes.addressof(scalars) + 4}
     names |= {"kept": (others, scalars), "OP": cublas.Operation.N}
     for kind, (a, b, c), pointer in (
@@ -168,6 +205,7 @@ def _cublas(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
             f"blas.saxpy(32, 1.0, {a}, 1, {b}, 1)",
             "nvmath.bindings",
             f"nv.saxpy(nv_blas, 32, one, {pa}, 1, {pb}, 1)",
+            "" if kind else "b.add_(a)",
         )
         for shape, m in (("", N), (", padded", N // 2)) if not kind else (("", N),):
             yield Row(
@@ -175,7 +213,14 @@ def _cublas(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
                 f"blas.sgemm(OP, OP, {m}, 32, 32, 1.0, {a}, 32, {b}, 32, 0.0, {c}, 32)",
                 "nvmath.bindings",
                 f"nv.sgemm(nv_blas, 0, 0, {m}, 32, 32, one, {pa}, 32, {pb}, 32, zero, {pc}, 32)",
+                "" if kind or shape else "torch.mm(a, b, out=c)",
             )
+    for title, n in (
+        ("100 lengths in turn", "next(few)"),
+        ("a new length each time", "next(sizes) % 999_983"),
+    ):
+        theirs = f"nv.sscal(nv_blas, {n}, zero, long.data_ptr(), 1)"
+        yield Row(f"sscal, {title}", f"blas.sscal({n}, 0.0, long, 1)", "nvmath.bindings", theirs)
     operands = "{}, a{p}, {l}, b{p}, {l}, {}, c{p}, {l}, c{p}, {l}"
     theirs = operands.format("one", "zero", p=".data_ptr()", l="nv_layout")
     yield Row(
@@ -184,7 +229,7 @@ def _cublas(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
         *(
             ()
             if machine.is_idle
-            else ("nvmath.bindings", f"nv_lt.matmul(nv_handle, nv_op, {theirs}, 0, 0, 0, 0)")
+            else ("nvmath.bindings", f"nv_lt.matmul(nv_handle, nv_op, {theirs}, 0, 0, 0, current)")
         ),
     )
 
@@ -212,6 +257,7 @@ def _bare_reduction(names: dict[str, Any], *arrays: str) -> Callable[[], int]:
     add = cudnn.Reduction(cudnn.ReduceTensorOp.ADD, cudnn.DataType.FLOAT)
     describe = cudnn.TensorDescriptor.from_array
     kept = names[f"kept_{arrays[0]}"] = cudnn.Handle(), add, *map(describe, (x, y))
+    kept[0].set_stream(names["current"])
     handle, op, x_desc, y_desc = map(int, kept)
     words = handle, op, 0, 0, space.data_ptr(), space.nbytes, names["one"], x_desc, x.data_ptr()
     words += names["zero"], y_desc, y.data_ptr()
@@ -237,13 +283,15 @@ def _plan(machine: Machine, names: dict[str, Any]) -> Row:
     names["their_given"] = dict(zip([*inputs, output], arrays, strict=True))
     nbytes = max(1, plan.workspace_size, graph.get_workspace_size())
     names["room"] = machine.tensor(torch.zeros(nbytes, dtype=torch.uint8))
-    theirs = "graph.execute(their_given, room)"
+    names["their_handle"] = frontend.create_handle()
+    frontend.set_stream(names["their_handle"], names["current"])
+    theirs = "graph.execute(their_given, room, their_handle)"
     return Row("Plan.execute, a matmul", "plan.execute(given, room)", "cudnn-frontend", theirs)
 
 
-def _kinds(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
-    names |= kinds.NAMES
-    return (Row(f"kind: {title}", step) for title, step in kinds.STEPS.items())
+def _others(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
+    if not machine.is_idle:
+        yield from libraries.rows(names)
 
 
 def _other_arrays(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
@@ -266,18 +314,28 @@ def _other_arrays(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
             yield copy_from("JAX", jax.numpy.zeros((N, N)), "unsafe_buffer_pointer()")
 
 
-def compare(machine: Machine) -> None:
-    names: dict[str, Any] = {"driver": driver, "cudnn": cudnn}
+def compare(machine: Machine, current: int = 0) -> None:
+    """`current` is PyTorch's stream. The peers are given it beforehand."""
+    import torch
+
+    names: dict[str, Any] = {"driver": driver, "cudnn": cudnn, "torch": torch, "current": current}
     _arrays(machine, names)
-    for rows in (_driver, _cublas, _cudnn, _kinds, _other_arrays):
-        for title, ours, peer, theirs in rows(machine, names):
+    for rows in (_driver, _cublas, _cudnn, _others, _other_arrays):
+        for title, ours, peer, theirs, operator in rows(machine, names):
             contenders = {"cubind": ours} | ({peer: theirs} if peer else {})
-            measure.statements(title, "", contenders, names, 200, driver.ctx_synchronize)
+            contenders |= {"PyTorch": operator} if operator and not machine.is_idle else {}
+            if not (current and ("CuPy" in title or "from " in title)):
+                measure.calls(title, contenders, names, driver.ctx_synchronize)
 
 
 def run() -> None:
     import cupy
+    import torch
 
     driver.init()
-    print(f"\nGPU: {driver.device_get_name(0)}")
-    compare(Machine(lambda tensor: tensor.cuda(), lambda tensor: cupy.asarray(tensor.numpy())))
+    machine = Machine(lambda tensor: tensor.cuda(), lambda tensor: cupy.asarray(tensor.numpy()))
+    print(f"\nGPU: {driver.device_get_name(0)}, on the default stream")
+    compare(machine)
+    print("\nOn a side stream of PyTorch's")
+    with torch.cuda.stream(side := torch.cuda.Stream()):
+        compare(machine, side.cuda_stream)

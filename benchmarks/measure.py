@@ -5,7 +5,15 @@ import statistics
 import timeit
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class Row(NamedTuple):
+    title: str
+    ours: str
+    peer: str = ""
+    theirs: str = ""
+    operator: str = ""  # PyTorch's own
 
 
 def with_bytecode(folder: Path | str) -> dict[str, str]:
@@ -30,14 +38,9 @@ def show(title: str, found: Mapping[str, float], unit: str, target: str = "") ->
         print(f"  {name:44} {value:9.3f} {unit}{ratio}")
 
 
-def statements(
-    title: str,
-    target: str,
-    contenders: Mapping[str, str],
-    names: dict[str, Any],
-    number: int,
-    settle: Callable[[], object] = lambda: None,
-) -> None:
+def _samplers(
+    contenders: Mapping[str, str], names: dict[str, Any], number: int, settle: Callable[[], object]
+) -> dict[str, Callable[[], float]]:
     def sampler(statement: str) -> Callable[[], float]:
         timer = timeit.Timer(statement, globals=names)
 
@@ -47,4 +50,24 @@ def statements(
 
         return sample
 
-    show(title, medians({k: sampler(v) for k, v in contenders.items()}, 201), "µs", target)
+    return {name: sampler(each) for name, each in contenders.items()}
+
+
+def statements(
+    title: str,
+    target: str,
+    contenders: Mapping[str, str],
+    names: dict[str, Any],
+    number: int,
+    settle: Callable[[], object] = lambda: None,
+) -> None:
+    show(title, medians(_samplers(contenders, names, number, settle), 201), "µs", target)
+
+
+def calls(
+    title: str, contenders: Mapping[str, str], names: dict[str, Any], settle: Callable[[], object]
+) -> None:
+    """One line, in µs. So few calls in a round that the device's queue does not fill."""
+    (_, ours), *others = medians(_samplers(contenders, names, 100, settle), 31).items()
+    ratios = (f"{name} {value:.2f} ({ours / value:.2f}x)" for name, value in others)
+    print(f"  {title:40} {ours:7.2f}  {'  '.join(ratios)}")

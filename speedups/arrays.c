@@ -1,5 +1,5 @@
-/* Reads arrays into Buffers, and checks those against what a call needs. */
-#include "speedups.h"
+/* Reads an array's address, and notes all that a check could ask of it. */
+#include "executor.h"
 
 /* DLPack 1's DLTensor, and its table of functions for a Python type. */
 enum { ON_HOST = 1, ON_DEVICE = 2, COMPLEX = 5 };
@@ -17,266 +17,124 @@ typedef struct {
     int (*describe)(PyObject *, Tensor *);
 } Functions;
 
-/* The items of an `Exchange`, in gpu/arrays.py. */
-enum { CAPSULE, IS_NEGATED, IS_CONJUGATED, CURRENT_STREAM, IS_MISNAMED };
+/* The items of an `Exchange`, in gpu/arrays.py, and of what one of the `DESCRIBERS` gives. */
+enum { CAPSULE, IS_NEGATED, IS_CONJUGATED, IS_MISNAMED };
+enum { ADDRESS, KEEPER, ELEMENT, NBYTES, IS_CONTIGUOUS, SHAPE, STRIDES, DEVICE, DESCRIPTION_ITEMS };
 
-#define MOST_AXES 16
+enum { MOST_ALIGNMENT = 1 << 12 };
 
-static bool describe(PyObject *exchange, PyObject *value, Tensor *tensor) {
-    PyObject *capsule = PyTuple_GetItem(exchange, CAPSULE);
-    Functions *table = capsule ? PyCapsule_GetPointer(capsule, "dlpack_exchange_api") : NULL;
-    if (table && table->major == 1 && table->describe && !table->describe(value, tensor)) return true;
-    return give_up();
+static bool needs_layout(Call *call, int flags, bool is_contiguous) {
+    call->has_gaps |= flags & FLAG_bounds && !is_contiguous;
+    return !is_contiguous || flags & (FLAG_shaped | FLAG_named);
 }
 
-static PyObject *ask(PyObject *exchange, int question, PyObject *value) {
-    PyObject *function = PyTuple_GetItem(exchange, question);
-    return function ? PyObject_CallFunctionObjArgs(function, value, NULL) : NULL;
+/* For an array that is not empty and runs forwards. Strides are in units of `unit` bytes. */
+static bool note_axes(Call *call, int flags, int rank, const int64_t *shape, const int64_t *strides,
+                      int64_t itemsize, int64_t unit, Argument *found) {
+    int64_t size = itemsize, step, reach;
+    bool is_contiguous = true;
+    found->nbytes = itemsize;
+    for (int axis = rank; axis--;) {
+        if (shape[axis] == 1) continue;
+        if (shape[axis] < 1 || strides[axis] < 0 || __builtin_mul_overflow(strides[axis], unit, &step))
+            return false;
+        is_contiguous &= step == size;
+        if (__builtin_mul_overflow(size, shape[axis], &size) || __builtin_mul_overflow(shape[axis] - 1, step, &reach) ||
+            __builtin_add_overflow(found->nbytes, reach, &found->nbytes))
+            return false;
+    }
+    if (!needs_layout(call, flags, is_contiguous)) return note(call, UNKNOWN);
+    bool is_noted = note(call, rank);
+    for (int axis = 0; axis < rank; axis++) is_noted &= note(call, shape[axis]) && note(call, strides[axis]);
+    return is_noted;
 }
 
 static bool denies(PyObject *exchange, int question, PyObject *value) {
-    PyObject *answer = ask(exchange, question, value);
-    bool is_false = answer == Py_False;
+    PyObject *answer = PyObject_CallFunctionObjArgs(PyTuple_GetItem(exchange, question), value, NULL);
     Py_XDECREF(answer);
-    return is_false;
+    return answer == Py_False || give_up();
 }
 
-/* Whether its values may not be those in its memory. */
-static bool is_lazy(PyObject *exchange, PyObject *value, const Tensor *tensor) {
-    return !denies(exchange, IS_NEGATED, value) ||
-           (tensor->code == COMPLEX && !denies(exchange, IS_CONJUGATED, value));
-}
-
-/* Whether `*stream` is now the current one of the array's device. It already is that of `*device`. */
-bool stream_of_array(PyObject *exchange, PyObject *value, int32_t *device, int64_t *stream) {
+static bool read_exchanged(Call *call, PyObject *exchange, PyObject *value, int flags, Argument *found) {
+    Functions *table = PyCapsule_GetPointer(PyTuple_GetItem(exchange, CAPSULE), "dlpack_exchange_api");
     Tensor tensor;
-    if (!describe(exchange, value, &tensor) || tensor.place != ON_DEVICE) return false;
-    if (tensor.device == *device) return true;
-    PyObject *number = PyLong_FromLong(*device = tensor.device);
-    PyObject *answer = number ? ask(exchange, CURRENT_STREAM, number) : NULL;
-    bool is_known = is_int(answer, 0, INT64_MAX, stream);
-    Py_XDECREF(number);
-    Py_XDECREF(answer);
-    return is_known;
+    if (!table || table->major != 1 || !table->describe || table->describe(value, &tensor)) return give_up();
+    int place = tensor.place == ON_DEVICE ? FLAG_device : tensor.place == ON_HOST ? FLAG_host : 0;
+    if (!(flags & place) || tensor.lanes != 1 || tensor.bits % 8 || !tensor.data || (tensor.rank && !tensor.strides))
+        return false;
+    found->word = (uintptr_t)tensor.data + tensor.offset;
+    uint64_t kind = (uint64_t)(uint32_t)tensor.device << 32 | tensor.place << 16 | tensor.code << 8 | tensor.bits;
+    /* The shape is read first, since it is valid only until Python runs. */
+    return note(call, kind) &&
+           note_axes(call, flags, tensor.rank, tensor.shape, tensor.strides, tensor.bits / 8, tensor.bits / 8, found) &&
+           denies(exchange, IS_NEGATED, value) &&
+           (tensor.code != COMPLEX || denies(exchange, IS_CONJUGATED, value)) &&
+           (tensor.bits != 8 || denies(exchange, IS_MISNAMED, value));
 }
 
-static PyObject *tuple_of(const int64_t *numbers, int count) {
-    PyObject *tuple = PyTuple_New(count);
-    for (int i = 0; tuple && i < count; i++) {
-        PyObject *number = PyLong_FromLongLong(numbers[i]);
-        if (!number || PyTuple_SetItem(tuple, i, number)) Py_CLEAR(tuple);
-    }
-    return tuple;
+static bool note_numbers(Call *call, PyObject *numbers) {
+    int64_t number;
+    if (!PyTuple_CheckExact(numbers) || !note(call, PyTuple_Size(numbers))) return false;
+    for (Py_ssize_t i = 0; i < PyTuple_Size(numbers); i++)
+        if (!is_int(PyTuple_GetItem(numbers, i), 0, INT64_MAX, &number) || !note(call, number)) return false;
+    return true;
 }
 
-typedef struct {
-    const void *address;
-    PyObject *holder, *element;
-    int64_t nbytes, itemsize; /* negative if the size is not known */
-    int64_t *shape, *strides; /* the latter in bytes; either may be NULL */
-    int rank;
-    bool has_gaps, is_rearranged;
-} Facts;
-
-static PyObject *new_buffer(StandIn *self, const Facts *facts) {
-    PyObject *found = HAS(Buffer) ? PyType_GenericAlloc((PyTypeObject *)HAS(Buffer), 0) : NULL;
-    if (!found) return NULL;
-#define FILL(name, value) (*place(self, found, Buffer_##name) = (value))
-    if (FILL(address, PyLong_FromVoidPtr((void *)facts->address)) &&
-        FILL(nbytes, facts->nbytes < 0 ? Py_NewRef(Py_None) : PyLong_FromLongLong(facts->nbytes)) &&
-        FILL(holder, Py_NewRef(facts->holder)) && FILL(element, Py_NewRef(facts->element)) &&
-        FILL(shape, facts->shape ? tuple_of(facts->shape, facts->rank) : Py_NewRef(Py_None)) &&
-        FILL(_strides, facts->strides ? tuple_of(facts->strides, facts->rank) : Py_NewRef(Py_None)) &&
-        FILL(_itemsize, PyLong_FromLongLong(facts->strides ? facts->itemsize : 0)) &&
-        FILL(dense, Py_NewRef(facts->has_gaps ? Py_False : Py_True)) &&
-        FILL(is_contiguous, Py_NewRef(facts->has_gaps || facts->is_rearranged ? Py_False : Py_True)) &&
-        FILL(read_only, Py_NewRef(Py_False)) && FILL(in_use, Py_NewRef(Py_None)))
-        return found;
-    Py_DECREF(found);
-    return NULL;
+static bool read_described(Call *call, PyObject *describer, PyObject *value, int flags, Argument *found) {
+    PyObject *said = keep(call, PyObject_CallFunctionObjArgs(describer, value, NULL));
+    if (!said || !PyTuple_CheckExact(said) || PyTuple_Size(said) != DESCRIPTION_ITEMS) return give_up();
+#define SAID(item) PyTuple_GetItem(said, item)
+    int64_t address, device;
+    bool is_contiguous = SAID(IS_CONTIGUOUS) == Py_True;
+    if (SAID(KEEPER) == Py_None || !is_int(SAID(ADDRESS), 1, INT64_MAX, &address) ||
+        !is_int(SAID(NBYTES), 1, INT64_MAX, &found->nbytes) || !is_int(SAID(DEVICE), -1, INT32_MAX, &device) ||
+        !(flags & (device < 0 ? FLAG_host : FLAG_device)) || !note(call, device) || !note_identity(call, SAID(ELEMENT)))
+        return false;
+    found->word = address;
+    if (!needs_layout(call, flags, is_contiguous)) return note(call, UNKNOWN);
+    /* With gaps, its bytes are not its extent, which a count would need. */
+    return (is_contiguous || !(flags & FLAG_bounds)) && note(call, found->nbytes) &&
+           note_numbers(call, SAID(SHAPE)) && note_numbers(call, SAID(STRIDES));
 }
 
-/* As `Buffer.laid_out`, for an array that is not empty and runs forwards. */
-static bool measure(Facts *facts, bool *is_packed) {
-    int64_t size = facts->itemsize, end = size, inner = 0, reach;
-    *is_packed = true;
-    for (int axis = facts->rank; axis--;) {
-        int64_t length = facts->shape[axis], step = facts->strides[axis];
-        if (length == 1) continue;
-        *is_packed &= step == size;
-        facts->is_rearranged |= step < inner;
-        inner = step;
-        if (length < 1 || step < 0 || __builtin_mul_overflow(size, length, &size) ||
-            __builtin_mul_overflow(length - 1, step, &reach) || __builtin_add_overflow(end, reach, &end))
-            return false;
-    }
-    facts->nbytes = end, facts->has_gaps = end != size;
-    return size > 0;
+static bool read_exported(Call *call, PyObject *value, int flags, Argument *found) {
+    Py_buffer *view = &call->views[call->view_count];
+    if (call->view_count == MOST_VIEWS || PyObject_GetBuffer(value, view, PyBUF_RECORDS_RO)) return give_up();
+    call->view_count++;
+    uint64_t format = 0;
+    size_t length = view->format ? strlen(view->format) : 0;
+    if (length > sizeof format || view->len < 1 || (view->ndim && !(view->shape && view->strides))) return false;
+    if (length) memcpy(&format, view->format, length);
+    found->word = (uintptr_t)view->buf;
+    return note(call, format) && note(call, view->itemsize << 1 | !!view->readonly) &&
+           note_axes(call, flags, view->ndim, (int64_t *)view->shape, (int64_t *)view->strides, view->itemsize, 1, found);
 }
 
-static PyObject *from_exchange(StandIn *self, PyObject *exchange, PyObject *value, int place) {
-    Tensor tensor;
-    int64_t shape[MOST_AXES], strides[MOST_AXES];
-    if (!describe(exchange, value, &tensor) || tensor.place != place || tensor.lanes != 1 ||
-        tensor.rank > MOST_AXES || (tensor.rank && !tensor.strides) || !tensor.data)
-        return NULL;
-    Facts facts = {.address = tensor.data + tensor.offset, .holder = value, .itemsize = tensor.bits / 8,
-                   .shape = shape, .strides = strides, .rank = tensor.rank};
-    for (int axis = 0; axis < tensor.rank; axis++) {
-        shape[axis] = tensor.shape[axis];
-        if (__builtin_mul_overflow(tensor.strides[axis], facts.itemsize, &strides[axis])) return NULL;
-    }
-    bool is_packed;
-    if (!measure(&facts, &is_packed) || is_lazy(exchange, value, &tensor) ||
-        (tensor.bits == 8 && !denies(exchange, IS_MISNAMED, value)))
-        return NULL;
-    if (is_packed) facts.strides = NULL;
-    PyObject *key = HAS(elements) ? PyLong_FromLong(16 * tensor.code + facts.itemsize - 1) : NULL;
-    facts.element = key && facts.itemsize <= 16 ? PyDict_GetItemWithError(HAS(elements), key) : NULL;
-    Py_XDECREF(key);
-    return facts.element ? new_buffer(self, &facts) : NULL;
-}
-
-USUAL(device_array) {
-    PyObject *exchange = for_type(HAS(exchanges), args[0]);
-    return exchange ? from_exchange(self, exchange, args[0], ON_DEVICE) : NULL;
-}
-
-USUAL(tensor_address) {
-    PyObject *value = args[1], *exchange = for_type(HAS(exchanges), value);
-    Tensor tensor;
-    if (!exchange || !describe(exchange, value, &tensor) || tensor.place != ON_DEVICE || !tensor.data ||
-        is_lazy(exchange, value, &tensor))
-        return NULL;
-    return PyLong_FromVoidPtr(tensor.data + tensor.offset);
-}
-
-#define MOST_WORDS 512
-
-USUAL(fingerprint) {
-    int64_t words[MOST_WORDS], *next = words;
-    if (!PyTuple_CheckExact(args[0])) return NULL;
-    for (Py_ssize_t i = 0; i < PyTuple_Size(args[0]); i++) {
-        PyObject *value = PyTuple_GetItem(args[0], i), *exchange = for_type(HAS(exchanges), value);
-        Tensor tensor;
-        if (words + MOST_WORDS - next < 3 + 2 * MOST_AXES) return NULL;
-        if (value == Py_None) {
-            *next++ = -1;
-            continue;
-        }
-        if (!exchange || !describe(exchange, value, &tensor) || tensor.place != ON_DEVICE ||
-            tensor.lanes != 1 || tensor.rank > MOST_AXES || (tensor.rank && !tensor.strides) ||
-            is_lazy(exchange, value, &tensor) ||
-            (tensor.bits == 8 && !denies(exchange, IS_MISNAMED, value)))
-            return NULL;
-        *next++ = tensor.rank, *next++ = tensor.code << 8 | tensor.bits;
-        *next++ = (intptr_t)tensor.data + tensor.offset;
-        for (int axis = 0; axis < tensor.rank; axis++)
-            *next++ = tensor.shape[axis], *next++ = tensor.strides[axis];
-    }
-    return PyBytes_FromStringAndSize((char *)words, (next - words) * sizeof *words);
-}
-
-USUAL(host_buffer) {
-    PyObject *exchange = for_type(HAS(exchanges), args[0]), *found = NULL;
-    if (exchange) return from_exchange(self, exchange, args[0], ON_HOST);
-    if (!for_type(HAS(exporters), args[0])) return NULL;
-    PyObject *memory = PyMemoryView_FromObject(args[0]);
-    Py_buffer view;
-    if (!memory || PyObject_GetBuffer(memory, &view, PyBUF_STRIDES)) {
-        Py_XDECREF(memory);
-        return give_up();
-    }
-    int64_t none[1];
-    Facts facts = {.address = view.buf, .holder = memory, .element = Py_None, .itemsize = view.itemsize,
-                   .shape = view.ndim ? view.shape : none, .strides = view.ndim ? view.strides : none,
-                   .rank = view.ndim};
-    bool is_packed;
-    if ((!view.readonly || args[2] == Py_False) && measure(&facts, &is_packed)) found = new_buffer(self, &facts);
-    PyBuffer_Release(&view);
-    Py_DECREF(memory);
-    return found;
-}
-
-/* Whether Python has found a pattern of runs to suit arrays of this arrangement. */
-static bool is_known_to_suit(StandIn *self, PyObject *found, PyObject *pattern) {
-    PyObject *shape = slot(self, found, Buffer_shape), *strides = slot(self, found, Buffer__strides);
-    PyObject *key = shape && strides ? PyTuple_Pack(3, shape, strides, slot(self, found, Buffer_nbytes)) : NULL;
-    PyObject *suited = key ? PyObject_GetAttr(pattern, state_of(self)->suited) : NULL;
-    int is_known = suited ? PySet_Contains(suited, key) : -1;
-    Py_XDECREF(key);
-    Py_XDECREF(suited);
-    return is_known < 0 ? (bool)give_up() : is_known;
-}
-
-/* `needed` is NULL for no bytes. */
-static bool suits(StandIn *self, PyObject *found, PyObject *element, PyObject *needed) {
-    PyObject *given = slot(self, found, Buffer_element), *nbytes = slot(self, found, Buffer_nbytes);
-    PyObject *holder = slot(self, found, Buffer_holder);
-    if (!given || !nbytes || !holder) return false;
-    if (element != Py_None && given != element) {
-        bool is_text = PyUnicode_CheckExact(given) && PyUnicode_CheckExact(element);
-        bool is_untyped = given == Py_None && !PyMemoryView_Check(holder);
-        if (!is_untyped && !(is_text && !PyUnicode_Compare(given, element))) return false;
-    }
-    int64_t size, least = 0;
-    if (nbytes == Py_None) return true;
-    if (needed && !PyLong_CheckExact(needed)) return is_known_to_suit(self, found, needed);
-    return is_int(nbytes, 0, INT64_MAX, &size) && (!needed || is_int(needed, 0, size, &least)) &&
-           (!least || slot(self, found, Buffer_dense) == Py_True);
-}
-
-USUAL(check) { return suits(self, args[0], args[2], args[3]) ? Py_NewRef(args[0]) : NULL; }
-
-/* An array that is writable and has the very element type passes whatever the keywords say. */
-static PyObject *checked(StandIn *self, PyObject *const *args, PyObject *element, PyObject *needed) {
+static bool read_any(Call *call, PyObject *value, int flags, Argument *found) {
+    PyObject *reader;
     int64_t address;
-    if (is_int(args[0], 0, INT64_MAX, &address))
-        return new_buffer(self, &(Facts){(void *)address, Py_None, Py_None, .nbytes = -1});
-    PyObject *found = device_array(self, args, 2, NULL);
-    if (!found && !PyErr_Occurred()) {
-        PyObject *read = for_type(HAS(array_readers), args[0]);
-        if (read || (read = HAS(device_buffer))) found = PyObject_CallFunctionObjArgs(read, args[0], args[1], NULL);
+    if (PyLong_CheckExact(value)) {
+        found->nbytes = UNKNOWN;
+        return is_int(value, 0, INT64_MAX, &address) && note(call, IS_INT) && (found->word = address, true);
     }
-    if (found && !(slot(self, found, Buffer_read_only) == Py_False && suits(self, found, element, needed)))
-        Py_CLEAR(found);
-    return found;
+    if (!note_identity(call, Py_TYPE(value))) return false;
+    if ((reader = for_type(HAS(call->run_time, exchanges), value)))
+        return read_exchanged(call, reader, value, flags, found);
+    if ((reader = for_type(HAS(call->run_time, describers), value)))
+        return read_described(call, reader, value, flags, found);
+    return flags & FLAG_host && for_type(HAS(call->run_time, exporters), value) &&
+           read_exported(call, value, flags, found);
 }
 
-USUAL(as_device) { return checked(self, args, n > 2 ? args[2] : Py_None, n > 3 ? args[3] : NULL); }
-
-USUAL(as_operand) {
-    PyObject *layout = of_resource(self, args[2], Resource_layout);
-    if (!layout || !PyTuple_CheckExact(layout) || PyTuple_Size(layout) != 2) return NULL;
-    Py_INCREF(layout);
-    PyObject *found = checked(self, args, PyTuple_GetItem(layout, 0), PyTuple_GetItem(layout, 1));
-    Py_DECREF(layout);
-    return found;
-}
-
-static bool is_whole(StandIn *self, PyObject *found, int64_t *size) {
-    return is_int(slot(self, found, Buffer_nbytes), 0, INT64_MAX, size) &&
-           slot(self, found, Buffer_is_contiguous) == Py_True && slot(self, found, Buffer_dense) == Py_True;
-}
-
-USUAL(device_sized) {
-    int64_t size;
-    if (args[0] == Py_None) return new_buffer(self, &(Facts){.holder = Py_None, .element = Py_None});
-    PyObject *found = PyTuple_Check(args[0]) ? NULL : checked(self, args, n > 2 ? args[2] : Py_None, NULL);
-    if (found && !is_whole(self, found, &size)) Py_CLEAR(found);
-    return found;
-}
-
-USUAL(extent) {
-    int64_t count, unit, size, nbytes, last = -1, least = INT64_MAX;
-    for (Py_ssize_t i = 0; keywords && i < PyTuple_Size(keywords); i++) {
-        if (slot(self, args[n + i], Buffer_nbytes) == Py_None) continue; /* an address */
-        if (!is_whole(self, args[n + i], &size)) return NULL;
-        last = size, least = size < least ? size : least;
-    }
-    if (!is_int(args[2], 1, INT64_MAX, &unit)) return NULL;
-    if (args[0] == Py_None)
-        return last < 0 || last > least || last % unit ? NULL : PyLong_FromLongLong(last / unit);
-    bool fits = is_int(args[0], 0, INT64_MAX, &count) && !__builtin_mul_overflow(count, unit, &nbytes);
-    return fits && nbytes <= least ? Py_NewRef(args[0]) : NULL;
+bool read_array(Call *call, PyObject *value, int flags, Argument *found) {
+    if (!read_any(call, value, flags, found)) return false;
+    uint64_t address = found->word, padded = address | MOST_ALIGNMENT;
+    if (flags & FLAG_addressed) return note(call, address);
+    if (flags & (FLAG_aligned | FLAG_named) && !note(call, padded & -padded)) return false;
+    if (!(flags & FLAG_named)) return true;
+    /* A check of two arrays may ask whether they are one. */
+    int first = 0;
+    call->addresses[call->address_count++] = address;
+    while (call->addresses[first] != address) first++;
+    return note(call, first);
 }

@@ -50,5 +50,5 @@ def torch(streams):
         Tensor=Tensor,
         nn=types.SimpleNamespace(Parameter=Tensor),
         _C=types.SimpleNamespace(_cuda_getCurrentRawStream=streams.__getitem__),
-        cuda=types.SimpleNamespace(is_initialized=lambda: False),
+        cuda=types.SimpleNamespace(is_initialized=lambda: False, _initialized=True),
     )

@@ -10,7 +10,7 @@ def fakes(tmp_path_factory):
     return fake.build(tmp_path_factory.mktemp("fake"))
 
 
-@pytest.mark.parametrize("file", ["cases.py", "kernels.py"])
+@pytest.mark.parametrize("file", ["cases.py", "kernels.py", "streams.py"])
 def test_the_cases_pass(fakes, file):
     summary = fake.run_cases(file, fakes).splitlines()[-1]
     assert " passed" in summary and "skipped" not in summary

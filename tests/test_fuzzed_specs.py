@@ -1,4 +1,4 @@
-"""A damaged spec exits 2, or gives a package that imports. `CUBIND_TEST_SEEDS` tries more."""
+"""A damaged spec exits 2, or gives tables that all build. `CUBIND_TEST_SEEDS` tries more."""
 
 import json
 import os
@@ -12,6 +12,7 @@ import pytest
 
 from cubindgen.spec.roles import VOCABULARY
 
+from .names import check_names
 from .support import load, run, write
 from .toy import KINDS
 
@@ -94,6 +95,7 @@ def test_a_damaged_spec_is_bound_or_refused(seed, tmp_path):
                 compile(file.read_text(), file, "exec")
             module = getattr(load(tmp_path, name), path.stem)
             assert all(hasattr(module, each) for each in module.__all__), text
+            check_names(module)
             shutil.rmtree(tmp_path / name)
             for each in [each for each in sys.modules if each.partition(".")[0] == name]:
                 del sys.modules[each]

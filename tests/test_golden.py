@@ -1,5 +1,6 @@
 """Small headers beside the output that they should give. `make golden` refreshes it."""
 
+import dataclasses
 import os
 import re
 import shutil
@@ -9,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from cubindgen.emit.writer import Writer
-from cubindgen.model import kinds, results, steps
+from cubindgen.emit import tables
+from cubindgen.model import kinds, results, rules
 from cubindgen.model.expressions import Node
 from cubindgen.spec.roles import VOCABULARY
 
@@ -19,7 +20,7 @@ from .toy import HERE as TOY
 from .toy import KINDS
 
 GOLDEN = Path(__file__).with_name("golden")
-MODELS = kinds.__name__, results.__name__, steps.__name__
+MODELS = kinds.__name__, results.__name__, rules.__name__
 CASES = {
     "records": [GOLDEN / "records/it.h"],
     "names": [GOLDEN / "names/it.h"],
@@ -63,18 +64,24 @@ def test_kind(name, tmp_path, request):
     assert found == (KINDS / f"expected/{name}.py").read_text(), "if that is meant: `make golden`"
 
 
-def test_every_kind_macro_and_word_has_a_golden_header(tmp_path, monkeypatch):
-    written, code = set(), Writer.code
+def parts(value):
+    yield type(value)
+    if dataclasses.is_dataclass(value) or isinstance(value, tuple):
+        for each in value if isinstance(value, tuple) else vars(value).values():
+            yield from parts(each)
 
-    def noted(writer, node):
-        written.update((type(node), type(getattr(node, "kind", None))))
-        return code(writer, node)
 
-    monkeypatch.setattr(Writer, "code", noted)
+def test_every_kind_rule_and_word_has_a_golden_header(tmp_path, monkeypatch):
+    written, describe = set(), tables.describe
+
+    def noted(function, *others, **named):
+        written.update(parts(function))
+        return describe(function, *others, **named)
+
+    monkeypatch.setattr(tables, "describe", noted)
     assert run("generate", *KINDS.glob("*.toml"), "-o", tmp_path, "--no-format")[0] == 0
     nodes = {each for each in Node.__subclasses__() if each.__module__ in MODELS}
-    # C gets a callback's token in place of the user data, so that kind has nothing to convert.
-    assert {*nodes, *kinds.Kind.__subclasses__()} - written == {kinds.UserData}
+    assert {*nodes, *kinds.Kind.__subclasses__()} - written == set()
     for kind in kinds.Kind.__subclasses__():
         assert "_".join(re.findall("[A-Z][a-z]+", kind.__name__)).lower() in KIND_NAMES
     roles = " ".join(path.read_text() for path in KINDS.glob("*.toml"))

@@ -176,6 +176,10 @@ def test_buffer(it):
     refuses(ValueError, "has float32 elements", it.on_device, OnDevice(values), True)
     it.on_device(OnDevice(values), False)
     assert values.tolist() == [0, 2] and it.up_to_zero("é") == 2
+    it.Box(2).fill(room := bytearray(5))
+    it.Box(1).clear(room)
+    assert room == b"\0\1\1\1\0"
+    refuses(ValueError, "5 bytes, but 6", it.Box(3).fill, room)
     it.watch(values)
     address, alive = values.ctypes.data, weakref.ref(values)
     del values, same
@@ -253,6 +257,10 @@ def test_allocation(it):
         assert memory.nbytes == 12
     it.give_back_later(other := it.take(4))
     assert other.closed and it.count_freed() == 2
+    rows = it.take_rows(3)
+    assert rows.pitch == 16 and rows.start and it.count_freed() == 0
+    del rows
+    assert it.count_freed() == 1
     box = it.Box(1)
     box.again().close()
     assert not box.closed and it.count_freed() == 0
@@ -282,8 +290,10 @@ def test_conditions(it):
     refuses(TypeError, "values must not be None", it.scaled_sum, 2, None, 2)
     refuses(ValueError, "count must not be negative", it.scaled_sum, 2, floats(1), -1)
     assert (it.at_most(50), it.at_most(3, quick=True)) == ((10, 1), (-3, 0))
-    with pytest.warns(RuntimeWarning, match=r"but from_ has shape \(2, 2\) and strides \(1, 2\)"):
-        it.copy_rows(target := np.zeros((2, 2), "float32"), floats([1, 2], [3, 4]).T, 16)
+    target, source = np.zeros((2, 2), "float32"), floats([1, 2], [3, 4])
+    with pytest.raises(ValueError, match=r"but from_ has shape \(2, 2\) and strides \(1, 2\)"):
+        it.copy_rows(target, source.T, 16)
+    it.copy_rows(target, source, 16)
     assert target.tolist() == [[1, 2], [3, 4]]
     assert it.first_byte(b"text") == ord("t")
     refuses(ValueError, "code is cut short", it.first_byte, b"\x7fELF" + bytes(10))
@@ -312,6 +322,11 @@ def test_staging(it):
     refuses(TypeError, "as_is must be True or False", staged, 1000, 3, 16, as_is="no")
 
 
+def test_switch(it):
+    assert (it.step_by(5), it.step_by(5, back=True)) == (6, 4)
+    refuses(TypeError, "back must be True or False", it.step_by, 5, back="no")
+
+
 def test_pointer_table(it):
     """A list is uploaded by the driver, so tests/fake has that."""
     rows, add = [floats(1, 2), floats(4, 8)], it.Worker().add_firsts
@@ -337,7 +352,8 @@ def test_fields(it):
 def test_an_interrupt_in_a_finalizer_is_raised_afterwards(library, tmp_path):
     box = generate(tmp_path, KINDS / "handle.toml", "--library", library).handle.Box(1)
 
-    def interrupted(address):
+    def interrupted(address, claim):
+        claim.clear()
         raise KeyboardInterrupt
 
     box._resource.release[0] = interrupted

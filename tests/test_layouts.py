@@ -2,12 +2,10 @@
 
 import itertools
 import random
-import warnings
 
 import numpy as np
 import pytest
 
-import cubind
 from cubind._support import call
 from cubind._support.call.layouts import tensor
 
@@ -50,10 +48,9 @@ def test_a_negative_batch_stride_walks_backwards_and_an_increment_does_not():
         call.host(values, "x", None, 4 * call.batched(4, 3, -4))
 
 
-def test_another_arrangement_warns_but_storage_does_not():
+def test_another_arrangement_is_refused_but_storage_is_not():
     described = tensor(4, (2, 3), (3, 1))
-    with warnings.catch_warnings(action="error"):
-        for same in (np.zeros((2, 3), "float32"), np.zeros(6, "float32"), bytes(24)):
-            call.host(same, "x", None, described)
-    with pytest.warns(cubind.LayoutWarning, match=r"strides \(1, 2\).* strides \(3, 1\)"):
+    for same in (np.zeros((2, 3), "float32"), np.zeros(6, "float32"), bytes(24)):
+        call.host(same, "x", None, described)
+    with pytest.raises(ValueError, match=r"strides \(1, 2\).* strides \(3, 1\)"):
         call.host(np.zeros((3, 2), "float32").T, "x", None, described)

@@ -1,14 +1,9 @@
 """What loads when, and that a program cannot tell."""
 
 import ast
-import builtins
-import dis
-import importlib
 import inspect
-import itertools
 import os
 import pickle
-import pkgutil
 import pydoc
 from pathlib import Path
 
@@ -18,6 +13,7 @@ import cubind
 from cubind import cudnn
 
 from . import toy as fixture
+from .names import check_names
 from .support import LIBRARIES, bind, python
 
 
@@ -47,7 +43,8 @@ driver.Event, show()
 """)
     types, function, cls = (set(ast.literal_eval(line)) for line in done.stdout.splitlines())
     assert not [name for name in types if "_functions" in name or "objects" in name]
-    assert function - types == {"_support.library", "driver._functions", "driver._functions.memory"}
+    support = {"_support.functions", "_support.library"}
+    assert function - types == {*support, "driver._functions", "driver._functions.memory"}
     assert "driver._objects" in cls and not [n for n in cls - function if "_functions" in n]
 
 
@@ -63,36 +60,10 @@ def test_no_name_is_hidden(name):
         assert not hasattr(module, "nonsense")
 
 
-def nested(code):
-    yield code
-    for constant in filter(inspect.iscode, code.co_consts):
-        yield from nested(constant)
-
-
 @pytest.mark.parametrize("name", LIBRARIES)
 def test_each_function_finds_its_names(name):
     """Most never run without a GPU, and linters take what is imported for them as there."""
-    package, looked_up = getattr(cubind, name), 0
-    for found in [None, *pkgutil.walk_packages(package.__path__, f"{package.__name__}.")]:
-        module = importlib.import_module(found.name) if found else package
-        # Not what `__getattr__` has put there for an earlier test.
-        lazy = set(package.__all__) - {"Error"} if module is package else set()
-        known = vars(builtins) | {k: v for k, v in vars(module).items() if k not in lazy}
-        for code in nested(module.__loader__.get_code(module.__name__)):
-            for step, following in itertools.pairwise(dis.get_instructions(code)):
-                if step.opname == "LOAD_GLOBAL":
-                    value, looked_up = known[step.argval], looked_up + 1
-                    is_read = following.opname in ("LOAD_ATTR", "LOAD_METHOD")
-                    if is_read and step.argval in (
-                        "call",
-                        "gpu",
-                        "_call",
-                        "_gpu",
-                        "_package",
-                        name,
-                    ):
-                        assert hasattr(value, following.argval), code
-    assert looked_up > 100
+    assert check_names(getattr(cubind, name)) > 100
 
 
 def test_a_method_is_its_function():

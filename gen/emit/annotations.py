@@ -115,7 +115,9 @@ def _kind(kind: kinds.Kind, names: Names) -> list[str]:
             return [hint("PathLike")]
         case kinds.Address():
             return [hint("Address")]
-        case kinds.Sequence(element=element) | kinds.BufferList(element=element):
+        case kinds.Switch():
+            return ["bool"]
+        case kinds.Sequence(element=element) | kinds.BufferList(kinds.Sequence(element=element)):
             return [_sequence(_value(element, names), names)]
         case kinds.Options(key=key):
             return [f"{hint('Mapping')}[{gives(key, names)}, {hint('Any')}]", "None"]
@@ -180,7 +182,7 @@ def recalled(parameter: Parameter, names: Names) -> str:
 
 def result(value: Node, names: Names) -> str:
     match value:
-        case results.Read(type=type_) | results.Content(type=type_):
+        case results.Read(type_) | results.Content(type_) | results.Holding(type_):
             return gives(type_, names)
         case results.Flag() | results.Ready():
             return "bool"

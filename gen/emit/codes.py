@@ -67,15 +67,15 @@ def table_entry(value: str | AttributeType) -> str:
 
 
 def cell(type_: types.Type) -> str:
-    """The name of the storage for one value that C writes."""
+    """The key of the storage for one value that C writes, as `call/cells.py` has it."""
     match type_ := types.stored(type_):
         case types.Text():
-            return "text_cell"
+            return "text"
         case types.Handle() | types.Address():
-            return "pointer_cell"
+            return "ptr"
         case types.Char(signed=bool(signed)):
-            return "i8_cell" if signed else "u8_cell"
-    return f"{code(type_)}_cell"
+            return "i8" if signed else "u8"
+    return code(type_)
 
 
 def ctypes_name(type_: types.Type) -> str:

@@ -5,7 +5,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from ..model import kinds, results, steps
+from ..model import kinds, results, rules
 from ..model.classes import Class
 from ..model.expressions import Literal, Node, Variable
 from ..model.functions import Destroy, Function, Parameter, RawFunction, Result
@@ -34,11 +34,10 @@ def _listed(names: list[str]) -> str:
 
 class _Writer:
     def __init__(self, function: Function) -> None:
-        self.steps = [step for call in function.calls for step in call.steps]
+        self.rules, self.entries = function.rules, {each.name: each for each in function.entries}
         # What the variables stand for that are no parameters.
-        self.meanings = {step.target: step.value for step in self.steps if step.target}
-        for parameter in function.parameters:
-            self.meanings.pop(parameter.name, None)
+        self.meanings = {each.name: each.value for each in function.entries if each.value}
+        self.meanings |= {f"_{each.name}": Variable(each.name) for each in function.parameters}
 
     def shown(self, node: Node) -> str:
         """An expression as a reader of the signature would put it."""
@@ -46,8 +45,6 @@ class _Writer:
 
     def part(self, node: Node) -> str:
         match node:
-            case kinds.Converted(value=value) | kinds.Listed(values=value):
-                return expressions.write(value, bare(), self.part, self.meanings)
             case kinds.Length(array=array) | kinds.Part(holder=array, part="count"):
                 return f"len({expressions.write(array, bare(), self.part, self.meanings)})"
             case kinds.Part(holder=holder):
@@ -107,8 +104,8 @@ class _Writer:
                 choices = "a buffer, `(address, nbytes)` or None"
                 yield f"{name} is {self.memory(place, element)}, with its size: {choices}."
             case kinds.Extent(buffers=buffers):
-                yield f"{name} is checked against {_listed([each for each, _ in buffers])}."
-                yield f"None stands for all of `{buffers[-1][0]}`."
+                yield f"{name} is checked against {_listed([*buffers])}."
+                yield f"None stands for all of `{buffers[-1]}`."
             case kinds.Scale(descriptor=descriptor):
                 described = f"{self.shown(descriptor)} describes doubles"
                 yield f"{name} goes as a double if {described}, and otherwise as a float."
@@ -123,17 +120,17 @@ class _Writer:
     def parameter(self, parameter: Parameter) -> str:
         name = f"`{parameter.name}`"
         sentences = list(self.about(name, parameter.kind))
-        for step in self.steps:
-            match step.value:
-                case steps.Needed(name=parameter.name):
-                    sentences.append(f"{name} may be None only where the call does not use it.")
-                case steps.Required(name=parameter.name, complaint=complaint):
+        if self.entries[parameter.name].unused:
+            sentences.append(f"{name} may be None only where the call does not use it.")
+        for rule in self.rules:
+            match rule:
+                case rules.Required(name=parameter.name, complaint=complaint):
                     sentences.append(f"{name} {complaint}.")
-                case steps.Placed(name=parameter.name, on_device=where):
+                case rules.Placed(name=parameter.name, on_device=where):
                     sentences.append(f"{self.shown(where)} decides which of the two.")
-                case steps.Aligned(name=parameter.name, alignment=Literal(value=alignment)):
+                case rules.Aligned(name=parameter.name, alignment=Literal(value=alignment)):
                     sentences.append(f"{name} must be aligned to {alignment} bytes.")
-                case steps.FieldSizes(name=parameter.name):
+                case rules.FieldSizes(name=parameter.name):
                     sentences.append(f"The arrays in {name} are checked for size.")
         if parameter.omits:
             sentences.append(f"With {name}, `{parameter.omits}` is not asked for, and is 0.")
@@ -151,6 +148,8 @@ def _result(result: Result) -> str:
             pass
         case results.Nullable(value=results.Wrapped() as made):
             pass
+        case results.Holding(field=field):
+            return f"The memory at `{field}` is freed with the last record that has it."
         case results.Ready():
             return "Returns False if the work is not done yet, and True if it is."
         case results.AttributeValue(key_name=key):

@@ -47,10 +47,10 @@ def write(
                 return ast.Name(names.library.member(f"{enum}.{name}"))
             case tree.FunctionCall(function=function, arguments=arguments):
                 return call(names.library.member(function), *arguments)
-            case tree.Setting(asked=asked):
+            case tree.Setting(asked=asked) | tree.Answer(asked=asked):
                 function = names.library.member(asked.function)
                 given = [ast.Name(function), *map(convert, asked.arguments)]
-                return ast.Call(ast.Name(names.call.member("setting")), given, [])
+                return ast.Call(ast.Name(names.call.member(type(node).__name__.lower())), given, [])
             case tree.HelperCall(helper=helper, arguments=arguments):
                 room = (
                     names.gpu if helper == "layout" or helper.startswith("device_") else names.call

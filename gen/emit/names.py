@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 
+from ..model.functions import Function
 from ..words import RESERVED, escaped
 
 
@@ -28,9 +29,7 @@ class Names:
     gpu: Alias
     hints: Alias
     builtins: Alias
-    symbols: Alias
-    error: Alias
-    failure: Alias
+    table: Alias
     codec: Alias
     deprecated: Alias
     methods: Alias
@@ -54,9 +53,19 @@ def in_stubs() -> Names:
 def in_functions(library: str, taken: Iterable[str]) -> Names:
     """The plain names, but for those that a function, parameter or method has."""
     wanted = {"call": "call", "gpu": "gpu", "hints": "hints", "deprecated": "deprecated"}
-    wanted |= {name: f"_{name}" for name in ("symbols", "error", "failure", "codec", "methods")}
+    wanted |= {name: f"_{name}" for name in ("table", "codec", "methods")}
     used, names = {*RESERVED, *taken, "annotations", "status", "address", "result", "errno"}, {}
     for key, name in {**wanted, "library": library}.items():
         used.add(name := escaped(name, used))
         names[key] = name
     return Names.of(**names)
+
+
+def tables(functions: Iterable[Function], taken: Iterable[str]) -> dict[str, str]:
+    """What a file calls each function's table, by the function's name."""
+    used = {*taken, "_table", "_codec", "_methods", "_package", "__all__"}
+    found = {}
+    for function in functions:
+        used.add(name := escaped(f"_{function.name}", used))
+        found[function.name] = name
+    return found

@@ -23,7 +23,7 @@ _TOOLKIT = {
         *("from_address_or_none", "from_buffer", "from_buffer_copy", "malloc", "set", "sizeof"),
     ),
     "_support.call.objects": ("Object",),
-    "_support.errors": ("Error", "LayoutWarning", "LibraryError"),
+    "_support.errors": ("Error", "LibraryError"),
     "_support.gpu.allocations": ("DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"),
 }
 
@@ -103,7 +103,9 @@ def _c_files(library: Library, calls: Calls, **values: object) -> dict[str, str]
         "_functions/_methods.pyi": render("methods.pyi"),
         "_functions/__init__.py": Writer(shared).render("shared.py", **values),
     }
-    files |= {f"_functions/{each.name}.py": render("topic.py", topic=each) for each in calls.topics}
+    for each in calls.topics:
+        tables = names.tables(each.functions, taken)
+        files[f"_functions/{each.name}.py"] = render("topic.py", topic=each, tables=tables)
     if values["is_root"]:
         files["_functions/_package.pyi"] = render("package.pyi")
     if "_objects" in homes:

@@ -1,4 +1,4 @@
-"""What templates write with: the macro for each node of the model, and the names in a file."""
+"""What templates write with: expressions, signatures, tables, and the names in a file."""
 
 import functools
 from typing import Any
@@ -7,10 +7,9 @@ import jinja2
 
 from .. import cache, thunks
 from ..api.records import signature
-from ..model import kinds
 from ..model.expressions import Node
 from ..resources import TEMPLATES
-from . import annotations, c_shim, codes, cxx_stubs, expressions, rows, signatures
+from . import annotations, c_shim, codes, cxx_stubs, expressions, rows, signatures, tables
 from .docstrings import class_docstring, docstring
 from .names import Names
 
@@ -56,20 +55,11 @@ class Writer:
             "code": self.code,
             "arguments": self.arguments,
             "signature": lambda subject: signature(signatures.of(subject, names)),
+            "describe": functools.partial(tables.describe, names=names),
         }
 
-    @functools.cached_property
-    def macros(self) -> Any:
-        return _environment().get_template("function.py.j2").make_module(self.values)
-
     def code(self, node: Node) -> str:
-        if expressions.is_expression(node):
-            return expressions.write(node, self.names, self.code)
-        if not isinstance(node, kinds.Converted):
-            return str(getattr(self.macros, type(node).__name__)(node)).strip()
-        value, macro = self.code(node.value), getattr(self.macros, type(node.kind).__name__)
-        converted = str(macro(node.kind, value, f'"{node.name}"')).strip()
-        return str(self.macros.optional(value, converted)).strip() if node.optional else converted
+        return expressions.write(node, self.names)
 
     def arguments(self, *values: object, **named: object) -> str:
         """Of a call, less the last ones that are None and the named ones that are None or False."""
@@ -81,6 +71,4 @@ class Writer:
         return ", ".join(parts)
 
     def render(self, template: str, **values: object) -> str:
-        return (
-            _environment().get_template(f"{template}.j2").render(self.values | values, write=self)
-        )
+        return _environment().get_template(f"{template}.j2").render(self.values | values)

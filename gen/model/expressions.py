@@ -17,7 +17,7 @@ class Literal(Node):
 
 @dataclass(frozen=True)
 class Variable(Node):
-    """A parameter or a local of the function."""
+    """A parameter. After an underscore, it is what the argument has been converted to."""
 
     name: str
 
@@ -39,6 +39,13 @@ class FunctionCall(Node):
 @dataclass(frozen=True)
 class Setting(Node):
     """A question about a handle, whose answer holds until the handle is changed."""
+
+    asked: FunctionCall
+
+
+@dataclass(frozen=True)
+class Answer(Node):
+    """A question whose answer holds for the same numbers, until one of its handles is changed."""
 
     asked: FunctionCall
 
@@ -131,6 +138,8 @@ class Apply(Node):
 
 
 NONE, ZERO = Literal(None), Literal(0)
+# What C has returned, `errno` after that, and the Python value of the former.
+RETURNED, ERRNO, MADE = Variable("RESULT"), Variable("ERRNO"), Variable("MADE")
 
 
 def first(array: Node) -> Node:

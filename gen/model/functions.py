@@ -26,18 +26,27 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Step:
-    """One statement. With a `target`, the value is kept under that name."""
+class Entry:
+    """A row of a function's table: one of C's parameters, or a switch."""
 
-    value: Node
-    target: str = ""
+    name: str
+    argument: Node  # a conversion, storage for an output, or a value that needs neither
+    is_given: bool  # by the caller
+    value: Node | None = None  # of one that is not, and is no output
+    result: Node | None = None
+    becomes: Node | None = None
+    unused: Node | None = None  # when an optional argument may be None
+    alignment: Node | None = None  # C gets a copy of a buffer that lacks it
+    staged: tuple[Node, ...] = ()  # a handle that may give C other memory, and what it is told
+    measured: bool = False  # a first call, in which it is zero, tells its size
+    anyway: bool = False  # a call that fails gives it too
+    omit: str = ""  # the switch with which C is not asked for it
 
 
 @dataclass(frozen=True)
 class Result:
     name: str  # empty for the C function's own
-    value: Node
-    made_by: Node  # the value, or what the variable that it names was set to
+    made_by: Node
 
 
 @dataclass(frozen=True)
@@ -49,16 +58,7 @@ class Check:
     is_status: bool = True  # it is one of the library's, which [status] explains
     errno: Node | None = None
     remark: Node | None = None
-    undo: tuple[Node, ...] = ()
-    closed: tuple[Node, ...] = ()  # what the call gave all the same, once the remark has used it
-
-
-@dataclass(frozen=True)
-class Call:
-    steps: tuple[Step, ...]  # before it
-    arguments: tuple[Node, ...]
-    within: tuple[Step, ...] = ()  # contexts, each with the name for what it gives
-    then: tuple[Step, ...] = ()  # before its result is checked
+    null_is_zero: bool = False  # for those expressions, the result is a number even if NULL
 
 
 @dataclass(frozen=True)
@@ -81,10 +81,9 @@ class Function:
     name: str
     symbol: Symbol
     parameters: tuple[Parameter, ...]
-    calls: tuple[Call, ...]  # a second fills in what the first has measured
-    target: str  # the variable for the C function's result, if that is used
+    entries: tuple[Entry, ...]
+    rules: tuple[Node, ...]
     check: Check | None
-    after: tuple[Step, ...]
     results: tuple[Result, ...]
 
 
@@ -96,8 +95,6 @@ class Release:
     symbol: Symbol
     indirect: bool  # C takes a pointer to the handle
     owner: int | None  # the position of the handle that it belongs to, if C takes that too
-    target: str
-    call: Call  # with no arguments
     check: Check | None
 
 

@@ -1,4 +1,4 @@
-"""How an argument is made. Each kind has a macro of its name in templates/function.py.j2."""
+"""How an argument is made. gen/emit/tables.py writes each kind as an entry of a table."""
 
 from __future__ import annotations
 
@@ -18,11 +18,9 @@ class Kind:
 
 @dataclass(frozen=True)
 class Converted(Node):
-    """A value as C takes it. `name` is what an error calls it."""
+    """An argument as C takes it."""
 
     kind: Kind
-    value: Node
-    name: str
     optional: bool = False  # None goes through as NULL
 
 
@@ -38,10 +36,6 @@ class Number(Kind):
 class Enum(Kind):
     type: types.Enum
 
-    @property
-    def is_wide(self) -> bool:
-        return isinstance(self.type.underlying, types.Integer) and self.type.underlying.bits > 32
-
 
 @dataclass(frozen=True)
 class Handle(Kind):
@@ -55,6 +49,11 @@ class Handle(Kind):
 @dataclass(frozen=True)
 class Stream(Kind):
     pass
+
+
+@dataclass(frozen=True)
+class Switch(Kind):
+    """A truth that C does not get."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +81,7 @@ class Record(Kind):
     type: types.Record
     pad: Node | None = None  # for the fields that are left out
     changes: bool = False
+    by_value: bool = True
 
 
 # Behind a pointer, on the host.
@@ -157,7 +157,6 @@ class Variadic(Kind):
 class UserData(Kind):
     """Any object, for a callback to get back. C gets the callback's token in its place."""
 
-    callback: Node
     callback_name: str
 
 
@@ -201,7 +200,8 @@ class SizedBuffer(Kind):
 class Extent(Kind):
     """The count of a copy or a fill, which its buffers bound."""
 
-    buffers: tuple[tuple[str, Node], ...]
+    number: Kind
+    buffers: tuple[str, ...]
     unit: Node
     touches: bool = True
 
@@ -210,7 +210,7 @@ class Extent(Kind):
 class BufferList(Kind):
     """A sequence of buffers. It is checked against `sizes` once both are converted."""
 
-    element: types.Type
+    sequence: Sequence
     written: bool
     sizes: Node
     sizes_name: str
@@ -275,7 +275,6 @@ class OutputBytes(Node):
 class OutputAttribute(Node):
     table: str
     key: Node
-    name: str
     room: Node | None = None
 
 
@@ -283,27 +282,9 @@ class OutputAttribute(Node):
 class OutputAttributes(Node):
     table: str
     keys: Node
-    name: str
 
 
-# What is done to an argument on its way.
-
-
-@dataclass(frozen=True)
-class Reference(Node):
-    """A pointer to a record."""
-
-    record: Node
-    optional: bool = False
-
-
-@dataclass(frozen=True)
-class Listed(Node):
-    """An iterable that has to be gone through twice."""
-
-    values: Node
-    name: str
-    optional: bool = False
+# What one argument supplies to another.
 
 
 @dataclass(frozen=True)
@@ -314,7 +295,5 @@ class Length(Node):
 
 @dataclass(frozen=True)
 class Part(Node):
-    """What a converted argument supplies to another parameter."""
-
     holder: Node
-    part: Literal["size", "sizes", "count", "keys", "token"]
+    part: Literal["size", "sizes", "count", "keys"]

@@ -14,6 +14,7 @@ from .classes import Class, Extra, Submodule
 from .cxx import Shim, Sources
 from .expressions import Node
 from .functions import Destroy, Function, RawFunction, Release
+from .kinds import Operand, Stream
 from .types import Type
 
 ORIGINS = ("$ORIGIN/", "${ORIGIN}/")
@@ -221,6 +222,19 @@ class Calls:
     shim: CShim | None
     older: Older | None
     exports: tuple[Extra, ...]
+
+    @property
+    def has_statuses(self) -> bool:
+        return bool(self.failure and self.failure.has_statuses)
+
+    @property
+    def takes_arrays(self) -> bool:
+        """Whether a function takes a device's arrays or streams, as a model's code may call."""
+        taken = (e.kind for topic in self.topics for f in topic.functions for e in f.parameters)
+        return any(
+            isinstance(each, Stream | Operand) or getattr(each, "place", "host") != "host"
+            for each in taken
+        )
 
     @property
     def functions(self) -> list[Function | Destroy]:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from ..model import kinds, results, types
+from ..model import kinds, results, rules, types
 from ..model.classes import Alias, Attribute, Class, Constructor, Extra, Forward, Getter, Recalled
 from ..model.expressions import Variable
-from ..model.functions import Destroy, Function, Step
+from ..model.functions import Destroy, Function
 from ..words import escaped
 from .bind.function import Bound
 from .expressions import Scope
@@ -187,8 +187,8 @@ class _Builder:
             target, *rest = (parameter.name for parameter in setter.parameters)
             snapshots = self.functions.bound[setter.symbol.c_name].snapshots
             values = tuple((name, snapshots[name]) for name in rest if name in remembered)
-            step = Step(results.Remember(Variable(target), values))
-            self.remembering[setter.symbol.c_name] = replace(setter, after=(*setter.after, step))
+            rule = rules.Remember(Variable(target), values)
+            self.remembering[setter.symbol.c_name] = replace(setter, rules=(*setter.rules, rule))
 
     def attributes(self) -> tuple[Attribute, ...]:
         if not self.handle.spec.properties:
@@ -270,8 +270,7 @@ class _Builder:
             self.fault("`describes` needs a `base` that has `_describe()`", "describes")
         if spec.kernel and not spec.base and "get_param_info" not in self.taken:
             self.fault("`kernel` needs a method that is called get_param_info", "kernel")
-        needed = {"set_stream"} if spec.base else {"get_stream", "set_stream"}
-        if spec.queues and not needed <= self.taken:
+        if spec.queues and not spec.base and not {"get_stream", "set_stream"} <= self.taken:
             self.fault("`queues` needs methods that are called get_stream and set_stream", "queues")
         for position, name in enumerate(spec.host):
             keys = *self.keys, "host", position

@@ -10,6 +10,7 @@ from ..errors import suggest
 from ..model import expressions as tree
 from ..spec.expressions import Malformed, parse
 from ..spec.lines import Keys
+from ..spec.roles import RESULT
 from .fields import Fields
 from .findings import Fault, Mismatch
 from .roles import Roles
@@ -47,7 +48,7 @@ class Scope:
     roles: Roles
 
 
-def _inner(node: tree.Node) -> Iterator[tree.Node]:
+def inner(node: tree.Node) -> Iterator[tree.Node]:
     for value in vars(node).values():
         for each in value if isinstance(value, tuple) else (value,):
             if isinstance(each, tree.Node):
@@ -57,24 +58,8 @@ def _inner(node: tree.Node) -> Iterator[tree.Node]:
 def parts(node: tree.Node) -> Iterator[tree.Node]:
     """The node and all that it is built from."""
     yield node
-    for each in _inner(node):
+    for each in inner(node):
         yield from parts(each)
-
-
-def operands(node: tree.Node) -> Iterator[tree.Node]:
-    """The variables that arithmetic may be done with, in the node or with its value."""
-    match node:
-        case tree.Variable():
-            yield node
-            return
-        case tree.Comparison() | tree.FunctionCall() | tree.HelperCall("strided" | "batched"):
-            inner = [each for each in _inner(node) if not isinstance(each, tree.Variable)]
-        case tree.Conditional(test=tree.Variable()):
-            inner = [node.then, node.otherwise]
-        case _:
-            inner = list(_inner(node))
-    for each in inner:
-        yield from operands(each)
 
 
 def unknown_element(name: object) -> str:
@@ -85,13 +70,10 @@ def unknown_element(name: object) -> str:
 
 
 class Resolver:
-    """`local(name, checked)` says what a parameter's name means, or gives None for other names.
-
-    `checked` asks that it be validated first, which a library function's argument need not be.
-    """
+    """`local(name)` says what a parameter's name means, or gives None for other names."""
 
     def __init__(
-        self, scope: Scope, local: Callable[[str, bool], tree.Node | None] = lambda *_: None
+        self, scope: Scope, local: Callable[[str], tree.Node | None] = lambda name: None
     ) -> None:
         self.scope, self.local = scope, local
         self.called: set[tuple[str, int]] = set()  # C functions, with their numbers of arguments
@@ -127,10 +109,10 @@ class Resolver:
                         self.faults.append(Fault(complaint, ("tables", name, globs)))
         return len(self.faults) == before
 
-    def _resolve(self, node: Any, keys: Keys, depth: int, checked: bool = True) -> Any:
+    def _resolve(self, node: Any, keys: Keys, depth: int) -> Any:
         match node:
             case tree.Name(name=name):
-                return self.local(name, checked) or self._constant(name, keys, depth)
+                return self.local(name) or self._constant(name, keys, depth)
             case tree.Apply():
                 return self._call(node, keys, depth)
             case tree.Item(owner=tree.Name(name=name)) if name in self.scope.tables.lookups:
@@ -139,8 +121,8 @@ class Resolver:
             case tree.Literal():
                 return node
             case tree.Node():
-                inner = {k: self._resolve(v, keys, depth) for k, v in vars(node).items()}
-                return dataclasses.replace(node, **inner)
+                fields = {k: self._resolve(v, keys, depth) for k, v in vars(node).items()}
+                return dataclasses.replace(node, **fields)
             case tuple():
                 return tuple(self._resolve(each, keys, depth) for each in node)
         return node
@@ -163,10 +145,12 @@ class Resolver:
         function, count = self.scope.types.source.function(node.name), len(node.arguments)
         if not function and node.name not in HELPERS:
             raise Mismatch(f"no function is called {node.name}", keys)
-        arguments = tuple(self._resolve(a, keys, depth, not function) for a in node.arguments)
+        arguments = tuple(self._resolve(a, keys, depth) for a in node.arguments)
         if function:
             self.called.add((function.name, count))
-            return tree.FunctionCall(self.scope.functions[function.name], arguments)
+            asked = tree.FunctionCall(self.scope.functions[function.name], arguments)
+            role = self.scope.roles.of.get(function.name, {}).get(RESULT)
+            return tree.Answer(asked) if arguments and role and "stable" in role.words else asked
         fewest, most = HELPERS[node.name]
         if not fewest <= count <= most:
             wanted = fewest if fewest == most else f"at least {fewest}"
@@ -180,6 +164,8 @@ class Resolver:
 
     def _setting(self, asked: tree.Node, keys: Keys) -> tree.Node:
         match asked:
+            case tree.Answer():
+                return asked
             case tree.FunctionCall(arguments=(tree.Variable(), *others)):
                 if all(isinstance(each, tree.Literal | tree.Member) for each in others):
                     return tree.Setting(asked)

@@ -25,7 +25,7 @@ class _Expressions:
         """None if it needs something that this header lacks."""
         if not text:
             return None
-        resolver = Resolver(self.scope, lambda n, _: Variable(n) if n in self.names else None)
+        resolver = Resolver(self.scope, lambda n: Variable(n) if n in self.names else None)
         try:
             node = resolver(text, keys)
             if reason := wrong_calls(resolver.called, self.bound):

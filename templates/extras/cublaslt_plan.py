@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import ctypes
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from ctypes import addressof, c_uint64
+from functools import partial
 from math import gcd
 from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
 
 from .._support import call, gpu
-from .._support.c.buffers import Buffer
 from .._support.call import options
-from .._support.gpu.arrays import fingerprint
 from .._support.gpu.driver import current_context, ensure_context
+from .._support.gpu.executing import plan_call
 from .._support.gpu.expected import Expected
 from .._support.gpu.plans import (
     Planned,
@@ -22,19 +22,19 @@ from .._support.gpu.plans import (
     with_slack,
     without_slack,
 )
-from .._support.gpu.streams import address_in
 from .._support.hints import HostBuffer
 from . import Error
 from ._cublaslt_matmul import copy_c, leaves_d_unwritten
 from ._cublaslt_problem import Problem, check_shapes
 from ._cublaslt_substitutes import Steps, Substitutes
-from ._functions import _error, _symbols
 from ._functions import _package as cublaslt
+from ._functions import _table
 
 Example: TypeAlias = gpu.DeviceArray | HostBuffer
+_Scales: TypeAlias = tuple[Any, Any, bool]  # and whether cuBLASLt may fail to write the result
 
 _WORKSPACE = 32 << 20  # what NVIDIA advises for Hopper and later
-_POINTER_SIZE = call.as_pointer(8)
+_Scale = c_uint64 * 2  # room for alpha or beta
 _HANDLES: dict[int, cublaslt.Handle] = {}  # by context
 
 
@@ -51,11 +51,23 @@ class FurtherArrays(TypedDict, total=False):
 
 class _Prepared(NamedTuple):
     pointers: list[tuple[int, int]]  # attributes, with their addresses
-    factors: tuple[Any, ...]
-    results: tuple[Any, ...]
-    workspace: tuple[Any, Any]
+    factors: tuple[int, ...]
+    results: tuple[int, ...]
+    workspace: tuple[int, int]
     before: Steps
     after: Steps
+
+
+@_table("cublasLtMatmul")
+def _matmul() -> call.Table:
+    factors, results = ("a", "a_layout", "b", "b_layout"), ("c", "c_layout", "d", "d_layout")
+    rest = "algo", "workspace", "size", "stream"
+    return call.words("handle", "descriptor", "alpha", *factors, "beta", *results, *rest)
+
+
+@_table("cublasLtMatmulDescSetAttribute")
+def _set_attribute() -> call.Table:
+    return call.words("descriptor", "attribute", "value", "size")
 
 
 def _handle() -> cublaslt.Handle:
@@ -99,6 +111,7 @@ class MatmulPlan(Planned):
     """
 
     _pointed: list[tuple[int, int]] | None  # what the descriptor has now
+    _slots: list[Expected]
 
     def __init__(
         self,
@@ -127,21 +140,23 @@ class MatmulPlan(Planned):
         if fast_accum:
             problem.descriptor.fast_accum = True
         self._scale_type = cublaslt._DTYPE[problem.descriptor.scale_type]
-        self._handle, self._cell = _handle(), (ctypes.c_uint64 * 1)()
-        self._layouts = [each._resource.pointer for each in problem.layouts]
+        self._handle, self._cell = _handle(), (c_uint64 * 1)()
+        self._layouts = [each._resource.address for each in problem.layouts]
         self._preference = _preference(problem, without_slack(limit) - seen.nbytes)
         super().__init__(ensure_context(), problem.descriptor, threading.Lock())
+        self._slots = [*self._arrays.values()]
+        self._call, self._usual_scales = plan_call((False,) * len(self._slots)), self._scales(
+            1, None
+        )
         self.workspace_size = 0
         self._chosen: Any = None  # the algorithm
         if not self._substitutes.is_empty:
             self._choose(self._candidates(1)[0])
 
     def _point(self, pointers: list[tuple[int, int]]) -> None:
-        descriptor, fill = self._anchor._resource.pointer, _symbols.cublasLtMatmulDescSetAttribute
         self._pointed = None
         for attribute, self._cell[0] in pointers:
-            if status := fill(descriptor, attribute, self._cell, _POINTER_SIZE):
-                raise _error("cublasLtMatmulDescSetAttribute", status)
+            _set_attribute(self._anchor._resource.address, attribute, addressof(self._cell), 8)
         self._pointed = pointers
 
     def _candidates(self, count: int) -> list[cublaslt.MatmulHeuristicResult]:
@@ -163,9 +178,10 @@ class MatmulPlan(Planned):
         raise Error(message, status, "cublasLtMatmulAlgoGetHeuristic")
 
     def _choose(self, candidate: cublaslt.MatmulHeuristicResult) -> None:
-        self._chosen = call.byref(candidate.algo)
+        self._chosen = candidate.algo
         self.workspace_size = with_slack(self._substitutes.nbytes + candidate.workspaceSize)
         self._ready.clear()
+        self._anchor._resource.change()  # a workspace that has passed may now be too small
 
     def _given(self, a: Any, b: Any, out: Any, further: Mapping[str, Any]) -> tuple[Any, ...]:
         """In the order of the constructor's."""
@@ -177,66 +193,61 @@ class MatmulPlan(Planned):
                 raise TypeError(f"the plan {state} {name}")
         return a, b, out, *map(further.__getitem__, self._further)
 
-    def _found(self, given: tuple[Any, ...]) -> dict[str, Buffer]:
-        pairs = zip(self._arrays.items(), given, strict=False)
-        return {name: each.find(array) for (name, each), array in pairs}
-
-    def _prepare(self, found: dict[str, Buffer], room: Buffer) -> _Prepared:
+    def _prepare(self, given: Sequence[int], room: int, size: int) -> _Prepared:
         problem, layouts = self._problem, self._layouts
-        addresses, before, after = self._substitutes.placed(found, room.address)
-        names, taken = (*problem.order, "c", "out"), self._substitutes.nbytes
-        a, b, c, d = (call.as_pointer(addresses[n]) if n in found else None for n in names)
+        found = dict(zip(self._arrays, given, strict=True))
+        addresses, before, after = self._substitutes.placed(found, room)
+        a, b, c, d = (addresses.get(name, 0) for name in (*problem.order, "c", "out"))
         return _Prepared(
             [(attribute, addresses[name]) for name, attribute in problem.pointers.items()],
             (a, layouts[0], b, layouts[1]),
             (c, layouts[2], d, layouts[3]),
-            (call.as_pointer(room.address + taken), call.as_pointer(room.size - taken)),
+            (room + self._substitutes.nbytes, size - self._substitutes.nbytes),
             before,
             after,
         )
 
-    def _launch(self, stream: Any, prepared: _Prepared, scales: Any, algo: Any) -> None:
+    def _launch(self, stream: int, prepared: _Prepared, scales: _Scales, algo: Any) -> None:
         pointers, factors, results, room, before, after = prepared
         for step in before:
-            step(address_in(stream))
+            step(stream)
         if self._substitutes.is_empty:
             return
         if pointers != self._pointed:
             self._point(pointers)
-        handle = call.handle(self._handle, "the handle", cublaslt.Handle)
+        if (handle := self._handle._resource).pointer is None:
+            raise ValueError("the plan's context has been destroyed")
         alpha, beta, must_preset = scales
         if must_preset:
             beta, results = self._preset(stream, beta, results)
-        arguments = alpha, *factors, beta, *results, algo, *room, stream
-        if status := _symbols.cublasLtMatmul(handle, self._anchor._resource.pointer, *arguments):
-            raise _error("cublasLtMatmul", status)
+        problem = handle.address, self._anchor._resource.address, addressof(alpha), *factors
+        _matmul(*problem, addressof(beta), *results, addressof(algo), *room, stream)
         for step in after:
-            step(address_in(stream))
+            step(stream)
 
-    def _preset(self, stream: Any, beta: Any, results: tuple[Any, ...]) -> tuple[Any, Any]:
+    def _preset(self, stream: int, beta: Any, results: tuple[int, ...]) -> tuple[Any, Any]:
         """Copies c to out. For an epilogue to be run, beta must not be 1, so that gets -1 * -c."""
-        (c, d), (c_layout, d_layout) = map(address_in, results[::2]), self._problem.layouts[2:]
+        (c, d), (c_layout, d_layout) = results[::2], self._problem.layouts[2:]
         negated = self._substitutes.epilogue != "DEFAULT" and "float" in self._arrays["c"].element
-        if copy_c(c, c_layout, d, d_layout, address_in(stream), negated) and negated:
-            return gpu.scalar(-1, "beta", self._scale_type), results[2:] * 2
+        if copy_c(c, c_layout, d, d_layout, stream, negated) and negated:
+            return self._scale(-1, "beta"), results[2:] * 2
         return beta, results
 
-    def _scales(self, alpha: complex, beta: complex | None) -> tuple[Any, Any, bool]:
-        """And whether cuBLASLt may fail to write the result."""
+    def _scale(self, value: complex, name: str) -> Any:
+        return _Scale.from_buffer_copy(gpu.scalar(value, name, self._scale_type).ljust(16, b"\0"))
+
+    def _scales(self, alpha: complex, beta: complex | None) -> _Scales:
         if beta is None:
             beta = float("c" in self._arrays)
         elif beta and "c" not in self._arrays:
             raise ValueError("beta is not zero, but the plan was made without c")
-        element = self._scale_type
-        scales = gpu.scalar(alpha, "alpha", element), gpu.scalar(beta, "beta", element)
+        scales = self._scale(alpha, "alpha"), self._scale(beta, "beta")
         return *scales, not alpha and leaves_d_unwritten(0, complex(beta), self._problem.layouts[3])
 
-    def _run(self, stream: Any, given: tuple[Any, ...], scales: Any) -> None:
-        """The last of `given` is the workspace."""
-        if (prepared := self._ready.get(key := fingerprint(given))) is None:
-            found, room = self._found(given), self._room(given[-1], self.workspace_size)
-            prepared = self._remember(key, self._prepare(found, room))
-        self._launch(stream, prepared, scales, self._chosen)
+    def _run(self, stream: int, values: tuple[Any, ...], room: int, size: int, more: Any) -> None:
+        if (prepared := self._ready.get(key := (values, room, size))) is None:
+            prepared = self._remember(key, self._prepare(values, room, size))
+        self._launch(stream, prepared, more, self._chosen)
 
     def execute(
         self,
@@ -252,21 +263,24 @@ class MatmulPlan(Planned):
     ) -> None:
         """It takes the same further arrays as the constructor did. `beta` is 1 if there is a `c`.
 
-        Without a workspace the plan keeps one, so it must not run on two streams at once.
+        Without a workspace the plan keeps one for each stream.
         """
-        given = *self._given(a, b, out, further), workspace
-        self._queue(self._run, stream, given, self._scales(alpha, beta))
+        is_usual = beta is None and type(alpha) is float and alpha == 1
+        scales = self._usual_scales if is_usual else self._scales(alpha, beta)
+        given = self._given(a, b, out, further) if further or self._further else (a, b, out)
+        self._within(self._call, self, scales, stream, workspace, self._anchor, *given)
 
-    def _tune(self, stream: Any, given: tuple[Any, ...], count: int) -> list[float]:
+    def _tune(self, given: tuple[Any, ...], count: int, stream: int) -> list[float]:
         def run(each: cublaslt.MatmulHeuristicResult) -> None:
-            self._launch(stream, prepared, scales, call.byref(each.algo))
+            self._launch(stream, prepared, self._usual_scales, each.algo)
 
-        spared = sparing_inputs(self._arrays.values(), [*self._found(given).values()])
+        found = [slot.find(each) for slot, each in zip(self._slots, given, strict=True)]
+        spared = sparing_inputs(self._slots, found)
         if self._substitutes.is_empty:
             return []
-        candidates, scales = self._candidates(count), self._scales(1, None)
+        candidates = self._candidates(count)
         room = trial_room(self._substitutes.nbytes + max(e.workspaceSize for e in candidates))
-        prepared = self._prepare(dict(zip(self._arrays, spared, strict=True)), room)
+        prepared = self._prepare([each.address for each in spared], room.address, room.size)
         results = timed(candidates, run, stream)
         self._choose(results[0][1])
         return [milliseconds for milliseconds, _ in results]
@@ -286,4 +300,5 @@ class MatmulPlan(Planned):
         Returns their times in milliseconds, in rising order. No input changes.
         """
         count = options.integer(count, "count", 1)
-        return self._queue(self._tune, stream, self._given(a, b, out, further), count)
+        given = self._given(a, b, out, further)
+        return self._tuning(partial(self._tune, given, count), stream, given)

@@ -7,12 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
-from .._support.c.buffers import Buffer
-from .._support.call.direct import as_pointer
+from .._support.c.buffers import as_pointer
 from .._support.gpu import staging
 from .._support.gpu.elementwise import Elementwise, Operand
+from .._support.gpu.executing import WORKSPACE_ALIGNMENT
 from .._support.gpu.expected import MOST_ALIGNMENT, Expected, packed
-from .._support.gpu.plans import WORKSPACE_ALIGNMENT
 
 Steps: TypeAlias = list[Callable[[int], None]]  # each is given the stream
 
@@ -69,11 +68,9 @@ class Substitutes:
         self._offsets[layout.name] = self.nbytes
         self.nbytes += layout.nbytes + -layout.nbytes % WORKSPACE_ALIGNMENT
 
-    def placed(
-        self, found: Mapping[str, Buffer], start: int
-    ) -> tuple[dict[str, int], Steps, Steps]:
+    def placed(self, found: Mapping[str, int], start: int) -> tuple[dict[str, int], Steps, Steps]:
         """Each array's address, and what has to be done before the product and after it."""
-        addresses = {name: each.address for name, each in found.items()}
+        addresses = dict(found)
         before: Steps = []
         after: Steps = []
         for name, offset in self._offsets.items():

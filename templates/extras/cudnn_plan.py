@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import count, islice
 from typing import TYPE_CHECKING, Any, Self
 
 from .._support import call, gpu
-from .._support.c.buffers import Buffer
 from .._support.call import options
-from .._support.gpu.arrays import fingerprint
 from .._support.gpu.driver import capability, current_context, ensure_context, within
+from .._support.gpu.executing import plan_call
 from .._support.gpu.expected import Expected
 from .._support.gpu.plans import Planned, sparing_inputs, timed, trial_room, with_slack
 from .._support.hints import PathLike
 from .._support.sealed import read_sealed, write_sealed
 from ._cudnn_runs import RUNNERS, Runner
 from ._cudnn_steps import Bindings, ByValue, Slot, Step
-from ._functions import _error, _symbols
 from ._functions import _package as cudnn
+from ._functions import _table
 
 _FORMAT = "cubind.cudnn.GraphPlan 2"
+
+
+@_table("cudnnSetStream")
+def _set_stream() -> call.Table:
+    return call.words("handle", "stream")
 
 
 class _Anchor(call.Object):
@@ -31,7 +36,7 @@ class _Anchor(call.Object):
 
     @classmethod
     def of(cls, runners: Sequence[Runner]) -> Self:
-        made = cls._owning(next(cls._numbers), lambda number: None)
+        made = cls._owning(next(cls._numbers), [lambda number, claim: None])
         call.keep(made, "steps", [each.objects for each in runners])
         return made
 
@@ -63,6 +68,8 @@ class GraphPlan(Planned):
         _steps: list[Step]
         _scratch_size: int
         _is_loaded: bool
+        _call: Callable[..., None]
+        _numbers: bool  # whether any input is one
 
     def __init__(self) -> None:
         raise TypeError("a GraphPlan comes from GraphBuilder.build or GraphPlan.load")
@@ -74,6 +81,8 @@ class GraphPlan(Planned):
         self = cls.__new__(cls)
         self._shared, self._slots, self._steps = Shared.here(), slots, steps
         self._scratch_size, self._is_loaded = scratch_size, is_loaded
+        numbers = tuple(isinstance(each, ByValue) for each in slots)
+        self._call, self._numbers = plan_call(numbers), any(numbers)
         self._start([next(each.candidates()) for each in steps])
         return self
 
@@ -84,32 +93,33 @@ class GraphPlan(Planned):
     def _need(self, runners: Sequence[Runner]) -> int:
         return self._scratch_size + max((each.workspace_size for each in runners), default=0)
 
-    def _found(self, arrays: tuple[Any, ...]) -> list[Buffer]:
-        if len(arrays) != len(slots := self._slots):
-            wanted = f"{len(slots)} arrays, its inputs and then its outputs"
+    def _check_count(self, arrays: tuple[Any, ...]) -> None:
+        if len(arrays) != len(self._slots):
+            wanted = f"{len(self._slots)} arrays, its inputs and then its outputs"
             raise TypeError(f"the plan takes {wanted}, but got {len(arrays)}")
-        return [slot.find(each) for slot, each in zip(slots, arrays, strict=True)]
 
-    def _prepare(self, runners: Sequence[Runner], found: list[Buffer], workspace: int) -> Any:
+    def _prepare(self, runners: Sequence[Runner], given: Sequence[int], workspace: int) -> Any:
         rest = workspace + self._scratch_size
         return [
-            (runner.run, runner.prepare(step.addresses(found, workspace), rest))
+            (runner.run, runner.prepare(step.addresses(given, workspace), rest))
             for step, runner in zip(self._steps, runners, strict=True)
         ]
 
-    def _launch(self, stream: Any, prepared: Any) -> None:
-        if (handle := self._shared.handle._resource.pointer) is None:
+    def _launch(self, stream: int, prepared: Any) -> None:
+        if (handle := self._shared.handle._resource).pointer is None:
             raise ValueError("the plan's context has been destroyed")
-        if status := _symbols.cudnnSetStream(handle, stream):
-            raise _error("cudnnSetStream", status)
+        _set_stream(handle.address, stream)
         for run, arguments in prepared:
-            run(handle, stream, arguments)
+            run(handle.address, stream, arguments)
 
-    def _run(self, stream: Any, given: tuple[Any, ...], _: None) -> None:
-        """The last of `given` is the workspace."""
-        if (prepared := self._ready.get(key := fingerprint(given))) is None:
-            found, room = self._found(given[:-1]), self._room(given[-1], self.workspace_size)
-            prepared = self._remember(key, self._prepare(self._runners, found, room.address))
+    def _run(self, stream: int, values: tuple[Any, ...], room: int, size: int, more: Any) -> None:
+        if self._numbers:
+            pairs = zip(self._slots, values, strict=True)
+            values = tuple(s.encoded(e) if isinstance(s, ByValue) else e for s, e in pairs)
+        if (prepared := self._ready.get(key := (values, room))) is None:
+            # The key keeps the numbers' bytes.
+            given = [each if type(each) is int else call.host(each, "").address for each in values]
+            prepared = self._remember(key, self._prepare(self._runners, given, room))
         self._launch(stream, prepared)
 
     def execute(
@@ -120,25 +130,28 @@ class GraphPlan(Planned):
     ) -> None:
         """`arrays` are the inputs and then the outputs, each in the order of their declaration.
 
-        Without a workspace the plan keeps one, so it must not run on two streams at once.
+        Without a workspace the plan keeps one for each stream.
         """
-        self._queue(self._run, stream, (*arrays, workspace))
+        self._check_count(arrays)
+        self._within(self._call, self, None, stream, workspace, self._anchor, *arrays)
 
-    def _timed(self, stream: Any, found: list[Buffer], choices: list[list[Runner]]) -> list[float]:
+    def _timed(self, stream: int, given: list[int], choices: list[list[Runner]]) -> list[float]:
         """Each choice has a runner for every step. The quickest is kept."""
         room = trial_room(max(map(self._need, choices)))
-        trials = [(each, self._prepare(each, found, room.address)) for each in choices]
+        trials = [(each, self._prepare(each, given, room.address)) for each in choices]
         results = timed(trials, lambda trial: self._launch(stream, trial[1]), stream)
         self._start(results[0][1][0])
         return [milliseconds for milliseconds, _ in results]
 
-    def _tune(self, stream: Any, arrays: tuple[Any, ...], count: int) -> list[float]:
-        found, times = sparing_inputs(self._slots, self._found(arrays)), list[float]()
+    def _tune(self, arrays: tuple[Any, ...], count: int, stream: int) -> list[float]:
+        found = [slot.find(each) for slot, each in zip(self._slots, arrays, strict=True)]
+        spared, times = sparing_inputs(self._slots, found), list[float]()
+        given = [each.address for each in spared]
         for position, step in enumerate(self._steps):
             if len(others := list(islice(step.candidates(), count))) > 1:
                 before, after = self._runners[:position], self._runners[position + 1 :]
-                times = self._timed(stream, found, [[*before, each, *after] for each in others])
-        return times or self._timed(stream, found, [self._runners])
+                times = self._timed(stream, given, [[*before, each, *after] for each in others])
+        return times or self._timed(stream, given, [self._runners])
 
     def tune(
         self, *arrays: gpu.DeviceArray | float, count: int = 8, stream: gpu.StreamLike = None
@@ -149,7 +162,9 @@ class GraphPlan(Planned):
         """
         if self._is_loaded:
             raise ValueError("a plan from a file has only its own engine; tune before you save")
-        return self._queue(self._tune, stream, arrays, options.integer(count, "count", 1))
+        self._check_count(arrays)
+        tune = partial(self._tune, arrays, options.integer(count, "count", 1))
+        return self._tuning(tune, stream, arrays)
 
     def close(self) -> None:
         """Release the plan and its workspace, as soon as no captured graph uses them."""

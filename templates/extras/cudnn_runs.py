@@ -11,8 +11,7 @@ from .._support.call.elements import encode
 from .._support.gpu.compiling import library
 from .._support.gpu.elementwise import Elementwise, Operand
 from .._support.gpu.expected import Expected
-from .._support.gpu.streams import address_in
-from ._functions import _error, _symbols
+from ._functions import _error, _symbols, _table
 from ._functions import _package as cudnn
 
 _Name, _Type = cudnn.BackendAttributeName, cudnn.BackendAttributeType
@@ -20,6 +19,15 @@ _IDS = int(_Name.VARIANT_PACK_UNIQUE_IDS), int(_Type.INT64)
 _POINTERS = int(_Name.VARIANT_PACK_DATA_POINTERS), int(_Type.VOID_PTR)
 _WORKSPACE = int(_Name.VARIANT_PACK_WORKSPACE), int(_Type.VOID_PTR), call.as_pointer(1)
 _PACK = int(cudnn.BackendDescriptorType.VARIANT_PACK_DESCRIPTOR)
+
+
+@_table("cudnnBackendExecute")
+def _execute() -> call.Table:
+    return call.words("handle", "plan", "pack")
+
+
+def execute(handle: int, plan: int, pack: Pack) -> None:
+    _execute(handle, plan, pack.pointer.value)
 
 
 class Pack:
@@ -33,7 +41,7 @@ class Pack:
         fill = _symbols.cudnnBackendSetAttribute
         words, count = ctypes.c_uint64 * len(ids), call.as_pointer(len(ids))
         if status := (
-            _symbols.cudnnBackendCreateDescriptor(_PACK, call.byref(self.pointer))
+            _symbols.cudnnBackendCreateDescriptor(_PACK, ctypes.byref(self.pointer))
             or fill(self.pointer, *_IDS, count, words(*ids))
             or fill(self.pointer, *_POINTERS, count, words(*addresses))
             or fill(self.pointer, *_WORKSPACE, (ctypes.c_uint64 * 1)(workspace))
@@ -55,7 +63,7 @@ class Runner:
         """For the tensors with those ids."""
         raise NotImplementedError
 
-    def run(self, handle: Any, stream: Any, prepared: Any) -> None:
+    def run(self, handle: int, stream: int, prepared: Any) -> None:
         """The handle has been given the stream."""
         raise NotImplementedError
 
@@ -76,10 +84,8 @@ class Engine(Runner):
     def prepare(self, addresses: Mapping[int, int], workspace: int) -> Any:
         return Pack([*addresses], [*addresses.values()], workspace)
 
-    def run(self, handle: Any, stream: Any, prepared: Any) -> None:
-        plan = self.plan._resource.pointer
-        if status := _symbols.cudnnBackendExecute(handle, plan, prepared.pointer):
-            raise _error("cudnnBackendExecute", status)
+    def run(self, handle: int, stream: int, prepared: Any) -> None:
+        execute(handle, self.plan._resource.address, prepared)
 
     def saved(self) -> object:
         return self.plan.json_representation.rstrip(b"\0").decode()
@@ -109,8 +115,9 @@ class ClassicReduction(Runner):
         x_desc, y_desc = self._x._resource.pointer, self._y._resource.pointer
         return None, None, room, size, self._one, x_desc, x, self._zero, y_desc, y
 
-    def run(self, handle: Any, stream: Any, prepared: Any) -> None:
-        if status := _symbols.cudnnReduceTensor(handle, self._op._resource.pointer, *prepared):
+    def run(self, handle: int, stream: int, prepared: Any) -> None:
+        given = call.as_pointer(handle), self._op._resource.pointer, *prepared
+        if status := _symbols.cudnnReduceTensor(*given):
             raise _error("cudnnReduceTensor", status)
 
     def saved(self) -> object:
@@ -135,8 +142,8 @@ class Product(Runner):
     def prepare(self, addresses: Mapping[int, int], workspace: int) -> Any:
         return [*addresses.values()], (workspace, self.workspace_size)
 
-    def run(self, handle: Any, stream: Any, prepared: Any) -> None:
-        self._plan.execute(*prepared[0], workspace=prepared[1], stream=address_in(stream))
+    def run(self, handle: int, stream: int, prepared: Any) -> None:
+        self._plan.execute(*prepared[0], workspace=prepared[1], stream=stream)
 
     def saved(self) -> object:
         return [each.saved() for each in self._layouts], self.workspace_size
@@ -156,8 +163,8 @@ class Kernel(Runner):
     def prepare(self, addresses: Mapping[int, int], workspace: int) -> Any:
         return self._kernel.prepare([*addresses.values()])
 
-    def run(self, handle: Any, stream: Any, prepared: Any) -> None:
-        self._kernel.launch(stream, prepared)
+    def run(self, handle: int, stream: int, prepared: Any) -> None:
+        self._kernel.launch(call.as_pointer(stream), prepared)
 
     def saved(self) -> object:
         kernel = self._kernel

@@ -58,7 +58,21 @@ def _sides(plan: Any, is_in_place: bool) -> list[tuple[str | None, int]]:
     return [_side(made, each, is_in_place) for each in (True, False)] if is_known else []
 
 
+def _has_work_area(plan: Any) -> bool:
+    return not _is_made(plan._resource.owner.remembered) or bool(plan.get_size())
+
+
 class PlanBase(RemembersStream):
+    _has_repeatable_checks = True
+
+    def _can_switch(self) -> bool:
+        known = self._resource.owner.remembered
+        is_ready = _is_made(known) if self._resource.owner.owned else "stream" in known
+        return is_ready and self.device_count == 1
+
+    def _has_state(self) -> bool:
+        return self.device_count == 1 and call.setting(_has_work_area, self)
+
     @property
     def device_count(self) -> int:
         """The number of GPUs that `xt_set_gpus` has spread it over."""
@@ -87,7 +101,7 @@ class PlanBase(RemembersStream):
         if others:
             return self._spare(found, *others)
         if found.address % _WORK_AREA_ALIGNMENT and self._resource.owned:
-            return lambda stream: nullcontext(staging.kept_memory(self, "work", nbytes, stream))
+            return staging.kept_memory(self, "work", nbytes)
         return None
 
     def _spare(self, found: Buffer, output: Any, may_overwrite: bool) -> Any:

@@ -21,6 +21,8 @@ def _copied(found: Buffer, width: int, columns: int, pitch: int, stream: int) ->
 
 
 class HandleBase(Queuing):
+    _has_repeatable_checks = True
+
     def _stage(self, found: Buffer, nbytes: Any, *others: Any) -> Any:
         """`others` are the matrix's rows, columns and leading dimension."""
         rows, columns, step = map(int, others)

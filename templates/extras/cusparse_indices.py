@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from ctypes import addressof, c_int32, c_int64
+from ctypes import addressof, c_int32, c_int64, c_void_p
 from typing import Any, NamedTuple
 
-from .._support import call, gpu
+from .._support import call
 from .._support.c.buffers import device_buffer
 from .._support.gpu import staging
 from .._support.gpu.captures import capture_of
 from .._support.gpu.driver import ensure_context_for, must
 from .._support.gpu.elementwise import Elementwise, Operand
-from .._support.gpu.order import streams_of
+from .._support.gpu.order import on_stream
+from .._support.gpu.queues import stream_for
 from ._functions import _package as cusparse
 
 _BODY = """
@@ -110,10 +111,10 @@ def verify(descriptor: Any, rules: list[Rule], handle: Any) -> bool:
     if not (rules := [each for each in rules if each.indices.length]):
         return True
     ensure_context_for(rules[0].indices.address)
-    stream = handle._stream() if handle else 0
-    if any(map(capture_of, [stream, *streams_of([descriptor])])):
+    if capture_of(stream := stream_for(handle, [descriptor])):
         return False
-    order = gpu.on_handle(handle, descriptor) if handle else gpu.on_default_stream(descriptor)
+    named = None if handle is None or handle._named_stream() is None else stream
+    order = on_stream(named, c_void_p(stream), [descriptor])
     with order, staging.temporary(4, stream) as broken:
         for number, rule in enumerate(rules, 1):
             _launch(rule, number, broken.address, stream)

@@ -9,7 +9,7 @@ from .. import Object
 from .._support import call
 from .._support.c.buffers import Buffer
 from .._support.gpu.captures import capture_of
-from .._support.gpu.order import streams_of
+from .._support.gpu.queues import stream_for
 from .._support.gpu.staging import kept_memory
 from ._functions import _package as cusparse
 
@@ -34,6 +34,7 @@ def _subject(matrix: Any, *options: Any) -> dict[str, Any]:
 
 class _Analysis(Object):
     _routine: ClassVar[str]
+    _has_repeatable_checks = True
 
     def _stage(self, found: Buffer, nbytes: Any, *others: Any) -> Any:
         """The analysis goes to memory that no other call can spoil.
@@ -49,6 +50,7 @@ class _Analysis(Object):
             known["buffer"] = found.address
             yield kept_memory(self, "analysis", nbytes, stream, anew=not is_same)
             known["subject"] = _subject(*others)
+            self._resource.change()
 
         return analysing if self._resource.owned else None
 
@@ -61,14 +63,12 @@ class _Analysis(Object):
         if analysed is None:
             return
         if others[0] == "update":
+            self._resource.change()
             return _update(analysed, others[1])
         _, handle, *problem = others
         matrix, *options = self._options(*problem)
-        capturing = next(filter(capture_of, [handle._stream(), *streams_of(problem)]), 0)
-        if capturing:
-            kept_memory(self, "analysis", 0, capturing)  # which the graph then holds
         if _subject(matrix, *options) != analysed:
-            if capturing:
+            if capture_of(stream_for(handle, problem)):
                 raise ValueError("the matrix has changed; repeat the analysis before the capture")
             getattr(cusparse, f"{self._routine}_analysis")(handle, *problem, self, _ANY_ADDRESS)
 

@@ -6,19 +6,43 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from .._support import call, gpu
+from .._support.call.numbers import u32
 from .._support.errors import wrong_type
 from .._support.gpu.compiling import compile_source, library
 from .._support.gpu.dims import dims
 from .._support.gpu.driver import ensure_context
+from .._support.gpu.kernels import kernel_arguments
 from .._support.gpu.signatures import exact, parameters_in
-from .._support.gpu.streams import address_in
+from .._support.gpu.streams import stream_address
 from .._support.gpu.typed import Dims
-from ._functions import _error, _symbols
 from ._functions import _package as driver
+from ._functions import _table
 
 _PORTABLE_CLUSTER = 8  # blocks
 # The name of an instance of this tells a kernel's parameter types, even if it is extern "C".
 _SIGNATURE = "\n\ntemplate <class> __global__ void cubind_signature() {}\n"
+
+
+@_table("cuLaunchKernel")
+def _launch() -> call.Table:
+    return call.Table(
+        kernel=call.Handle(driver.Function, driver.Kernel),
+        **{f"{each}_{axis}": call.Number("u32") for each in ("grid", "block") for axis in "xyz"},
+        shared_memory=call.Number("u32"),
+        stream=gpu.Stream(chosen=True),
+        arguments=gpu.KernelArguments("kernel", exact=True),
+        extra=call.Passed(value="None"),
+    ).where(gpu.OnStream("stream", "arguments"))
+
+
+@_table("cuLaunchKernelEx")
+def _launch_with() -> call.Table:
+    return call.Table(
+        config=call.Record(driver.LaunchConfig),
+        kernel=call.Handle(driver.Function, driver.Kernel),
+        arguments=gpu.KernelArguments("kernel", exact=True),
+        extra=call.Passed(value="None"),
+    ).where(gpu.OnField("config", "hStream", "arguments"))
 
 
 class Launchable(gpu.Kernel):
@@ -44,29 +68,37 @@ class Launchable(gpu.Kernel):
         """Launch it. Where its parameters' types are known, numbers are converted to them, and
         arrays must have their element types. `shared_memory` is the dynamic part, in bytes.
         """
-        pointer = call.handle(self, "the kernel", type(self))
         ensure_context()
-        sizes = [call.u32(each, "a size") for each in (*dims(grid, "grid"), *dims(block, "block"))]
-        if shared_memory := call.u32(shared_memory, "shared_memory"):
-            self._allow(driver.FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_memory)
-        packed = self._plan_for(arguments, exact).fill(arguments)
-        with gpu.on_stream(stream, "stream", arguments, kernel=self) as queue:
-            if 0 in sizes[:3]:  # no blocks, for no work
-                return
-            if cluster is None:
-                if status := _symbols.cuLaunchKernel(
-                    pointer, *sizes, shared_memory, queue, packed, None
-                ):
-                    raise _error("cuLaunchKernel", status)
-                return
-            attribute = driver.LaunchAttribute(driver.LaunchAttributeID.CLUSTER_DIMENSION)
-            attribute.value.clusterDim = blocks = dims(cluster, "cluster")
-            if call.prod(blocks) > _PORTABLE_CLUSTER:
-                self._allow(driver.FunctionAttribute.NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)
-            given: Any = *sizes, shared_memory, address_in(queue), [attribute]
-            config = driver.LaunchConfig(*given)
-            if status := _symbols.cuLaunchKernelEx(call.byref(config), pointer, packed, None):
-                raise _error("cuLaunchKernelEx", status)
+        if type(grid) is type(block) is int and grid and not shared_memory and cluster is None:
+            _launch(self, grid, 1, 1, block, 1, 1, shared_memory, stream, arguments)
+        else:
+            self._launch(arguments, grid, block, cluster, shared_memory, stream)
+
+    def _check_only(self, arguments: Any, block: Any, stream: Any) -> None:
+        """No blocks, for no work."""
+        call.handle(self, "the kernel", type(self))
+        for size in dims(block, "block"):
+            u32(size, "a size")
+        stream_address(stream, "stream")
+        kernel_arguments(arguments, self, exact)
+
+    def _launch(
+        self, arguments: Any, grid: Any, block: Any, cluster: Any, shared: int, stream: Any
+    ) -> None:
+        sizes = *dims(grid, "grid"), *dims(block, "block")
+        if shared and u32(shared, "shared_memory"):
+            self._allow(driver.FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, shared)
+        if min(sizes[:3]) == 0:
+            return self._check_only(arguments, block, stream)
+        if cluster is None:
+            return _launch(self, *sizes, shared, stream, arguments)  # type: ignore[no-any-return]
+        attribute = driver.LaunchAttribute(driver.LaunchAttributeID.CLUSTER_DIMENSION)
+        attribute.value.clusterDim = blocks = dims(cluster, "cluster")
+        if call.prod(blocks) > _PORTABLE_CLUSTER:
+            self._allow(driver.FunctionAttribute.NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)
+        named = stream is not None and (stream_address(stream, "stream") or driver.STREAM_LEGACY)
+        given: Any = *sizes, shared, named or None, [attribute]
+        _launch_with(driver.LaunchConfig(*given), self, arguments)
 
 
 class KernelBase(Launchable):

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
-import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from ctypes import byref
 from typing import Any
 
 from .. import Object
-from .._support.gpu.captures import capture_of
-from .._support.gpu.order import fenced, streams_of
+from .._support.call.native import SUSPENDED
+from .._support.gpu.current import Arrays, choose, keeper_of
+from .._support.gpu.order import running_on
+from .._support.gpu.streams import stream_address
 from . import raw
 from ._functions import _error
 from ._functions import _package as nccl
@@ -21,14 +22,15 @@ from ._functions import _package as nccl
 class _Thread(threading.local):
     def __init__(self) -> None:
         self.depth = 0
-        self.kept: list[object] = []
-        self.streams: list[int] = []  # that were current for the calls that named none
+        self.calls: list[tuple[Any, ...]] = []  # for each, the arguments of `running_on`
 
 
 _thread = _Thread()
 
 
 class CommBase(Object):
+    _has_repeatable_checks = True  # since within a group, the C module is suspended
+
     @property
     def is_deferring(self) -> bool:
         """Whether a call would now return before NCCL has carried it out."""
@@ -39,11 +41,11 @@ class CommBase(Object):
     def _check(self, *others: Any) -> None:
         """`others` are the stream and the arrays."""
         if _thread.depth:
-            _thread.kept.append((self, others))
-            if others[0] is None and (streams := streams_of(others[1:])):
-                _thread.streams += streams
-                if cupy := sys.modules.get("cupy"):  # which destroys a stream with its object
-                    _thread.kept.append(cupy.cuda.get_current_stream())
+            given, found = others[0], Arrays(others[1:])
+            streams = found.streams() if given is None else []
+            stream = choose(streams) if given is None else stream_address(given, "stream")
+            used = self, others[1:]
+            _thread.calls.append((stream, streams, found, used, given or keeper_of(stream)))
 
     def __exit__(self: Any, *exception: object) -> None:
         """After an exception it is aborted, since closing would wait for the other ranks."""
@@ -58,11 +60,12 @@ def _ending() -> Iterator[None]:
     if _thread.depth:
         yield
         return
-    kept, streams, _thread.kept, _thread.streams = _thread.kept, _thread.streams, [], []
-    # A call that was made during a capture has been given that stream.
-    with fenced([each for each in dict.fromkeys(streams) if not capture_of(each)]):
+    calls, _thread.calls = _thread.calls, []
+    SUSPENDED.pop(threading.current_thread(), None)
+    with ExitStack() as orders:
+        for each in calls:
+            orders.enter_context(running_on(*each))
         yield
-    kept.clear()
 
 
 def _checked(name: str, *arguments: object) -> nccl.Status:
@@ -76,6 +79,7 @@ def group_start() -> nccl.Status:
     """`ncclResult_t ncclGroupStart()`"""
     status = _checked("ncclGroupStart")
     _thread.depth += 1
+    SUSPENDED[threading.current_thread()] = None
     return status
 
 

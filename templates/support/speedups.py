@@ -1,6 +1,6 @@
-"""The optional C module, which takes the usual cases of some functions here and leaves the rest.
+"""The optional C module, which takes the usual cases of calls and fields, and leaves the rest.
 
-Those functions define the behaviour. The module comes with cubind, and serves any package.
+Python defines the behaviour. The module comes with cubind, and serves any package.
 """
 
 from __future__ import annotations
@@ -9,12 +9,9 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any, TypeVar
+    from typing import Any
 
-    F = TypeVar("F")
-
-_INTERFACE = 2  # as in speedups/module.c
+_INTERFACE = 3  # as in speedups/module.c
 _SWITCH = "CUBIND_PURE_PYTHON"
 
 
@@ -30,21 +27,4 @@ def _load() -> tuple[Any, str]:
     return module, f"with the C module, {module.__file__}"
 
 
-_module, DESCRIPTION = _load()
-
-
-def stand_in(name: str, original: F, given: dict[str, object], *details: object) -> F:
-    """`given` has the classes and tables that speedups/speedups.h names. It reads their slots."""
-    return _module.stand_in(name, original, given, *details) if _module else original
-
-
-def quickened(**given: object) -> Callable[[F], F]:
-    """Marks a function that the C module stands in for, so a change here may need one there.
-
-    It reads optional parameters by position, so they must stand before a `/` or after a `*`.
-    """
-
-    def decorate(function: Any) -> Any:
-        return stand_in(function.__name__, function, given)
-
-    return decorate
+module, DESCRIPTION = _load()

@@ -5,12 +5,11 @@ import gc
 import os
 import struct
 import threading
-import warnings
 
 import numpy as np
 import pytest
 
-from cubind import LayoutWarning, cublas, driver, runtime
+from cubind import cublas, driver, runtime
 from cubind._support import gpu
 from cubind._support.gpu import dlpack
 
@@ -254,10 +253,7 @@ def test_the_sides_of_a_copy_record_are_compared():
     square, sizes = np.zeros((2, 2), "uint8"), dict(
         srcPitch=2, dstPitch=2, WidthInBytes=2, Height=2
     )
-    with (
-        warnings.catch_warnings(action="error"),
-        pytest.raises(LayoutWarning, match="copy.srcHost"),
-    ):
+    with pytest.raises(ValueError, match="copy.srcHost has shape"):
         driver.memcpy_2d(dict(srcHost=square.T, dstDevice=OnDevice(square), **kinds, **sizes))
     with pytest.raises(ValueError, match="copy.dstDevice has 2 bytes, but 4"):
         driver.memcpy_2d(dict(srcHost=square, dstDevice=driver.mem_alloc(2), **kinds, **sizes))

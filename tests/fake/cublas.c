@@ -1,8 +1,11 @@
-/* Enough of cuBLAS to have a pointer mode. It is compiled against the real cublas_v2.h. */
+/* Enough of cuBLAS to have a pointer mode and a stream. It is compiled against the real cublas_v2.h. */
 #include <cublas_v2.h>
 #include <stdlib.h>
 
-struct cublasContext { cublasPointerMode_t mode; };
+struct cublasContext { cublasPointerMode_t mode; cudaStream_t stream; void *workspace; };
+
+/* Of the last cublasSscal: the stream and the workspace. Then the count of cublasSetStream. */
+size_t fakeRan[3];
 
 cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value) {
     *value = type == MAJOR_VERSION ? CUBLAS_VER_MAJOR : 0;
@@ -25,7 +28,7 @@ cublasStatus_t cublasGetPointerMode(cublasHandle_t handle, cublasPointerMode_t *
     return CUBLAS_STATUS_SUCCESS;
 }
 cublasStatus_t cublasSscal(cublasHandle_t handle, int n, const float *alpha, float *x, int incx) {
-    (void)handle;
+    fakeRan[0] = (size_t)handle->stream, fakeRan[1] = (size_t)handle->workspace;
     while (n--) x[n * incx] *= *alpha;
     return CUBLAS_STATUS_SUCCESS;
 }
@@ -36,7 +39,15 @@ cublasStatus_t cublasSdot(cublasHandle_t handle, int n, const float *x, int incx
     return CUBLAS_STATUS_SUCCESS;
 }
 cublasStatus_t cublasGetStream(cublasHandle_t handle, cudaStream_t *stream) {
-    (void)handle, *stream = NULL;
+    *stream = handle->stream;
+    return CUBLAS_STATUS_SUCCESS;
+}
+cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
+    handle->stream = stream, handle->workspace = NULL, fakeRan[2]++;
+    return CUBLAS_STATUS_SUCCESS;
+}
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace, size_t size) {
+    (void)size, handle->workspace = workspace;
     return CUBLAS_STATUS_SUCCESS;
 }
 /* Of matrices with one element. */

@@ -25,12 +25,16 @@ unsigned char fakeLaunched[512];
 size_t fakeShape[11];
 /* How many questions about a kernel's parameters have failed. */
 int fakeFailures;
+/* How many allocations and events there are, and whether the streams still have work. */
+int fakeAlive, fakeBusy;
+/* That of the last event, or copy. */
+CUstream fakeStream;
 
 static CUcontext current(void) { return depth ? stack[depth - 1] : NULL; }
 
 static CUresult release(void *object, char letter) {
     if (!current() || !current()->alive) return CUDA_ERROR_INVALID_CONTEXT;
-    sprintf(fakeLog + strlen(fakeLog), "%c%llu ", letter, current()->id);
+    if (strlen(fakeLog) < sizeof fakeLog - 32) sprintf(fakeLog + strlen(fakeLog), "%c%llu ", letter, current()->id);
     free(object);
     return CUDA_SUCCESS;
 }
@@ -46,6 +50,7 @@ CUresult cuCtxPopCurrent(CUcontext *context) {
 }
 CUresult cuCtxGetCurrent(CUcontext *context) { *context = current(); return CUDA_SUCCESS; }
 CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
+    if (!context && !(context = current())) return CUDA_ERROR_INVALID_CONTEXT;
     *id = context->id;
     return context->alive ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
@@ -64,17 +69,17 @@ CUresult cuCtxDestroy(CUcontext context) {
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
     if (!current()) return CUDA_ERROR_INVALID_CONTEXT;
-    *address = (CUdeviceptr)calloc(1, size);
+    *address = (CUdeviceptr)calloc(1, size), fakeAlive++;
     return CUDA_SUCCESS;
 }
-CUresult cuMemFree(CUdeviceptr address) { return release((void *)address, 'm'); }
+CUresult cuMemFree(CUdeviceptr address) { return fakeAlive--, release((void *)address, 'm'); }
 CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size) {
     memcpy(to, (void *)from, size);
     return CUDA_SUCCESS;
 }
 
 /* A stream is any number. At most one captures, and each fence is logged as "from>to". */
-static CUstream capturing, recorded;
+static CUstream capturing;
 static unsigned long long captures;
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
     (void)mode, capturing = stream, captures++;
@@ -96,16 +101,35 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
     return CUDA_SUCCESS;
 }
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) { (void)stream; return cuCtxGetCurrent(context); }
-CUresult cuEventCreate(CUevent *event, unsigned flags) { (void)flags; *event = (CUevent)1; return CUDA_SUCCESS; }
-CUresult cuEventDestroy(CUevent event) { (void)event; return CUDA_SUCCESS; }
-CUresult cuEventRecord(CUevent event, CUstream stream) { (void)event; recorded = stream; return CUDA_SUCCESS; }
+CUresult cuEventCreate(CUevent *event, unsigned flags) { (void)flags, *event = malloc(1), fakeAlive++; return CUDA_SUCCESS; }
+CUresult cuEventDestroy(CUevent event) { free(event), fakeAlive--; return CUDA_SUCCESS; }
+CUresult cuEventRecord(CUevent event, CUstream stream) { (void)event; fakeStream = stream; return CUDA_SUCCESS; }
+CUresult cuEventQuery(CUevent event) { (void)event; return fakeBusy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
+CUresult cuStreamQuery(CUstream stream) { (void)stream; return cuEventQuery(NULL); }
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) { (void)flags, *stream = malloc(1); return CUDA_SUCCESS; }
+CUresult cuStreamDestroy(CUstream stream) { return release(stream, 's'); }
+CUresult cuCtxSynchronize(void) { return strcat(fakeLog, "wait "), CUDA_SUCCESS; }
+/* All graphs share what any has retained, until fakeEndGraphs. */
+static struct { void *data; CUhostFn end; } retained[64];
+static int retainedCount;
+CUresult cuUserObjectCreate(CUuserObject *made, void *data, CUhostFn end, unsigned count, unsigned flags) {
+    (void)made, (void)count, (void)flags, retained[retainedCount].data = data, retained[retainedCount++].end = end;
+    return CUDA_SUCCESS;
+}
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned count, unsigned flags) {
+    (void)graph, (void)object, (void)count, (void)flags;
+    return CUDA_SUCCESS;
+}
+void fakeEndGraphs(void) {
+    while (retainedCount) retainedCount--, retained[retainedCount].end(retained[retainedCount].data);
+}
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
     (void)event, (void)flags;
-    sprintf(fakeLog + strlen(fakeLog), "%zu>%zu ", (size_t)recorded, (size_t)stream);
+    sprintf(fakeLog + strlen(fakeLog), "%zu>%zu ", (size_t)fakeStream, (size_t)stream);
     return CUDA_SUCCESS;
 }
 CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream) { (void)stream; return cuMemAlloc(address, size); }
-CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) { (void)stream; return release((void *)address, 'q'); }
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) { (void)stream; return fakeAlive--, release((void *)address, 'q'); }
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
     (void)stream;
@@ -242,6 +266,6 @@ CUresult cuStreamGetId(CUstream stream, unsigned long long *id) {
     return CUDA_SUCCESS;
 }
 CUresult cuMemcpyHtoDAsync(CUdeviceptr target, const void *source, size_t size, CUstream stream) {
-    (void)stream, memcpy((void *)target, source, size);
+    fakeStream = stream, memcpy((void *)target, source, size);
     return CUDA_SUCCESS;
 }

@@ -2,7 +2,6 @@
 
 import pytest
 
-import cubind
 from cubind import cufft
 
 from .support import busy, close, compile_ltoir, randn, require_gpu, scratch
@@ -50,7 +49,7 @@ def test_strides_and_in_place():
     plan = cufft.Plan.from_many([16], [16], 3, 1, [20], 1, 20, cufft.Type.C2C, 3)
     plan.exec_c2c(x.T, y, cufft.INVERSE)
     close(y, 16 * torch.fft.ifft(x.T.cpu()))
-    with pytest.warns(cubind.LayoutWarning):
+    with pytest.raises(ValueError, match="but is described by strides"):
         plan.exec_c2c(x.T.contiguous(), y, cufft.INVERSE)
     with pytest.raises(ValueError, match="not part of it"):
         plan.exec_c2c(x.T, randn(3, 32, dtype=torch.complex64)[:, :16], cufft.INVERSE)

@@ -9,8 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 
+import cubind
 from cubind import cudnn
-from cubind.cudnn import backend
+from cubind.cudnn import _cudnn_graph, backend
 from cubind.cudnn._functions import _symbols
 
 Type, Name, FLOAT = cudnn.BackendAttributeType, cudnn.BackendAttributeName, cudnn.DataType.FLOAT
@@ -168,14 +169,16 @@ def test_what_would_crash_cudnn_is_refused():
 
 
 def test_a_plan_keeps_a_pack_for_each_set_of_arguments(monkeypatch):
-    """Building and running a plan need a GPU, so the handle only notes what it is given."""
+    """Building and running a plan need a GPU, so the last step only notes what it is given."""
     x, factor, packs = tensor(1), tensor(2, is_by_value=True), []
-    handle = SimpleNamespace(backend_execute=lambda plan, pack: packs.append(pack))
+    handle, built = cudnn.Handle.borrow(8), type("Built", (cubind.Object,), {"workspace_size": 0})
+    monkeypatch.setattr(cudnn.Handle, "_is_on_device", lambda self: False)
+    monkeypatch.setattr(_cudnn_graph, "execute", lambda handle, plan, pack: packs.append(pack))
     engine = SimpleNamespace(numerical_note=(), global_index=0)
     for name, made in {
         "OperationGraph": (x, factor),
         "EngineHeuristics": SimpleNamespace(results=[SimpleNamespace(engine=engine)]),
-        "ExecutionPlan": SimpleNamespace(workspace_size=0),
+        "ExecutionPlan": built.borrow(16),
     }.items():
         monkeypatch.setattr(backend, name, lambda made=made, **given: made)
     plan = backend.Plan(handle, [])
@@ -193,7 +196,7 @@ def test_a_plan_keeps_a_pack_for_each_set_of_arguments(monkeypatch):
         plan.execute(arrays, workspace)
         gc.collect()
         ids, pointers, (scratch,) = (
-            accepted[int(packs[-1]), Name[f"VARIANT_PACK_{name}"]]
+            accepted[packs[-1].pointer.value, Name[f"VARIANT_PACK_{name}"]]
             for name in ("UNIQUE_IDS", "DATA_POINTERS", "WORKSPACE")
         )
         found = dict(zip(ids, pointers, strict=True))

@@ -4,6 +4,7 @@ import contextlib
 import enum
 import inspect
 import re
+import sys
 import typing
 from collections.abc import Callable, Mapping, Sequence
 
@@ -11,6 +12,7 @@ import numpy as np
 
 import cubind
 from cubind import cublaslt, cudnn, cufft
+from cubind._support.c.buffers import DESCRIBERS
 from cubind._support.call.elements import ITEMSIZES
 
 from .libraries import fresh
@@ -52,6 +54,14 @@ class Array:
 
     def __repr__(self):
         return f"{self.element}[{self.length}]"
+
+
+def _describe(array):
+    nbytes = array.length * ITEMSIZES[array.element]
+    return array.address, array, sys.intern(array.element), nbytes, True, (array.length,), (), 0
+
+
+DESCRIBERS[Array] = _describe  # so that the C module takes them, as it does CuPy's
 
 
 class HostArray(Array):
@@ -105,7 +115,7 @@ class Arguments:
 
     def _object(self, cls):
         if self._release:
-            return cls._owning(fresh(), self._release)
+            return cls._owning(fresh(), [self._release])
         if make := EXAMPLES.get(f"{cls.__module__.split('.')[-1]}.{cls.__name__}"):
             return make(self._function)
         with contextlib.suppress(TypeError):

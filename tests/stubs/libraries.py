@@ -15,7 +15,7 @@ import cubind
 from cubind._support.c.tables import split_signature
 
 # Addresses from here on stand for handles and device memory, and nothing is there.
-FAKE = 0x6D00_0000_0000
+FAKE = 0x1000_0000_0000
 fresh = itertools.count(FAKE, 1 << 32).__next__
 QUERIED_SIZE = 256
 
@@ -33,7 +33,7 @@ void *(*resolve)(const char *);
 
 
 def is_fake(address):
-    return FAKE <= address < FAKE + (1 << 44)
+    return FAKE <= address < FAKE + (1 << 46)
 
 
 class Stub:

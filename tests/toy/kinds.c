@@ -124,6 +124,9 @@ float on_host(const float *values, int count) { return values[count - 1]; }
 float anywhere(const float *values, int count) { return values[count - 1]; }
 void on_device(void *values, int is_double) { memset(values, 0, is_double ? 8 : 4); }
 size_t up_to_zero(const void *data) { return strlen(data); }
+size_t box_room(box_t box, int each) { return box->size * each; }
+void box_fill(box_t box, void *data) { memset(data, 1, box_room(box, 2)); }
+void box_clear(box_t box, void *data) { memset(data, 0, box->size); }
 void watch(void *data) {}
 void unwatch(void *data) {}
 
@@ -185,6 +188,7 @@ void lend(const int **items, const void **data, size_t *count) {
 
 #include "allocation.h"
 void take(void **memory, size_t size) { *memory = malloc(size); }
+void take_rows(pitched_t *rows, size_t height) { take(&rows->start, (rows->pitch = 16) * height); }
 void give_back(void *memory) { box_destroy(memory); }
 void give_back_later(void *memory) { box_destroy(memory); }
 void box_again(box_t box, box_t *same) { *same = box; }
@@ -235,6 +239,9 @@ void record_from(queue_t queue) {}
 void wait_for(mark_t mark) {}
 void take_later(void **memory, size_t size, queue_t queue) { take(memory, size); }
 void drop(void *memory) { give_back(memory); }
+
+#include "switch.h"
+int step_by(int from, int step) { return from + step; }
 
 #include "fields.h"
 int table_total(const table_t *table, int height) {

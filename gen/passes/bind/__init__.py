@@ -6,5 +6,7 @@ buffers     memory, and numbers behind a pointer
 outputs     what C writes, and attributes
 relations   what keeps what alive
 result      the C function's own result
+order       which stream the call runs on
+volatile    whether the C module may skip checks that have passed
 guards      where a pattern's guess is not to be trusted
 """

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from ... import ir
-from ...model import kinds, results
+from ...model import kinds, results, rules
 from ...model.expressions import NONE, Binary, Group, HelperCall, Literal, Node, Property
-from ...model.functions import Parameter, Step
+from ...model.functions import Parameter
 from ...spec.roles import Word
 from ..byvalue import size_of
 from ..expressions import ELEMENTS
@@ -36,7 +36,7 @@ def _element(call: Call, slot: Slot, after: bool = False) -> Node | None:
     """The name of the element type, or None if any will do."""
     if (word := slot.words.take("element")) is None:
         return _declared_element(call, slot)
-    node = call.expression(word, after=True) if after else call.compute(f"{slot.name}_type", word)
+    node = call.expression(word, after=after)
     if not call.resolver.check_element(node, word.keys) and isinstance(node, Literal):
         return _declared_element(call, slot) or node
     return node
@@ -65,8 +65,7 @@ def _descriptor(call: Call, slot: Slot, word: Word) -> Node:
         if not describing:
             raise Mismatch(f"no descriptor describes {slot.c_name}")
         found = describing[-1]
-    if slots.index(found) > slots.index(slot):
-        call.check_first(found)
+    call.bind(found)
     return found.variable
 
 
@@ -75,7 +74,7 @@ def _least_bytes(call: Call, slot: Slot, element: Node | None) -> Node | None:
         slot.words.take("holds")
         return Binary("Mult", size, call.expression(slot.words["holds"]))
     if word := slot.words.take("bytes"):
-        return call.compute(f"{slot.name}_bytes", word)
+        return call.expression(word)
     return Literal(slot.length * size_of(call.source, slot.target)) if slot.length else None
 
 
@@ -101,7 +100,6 @@ def buffer(call: Call, slot: Slot) -> None:
         _sized(call, slot, kind, word)
     elif words.take("span"):
         slot.converts(kinds.Buffer(place, written, _tolerant_element(call, slot), text=text))
-        call.hold(slot)
     elif word := words.take("described"):
         slot.converts(kinds.Operand(_descriptor(call, slot, word), written))
     else:
@@ -114,9 +112,9 @@ def buffer(call: Call, slot: Slot) -> None:
         slot.converts(kinds.Buffer(place, written, element, nbytes, place == "device", text))
     words.take("untouched")
     if words.take("registered"):
-        call.after.append(Step(results.Register(call.hold(slot))))
+        call.effects.append(rules.Register(slot.converted))
     elif words.take("unregistered"):
-        call.after.append(Step(results.Unregister(call.hold(slot))))
+        call.effects.append(rules.Unregister(slot.converted))
 
 
 def pointer_table(call: Call, slot: Slot) -> None:
@@ -143,7 +141,7 @@ def _sized(call: Call, slot: Slot, kind: kinds.SizedBuffer, word: Word) -> None:
         call.fault(f"another parameter supplies {size.c_name}; use `bytes({size.c_name})`", word)
     slot.words.take("optional")
     slot.takes(kind)
-    held = call.hold(slot, kinds.Converted(kind, slot.variable, slot.name))
+    held = slot.converted
     slot.snapshot = Group((Property(held, "address"), kinds.Part(held, "size")))
     call.supply(size, kinds.Part(held, "size"))
 
@@ -165,9 +163,10 @@ def extent(call: Call, slot: Slot, buffers: list[Slot]) -> bool:
             call.fault(why, each.words["span"])
     unit = call.expression(units[0]) if units else Literal(1)
     touches = not any("untouched" in each.words for each in buffers)
-    kind = kinds.Extent(tuple((each.name, call.hold(each)) for each in buffers), unit, touches)
-    call.before.append(Step(kinds.Converted(kind, slot.variable, slot.name), slot.name))
     call.supply(slot, slot.variable)
+    assert isinstance(slot.argument, kinds.Converted)
+    kind = kinds.Extent(slot.argument.kind, tuple(each.name for each in buffers), unit, touches)
+    slot.argument, slot.supplied = kinds.Converted(kind), None
     slot.words.take("optional")
     slot.parameter = Parameter(slot.name, kind, default=NONE)
     return True
@@ -177,7 +176,6 @@ def scale(call: Call, slot: Slot) -> None:
     slot.words.take("scale")
     kind = kinds.Scale(_descriptor(call, slot, slot.words["scale"]))
     slot.takes(kind)
-    slot.argument = kinds.Converted(kind, slot.variable, slot.name)
 
 
 def _widest(element: Node | None) -> type[int] | type[float] | type[complex]:
@@ -200,17 +198,16 @@ def scalar(call: Call, slot: Slot) -> None:
             call.fault(f"Python has no number of type {element.value}", words["scalar"])
     if is_late:
         words.take("out")
-        slot.gives(
-            results.NumberIn(call.hold(slot, kinds.OutputBytes(Literal(16))), element or NONE)
-        )
+        slot.argument = kinds.OutputBytes(Literal(16))
+        slot.gives(results.NumberIn(element or NONE))
         return
     kind = kinds.Scalar(element or NONE, _widest(element))
     if word := words.take("on_device"):
-        kind = replace(kind, on_device=call.compute("on_device", word))
+        kind = replace(kind, on_device=call.expression(word))
     if word := words.take("length"):
         kind = replace(kind, length=call.expression(word))
     elif kind.on_device and not words.any("out", "inout") and (word := words.take("holds")):
-        kind = replace(kind, holds=call.compute("least", word))
+        kind = replace(kind, holds=call.expression(word))
     direction = words.take("inout", "out", "in")
     if direction is None or direction.name == "in":
         slot.converts(kind)
@@ -223,5 +220,5 @@ def _scalar_result(call: Call, slot: Slot, kind: kinds.ScalarResult) -> None:
         slot.takes(kind)
     elif kind.scalar.on_device:
         slot.parameter = Parameter(slot.name, kind, default=NONE, keyword_only=True)
-    given = slot.variable if slot.parameter else NONE
-    slot.gives(results.Computed(call.hold(slot, kinds.Converted(kind, given, slot.name))))
+    slot.argument, slot.supplied = kinds.Converted(kind), None if slot.parameter else NONE
+    slot.gives(results.Computed())

@@ -3,30 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
+from typing import Any
 
 from ... import ir
-from ...model import kinds, results, types
-from ...model.expressions import (
-    FunctionCall,
-    HelperCall,
-    Literal,
-    Member,
-    Node,
-    Property,
-    Variable,
-    first,
-)
-from ...model.functions import Parameter, Result, Step
+from ...model import kinds, types
+from ...model.expressions import ERRNO, MADE, RETURNED, Literal, Member, Node, Property, Variable
+from ...model.functions import Parameter, Result
 from ...model.library import Ending
 from ...spec.lines import Keys
 from ...spec.roles import REST, RESULT, Role, Word
 from ...words import RESERVED, escaped, is_name
-from ..expressions import Resolver, Scope, operands, parts
+from ..expressions import Resolver, Scope, parts
 from ..findings import Fault, Mismatch, Unbindable
 from ..handles import HandleType
 from ..sorts import Sort, WrongSort, constant, sort_of
+from .volatile import is_volatile
 from .words import Words
 
 # The words whose expression is a number of bytes or elements.
@@ -46,19 +38,28 @@ class Slot:
     supplier: Slot | None = None  # the parameter whose role supplies this one
     started: bool = False
     argument: Node | None = None
-    measuring: Node | None = None  # the argument of the call that only measures
+    supplied: Node | None = None  # its value, if the caller gives none and it is no output
+    options: dict[str, Any] = field(default_factory=dict)  # the further fields of its `Entry`
     value: Node | None = None  # what the C name means in an expression
     late: bool = False  # that value is there only after the call
     holds: types.Type | None = None  # the class of that value, if it is a handle or a record
     snapshot: Node | None = None  # what a property remembers
     parameter: Parameter | None = None
     result: Result | None = None
-    carried: Node | None = None  # a record or a handle that holds arrays
+    carries: bool = False  # it is a record or a handle that holds arrays
+    is_owned: bool = False  # it is an output that has to be destroyed or freed
     single: bool = False  # a pointer that is taken to point at one value
 
     @property
     def variable(self) -> Variable:
         return Variable(self.name)
+
+    @property
+    def converted(self) -> Variable:
+        """Its C side. That of a record or a sequence takes the place of what the caller gave."""
+        kind = self.argument.kind if isinstance(self.argument, kinds.Converted) else None
+        is_replaced = isinstance(kind, kinds.Record | kinds.Sequence)
+        return self.variable if is_replaced else Variable(f"_{self.name}")
 
     @property
     def target(self) -> ir.Type:
@@ -72,20 +73,21 @@ class Slot:
         return False
 
     def takes(self, kind: kinds.Kind) -> None:
-        """Make it a parameter in Python."""
+        """Make it a parameter in Python. It is for the kind to say what None means."""
         self.parameter = Parameter(self.name, kind, "optional" in self.words)
+        self.argument = kinds.Converted(kind)
         self.value = self.value or self.variable
 
     def converts(self, kind: kinds.Kind) -> None:
-        """Make it a parameter whose conversion is the argument, which may be NULL if optional."""
+        """As `takes`, but None is NULL if it is optional."""
         self.takes(kind)
         # NULL would go in another register than a real number does.
         is_real = isinstance(kind, kinds.Number) and isinstance(kind.type, types.Real)
         optional = not is_real and bool(self.words.take("optional"))
-        self.argument = kinds.Converted(kind, self.variable, self.name, optional)
+        self.argument = kinds.Converted(kind, optional)
 
     def gives(self, value: Node) -> None:
-        self.result = Result(self.name, value, value)
+        self.result = Result(self.name, value)
 
 
 @dataclass
@@ -94,12 +96,8 @@ class Call:
     function: ir.Function
     roles: Mapping[str, Role]
     binder: Callable[[Call, Slot], None]
-    before: list[Step] = field(default_factory=list)
-    between: list[Step] = field(default_factory=list)  # after the call that only measures
-    then: list[Step] = field(default_factory=list)  # after the call, even if it has failed
-    after: list[Step] = field(default_factory=list)
-    undo: list[Node] = field(default_factory=list)  # if it fails
-    closed: list[Node] = field(default_factory=list)  # if it fails, and has given them anyway
+    checks: list[Node] = field(default_factory=list)
+    effects: list[Node] = field(default_factory=list)
     ending: Ending | None = None
     releases: set[str] = field(default_factory=set)  # C functions that end what it gives
     tables: set[str] = field(default_factory=set)  # of attributes
@@ -107,7 +105,7 @@ class Call:
 
     def __post_init__(self) -> None:
         self.types, self.source = self.scope.types, self.scope.types.source
-        self.variables = set(RESERVED)
+        self.variables = {*RESERVED, RETURNED.name, ERRNO.name, MADE.name}
         self.slots: dict[str, Slot] = {}
         signature = self.function.signature
         wanted = {c_name: self._python_name(c_name) for c_name in signature.names}
@@ -125,10 +123,9 @@ class Call:
         self.switches: dict[str, Parameter] = {}  # keyword arguments that C does not get
         self.is_counted = False  # its result is the count of an output
         self.rooms: set[str] = set()  # parameters that go in as a room and come back as a count
-        self.result_object: Variable | None = None  # if a role makes the result a holder
-        self.errno: Node | None = None
+        self.reads_errno = False
+        self.is_volatile = False  # a check may fail that has passed for such arguments
         self.resolver = Resolver(self.scope, self._meaning)
-        self._computed: dict[str, Node] = {}
         self._asking: tuple[Word, bool] = Word(""), False
 
     def _python_name(self, c_name: str) -> str:
@@ -178,17 +175,9 @@ class Call:
 
     # Variables
 
-    @cached_property
-    def result(self) -> Variable:
-        """What the C function has returned."""
-        is_record = isinstance(ir.resolve(self.function.signature.result), ir.RecordType)
-        return Variable(self.local("status" if self.is_status and not is_record else "result"))
-
     def read_errno(self) -> Node:
-        if self.errno is None:
-            self.errno = Variable(name := self.local("errno"))
-            self.then.insert(0, Step(results.Errno(), name))
-        return self.errno
+        self.reads_errno = True
+        return ERRNO
 
     def _outcome(self, name: str) -> Node | None:
         """`result` or `errno`. With an underscore after it, no parameter hides it."""
@@ -196,57 +185,13 @@ class Call:
         if not self._asking[1] or name in self.source.spec.expressions:
             return None
         if name in ("result", "result_") and not is_void:
-            return self.result
+            return RETURNED
         return self.read_errno() if name in ("errno", "errno_") else None
 
     def local(self, name: str) -> str:
         name = escaped(name, self.variables)
         self.variables.add(name)
         return name
-
-    def assign(self, hint: str, value: Node, steps: list[Step] | None = None) -> Variable:
-        name = self.local(hint)
-        (self.before if steps is None else steps).append(Step(value, name))
-        return Variable(name)
-
-    def hold(self, slot: Slot, value: Node | None = None, steps: list[Step] | None = None) -> Node:
-        """Keep the C side of a parameter in a variable: `value`, or else its argument so far."""
-        value = value or slot.argument
-        assert value is not None
-        if not isinstance(value, Variable):
-            value = self.assign(f"c_{slot.name.rstrip('_')}", value, steps)
-        slot.argument = value
-        return value
-
-    def hold_record(self, slot: Slot) -> Node:
-        """As `hold`, for a record that may go by reference."""
-        argument = slot.argument
-        if not isinstance(argument, kinds.Reference):
-            return self.hold(slot)
-        record = self.hold(slot, argument.record)
-        slot.argument = replace(argument, record=record)
-        return record
-
-    def check_first(self, slot: Slot) -> None:
-        """Convert a value before something else uses it, so that an error names the right one."""
-        self.bind(slot)
-        argument, kind = slot.argument, slot.parameter and slot.parameter.kind
-        if not isinstance(argument, kinds.Converted):
-            return
-        if kind and _is_int(kind) and not argument.optional:
-            self.before.append(Step(argument, slot.name))
-            slot.argument = slot.variable
-        elif isinstance(kind, kinds.Number | kinds.Enum | kinds.Handle):
-            self.hold(slot)
-
-    def _make_plain(self, slot: Slot) -> None:
-        """An integer of NumPy's would overflow in arithmetic, and a size come out too small."""
-        kind = slot.parameter.kind if slot.parameter and not slot.parameter.optional else None
-        if isinstance(kind, kinds.Number) and isinstance(kind.type, types.Integer):
-            self.check_first(slot)
-            step = Step(HelperCall("int", (slot.variable,)), slot.name)
-            if not _is_int(kind) and step not in self.before:
-                self.before.append(step)
 
     # Expressions
 
@@ -257,9 +202,7 @@ class Call:
             node = self.resolver(text or word.argument, word.keys)
         finally:
             self._asking = outer
-        used = set() if after and isinstance(node, Variable) else set(operands(node))
-        for slot in (slot for slot in self.slots.values() if slot.variable in used):
-            self._make_plain(slot)
+        self.is_volatile |= not after and is_volatile(node, word.name, self._kind_of)
         for each in (each for each in parts(node) if isinstance(each, Property)):
             if owner := self.held_by(each.owner):
                 self.properties.append((owner, each.name, word.keys))
@@ -290,14 +233,9 @@ class Call:
                 if count < (1 if word.name in ("aligned", "unit") else 0):
                     raise WrongSort("it is too small")
 
-    def compute(self, hint: str, word: Word) -> Node:
-        """As `expression`, but one that calls the library is evaluated only once."""
-        if word.argument not in self._computed:
-            node = self.expression(word)
-            if any(isinstance(each, FunctionCall) for each in parts(node)):
-                node = self.assign(hint, node)
-            self._computed[word.argument] = node
-        return self._computed[word.argument]
+    def _kind_of(self, node: Node) -> kinds.Kind | None:
+        given = (slot.parameter for slot in self.slots.values() if slot.variable == node)
+        return next((each.kind for each in given if each), None)
 
     def held_by(self, node: Node) -> types.Type | None:
         """The class of an expression that is just a parameter's name."""
@@ -309,7 +247,7 @@ class Call:
             return isinstance(self.held_by(node), classes)
         return not isinstance(node, Literal | Member)
 
-    def _meaning(self, c_name: str, checked: bool) -> Node | None:
+    def _meaning(self, c_name: str) -> Node | None:
         if switch := self.switches.get(c_name):
             return Variable(switch.name)
         if (slot := self.slots.get(c_name)) is None:
@@ -320,28 +258,24 @@ class Call:
             raise Mismatch(f"{c_name} has no value that an expression could use")
         if slot.late and not after:
             self.fault(f"`{word}` is needed before the call, but {c_name} is an output", word)
-        match slot.parameter and slot.parameter.kind:
-            case kinds.Record(changes=False):  # which may have been given as a tuple or a dict
-                slot.value = self.hold_record(slot)
-        if checked and not after:
-            self.check_first(slot)
         return slot.value
 
     # Parameters that Python does not have
 
     def supply(self, slot: Slot, value: Node) -> None:
-        slot.value = value
+        slot.supplied = value
+        slot.value = value if isinstance(constant(value), Literal | Member) else slot.variable
         if target := ir.pointee(slot.type):
             kind: kinds.Kind = kinds.Cell(self.types.value(target))
         else:
             kind = by_value(self.types.value(slot.type))
-        slot.argument = kinds.Converted(kind, value, slot.name)
+        slot.argument = kinds.Converted(kind)
 
     def counter(self, slot: Slot) -> Node:
         """Storage in which C tells a count. Returns what reads it."""
         if not slot.argument:
-            slot.value = first(self.hold(slot, kinds.Output(self.element(slot))))
-            slot.late = True
+            slot.argument = kinds.Output(self.element(slot))
+            slot.value, slot.late = slot.variable, True
             slot.words.take("out")
         assert slot.value is not None
         return slot.value
@@ -356,13 +290,6 @@ class Call:
             raise Mismatch(f"{slot.c_name} is not a pointer")
         word = slot.words.take("as")
         return self.types.value(self.types.named(word.argument) if word else target)
-
-
-def _is_int(kind: kinds.Kind) -> bool:
-    """Whether its conversion is a plain int, which can take the parameter's place."""
-    if isinstance(kind, kinds.Enum):
-        return not kind.is_wide
-    return kind in (kinds.Number(types.Integer(32, True)), kinds.Number(types.Integer(32, False)))
 
 
 def by_value(type_: types.Type) -> kinds.Kind:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ... import ir
-from ...model import kinds, results, types
+from ...model import kinds, types
 from ...model.expressions import NONE, Literal, Node, Variable, first
 from ...model.functions import Parameter
 from ...spec.roles import RESULT
@@ -57,10 +57,10 @@ class _Builder:
         self.used: set[str] = set()
         self.cells: set[int] = set()  # lengths that the callback may change
 
-    def meaning(self, name: str, checked: bool) -> Node | None:
+    def meaning(self, name: str) -> Node | None:
         """The callback's own parameters come before those of the function that takes it."""
         if name not in self.declared.names:
-            return self.call.resolver.local(name, checked)
+            return self.call.resolver.local(name)
         variable = Variable(self.variables[self.declared.names.index(name)])
         if "inout" in self.words[name] and "length" not in self.words[name]:
             self.cells.add(self.declared.names.index(name))
@@ -208,10 +208,7 @@ def callback(call: Call, slot: Slot) -> None:
     kind = replace(kind, data=data.variable if data else None, pinned=pinned)
     kind = replace(kind, once=call.expression(once) if once else None)
     slot.takes(kind)
-    held = call.hold(slot, kinds.Converted(kind, slot.variable, slot.name))
-    if pinned:
-        call.undo.append(results.Unpin(held))
     if data:
-        data.parameter = Parameter(data.name, kinds.UserData(held, slot.name), default=NONE)
-        data.argument = kinds.Part(held, "token")
+        data.parameter = Parameter(data.name, kinds.UserData(slot.name), default=NONE)
+        data.argument = kinds.Converted(data.parameter.kind)
         data.words.take("optional")

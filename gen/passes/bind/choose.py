@@ -31,7 +31,7 @@ _WORDS: dict[Binder, str] = {
     buffers.scale: "scale",
     buffers.scalar: "scalar in out inout element on_device length holds",
     outputs.single: "out as flag text owned reused within bytes device host memory omit queued "
-    "anyway",
+    "anyway field",
     outputs.array: "out length measured count text as within",
     outputs.copied: "copied out text owned as anyway",
     outputs.attribute: "attribute in out length count size",
@@ -99,7 +99,8 @@ def _misfit(call: Call, slot: Slot, binder: Binder) -> str:
     is_text = is_wide or binder is outputs.copied or _is_text(target, indirect)
     if words.any("text", "path") and not is_text:
         return "is not text in that form; an output in a buffer needs a length"
-    if indirect and words.any(*PLACES) and not is_address and target != types.Integer(64, False):
+    is_address |= target == types.Integer(64, False) or "field" in words
+    if indirect and words.any(*PLACES) and not is_address:
         return "does not point at addresses"
     if "pointers" in words and not ir.pointee(slot.target):
         return "does not point at addresses"

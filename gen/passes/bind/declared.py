@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 from ... import ir
 from ...model import kinds, types
-from ...model.expressions import Binary, Comparison, Group, Literal, Logical, Node, Unary
+from ...model.expressions import RETURNED, Binary, Comparison, Group, Literal, Logical, Node, Unary
 from ..byvalue import size_of
-from ..expressions import parts
 from ..findings import Mismatch
 from ..sorts import fold
 from .call import Call, Slot
@@ -31,22 +30,16 @@ def _number(node: Node | None) -> float | None:
 
 def _bytes_given(call: Call, slot: Slot) -> float | None:
     """The least that C gets, if that is a constant."""
-    made = [slot.argument, *(step.value for step in call.before if step.target == _held(slot))]
     item = call.types.named(slot.words.argument("as")) if "as" in slot.words else slot.target
     itemsize = Literal(size_of(call.source, item))
-    for node in (part for each in made if each for part in parts(each)):
-        match node:
-            case kinds.OutputArray(room=count) | kinds.OutputBytes(room=count):
-                return _number(Binary("Mult", count, itemsize))
-            case kinds.Converted(kind=kinds.Sequence(length=length, at_least=least)):
-                return _number(Binary("Mult", length or least or Literal(None), itemsize))
-            case kinds.Converted(kind=kinds.Buffer(nbytes=nbytes)):
-                return _number(nbytes)
+    match slot.argument:
+        case kinds.OutputArray(room=count) | kinds.OutputBytes(room=count):
+            return _number(Binary("Mult", count, itemsize))
+        case kinds.Converted(kind=kinds.Sequence(length=length, at_least=least)):
+            return _number(Binary("Mult", length or least or Literal(None), itemsize))
+        case kinds.Converted(kind=kinds.Buffer(nbytes=nbytes)):
+            return _number(nbytes)
     return None
-
-
-def _held(slot: Slot) -> str | None:
-    return getattr(slot.argument, "name", None)
 
 
 def check_parameter(call: Call, slot: Slot) -> None:
@@ -93,9 +86,9 @@ def _may_compare(name: str, other: Node, limits: tuple[int, int]) -> bool:
 
 
 def _limits_of(call: Call, node: Node) -> tuple[int, int] | None:
-    if (limits := _range(call)) and node == Unary("USub", call.result):
+    if (limits := _range(call)) and node == Unary("USub", RETURNED):
         return -limits[1], -limits[0]
-    return limits if node == call.result else None
+    return limits if node == RETURNED else None
 
 
 def may_be_true(call: Call, test: Node) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from ... import ir
 from ...model import types
 from ...model.expressions import (
+    RETURNED,
     ZERO,
     Comparison,
     Group,
@@ -16,7 +17,7 @@ from ...model.expressions import (
     Unary,
     Variable,
 )
-from ...model.functions import Check, Step
+from ...model.functions import Check
 from ...spec.roles import Word
 from ..expressions import parts
 from ..findings import Mismatch
@@ -48,7 +49,7 @@ def _tolerated(call: Call, word: Word) -> tuple[Node, ...]:
             raise Mismatch(f"{word.argument} is not a status", word.keys)
     if not statuses or not all(_may_be_failure(call, each) for each in statuses):
         call.fault(f"`{word}` names something that is no failing status", word)
-    _possible(call, Comparison(("In",), (call.result, Group(statuses))), word)
+    _possible(call, Comparison(("In",), (RETURNED, Group(statuses))), word)
     return statuses
 
 
@@ -62,27 +63,25 @@ def is_no_success(call: Call, status: Node) -> Node:
 def _status(call: Call) -> Node:
     field = call.source.status_field
     if field and isinstance(ir.resolve(call.function.signature.result), ir.RecordType):
-        return call.assign(
-            "status", Property(call.result, field_name(field.name, set())), call.then
-        )
-    return call.result
+        return Property(RETURNED, field_name(field.name, set()))
+    return RETURNED
 
 
-def is_null_or_minus_one(call: Call) -> Node:
-    return Comparison(("In",), (call.result, Group((ZERO, Literal((1 << 64) - 1)))))
+def is_null_or_minus_one() -> Node:
+    return Comparison(("In",), (RETURNED, Group((ZERO, Literal((1 << 64) - 1)))))
 
 
 def _by_convention(call: Call) -> Node | None:
     """As the C library's functions fail when they set `errno`."""
     match types.stored(call.types.stored(call.function.signature.result)):
         case types.Integer(bits=bits, signed=False):
-            return Comparison(("Eq",), (call.result, Literal((1 << bits) - 1)))
+            return Comparison(("Eq",), (RETURNED, Literal((1 << bits) - 1)))
         case types.Integer():
-            return Comparison(("Lt",), (call.result, ZERO))
+            return Comparison(("Lt",), (RETURNED, ZERO))
         case types.Address() | types.Signature():  # as `mmap` and `signal` do
-            return is_null_or_minus_one(call)
+            return is_null_or_minus_one()
         case types.Pointer() | types.String() | types.Bool():
-            return Unary("Not", call.result)
+            return Unary("Not", RETURNED)
     return None
 
 
@@ -121,7 +120,7 @@ def _failed(call: Call, status: Node, errno: Node | None) -> Node | None:
 
 def _check_order(call: Call, check: Check) -> None:
     """An owned output has its object only once the call is known to have succeeded."""
-    later = {step.target for step in call.after}
+    later = {e.name for e in call.slots.values() if e.is_owned and not e.options.get("anyway")}
     nodes = filter(None, (check.failed, check.remark, check.errno))
     used = {each.name for node in nodes for each in parts(node) if isinstance(each, Variable)}
     for name in sorted(later & used):
@@ -140,19 +139,14 @@ def find_check(call: Call, explains: bool = True) -> Check | None:
     is_void = isinstance(ir.resolve(call.function.signature.result), ir.Void)
     if not (call.is_status or words.any("fails", "errno")):
         return None
-    status = Literal(None) if is_void else _status(call) if call.is_status else call.result
+    status = Literal(None) if is_void else _status(call) if call.is_status else RETURNED
     errno = _errno(call)
     if (failed := _failed(call, status, errno)) is None or never_fails(call):
         return None
-    check = Check(failed, status, call.is_status, errno, None, tuple(call.undo), tuple(call.closed))
+    check = Check(failed, status, call.is_status, errno)
     if call.is_status:
         words.take("status")
     if (word := words.take("explain")) and explains:
         check = replace(check, remark=call.expression(word, after=True))
     _check_order(call, check)
     return check
-
-
-def as_number(call: Call) -> Step:
-    """For expressions, in which a NULL result is 0."""
-    return Step(Logical("Or", (call.result, ZERO)), call.result.name)

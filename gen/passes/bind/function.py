@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from ... import ir
-from ...model import functions, kinds, results, steps, types
-from ...model.expressions import NONE, Node
-from ...model.functions import Check, Destroy, Function, Parameter, Release, Result, Step
+from ...model import kinds, results, rules, types
+from ...model.expressions import NONE, RETURNED, Node
+from ...model.functions import Check, Destroy, Entry, Function, Parameter, Release, Result
 from ...model.library import Ending
 from ...spec.globs import Globs
 from ...spec.lines import Keys
@@ -81,20 +81,20 @@ def _results(call: Call, outcome: Outcome) -> tuple[Result, ...]:
     # Beside other results it would change the shape of what a released program gets.
     for slot in () if found else changed:
         slot.words.take("inout")
-        content = results.Content(call.types.value(slot.target), call.hold(slot))
-        found.append(Result(slot.name, content, content))
+        slot.gives(content := results.Content(call.types.value(slot.target)))
+        found.append(Result(slot.name, content))
     return tuple(found or filter(None, [outcome.result]))
 
 
-def _calls(call: Call, within: tuple[Step, ...]) -> tuple[functions.Call, ...]:
-    arguments = tuple(slot.argument for slot in call.slots.values() if slot.argument)
-    then, clear = tuple(call.then), [Step(steps.ClearErrno())] if call.errno else []
-    if not call.between:
-        return (functions.Call((*call.before, *clear), arguments, within, then),)
-    pairs = zip(call.slots.values(), arguments, strict=True)
-    measuring = tuple(slot.measuring or argument for slot, argument in pairs)
-    first = functions.Call((*call.before, *clear), measuring, within, then)
-    return first, functions.Call((*call.between, *clear), arguments, within, then)
+def _entries(call: Call) -> Iterator[Entry]:
+    for slot in call.slots.values():
+        assert slot.argument is not None
+        is_given = bool(slot.parameter and slot.parameter.name == slot.name)
+        result = slot.result.made_by if slot.result else None
+        yield Entry(slot.name, slot.argument, is_given, slot.supplied, result, **slot.options)
+    omitting = (each.parameter for each in call.slots.values() if "omit" in each.options)
+    for switch in filter(None, (*omitting, *call.switches.values())):
+        yield Entry(switch.name, kinds.Converted(kinds.Switch()), True)
 
 
 def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
@@ -106,6 +106,8 @@ def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
         raise Unbindable("its parameters are variadic, or not declared")
     if function.signature.variadic and words.argument("fixed") == "None":
         words.take("fixed")
+    if "stable" in words and any(map(call.handle_of, [*call.slots.values()][:1])):
+        words.take("stable")
     guards.check_ending(call)
     staging.add_switch(call)
     choose.find_suppliers(call)
@@ -124,7 +126,11 @@ def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
         if is_release and not call.ending and call.handle_of(slot):
             relations.consume(call, slot)
     conditions.add_checks(call)
-    within, outcome = tuple(staging.contexts(call, order.within(call))), bind_result(call)
+    chosen = order.choose_stream(call)
+    staging.add_substitutes(
+        call, any(isinstance(e, rules.OnStream | rules.OnHandle) for e in chosen)
+    )
+    outcome = bind_result(call)
     order.add_effects(call)
     returned, parameters = _results(call, outcome), _parameters(call)
     if call.ending:
@@ -135,12 +141,11 @@ def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
     reached = symbol(call.types, function)
     made = Function(
         call.scope.functions[function.name],
-        replace(reached, result=outcome.read_as or reached.result, errno=bool(call.errno)),
+        replace(reached, result=outcome.read_as or reached.result, errno=call.reads_errno),
         parameters,
-        _calls(call, within),
-        outcome.target,
+        tuple(_entries(call)),
+        (*[rules.AlwaysChecked()] * call.is_volatile, *call.checks, *chosen, *call.effects),
         outcome.check,
-        tuple(call.after),
         returned,
     )
     return _bound(call, made, {each.name for each in parameters} | {each.name for each in returned})
@@ -148,7 +153,7 @@ def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
 
 def _is_plain(call: Call, check: Check | None) -> bool:
     """Whether a result of zero is what tells of success."""
-    return check is None or check.failed == call.result
+    return check is None or check.failed == RETURNED
 
 
 def _release_check(call: Call) -> Check | None:
@@ -174,11 +179,8 @@ def release(scope: Scope, function: ir.Function) -> Release:
         check = _release_check(call)
     except Mismatch:  # which the function's own binding reports
         check = None
-    clear = (Step(steps.ClearErrno()),) if call.errno else ()
-    reached = replace(symbol(scope.types, function), errno=bool(call.errno))
-    made = functions.Call(clear, (), then=tuple(call.then))
-    result = call.result.name if check else ""
-    return Release(function.name, reached, indirect, owner, result, made, check)
+    reached = replace(symbol(scope.types, function), errno=call.reads_errno)
+    return Release(function.name, reached, indirect, owner, check)
 
 
 def bind_destroy(call: Call, of: types.Handle | kinds.Place) -> Bound:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from ... import ir
 from ...model import kinds, results, types
 from ...model.expressions import HelperCall, Literal, Member, Node
-from ...model.functions import Step
 from ...spec.roles import REST
 from ..byvalue import size_of
 from ..findings import Mismatch, Unbindable
@@ -44,20 +43,24 @@ def unsuited(kind: kinds.Kind, value: Node, optional: bool = False) -> bool:
 def fixed(call: Call, slot: Slot) -> None:
     word = slot.words["fixed"]
     slot.words.take("fixed")
-    value = call.compute(slot.name, word)
+    value = call.expression(word)
     if isinstance(value, Literal) and value.value is None:
-        slot.argument = slot.value = value
+        slot.argument = slot.value = slot.supplied = value
         if isinstance(call.types.stored(slot.type), types.Real | types.Record):
             call.fault(f"{slot.c_name} cannot be None", word)
         return
     is_opaque = ir.pointee(slot.type) and not call.source.is_complete(slot.target)
     if is_opaque or isinstance(ir.resolve(slot.target), ir.Signature):
         if isinstance(number := constant(value), Literal) and isinstance(number.value, int):
-            slot.argument, slot.value = kinds.Converted(kinds.Address(), value, slot.name), value
+            slot.argument, slot.value, slot.supplied = (
+                kinds.Converted(kinds.Address()),
+                value,
+                value,
+            )
             return
     call.supply(slot, value)
     if isinstance(call.types.stored(slot.type), types.String) and isinstance(value, Literal):
-        slot.argument = kinds.Converted(kinds.Text(), value, slot.name)
+        slot.argument = kinds.Converted(kinds.Text())
     if isinstance(slot.argument, kinds.Converted) and unsuited(slot.argument.kind, value):
         call.fault(f"{slot.c_name} cannot be {word.argument}", word)
 
@@ -89,10 +92,9 @@ def plain(call: Call, slot: Slot) -> None:
         words.take("in")
     if word := words.take("becomes"):
         slot.value = slot.variable
-        call.before.append(Step(call.expression(word), slot.name))
+        slot.options["becomes"] = call.expression(word)
     if isinstance(kind, kinds.Record) and "optional" in words:
         slot.takes(kind)  # NULL is no record
-        slot.argument = kinds.Converted(kind, slot.variable, slot.name)
     else:
         slot.converts(kind)
     slot.holds = type_
@@ -138,15 +140,12 @@ def referenced(call: Call, slot: Slot) -> None:
     check_room(call, slot, "reads")
     slot.single, slot.holds, optional = True, type_, "optional" in slot.words
     if isinstance(type_, types.Record):
-        slot.converts(kinds.Record(type_, changes=changes))
-        assert slot.argument is not None
-        slot.argument = kinds.Reference(slot.argument, optional)
+        slot.converts(kinds.Record(type_, changes=changes, by_value=False))
         return
     slot.converts(kinds.Cell(type_, changes))
     if changes:
-        cell = call.hold(slot)
-        content = results.Content(type_, cell)
-        slot.gives(results.Nullable(cell, content) if optional else content)
+        content = results.Content(type_)
+        slot.gives(results.Nullable(slot.converted, content) if optional else content)
 
 
 def sequence(call: Call, slot: Slot) -> None:
@@ -163,7 +162,7 @@ def sequence(call: Call, slot: Slot) -> None:
     elif not counter:
         kind = replace(kind, length=call.expression(word))
     slot.converts(kind)
-    slot.value = array = call.hold(slot)
+    slot.value = array = slot.converted
     slot.snapshot = results.Snapshot(array)
     if "optional" in slot.words:
         slot.snapshot = results.Nullable(array, slot.snapshot)
@@ -178,26 +177,26 @@ def counted_text(call: Call, slot: Slot) -> None:
     for name in ("text", "length", "in"):
         slot.words.take(name)
     slot.converts(kinds.CountedText())
-    call.supply(counter, kinds.Length(call.hold(slot), "optional" in slot.words))
+    call.supply(counter, kinds.Length(slot.converted, "optional" in slot.words))
 
 
 def buffer_list(call: Call, slot: Slot) -> None:
     """A sequence of buffers, whose sizes are another sequence."""
-    words, optional = slot.words, "optional" in slot.words
-    call.before.append(Step(kinds.Listed(slot.variable, slot.name, optional), slot.name))
+    words = slot.words
     sequence(call, slot)
+    listed = slot.argument
+    assert isinstance(listed, kinds.Converted) and isinstance(listed.kind, kinds.Sequence)
     sizes = call.slot(words.argument("bytes"))
     if sizes.words.argument("length") != words.argument("length"):
         raise Mismatch(f"{sizes.c_name} is not an array as long as {slot.c_name}")
     words.take("bytes")
     values = call.expression(words["bytes"])
-    kind = kinds.BufferList(call.element(slot), "in" not in words, values, sizes.name)
+    kind = kinds.BufferList(listed.kind, "in" not in words, values, sizes.name)
     lists = (each.parameter for each in call.slots.values() if each.parameter)
     other = next((each.name for each in lists if isinstance(each.kind, kinds.BufferList)), "")
     is_pair = other != slot.name and "optional" not in words
     kind = replace(kind, touches=not words.take("untouched"), other_side=other if is_pair else "")
-    slot.takes(kind)
-    call.before.append(Step(kinds.Converted(kind, slot.variable, slot.name)))
+    slot.converts(kind)
 
 
 def options(call: Call, slot: Slot) -> None:
@@ -207,11 +206,10 @@ def options(call: Call, slot: Slot) -> None:
     for name in ("options", "optional"):
         slot.words.take(name)
     keys.words.take("name")
-    slot.name = keys.name
+    slot.name, keys.name = keys.name, slot.name
     slot.takes(kind)
-    held = call.hold(slot, kinds.Converted(kind, slot.variable, slot.name))
-    keys.argument = kinds.Part(held, "keys")
-    call.supply(count, kinds.Part(held, "count"))
+    keys.argument = keys.supplied = kinds.Part(slot.converted, "keys")
+    call.supply(count, kinds.Part(slot.converted, "count"))
 
 
 def option_names(slot: Slot) -> list[str]:
@@ -225,15 +223,11 @@ def option_names(slot: Slot) -> list[str]:
 def kernel_arguments(call: Call, slot: Slot) -> None:
     word = slot.words["arguments"]
     kernel = call.slot(word.argument)
-    # The kernel is checked first, since packing asks it for the sizes of its parameters.
-    call.check_first(kernel)
     if not has_ability(call, kernel, "kernel"):
         call.fault(f"{kernel.c_name} is no handle that [handles] calls a kernel", word)
     for name in ("arguments", "optional"):
         slot.words.take(name)
-    kind = kinds.KernelArguments(kernel.variable)
-    slot.takes(kind)
-    slot.argument = kinds.Converted(kind, slot.variable, slot.name)
+    slot.takes(kinds.KernelArguments(kernel.variable))
 
 
 def has_ability(call: Call, slot: Slot, key: str) -> bool:

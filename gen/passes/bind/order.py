@@ -1,61 +1,82 @@
 """Which stream a call runs on, and what it means for captures and for postponed releases."""
 
-from ...model import kinds, steps, types
+from ...model import kinds, rules, types
 from ...model.expressions import Node, Property, Variable
-from ...model.functions import Step
 from .call import Call, Slot
 
 
-def _array(slot: Slot) -> Node | None:
-    """What may be, or hold, an array that the call works on."""
+def _is_array(slot: Slot) -> bool:
+    """Whether it may be, or hold, an array that the call works on."""
     if "untouched" in slot.words:
-        return None
-    if slot.carried or not slot.parameter:
-        return slot.carried
-    match slot.parameter.kind:
+        return False
+    match slot.parameter and slot.parameter.kind:
         case kinds.Buffer() | kinds.Operand() | kinds.SizedBuffer() | kinds.BufferList():
-            return slot.variable
+            return True
         case kinds.Scalar(on_device=Node()) | kinds.ScalarResult(kinds.Scalar(on_device=Node())):
-            return slot.variable
+            return True
         case kinds.Sequence(element=types.DevicePointer() | types.AnyPointer()):
-            return slot.variable
+            return True
         case kinds.KernelArguments() | kinds.PointerTable():
-            return slot.variable
-    return None
+            return True
+    return slot.carries
 
 
 def _kinds(call: Call) -> list[tuple[Slot, kinds.Kind]]:
     return [(slot, slot.parameter.kind) for slot in call.slots.values() if slot.parameter]
 
 
-def within(call: Call) -> Step | None:
-    arrays, words = tuple(filter(None, map(_array, call.slots.values()))), call.result_words
+def _queuing(call: Call) -> tuple[str, kinds.Handle] | None:
+    for slot, kind in _kinds(call):
+        if isinstance(kind, kinds.Handle) and (handle := call.handle_of(slot)):
+            if handle.spec.queues and "optional" not in slot.words:
+                return slot.name, kind
+    return None
+
+
+def _with_no_array(call: Call, stream: str) -> list[Node]:
+    """Such a call may still queue work, unless it sets or gets something."""
+    if (queuing := _queuing(call)) is None:
+        return []
+    name, kind = queuing
+    if stream:
+        return [rules.GivesStream(name, stream)] if kind.changes else []
+    gives = [each.holds for each in call.slots.values() if each.late]
+    gives += (each.type for each in [call.types.handles.of(call.function.signature.result)] if each)
+    if any(isinstance(each, types.Handle) and each.is_stream for each in gives):
+        return [rules.TellsStream(name)]
+    is_question = (
+        "get" in call.source.stems.lower(call.function.name) or "stable" in call.result_words
+    )
+    return [] if kind.changes or is_question or call.ending else [rules.OnHandle(name, ())]
+
+
+def choose_stream(call: Call) -> list[Node]:
+    arrays = tuple(slot.name for slot in call.slots.values() if _is_array(slot))
+    stream = next((slot.name for slot, kind in _kinds(call) if isinstance(kind, kinds.Stream)), "")
+    words, queuing = call.result_words, _queuing(call)
     if not arrays:
-        return None
-    kernel = next((k.kernel for _, k in _kinds(call) if isinstance(k, kinds.KernelArguments)), None)
+        return _with_no_array(call, stream)
     if words.argument("ordered"):
-        place = call.expression(words["ordered"])
-        if isinstance(place, Property) and isinstance(call.held_by(place.owner), types.Record):
-            words.take("ordered")
-            return Step(steps.OnField(place.owner, place.name, arrays, kernel))
-    for slot, kind in _kinds(call):
-        if isinstance(kind, kinds.Stream):
-            slot.argument = Variable(call.local(f"c_{slot.name}"))
-            return Step(steps.OnStream(slot.name, arrays, kernel), slot.argument.name)
-    for slot, kind in _kinds(call):
-        handle = call.handle_of(slot)
-        if isinstance(kind, kinds.Handle) and handle and handle.spec.queues:
-            if "optional" not in slot.words:
-                call.check_first(slot)
-                return Step(steps.OnHandle(slot.variable, arrays))
-    is_ordered = not words.argument("ordered") and words.take("ordered")
-    return Step(steps.OnDefaultStream(arrays)) if is_ordered else None
+        match call.expression(words["ordered"]):
+            case Property(Variable() as owner, field) if isinstance(
+                call.held_by(owner), types.Record
+            ):
+                words.take("ordered")
+                return [rules.OnField(owner.name, field, arrays)]
+    if stream:
+        return [rules.OnStream(stream, arrays)]
+    if not words.argument("ordered") and words.take("ordered"):
+        return [
+            *([rules.TellsStream(queuing[0])] if queuing else []),
+            rules.OnDefaultStream(arrays),
+        ]
+    return [rules.OnHandle(queuing[0], arrays)] if queuing else []
 
 
 def add_effects(call: Call) -> None:
     for slot, kind in _kinds(call):
         if isinstance(kind, kinds.Stream) and (word := slot.words.take("captures")):
             graph = call.expression(word, after=True) if word.argument else None
-            call.after.append(Step(steps.BeginCapture(slot.variable, graph)))
+            call.effects.append(rules.BeginCapture(slot.name, graph))
     if call.result_words.take("settles"):
-        call.after.append(Step(steps.Settle()))
+        call.effects.append(rules.Settle())

@@ -1,21 +1,9 @@
 """Parameters that C writes and Python returns, and values whose type an attribute decides."""
 
-from dataclasses import replace
-
 from ... import ir
 from ...model import kinds, results, types
-from ...model.expressions import (
-    NONE,
-    ZERO,
-    Comparison,
-    Conditional,
-    Literal,
-    Logical,
-    Node,
-    Variable,
-    first,
-)
-from ...model.functions import Parameter, Result, Step
+from ...model.expressions import RETURNED, Literal, Node, first
+from ...model.functions import Parameter
 from ...spec.roles import RESULT, Word
 from ..findings import Mismatch, Unbindable
 from ..handles import HandleType
@@ -31,25 +19,27 @@ def read(words: Words, type_: types.Type, raw: Node) -> Node:
     return results.Flag(raw) if is_number and words.take("flag") else results.Read(type_, raw)
 
 
-def is_given(text: Node) -> Node:
-    """Empty text is false too."""
-    return Comparison(("IsNot",), (text, NONE))
-
-
-def _at_once(call: Call, slot: Slot, value: Node) -> None:
-    """Take over what the call has given, before something later can fail and leak it."""
-    (call.then if slot.words.take("anyway") else call.after).append(Step(value, slot.name))
+def _owns(slot: Slot) -> None:
+    slot.is_owned, slot.options["anyway"] = True, bool(slot.words.take("anyway"))
 
 
 def _in_storage(call: Call, slot: Slot, handle: HandleType) -> None:
     """A handle that is the address of a record of ours."""
-    record = call.hold(slot, kinds.Output(types.Record(call.types.classes[handle.storage])))
-    slot.argument, slot.late, slot.holds = kinds.Reference(record), True, handle.type
-    value = replace(
-        wrapped(call, slot.words, handle.type, results.AddressOf(record)), storage=record
-    )
-    _at_once(call, slot, value)
-    slot.value, slot.result = slot.variable, Result(slot.name, slot.variable, value)
+    slot.argument = kinds.Output(types.Record(call.types.classes[handle.storage]))
+    slot.late, slot.holds = True, handle.type
+    slot.gives(wrapped(call, slot.words, handle.type))
+    slot.value = slot.variable
+    _owns(slot)
+
+
+def _in_field(call: Call, slot: Slot, record: types.Record, place: kinds.Place) -> None:
+    """Memory whose address is in a record."""
+    slot.argument, slot.late, slot.holds = kinds.Output(record), True, record
+    slot.value, field = slot.converted, slot.words.argument("field")
+    call.properties.append((record, field, slot.words["field"].keys))
+    slot.words.take("field")
+    slot.gives(results.Holding(record, field, wrapped(call, slot.words, place)))
+    _owns(slot)
 
 
 def single(call: Call, slot: Slot) -> None:
@@ -58,64 +48,63 @@ def single(call: Call, slot: Slot) -> None:
     if (handle := call.handle_of(slot)) and handle.storage:
         return _in_storage(call, slot, handle)
     place = take_place(slot)
+    if place and "field" in words:
+        record = call.types.value(slot.target)
+        if not isinstance(record, types.Record) or "owned" not in words:
+            raise Mismatch(f"{slot.c_name} has `field`, so it must be a record that is `owned`")
+        return _in_field(call, slot, record, place)
     type_ = types.Address() if place else call.element(slot)
     release = copy_release(call, words) if isinstance(type_, types.Text) else ""
     check_room(call, slot, "writes")
-    cell = call.hold(slot, kinds.Output(types.Address() if release else type_))
-    raw, slot.single, slot.late, slot.holds = first(cell), True, True, type_
-    if isinstance(type_, types.Record):
-        slot.argument, raw = kinds.Reference(cell), cell
+    slot.argument = kinds.Output(types.Address() if release else type_)
+    raw, slot.single, slot.late, slot.holds = first(slot.converted), True, True, type_
     value: Node
     of = type_ if isinstance(type_, types.Handle) else place
     if of:
-        value = wrapped(call, words, of, raw)
+        value = wrapped(call, words, of)
         slot.holds = types.Handle("") if place else type_
     elif release:
-        value = results.Freed(raw, release, results.CopiedText(raw))
+        value = results.Freed(release, results.CopiedText())
     else:
         value = read(words, type_, raw)
     if isinstance(type_, types.Handle | types.Address | types.Text) and words.take("optional"):
-        value = results.Nullable(is_given(raw) if isinstance(type_, types.Text) else raw, value)
+        value = results.Nullable(raw, value)
     if isinstance(type_, types.Integer | types.Real) and (word := words.take("omit")):
-        switch, kind = call.local(call.source.identifier(word.argument, *word.keys)), kinds.Number(
-            types.Bool()
+        slot.options["omit"] = switch = call.local(
+            call.source.identifier(word.argument, *word.keys)
         )
         slot.parameter = Parameter(
-            switch, kind, default=Literal(False), keyword_only=True, omits=slot.name
+            switch, kinds.Switch(), default=Literal(False), keyword_only=True, omits=slot.name
         )
-        slot.argument = Conditional(Variable(switch), NONE, cell)
     if of or release:
-        _at_once(call, slot, value)
-        if of and "anyway" in words:
-            call.closed.append(slot.variable)
-    slot.value = slot.variable if of or release else value
-    slot.result = Result(slot.name, slot.value, value)
+        _owns(slot)
+    slot.value = slot.variable
+    slot.gives(value)
 
 
 def _room_and_count(call: Call, slot: Slot) -> tuple[Node, Node | None]:
     words = slot.words
     length = words.take("length")
     if word := words.take("measured"):
-        count, slot.measuring = call.counter(call.slot(word.argument)), NONE
+        count, slot.options["measured"] = call.counter(call.slot(word.argument)), True
         if length:
             room = call.slot(length.argument)
             if room.c_name != word.argument:
-                call.supply(room, ZERO)
-                room.measuring = room.argument
                 call.supply(room, count)
+                room.options["measured"] = True
         return count, count
     assert length is not None
     if (word := words.take("count")) is None:
-        return call.compute(f"{slot.name}_length", length), None
+        return call.expression(length), None
     if word.argument == RESULT:
         if not isinstance(call.types.stored(call.function.signature.result), types.Integer):
             raise Mismatch("its result is no integer, so it cannot be a count", word.keys)
         call.is_counted = True
-        return call.compute(f"{slot.name}_length", length), call.result
+        return call.expression(length), RETURNED
     counter = call.slot(word.argument)
     if counter.argument or not (word.argument == length.argument or "inout" in counter.words):
         count = call.counter(counter)
-        return call.compute(f"{slot.name}_length", length), count
+        return call.expression(length), count
     return _room_in(call, slot, counter, length), call.counter(counter)
 
 
@@ -125,19 +114,18 @@ def _room_in(call: Call, slot: Slot, counter: Slot, length: Word) -> Node:
     counter.words.take("inout", "in", "out")
     call.rooms.add(counter.c_name)
     if given or length.argument != counter.c_name:
-        room = call.compute(f"{slot.name}_length", given or length)
-        counter.argument = kinds.Converted(kind, room, counter.name)
+        counter.argument, counter.supplied = kinds.Converted(kind), call.expression(given or length)
     else:  # only the caller knows
         counter.converts(kind)
-    counter.value = first(call.hold(counter))
+    counter.value = first(counter.converted)
     return counter.value
 
 
-def _checked(call: Call, slot: Slot, count: Node | None, held: Node) -> Node | None:
+def _checked(call: Call, slot: Slot, count: Node | None) -> Node | None:
     """A count that has been told the room must stay within it."""
     name = slot.words.argument("count")
     if count and (name == RESULT or name in call.rooms):
-        return results.Filled(count, held, call.function.name)
+        return results.Filled(count, call.function.name)
     return count
 
 
@@ -145,25 +133,21 @@ def array(call: Call, slot: Slot) -> None:
     words = slot.words
     words.take("out")
     room, count = _room_and_count(call, slot)
-    when = call.between if slot.measuring else call.before
+    count = _checked(call, slot, count)
     is_bytes = isinstance(call.types.stored(slot.target), types.Char | types.Void)
     if words.argument("as") == "char" and call.types.text_width(slot.type) == 1:
         is_bytes = bool(words.take("as"))
     elif "as" in words:
         is_bytes = False
     if "text" in words or is_bytes:
-        held = call.hold(slot, kinds.OutputBytes(room), when)
-        count = _checked(call, slot, count, held)
-        slot.gives(results.Characters(held, count, text=bool(words.take("text"))))
+        slot.argument = kinds.OutputBytes(room)
+        slot.gives(results.Characters(count, text=bool(words.take("text"))))
     else:
         element = call.element(slot)
         check_room(call, slot, "writes")
-        held = call.hold(slot, kinds.OutputArray(element, room), when)
-        count = _checked(call, slot, count, held)
+        slot.argument = kinds.OutputArray(element, room)
         parent = parent_of(call, words) if isinstance(element, types.Handle) else None
-        slot.gives(results.Items(element, held, count, parent))
-    if slot.measuring:
-        slot.argument = Logical("Or", (held, NONE))
+        slot.gives(results.Items(element, count, parent))
 
 
 def copied(call: Call, slot: Slot) -> None:
@@ -171,11 +155,10 @@ def copied(call: Call, slot: Slot) -> None:
     slot.words.take("out")
     if ir.pointee(slot.target) is None:
         raise Mismatch(f"{slot.c_name} is not a pointer to a pointer")
-    raw = first(call.hold(slot, kinds.Output(types.Address())))
-    slot.gives(value := copy(call, slot.words, slot.target, raw, "text" in slot.words))
+    slot.argument = kinds.Output(types.Address())
+    slot.gives(copy(call, slot.words, slot.target, first(slot.converted), "text" in slot.words))
     if "owned" in slot.words:
-        _at_once(call, slot, value)
-        slot.result = Result(slot.name, slot.variable, value)
+        _owns(slot)
 
 
 def attribute_table(call: Call, key: Slot) -> str:
@@ -194,44 +177,41 @@ def attribute(call: Call, slot: Slot) -> None:
     words = slot.words
     words.take("attribute")
     key = call.slot(words.argument("attribute"))
-    call.check_first(key)
+    call.bind(key)
     table = attribute_table(call, key)
     assert key.value is not None
     size = call.slot(word.argument) if (word := words.take("size")) else None
     if ir.pointee(key.type):  # several, which one call reads
         words.take("out")
-        held = call.hold(slot, kinds.OutputAttributes(table, key.value, slot.name))
-        slot.gives(results.AttributeValue(held, key.name, several=True))
+        slot.argument = kinds.OutputAttributes(table, key.value)
+        slot.gives(results.AttributeValue(key.name, several=True))
         if size:
-            size.argument = kinds.Part(held, "sizes")
+            size.argument = size.supplied = kinds.Part(slot.converted, "sizes")
         return
     if words.take("out"):
-        held = _read_attribute(call, slot, table, key)
+        _read_attribute(call, slot, table, key)
     else:
-        held = _write_attribute(call, slot, table, key)
+        _write_attribute(call, slot, table, key)
     if size:
-        call.supply(size, kinds.Part(held, "size"))
+        call.supply(size, kinds.Part(slot.converted, "size"))
 
 
-def _read_attribute(call: Call, slot: Slot, table: str, key: Slot) -> Node:
+def _read_attribute(call: Call, slot: Slot, table: str, key: Slot) -> None:
     assert key.value is not None
     length = slot.words.take("length")
     room = call.expression(length, call.slot(length.argument).c_name) if length else None
-    held = call.hold(slot, kinds.OutputAttribute(table, key.value, slot.name, room))
+    slot.argument = kinds.OutputAttribute(table, key.value, room)
     word = slot.words.take("count")
     told = call.counter(call.slot(word.argument)) if word else None
     nbytes, count = (None, told) if length else (told, None)
-    slot.gives(results.AttributeValue(held, key.name, nbytes, count))
-    return held
+    slot.gives(results.AttributeValue(key.name, nbytes, count))
 
 
-def _write_attribute(call: Call, slot: Slot, table: str, key: Slot) -> Node:
+def _write_attribute(call: Call, slot: Slot, table: str, key: Slot) -> None:
     assert key.value is not None
     slot.words.take("in")
     length = slot.words.take("length")
     kind = kinds.Attribute(table, key.value, key.name, many=bool(length))
     slot.takes(kind)
-    held = call.hold(slot, kinds.Converted(kind, slot.variable, slot.name))
     if length:
-        call.supply(call.slot(length.argument), kinds.Part(held, "count"))
-    return held
+        call.supply(call.slot(length.argument), kinds.Part(slot.converted, "count"))

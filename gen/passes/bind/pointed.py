@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ... import ir
-from ...model import kinds, results, steps, types
+from ...model import kinds, results, types
 from ...model.expressions import Node
 from ..findings import Mismatch
 from .call import Call, Slot
@@ -55,13 +55,11 @@ def _owner(call: Call, release: str, parent: Node | None) -> Node | None:
     raise Mismatch(f"{release} needs the {wanted and wanted.name} that an output is `within`")
 
 
-def wrapped(call: Call, words: Words, of: types.Handle | kinds.Place, raw: Node) -> results.Wrapped:
+def wrapped(call: Call, words: Words, of: types.Handle | kinds.Place) -> results.Wrapped:
     """The object for a handle or an allocation that the call has given."""
-    found = results.Wrapped(of, raw, parent=parent_of(call, words))
+    found = results.Wrapped(of, parent=parent_of(call, words))
     if words.take("owned") and (release := _release(call, words, of)):
         call.releases.add(release)
-        if not isinstance(of, types.Handle):  # so that a second try may find room
-            call.undo.append(steps.Settle())
         found = replace(found, release=release, reused=bool(words.take("reused")))
         if owner := _owner(call, release, found.parent):
             found = replace(found, parent=owner, with_parent=True)
@@ -112,18 +110,18 @@ def copy(call: Call, words: Words, pointer: ir.Type, raw: Node, is_text: bool) -
     value: Node
     if width and is_text:
         words.take("text")
-        value = results.CopiedText(raw, width, count)
+        value = results.CopiedText(width, count)
     elif count and width == 1 and "as" not in words and _is_bytes(call, words, target):
-        value = results.Copied(None, raw, count)
+        value = results.Copied(None, count)
     else:
         word = words.take("as")
         element = call.types.value(call.types.named(word.argument) if word else target)
         if (inner := call.types.text_width(target)) and not word and words.take("text"):
             element = types.Text(inner, optional=True)
         _check_whole(call, target, words)
-        value, is_optional = results.Copied(element, raw, count), is_optional or not count
+        value, is_optional = results.Copied(element, count), is_optional or not count
     if release := copy_release(call, words):
-        value = results.Freed(raw, release, value)
+        value = results.Freed(release, value)
     return results.Nullable(raw, value) if is_optional else value
 
 

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from ...model import kinds, results, types
-from ...model.expressions import NONE, Group, Literal, Node, Variable
-from ...model.functions import Step
+from ...model import kinds, rules, types
+from ...model.expressions import MADE, NONE, RETURNED, Group, Literal, Node
 from ...model.library import Ending
 from ...spec.roles import Word
 from .call import Call, Slot
@@ -19,29 +18,20 @@ def _kept(call: Call, slot: Slot) -> Node | None:
     match slot.parameter.kind:
         case kinds.Number() | kinds.Enum() | kinds.Extent():
             return None
-        case kinds.Record():
-            return call.hold_record(slot)
         case kinds.Handle() | kinds.Stream() | kinds.Address() | kinds.UserData():
             return slot.variable
         case kinds.Attribute() | kinds.Variadic():
-            return Group((slot.variable, call.hold(slot)))
-    return call.hold(slot)
+            return Group((slot.variable, slot.converted))
+    return slot.converted
 
 
 def _object(call: Call, word: Word, text: str) -> Node:
     """In other expressions, `result` is what C returned."""
-    if (found := call.expression(word, text, after=True)) != call.result:
+    if (found := call.expression(word, text, after=True)) != RETURNED:
         return found
     if not call.types.handles.of(call.function.signature.result) or call.is_status:
         return Literal(0)  # which can hold nothing
-    call.result_object = call.result_object or Variable(call.local("made"))
-    return call.result_object
-
-
-def _after(call: Call, holder: Node, effect: Node) -> None:
-    """A result that is NULL gives no object."""
-    is_result = holder == call.result_object
-    call.after.append(Step(results.IfGiven(holder, effect) if is_result else effect))
+    return MADE
 
 
 def _holder(call: Call, slot: Slot, word: Word) -> tuple[Node, Node]:
@@ -58,9 +48,9 @@ def _keep(call: Call, slot: Slot) -> None:
     if not can_hold or not (kept := _kept(call, slot)):
         return
     if call.may_be(holder, types.Handle) and (word := words.take("moves")):
-        call.after.append(Step(results.HandOver(call.expression(word, after=True), holder)))
+        call.effects.append(rules.HandOver(call.expression(word, after=True), holder))
     words.take("keep")
-    _after(call, holder, results.Keep(holder, key, kept))
+    call.effects.append(rules.Keep(holder, key, kept))
     if slot.parameter:
         slot.parameter = replace(slot.parameter, kept_by=holder)
 
@@ -69,7 +59,7 @@ def _share(call: Call, slot: Slot) -> None:
     holder, key = _holder(call, slot, slot.words["share"])
     if call.may_be(holder, types.Handle) and isinstance(slot.holds, types.Handle):
         slot.words.take("share")
-        _after(call, holder, results.Share(holder, key, slot.variable))
+        call.effects.append(rules.Share(holder, key, slot.variable))
 
 
 def _remembered(call: Call, slot: Slot, holder: Node) -> Node | None:
@@ -85,7 +75,7 @@ def _remember(call: Call, slot: Slot) -> None:
     holder = _object(call, slot.words["remember"], slot.words.argument("remember"))
     if call.may_be(holder, types.Handle) and (value := _remembered(call, slot, holder)):
         slot.words.take("remember")
-        _after(call, holder, results.Remember(holder, ((slot.name, value),)))
+        call.effects.append(rules.Remember(holder, ((slot.name, value),)))
 
 
 def consume(call: Call, slot: Slot) -> None:
@@ -98,7 +88,7 @@ def consume(call: Call, slot: Slot) -> None:
     handle = call.handle_of(slot)
     tag = HOST_TAG if "host" in slot.words else DEVICE_TAG
     call.ending = Ending(list(call.slots).index(slot.c_name), handle.tag if handle else tag)
-    call.after.append(Step(results.Consume(slot.variable, "device" in slot.words)))
+    call.effects.append(rules.Consume(slot.name, DEVICE_TAG if "device" in slot.words else ""))
     slot.parameter = replace(slot.parameter, consumed=True)
 
 

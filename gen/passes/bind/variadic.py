@@ -40,7 +40,7 @@ def by_option(call: Call, slot: Slot) -> None:
     word = slot.words.take("attribute")
     assert word is not None
     key = call.slot(word.argument)
-    call.check_first(key)
+    call.bind(key)
     table = attribute_table(call, key)
     assert key.value is not None
     keys: dict[ir.Type, list[int]] = {}
@@ -56,4 +56,3 @@ def by_option(call: Call, slot: Slot) -> None:
         table, key.value, key.name, tuple((own, replace(each, pinned=pinned)) for own, each in made)
     )
     slot.takes(kind)
-    slot.argument = kinds.Converted(kind, slot.variable, slot.name)

@@ -54,12 +54,6 @@ class LibraryError(Error):
     __module__ = PACKAGE
 
 
-class LayoutWarning(RuntimeWarning):
-    """An array has the size that a call needs, but its elements are in another order."""
-
-    __module__ = PACKAGE
-
-
 def warn(message: str, category: type[Warning]) -> None:
     """At the first line outside the bindings."""
     import warnings  # which a program that never warns need not load

@@ -221,18 +221,13 @@ class Symbols:
     """A library's functions as attributes."""
 
     def __init__(
-        self,
-        library: Library,
-        restype: Callable[[str], Any],
-        quicken: Callable[[Any], Any],
-        unusual: dict[str, dict[str, Any]],
+        self, library: Library, restype: Callable[[str], Any], unusual: dict[str, dict[str, Any]]
     ) -> None:
         """`unusual` has the `symbol` and the `result` type where they are not the name and int.
 
         A row may also ask for `errno`, where the library does not keep it for every call.
         """
         self.__library, self.__restype, self.__unusual = library, restype, unusual
-        self.__quicken = quicken
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") and name.endswith("__"):
@@ -240,7 +235,7 @@ class Symbols:
         facts = self.__unusual.get(name, {})
         result = self.__restype(facts.get("result", "i32"))
         errno = facts.get("errno", self.__library.keeps_errno)
-        function = self.__quicken(self.__library.function(facts.get("symbol", name), result, errno))
+        function = self.__library.function(facts.get("symbol", name), result, errno)
         setattr(self, name, function)
         return function
 

@@ -9,16 +9,14 @@ from __future__ import annotations
 from . import _cublas_handle
 from .._support import call
 from .._support import gpu
-from ._functions import _error
 from ._functions import _methods
-from ._functions import _symbols
+from ._functions import _table
 from ._functions import _package as cublas
 
 
-def _release_cublasDestroy_v2(address: int) -> None:
-    status = _symbols.cublasDestroy_v2(call.as_pointer(address))
-    if status:
-        raise _error("cublasDestroy_v2", status)
+@_table("cublasDestroy_v2")
+def _release_cublasDestroy_v2() -> call.Table:
+    return call.release()
 
 
 def destroy(handle: cublas.Handle) -> None:

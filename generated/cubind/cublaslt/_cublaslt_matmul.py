@@ -125,6 +125,8 @@ def copy_c(c: int, c_layout: Any, d: int, d_layout: Any, stream: int, negated: b
 
 
 class MatmulDescBase(Object):
+    _has_repeatable_checks = True
+
     def _stage(self: Any, found: Buffer, nbytes: Any, *others: Any) -> Any:
         """`found` is D."""
         alpha, beta, c, c_layout, d_layout = others

@@ -11,46 +11,39 @@ from . import _cublaslt_matmul
 from .._support import call
 from .._support import gpu
 from .._support import hints
-from ._functions import _error
 from ._functions import _methods
-from ._functions import _symbols
+from ._functions import _table
 from ._functions import _package as cublaslt
 
 
-def _release_cublasLtDestroy(address: int) -> None:
-    status = _symbols.cublasLtDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cublasLtDestroy", status)
+@_table("cublasLtDestroy")
+def _release_cublasLtDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cublasLtMatrixLayoutDestroy(address: int) -> None:
-    status = _symbols.cublasLtMatrixLayoutDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cublasLtMatrixLayoutDestroy", status)
+@_table("cublasLtMatrixLayoutDestroy")
+def _release_cublasLtMatrixLayoutDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cublasLtMatmulDescDestroy(address: int) -> None:
-    status = _symbols.cublasLtMatmulDescDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cublasLtMatmulDescDestroy", status)
+@_table("cublasLtMatmulDescDestroy")
+def _release_cublasLtMatmulDescDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cublasLtMatrixTransformDescDestroy(address: int) -> None:
-    status = _symbols.cublasLtMatrixTransformDescDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cublasLtMatrixTransformDescDestroy", status)
+@_table("cublasLtMatrixTransformDescDestroy")
+def _release_cublasLtMatrixTransformDescDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cublasLtEmulationDescDestroy(address: int) -> None:
-    status = _symbols.cublasLtEmulationDescDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cublasLtEmulationDescDestroy", status)
+@_table("cublasLtEmulationDescDestroy")
+def _release_cublasLtEmulationDescDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cublasLtMatmulPreferenceDestroy(address: int) -> None:
-    status = _symbols.cublasLtMatmulPreferenceDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cublasLtMatmulPreferenceDestroy", status)
+@_table("cublasLtMatmulPreferenceDestroy")
+def _release_cublasLtMatmulPreferenceDestroy() -> call.Table:
+    return call.release()
 
 
 def destroy(handle: cublaslt.Handle) -> None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ctypes
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from itertools import count
+from itertools import count, repeat
 from numbers import Integral, Number
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
@@ -20,16 +21,16 @@ from .._support.call.layouts import tensor as tensor_bytes
 from .._support.call.options import flag
 from .._support.errors import Error as AnyError
 from .._support.errors import wrong_type
-from .._support.gpu.allocations import allocated
+from .._support.gpu.executing import Executing, plan_call
 from .._support.gpu.expected import MOST_ALIGNMENT
-from .._support.gpu.plans import aligned_part, with_slack, without_slack
-from .._support.gpu.staging import aligned
+from .._support.gpu.plans import with_slack, without_slack
+from .._support.gpu.staging import copied
 from .._support.hints import HostBuffer
 from . import BackendDescriptor, Error
 from . import _cudnn_operations as checks
 from ._cudnn_engines import Choice, execution_plans, naming_tf32
 from ._cudnn_layouts import array_layout, element_of
-from ._cudnn_runs import Product
+from ._cudnn_runs import Pack, Product, execute
 from ._functions import _codec, _error, _symbols
 from ._functions import _package as cudnn
 
@@ -37,7 +38,6 @@ T = TypeVar("T")  # whatever the generated property says
 
 _Type = cudnn.BackendAttributeType
 _MOST_UNCOUNTED = 128  # cuDNN counts knob choices only as far as there is room for them
-_MOST_PACKS = 64  # that a plan keeps
 # Far from the small numbers that people choose.
 _next_unique_id = count(1 << 40).__next__
 
@@ -278,20 +278,36 @@ def _by_value(value: Any, name: str, element: str | None, nbytes: int) -> Any:
     return call.host(value, name, element, int(nbytes))
 
 
-def _need(tensor: Any) -> tuple[int, str, int | None]:
-    """Its id, what errors call its array, and the alignment; None if it goes by value."""
-    given = tensor._given
-    alignment = None if given.get("is_by_value") else given["byte_alignment"]
-    return given["unique_id"], f"the array for tensor {given['unique_id']}", alignment
+class _Slot:
+    """A tensor of a plan's, which is not virtual."""
+
+    def __init__(self, tensor: Any) -> None:
+        self.tensor, self.id = tensor, tensor._given["unique_id"]
+        self.name, self.by_value = f"the array for tensor {self.id}", bool(
+            tensor._given.get("is_by_value")
+        )
+
+    def find(self, value: Any) -> Buffer:
+        if self.by_value:
+            return _by_value(value, self.name, *gpu.layout(self.tensor))  # type: ignore[no-any-return]
+        found = gpu.operand(value, self.name, self.tensor)
+        if found.address % (alignment := self.tensor._given["byte_alignment"]):
+            raise ValueError(f"{self.name} is not aligned to {alignment} bytes")
+        return found
+
+    def on_host(self, value: Any) -> int | bytes:
+        """A number's bytes, or the address of what has it."""
+        found = self.find(value)
+        return bytes(found.holder) if isinstance(value, Number) else found.address  # type: ignore[call-overload]
 
 
-class Plan:
+class Plan(Executing):
     """The first engine that cuDNN's heuristics offer for some operations, and that can be built."""
 
     graph: cudnn.backend.OperationGraph
     execution_plan: cudnn.backend.ExecutionPlan
     """A float32 product has none, unless `tf32` is true: it runs through cuBLASLt."""
-    workspace_size: int
+    _slots: list[_Slot]
 
     def __init__(
         self,
@@ -309,16 +325,18 @@ class Plan:
         self._handle, choice = handle, Choice.checked(modes, max_workspace_size, ())
         if choice.max_workspace_size is not None:
             choice = replace(choice, max_workspace_size=without_slack(choice.max_workspace_size))
-        self._workspace: Any = None
         self.graph = cudnn.backend.OperationGraph(handle=handle, ops=operations)
-        self._needed = {t: _need(t) for t in _tensors(self.graph) if not t._given.get("is_virtual")}
-        self._packs: dict[tuple[object, ...], BackendDescriptor] = {}
+        self._needed = {t: _Slot(t) for t in _tensors(self.graph) if not t._given.get("is_virtual")}
+        self._slots = [*self._needed.values()]
+        numbers = tuple(each.by_value for each in self._slots)
+        self._call, self._numbers = plan_call(numbers, on_handle=True), any(numbers)
         given = self._operations = tuple(operations)
         checks.check_what_follows_a_norm(given)
         self._results, self._is_strict = {*checks.results(given)}, checks.needs_alignment(given)
         self._product: Product | None = None
         choice = replace(choice, barred=checks.barred(given))
         self._choose(given, choice, is_exact=not flag(tf32, "tf32"))
+        super().__init__(self.graph if self._product else self.execution_plan, threading.Lock())
 
     def _choose(self, operations: Any, choice: Choice, is_exact: bool) -> None:
         try:
@@ -337,79 +355,53 @@ class Plan:
                 raise
             raise naming_tf32(error) from None
 
-    def _pack(self, ids: list[int], values: list[int | bytes], workspace: int) -> Any:
-        """A variant pack for these addresses, and numbers as bytes. It holds no array."""
-        if pack := self._packs.get(key := (workspace, *ids, *values)):
-            return pack
-        pointers = [each if type(each) is int else call.host(each, "").address for each in values]
-        pack = cudnn.backend_create_descriptor(cudnn.BackendDescriptorType.VARIANT_PACK_DESCRIPTOR)
-        names, kept = cudnn.BackendAttributeName, [values]
-        for number, type_, code, given in (
-            (names.VARIANT_PACK_UNIQUE_IDS, _Type.INT64, "i64", ids),
-            (names.VARIANT_PACK_DATA_POINTERS, _Type.VOID_PTR, "u64", pointers),
-            (names.VARIANT_PACK_WORKSPACE, _Type.VOID_PTR, "u64", [workspace]),
-        ):
-            kept.append(elements := call.sequence(given, "arrays", _codec(code)))
-            _set_elements(pack, number, type_, len(given), elements)
-        pack.finalize()
-        call.remember(pack, parts=kept)
-        if len(self._packs) >= _MOST_PACKS:
-            self._packs.clear()
-        self._packs[key] = pack
-        return pack
-
-    def _scratch(self, workspace: gpu.Workspace) -> Buffer:
-        if workspace is None and self.workspace_size and self._workspace is None:
-            self._workspace = allocated(self.workspace_size)
-        return aligned_part(
-            self._workspace if workspace is None else workspace, self.workspace_size
-        )
-
     def execute(
         self,
         arrays: Mapping[cudnn.backend.Tensor, gpu.DeviceArray | HostBuffer | float],
         workspace: gpu.Workspace = None,
     ) -> None:
-        """Run on the handle's stream. Without a workspace, the plan allocates one and keeps it.
+        """Run on the handle's stream. Without a workspace, the plan keeps one for each stream.
 
         `arrays` has an entry for each tensor that is not virtual; one by value takes a number.
         """
-        needs: list[Any] = [*map(self._needed.get, arrays)]
-        if len(needs) != len(self._needed) or None in needs:
+        given = [*map(arrays.get, self._needed, repeat(...))]
+        if len(arrays) != len(given) or any(each is ... for each in given):
             tensor = (arrays.keys() ^ self._needed.keys()).pop()
             problem = "has no array" if tensor in self._needed else "is virtual or not in the graph"
             raise ValueError(f"tensor {getattr(tensor, 'unique_id', tensor)} {problem}")
-        scratch, buffers = self._scratch(workspace), {}  # which hold their memory during the call
-        values: dict[int, int | bytes] = {}
-        misaligned = []
-        for (tensor, value), (unique_id, name, alignment) in zip(
-            arrays.items(), needs, strict=True
-        ):
-            if alignment is None:
-                found = _by_value(value, name, *gpu.layout(tensor))
-            elif (found := gpu.operand(value, name, tensor)).address % alignment:
-                raise ValueError(f"{name} is not aligned to {alignment} bytes")
-            elif found.address % MOST_ALIGNMENT and self._is_strict:
-                misaligned.append(tensor)
-            is_number = alignment is None and isinstance(value, Number)
-            buffers[tensor] = found
-            values[unique_id] = bytes(found.holder) if is_number else found.address
-        with gpu.on_handle(self._handle, *arrays.values(), workspace):
-            if not misaligned:
-                return self._run(values, scratch)
-            with ExitStack() as copies:
-                for each in misaligned:
-                    how = gpu.layout(each)[1], self._handle, MOST_ALIGNMENT, each in self._results
-                    moved: Any = copies.enter_context(aligned(buffers[each], *how))
-                    values[self._needed[each][0]] = moved.address
-                self._run(values, scratch)
+        self._call(self, None, self._handle, None, workspace, self._anchor, *given)
 
-    def _run(self, values: dict[int, Any], scratch: Buffer) -> None:
-        if self._product is None:
-            pack = self._pack([*values], [*values.values()], scratch.address)
-            self._handle.backend_execute(self.execution_plan, pack)
-            return
-        ports = self._operations[0]._given
-        ids = (self._needed[ports[each]][0] for each in checks.PRODUCT_PORTS)
-        prepared = self._product.prepare(dict(enumerate(values[e] for e in ids)), scratch.address)
-        self._product.run(None, call.as_pointer(self._handle._stream()), prepared)
+    def _run(self, stream: int, values: tuple[Any, ...], room: int, size: int, more: Any) -> None:
+        if self._numbers:
+            pairs = zip(self._slots, values, strict=True)
+            values = tuple(slot.on_host(each) if slot.by_value else each for slot, each in pairs)
+        if not self._is_strict or not any(type(e) is int and e % MOST_ALIGNMENT for e in values):
+            return self._launch(stream, values, room)
+        with ExitStack() as copies:
+            pairs = zip(self._slots, values, strict=True)
+            self._launch(
+                stream, tuple(self._aligned(*pair, stream, copies) for pair in pairs), room
+            )
+
+    def _aligned(self, slot: _Slot, value: Any, stream: int, copies: ExitStack) -> Any:
+        if (
+            slot.by_value
+            or not value % MOST_ALIGNMENT
+            or not (nbytes := gpu.layout(slot.tensor)[1])
+        ):
+            return value
+        is_written = slot.tensor in self._results
+        return copies.enter_context(copied(Buffer(value), int(nbytes), stream, is_written)).address
+
+    def _launch(self, stream: int, values: tuple[Any, ...], room: int) -> None:
+        if self._product is not None:
+            ports, given = self._operations[0]._given, dict(zip(self._needed, values, strict=True))
+            addresses = dict(enumerate(given[ports[each]] for each in checks.PRODUCT_PORTS))
+            return self._product.run(0, stream, self._product.prepare(addresses, room))
+        if (pack := self._ready.get(key := (values, room))) is None:
+            # The key keeps the numbers' bytes.
+            pointers = [
+                each if type(each) is int else call.host(each, "").address for each in values
+            ]
+            pack = self._remember(key, Pack([each.id for each in self._slots], pointers, room))
+        execute(self._handle._resource.address, self._anchor._resource.address, pack)

@@ -24,10 +24,13 @@ class ByValue:
     written = False
     nbytes = 0  # on the device
 
-    def find(self, value: Any) -> Buffer:
-        if not isinstance(value, Real):  # only an array has a fingerprint, and none may here
+    def encoded(self, value: Any) -> bytes:
+        if not isinstance(value, Real):
             raise wrong_type(self.name, "a number, as its example was", value)
-        return call.host(encode(value, self.name, self.element), self.name)
+        return encode(value, self.name, self.element)
+
+    def find(self, value: Any) -> Buffer:
+        return call.host(self.encoded(value), self.name)
 
 
 class Scratch(NamedTuple):
@@ -76,9 +79,9 @@ class Step:
     def candidates(self) -> Iterator[Runner]:
         return iter(self._candidates())
 
-    def addresses(self, found: Sequence[Buffer], workspace: int) -> dict[int, int]:
+    def addresses(self, given: Sequence[int], workspace: int) -> dict[int, int]:
         """In the order of their ids."""
-        pairs = [(number, found[position].address) for number, position in self.bindings.given]
+        pairs = [(number, given[position]) for number, position in self.bindings.given]
         pairs += [(number, workspace + offset) for number, offset in self.bindings.scratch]
         pairs += [(number, each.address) for number, each in self._constants.items()]
         return dict(sorted(pairs))

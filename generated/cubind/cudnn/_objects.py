@@ -11,136 +11,114 @@ from .._support import call
 from .._support import gpu
 from .._support import hints
 from .._support.library import deprecated
-from ._functions import _error
 from ._functions import _methods
-from ._functions import _symbols
+from ._functions import _table
 from ._functions import _package as cudnn
 
 
-def _release_cudnnDestroy(address: int) -> None:
-    status = _symbols.cudnnDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroy", status)
+@_table("cudnnDestroy")
+def _release_cudnnDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnBackendDestroyDescriptor(address: int) -> None:
-    status = _symbols.cudnnBackendDestroyDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("cudnnBackendDestroyDescriptor", status)
+@_table("cudnnBackendDestroyDescriptor")
+def _release_cudnnBackendDestroyDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroyTensorDescriptor(address: int) -> None:
-    status = _symbols.cudnnDestroyTensorDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroyTensorDescriptor", status)
+@_table("cudnnDestroyTensorDescriptor")
+def _release_cudnnDestroyTensorDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroyTensorTransformDescriptor(address: int) -> None:
-    status = _symbols.cudnnDestroyTensorTransformDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroyTensorTransformDescriptor", status)
+@_table("cudnnDestroyTensorTransformDescriptor")
+def _release_cudnnDestroyTensorTransformDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroyOpTensorDescriptor(address: int) -> None:
-    status = _symbols.cudnnDestroyOpTensorDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroyOpTensorDescriptor", status)
+@_table("cudnnDestroyOpTensorDescriptor")
+def _release_cudnnDestroyOpTensorDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroyReduceTensorDescriptor(address: int) -> None:
-    status = _symbols.cudnnDestroyReduceTensorDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroyReduceTensorDescriptor", status)
+@_table("cudnnDestroyReduceTensorDescriptor")
+def _release_cudnnDestroyReduceTensorDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroyFilterDescriptor(address: int) -> None:
-    status = _symbols.cudnnDestroyFilterDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroyFilterDescriptor", status)
+@_table("cudnnDestroyFilterDescriptor")
+def _release_cudnnDestroyFilterDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroyPoolingDescriptor(address: int) -> None:
-    status = _symbols.cudnnDestroyPoolingDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroyPoolingDescriptor", status)
+@_table("cudnnDestroyPoolingDescriptor")
+def _release_cudnnDestroyPoolingDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroyActivationDescriptor(address: int) -> None:
-    status = _symbols.cudnnDestroyActivationDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroyActivationDescriptor", status)
+@_table("cudnnDestroyActivationDescriptor")
+def _release_cudnnDestroyActivationDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroyLRNDescriptor(address: int) -> None:
-    status = _symbols.cudnnDestroyLRNDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroyLRNDescriptor", status)
+@_table("cudnnDestroyLRNDescriptor")
+def _release_cudnnDestroyLRNDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroySpatialTransformerDescriptor(address: int) -> None:
-    status = _symbols.cudnnDestroySpatialTransformerDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroySpatialTransformerDescriptor", status)
+@_table("cudnnDestroySpatialTransformerDescriptor")
+def _release_cudnnDestroySpatialTransformerDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroyDropoutDescriptor(address: int) -> None:
-    status = _symbols.cudnnDestroyDropoutDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroyDropoutDescriptor", status)
+@_table("cudnnDestroyDropoutDescriptor")
+def _release_cudnnDestroyDropoutDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroyRNNDescriptor(address: int) -> None:
-    status = _symbols.cudnnDestroyRNNDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroyRNNDescriptor", status)
+@_table("cudnnDestroyRNNDescriptor")
+def _release_cudnnDestroyRNNDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroyRNNDataDescriptor(address: int) -> None:
-    status = _symbols.cudnnDestroyRNNDataDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroyRNNDataDescriptor", status)
+@_table("cudnnDestroyRNNDataDescriptor")
+def _release_cudnnDestroyRNNDataDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroySeqDataDescriptor(address: int) -> None:
-    status = _symbols.cudnnDestroySeqDataDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroySeqDataDescriptor", status)
+@_table("cudnnDestroySeqDataDescriptor")
+def _release_cudnnDestroySeqDataDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroyAttnDescriptor(address: int) -> None:
-    status = _symbols.cudnnDestroyAttnDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroyAttnDescriptor", status)
+@_table("cudnnDestroyAttnDescriptor")
+def _release_cudnnDestroyAttnDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroyCTCLossDescriptor(address: int) -> None:
-    status = _symbols.cudnnDestroyCTCLossDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroyCTCLossDescriptor", status)
+@_table("cudnnDestroyCTCLossDescriptor")
+def _release_cudnnDestroyCTCLossDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroyConvolutionDescriptor(address: int) -> None:
-    status = _symbols.cudnnDestroyConvolutionDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroyConvolutionDescriptor", status)
+@_table("cudnnDestroyConvolutionDescriptor")
+def _release_cudnnDestroyConvolutionDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroyFusedOpsConstParamPack(address: int) -> None:
-    status = _symbols.cudnnDestroyFusedOpsConstParamPack(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroyFusedOpsConstParamPack", status)
+@_table("cudnnDestroyFusedOpsConstParamPack")
+def _release_cudnnDestroyFusedOpsConstParamPack() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroyFusedOpsVariantParamPack(address: int) -> None:
-    status = _symbols.cudnnDestroyFusedOpsVariantParamPack(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroyFusedOpsVariantParamPack", status)
+@_table("cudnnDestroyFusedOpsVariantParamPack")
+def _release_cudnnDestroyFusedOpsVariantParamPack() -> call.Table:
+    return call.release()
 
 
-def _release_cudnnDestroyFusedOpsPlan(address: int) -> None:
-    status = _symbols.cudnnDestroyFusedOpsPlan(call.as_pointer(address))
-    if status:
-        raise _error("cudnnDestroyFusedOpsPlan", status)
+@_table("cudnnDestroyFusedOpsPlan")
+def _release_cudnnDestroyFusedOpsPlan() -> call.Table:
+    return call.release()
 
 
 def destroy(handle: cudnn.Handle) -> None:

@@ -10,22 +10,19 @@ from . import _cufft_plan
 from .._support import call
 from .._support import gpu
 from .._support import hints
-from ._functions import _error
 from ._functions import _methods
-from ._functions import _symbols
+from ._functions import _table
 from ._functions import _package as cufft
 
 
-def _release_cufftDestroy(address: int) -> None:
-    status = _symbols.cufftDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cufftDestroy", status)
+@_table("cufftDestroy")
+def _release_cufftDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cufftXtFree(address: int) -> None:
-    status = _symbols.cufftXtFree(call.as_pointer(address))
-    if status:
-        raise _error("cufftXtFree", status)
+@_table("cufftXtFree")
+def _release_cufftXtFree() -> call.Table:
+    return call.release()
 
 
 def destroy(plan: cufft.Plan) -> None:

@@ -10,22 +10,19 @@ from . import _curand_generator
 from .._support import call
 from .._support import gpu
 from .._support import hints
-from ._functions import _error
 from ._functions import _methods
-from ._functions import _symbols
+from ._functions import _table
 from ._functions import _package as curand
 
 
-def _release_curandDestroyGenerator(address: int) -> None:
-    status = _symbols.curandDestroyGenerator(call.as_pointer(address))
-    if status:
-        raise _error("curandDestroyGenerator", status)
+@_table("curandDestroyGenerator")
+def _release_curandDestroyGenerator() -> call.Table:
+    return call.release()
 
 
-def _release_curandDestroyDistribution(address: int) -> None:
-    status = _symbols.curandDestroyDistribution(call.as_pointer(address))
-    if status:
-        raise _error("curandDestroyDistribution", status)
+@_table("curandDestroyDistribution")
+def _release_curandDestroyDistribution() -> call.Table:
+    return call.release()
 
 
 def destroy_generator(generator: curand.Generator) -> None:

@@ -10,46 +10,39 @@ from . import _cusolver_padding
 from . import _cusolver_refinement
 from .._support import call
 from .._support import gpu
-from ._functions import _error
 from ._functions import _methods
-from ._functions import _symbols
+from ._functions import _table
 from ._functions import _package as cusolver
 
 
-def _release_cusolverDnDestroy(address: int) -> None:
-    status = _symbols.cusolverDnDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cusolverDnDestroy", status)
+@_table("cusolverDnDestroy")
+def _release_cusolverDnDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cusolverDnIRSParamsDestroy(address: int) -> None:
-    status = _symbols.cusolverDnIRSParamsDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cusolverDnIRSParamsDestroy", status)
+@_table("cusolverDnIRSParamsDestroy")
+def _release_cusolverDnIRSParamsDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cusolverDnIRSInfosDestroy(address: int) -> None:
-    status = _symbols.cusolverDnIRSInfosDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cusolverDnIRSInfosDestroy", status)
+@_table("cusolverDnIRSInfosDestroy")
+def _release_cusolverDnIRSInfosDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cusolverDnDestroySyevjInfo(address: int) -> None:
-    status = _symbols.cusolverDnDestroySyevjInfo(call.as_pointer(address))
-    if status:
-        raise _error("cusolverDnDestroySyevjInfo", status)
+@_table("cusolverDnDestroySyevjInfo")
+def _release_cusolverDnDestroySyevjInfo() -> call.Table:
+    return call.release()
 
 
-def _release_cusolverDnDestroyGesvdjInfo(address: int) -> None:
-    status = _symbols.cusolverDnDestroyGesvdjInfo(call.as_pointer(address))
-    if status:
-        raise _error("cusolverDnDestroyGesvdjInfo", status)
+@_table("cusolverDnDestroyGesvdjInfo")
+def _release_cusolverDnDestroyGesvdjInfo() -> call.Table:
+    return call.release()
 
 
-def _release_cusolverDnDestroyParams(address: int) -> None:
-    status = _symbols.cusolverDnDestroyParams(call.as_pointer(address))
-    if status:
-        raise _error("cusolverDnDestroyParams", status)
+@_table("cusolverDnDestroyParams")
+def _release_cusolverDnDestroyParams() -> call.Table:
+    return call.release()
 
 
 def destroy(handle: cusolver.Handle) -> None:

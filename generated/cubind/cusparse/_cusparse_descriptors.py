@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from functools import partial
 from math import prod
 from typing import Any, Self, TypeAlias
@@ -11,6 +10,7 @@ from typing import Any, Self, TypeAlias
 from .. import Object
 from .._support import call, gpu
 from .._support.c.buffers import Buffer
+from .._support.c.resources import Claim
 from .._support.gpu import staging
 from .._support.gpu.expected import Expected
 from .._support.gpu.matrices import Matrices, batch_of
@@ -43,6 +43,8 @@ def _verify(descriptor: _Checked) -> None:
 
 
 class _Checked(Object):
+    _has_repeatable_checks = True
+
     def _needs(self) -> Iterator[Need]:
         raise NotImplementedError
 
@@ -130,9 +132,10 @@ class SpMatBase(_Sparse):
         done: Any = self._resource.remembered.setdefault("preprocessed", {})
         if is_preprocessing and self._resource.owned:
             done[routine] = found.address, nbytes
+            self._resource.change()
         address, size = done.get(routine, (None, 0))
         if address == found.address and nbytes <= size:
-            return lambda stream: nullcontext(staging.kept_memory(self, routine, size, stream))
+            return staging.kept_memory(self, routine, size)
         if nbytes and found.address % _WORKSPACE_ALIGNMENT and not is_preprocessing:
             return partial(staging.temporary, nbytes)
         return None
@@ -179,7 +182,18 @@ class SpMatBase(_Sparse):
             yield name, element, call.batched(length, *self._batch(name))
 
 
-class SpMMOpBase(Object):
+class SpMMOpBase(gpu.Queuing):
+    """It runs on the stream that its handle had been given when it was made."""
+
+    @classmethod
+    def _owning(cls, address: int | None, claim: Claim, parent: Any = None) -> Self:
+        made = super()._owning(address, claim, parent)
+        made._queue.named = parent and parent._named_stream()
+        return made
+
+    def _stream(self) -> int:
+        return self._queue.named or 0
+
     @property
     def workspace_size(self) -> int:
         """In bytes, or 0 for a borrowed plan, whose need is not known."""

@@ -12,124 +12,104 @@ from .._support import call
 from .._support import gpu
 from .._support import hints
 from .._support.library import deprecated
-from ._functions import _error
 from ._functions import _methods
-from ._functions import _symbols
+from ._functions import _table
 from ._functions import _package as cusparse
 
 
-def _release_cusparseDestroy(address: int) -> None:
-    status = _symbols.cusparseDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cusparseDestroy", status)
+@_table("cusparseDestroy")
+def _release_cusparseDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseDestroyMatDescr(address: int) -> None:
-    status = _symbols.cusparseDestroyMatDescr(call.as_pointer(address))
-    if status:
-        raise _error("cusparseDestroyMatDescr", status)
+@_table("cusparseDestroyMatDescr")
+def _release_cusparseDestroyMatDescr() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseDestroyCsric02Info(address: int) -> None:
-    status = _symbols.cusparseDestroyCsric02Info(call.as_pointer(address))
-    if status:
-        raise _error("cusparseDestroyCsric02Info", status)
+@_table("cusparseDestroyCsric02Info")
+def _release_cusparseDestroyCsric02Info() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseDestroyBsric02Info(address: int) -> None:
-    status = _symbols.cusparseDestroyBsric02Info(call.as_pointer(address))
-    if status:
-        raise _error("cusparseDestroyBsric02Info", status)
+@_table("cusparseDestroyBsric02Info")
+def _release_cusparseDestroyBsric02Info() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseDestroyCsrilu02Info(address: int) -> None:
-    status = _symbols.cusparseDestroyCsrilu02Info(call.as_pointer(address))
-    if status:
-        raise _error("cusparseDestroyCsrilu02Info", status)
+@_table("cusparseDestroyCsrilu02Info")
+def _release_cusparseDestroyCsrilu02Info() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseDestroyBsrilu02Info(address: int) -> None:
-    status = _symbols.cusparseDestroyBsrilu02Info(call.as_pointer(address))
-    if status:
-        raise _error("cusparseDestroyBsrilu02Info", status)
+@_table("cusparseDestroyBsrilu02Info")
+def _release_cusparseDestroyBsrilu02Info() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseDestroyBsrsv2Info(address: int) -> None:
-    status = _symbols.cusparseDestroyBsrsv2Info(call.as_pointer(address))
-    if status:
-        raise _error("cusparseDestroyBsrsv2Info", status)
+@_table("cusparseDestroyBsrsv2Info")
+def _release_cusparseDestroyBsrsv2Info() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseDestroyBsrsm2Info(address: int) -> None:
-    status = _symbols.cusparseDestroyBsrsm2Info(call.as_pointer(address))
-    if status:
-        raise _error("cusparseDestroyBsrsm2Info", status)
+@_table("cusparseDestroyBsrsm2Info")
+def _release_cusparseDestroyBsrsm2Info() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseDestroyCsru2csrInfo(address: int) -> None:
-    status = _symbols.cusparseDestroyCsru2csrInfo(call.as_pointer(address))
-    if status:
-        raise _error("cusparseDestroyCsru2csrInfo", status)
+@_table("cusparseDestroyCsru2csrInfo")
+def _release_cusparseDestroyCsru2csrInfo() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseDestroyColorInfo(address: int) -> None:
-    status = _symbols.cusparseDestroyColorInfo(call.as_pointer(address))
-    if status:
-        raise _error("cusparseDestroyColorInfo", status)
+@_table("cusparseDestroyColorInfo")
+def _release_cusparseDestroyColorInfo() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseDestroyPruneInfo(address: int) -> None:
-    status = _symbols.cusparseDestroyPruneInfo(call.as_pointer(address))
-    if status:
-        raise _error("cusparseDestroyPruneInfo", status)
+@_table("cusparseDestroyPruneInfo")
+def _release_cusparseDestroyPruneInfo() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseDestroySpVec(address: int) -> None:
-    status = _symbols.cusparseDestroySpVec(call.as_pointer(address))
-    if status:
-        raise _error("cusparseDestroySpVec", status)
+@_table("cusparseDestroySpVec")
+def _release_cusparseDestroySpVec() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseDestroyDnVec(address: int) -> None:
-    status = _symbols.cusparseDestroyDnVec(call.as_pointer(address))
-    if status:
-        raise _error("cusparseDestroyDnVec", status)
+@_table("cusparseDestroyDnVec")
+def _release_cusparseDestroyDnVec() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseDestroySpMat(address: int) -> None:
-    status = _symbols.cusparseDestroySpMat(call.as_pointer(address))
-    if status:
-        raise _error("cusparseDestroySpMat", status)
+@_table("cusparseDestroySpMat")
+def _release_cusparseDestroySpMat() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseDestroyDnMat(address: int) -> None:
-    status = _symbols.cusparseDestroyDnMat(call.as_pointer(address))
-    if status:
-        raise _error("cusparseDestroyDnMat", status)
+@_table("cusparseDestroyDnMat")
+def _release_cusparseDestroyDnMat() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseSpSV_destroyDescr(address: int) -> None:
-    status = _symbols.cusparseSpSV_destroyDescr(call.as_pointer(address))
-    if status:
-        raise _error("cusparseSpSV_destroyDescr", status)
+@_table("cusparseSpSV_destroyDescr")
+def _release_cusparseSpSV_destroyDescr() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseSpSM_destroyDescr(address: int) -> None:
-    status = _symbols.cusparseSpSM_destroyDescr(call.as_pointer(address))
-    if status:
-        raise _error("cusparseSpSM_destroyDescr", status)
+@_table("cusparseSpSM_destroyDescr")
+def _release_cusparseSpSM_destroyDescr() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseSpGEMM_destroyDescr(address: int) -> None:
-    status = _symbols.cusparseSpGEMM_destroyDescr(call.as_pointer(address))
-    if status:
-        raise _error("cusparseSpGEMM_destroyDescr", status)
+@_table("cusparseSpGEMM_destroyDescr")
+def _release_cusparseSpGEMM_destroyDescr() -> call.Table:
+    return call.release()
 
 
-def _release_cusparseSpMMOp_destroyPlan(address: int) -> None:
-    status = _symbols.cusparseSpMMOp_destroyPlan(call.as_pointer(address))
-    if status:
-        raise _error("cusparseSpMMOp_destroyPlan", status)
+@_table("cusparseSpMMOp_destroyPlan")
+def _release_cusparseSpMMOp_destroyPlan() -> call.Table:
+    return call.release()
 
 
 def destroy(handle: cusparse.Handle) -> None:
@@ -1034,7 +1014,7 @@ class MatDescr(call.Object):
     get_index_base = _methods.get_mat_index_base
 
 
-class SpMMOpPlan(_cusparse_descriptors.SpMMOpBase, gpu.InContext, gpu.Synchronizing):
+class SpMMOpPlan(_cusparse_descriptors.SpMMOpBase, gpu.Queuing, gpu.InContext, gpu.Synchronizing):
     """C's `cusparseSpMMOpPlan_t`."""
 
     _tag = "struct cusparseSpMMOpPlan"

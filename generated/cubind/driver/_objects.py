@@ -12,136 +12,114 @@ from .._support import call
 from .._support import gpu
 from .._support import hints
 from .._support.library import deprecated
-from ._functions import _error
 from ._functions import _methods
-from ._functions import _symbols
+from ._functions import _table
 from ._functions import _package as driver
 
 
-def _release_cuCtxDestroy_v2(address: int) -> None:
-    status = _symbols.cuCtxDestroy_v2(call.as_pointer(address))
-    if status:
-        raise _error("cuCtxDestroy_v2", status)
+@_table("cuCtxDestroy_v2")
+def _release_cuCtxDestroy_v2() -> call.Table:
+    return call.release()
 
 
-def _release_cuModuleUnload(address: int) -> None:
-    status = _symbols.cuModuleUnload(call.as_pointer(address))
-    if status:
-        raise _error("cuModuleUnload", status)
+@_table("cuModuleUnload")
+def _release_cuModuleUnload() -> call.Table:
+    return call.release()
 
 
-def _release_cuLinkDestroy(address: int) -> None:
-    status = _symbols.cuLinkDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cuLinkDestroy", status)
+@_table("cuLinkDestroy")
+def _release_cuLinkDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cuLibraryUnload(address: int) -> None:
-    status = _symbols.cuLibraryUnload(call.as_pointer(address))
-    if status:
-        raise _error("cuLibraryUnload", status)
+@_table("cuLibraryUnload")
+def _release_cuLibraryUnload() -> call.Table:
+    return call.release()
 
 
-def _release_cuMemFree_v2(address: int) -> None:
-    status = _symbols.cuMemFree_v2(call.as_pointer(address))
-    if status:
-        raise _error("cuMemFree_v2", status)
+@_table("cuMemFree_v2")
+def _release_cuMemFree_v2() -> call.Table:
+    return call.release()
 
 
-def _release_cuMemFreeHost(address: int) -> None:
-    status = _symbols.cuMemFreeHost(call.as_pointer(address))
-    if status:
-        raise _error("cuMemFreeHost", status)
+@_table("cuMemFreeHost")
+def _release_cuMemFreeHost() -> call.Table:
+    return call.release()
 
 
-def _release_cuIpcCloseMemHandle(address: int) -> None:
-    status = _symbols.cuIpcCloseMemHandle(call.as_pointer(address))
-    if status:
-        raise _error("cuIpcCloseMemHandle", status)
+@_table("cuIpcCloseMemHandle")
+def _release_cuIpcCloseMemHandle() -> call.Table:
+    return call.release()
 
 
-def _release_cuArrayDestroy(address: int) -> None:
-    status = _symbols.cuArrayDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cuArrayDestroy", status)
+@_table("cuArrayDestroy")
+def _release_cuArrayDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cuMipmappedArrayDestroy(address: int) -> None:
-    status = _symbols.cuMipmappedArrayDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cuMipmappedArrayDestroy", status)
+@_table("cuMipmappedArrayDestroy")
+def _release_cuMipmappedArrayDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cuMemRelease(address: int) -> None:
-    status = _symbols.cuMemRelease(call.as_pointer(address))
-    if status:
-        raise _error("cuMemRelease", status)
+@_table("cuMemRelease")
+def _release_cuMemRelease() -> call.Table:
+    return call.release()
 
 
-def _release_cuMemPoolDestroy(address: int) -> None:
-    status = _symbols.cuMemPoolDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cuMemPoolDestroy", status)
+@_table("cuMemPoolDestroy")
+def _release_cuMemPoolDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cuStreamDestroy_v2(address: int) -> None:
-    status = _symbols.cuStreamDestroy_v2(call.as_pointer(address))
-    if status:
-        raise _error("cuStreamDestroy_v2", status)
+@_table("cuStreamDestroy_v2")
+def _release_cuStreamDestroy_v2() -> call.Table:
+    return call.release()
 
 
-def _release_cuEventDestroy_v2(address: int) -> None:
-    status = _symbols.cuEventDestroy_v2(call.as_pointer(address))
-    if status:
-        raise _error("cuEventDestroy_v2", status)
+@_table("cuEventDestroy_v2")
+def _release_cuEventDestroy_v2() -> call.Table:
+    return call.release()
 
 
-def _release_cuDestroyExternalMemory(address: int) -> None:
-    status = _symbols.cuDestroyExternalMemory(call.as_pointer(address))
-    if status:
-        raise _error("cuDestroyExternalMemory", status)
+@_table("cuDestroyExternalMemory")
+def _release_cuDestroyExternalMemory() -> call.Table:
+    return call.release()
 
 
-def _release_cuDestroyExternalSemaphore(address: int) -> None:
-    status = _symbols.cuDestroyExternalSemaphore(call.as_pointer(address))
-    if status:
-        raise _error("cuDestroyExternalSemaphore", status)
+@_table("cuDestroyExternalSemaphore")
+def _release_cuDestroyExternalSemaphore() -> call.Table:
+    return call.release()
 
 
-def _release_cuGraphExecDestroy(address: int) -> None:
-    status = _symbols.cuGraphExecDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cuGraphExecDestroy", status)
+@_table("cuGraphExecDestroy")
+def _release_cuGraphExecDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cuGraphDestroy(address: int) -> None:
-    status = _symbols.cuGraphDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cuGraphDestroy", status)
+@_table("cuGraphDestroy")
+def _release_cuGraphDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cuTexRefDestroy(address: int) -> None:
-    status = _symbols.cuTexRefDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cuTexRefDestroy", status)
+@_table("cuTexRefDestroy")
+def _release_cuTexRefDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cuTexObjectDestroy(address: int) -> None:
-    status = _symbols.cuTexObjectDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cuTexObjectDestroy", status)
+@_table("cuTexObjectDestroy")
+def _release_cuTexObjectDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cuSurfObjectDestroy(address: int) -> None:
-    status = _symbols.cuSurfObjectDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cuSurfObjectDestroy", status)
+@_table("cuSurfObjectDestroy")
+def _release_cuSurfObjectDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cuGreenCtxDestroy(address: int) -> None:
-    status = _symbols.cuGreenCtxDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cuGreenCtxDestroy", status)
+@_table("cuGreenCtxDestroy")
+def _release_cuGreenCtxDestroy() -> call.Table:
+    return call.release()
 
 
 def ctx_destroy(ctx: driver.Context) -> None:

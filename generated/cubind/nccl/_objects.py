@@ -10,22 +10,19 @@ from . import _nccl_groups
 from .._support import call
 from .._support import gpu
 from .._support import hints
-from ._functions import _error
 from ._functions import _methods
-from ._functions import _symbols
+from ._functions import _table
 from ._functions import _package as nccl
 
 
-def _release_ncclMemFree(address: int) -> None:
-    status = _symbols.ncclMemFree(call.as_pointer(address))
-    if status not in (0, 7):
-        raise _error("ncclMemFree", status)
+@_table("ncclMemFree")
+def _release_ncclMemFree() -> call.Table:
+    return call.release().where(call.Fails("RESULT not in (0, 7)"))
 
 
-def _release_ncclCommDestroy(address: int) -> None:
-    status = _symbols.ncclCommDestroy(call.as_pointer(address))
-    if status not in (0, 7):
-        raise _error("ncclCommDestroy", status)
+@_table("ncclCommDestroy")
+def _release_ncclCommDestroy() -> call.Table:
+    return call.release().where(call.Fails("RESULT not in (0, 7)"))
 
 
 def mem_free(ptr: gpu.DeviceMemory | int) -> None:

@@ -8,16 +8,14 @@ from __future__ import annotations
 
 from .._support import call
 from .._support import hints
-from ._functions import _error
 from ._functions import _methods
-from ._functions import _symbols
+from ._functions import _table
 from ._functions import _package as nvjitlink
 
 
-def _release___nvJitLinkDestroy_13_0(address: int) -> None:
-    status = _symbols.__nvJitLinkDestroy_13_0(call.pointer_to(address))
-    if status:
-        raise _error("__nvJitLinkDestroy_13_0", status)
+@_table("__nvJitLinkDestroy_13_0")
+def _release___nvJitLinkDestroy_13_0() -> call.Table:
+    return call.release(indirect=True)
 
 
 def destroy(handle: nvjitlink.Handle) -> None:

@@ -8,22 +8,19 @@ from __future__ import annotations
 
 from .._support import call
 from .._support import hints
-from ._functions import _error
 from ._functions import _methods
-from ._functions import _symbols
+from ._functions import _table
 from ._functions import _package as nvml
 
 
-def _release_nvmlEventSetFree(address: int) -> None:
-    status = _symbols.nvmlEventSetFree(call.as_pointer(address))
-    if status:
-        raise _error("nvmlEventSetFree", status)
+@_table("nvmlEventSetFree")
+def _release_nvmlEventSetFree() -> call.Table:
+    return call.release()
 
 
-def _release_nvmlGpmSampleFree(address: int) -> None:
-    status = _symbols.nvmlGpmSampleFree(call.as_pointer(address))
-    if status:
-        raise _error("nvmlGpmSampleFree", status)
+@_table("nvmlGpmSampleFree")
+def _release_nvmlGpmSampleFree() -> call.Table:
+    return call.release()
 
 
 def event_set_free(set: nvml.EventSet) -> None:

@@ -8,16 +8,14 @@ from __future__ import annotations
 
 from .._support import call
 from .._support import hints
-from ._functions import _error
 from ._functions import _methods
-from ._functions import _symbols
+from ._functions import _table
 from ._functions import _package as nvrtc
 
 
-def _release_nvrtcDestroyProgram(address: int) -> None:
-    status = _symbols.nvrtcDestroyProgram(call.pointer_to(address))
-    if status:
-        raise _error("nvrtcDestroyProgram", status)
+@_table("nvrtcDestroyProgram")
+def _release_nvrtcDestroyProgram() -> call.Table:
+    return call.release(indirect=True)
 
 
 def destroy_program(program: nvrtc.Program) -> None:

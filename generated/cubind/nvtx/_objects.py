@@ -9,16 +9,18 @@ from __future__ import annotations
 from .._support import call
 from .._support import hints
 from ._functions import _methods
-from ._functions import _symbols
+from ._functions import _table
 from ._functions import _package as nvtx
 
 
-def _release_nvtxDomainResourceDestroy(address: int) -> None:
-    _symbols.nvtxDomainResourceDestroy(call.as_pointer(address))
+@_table("nvtxDomainResourceDestroy")
+def _release_nvtxDomainResourceDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_nvtxDomainDestroy(address: int) -> None:
-    _symbols.nvtxDomainDestroy(call.as_pointer(address))
+@_table("nvtxDomainDestroy")
+def _release_nvtxDomainDestroy() -> call.Table:
+    return call.release()
 
 
 def domain_resource_destroy(resource: nvtx.Resource) -> None:

@@ -9,100 +9,84 @@ from __future__ import annotations
 from .._support import call
 from .._support import gpu
 from .._support import hints
-from ._functions import _error
 from ._functions import _methods
-from ._functions import _symbols
+from ._functions import _table
 from ._functions import _package as runtime
 
 
-def _release_cudaIpcCloseMemHandle(address: int) -> None:
-    status = _symbols.cudaIpcCloseMemHandle(call.as_pointer(address))
-    if status:
-        raise _error("cudaIpcCloseMemHandle", status)
+@_table("cudaIpcCloseMemHandle")
+def _release_cudaIpcCloseMemHandle() -> call.Table:
+    return call.release()
 
 
-def _release_cudaStreamDestroy(address: int) -> None:
-    status = _symbols.cudaStreamDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cudaStreamDestroy", status)
+@_table("cudaStreamDestroy")
+def _release_cudaStreamDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cudaEventDestroy(address: int) -> None:
-    status = _symbols.cudaEventDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cudaEventDestroy", status)
+@_table("cudaEventDestroy")
+def _release_cudaEventDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cudaDestroyExternalMemory(address: int) -> None:
-    status = _symbols.cudaDestroyExternalMemory(call.as_pointer(address))
-    if status:
-        raise _error("cudaDestroyExternalMemory", status)
+@_table("cudaDestroyExternalMemory")
+def _release_cudaDestroyExternalMemory() -> call.Table:
+    return call.release()
 
 
-def _release_cudaDestroyExternalSemaphore(address: int) -> None:
-    status = _symbols.cudaDestroyExternalSemaphore(call.as_pointer(address))
-    if status:
-        raise _error("cudaDestroyExternalSemaphore", status)
+@_table("cudaDestroyExternalSemaphore")
+def _release_cudaDestroyExternalSemaphore() -> call.Table:
+    return call.release()
 
 
-def _release_cudaFree(address: int) -> None:
-    status = _symbols.cudaFree(call.as_pointer(address))
-    if status:
-        raise _error("cudaFree", status)
+@_table("cudaFree")
+def _release_cudaFree() -> call.Table:
+    return call.release()
 
 
-def _release_cudaFreeHost(address: int) -> None:
-    status = _symbols.cudaFreeHost(call.as_pointer(address))
-    if status:
-        raise _error("cudaFreeHost", status)
+@_table("cudaFreeHost")
+def _release_cudaFreeHost() -> call.Table:
+    return call.release()
 
 
-def _release_cudaFreeArray(address: int) -> None:
-    status = _symbols.cudaFreeArray(call.as_pointer(address))
-    if status:
-        raise _error("cudaFreeArray", status)
+@_table("cudaFreeArray")
+def _release_cudaFreeArray() -> call.Table:
+    return call.release()
 
 
-def _release_cudaFreeMipmappedArray(address: int) -> None:
-    status = _symbols.cudaFreeMipmappedArray(call.as_pointer(address))
-    if status:
-        raise _error("cudaFreeMipmappedArray", status)
+@_table("cudaFreeMipmappedArray")
+def _release_cudaFreeMipmappedArray() -> call.Table:
+    return call.release()
 
 
-def _release_cudaMemPoolDestroy(address: int) -> None:
-    status = _symbols.cudaMemPoolDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cudaMemPoolDestroy", status)
+@_table("cudaMemPoolDestroy")
+def _release_cudaMemPoolDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cudaDestroyTextureObject(address: int) -> None:
-    status = _symbols.cudaDestroyTextureObject(call.as_pointer(address))
-    if status:
-        raise _error("cudaDestroyTextureObject", status)
+@_table("cudaDestroyTextureObject")
+def _release_cudaDestroyTextureObject() -> call.Table:
+    return call.release()
 
 
-def _release_cudaDestroySurfaceObject(address: int) -> None:
-    status = _symbols.cudaDestroySurfaceObject(call.as_pointer(address))
-    if status:
-        raise _error("cudaDestroySurfaceObject", status)
+@_table("cudaDestroySurfaceObject")
+def _release_cudaDestroySurfaceObject() -> call.Table:
+    return call.release()
 
 
-def _release_cudaGraphExecDestroy(address: int) -> None:
-    status = _symbols.cudaGraphExecDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cudaGraphExecDestroy", status)
+@_table("cudaGraphExecDestroy")
+def _release_cudaGraphExecDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cudaGraphDestroy(address: int) -> None:
-    status = _symbols.cudaGraphDestroy(call.as_pointer(address))
-    if status:
-        raise _error("cudaGraphDestroy", status)
+@_table("cudaGraphDestroy")
+def _release_cudaGraphDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_cudaLibraryUnload(address: int) -> None:
-    status = _symbols.cudaLibraryUnload(call.as_pointer(address))
-    if status:
-        raise _error("cudaLibraryUnload", status)
+@_table("cudaLibraryUnload")
+def _release_cudaLibraryUnload() -> call.Table:
+    return call.release()
 
 
 def ipc_close_mem_handle(dev_ptr: gpu.DeviceMemory | int) -> None:

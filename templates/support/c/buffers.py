@@ -10,7 +10,6 @@ from operator import index
 
 from .. import foreign_arrays
 from ..errors import wrong_type
-from ..speedups import quickened
 from .blocks import block_of
 
 TYPE_CHECKING = False
@@ -25,8 +24,9 @@ MOST_REMEMBERED = 1024  # layouts, by each function that works them out
 # What the C module knows of arrays. Each type goes in when one of its arrays has been read here.
 EXPORTERS: dict[type, bool] = {}  # types that have only the buffer protocol to offer
 EXCHANGES: dict[type, tuple[object, ...]] = {}  # types that C can ask; see gpu/arrays.py
-ELEMENTS: dict[int, str] = {}  # by their number in an exchange
-ARRAYS = {"exporters": EXPORTERS, "exchanges": EXCHANGES, "elements": ELEMENTS}
+# Each gives an array's address, what keeps it valid, its element type, its bytes, whether it is
+# contiguous, its shape, its strides, and its device or else -1.
+DESCRIBERS: dict[type, Callable[[Any], tuple[Any, ...]]] = {}
 
 
 class Copy:
@@ -44,7 +44,7 @@ class Buffer:
 
     __slots__ = (
         *("address", "nbytes", "holder", "element", "shape", "dense", "read_only", "in_use"),
-        *("is_contiguous", "_strides", "_itemsize"),
+        *("is_contiguous", "needed", "_strides", "_itemsize"),
     )
 
     def __init__(
@@ -61,6 +61,7 @@ class Buffer:
         self.is_contiguous = True  # and are in C's order
         self.read_only = False  # and so says a protocol that knows
         self.in_use: object = None  # puts off the release of our own memory
+        self.needed = 0  # the bytes that the call uses, as far as its checks tell
         self._strides: tuple[int, ...] | None = None
         self._itemsize = 0
 
@@ -159,7 +160,6 @@ def _address_of(memory: memoryview) -> int:
     return address
 
 
-@quickened(Buffer=Buffer, **ARRAYS)
 def host_buffer(value: Any, name: str, writable: bool) -> Buffer:
     if type(value) is int or isinstance(value, c_void_p):
         return _from_address(value, name)  # type: ignore[return-value]

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 # Threads of a library's own that are running a callback, where it may forbid calls into itself.
 _LENT_THREADS: set[int] = set()
 _hooked = False
+# By their code, the `__del__` methods that are run again after a Ctrl-C.
+FINALIZERS: dict[object, Callable[[Any], None]] = {}
 
 
 def on_lent_thread() -> bool:
@@ -37,16 +39,22 @@ def raise_later(interrupt: BaseException, frame: FrameType | None) -> bool:
     return True
 
 
-def _catch_interrupts_on_entry() -> None:
-    """A Ctrl-C during a C call strikes before the next callback's first line, out of any `try`."""
+def catch_interrupts_on_entry() -> None:
+    """A Ctrl-C may strike before the first line of a callback or a finalizer, out of any `try`."""
     global _hooked
+    if _hooked:
+        return
     _hooked, earlier = True, sys.unraisablehook
 
     def hook(report: Any) -> None:
-        ours = report.exc_traceback and report.exc_traceback.tb_frame.f_globals is globals()
-        is_interrupt = ours and isinstance(report.exc_value, KeyboardInterrupt)
-        if not (is_interrupt and raise_later(report.exc_value, sys._getframe().f_back)):
-            earlier(report)
+        frame = report.exc_traceback and report.exc_traceback.tb_frame
+        if frame and isinstance(report.exc_value, KeyboardInterrupt):
+            if finalizer := FINALIZERS.get(frame.f_code):
+                finalizer(frame.f_locals["self"])
+            is_ours = finalizer or frame.f_globals is globals()
+            if is_ours and raise_later(report.exc_value, sys._getframe().f_back):
+                return
+        earlier(report)
 
     sys.unraisablehook = hook
 
@@ -62,8 +70,7 @@ def _report(error: BaseException) -> None:
 
 def entry(function: Callable[..., Any], failed: object) -> Callable[..., Any]:
     """`function` as C is to call it. C gets `failed` if it raises."""
-    if not _hooked:
-        _catch_interrupts_on_entry()
+    catch_interrupts_on_entry()
 
     def enter(*arguments: Any) -> Any:
         try:

@@ -155,3 +155,24 @@ class AttributeList:
 
     def read(self) -> list[Any]:
         return [value.read() for value in self.values]
+
+
+def write_attribute(
+    codec_of: Callable[[str], Codec],
+    table: Mapping[object, str],
+    value: Any,
+    name: str,
+    key: int,
+    many: bool,
+) -> Attribute:
+    return Attribute(codec_of, table, key, name).write(value, many)
+
+
+def reserve_attribute(
+    codec_of: Callable[[str], Codec],
+    table: Mapping[object, str],
+    key: int,
+    name: str,
+    room: int | None = None,
+) -> Attribute:
+    return Attribute(codec_of, table, key, name).reserve(room)

@@ -11,10 +11,9 @@ from weakref import WeakValueDictionary
 
 from .. import PACKAGE
 from ..c.blocks import block_of, kept_by
-from ..c.buffers import Buffer, checked_address
-from ..c.resources import Resource, find_owner, settle
+from ..c.buffers import MOST_REMEMBERED, Buffer, checked_address
+from ..c.resources import Claim, Release, Resource, find_owner, new_version, settle
 from ..errors import full_name, wrong_class
-from ..speedups import quickened
 
 T = TypeVar("T")  # whatever the generated property says
 
@@ -32,6 +31,9 @@ class Object:
     __module__ = PACKAGE
     # CPython reads a slot quickly, but not an attribute that hides a default in the class.
     __slots__ = ("_resource", "__dict__", "__weakref__")
+
+    # Whether `_check` and `_stage` need not be asked again while no argument has changed.
+    _has_repeatable_checks = False
 
     if TYPE_CHECKING:
         _tag: ClassVar[str]  # classes with one tag wrap one C type
@@ -52,11 +54,9 @@ class Object:
         """Say of an object that has just been made how it is to be released, and within what."""
 
     @classmethod
-    def _owning(
-        cls, address: int | None, release: Callable[[int], None], parent: object = None
-    ) -> Self:
+    def _owning(cls, address: int | None, claim: Claim, parent: object = None) -> Self:
         self = object.__new__(cls)
-        self._resource = resource = Resource(cls._tag, address or 0, release if address else None)
+        self._resource = resource = Resource(cls._tag, address or 0, claim if address else None)
         if parent is not None:
             resource.place_within(_resource_of(parent))
         if address:
@@ -65,17 +65,16 @@ class Object:
         return self
 
     @classmethod
-    def _owning_once(
-        cls, address: int | None, release: Callable[[int], None], parent: object = None
-    ) -> Self:
+    def _owning_once(cls, address: int | None, claim: Claim, parent: object = None) -> Self:
         """For a call that may hand back an object that is ours already, or was lent to it."""
-        lent = _LENT.pop((cls._tag, address or 0), None)
-        if lent is not None and not lent.closed:
-            return cls._borrowed(address, lent)
-        key = cls._tag, address or 0
-        known = find_owner(*key) or key in _LENT_BY_OTHERS
+        lent = _LENT.get(key := (cls._tag, address or 0))
+        lent = None if lent is None or lent.closed else lent
+        if lent is None and not find_owner(*key) and key not in _LENT_BY_OTHERS:
+            return cls._owning(address, claim, parent)
+        claim.clear()
+        _LENT.pop(key, None)
         _LENT_BY_OTHERS.discard(key)
-        return cls._borrowed(address) if known else cls._owning(address, release, parent)
+        return cls._borrowed(address, lent)
 
     @classmethod
     def _borrowed(cls, address: int | None, parent: object = None) -> Self:
@@ -120,16 +119,18 @@ class Object:
         self._resource.remembered["buffers on device"] = on_device
         return self
 
-    def _stored_in(self, record: object) -> Self:
-        self._resource.keep("its storage", [record])
-        return self
+    @property
+    def _is_described(self) -> bool:
+        """Whether all that a check could learn of it holds for as long as its version does."""
+        return not self._resource.escaped
 
     def _check(self, *others: Any) -> None:
         """For an object that carries arrays: check them against a call's other arguments."""
 
-    def _stage(self, found: Buffer, nbytes: Any, *others: Any) -> Callable[[int], Any] | None:
-        """None leaves C the buffer. Otherwise this makes, from the call's stream, a context
-        manager that gives other memory. `nbytes` is what C uses of it, if the spec says.
+    def _stage(self, found: Buffer, nbytes: Any, *others: Any) -> Any:
+        """None leaves C the buffer. Otherwise it is other memory that this object keeps, or a
+        function from the call's stream to a context manager that gives some. `nbytes` is what C
+        uses of the buffer, if the spec says.
         """
         return None
 
@@ -191,10 +192,6 @@ def _resource_of(value: object) -> Resource | None:
     return value._resource if isinstance(value, Object) else None
 
 
-HANDLES = {"Object": Object, "Resource": Resource}
-
-
-@quickened(**HANDLES)
 def handle(value: Any, name: str, cls: type[Object], also: type[Object] | None = None) -> Any:
     if type(value) is not cls:
         tag = getattr(value, "_tag", None) if not isinstance(value, type) else None
@@ -206,17 +203,16 @@ def handle(value: Any, name: str, cls: type[Object], also: type[Object] | None =
     return pointer
 
 
-@quickened(**HANDLES)
 def changing(value: Any, name: str, cls: type[Object]) -> Any:
     """A descriptor that the call may rewrite."""
     if type(value) is not cls or value._resource.pointer is None:
         handle(value, name, cls)
     resource = value._resource
-    resource.layout, resource.settings, resource.changed = None, None, True
+    resource.change()
+    resource.changed = True
     return resource.pointer
 
 
-@quickened(**HANDLES)
 def setting(ask: Callable[..., T], value: Any, *keys: Any) -> T:
     """`ask(value, *keys)`, or its last answer if the object cannot have changed since."""
     resource = getattr(value, "_resource", None)
@@ -230,18 +226,40 @@ def setting(ask: Callable[..., T], value: Any, *keys: Any) -> T:
     return settings[key]  # type: ignore[no-any-return]
 
 
-def with_owner(release: Callable[[int, int], None], owner: Object) -> Callable[[int], None]:
+def _description(value: Any) -> object:
+    if isinstance(value, Object):
+        return value._resource.version if value._is_described and not value.closed else object()
+    return value if isinstance(value, int | float) else type(value)
+
+
+def answer(ask: Callable[..., T], holder: Any, *others: Any) -> T:
+    """`ask(holder, *others)`, or its answer for the same numbers and unchanged objects."""
+    if not isinstance(holder, Object) or holder._resource.escaped:
+        return ask(holder, *others)
+    answers = setting(_no_answers, holder)
+    if (key := (ask, *map(_description, others))) not in answers:
+        if len(answers) >= MOST_REMEMBERED:
+            answers.clear()
+        return answers.setdefault(key, ask(holder, *others))  # type: ignore[no-any-return]
+    return answers[key]  # type: ignore[no-any-return]
+
+
+def _no_answers(holder: Object) -> dict[object, Any]:
+    return {}
+
+
+def with_owner(release: Callable[..., object], owner: Object) -> Release:
     """For a destroy function that takes the handle that its object is within."""
     return partial(release, owner._resource.address)
 
 
-def destroy(value: Any, name: str, cls: type[Object], release: Callable[[int], None]) -> None:
+def destroy(value: Any, name: str, cls: type[Object], release: Release) -> None:
     """The body of a destroy function. An int is an address from outside, as memory can be."""
     if type(value) is int and hasattr(cls, "nbytes"):
         if owner := find_owner(cls._tag, checked_address(value, name)):
             owner.close()
         else:
-            release(value)
+            release(value, [release])
     elif getattr(value, "_tag", None) == cls._tag:
         value.close()
     else:
@@ -291,5 +309,6 @@ def share(holder: Object, slot: Any, source: Object | Resource) -> None:
     holder._resource.keep(slot, [item for items in kept for item in items])
 
 
-def remember(target: Object, /, **values: object) -> None:
+def remember(target: Object, values: dict[str, object]) -> None:
     target._resource.remembered.update(values)
+    target._resource.version = new_version()

@@ -12,7 +12,6 @@ from ..c import blocks
 from ..c.arrays import array_class
 from ..c.codecs import Codec, Integer
 from ..errors import wrong_type
-from ..speedups import quickened
 from .records import ADDRESS, named
 from .strings import checked_count
 
@@ -30,28 +29,25 @@ def listed(values: Any, name: str) -> Any:
 
 
 @lru_cache(_MOST_CLASSES)
-def _numbers(
-    element: Codec, length: int
-) -> tuple[Any, str, Callable[..., bytes], set[type]] | None:
-    """A class of plain ctypes arrays, their letter, what packs one, and the types that it takes."""
+def _numbers(element: Codec, length: int) -> tuple[Any, Callable[..., bytes], set[type]] | None:
+    """A class of plain ctypes arrays, what packs one, and the types that it takes."""
     if not (letter := element.letter):
         return None
     types: set[type] = {int} if isinstance(element, Integer) else {int, float}
-    return element.ctype * length, letter, Struct(f"<{length}{letter}").pack, types
+    return element.ctype * length, Struct(f"<{length}{letter}").pack, types
 
 
 def _packed(values: Any, element: Codec) -> Any:
     """None unless they are plain numbers that fit."""
     if (numbers := _numbers(element, len(values))) is None:
         return None
-    cls, _, pack, types = numbers
+    cls, pack, types = numbers
     try:
         return cls.from_buffer_copy(pack(*values)) if types.issuperset(map(type, values)) else None
     except (StructError, OverflowError):
         return None
 
 
-@quickened(numbers=_numbers)
 def sequence(
     values: Any, name: str, element: Codec, *, length: int | None = None, at_least: int = 0
 ) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from ..c.codecs import c_string, wide_string
 from ..c.pointers import wide_string_at
+from ..c.resources import Claim
 from ..errors import wrong_type
 
 T = TypeVar("T")
@@ -73,10 +74,10 @@ def text_at(address: int | None, count: int | None = None, *, width: int = 1) ->
     return decode(ctypes.string_at(address) if count is None else bytes_at(address, count))
 
 
-def freeing(address: int | None, release: Callable[[int], None], copy: Callable[[], T]) -> T:
+def freeing(address: int | None, claim: Claim, copy: Callable[[], T]) -> T:
     """A copy of something that is the caller's to free."""
     try:
         return copy()
     finally:
-        if address:
-            release(address)
+        for release in claim[:] if address else ():
+            release(address or 0, claim)

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import ctypes
+import sys
 from collections.abc import Sequence
 from operator import index
 from typing import TYPE_CHECKING, Any, Generic, Self, overload
 
 from .. import PACKAGE
-from ..c.buffers import Buffer
-from ..c.resources import Pin, Resource
+from ..c.buffers import DESCRIBERS, Buffer
+from ..c.resources import Claim, Pin, Resource
 from ..call.elements import ITEMSIZES
 from ..call.objects import handle
+from ..call.results import rescue
 from .arrays import element_name
 from .captures import is_capturing_here
-from .context import InContext, allocate
+from .context import InContext, sparing_captures
+from .driver import must, release_with
 from .exports import Exporter
 from .queued import free_on_stream
 
@@ -122,7 +125,7 @@ class DeviceMemory(_Allocation):
         self, dtype: Any, shape: int | Sequence[int] | None = None, offset: int = 0
     ) -> DeviceView:
         """This memory from byte `offset` on, as a contiguous array of a dtype or its name."""
-        element = element_name(dtype)
+        element = sys.intern(element_name(dtype))
         if element not in ITEMSIZES:
             raise ValueError(f"dtype must be one of {', '.join(ITEMSIZES)}, not {element}")
         size, offset = ITEMSIZES[element], index(offset)
@@ -204,4 +207,29 @@ class ManagedMemory(DeviceMemory, _HostAccessible):
 
 def allocated(nbytes: int) -> DeviceMemory:
     """In the current context, for the bindings' own use. It does a capture no harm."""
-    return DeviceMemory._owning(*allocate(nbytes))._sized(nbytes)
+    address = ctypes.c_uint64()
+    claim: Claim = [_free]
+    try:
+        sparing_captures(must, "cuMemAlloc_v2", ctypes.byref(address), ctypes.c_uint64(nbytes))
+        return DeviceMemory._owning(address.value, claim)._sized(nbytes)
+    except KeyboardInterrupt:
+        rescue(claim, lambda: DeviceMemory._owning(address.value, claim))
+        raise
+
+
+def _free(address: int, claim: Claim) -> None:
+    release_with("cuMemFree_v2", address, claim)
+
+
+def _describe_memory(memory: _Allocation) -> tuple[Any, ...]:
+    resource, device = memory._resource, -1 if memory._is_on_host else 0
+    return resource.address, resource.pointer, None, memory.nbytes, True, (), (), device
+
+
+def _describe_view(view: DeviceView) -> tuple[Any, ...]:
+    address, pointer = view._resource.address + view._offset, view._resource.pointer
+    return address, pointer, view.dtype, view.nbytes, True, view.shape, (), 0
+
+
+DESCRIBERS.update(dict.fromkeys((DeviceMemory, HostMemory, ManagedMemory), _describe_memory))
+DESCRIBERS[DeviceView] = _describe_view

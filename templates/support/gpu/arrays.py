@@ -6,9 +6,9 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from ..c.buffers import ARRAYS, ELEMENTS, EXCHANGES, Buffer, Copy, device_buffer, host_buffer
-from ..speedups import quickened
-from .dlpack import ON_DEVICE, ON_HOST, from_dlpack, numbered_elements
+from ..c.buffers import DESCRIBERS, EXCHANGES, Buffer, Copy, device_buffer, host_buffer
+from ..call.elements import ITEMSIZES
+from .dlpack import ON_DEVICE, ON_HOST, from_dlpack
 from .driver import device_address_of
 
 
@@ -38,13 +38,12 @@ class Exchange(NamedTuple):
     capsule: object
     is_negated: Callable[[Any], bool]
     is_conjugated: Callable[[Any], bool]
-    current_stream: Callable[[int], int] | None
     is_misnamed: Callable[[Any], bool]  # asked if its elements are of one byte
 
 
 def _may_be_narrow(tensor: Any) -> bool:
     """PyTorch exports int4 and the like as int8."""
-    return _TENSOR_ELEMENTS.get(tensor.dtype) not in ELEMENTS.values()
+    return _TENSOR_ELEMENTS.get(tensor.dtype) not in ITEMSIZES
 
 
 def element_name(dtype: Any) -> str:
@@ -63,10 +62,8 @@ def is_tensor(value: object) -> bool:
     capsule = getattr(cls, "__dlpack_c_exchange_api__", None)
     # Any other subclass may answer in its own way.
     if capsule is not None and cls in (torch.Tensor, torch.nn.Parameter):
-        ELEMENTS.update(numbered_elements())
-        stream = getattr(torch._C, "_cuda_getCurrentRawStream", None)
         EXCHANGES[cls] = Exchange(
-            capsule, torch.Tensor.is_neg, torch.Tensor.is_conj, stream, _may_be_narrow
+            capsule, torch.Tensor.is_neg, torch.Tensor.is_conj, _may_be_narrow
         )
     return True
 
@@ -106,6 +103,11 @@ def _from_cupy_array(array: Any, name: str) -> Buffer:
     return found.laid_out(name, array.itemsize, array.shape, array.strides)
 
 
+_describe_cupy_array = attrgetter(
+    *("data.ptr", "data", "dtype", "nbytes", "_c_contiguous", "shape", "strides", "data.device_id")
+)
+
+
 def _from_interface(value: Any, name: str, interface: dict[str, Any]) -> Buffer:
     if interface.get("mask") is not None:
         raise ValueError(f"{name} is a masked array")
@@ -134,7 +136,6 @@ def is_device_array(value: Any) -> bool:
     return _exports(value, ON_DEVICE)
 
 
-@quickened(Buffer=Buffer, **ARRAYS)
 def device_array(value: Any, name: str) -> Buffer | None:
     if reader := READERS.get(type(value)):
         return reader(value, name)
@@ -145,21 +146,13 @@ def device_array(value: Any, name: str) -> Buffer | None:
     if is_tensor(value):
         return _from_tensor(value, name)
     if is_cupy_array(value):
+        DESCRIBERS[type(value)] = _describe_cupy_array
         return READERS.setdefault(type(value), _from_cupy_array)(value, name)
     if hasattr(value, "block_until_ready"):  # JAX's may not be computed yet
         value.block_until_ready()
     if (interface := getattr(value, "__cuda_array_interface__", None)) is not None:
         return _from_interface(value, name, interface)
     return from_dlpack(value, name) if _exports(value, ON_DEVICE) else None
-
-
-@quickened(**ARRAYS)
-def fingerprint(arrays: tuple[Any, ...]) -> bytes | None:
-    """Equal only for arrays with the same addresses, types and layouts.
-
-    None if it would cost as much as checking them does, as it always would in Python.
-    """
-    return None
 
 
 def host_array(value: Any, name: str) -> Buffer | None:
@@ -182,7 +175,6 @@ def pinned_array(value: Any, name: str) -> Buffer | None:
     return found
 
 
-@quickened(**ARRAYS)
 def _tensor_address(name: str, tensor: Any) -> int:
     if tensor.is_cuda and not tensor.is_conj() and not tensor.is_neg():
         return tensor.data_ptr()  # type: ignore[no-any-return]
@@ -201,6 +193,7 @@ def address_reader(example: Any, name: str) -> Callable[[Any], int]:
     if is_tensor(example):
         return partial(_tensor_address, name)
     if is_cupy_array(example):
+        DESCRIBERS[type(example)] = _describe_cupy_array
         return attrgetter("data.ptr")
     device_buffer(example, name)
     return lambda value: lasting_address(device_buffer(value, name), name)

@@ -4,13 +4,15 @@ import functools
 import gc
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from ctypes import byref, c_void_p
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
+from ..c.buffers import as_pointer
 from ..c.resources import Pin, Resource
 from ..call.cells import i32_cell, u64_cell
-from ..call.direct import as_pointer
+from ..call.native import SUSPENDED
 from ..call.objects import Object, lend
 from .driver import current_context, driver, must
 from .loans import STAMP, Loan
@@ -22,10 +24,15 @@ _IMPLICIT = 906  # what the default stream answers while a blocking stream is ca
 _TORCH_POOL = 32  # streams of each priority, which PyTorch hands out in turn
 BROKEN = -1
 
-# The captures that began through these bindings: by the stream's address, it and its graph.
-_BEGUN: dict[int, tuple[Any, Object | None]] = {}
-# By a capture's number and a resource's id, while the graph has it.
-_HELD: set[tuple[int, int]] = set()
+# The captures that began through these bindings: by the stream's address.
+BEGUN: dict[int, "_Begun"] = {}
+_HELD: WeakValueDictionary[int, "_Held"] = WeakValueDictionary()  # by a capture's number
+
+
+class _Begun(NamedTuple):
+    stream: Any
+    graph: Object | None
+    thread: int
 
 
 def capture_of(stream: int, graph: Any = None) -> int:
@@ -50,17 +57,26 @@ def is_capturing(stream: Any) -> bool:
 
 
 def begin_capture(stream: Any, graph: Object | None = None) -> None:
-    _BEGUN[stream_address(stream, "stream")] = stream, graph
+    SUSPENDED[address := stream_address(stream, "stream")] = None
+    BEGUN[address] = _Begun(stream, graph, threading.get_ident())
     if graph is not None:
         lend(graph)
 
 
 def begun() -> list[int]:
     """The streams whose captures began here and have not ended."""
-    for address, (stream, _) in list(_BEGUN.items()):
-        if getattr(stream, "closed", False) or not capture_of(address):
-            _BEGUN.pop(address, None)
-    return list(_BEGUN)
+    for address, each in list(BEGUN.items()):
+        if getattr(each.stream, "closed", False) or not capture_of(address):
+            BEGUN.pop(address, None)
+            SUSPENDED.pop(address, None)
+    return list(BEGUN)
+
+
+def own_capture() -> int:
+    """The stream of the latest of those that this thread has begun, or 0."""
+    begun()
+    ours = (address for address, e in list(BEGUN.items()) if e.thread == threading.get_ident())
+    return [0, *ours][-1]
 
 
 @functools.cache
@@ -94,7 +110,7 @@ def is_capturing_here() -> bool:
     if torch and torch.cuda.is_initialized() and current_context():
         if capture_of(torch._C._cuda_getCurrentRawStream(torch.cuda.current_device())):
             return True
-    return bool(_BEGUN and begun())
+    return bool(BEGUN and begun())
 
 
 def any_capture() -> bool:
@@ -106,23 +122,23 @@ def any_capture() -> bool:
     )
 
 
-class _Held:
-    def __init__(self, key: tuple[int, int], resource: Resource) -> None:
-        self.key, self.pin = key, Pin(resource, with_parents=False)
-        _HELD.add(key)
-
-    def __del__(self, held: set[tuple[int, int]] = _HELD) -> None:
-        held.discard(self.key)
+class _Held(dict[int, object]):
+    """What one capture's graph keeps, by id."""
 
 
-def hold_if_captured(stream: int, resource: Resource) -> None:
-    """The graph, its copies and its executables keep the resource, whoever is capturing."""
+def hold_in_graph(stream: int, values: Iterable[object]) -> None:
+    """The graph, its copies and its executables keep the values, whoever is capturing."""
     if (number := capture_of(stream, graph := u64_cell())) <= 0:
         return
-    if not (owner := resource.owner).owned or (number, id(owner)) in _HELD:
-        return
-    loan, made = Loan(), c_void_p()
-    loan.kept.append(_Held((number, id(owner)), owner))
-    must("cuUserObjectCreate", byref(made), c_void_p(loan.address), STAMP, 1, _NO_DESTRUCTOR_SYNC)
-    loan.begin()
-    must("cuGraphRetainUserObject", as_pointer(graph[0]), made, 1, _MOVE)
+    if (held := _HELD.get(number)) is None:
+        loan, made = Loan(), c_void_p()
+        loan.kept.append(held := _HELD.setdefault(number, _Held()))
+        address = c_void_p(loan.address)
+        must("cuUserObjectCreate", byref(made), address, STAMP, 1, _NO_DESTRUCTOR_SYNC)
+        loan.begin()
+        must("cuGraphRetainUserObject", as_pointer(graph[0]), made, 1, _MOVE)
+    for value in values:
+        if not isinstance(resource := getattr(value, "_resource", value), Resource):
+            held[id(value)] = value
+        elif (owner := resource.owner).owned and id(owner) not in held:
+            held[id(owner)] = Pin(owner, with_parents=False)

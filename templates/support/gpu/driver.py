@@ -8,10 +8,16 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ctypes import byref, c_int, c_uint64, c_void_p
+from functools import cache
 from typing import Any
 
+from ..c.buffers import as_pointer
+from ..c.resources import Claim, once
 from ..call.cells import u64_cell
-from ..call.direct import as_pointer, direct
+from ..call.engine import Target
+from ..call.native import executor
+from ..call.results import Output
+from ..call.tables import Table
 from ..errors import Error
 
 DRIVER = "libcuda.so.1"
@@ -20,17 +26,8 @@ CAPABILITY = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
 
 _MEMORY_TYPE, _DEVICE_POINTER, _DEVICE_ORDINAL = 2, 3, 9  # CU_POINTER_ATTRIBUTE_*
 _DEVICE = 2  # CU_MEMORYTYPE_DEVICE
-_DISABLE_TIMING = 2  # CU_EVENT_DISABLE_TIMING
-_driver: "_Functions | None" = None
-
-
-class _Functions:
-    def __init__(self, dll: ctypes.CDLL) -> None:
-        self._dll = dll
-
-    def __getattr__(self, name: str) -> Any:
-        function = vars(self)[name] = direct(getattr(self._dll, name))
-        return function
+DISABLE_TIMING = 2  # CU_EVENT_DISABLE_TIMING
+_driver: ctypes.CDLL | None = None
 
 
 def already_loaded(file: str) -> ctypes.CDLL | None:
@@ -44,7 +41,7 @@ def driver() -> Any:
     """None until something has loaded it."""
     global _driver
     if _driver is None and (dll := already_loaded(DRIVER)):
-        _driver = _Functions(dll)
+        _driver = dll
     return _driver
 
 
@@ -53,9 +50,19 @@ def must(function: str, *arguments: Any) -> None:
         raise Error(f"{function} failed with status {status}", status, function)
 
 
+def release_with(function: str, address: int, claim: Claim, *others: object) -> None:
+    if status := once(claim, getattr(driver(), function), as_pointer(address), *others):
+        raise Error(f"{function} failed with status {status}", status, function)
+
+
+@cache
+def _asking(function: str) -> Callable[[], int]:
+    """A failure leaves the answer zero."""
+    return executor(Table(answer=Output("u64")), Target(function, driver(), function))
+
+
 def current_context() -> int:
-    context, functions = u64_cell(), _driver or driver()
-    return 0 if not functions or functions.cuCtxGetCurrent(context) else context[0]
+    return _asking("cuCtxGetCurrent")() if _driver or driver() else 0
 
 
 def ensure_context(find_device: Callable[[], int] = int) -> int:
@@ -133,10 +140,11 @@ def fence(first: int, second: int, home: int) -> None:
 
 
 def _fence(first: int, second: int, home: int) -> None:
-    must("cuEventCreate", made := u64_cell(), _DISABLE_TIMING)
-    event = as_pointer(made[0])
+    event = c_void_p()
     try:
+        must("cuEventCreate", byref(event), DISABLE_TIMING)
         must("cuEventRecord", event, as_pointer(first))
         run_within(home, must, "cuStreamWaitEvent", as_pointer(second), event, 0)
     finally:
-        driver().cuEventDestroy_v2(event)
+        if event:
+            driver().cuEventDestroy_v2(event)

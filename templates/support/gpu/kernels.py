@@ -11,13 +11,13 @@ from struct import error as StructError
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..c.blocks import block_of
-from ..call.elements import encode
+from ..call.elements import encode, letter_of
 from ..call.objects import Object, handle
 from ..errors import Error, wrong_type
 from .arrays import address_reader, is_device_array
 from .driver import driver
 from .parameters import may_take_more
-from .signatures import Parameter, corrected, parameters_in
+from .signatures import Parameter, corrected, exact, parameters_in
 
 _INVALID_VALUE = 1  # what the driver and the runtime both return past the last parameter
 _FUNCTION = "struct CUfunc_st"
@@ -31,6 +31,7 @@ _CData = ctypes.c_int.__mro__[2]
 
 # For a position and a value, a conversion that knows the parameter's type.
 Typed: TypeAlias = Callable[[int, Any], Callable[[Any], Any] | None]
+Conversion: TypeAlias = Callable[[Any, Parameter | None, str], Callable[[Any], Any] | None]
 
 
 def _record_bytes(record: Any) -> bytes:
@@ -115,9 +116,8 @@ class Plan:
             names += f"a{i}, "
             checks += f" and type(a{i}) is type{i}"
             converted += f"a{i}, " if convert is None else f"convert{i}(a{i}), "
-        exec(
-            _FILL.format(count=len(values), names=names, checks=checks, converted=converted), scope
-        )
+        source = _FILL.format(count=len(values), names=names, checks=checks, converted=converted)
+        exec(compile(source, f"{__file__}: fill", "exec"), scope)
         return scope["fill"]  # type: ignore[no-any-return]
 
 
@@ -151,10 +151,11 @@ class Kernel(Object):
         _sizes: list[int] | None
         _types: list[Parameter] | None
         _plans: dict[tuple[Any, ...], Plan]
-        _latest: Callable[[Sequence[Any]], Any]
+        _latest: dict[Conversion, Callable[[Sequence[Any]], Any]]
 
     _sizes = _types = None
-    _latest = staticmethod(lambda values: None)
+    _latest = {}
+    _is_described = True  # its parameters never change
 
     def _parameter_sizes(self, expected: int) -> list[int]:
         if self._sizes is None:
@@ -169,7 +170,7 @@ class Kernel(Object):
             types = self._types or parameters_in(self._symbol())
             # An empty class takes no room, and then the driver may not count it.
             self._types = types if types and len(types) == len(sizes) else None
-            self._plans, self._sizes = {}, sizes
+            self._plans, self._latest, self._sizes = {}, {}, sizes
         return self._sizes
 
     def _symbol(self) -> str:
@@ -179,14 +180,14 @@ class Kernel(Object):
             return ""
         return os.fsdecode(name.value or b"")
 
-    def _planned(self, values: Sequence[Any], conversion: Callable[..., Any]) -> Plan:
+    def _planned(self, values: Sequence[Any], conversion: Conversion) -> Plan:
         def typed(position: int, value: Any) -> Any:
-            parameter = self._types and self._types[position]
+            parameter = self._types[position] if self._types else None
             return conversion(value, parameter, f"kernel argument {position}")
 
         return Plan(self._parameter_sizes(len(values)), values, typed)
 
-    def _plan_for(self, values: Sequence[Any], conversion: Callable[..., Any]) -> Plan:
+    def _plan_for(self, values: Sequence[Any], conversion: Conversion) -> Plan:
         self._parameter_sizes(len(values))
         if (plan := self._plans.get(key := (get_ident(), conversion, *map(type, values)))) is None:
             if len(self._plans) >= _MOST_PLANS:
@@ -212,10 +213,35 @@ def _as_sequence(arguments: Any) -> Sequence[Any]:
     return arguments
 
 
-def kernel_arguments(arguments: Any, kernel: Any) -> Any:
+def kernel_arguments(arguments: Any, kernel: Any, conversion: Conversion) -> Any:
     if type(arguments) is not tuple:
         arguments = () if arguments is None else _as_sequence(arguments)
-    if (pointers := kernel._latest(arguments)) is not None:
+    if (fill := kernel._latest.get(conversion)) and (pointers := fill(arguments)) is not None:
         return pointers
-    kernel._latest = fill = kernel._plan_for(arguments, corrected).fill
+    fill = kernel._plan_for(arguments, conversion).fill
+    kernel._latest[conversion] = fill
     return fill(arguments)
+
+
+def _letter(value: Any, size: int, parameter: Parameter | None, conversion: Conversion) -> str:
+    """How the C module packs values of this type; empty if it cannot. `s` copies their bytes."""
+    is_typed = conversion(value, parameter, _NAME) is not None
+    if value is None or is_device_array(value) or (is_typed and parameter and parameter.is_pointer):
+        return "P"
+    element = parameter.element if parameter and conversion is exact else None
+    if type(value) in (int, float):
+        return letter_of(element) if is_typed else _slot(value, size)[0] or ""
+    if isinstance(value, Object | complex | bool) or hasattr(value, "_cubind_checked"):
+        return ""
+    is_plain = isinstance(value, _CData) or (
+        hasattr(value, "dtype") and not hasattr(value, "__len__")
+    )
+    return "s" * (is_plain and (not is_typed or str(getattr(value, "dtype", "")) == element))
+
+
+def packing(arguments: Any, kernel: Any, conversion: Conversion) -> object:
+    """For the C module: the letter and the size of each of some arguments that have passed."""
+    types = kernel._types or [None] * len(kernel._sizes)
+    rows = zip(arguments, kernel._sizes, types, strict=True)
+    found = tuple((_letter(*row, conversion), row[1]) for row in rows)
+    return found if all(letter for letter, _ in found) else NotImplemented

@@ -1,184 +1,103 @@
-"""Orders a call for which no stream is named with the current streams of its arrays' libraries.
-
-The call stays on the default stream, with a fence on either side. But if one of those streams is
-capturing, the call goes on that.
-"""
+"""Runs a call on its stream: in order with its arrays' other streams, and holding what it uses."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from copy import copy
+from ctypes import c_void_p
 from typing import Any, TypeAlias
 
-from ..c.blocks import kept_by
-from ..c.buffers import ARRAYS, Buffer
-from ..call.direct import as_pointer
-from ..call.objects import Object, setting
-from ..errors import warn
-from ..speedups import quickened, stand_in
-from .arrays import is_cupy_array, is_tensor
-from .captures import capture_of, hold_if_captured, is_capturing
-from .driver import LEGACY_STREAMS, context_of, current_context, driver, fence
-from .streams import STREAMS, address_in
-from .streams import stream as stream_argument
+from .arrays import is_tensor
+from .captures import BEGUN, capture_of, hold_in_graph, is_capturing
+from .current import Arrays, choose
+from .driver import context_of, current_context, driver, fence
+from .holding import hold
+from .streams import address_in
 
-Order: TypeAlias = AbstractContextManager[Any]
-Finder: TypeAlias = Callable[[Any], Iterable[int]]
+Context: TypeAlias = AbstractContextManager[Any]  # which gives the stream, as C takes it
+Values: TypeAlias = Sequence[Any]
 
-_UNORDERED: Order = stand_in("nullcontext", nullcontext, {})(None)
-_FINDERS: dict[type, Finder | None] = {}
-
-
-def _has_stream(handle: "Queuing") -> bool:
-    return handle._has_stream()
-
-
-def _hold(stream: Any, kernel: Object) -> None:
-    if is_capturing(stream):
-        hold_if_captured(address_in(stream), kernel._resource)
-
-
-_quickened = quickened(finders=_FINDERS, has_stream=_has_stream, hold=_hold, **ARRAYS, **STREAMS)
-
-
-def _of_tensor(tensor: Any) -> Iterable[int]:
-    torch = sys.modules["torch"]
-    if tensor.is_cuda:
-        return (torch._C._cuda_getCurrentRawStream(tensor.get_device()),)
-    # A copy on the current stream may be filling a pinned tensor.
-    if torch.cuda.is_initialized() and (stream := torch.cuda.current_stream().cuda_stream):
-        return (stream,) if tensor.is_pinned() else ()
-    return ()
-
-
-def _of_cupy_array(array: Any) -> Iterable[int]:
-    return (sys.modules["cupy"].cuda.get_current_stream(array.data.device_id).ptr,)
-
-
-def _of_interface(array: Any) -> Iterable[int]:
-    return (getattr(array, "__cuda_array_interface__", {}).get("stream") or 0,)
-
-
-def _of_object(holder: Object) -> Iterable[int]:
-    kept = holder._resource.kept
-    return streams_of([*kept.values()]) if kept else ()
-
-
-def _of_record(record: Any) -> Iterable[int]:
-    """Not of the records that it points at, which may point back."""
-    kept = kept_by(record).values()
-    return streams_of([each for each in kept if not hasattr(each, "_cubind_block")])
-
-
-def _finder(value: Any) -> Finder | None:
-    if is_tensor(value):
-        return _of_tensor
-    if isinstance(value, tuple | list):
-        return streams_of
-    if isinstance(value, Buffer):
-        return lambda found: streams_of([found.holder])
-    if hasattr(value, "_cubind_fields") or hasattr(value, "_cubind_element"):
-        return _of_record
-    if hasattr(value, "_cubind_device") or hasattr(value, "block_until_ready"):
-        return None
-    if isinstance(value, Object):
-        return _of_object
-    if is_cupy_array(value):
-        return _of_cupy_array
-    return _of_interface if hasattr(value, "__cuda_array_interface__") else None
-
-
-@_quickened
-def streams_of(values: Iterable[Any]) -> list[int]:
-    """Those other than the default stream on which the arrays among `values` are being worked."""
-    found: list[int] = []
-    for value in values:
-        try:
-            finder = _FINDERS[type(value)]
-        except KeyError:
-            finder = _FINDERS[type(value)] = _finder(value)
-        for stream in finder(value) if finder else ():
-            if stream not in LEGACY_STREAMS and stream not in found:
-                found.append(stream)
-    return found
+ON_DEFAULT: Context = nullcontext(None)
 
 
 @contextmanager
-def _ordered(
-    streams: list[int], switch: Callable[[int], Any] | None, kernel: Object | None
-) -> Iterator[Any]:
-    """Gives the stream for the call. `switch` puts the call on a stream, if it can be put."""
-    if capturing := next(filter(capture_of, streams), 0):
-        if switch is None:
-            warn("this call takes no stream, so it runs now and is not captured", RuntimeWarning)
-            yield None
-            return
-        if kernel is not None:
-            hold_if_captured(capturing, kernel._resource)
-        switch(capturing)
-        try:
-            yield as_pointer(capturing)
-        finally:
-            switch(0)
-        return
-    home = current_context() or context_of(streams[0])
-    for stream in streams:
-        fence(stream, 0, home)
-    yield None
-    for stream in streams:
-        fence(0, stream, home)
+def _around(stream: int, others: list[int], held: list[object], given: object) -> Iterator[Any]:
+    capture = stream and capture_of(stream)
+    # What is outside a capture cannot be ordered with what is in it.
+    others = [each for each in dict.fromkeys(others) if (each and capture_of(each)) == capture]
+    home = (current_context() or context_of(stream or others[0])) if others else 0
+    for other in others:
+        fence(other, stream, home)
+    try:
+        yield c_void_p(stream)
+    finally:
+        if held:
+            hold(stream, given, *held)
+        for other in others:
+            fence(stream, other, home)
 
 
-@_quickened
-def on_stream(stream: Any, name: str, *arrays: Any, kernel: Object | None = None) -> Order:
-    """For a call with a stream parameter. It gives the argument."""
-    if stream is not None:
-        argument = stream_argument(stream, name)
-        if kernel is not None:
-            _hold(argument, kernel)
+def _captured(stream: int, used: Values) -> None:
+    """A capture of PyTorch's has its own way to keep tensors, which holding them would defeat."""
+    everything = Arrays(used, with_everything=True).everything or []
+    if stream not in BEGUN and "torch" in sys.modules:
+        everything = [each for each in everything if not (is_tensor(each) and each.is_cuda)]  # type: ignore[attr-defined]
+    hold_in_graph(stream, everything)
+
+
+def running_on(
+    stream: int, streams: Sequence[int], found: Arrays, used: Values, given: object = None
+) -> Context:
+    """`streams` are those of the arrays that have been `found`, unless the stream is named."""
+    argument, held = c_void_p(stream), found.held
+    if stream and is_capturing(argument):
+        _captured(stream, used)
+        held = []
+    others = [each for each in streams if each != stream]
+    return _around(stream, others, held, given) if others or held else nullcontext(argument)
+
+
+def on_stream(
+    given: Any, argument: c_void_p | None, arrays: Values, objects: Values = ()
+) -> Context:
+    """For a call with a stream parameter. `argument` is what `given` has been converted to."""
+    if not driver():
         return nullcontext(argument)
-    if driver() and (streams := streams_of(arrays)):
-        return _ordered(streams, lambda address: None, kernel)
-    return _UNORDERED
+    found, used = Arrays(arrays), (arrays, objects)
+    if given is not None:
+        return running_on(address_in(argument), (), found, used, given)
+    return running_on(choose(streams := found.streams()), streams, found, used)
 
 
-def fenced(streams: list[int]) -> Order:
-    """For work on the default stream that belongs in order with those streams."""
-    return _ordered(streams, None, None) if streams else _UNORDERED
+@contextmanager
+def _in_field(record: Any, field: str, order: Context) -> Iterator[Any]:
+    with order as argument:
+        if address := address_in(argument):
+            setattr(record := copy(record), field, address)
+        yield record
 
 
-class Queuing(Object):
-    """The base of a handle whose calls run on the stream that it has been given."""
-
-    def _stream(self: Any) -> int:
-        return int(self.get_stream() or 0)
-
-    def _knows_stream(self) -> bool:
-        return True
-
-    def _has_stream(self) -> bool:
-        return bool(self._stream())
-
-    def _switch_stream(self: Any, address: int) -> None:
-        self.set_stream(address)
-
-
-@_quickened
-def on_handle(handle: Object, *arrays: Any) -> Order:
-    if not driver() or not isinstance(handle, Queuing):
-        return _UNORDERED
-    if (streams := streams_of(arrays)) and not setting(_has_stream, handle):
-        return _ordered(streams, handle._switch_stream, None)
-    return _UNORDERED
-
-
-def on_field(record: Any, field: str, *arrays: Any, kernel: Object | None = None) -> Order:
-    """For a call whose stream is in a record."""
+def on_field(record: Any, field: str, arrays: Values, objects: Values = ()) -> Context:
+    """For a call whose stream is in a record. It gives the record for C, which may be a copy."""
     if stream := getattr(record, field):
-        return on_stream(stream, field, kernel=kernel)
-    if driver() and (streams := streams_of(arrays)):
-        return _ordered(streams, lambda address: setattr(record, field, address), kernel)
-    return _UNORDERED
+        return _unchanged(record, on_stream(stream, c_void_p(stream), arrays, objects))
+    return _in_field(record, field, on_stream(None, None, arrays, objects))
 
 
-def on_default_stream(*arrays: Any) -> Order:
-    return fenced(streams_of(arrays)) if driver() else _UNORDERED
+@contextmanager
+def _unchanged(record: Any, order: Context) -> Iterator[Any]:
+    with order:
+        yield record
+
+
+def on_default_stream(arrays: Values, remedy: str = "use one that takes a stream") -> Context:
+    """For a call that cannot be put on another. It is fenced with the current stream."""
+    if not driver():
+        return ON_DEFAULT
+    found = Arrays(arrays).without_host_memory()
+    current = choose(streams := found.streams())
+    if current and capture_of(current):
+        raise RuntimeError(
+            f"the current stream is being captured, but this call would run now; {remedy}"
+        )
+    return running_on(0, [current, *streams], found, ())

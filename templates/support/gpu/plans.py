@@ -1,4 +1,4 @@
-"""What plans have in common: a context, a workspace, and a way to time their candidates."""
+"""What plans have in common: a context, and a way to time their candidates."""
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -6,22 +6,21 @@ from contextlib import ExitStack
 from ctypes import byref, c_float, c_void_p
 from typing import Any, Self, TypeVar
 
-from ..c.buffers import Buffer
-from ..call.direct import as_pointer
-from ..call.objects import Object, keep
+from ..c.buffers import Buffer, as_pointer
+from ..call.objects import Object
 from ..errors import Error
 from .allocations import allocated
 from .captures import capture_of
 from .driver import current_context, driver, must, within
+from .executing import WORKSPACE_ALIGNMENT, Executing
 from .operands import device_sized
 from .order import on_stream
 from .streams import address_in
+from .streams import stream as stream_argument
 
 T = TypeVar("T")
 
 _ROUNDS, _RUNS = 3, 5  # the best round counts
-_MOST_READY = 256
-WORKSPACE_ALIGNMENT = 256
 
 
 def _milliseconds(run: Callable[[], object], stream: int) -> float:
@@ -44,15 +43,15 @@ def _milliseconds(run: Callable[[], object], stream: int) -> float:
 
 
 def timed(
-    candidates: Iterable[T], run: Callable[[T], object], stream: Any
+    candidates: Iterable[T], run: Callable[[T], object], stream: int
 ) -> list[tuple[float, T]]:
     """In milliseconds, the quickest first. One that fails to run is left out, unless all do."""
-    if capture_of(address := address_in(stream)):
+    if capture_of(stream):
         raise RuntimeError("a plan cannot be tuned during a capture")
     found, failure = [], None
     for candidate in candidates:
         try:
-            found.append((_milliseconds(lambda: run(candidate), address), candidate))  # noqa: B023
+            found.append((_milliseconds(lambda: run(candidate), stream), candidate))  # noqa: B023
         except Error as error:
             failure = error
     if failure and not found:
@@ -67,14 +66,6 @@ def with_slack(nbytes: int) -> int:
 
 def without_slack(limit: int) -> int:
     return max(limit - WORKSPACE_ALIGNMENT, 0)
-
-
-def aligned_part(workspace: Any, nbytes: int) -> Buffer:
-    """Of a workspace that must have `nbytes`, slack included."""
-    if (found := device_sized(workspace, "workspace")).size < nbytes:
-        raise ValueError(f"workspace has {found.size} bytes, but {nbytes} are needed")
-    skipped = -found.address % WORKSPACE_ALIGNMENT
-    return Buffer(found.address + skipped, max(found.size - skipped, 0), found)
 
 
 def trial_room(nbytes: int) -> Buffer:
@@ -96,46 +87,32 @@ def sparing_inputs(layouts: Iterable[Any], found: Sequence[Buffer]) -> list[Buff
     ]
 
 
-class Planned:
-    """The base of a plan. A captured graph keeps its `_anchor`, and that keeps its workspace."""
-
-    workspace_size: int
-    """The bytes that `execute` needs."""
+class Planned(Executing):
+    """The base of a plan that has a context of its own, and takes a stream."""
 
     def __init__(self, context: int, anchor: Object, lock: threading.Lock) -> None:
-        self._context, self._anchor, self._lock = context, anchor, lock
-        self._workspace: Buffer = Buffer(0, 0)
-        self._ready: dict[bytes | None, Any] = {}  # what was prepared, by the arrays' fingerprint
+        super().__init__(anchor, lock)
+        self._context = context
 
-    def _remember(self, key: bytes | None, prepared: T) -> T:
-        """`prepared` must hold no array."""
-        if key is not None:
-            if len(self._ready) >= _MOST_READY:
-                self._ready.clear()
-            self._ready[key] = prepared
-        return prepared
-
-    def _room(self, workspace: Any, nbytes: int) -> Buffer:
-        if workspace is None:
-            if nbytes > self._workspace.size:
-                keep(self._anchor, ("workspace", nbytes), memory := allocated(nbytes))
-                self._workspace = Buffer(memory._resource.address, nbytes)
-            return self._workspace
-        return aligned_part(workspace, nbytes)
-
-    def _queue(self, action: Callable[..., T], stream: Any, arrays: Any, more: Any = None) -> T:
-        """`action(stream, arrays, more)` in the plan's context, in order with the arrays."""
+    def _within(self, action: Callable[..., T], *arguments: object) -> T:
         if self._anchor._resource.pointer is None:
             raise ValueError(f"the {type(self).__name__} is closed")
-        if current_context() != self._context:
-            with within(self._context):
-                return self._queue(action, stream, arrays, more)
-        with self._lock, on_stream(stream, "stream", arrays, kernel=self._anchor) as chosen:
-            return action(chosen, arrays, more)
+        if current_context() == self._context:
+            return action(*arguments)
+        with within(self._context):
+            return action(*arguments)
+
+    def _tuning(self, tune: Callable[[int], T], stream: Any, arrays: Sequence[Any]) -> T:
+        def ordered() -> T:
+            with self._lock, on_stream(stream, stream_argument(stream, "stream"), arrays) as chosen:
+                return tune(address_in(chosen))
+
+        return self._within(ordered)
 
     def close(self) -> None:
         """Release the plan and its workspace, as soon as no captured graph uses them."""
         self._anchor.close()
+        self._workspaces.clear()
 
     def __enter__(self) -> Self:
         return self

@@ -1,14 +1,14 @@
 """Asks the device or its driver for a number that nothing on the host tells."""
 
 from collections.abc import Sequence
-from ctypes import byref, c_int32, c_size_t, c_uint64, c_void_p
+from ctypes import byref, c_int32, c_size_t, c_uint64
 from typing import Any
 
 from ..c.buffers import device_buffer
 from .captures import capture_of
 from .driver import driver, ensure_context_for, must
 from .operands import device
-from .order import on_handle, streams_of
+from .queues import lock_of, on_handle, stream_for
 
 
 def _read(handle: Any, values: Any, count: int) -> Sequence[int]:
@@ -17,13 +17,12 @@ def _read(handle: Any, values: Any, count: int) -> Sequence[int]:
         found = device(values, "the lengths", "int32", 4 * count)
     except (TypeError, ValueError):  # which their own check reports, under their own name
         return ()
-    stream = int(handle.get_stream())
-    if not driver() or any(map(capture_of, [stream, *streams_of([values])])):
+    if not driver() or capture_of(stream_for(handle, (values,))):
         return ()
     numbers = (c_int32 * count)()
-    with on_handle(handle, values):
-        must("cuMemcpyAsync", numbers, found, c_size_t(4 * count), c_void_p(stream))
-        must("cuStreamSynchronize", c_void_p(stream))
+    with lock_of(handle), on_handle(handle, (values,)) as stream:
+        must("cuMemcpyAsync", numbers, found, c_size_t(4 * count), stream)
+        must("cuStreamSynchronize", stream)
     return memoryview(numbers).cast("B").cast("i") if count else ()
 
 

@@ -3,15 +3,12 @@
 from typing import Any
 
 from ..call.elements import encode, itemsize, number_in
-from ..call.objects import HANDLES
 from ..call.strings import characters
 from ..errors import wrong_type
-from ..speedups import quickened
 from .arrays import is_device_array, pinned_array
 from .operands import device, layout
 
 
-@quickened()
 def scalar(
     value: Any,
     name: str,
@@ -39,7 +36,6 @@ def scalar(
     return b"".join(scalar(item, name, element) for item in value)
 
 
-@quickened(**HANDLES)
 def scale(value: Any, name: str, descriptor: Any) -> Any:
     """A double beside double data, and a float beside all else."""
     return scalar(value, name, "float64" if layout(descriptor)[0] == "float64" else "float32")

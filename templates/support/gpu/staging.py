@@ -6,13 +6,12 @@ from ctypes import Structure, byref, c_int, c_size_t, c_uint64, c_void_p
 from functools import partial
 from typing import Any, TypeAlias
 
-from ..c.buffers import Buffer
-from ..call.direct import as_pointer
+from ..c.buffers import Buffer, as_pointer
 from ..call.objects import Object, keep
 from .allocations import allocated
-from .captures import hold_if_captured
+from .captures import hold_in_graph
 from .driver import ensure_context_for, is_on_device, must
-from .order import Queuing
+from .queues import Queuing
 from .streams import address_in
 
 Substitute: TypeAlias = Callable[[int], AbstractContextManager[Buffer]]  # it takes a stream
@@ -51,25 +50,28 @@ def copy(
 
 
 @contextmanager
-def temporary(nbytes: int, stream: int) -> Iterator[Buffer]:
-    """Zeros, in stream order."""
-    must("cuMemAllocAsync", byref(made := c_uint64()), as_pointer(nbytes), as_pointer(stream))
+def temporary(nbytes: int, stream: int, zeroed: bool = True) -> Iterator[Buffer]:
+    """Memory in stream order."""
+    made = c_uint64()
     try:
-        clear(made.value, nbytes, stream)
+        must("cuMemAllocAsync", byref(made), as_pointer(nbytes), as_pointer(stream))
+        if zeroed:
+            clear(made.value, nbytes, stream)
         yield Buffer(made.value, nbytes)
     finally:
-        must("cuMemFreeAsync", made, as_pointer(stream))
+        if made:
+            must("cuMemFreeAsync", made, as_pointer(stream))
 
 
 def kept_memory(
-    holder: Object, slot: object, nbytes: int, stream: int, anew: bool = False
+    holder: Object, slot: object, nbytes: int, stream: int = 0, anew: bool = False
 ) -> Buffer:
     """Memory that lives with `holder`, and with any graph that `stream` is being captured into."""
     memory: Any = holder._resource.remembered.get(key := f"memory for {slot}")
     if anew or memory is None or memory.nbytes < nbytes:
         memory = holder._resource.remembered[key] = allocated(max(nbytes, 1))
         keep(holder, key, memory)
-    hold_if_captured(stream, memory._resource)
+    hold_in_graph(stream, [memory])
     return Buffer(memory._resource.address, nbytes)
 
 
@@ -98,12 +100,16 @@ def _waiting(substitute: Substitute) -> Iterator[Buffer]:
     must("cuCtxSynchronize")
 
 
-def _on(queue: Any, found: Buffer, substitute: Substitute) -> AbstractContextManager[Buffer]:
+@contextmanager
+def _on(queue: Any, found: Buffer, substitute: Substitute) -> Iterator[Buffer]:
     """`queue` is the call's stream, or its handle."""
     ensure_context_for(found.address)
     if not isinstance(queue, Queuing):
-        return substitute(address_in(queue))
-    return substitute(queue._stream()) if queue._knows_stream() else _waiting(substitute)
+        made = substitute(address_in(queue))
+    else:
+        made = substitute(queue._stream()) if queue._knows_stream() else _waiting(substitute)
+    with made as other:
+        yield other
 
 
 def _is_for_host(found: Buffer, queue: Any) -> bool:
@@ -115,18 +121,29 @@ def _is_for_host(found: Buffer, queue: Any) -> bool:
 
 
 def aligned(
-    found: Buffer | None, nbytes: int, queue: Any, alignment: int, written: bool = False
+    found: Buffer | None, queue: Any, alignment: int, written: bool = False
 ) -> AbstractContextManager[Buffer | None]:
-    """The buffer, or a copy of its first `nbytes`."""
-    if found is None or not found.address % alignment or nbytes <= 0 or _is_for_host(found, queue):
+    """The buffer, or a copy of as much of it as the call needs."""
+    if found is None or not found.address % alignment or found.needed <= 0:
         return nullcontext(found)
-    return _on(queue, found, partial(copied, found, int(nbytes), written=written))
+    if _is_for_host(found, queue):
+        return nullcontext(found)
+    return _on(queue, found, partial(copied, found, int(found.needed), written=written))
 
 
 def staged(
-    found: Buffer | None, nbytes: int | None, queue: Any, holder: Object, *others: Any
+    found: Buffer | None,
+    queue: Any,
+    alignment: int | None,
+    written: bool,
+    has_size: bool,
+    holder: Object,
+    *others: Any,
 ) -> AbstractContextManager[Buffer | None]:
-    """What `holder` wants C to have in place of the buffer."""
-    if found is None or (substitute := holder._stage(found, nbytes, *others)) is None:
-        return nullcontext(found)
+    """What `holder` wants C to have in place of the buffer; or else the buffer, aligned."""
+    substitute = found and holder._stage(found, found.needed if has_size else None, *others)
+    if found is None or substitute is None:
+        return aligned(found, queue, alignment or 1, written)
+    if isinstance(substitute, Buffer):
+        return nullcontext(substitute)
     return _on(queue, found, substitute)

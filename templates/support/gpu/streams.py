@@ -1,16 +1,14 @@
 """Streams and events as arguments: ours, and those of any other library."""
 
 import sys
-from collections.abc import Callable
-from ctypes import c_void_p, cast
+from ctypes import c_void_p
 from operator import attrgetter
 from typing import Any, Protocol, TypeAlias
 
-from ..c.buffers import checked_address
-from ..call.direct import as_pointer
-from ..call.objects import HANDLES, Object, handle
+from ..c.buffers import as_pointer, checked_address
+from ..call.native import STREAM_READERS
+from ..call.objects import Object, handle
 from ..errors import wrong_type
-from ..speedups import quickened
 
 
 class _Stream(Protocol):
@@ -33,11 +31,6 @@ StreamLike: TypeAlias = _Stream | _TorchStream | _AnyTorchStream | int | None
 class StreamObject(Object):
     def __cuda_stream__(self) -> tuple[int, int]:
         return 0, int(self)
-
-
-# What gives the address of each type's streams, where the type alone decides that.
-_READERS: dict[type, Callable[[Any], int]] = {}
-STREAMS = {"Stream": StreamObject, "readers": _READERS, "as_pointer": as_pointer, **HANDLES}
 
 
 def _by_protocol(value: Any) -> int:
@@ -66,15 +59,15 @@ def _number(handle_: Any) -> int:
     return int(getattr(handle_, "value", handle_) or 0)
 
 
-def address_in(argument: Any) -> int:
+def address_in(argument: c_void_p | None) -> int:
     """Of a stream that has been converted for a call."""
-    return 0 if argument is None else cast(argument, c_void_p).value or 0
+    return argument and argument.value or 0
 
 
 def stream_address(value: Any, name: str) -> int:
     if value is None:
         return 0
-    if reader := _READERS.get(type(value)):
+    if reader := STREAM_READERS.get(type(value)):
         return checked_address(reader(value), name)
     if hasattr(value, "_resource"):
         return int(stream(value, name).value or 0)
@@ -83,11 +76,11 @@ def stream_address(value: Any, name: str) -> int:
     elif hasattr(value, "cuda_stream"):  # PyTorch
         address = value.cuda_stream
         if hasattr(type(value), "cuda_stream"):
-            _READERS[type(value)] = attrgetter("cuda_stream")
+            STREAM_READERS[type(value)] = attrgetter("cuda_stream")
     elif hasattr(value, "__cuda_stream__"):
         address = _by_protocol(value)
         if hasattr(type(value), "__cuda_stream__"):
-            _READERS[type(value)] = _by_protocol
+            STREAM_READERS[type(value)] = _by_protocol
     elif _library_of(value) == "torch" and hasattr(value, "stream_id"):  # of any accelerator
         if value.device.type != "cuda":
             raise TypeError(f"{name} must be a CUDA stream, not one of {value.device}")
@@ -102,18 +95,17 @@ def stream_address(value: Any, name: str) -> int:
     return checked_address(address, name)
 
 
-@quickened(**STREAMS)
 def stream(value: Any, name: str) -> Any:
+    """A `c_void_p`, or None."""
     if value is None:
         return None
     if not hasattr(value, "_resource"):
-        return as_pointer(stream_address(value, name))
+        return c_void_p(stream_address(value, name))
     if not hasattr(value, "__cuda_stream__"):
         raise wrong_type(name, "a stream", value)
     return handle(value, name, type(value))
 
 
-@quickened(**HANDLES)
 def event(value: Any, name: str, cls: type[Object]) -> Any:
     """Ours, or PyTorch's, CuPy's, Numba's, cuda.core's or cuda.bindings'."""
     if type(value) is cls or not any("vent" in each.__name__ for each in type(value).__mro__):

@@ -48,10 +48,10 @@ def is_allocated(address):
 
 @contextmanager
 def not_silent():
-    """The block must raise ValueError or TypeError, or warn."""
+    """The block must raise ValueError or TypeError."""
     try:
         yield
-    except (ValueError, TypeError, Warning):
+    except (ValueError, TypeError):
         return
     raise AssertionError("it was accepted in silence")
 

@@ -59,7 +59,7 @@ def case_jax_array_not_yet_computed():
     assert found[0] == 7, found
 
 
-def case_valid_default_stream_synchronize():
+def case_none_synchronizes_the_current_stream():
     late, side = start(), torch.cuda.Stream()
     x = torch.zeros(1, dtype=torch.int32).cuda()
     found = torch.zeros(1, dtype=torch.int32).pin_memory()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from ctypes import sizeof
 
-from ..speedups import stand_in
+from .. import speedups
 from . import blocks
 from .codecs import ARM
 from .fields import Field, NumberField
@@ -33,10 +33,10 @@ def _carrier(size: int, alignment: int, pieces: str) -> list[tuple[str, Any]]:
 
 
 def _descriptor(field: Field) -> Field:
-    if not isinstance(field, NumberField):
+    if speedups.module is None or not isinstance(field, NumberField):
         return field
-    given: dict[str, object] = {"Record": Record, "Block": blocks.Block}
-    return stand_in("field", field, given, field.offset, field.letter)
+    classes = {"Record": Record, "Block": blocks.Block}
+    return speedups.module.field(classes, field, field.offset, field.letter)  # type: ignore[no-any-return]
 
 
 def make_record(

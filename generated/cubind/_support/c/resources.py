@@ -12,22 +12,44 @@ from __future__ import annotations
 
 import os
 import sys
+from _thread import RLock
 from _weakref import ref
 from ctypes import c_void_p
+from itertools import count
 
 from ..errors import Error, warn
-from .entries import on_lent_thread, raise_later
+from .entries import FINALIZERS, catch_interrupts_on_entry, on_lent_thread
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Hashable, Iterable
-    from types import FrameType
-    from typing import Any
+    from typing import Any, TypeAlias
+
+# A release takes an address and a claim, which is a list of itself. It empties that at the very
+# moment of its call into C, so neither two threads nor a retry after a Ctrl-C can destroy twice.
+Release: TypeAlias = "Callable[[int, list[Any]], object]"
+Claim: TypeAlias = "list[Release]"
 
 _OWNED: dict[tuple[str, int], ref[Resource]] = {}
 _POSTPONED: list[Resource] = []
 # Each drops the pins that it has no more use for.
 UNPINNERS: list[Callable[[], None]] = []
+# An item for each call that is under way, on any thread, and has objects among its arguments.
+RUNNING: list[None] = []
+new_version = count().__next__
+
+
+def once(claim: Claim, function: Callable[..., int], *arguments: object) -> int:
+    """The call into C of a release that is written by hand."""
+    if not claim:
+        return 0
+    del claim[0]  # and Python handles no signal until the next call has returned
+    return function(*arguments)
+
+
+def is_claimed(claim: Claim) -> bool:
+    owners = (reference() for reference in list(_OWNED.values()))
+    return any(each is not None and each.release is claim for each in owners)
 
 
 def find_owner(tag: str, address: int) -> Resource | None:
@@ -42,38 +64,58 @@ def consumed(value: Any, tag: str = "") -> None:
         resource.forget()
 
 
+class Queue:
+    """Which stream a handle's calls run on. `gpu/queues.py` keeps it."""
+
+    __slots__ = ("lock", "named", "ready", "placed", "last", "keeper", "event")
+
+    def __init__(self) -> None:
+        self.lock = RLock()  # from the choice of a stream to the end of the call
+        self.named: int | None = None  # the stream that the program has given it
+        self.ready: int | None = None  # a stream on which a call needs nothing done first
+        self.placed = 0  # the stream that it has been moved to for want of a named one
+        self.last: int | None = None  # the stream of the latest call
+        self.keeper: Any = None  # which keeps that stream alive
+        self.event: Any = None  # which orders its uses, once a graph has captured one
+
+
 class Resource:
     __slots__ = (
         *("tag", "address", "pointer", "owned", "release", "pid", "parent", "children", "gone"),
         *("kept", "holders", "pins", "layout", "settings", "escaped", "changed", "remembered"),
-        *("must_wait", "guard", "__weakref__"),
+        *("must_wait", "guard", "version", "queue", "__weakref__"),
     )
 
-    def __init__(self, tag: str, address: int, release: Callable[[int], None] | None) -> None:
+    def __init__(self, tag: str, address: int, claim: Claim | None) -> None:
         self.tag, self.address = tag, address
         # None once closed. A call has a reference to it for as long as it runs.
         self.pointer: Any = c_void_p(address)
-        self.owned, self.gone = release is not None, False
-        # A list, because pop() lets exactly one thread have it.
-        self.release = [release] if release else []
+        self.owned = bool(claim)
+        catch_interrupts_on_entry()
         self.must_wait: Callable[[], bool] | None = None  # whether releasing now would do harm
-        # It is given the release and the address, and calls the one where and how that is safe.
-        self.guard: Callable[[Callable[[int], None], int], None] | None = None
+        # It is given the release and its arguments, and calls it where and how that is safe.
+        self.guard: Callable[..., None] | None = None
         self.pid = os.getpid()
         self.parent: Resource | None = None
         self.children: dict[int, ref[Resource]] = {}
         self.kept: dict[Hashable, list[object]] = {}
         self.holders: list[None] = []
-        self.pins: list[None] = []
+        self.pins: set[int] = set()
         # What the library has told since the last change: of the buffers that it describes, and
         # of anything else.
         self.layout: Any = None
         self.settings: dict[object, Any] | None = None
-        self.escaped = release is None  # others have the address, and may change what it holds
+        self.escaped = not claim  # others have the address, and may change what it holds
         self.changed = False  # it has been given to a setter
         self.remembered: dict[str, object] = {}
-        if release:
-            _OWNED[tag, address] = ref(self)
+        self.version = new_version()  # no other resource has it, nor this one after a change
+        self.queue: Queue | None = None
+        reference = ref(self)
+        # With no call between these lines, so that no interrupt can come between them.
+        self.release: Claim = claim or []
+        self.gone = False
+        if claim:
+            _OWNED[tag, address] = reference
 
     @property
     def owner(self) -> Resource:
@@ -81,7 +123,13 @@ class Resource:
         return self if self.owned or self.parent is None else self.parent.owner
 
     def escape(self) -> None:
-        self.escaped, self.layout, self.settings = True, None, None
+        if not self.escaped:
+            self.escaped = True
+            self.change()
+
+    def change(self) -> None:
+        """What the library has told of it may no longer hold."""
+        self.layout, self.settings, self.version = None, None, new_version()
 
     def place_within(self, parent: Resource | None) -> None:
         if parent is not None:
@@ -99,7 +147,7 @@ class Resource:
                 value.holders.append(None)
             kept.append(value)
         before = owner.kept.get(key := (self.address, slot))
-        owner.kept[key] = kept
+        owner.kept[key], owner.version = kept, new_version()
         if before:
             _let_go(before)
 
@@ -122,7 +170,7 @@ class Resource:
         """No call can begin after this, and one that is under way pins the resource."""
         if (pointer := self.pointer) is not None:
             in_use, self.pointer, pointer = ref(pointer), None, None
-            if (pointer := in_use()) is not None and _is_any_call_running():
+            if (pointer := in_use()) is not None and RUNNING:  # or else a traceback has it
                 pointer.pin = Pin(self)
 
     def _end(self) -> None:
@@ -148,32 +196,37 @@ class Resource:
 
     def _destroy(self) -> None:
         try:
-            while self.children:
-                if child := self.children.popitem()[1]():
-                    _reporting(child._destroy)
             self._release()
+        except KeyboardInterrupt:
+            self._release()
+            raise
         finally:
             self.forget()
 
     def _release(self) -> None:
-        try:
-            release = self.release.pop()
-        except IndexError:
-            return
-        # Before the call, since another thread may get the same address the moment it returns.
-        _OWNED.pop((self.tag, self.address), None)
-        if self.pid != os.getpid() or (self.parent and self.parent.gone):
-            return
-        if self.guard:
-            self.guard(release, self.address)
-        else:
-            release(self.address)
+        while self.children:
+            if child := self.children.popitem()[1]():
+                _reporting(child._destroy)
+        for release in self.release[:]:
+            # Before the call, since another thread may get the same address the moment it returns.
+            self._unregister()
+            if self.pid != os.getpid() or (self.parent and self.parent.gone):
+                return
+            if self.guard:
+                self.guard(release, self.address, self.release)
+            else:
+                release(self.address, self.release)
+
+    def _unregister(self) -> None:
+        reference = _OWNED.get(key := (self.tag, self.address))
+        if reference is not None and reference() in (self, None):
+            _OWNED.pop(key, None)
 
     def disown(self) -> None:
         self.owned = False
         if self.release:
             self.release.clear()
-            _OWNED.pop((self.tag, self.address), None)
+            self._unregister()
 
     def forget(self) -> None:
         """Note that the C object no longer exists."""
@@ -193,11 +246,8 @@ class Resource:
                 parent.children.pop(id(member), None)
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        try:
-            if not self.gone and not is_finalizing():
-                _reporting(self.close)
-        except KeyboardInterrupt as interrupt:
-            raise_later(interrupt, sys._getframe().f_back)
+        if not getattr(self, "gone", True) and not is_finalizing():
+            _reporting(self.close)
 
 
 class Pin:
@@ -209,29 +259,18 @@ class Pin:
         self._held: list[Resource] = []
         around: Resource | None = resource
         while around is not None:
-            around.pins.append(None)
             self._held.append(around)
+            around.pins.add(id(self))
             around = around.parent if with_parents else None
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        try:
-            for resource in () if is_finalizing() else self._held:
-                resource.pins.pop()
-                if resource.pointer is None:
-                    _reporting(resource._end)
-        except KeyboardInterrupt as interrupt:
-            raise_later(interrupt, sys._getframe().f_back)
+        for resource in () if is_finalizing() else getattr(self, "_held", ()):
+            resource.pins.discard(id(self))
+            if resource.pointer is None:
+                _reporting(resource._end)
 
 
-def _is_any_call_running() -> bool:
-    """If none is, what refers to a pointer is a traceback."""
-    for frame in sys._current_frames().values():
-        running: FrameType | None = frame
-        while running is not None:
-            if "._functions" in running.f_globals.get("__name__", ""):
-                return True
-            running = running.f_back
-    return False
+FINALIZERS.update({each.__code__: each for each in (Resource.__del__, Pin.__del__)})
 
 
 def settle() -> None:

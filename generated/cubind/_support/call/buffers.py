@@ -6,7 +6,6 @@ from typing import Any
 
 from ..c.buffers import Buffer, host_buffer
 from ..c.codecs import integer
-from ..speedups import quickened
 from .layouts import check_pattern, compare_sides
 
 # By the letters of the buffer protocol's formats.
@@ -38,11 +37,11 @@ def _stands_for(given: str, wanted: str) -> bool:
     return given == wanted
 
 
-@quickened(Buffer=Buffer)
 def check(
     found: Buffer, name: str, element: str | None, nbytes: int, exact: bool = False, /
 ) -> Buffer:
     """With `exact`, an array must have the very element type, if it has one."""
+    found.needed = nbytes
     if element and found.element != element and (given := element_of(found)) not in (None, element):
         is_byte = given == "bool" and element in ("int8", "uint8")
         if not is_byte and (exact or not _stands_for(str(given), element)):
@@ -92,9 +91,8 @@ def host_sized(
     return sized(partial(host_buffer, writable=written), value, name, element)
 
 
-@quickened(Buffer=Buffer)
 def extent(
-    count: int | None, name: str, unit: int, touches: bool = True, /, **buffers: Buffer | None
+    count: int | None, name: str, unit: int, touches: bool, buffers: dict[str, Buffer | None]
 ) -> int:
     """The count of a copy or fill: checked if given, else that of the last buffer of known size."""
     given: dict[str, Any] = buffers
@@ -112,6 +110,7 @@ def extent(
             raise ValueError(f"the size of {last} is not a multiple of {unit} bytes")
     count = integer(count, name, -(1 << 63), (1 << 64) - 1)
     for key, found in given.items():
+        found.needed = count * unit
         if found.nbytes is not None and found.nbytes < count * unit:
             raise _too_small(found, key, count * unit)
         if touches and not found.dense:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ..c import blocks
 from ..c.arrays import array_class
+from ..c.buffers import as_pointer
 from ..c.callbacks import Lender, number_for_c, passed_as, returned_as
 from ..c.codecs import Carried, Char, Codec, Void, write
 from ..c.counted import CountedTail
@@ -18,7 +19,6 @@ from ..c.pointers import Pointer, PointerTo
 from ..c.records import Nested
 from ..c.tables import split_signature
 from ..errors import wrong_type
-from .direct import as_pointer
 from .sequences import empty, items_at
 from .strings import bytes_at, checked_count, text_at
 from .values import Changed

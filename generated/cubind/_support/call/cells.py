@@ -2,22 +2,20 @@
 
 import ctypes
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any
 
 from ..c.codecs import NUMBERS
 
-T = TypeVar("T")
+_CODES = "i8 u8 i16 u16 i32 u32 i64 u64 f32 f64".split()
 
+CELLS: dict[str, Any] = {
+    **{code: NUMBERS[code].ctype * 1 for code in _CODES},
+    **{"f128": ctypes.c_longdouble * 1, "bool": ctypes.c_bool * 1},
+    **{"ptr": ctypes.c_void_p * 1, "text": ctypes.c_char_p * 1},
+    "char": NUMBERS["char"].returned * 1,
+}
+# Those that the C module reads and writes, as `struct` spells them.
+LETTERS = {code: NUMBERS[code].letter for code in _CODES} | {"ptr": "P"}
 
-def _of(ctype: "type[ctypes._SimpleCData[T]]") -> Callable[[], Sequence[T]]:
-    return ctype * 1  # type: ignore[return-value]
-
-
-i8_cell, u8_cell = _of(ctypes.c_int8), _of(ctypes.c_uint8)
-i16_cell, u16_cell = _of(ctypes.c_int16), _of(ctypes.c_uint16)
-i32_cell, u32_cell = _of(ctypes.c_int32), _of(ctypes.c_uint32)
-i64_cell, u64_cell = _of(ctypes.c_int64), _of(ctypes.c_uint64)
-f32_cell, f64_cell = _of(ctypes.c_float), _of(ctypes.c_double)
-f128_cell, bool_cell = _of(ctypes.c_longdouble), _of(ctypes.c_bool)
-pointer_cell, text_cell = _of(ctypes.c_void_p), _of(ctypes.c_char_p)
-char_cell: Callable[[], Sequence[int]] = _of(NUMBERS["char"].returned)
+i32_cell: Callable[[], Sequence[int]] = CELLS["i32"]
+u64_cell: Callable[[], Sequence[int]] = CELLS["u64"]

@@ -5,6 +5,8 @@ from typing import Any
 
 from ..c.codecs import BFLOAT16, NUMBERS, Codec, Complex, Integer
 
+BITS = "bits"  # the element type of booleans that are packed eight to a byte
+
 _CODECS: dict[str | None, Codec] = {
     "bool": NUMBERS["bool"],
     **{f"int{bits}": NUMBERS[f"i{bits}"] for bits in (8, 16, 32, 64)},
@@ -27,9 +29,24 @@ def itemsize(element: str | None) -> int:
     return ITEMSIZES.get(element or "", 0)
 
 
+def element_term(element: str | None) -> str | None:
+    """In a table, an element type is its own name or else an expression."""
+    return repr(element) if element in ITEMSIZES or element == BITS else element
+
+
+def size_term(element: str | None) -> str:
+    return str(ITEMSIZES.get(element or "") or f"_.itemsize({element_term(element)})")
+
+
 def element_of(codec: Codec) -> str | None:
     ctype = codec.ctype
     return next((k for k, each in _CODECS.items() if getattr(each, "ctype", None) is ctype), None)
+
+
+def letter_of(element: str | None) -> str:
+    """As the C module packs one; empty if it cannot."""
+    pairs = {"complex64": "F", "complex128": "D", "float16": "e"}
+    return pairs.get(element or "") or getattr(_CODECS.get(element), "letter", "")
 
 
 def encode(value: Any, name: str, element: str | None) -> bytes:

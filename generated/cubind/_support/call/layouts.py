@@ -10,8 +10,6 @@ from operator import index
 from typing import Any, TypeAlias
 
 from ..c.buffers import MOST_REMEMBERED, Buffer
-from ..errors import LayoutWarning, warn
-from ..speedups import quickened
 
 Axes: TypeAlias = tuple[tuple[int, int], ...]  # each a count, and the step between
 
@@ -66,7 +64,6 @@ def _repeated(run: Any, axes: Axes) -> int:
     return reach(index(run), axes)
 
 
-@quickened()
 def strided(run: Any, count: Any, step: Any) -> int:
     """`count` runs that start `step` apart. Sequences of counts and steps make several axes.
 
@@ -171,16 +168,15 @@ def _shown(found: Buffer) -> str:
 def check_pattern(found: Buffer, name: str, needed: int) -> None:
     """For an array that is long enough: `needed` must not leave it, nor mean another order."""
     if not isinstance(needed, Reach):
-        _suits(found, name, needed)
+        _check_suits(found, name, needed)
     elif (arrangement := (found.shape, found._strides, found.nbytes)) not in needed.suited:
         if len(needed.suited) >= _MOST_SUITED:
             needed.suited.clear()
-        if _suits(found, name, needed):
-            needed.suited.add(arrangement)
+        _check_suits(found, name, needed)
+        needed.suited.add(arrangement)
 
 
-def _suits(found: Buffer, name: str, needed: int) -> bool:
-    """False if it has warned."""
+def _check_suits(found: Buffer, name: str, needed: int) -> None:
     axes: Axes = ()
     start, run = 0, int(needed)
     if isinstance(needed, Reach):
@@ -196,21 +192,15 @@ def _suits(found: Buffer, name: str, needed: int) -> bool:
         is_storage = len(found.shape) != len(axes) and found.is_contiguous
         if not is_storage and _is_rearranged(_axes(found), _long(axes, run)):
             strides = tuple(step // run for _, step in axes)
-            warn(
-                f"{name} has {_shown(found)}, but is described by strides {strides}", LayoutWarning
-            )
-            return False
-    return True
+            raise ValueError(f"{name} has {_shown(found)}, but is described by strides {strides}")
 
 
 def compare_sides(sides: Mapping[str, Buffer | None]) -> None:
-    """A copy moves bytes, so two arrays of one shape had better have them in one order."""
+    """A copy moves bytes, so two arrays of one shape must have them in one order."""
     if len(sides) == 2:
         (first, ours), (second, theirs) = sides.items()
         if ours is None or theirs is None:
             return
         if not (ours.is_contiguous and theirs.is_contiguous) and ours.dense and theirs.dense:
             if _is_rearranged(_axes(ours), _axes(theirs)):
-                warn(
-                    f"{first} has {_shown(ours)}, but {second} has {_shown(theirs)}", LayoutWarning
-                )
+                raise ValueError(f"{first} has {_shown(ours)}, but {second} has {_shown(theirs)}")

@@ -3,46 +3,37 @@
 import ctypes
 from typing import Any
 
-from ..c.buffers import as_pointer
 from ..c.codecs import NUMBERS, integer
 from ..c.enums import Enum
 from ..errors import tell_apart, wrong_class
-from ..speedups import quickened
 
 _F32, _F64 = NUMBERS["f32"], NUMBERS["f64"]
 
 # CPython compares integers of one 30-bit digit fastest, so each common case ends at 2**30 - 1.
 
 
-@quickened()
 def i32(value: Any, name: str) -> int:
     if type(value) is int and 0 <= value <= 0x3FFFFFFF:
         return value
     return integer(value, name, -0x80000000, 0x7FFFFFFF)
 
 
-@quickened()
 def u32(value: Any, name: str) -> int:
     if type(value) is int and 0 <= value <= 0x3FFFFFFF:
         return value
     return integer(value, name, 0, 0xFFFFFFFF)
 
 
-# Without argtypes ctypes passes an int as 32 bits, and a pointer is the quickest 64 to make.
-
-
-@quickened(as_pointer=as_pointer)
-def i64(value: Any, name: str) -> Any:
+def i64(value: Any, name: str) -> int:
     if type(value) is int and 0 <= value <= 0x3FFFFFFF:
-        return as_pointer(value)
-    return as_pointer(integer(value, name, -(1 << 63), (1 << 63) - 1))
+        return value
+    return integer(value, name, -(1 << 63), (1 << 63) - 1)
 
 
-@quickened(as_pointer=as_pointer)
-def u64(value: Any, name: str) -> Any:
+def u64(value: Any, name: str) -> int:
     if type(value) is int and 0 <= value <= 0x3FFFFFFF:
-        return as_pointer(value)
-    return as_pointer(integer(value, name, 0, (1 << 64) - 1))
+        return value
+    return integer(value, name, 0, (1 << 64) - 1)
 
 
 def small(value: Any, name: str, code: str) -> int:
@@ -62,7 +53,6 @@ def f128(value: Any, name: str) -> ctypes.c_longdouble:
     return ctypes.c_longdouble(f64(value, name).value)
 
 
-@quickened()
 def enum(value: Any, name: str, cls: type[Enum]) -> int:
     if type(value) is cls or (type(value) is int and 0 <= value <= 0x7F):
         return value
@@ -78,5 +68,4 @@ def enum(value: Any, name: str, cls: type[Enum]) -> int:
     return integer(value, name, -0x80000000 if codec.size == 4 else codec.low, codec.high)
 
 
-def wide_enum(value: Any, name: str, cls: type[Enum]) -> Any:
-    return as_pointer(enum(value, name, cls))
+CONVERTERS = {each.__name__: each for each in (i32, u32, i64, u64, f32, f64, f128)}

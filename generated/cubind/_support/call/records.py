@@ -9,7 +9,6 @@ from ..c.codecs import Codec
 from ..c.pointers import Pointer
 from ..c.records import Record
 from ..errors import wrong_class
-from .direct import byref
 
 ADDRESS = Pointer()
 
@@ -54,9 +53,5 @@ def mutable(value: Any, name: str, cls: type[Record]) -> Any:
     return value
 
 
-def pointer_to(address: int) -> Any:
-    return ctypes.byref(ctypes.c_void_p(address))
-
-
 def reference(value: Any) -> Any:
-    return None if value is None else byref(value)
+    return None if value is None else ctypes.byref(value)

@@ -5,21 +5,19 @@ destroyed everything in the context and the same addresses have been given out a
 """
 
 from collections.abc import Callable
-from ctypes import byref, c_int, c_uint64, c_void_p
+from ctypes import byref, c_int, c_void_p
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from ..c import resources
+from ..c.buffers import as_pointer
 from ..c.entries import on_lent_thread
 from ..c.resources import Resource, find_owner
 from ..call.cells import i32_cell, u64_cell
-from ..call.direct import as_pointer
 from ..call.objects import Object
 from .captures import any_capture, begun
 from .driver import current_context, driver, must, run_within
 from .loans import collect
-
-Release: TypeAlias = Callable[[int], None]
 
 CONTEXT_TAG = "struct CUctx_st"
 _RELAXED = 2  # CU_STREAM_CAPTURE_MODE_RELAXED
@@ -31,8 +29,11 @@ _OTHERS: dict[int, tuple[int | None, Resource]] = {}
 _MEMORY_HOMES: dict[int | None, int] = {}
 
 
-def _identify(context: int) -> int | None:
-    """A number that no later context will have, or None if this one has been destroyed."""
+def identify(context: int) -> int | None:
+    """A number that no later context will have, or None if this one has been destroyed.
+
+    Zero stands for the current context.
+    """
     number = u64_cell()
     return None if driver().cuCtxGetId(as_pointer(context), number) else number[0]
 
@@ -60,22 +61,26 @@ def _resource_of(context: int, identity: int | None) -> Resource:
     return _OTHERS.setdefault(context, (identity, Resource(CONTEXT_TAG, context, None)))[1]
 
 
-def _sparing_captures(action: Callable[[int], None], argument: int) -> None:
+def sparing_captures(action: Callable[..., object], *arguments: object) -> None:
     """In the usual mode, allocating or freeing on any thread would ruin a capture on any other."""
     exchange = getattr(driver(), "cuThreadExchangeStreamCaptureMode", None)
     mode: Any = i32_cell()
     mode[0] = _RELAXED
-    if not exchange or exchange(mode):
-        return action(argument)
     try:
-        action(argument)
+        if exchange:
+            exchange(mode)
+        action(*arguments)
     finally:
-        exchange(mode)
+        if exchange and mode[0] != _RELAXED:
+            exchange(mode)
 
 
-def _release_within(context: int, identity: int | None, release: Release, address: int) -> None:
-    if _identify(context) == identity:
-        run_within(context, _sparing_captures, release, address)
+def run_if_alive(context: int, identity: int | None, *action: Any) -> None:
+    """A function and its arguments, in that context, and in a way that spares captures."""
+    if identify(0) == identity is not None:
+        sparing_captures(*action)
+    elif identify(context) == identity:
+        run_within(context, sparing_captures, *action)
 
 
 class InContext(Object):
@@ -87,15 +92,15 @@ class InContext(Object):
     def _guard(cls, resource: Resource) -> None:
         super()._guard(resource)
         if context := current_context():
-            identity = _identify(context)
+            identity = identify(context)
             if cls._outlives_green_context and (home := _memory_home(context, identity)) != context:
-                context, identity = home, _identify(home)
-            resource.guard = partial(_release_within, context, identity)
+                context, identity = home, identify(home)
+            resource.guard = partial(run_if_alive, context, identity)
             around = _resource_of(context, identity)
             if resource.parent is None:
                 resource.place_within(around)
         else:
-            resource.guard = _sparing_captures
+            resource.guard = sparing_captures
         collect(every=False)
 
 
@@ -113,16 +118,10 @@ def settle() -> None:
     if on_lent_thread():
         return
     for context, (identity, resource) in list(_OTHERS.items()):
-        if _identify(context) != identity:
+        if identify(context) != identity:
             _OTHERS.pop(context, None)
             resource.forget()
     begun()
-    collect(every=True)
+    for unpin in resources.UNPINNERS:
+        unpin()
     resources.settle()
-
-
-def allocate(nbytes: int) -> tuple[int, Release]:
-    """Device memory in the current context and the way to free it, for a library's own use."""
-    address = c_uint64()
-    _sparing_captures(lambda size: must("cuMemAlloc_v2", byref(address), c_uint64(size)), nbytes)
-    return address.value, lambda address: must("cuMemFree_v2", c_uint64(address))

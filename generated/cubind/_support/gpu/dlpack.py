@@ -1,13 +1,11 @@
 """DLPack's structures, and the reading of an exporter's."""
 
 import ctypes
-import sys
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from math import prod
 from typing import Any
 
 from ..c.buffers import Buffer, Copy
-from ..call.elements import ITEMSIZES
 
 ON_DEVICE = (2, 13)  # kDLCUDA, kDLCUDAManaged
 ON_HOST = (1, 3)  # kDLCPU, kDLCUDAHost
@@ -61,12 +59,6 @@ def type_code(element: str) -> int:
     named = {name: code for code, name in _NAMED.items()}
     sized = {name: code for code, name in _SIZED.items()}
     return named[element] if element in named else sized[element.rstrip("0123456789")]
-
-
-def numbered_elements() -> dict[int, str]:
-    """As speedups/arrays.c numbers them: 16 times the type's code, and its size less one."""
-    whole = (name for name in ITEMSIZES if name not in ("float4_e2m1fn_x2", "float128"))
-    return {16 * type_code(name) + ITEMSIZES[name] - 1: sys.intern(name) for name in whole}
 
 
 def _export(value: Any) -> tuple[Any, bool]:

@@ -25,6 +25,7 @@ from .dialect import for_any_architecture
 from .operands import device
 from .order import on_stream
 from .streams import address_in
+from .streams import stream as stream_argument
 
 _NOT_FOUND = 500  # CUDA_ERROR_NOT_FOUND
 
@@ -140,6 +141,6 @@ class Launchers:
         rows, kernel = self._rows[name]["parameters"].items(), self._kernel(name)
         arguments = [self._converted(v, *row) for v, row in zip(values, rows, strict=True)]
         # This package's run time may not be cubind's, and it knows the arrays in its own records.
-        with on_stream(stream, "stream", values, arguments) as chosen:
+        with on_stream(stream, stream_argument(stream, "stream"), (values, arguments)) as chosen:
             sizes = {"grid": grid, "block": block, "cluster": cluster, "shared_memory": shared}
             kernel(*arguments, **sizes, stream=address_in(chosen))

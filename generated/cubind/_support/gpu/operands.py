@@ -5,22 +5,15 @@ from functools import partial
 from typing import Any
 
 from ..c.blocks import block_of
-from ..c.buffers import ARRAYS, Buffer, any_buffer, device_buffer, writable_buffer
+from ..c.buffers import Buffer, any_buffer, device_buffer, writable_buffer
 from ..call.buffers import check, extent, sized
+from ..call.elements import BITS
 from ..call.layouts import compare_sides
-from ..call.objects import HANDLES, Object, handle
-from ..errors import LayoutWarning, warn, wrong_type
-from ..speedups import quickened
+from ..call.objects import Object, handle
+from ..errors import wrong_type
 from .arrays import READERS, is_device_array
 
-BITS = "bits"  # the element type of booleans that are packed eight to a byte
 
-_quickened = quickened(
-    Buffer=Buffer, device_buffer=device_buffer, array_readers=READERS, **ARRAYS, **HANDLES
-)
-
-
-@_quickened
 def device(
     value: Any,
     name: str,
@@ -59,8 +52,7 @@ def check_place(value: Any, name: str, on_device: object) -> None:
         raise TypeError(f"{name} must be host memory for this call, but it is a device array")
 
 
-@_quickened
-def device_sized(value: Any, name: str, element: str | None = None, /) -> Buffer:
+def device_sized(value: Any, name: str, element: str | None = None) -> Buffer:
     return sized(device_buffer, value, name, element)
 
 
@@ -71,13 +63,7 @@ def memory_sized(
 
 
 def each_holds(
-    buffers: Any,
-    name: str,
-    sizes: Any,
-    *,
-    written: bool = False,
-    touches: bool = True,
-    **others: Any,
+    buffers: Any, name: str, sizes: Any, written: bool, touches: bool, others: dict[str, Any]
 ) -> None:
     """`others` has the list that is the other side of a batch of copies."""
     if buffers is None or sizes is None:
@@ -85,7 +71,7 @@ def each_holds(
     for i, (value, nbytes) in enumerate(zip(buffers, sizes, strict=True)):
         sides = {f"{key}[{i}]": any_buffer(each[i], key, False) for key, each in others.items()}
         found = any_buffer(value, f"{name}[{i}]", written)
-        extent(nbytes, "the size", 1, touches, **{f"{name}[{i}]": found})
+        extent(nbytes, "the size", 1, touches, {f"{name}[{i}]": found})
         compare_sides(sides | {f"{name}[{i}]": found})
 
 
@@ -106,7 +92,6 @@ def layout(descriptor: Any) -> tuple[str | None, int]:
     return found
 
 
-@_quickened
 def operand(value: Any, name: str, descriptor: Any, *, written: bool = False) -> Buffer:
     """A device buffer that a descriptor describes."""
     element, nbytes = (None, 0) if descriptor is None else layout(descriptor)
@@ -114,9 +99,7 @@ def operand(value: Any, name: str, descriptor: Any, *, written: bool = False) ->
         return device(value, name, element, nbytes, written=written)
     found = device_buffer(value, name)
     if found.element == "bool":
-        warn(
-            f"{name} has a byte for each value, but is described as eight to a byte", LayoutWarning
-        )
+        raise ValueError(f"{name} has a byte for each value, but is described as eight to a byte")
     return device(value, name, "uint8", nbytes, written=written)
 
 

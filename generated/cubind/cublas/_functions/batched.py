@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cublas
 
 __all__ = [
@@ -94,6 +93,44 @@ __all__ = [
 ]
 
 
+@_table("cublasSgemvBatched")
+def _sgemv_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle", "batch_count", "float32", "strided(m, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        x_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float32",
+            "strided(1, m if trans else n, incx)",
+            optional=call.IF_EMPTY,
+        ),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float32",
+            "strided(1, n if trans else m, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i32"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"))
+
+
 def sgemv_batched(
     handle: cublas.Handle,
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
@@ -124,68 +161,47 @@ def sgemv_batched(
     their addresses. The call may write to them. `y_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    batch_count = call.i32(batch_count, "batch_count")
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if x_array is None:
-        call.absent("x_array", not batch_count)
-    if y_array is None:
-        call.absent("y_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, x_array, beta, y_array):
-        status = _symbols.cublasSgemvBatched(
-            c_handle,
-            trans,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array, "a_array", handle, batch_count, "float32", call.strided(m, n, lda)
-                )
-            ),
-            lda,
-            (
-                None
-                if x_array is None
-                else gpu.pointer_table(
-                    x_array,
-                    "x_array",
-                    handle,
-                    batch_count,
-                    "float32",
-                    call.strided(1, m if trans else n, incx),
-                )
-            ),
-            incx,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if y_array is None
-                else gpu.pointer_table(
-                    y_array,
-                    "y_array",
-                    handle,
-                    batch_count,
-                    "float32",
-                    call.strided(1, n if trans else m, incy),
-                    written=True,
-                )
-            ),
-            incy,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasSgemvBatched", status)
+    _sgemv_batched(
+        handle, trans, m, n, alpha, a_array, lda, x_array, incx, beta, y_array, incy, batch_count
+    )
+
+
+@_table("cublasSgemvBatched_64")
+def _sgemv_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle", "batch_count", "float32", "strided(m, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i64"),
+        x_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float32",
+            "strided(1, m if trans else n, incx)",
+            optional=call.IF_EMPTY,
+        ),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float32",
+            "strided(1, n if trans else m, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"))
 
 
 def sgemv_batched_64(
@@ -218,71 +234,47 @@ def sgemv_batched_64(
     their addresses. The call may write to them. `y_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_batch_count = call.i64(batch_count, "batch_count")
-    batch_count = int(batch_count)
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_incx = call.i64(incx, "incx")
-    m = int(m)
-    n = int(n)
-    c_incy = call.i64(incy, "incy")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if x_array is None:
-        call.absent("x_array", not batch_count)
-    if y_array is None:
-        call.absent("y_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, x_array, beta, y_array):
-        status = _symbols.cublasSgemvBatched_64(
-            c_handle,
-            trans,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array, "a_array", handle, batch_count, "float32", call.strided(m, n, lda)
-                )
-            ),
-            c_lda,
-            (
-                None
-                if x_array is None
-                else gpu.pointer_table(
-                    x_array,
-                    "x_array",
-                    handle,
-                    batch_count,
-                    "float32",
-                    call.strided(1, m if trans else n, incx),
-                )
-            ),
-            c_incx,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if y_array is None
-                else gpu.pointer_table(
-                    y_array,
-                    "y_array",
-                    handle,
-                    batch_count,
-                    "float32",
-                    call.strided(1, n if trans else m, incy),
-                    written=True,
-                )
-            ),
-            c_incy,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasSgemvBatched_64", status)
+    _sgemv_batched_64(
+        handle, trans, m, n, alpha, a_array, lda, x_array, incx, beta, y_array, incy, batch_count
+    )
+
+
+@_table("cublasDgemvBatched")
+def _dgemv_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle", "batch_count", "float64", "strided(m, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        x_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float64",
+            "strided(1, m if trans else n, incx)",
+            optional=call.IF_EMPTY,
+        ),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float64",
+            "strided(1, n if trans else m, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i32"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"))
 
 
 def dgemv_batched(
@@ -315,68 +307,47 @@ def dgemv_batched(
     their addresses. The call may write to them. `y_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    batch_count = call.i32(batch_count, "batch_count")
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if x_array is None:
-        call.absent("x_array", not batch_count)
-    if y_array is None:
-        call.absent("y_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, x_array, beta, y_array):
-        status = _symbols.cublasDgemvBatched(
-            c_handle,
-            trans,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array, "a_array", handle, batch_count, "float64", call.strided(m, n, lda)
-                )
-            ),
-            lda,
-            (
-                None
-                if x_array is None
-                else gpu.pointer_table(
-                    x_array,
-                    "x_array",
-                    handle,
-                    batch_count,
-                    "float64",
-                    call.strided(1, m if trans else n, incx),
-                )
-            ),
-            incx,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if y_array is None
-                else gpu.pointer_table(
-                    y_array,
-                    "y_array",
-                    handle,
-                    batch_count,
-                    "float64",
-                    call.strided(1, n if trans else m, incy),
-                    written=True,
-                )
-            ),
-            incy,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasDgemvBatched", status)
+    _dgemv_batched(
+        handle, trans, m, n, alpha, a_array, lda, x_array, incx, beta, y_array, incy, batch_count
+    )
+
+
+@_table("cublasDgemvBatched_64")
+def _dgemv_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle", "batch_count", "float64", "strided(m, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i64"),
+        x_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float64",
+            "strided(1, m if trans else n, incx)",
+            optional=call.IF_EMPTY,
+        ),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float64",
+            "strided(1, n if trans else m, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"))
 
 
 def dgemv_batched_64(
@@ -409,71 +380,47 @@ def dgemv_batched_64(
     their addresses. The call may write to them. `y_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_batch_count = call.i64(batch_count, "batch_count")
-    batch_count = int(batch_count)
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_incx = call.i64(incx, "incx")
-    m = int(m)
-    n = int(n)
-    c_incy = call.i64(incy, "incy")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if x_array is None:
-        call.absent("x_array", not batch_count)
-    if y_array is None:
-        call.absent("y_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, x_array, beta, y_array):
-        status = _symbols.cublasDgemvBatched_64(
-            c_handle,
-            trans,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array, "a_array", handle, batch_count, "float64", call.strided(m, n, lda)
-                )
-            ),
-            c_lda,
-            (
-                None
-                if x_array is None
-                else gpu.pointer_table(
-                    x_array,
-                    "x_array",
-                    handle,
-                    batch_count,
-                    "float64",
-                    call.strided(1, m if trans else n, incx),
-                )
-            ),
-            c_incx,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if y_array is None
-                else gpu.pointer_table(
-                    y_array,
-                    "y_array",
-                    handle,
-                    batch_count,
-                    "float64",
-                    call.strided(1, n if trans else m, incy),
-                    written=True,
-                )
-            ),
-            c_incy,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasDgemvBatched_64", status)
+    _dgemv_batched_64(
+        handle, trans, m, n, alpha, a_array, lda, x_array, incx, beta, y_array, incy, batch_count
+    )
+
+
+@_table("cublasCgemvBatched")
+def _cgemv_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle", "batch_count", "complex64", "strided(m, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        x_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(1, m if trans else n, incx)",
+            optional=call.IF_EMPTY,
+        ),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(1, n if trans else m, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i32"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"))
 
 
 def cgemv_batched(
@@ -506,68 +453,47 @@ def cgemv_batched(
     their addresses. The call may write to them. `y_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    batch_count = call.i32(batch_count, "batch_count")
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if x_array is None:
-        call.absent("x_array", not batch_count)
-    if y_array is None:
-        call.absent("y_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, x_array, beta, y_array):
-        status = _symbols.cublasCgemvBatched(
-            c_handle,
-            trans,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array, "a_array", handle, batch_count, "complex64", call.strided(m, n, lda)
-                )
-            ),
-            lda,
-            (
-                None
-                if x_array is None
-                else gpu.pointer_table(
-                    x_array,
-                    "x_array",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    call.strided(1, m if trans else n, incx),
-                )
-            ),
-            incx,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if y_array is None
-                else gpu.pointer_table(
-                    y_array,
-                    "y_array",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    call.strided(1, n if trans else m, incy),
-                    written=True,
-                )
-            ),
-            incy,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasCgemvBatched", status)
+    _cgemv_batched(
+        handle, trans, m, n, alpha, a_array, lda, x_array, incx, beta, y_array, incy, batch_count
+    )
+
+
+@_table("cublasCgemvBatched_64")
+def _cgemv_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle", "batch_count", "complex64", "strided(m, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i64"),
+        x_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(1, m if trans else n, incx)",
+            optional=call.IF_EMPTY,
+        ),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(1, n if trans else m, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"))
 
 
 def cgemv_batched_64(
@@ -600,71 +526,47 @@ def cgemv_batched_64(
     their addresses. The call may write to them. `y_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_batch_count = call.i64(batch_count, "batch_count")
-    batch_count = int(batch_count)
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_incx = call.i64(incx, "incx")
-    m = int(m)
-    n = int(n)
-    c_incy = call.i64(incy, "incy")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if x_array is None:
-        call.absent("x_array", not batch_count)
-    if y_array is None:
-        call.absent("y_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, x_array, beta, y_array):
-        status = _symbols.cublasCgemvBatched_64(
-            c_handle,
-            trans,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array, "a_array", handle, batch_count, "complex64", call.strided(m, n, lda)
-                )
-            ),
-            c_lda,
-            (
-                None
-                if x_array is None
-                else gpu.pointer_table(
-                    x_array,
-                    "x_array",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    call.strided(1, m if trans else n, incx),
-                )
-            ),
-            c_incx,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if y_array is None
-                else gpu.pointer_table(
-                    y_array,
-                    "y_array",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    call.strided(1, n if trans else m, incy),
-                    written=True,
-                )
-            ),
-            c_incy,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasCgemvBatched_64", status)
+    _cgemv_batched_64(
+        handle, trans, m, n, alpha, a_array, lda, x_array, incx, beta, y_array, incy, batch_count
+    )
+
+
+@_table("cublasZgemvBatched")
+def _zgemv_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle", "batch_count", "complex128", "strided(m, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        x_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex128",
+            "strided(1, m if trans else n, incx)",
+            optional=call.IF_EMPTY,
+        ),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex128",
+            "strided(1, n if trans else m, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i32"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"))
 
 
 def zgemv_batched(
@@ -697,68 +599,47 @@ def zgemv_batched(
     their addresses. The call may write to them. `y_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    batch_count = call.i32(batch_count, "batch_count")
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if x_array is None:
-        call.absent("x_array", not batch_count)
-    if y_array is None:
-        call.absent("y_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, x_array, beta, y_array):
-        status = _symbols.cublasZgemvBatched(
-            c_handle,
-            trans,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array, "a_array", handle, batch_count, "complex128", call.strided(m, n, lda)
-                )
-            ),
-            lda,
-            (
-                None
-                if x_array is None
-                else gpu.pointer_table(
-                    x_array,
-                    "x_array",
-                    handle,
-                    batch_count,
-                    "complex128",
-                    call.strided(1, m if trans else n, incx),
-                )
-            ),
-            incx,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if y_array is None
-                else gpu.pointer_table(
-                    y_array,
-                    "y_array",
-                    handle,
-                    batch_count,
-                    "complex128",
-                    call.strided(1, n if trans else m, incy),
-                    written=True,
-                )
-            ),
-            incy,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasZgemvBatched", status)
+    _zgemv_batched(
+        handle, trans, m, n, alpha, a_array, lda, x_array, incx, beta, y_array, incy, batch_count
+    )
+
+
+@_table("cublasZgemvBatched_64")
+def _zgemv_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle", "batch_count", "complex128", "strided(m, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i64"),
+        x_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex128",
+            "strided(1, m if trans else n, incx)",
+            optional=call.IF_EMPTY,
+        ),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex128",
+            "strided(1, n if trans else m, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"))
 
 
 def zgemv_batched_64(
@@ -792,71 +673,48 @@ def zgemv_batched_64(
     their addresses. The call may write to them. `y_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_batch_count = call.i64(batch_count, "batch_count")
-    batch_count = int(batch_count)
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_incx = call.i64(incx, "incx")
-    m = int(m)
-    n = int(n)
-    c_incy = call.i64(incy, "incy")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if x_array is None:
-        call.absent("x_array", not batch_count)
-    if y_array is None:
-        call.absent("y_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, x_array, beta, y_array):
-        status = _symbols.cublasZgemvBatched_64(
-            c_handle,
-            trans,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array, "a_array", handle, batch_count, "complex128", call.strided(m, n, lda)
-                )
-            ),
-            c_lda,
-            (
-                None
-                if x_array is None
-                else gpu.pointer_table(
-                    x_array,
-                    "x_array",
-                    handle,
-                    batch_count,
-                    "complex128",
-                    call.strided(1, m if trans else n, incx),
-                )
-            ),
-            c_incx,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if y_array is None
-                else gpu.pointer_table(
-                    y_array,
-                    "y_array",
-                    handle,
-                    batch_count,
-                    "complex128",
-                    call.strided(1, n if trans else m, incy),
-                    written=True,
-                )
-            ),
-            c_incy,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasZgemvBatched_64", status)
+    _zgemv_batched_64(
+        handle, trans, m, n, alpha, a_array, lda, x_array, incx, beta, y_array, incy, batch_count
+    )
+
+
+@_table("cublasSgemvStridedBatched")
+def _sgemv_strided_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32",
+            "batched(strided(m, n, lda), batch_count, stride_a)",
+            optional="is_zero(alpha)",
+        ),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        x=gpu.Array(
+            "float32",
+            "batched(strided(1, m if trans else n, incx), batch_count, stride_x)",
+            optional="is_zero(alpha)",
+        ),
+        incx=call.Number("i32"),
+        stride_x=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "float32",
+            "batched(strided(1, n if trans else m, incy), batch_count, stride_y)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i32"),
+        stride_y=call.Number("i64"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def sgemv_strided_batched(
@@ -891,87 +749,63 @@ def sgemv_strided_batched(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    batch_count = call.i32(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    incx = call.i32(incx, "incx")
-    c_stride_x = call.i64(stride_x, "stride_x")
-    incy = call.i32(incy, "incy")
-    c_stride_y = call.i64(stride_y, "stride_y")
-    if a is None:
-        call.absent(
-            "a",
-            call.is_zero(alpha)
-            or not 4 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
-        )
-    if x is None:
-        call.absent(
-            "x",
-            call.is_zero(alpha)
-            or not 4
-            * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-        )
-    if y is None:
-        call.absent(
-            "y",
-            not 4 * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-        )
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasSgemvStridedBatched(
-            c_handle,
-            trans,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
-                )
-            ),
-            lda,
-            c_stride_a,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    "float32",
-                    4
-                    * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-                )
-            ),
-            incx,
-            c_stride_x,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    "float32",
-                    4
-                    * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-                    written=True,
-                )
-            ),
-            incy,
-            c_stride_y,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasSgemvStridedBatched", status)
+    _sgemv_strided_batched(
+        handle,
+        trans,
+        m,
+        n,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        x,
+        incx,
+        stride_x,
+        beta,
+        y,
+        incy,
+        stride_y,
+        batch_count,
+    )
+
+
+@_table("cublasSgemvStridedBatched_64")
+def _sgemv_strided_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32",
+            "batched(strided(m, n, lda), batch_count, stride_a)",
+            optional="is_zero(alpha)",
+        ),
+        lda=call.Number("i64"),
+        stride_a=call.Number("i64"),
+        x=gpu.Array(
+            "float32",
+            "batched(strided(1, m if trans else n, incx), batch_count, stride_x)",
+            optional="is_zero(alpha)",
+        ),
+        incx=call.Number("i64"),
+        stride_x=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "float32",
+            "batched(strided(1, n if trans else m, incy), batch_count, stride_y)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i64"),
+        stride_y=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def sgemv_strided_batched_64(
@@ -1006,89 +840,63 @@ def sgemv_strided_batched_64(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_batch_count = call.i64(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_incx = call.i64(incx, "incx")
-    c_stride_x = call.i64(stride_x, "stride_x")
-    m = int(m)
-    n = int(n)
-    c_incy = call.i64(incy, "incy")
-    c_stride_y = call.i64(stride_y, "stride_y")
-    if a is None:
-        call.absent(
-            "a",
-            call.is_zero(alpha)
-            or not 4 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
-        )
-    if x is None:
-        call.absent(
-            "x",
-            call.is_zero(alpha)
-            or not 4
-            * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-        )
-    if y is None:
-        call.absent(
-            "y",
-            not 4 * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-        )
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasSgemvStridedBatched_64(
-            c_handle,
-            trans,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
-                )
-            ),
-            c_lda,
-            c_stride_a,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    "float32",
-                    4
-                    * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-                )
-            ),
-            c_incx,
-            c_stride_x,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    "float32",
-                    4
-                    * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-                    written=True,
-                )
-            ),
-            c_incy,
-            c_stride_y,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasSgemvStridedBatched_64", status)
+    _sgemv_strided_batched_64(
+        handle,
+        trans,
+        m,
+        n,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        x,
+        incx,
+        stride_x,
+        beta,
+        y,
+        incy,
+        stride_y,
+        batch_count,
+    )
+
+
+@_table("cublasDgemvStridedBatched")
+def _dgemv_strided_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64",
+            "batched(strided(m, n, lda), batch_count, stride_a)",
+            optional="is_zero(alpha)",
+        ),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        x=gpu.Array(
+            "float64",
+            "batched(strided(1, m if trans else n, incx), batch_count, stride_x)",
+            optional="is_zero(alpha)",
+        ),
+        incx=call.Number("i32"),
+        stride_x=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "float64",
+            "batched(strided(1, n if trans else m, incy), batch_count, stride_y)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i32"),
+        stride_y=call.Number("i64"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def dgemv_strided_batched(
@@ -1123,87 +931,63 @@ def dgemv_strided_batched(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    batch_count = call.i32(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    incx = call.i32(incx, "incx")
-    c_stride_x = call.i64(stride_x, "stride_x")
-    incy = call.i32(incy, "incy")
-    c_stride_y = call.i64(stride_y, "stride_y")
-    if a is None:
-        call.absent(
-            "a",
-            call.is_zero(alpha)
-            or not 8 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
-        )
-    if x is None:
-        call.absent(
-            "x",
-            call.is_zero(alpha)
-            or not 8
-            * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-        )
-    if y is None:
-        call.absent(
-            "y",
-            not 8 * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-        )
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasDgemvStridedBatched(
-            c_handle,
-            trans,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
-                )
-            ),
-            lda,
-            c_stride_a,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    "float64",
-                    8
-                    * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-                )
-            ),
-            incx,
-            c_stride_x,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    "float64",
-                    8
-                    * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-                    written=True,
-                )
-            ),
-            incy,
-            c_stride_y,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasDgemvStridedBatched", status)
+    _dgemv_strided_batched(
+        handle,
+        trans,
+        m,
+        n,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        x,
+        incx,
+        stride_x,
+        beta,
+        y,
+        incy,
+        stride_y,
+        batch_count,
+    )
+
+
+@_table("cublasDgemvStridedBatched_64")
+def _dgemv_strided_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64",
+            "batched(strided(m, n, lda), batch_count, stride_a)",
+            optional="is_zero(alpha)",
+        ),
+        lda=call.Number("i64"),
+        stride_a=call.Number("i64"),
+        x=gpu.Array(
+            "float64",
+            "batched(strided(1, m if trans else n, incx), batch_count, stride_x)",
+            optional="is_zero(alpha)",
+        ),
+        incx=call.Number("i64"),
+        stride_x=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "float64",
+            "batched(strided(1, n if trans else m, incy), batch_count, stride_y)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i64"),
+        stride_y=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def dgemv_strided_batched_64(
@@ -1238,89 +1022,63 @@ def dgemv_strided_batched_64(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_batch_count = call.i64(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_incx = call.i64(incx, "incx")
-    c_stride_x = call.i64(stride_x, "stride_x")
-    m = int(m)
-    n = int(n)
-    c_incy = call.i64(incy, "incy")
-    c_stride_y = call.i64(stride_y, "stride_y")
-    if a is None:
-        call.absent(
-            "a",
-            call.is_zero(alpha)
-            or not 8 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
-        )
-    if x is None:
-        call.absent(
-            "x",
-            call.is_zero(alpha)
-            or not 8
-            * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-        )
-    if y is None:
-        call.absent(
-            "y",
-            not 8 * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-        )
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasDgemvStridedBatched_64(
-            c_handle,
-            trans,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
-                )
-            ),
-            c_lda,
-            c_stride_a,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    "float64",
-                    8
-                    * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-                )
-            ),
-            c_incx,
-            c_stride_x,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    "float64",
-                    8
-                    * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-                    written=True,
-                )
-            ),
-            c_incy,
-            c_stride_y,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasDgemvStridedBatched_64", status)
+    _dgemv_strided_batched_64(
+        handle,
+        trans,
+        m,
+        n,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        x,
+        incx,
+        stride_x,
+        beta,
+        y,
+        incy,
+        stride_y,
+        batch_count,
+    )
+
+
+@_table("cublasCgemvStridedBatched")
+def _cgemv_strided_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "batched(strided(m, n, lda), batch_count, stride_a)",
+            optional="is_zero(alpha)",
+        ),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        x=gpu.Array(
+            "complex64",
+            "batched(strided(1, m if trans else n, incx), batch_count, stride_x)",
+            optional="is_zero(alpha)",
+        ),
+        incx=call.Number("i32"),
+        stride_x=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "complex64",
+            "batched(strided(1, n if trans else m, incy), batch_count, stride_y)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i32"),
+        stride_y=call.Number("i64"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def cgemv_strided_batched(
@@ -1355,87 +1113,63 @@ def cgemv_strided_batched(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    batch_count = call.i32(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    incx = call.i32(incx, "incx")
-    c_stride_x = call.i64(stride_x, "stride_x")
-    incy = call.i32(incy, "incy")
-    c_stride_y = call.i64(stride_y, "stride_y")
-    if a is None:
-        call.absent(
-            "a",
-            call.is_zero(alpha)
-            or not 8 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
-        )
-    if x is None:
-        call.absent(
-            "x",
-            call.is_zero(alpha)
-            or not 8
-            * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-        )
-    if y is None:
-        call.absent(
-            "y",
-            not 8 * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-        )
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasCgemvStridedBatched(
-            c_handle,
-            trans,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
-                )
-            ),
-            lda,
-            c_stride_a,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    "complex64",
-                    8
-                    * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-                )
-            ),
-            incx,
-            c_stride_x,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    "complex64",
-                    8
-                    * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-                    written=True,
-                )
-            ),
-            incy,
-            c_stride_y,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasCgemvStridedBatched", status)
+    _cgemv_strided_batched(
+        handle,
+        trans,
+        m,
+        n,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        x,
+        incx,
+        stride_x,
+        beta,
+        y,
+        incy,
+        stride_y,
+        batch_count,
+    )
+
+
+@_table("cublasCgemvStridedBatched_64")
+def _cgemv_strided_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "batched(strided(m, n, lda), batch_count, stride_a)",
+            optional="is_zero(alpha)",
+        ),
+        lda=call.Number("i64"),
+        stride_a=call.Number("i64"),
+        x=gpu.Array(
+            "complex64",
+            "batched(strided(1, m if trans else n, incx), batch_count, stride_x)",
+            optional="is_zero(alpha)",
+        ),
+        incx=call.Number("i64"),
+        stride_x=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "complex64",
+            "batched(strided(1, n if trans else m, incy), batch_count, stride_y)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i64"),
+        stride_y=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def cgemv_strided_batched_64(
@@ -1471,89 +1205,63 @@ def cgemv_strided_batched_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_batch_count = call.i64(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_incx = call.i64(incx, "incx")
-    c_stride_x = call.i64(stride_x, "stride_x")
-    m = int(m)
-    n = int(n)
-    c_incy = call.i64(incy, "incy")
-    c_stride_y = call.i64(stride_y, "stride_y")
-    if a is None:
-        call.absent(
-            "a",
-            call.is_zero(alpha)
-            or not 8 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
-        )
-    if x is None:
-        call.absent(
-            "x",
-            call.is_zero(alpha)
-            or not 8
-            * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-        )
-    if y is None:
-        call.absent(
-            "y",
-            not 8 * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-        )
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasCgemvStridedBatched_64(
-            c_handle,
-            trans,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
-                )
-            ),
-            c_lda,
-            c_stride_a,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    "complex64",
-                    8
-                    * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-                )
-            ),
-            c_incx,
-            c_stride_x,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    "complex64",
-                    8
-                    * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-                    written=True,
-                )
-            ),
-            c_incy,
-            c_stride_y,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasCgemvStridedBatched_64", status)
+    _cgemv_strided_batched_64(
+        handle,
+        trans,
+        m,
+        n,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        x,
+        incx,
+        stride_x,
+        beta,
+        y,
+        incy,
+        stride_y,
+        batch_count,
+    )
+
+
+@_table("cublasZgemvStridedBatched")
+def _zgemv_strided_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "batched(strided(m, n, lda), batch_count, stride_a)",
+            optional="is_zero(alpha)",
+        ),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        x=gpu.Array(
+            "complex128",
+            "batched(strided(1, m if trans else n, incx), batch_count, stride_x)",
+            optional="is_zero(alpha)",
+        ),
+        incx=call.Number("i32"),
+        stride_x=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "complex128",
+            "batched(strided(1, n if trans else m, incy), batch_count, stride_y)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i32"),
+        stride_y=call.Number("i64"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def zgemv_strided_batched(
@@ -1589,87 +1297,63 @@ def zgemv_strided_batched(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    batch_count = call.i32(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    incx = call.i32(incx, "incx")
-    c_stride_x = call.i64(stride_x, "stride_x")
-    incy = call.i32(incy, "incy")
-    c_stride_y = call.i64(stride_y, "stride_y")
-    if a is None:
-        call.absent(
-            "a",
-            call.is_zero(alpha)
-            or not 16 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
-        )
-    if x is None:
-        call.absent(
-            "x",
-            call.is_zero(alpha)
-            or not 16
-            * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-        )
-    if y is None:
-        call.absent(
-            "y",
-            not 16 * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-        )
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasZgemvStridedBatched(
-            c_handle,
-            trans,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
-                )
-            ),
-            lda,
-            c_stride_a,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    "complex128",
-                    16
-                    * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-                )
-            ),
-            incx,
-            c_stride_x,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    "complex128",
-                    16
-                    * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-                    written=True,
-                )
-            ),
-            incy,
-            c_stride_y,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasZgemvStridedBatched", status)
+    _zgemv_strided_batched(
+        handle,
+        trans,
+        m,
+        n,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        x,
+        incx,
+        stride_x,
+        beta,
+        y,
+        incy,
+        stride_y,
+        batch_count,
+    )
+
+
+@_table("cublasZgemvStridedBatched_64")
+def _zgemv_strided_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "batched(strided(m, n, lda), batch_count, stride_a)",
+            optional="is_zero(alpha)",
+        ),
+        lda=call.Number("i64"),
+        stride_a=call.Number("i64"),
+        x=gpu.Array(
+            "complex128",
+            "batched(strided(1, m if trans else n, incx), batch_count, stride_x)",
+            optional="is_zero(alpha)",
+        ),
+        incx=call.Number("i64"),
+        stride_x=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "complex128",
+            "batched(strided(1, n if trans else m, incy), batch_count, stride_y)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i64"),
+        stride_y=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def zgemv_strided_batched_64(
@@ -1705,89 +1389,68 @@ def zgemv_strided_batched_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_batch_count = call.i64(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_incx = call.i64(incx, "incx")
-    c_stride_x = call.i64(stride_x, "stride_x")
-    m = int(m)
-    n = int(n)
-    c_incy = call.i64(incy, "incy")
-    c_stride_y = call.i64(stride_y, "stride_y")
-    if a is None:
-        call.absent(
-            "a",
-            call.is_zero(alpha)
-            or not 16 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
-        )
-    if x is None:
-        call.absent(
-            "x",
-            call.is_zero(alpha)
-            or not 16
-            * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-        )
-    if y is None:
-        call.absent(
-            "y",
-            not 16 * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-        )
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasZgemvStridedBatched_64(
-            c_handle,
-            trans,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * call.batched(call.strided(m, n, lda), batch_count, stride_a),
-                )
-            ),
-            c_lda,
-            c_stride_a,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    "complex128",
-                    16
-                    * call.batched(call.strided(1, m if trans else n, incx), batch_count, stride_x),
-                )
-            ),
-            c_incx,
-            c_stride_x,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    "complex128",
-                    16
-                    * call.batched(call.strided(1, n if trans else m, incy), batch_count, stride_y),
-                    written=True,
-                )
-            ),
-            c_incy,
-            c_stride_y,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasZgemvStridedBatched_64", status)
+    _zgemv_strided_batched_64(
+        handle,
+        trans,
+        m,
+        n,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        x,
+        incx,
+        stride_x,
+        beta,
+        y,
+        incy,
+        stride_y,
+        batch_count,
+    )
+
+
+@_table("cublasSgemmBatched")
+def _sgemm_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float32",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float32",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float32",
+            "strided(m, n, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
 
 
 def sgemm_batched(
@@ -1822,77 +1485,67 @@ def sgemm_batched(
     their addresses. The call may write to them. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    batch_count = call.i32(batch_count, "batch_count")
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if b_array is None:
-        call.absent("b_array", not batch_count)
-    if c_array is None:
-        call.absent("c_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
-        status = _symbols.cublasSgemmBatched(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_count,
-                    "float32",
-                    call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                )
-            ),
-            lda,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    batch_count,
-                    "float32",
-                    call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    batch_count,
-                    "float32",
-                    call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            ldc,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasSgemmBatched", status)
+    _sgemm_batched(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a_array,
+        lda,
+        b_array,
+        ldb,
+        beta,
+        c_array,
+        ldc,
+        batch_count,
+    )
+
+
+@_table("cublasSgemmBatched_64")
+def _sgemm_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float32",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float32",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float32",
+            "strided(m, n, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
 
 
 def sgemm_batched_64(
@@ -1927,78 +1580,67 @@ def sgemm_batched_64(
     their addresses. The call may write to them. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_batch_count = call.i64(batch_count, "batch_count")
-    batch_count = int(batch_count)
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if b_array is None:
-        call.absent("b_array", not batch_count)
-    if c_array is None:
-        call.absent("c_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
-        status = _symbols.cublasSgemmBatched_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_count,
-                    "float32",
-                    call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    batch_count,
-                    "float32",
-                    call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    batch_count,
-                    "float32",
-                    call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            c_ldc,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasSgemmBatched_64", status)
+    _sgemm_batched_64(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a_array,
+        lda,
+        b_array,
+        ldb,
+        beta,
+        c_array,
+        ldc,
+        batch_count,
+    )
+
+
+@_table("cublasDgemmBatched")
+def _dgemm_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float64",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float64",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float64",
+            "strided(m, n, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
 
 
 def dgemm_batched(
@@ -2033,77 +1675,67 @@ def dgemm_batched(
     their addresses. The call may write to them. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    batch_count = call.i32(batch_count, "batch_count")
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if b_array is None:
-        call.absent("b_array", not batch_count)
-    if c_array is None:
-        call.absent("c_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
-        status = _symbols.cublasDgemmBatched(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_count,
-                    "float64",
-                    call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                )
-            ),
-            lda,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    batch_count,
-                    "float64",
-                    call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    batch_count,
-                    "float64",
-                    call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            ldc,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasDgemmBatched", status)
+    _dgemm_batched(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a_array,
+        lda,
+        b_array,
+        ldb,
+        beta,
+        c_array,
+        ldc,
+        batch_count,
+    )
+
+
+@_table("cublasDgemmBatched_64")
+def _dgemm_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float64",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float64",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float64",
+            "strided(m, n, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
 
 
 def dgemm_batched_64(
@@ -2138,78 +1770,67 @@ def dgemm_batched_64(
     their addresses. The call may write to them. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_batch_count = call.i64(batch_count, "batch_count")
-    batch_count = int(batch_count)
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if b_array is None:
-        call.absent("b_array", not batch_count)
-    if c_array is None:
-        call.absent("c_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
-        status = _symbols.cublasDgemmBatched_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_count,
-                    "float64",
-                    call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    batch_count,
-                    "float64",
-                    call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    batch_count,
-                    "float64",
-                    call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            c_ldc,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasDgemmBatched_64", status)
+    _dgemm_batched_64(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a_array,
+        lda,
+        b_array,
+        ldb,
+        beta,
+        c_array,
+        ldc,
+        batch_count,
+    )
+
+
+@_table("cublasCgemmBatched")
+def _cgemm_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(m, n, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
 
 
 def cgemm_batched(
@@ -2244,77 +1865,67 @@ def cgemm_batched(
     their addresses. The call may write to them. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    batch_count = call.i32(batch_count, "batch_count")
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if b_array is None:
-        call.absent("b_array", not batch_count)
-    if c_array is None:
-        call.absent("c_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
-        status = _symbols.cublasCgemmBatched(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                )
-            ),
-            lda,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            ldc,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasCgemmBatched", status)
+    _cgemm_batched(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a_array,
+        lda,
+        b_array,
+        ldb,
+        beta,
+        c_array,
+        ldc,
+        batch_count,
+    )
+
+
+@_table("cublasCgemmBatched_64")
+def _cgemm_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(m, n, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
 
 
 def cgemm_batched_64(
@@ -2350,78 +1961,67 @@ def cgemm_batched_64(
     their addresses. The call may write to them. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_batch_count = call.i64(batch_count, "batch_count")
-    batch_count = int(batch_count)
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if b_array is None:
-        call.absent("b_array", not batch_count)
-    if c_array is None:
-        call.absent("c_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
-        status = _symbols.cublasCgemmBatched_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            c_ldc,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasCgemmBatched_64", status)
+    _cgemm_batched_64(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a_array,
+        lda,
+        b_array,
+        ldb,
+        beta,
+        c_array,
+        ldc,
+        batch_count,
+    )
+
+
+@_table("cublasCgemm3mBatched")
+def _cgemm3m_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(m, n, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
 
 
 def cgemm3m_batched(
@@ -2456,77 +2056,67 @@ def cgemm3m_batched(
     their addresses. The call may write to them. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    batch_count = call.i32(batch_count, "batch_count")
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if b_array is None:
-        call.absent("b_array", not batch_count)
-    if c_array is None:
-        call.absent("c_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
-        status = _symbols.cublasCgemm3mBatched(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                )
-            ),
-            lda,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            ldc,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasCgemm3mBatched", status)
+    _cgemm3m_batched(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a_array,
+        lda,
+        b_array,
+        ldb,
+        beta,
+        c_array,
+        ldc,
+        batch_count,
+    )
+
+
+@_table("cublasCgemm3mBatched_64")
+def _cgemm3m_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(m, n, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
 
 
 def cgemm3m_batched_64(
@@ -2562,78 +2152,67 @@ def cgemm3m_batched_64(
     their addresses. The call may write to them. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_batch_count = call.i64(batch_count, "batch_count")
-    batch_count = int(batch_count)
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if b_array is None:
-        call.absent("b_array", not batch_count)
-    if c_array is None:
-        call.absent("c_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
-        status = _symbols.cublasCgemm3mBatched_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            c_ldc,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasCgemm3mBatched_64", status)
+    _cgemm3m_batched_64(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a_array,
+        lda,
+        b_array,
+        ldb,
+        beta,
+        c_array,
+        ldc,
+        batch_count,
+    )
+
+
+@_table("cublasZgemmBatched")
+def _zgemm_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex128",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex128",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex128",
+            "strided(m, n, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
 
 
 def zgemm_batched(
@@ -2669,77 +2248,67 @@ def zgemm_batched(
     their addresses. The call may write to them. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    batch_count = call.i32(batch_count, "batch_count")
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if b_array is None:
-        call.absent("b_array", not batch_count)
-    if c_array is None:
-        call.absent("c_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
-        status = _symbols.cublasZgemmBatched(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_count,
-                    "complex128",
-                    call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                )
-            ),
-            lda,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    batch_count,
-                    "complex128",
-                    call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    batch_count,
-                    "complex128",
-                    call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            ldc,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasZgemmBatched", status)
+    _zgemm_batched(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a_array,
+        lda,
+        b_array,
+        ldb,
+        beta,
+        c_array,
+        ldc,
+        batch_count,
+    )
+
+
+@_table("cublasZgemmBatched_64")
+def _zgemm_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex128",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex128",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex128",
+            "strided(m, n, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
 
 
 def zgemm_batched_64(
@@ -2775,78 +2344,64 @@ def zgemm_batched_64(
     their addresses. The call may write to them. `c_array` may be None only where the call
     does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_batch_count = call.i64(batch_count, "batch_count")
-    batch_count = int(batch_count)
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if b_array is None:
-        call.absent("b_array", not batch_count)
-    if c_array is None:
-        call.absent("c_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
-        status = _symbols.cublasZgemmBatched_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_count,
-                    "complex128",
-                    call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    batch_count,
-                    "complex128",
-                    call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    batch_count,
-                    "complex128",
-                    call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            c_ldc,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasZgemmBatched_64", status)
+    _zgemm_batched_64(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a_array,
+        lda,
+        b_array,
+        ldb,
+        beta,
+        c_array,
+        ldc,
+        batch_count,
+    )
+
+
+@_table("cublasSgemmStridedBatched")
+def _sgemm_strided_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32",
+            "batched(strided(k, m, lda) if transa else strided(m, k, lda), batch_count, stride_a)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        b=gpu.Array(
+            "float32",
+            "batched(strided(n, k, ldb) if transb else strided(k, n, ldb), batch_count, stride_b)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i32"),
+        stride_b=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "float32",
+            "batched(strided(m, n, ldc), batch_count, stride_c)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        stride_c=call.Number("i64"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def sgemm_strided_batched(
@@ -2884,105 +2439,67 @@ def sgemm_strided_batched(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    batch_count = call.i32(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    c_stride_b = call.i64(stride_b, "stride_b")
-    ldc = call.i32(ldc, "ldc")
-    c_stride_c = call.i64(stride_c, "stride_c")
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 4
-            * call.batched(
-                call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                batch_count,
-                stride_a,
-            ),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 4
-            * call.batched(
-                call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                batch_count,
-                stride_b,
-            ),
-        )
-    if c is None:
-        call.absent("c", not 4 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasSgemmStridedBatched(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4
-                    * call.batched(
-                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                        batch_count,
-                        stride_a,
-                    ),
-                )
-            ),
-            lda,
-            c_stride_a,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float32",
-                    4
-                    * call.batched(
-                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                        batch_count,
-                        stride_b,
-                    ),
-                )
-            ),
-            ldb,
-            c_stride_b,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    "float32",
-                    4 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
-                    written=True,
-                )
-            ),
-            ldc,
-            c_stride_c,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasSgemmStridedBatched", status)
+    _sgemm_strided_batched(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        b,
+        ldb,
+        stride_b,
+        beta,
+        c,
+        ldc,
+        stride_c,
+        batch_count,
+    )
+
+
+@_table("cublasSgemmStridedBatched_64")
+def _sgemm_strided_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32",
+            "batched(strided(k, m, lda) if transa else strided(m, k, lda), batch_count, stride_a)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i64"),
+        stride_a=call.Number("i64"),
+        b=gpu.Array(
+            "float32",
+            "batched(strided(n, k, ldb) if transb else strided(k, n, ldb), batch_count, stride_b)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i64"),
+        stride_b=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "float32",
+            "batched(strided(m, n, ldc), batch_count, stride_c)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i64"),
+        stride_c=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def sgemm_strided_batched_64(
@@ -3020,107 +2537,67 @@ def sgemm_strided_batched_64(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_batch_count = call.i64(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_stride_b = call.i64(stride_b, "stride_b")
-    c_ldc = call.i64(ldc, "ldc")
-    c_stride_c = call.i64(stride_c, "stride_c")
-    m = int(m)
-    n = int(n)
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 4
-            * call.batched(
-                call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                batch_count,
-                stride_a,
-            ),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 4
-            * call.batched(
-                call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                batch_count,
-                stride_b,
-            ),
-        )
-    if c is None:
-        call.absent("c", not 4 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasSgemmStridedBatched_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4
-                    * call.batched(
-                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                        batch_count,
-                        stride_a,
-                    ),
-                )
-            ),
-            c_lda,
-            c_stride_a,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float32",
-                    4
-                    * call.batched(
-                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                        batch_count,
-                        stride_b,
-                    ),
-                )
-            ),
-            c_ldb,
-            c_stride_b,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    "float32",
-                    4 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
-                    written=True,
-                )
-            ),
-            c_ldc,
-            c_stride_c,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasSgemmStridedBatched_64", status)
+    _sgemm_strided_batched_64(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        b,
+        ldb,
+        stride_b,
+        beta,
+        c,
+        ldc,
+        stride_c,
+        batch_count,
+    )
+
+
+@_table("cublasDgemmStridedBatched")
+def _dgemm_strided_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64",
+            "batched(strided(k, m, lda) if transa else strided(m, k, lda), batch_count, stride_a)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        b=gpu.Array(
+            "float64",
+            "batched(strided(n, k, ldb) if transb else strided(k, n, ldb), batch_count, stride_b)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i32"),
+        stride_b=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "float64",
+            "batched(strided(m, n, ldc), batch_count, stride_c)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        stride_c=call.Number("i64"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def dgemm_strided_batched(
@@ -3158,105 +2635,67 @@ def dgemm_strided_batched(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    batch_count = call.i32(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    c_stride_b = call.i64(stride_b, "stride_b")
-    ldc = call.i32(ldc, "ldc")
-    c_stride_c = call.i64(stride_c, "stride_c")
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8
-            * call.batched(
-                call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                batch_count,
-                stride_a,
-            ),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8
-            * call.batched(
-                call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                batch_count,
-                stride_b,
-            ),
-        )
-    if c is None:
-        call.absent("c", not 8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasDgemmStridedBatched(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8
-                    * call.batched(
-                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                        batch_count,
-                        stride_a,
-                    ),
-                )
-            ),
-            lda,
-            c_stride_a,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float64",
-                    8
-                    * call.batched(
-                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                        batch_count,
-                        stride_b,
-                    ),
-                )
-            ),
-            ldb,
-            c_stride_b,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    "float64",
-                    8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
-                    written=True,
-                )
-            ),
-            ldc,
-            c_stride_c,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasDgemmStridedBatched", status)
+    _dgemm_strided_batched(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        b,
+        ldb,
+        stride_b,
+        beta,
+        c,
+        ldc,
+        stride_c,
+        batch_count,
+    )
+
+
+@_table("cublasDgemmStridedBatched_64")
+def _dgemm_strided_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64",
+            "batched(strided(k, m, lda) if transa else strided(m, k, lda), batch_count, stride_a)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i64"),
+        stride_a=call.Number("i64"),
+        b=gpu.Array(
+            "float64",
+            "batched(strided(n, k, ldb) if transb else strided(k, n, ldb), batch_count, stride_b)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i64"),
+        stride_b=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "float64",
+            "batched(strided(m, n, ldc), batch_count, stride_c)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i64"),
+        stride_c=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def dgemm_strided_batched_64(
@@ -3294,107 +2733,67 @@ def dgemm_strided_batched_64(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_batch_count = call.i64(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_stride_b = call.i64(stride_b, "stride_b")
-    c_ldc = call.i64(ldc, "ldc")
-    c_stride_c = call.i64(stride_c, "stride_c")
-    m = int(m)
-    n = int(n)
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8
-            * call.batched(
-                call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                batch_count,
-                stride_a,
-            ),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8
-            * call.batched(
-                call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                batch_count,
-                stride_b,
-            ),
-        )
-    if c is None:
-        call.absent("c", not 8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasDgemmStridedBatched_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8
-                    * call.batched(
-                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                        batch_count,
-                        stride_a,
-                    ),
-                )
-            ),
-            c_lda,
-            c_stride_a,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float64",
-                    8
-                    * call.batched(
-                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                        batch_count,
-                        stride_b,
-                    ),
-                )
-            ),
-            c_ldb,
-            c_stride_b,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    "float64",
-                    8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
-                    written=True,
-                )
-            ),
-            c_ldc,
-            c_stride_c,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasDgemmStridedBatched_64", status)
+    _dgemm_strided_batched_64(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        b,
+        ldb,
+        stride_b,
+        beta,
+        c,
+        ldc,
+        stride_c,
+        batch_count,
+    )
+
+
+@_table("cublasCgemmStridedBatched")
+def _cgemm_strided_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "batched(strided(k, m, lda) if transa else strided(m, k, lda), batch_count, stride_a)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        b=gpu.Array(
+            "complex64",
+            "batched(strided(n, k, ldb) if transb else strided(k, n, ldb), batch_count, stride_b)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i32"),
+        stride_b=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "complex64",
+            "batched(strided(m, n, ldc), batch_count, stride_c)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        stride_c=call.Number("i64"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def cgemm_strided_batched(
@@ -3432,105 +2831,67 @@ def cgemm_strided_batched(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    batch_count = call.i32(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    c_stride_b = call.i64(stride_b, "stride_b")
-    ldc = call.i32(ldc, "ldc")
-    c_stride_c = call.i64(stride_c, "stride_c")
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8
-            * call.batched(
-                call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                batch_count,
-                stride_a,
-            ),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8
-            * call.batched(
-                call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                batch_count,
-                stride_b,
-            ),
-        )
-    if c is None:
-        call.absent("c", not 8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCgemmStridedBatched(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8
-                    * call.batched(
-                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                        batch_count,
-                        stride_a,
-                    ),
-                )
-            ),
-            lda,
-            c_stride_a,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8
-                    * call.batched(
-                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                        batch_count,
-                        stride_b,
-                    ),
-                )
-            ),
-            ldb,
-            c_stride_b,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    "complex64",
-                    8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
-                    written=True,
-                )
-            ),
-            ldc,
-            c_stride_c,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasCgemmStridedBatched", status)
+    _cgemm_strided_batched(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        b,
+        ldb,
+        stride_b,
+        beta,
+        c,
+        ldc,
+        stride_c,
+        batch_count,
+    )
+
+
+@_table("cublasCgemmStridedBatched_64")
+def _cgemm_strided_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "batched(strided(k, m, lda) if transa else strided(m, k, lda), batch_count, stride_a)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i64"),
+        stride_a=call.Number("i64"),
+        b=gpu.Array(
+            "complex64",
+            "batched(strided(n, k, ldb) if transb else strided(k, n, ldb), batch_count, stride_b)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i64"),
+        stride_b=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "complex64",
+            "batched(strided(m, n, ldc), batch_count, stride_c)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i64"),
+        stride_c=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def cgemm_strided_batched_64(
@@ -3568,107 +2929,67 @@ def cgemm_strided_batched_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_batch_count = call.i64(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_stride_b = call.i64(stride_b, "stride_b")
-    c_ldc = call.i64(ldc, "ldc")
-    c_stride_c = call.i64(stride_c, "stride_c")
-    m = int(m)
-    n = int(n)
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8
-            * call.batched(
-                call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                batch_count,
-                stride_a,
-            ),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8
-            * call.batched(
-                call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                batch_count,
-                stride_b,
-            ),
-        )
-    if c is None:
-        call.absent("c", not 8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCgemmStridedBatched_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8
-                    * call.batched(
-                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                        batch_count,
-                        stride_a,
-                    ),
-                )
-            ),
-            c_lda,
-            c_stride_a,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8
-                    * call.batched(
-                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                        batch_count,
-                        stride_b,
-                    ),
-                )
-            ),
-            c_ldb,
-            c_stride_b,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    "complex64",
-                    8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
-                    written=True,
-                )
-            ),
-            c_ldc,
-            c_stride_c,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasCgemmStridedBatched_64", status)
+    _cgemm_strided_batched_64(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        b,
+        ldb,
+        stride_b,
+        beta,
+        c,
+        ldc,
+        stride_c,
+        batch_count,
+    )
+
+
+@_table("cublasCgemm3mStridedBatched")
+def _cgemm3m_strided_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "batched(strided(k, m, lda) if transa else strided(m, k, lda), batch_count, stride_a)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        b=gpu.Array(
+            "complex64",
+            "batched(strided(n, k, ldb) if transb else strided(k, n, ldb), batch_count, stride_b)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i32"),
+        stride_b=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "complex64",
+            "batched(strided(m, n, ldc), batch_count, stride_c)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        stride_c=call.Number("i64"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def cgemm3m_strided_batched(
@@ -3706,105 +3027,67 @@ def cgemm3m_strided_batched(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    batch_count = call.i32(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    c_stride_b = call.i64(stride_b, "stride_b")
-    ldc = call.i32(ldc, "ldc")
-    c_stride_c = call.i64(stride_c, "stride_c")
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8
-            * call.batched(
-                call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                batch_count,
-                stride_a,
-            ),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8
-            * call.batched(
-                call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                batch_count,
-                stride_b,
-            ),
-        )
-    if c is None:
-        call.absent("c", not 8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCgemm3mStridedBatched(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8
-                    * call.batched(
-                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                        batch_count,
-                        stride_a,
-                    ),
-                )
-            ),
-            lda,
-            c_stride_a,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8
-                    * call.batched(
-                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                        batch_count,
-                        stride_b,
-                    ),
-                )
-            ),
-            ldb,
-            c_stride_b,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    "complex64",
-                    8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
-                    written=True,
-                )
-            ),
-            ldc,
-            c_stride_c,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasCgemm3mStridedBatched", status)
+    _cgemm3m_strided_batched(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        b,
+        ldb,
+        stride_b,
+        beta,
+        c,
+        ldc,
+        stride_c,
+        batch_count,
+    )
+
+
+@_table("cublasCgemm3mStridedBatched_64")
+def _cgemm3m_strided_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "batched(strided(k, m, lda) if transa else strided(m, k, lda), batch_count, stride_a)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i64"),
+        stride_a=call.Number("i64"),
+        b=gpu.Array(
+            "complex64",
+            "batched(strided(n, k, ldb) if transb else strided(k, n, ldb), batch_count, stride_b)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i64"),
+        stride_b=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "complex64",
+            "batched(strided(m, n, ldc), batch_count, stride_c)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i64"),
+        stride_c=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def cgemm3m_strided_batched_64(
@@ -3842,107 +3125,67 @@ def cgemm3m_strided_batched_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_batch_count = call.i64(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_stride_b = call.i64(stride_b, "stride_b")
-    c_ldc = call.i64(ldc, "ldc")
-    c_stride_c = call.i64(stride_c, "stride_c")
-    m = int(m)
-    n = int(n)
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8
-            * call.batched(
-                call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                batch_count,
-                stride_a,
-            ),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8
-            * call.batched(
-                call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                batch_count,
-                stride_b,
-            ),
-        )
-    if c is None:
-        call.absent("c", not 8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCgemm3mStridedBatched_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8
-                    * call.batched(
-                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                        batch_count,
-                        stride_a,
-                    ),
-                )
-            ),
-            c_lda,
-            c_stride_a,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8
-                    * call.batched(
-                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                        batch_count,
-                        stride_b,
-                    ),
-                )
-            ),
-            c_ldb,
-            c_stride_b,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    "complex64",
-                    8 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
-                    written=True,
-                )
-            ),
-            c_ldc,
-            c_stride_c,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasCgemm3mStridedBatched_64", status)
+    _cgemm3m_strided_batched_64(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        b,
+        ldb,
+        stride_b,
+        beta,
+        c,
+        ldc,
+        stride_c,
+        batch_count,
+    )
+
+
+@_table("cublasZgemmStridedBatched")
+def _zgemm_strided_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "batched(strided(k, m, lda) if transa else strided(m, k, lda), batch_count, stride_a)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        b=gpu.Array(
+            "complex128",
+            "batched(strided(n, k, ldb) if transb else strided(k, n, ldb), batch_count, stride_b)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i32"),
+        stride_b=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "complex128",
+            "batched(strided(m, n, ldc), batch_count, stride_c)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        stride_c=call.Number("i64"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zgemm_strided_batched(
@@ -3980,105 +3223,67 @@ def zgemm_strided_batched(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    batch_count = call.i32(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    c_stride_b = call.i64(stride_b, "stride_b")
-    ldc = call.i32(ldc, "ldc")
-    c_stride_c = call.i64(stride_c, "stride_c")
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 16
-            * call.batched(
-                call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                batch_count,
-                stride_a,
-            ),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 16
-            * call.batched(
-                call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                batch_count,
-                stride_b,
-            ),
-        )
-    if c is None:
-        call.absent("c", not 16 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZgemmStridedBatched(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16
-                    * call.batched(
-                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                        batch_count,
-                        stride_a,
-                    ),
-                )
-            ),
-            lda,
-            c_stride_a,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex128",
-                    16
-                    * call.batched(
-                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                        batch_count,
-                        stride_b,
-                    ),
-                )
-            ),
-            ldb,
-            c_stride_b,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    "complex128",
-                    16 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
-                    written=True,
-                )
-            ),
-            ldc,
-            c_stride_c,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasZgemmStridedBatched", status)
+    _zgemm_strided_batched(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        b,
+        ldb,
+        stride_b,
+        beta,
+        c,
+        ldc,
+        stride_c,
+        batch_count,
+    )
+
+
+@_table("cublasZgemmStridedBatched_64")
+def _zgemm_strided_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "batched(strided(k, m, lda) if transa else strided(m, k, lda), batch_count, stride_a)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i64"),
+        stride_a=call.Number("i64"),
+        b=gpu.Array(
+            "complex128",
+            "batched(strided(n, k, ldb) if transb else strided(k, n, ldb), batch_count, stride_b)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i64"),
+        stride_b=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "complex128",
+            "batched(strided(m, n, ldc), batch_count, stride_c)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i64"),
+        stride_c=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zgemm_strided_batched_64(
@@ -4116,107 +3321,77 @@ def zgemm_strided_batched_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_batch_count = call.i64(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_stride_b = call.i64(stride_b, "stride_b")
-    c_ldc = call.i64(ldc, "ldc")
-    c_stride_c = call.i64(stride_c, "stride_c")
-    m = int(m)
-    n = int(n)
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 16
-            * call.batched(
-                call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                batch_count,
-                stride_a,
-            ),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 16
-            * call.batched(
-                call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                batch_count,
-                stride_b,
-            ),
-        )
-    if c is None:
-        call.absent("c", not 16 * call.batched(call.strided(m, n, ldc), batch_count, stride_c))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZgemmStridedBatched_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16
-                    * call.batched(
-                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                        batch_count,
-                        stride_a,
-                    ),
-                )
-            ),
-            c_lda,
-            c_stride_a,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex128",
-                    16
-                    * call.batched(
-                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                        batch_count,
-                        stride_b,
-                    ),
-                )
-            ),
-            c_ldb,
-            c_stride_b,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    "complex128",
-                    16 * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
-                    written=True,
-                )
-            ),
-            c_ldc,
-            c_stride_c,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasZgemmStridedBatched_64", status)
+    _zgemm_strided_batched_64(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a,
+        lda,
+        stride_a,
+        b,
+        ldb,
+        stride_b,
+        beta,
+        c,
+        ldc,
+        stride_c,
+        batch_count,
+    )
+
+
+@_table("cublasGemmBatchedEx")
+def _gemm_batched_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "library._COMPLEX_SCALE.get(compute_type) if c_type in (library.DataType.C_32F, library.DataType.C_64F) else library._REAL_SCALE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "library._DTYPE.get(a_type)",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i32"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "library._DTYPE.get(b_type)",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        b_type=call.Enum(cublas.DataType),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "library._COMPLEX_SCALE.get(compute_type) if c_type in (library.DataType.C_32F, library.DataType.C_64F) else library._REAL_SCALE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        c_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "library._DTYPE.get(c_type)",
+            "strided(m, n, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i32"),
+        batch_count=call.Number("i32"),
+        compute_type=call.Enum(cublas.ComputeType),
+        algo=call.Enum(cublas.GemmAlgo),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
 
 
 def gemm_batched_ex(
@@ -4257,104 +3432,79 @@ def gemm_batched_ex(
     their addresses. The call may write to them. `c_array` may be None only where the call
     does not use it.
     """
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    batch_count = call.i32(batch_count, "batch_count")
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    b_type = call.enum(b_type, "b_type", cublas.DataType)
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if b_array is None:
-        call.absent("b_array", not batch_count)
-    if c_array is None:
-        call.absent("c_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
-        status = _symbols.cublasGemmBatchedEx(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(
-                alpha,
-                "alpha",
-                (
-                    cublas._COMPLEX_SCALE.get(compute_type)
-                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                    else cublas._REAL_SCALE.get(compute_type)
-                ),
-                on_device,
-            ),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_count,
-                    cublas._DTYPE.get(a_type),
-                    call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                )
-            ),
-            a_type,
-            lda,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    batch_count,
-                    cublas._DTYPE.get(b_type),
-                    call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                )
-            ),
-            b_type,
-            ldb,
-            gpu.scalar(
-                beta,
-                "beta",
-                (
-                    cublas._COMPLEX_SCALE.get(compute_type)
-                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                    else cublas._REAL_SCALE.get(compute_type)
-                ),
-                on_device,
-            ),
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    batch_count,
-                    cublas._DTYPE.get(c_type),
-                    call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            ldc,
-            batch_count,
-            compute_type,
-            call.enum(algo, "algo", cublas.GemmAlgo),
-        )
-        if status:
-            raise _error("cublasGemmBatchedEx", status)
+    _gemm_batched_ex(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a_array,
+        a_type,
+        lda,
+        b_array,
+        b_type,
+        ldb,
+        beta,
+        c_array,
+        c_type,
+        ldc,
+        batch_count,
+        compute_type,
+        algo,
+    )
+
+
+@_table("cublasGemmBatchedEx_64")
+def _gemm_batched_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "library._COMPLEX_SCALE.get(compute_type) if c_type in (library.DataType.C_32F, library.DataType.C_64F) else library._REAL_SCALE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "library._DTYPE.get(a_type)",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i64"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "library._DTYPE.get(b_type)",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        b_type=call.Enum(cublas.DataType),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "library._COMPLEX_SCALE.get(compute_type) if c_type in (library.DataType.C_32F, library.DataType.C_64F) else library._REAL_SCALE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        c_array=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "library._DTYPE.get(c_type)",
+            "strided(m, n, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i64"),
+        batch_count=call.Number("i64"),
+        compute_type=call.Enum(cublas.ComputeType),
+        algo=call.Enum(cublas.GemmAlgo),
+    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
 
 
 def gemm_batched_ex_64(
@@ -4396,105 +3546,76 @@ def gemm_batched_ex_64(
     their addresses. The call may write to them. `c_array` may be None only where the call
     does not use it.
     """
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_batch_count = call.i64(batch_count, "batch_count")
-    batch_count = int(batch_count)
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    b_type = call.enum(b_type, "b_type", cublas.DataType)
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a_array is None:
-        call.absent("a_array", not batch_count)
-    if b_array is None:
-        call.absent("b_array", not batch_count)
-    if c_array is None:
-        call.absent("c_array", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a_array, b_array, beta, c_array):
-        status = _symbols.cublasGemmBatchedEx_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(
-                alpha,
-                "alpha",
-                (
-                    cublas._COMPLEX_SCALE.get(compute_type)
-                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                    else cublas._REAL_SCALE.get(compute_type)
-                ),
-                on_device,
-            ),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_count,
-                    cublas._DTYPE.get(a_type),
-                    call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                )
-            ),
-            a_type,
-            c_lda,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    batch_count,
-                    cublas._DTYPE.get(b_type),
-                    call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                )
-            ),
-            b_type,
-            c_ldb,
-            gpu.scalar(
-                beta,
-                "beta",
-                (
-                    cublas._COMPLEX_SCALE.get(compute_type)
-                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                    else cublas._REAL_SCALE.get(compute_type)
-                ),
-                on_device,
-            ),
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    batch_count,
-                    cublas._DTYPE.get(c_type),
-                    call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            c_ldc,
-            c_batch_count,
-            compute_type,
-            call.enum(algo, "algo", cublas.GemmAlgo),
-        )
-        if status:
-            raise _error("cublasGemmBatchedEx_64", status)
+    _gemm_batched_ex_64(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a_array,
+        a_type,
+        lda,
+        b_array,
+        b_type,
+        ldb,
+        beta,
+        c_array,
+        c_type,
+        ldc,
+        batch_count,
+        compute_type,
+        algo,
+    )
+
+
+@_table("cublasGemmStridedBatchedEx")
+def _gemm_strided_batched_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "library._COMPLEX_SCALE.get(compute_type) if c_type in (library.DataType.C_32F, library.DataType.C_64F) else library._REAL_SCALE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "batched(strided(k, m, lda) if transa else strided(m, k, lda), batch_count, stride_a)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        b=gpu.Array(
+            "library._DTYPE.get(b_type)",
+            "batched(strided(n, k, ldb) if transb else strided(k, n, ldb), batch_count, stride_b)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        b_type=call.Enum(cublas.DataType),
+        ldb=call.Number("i32"),
+        stride_b=call.Number("i64"),
+        beta=gpu.Scalar(
+            "library._COMPLEX_SCALE.get(compute_type) if c_type in (library.DataType.C_32F, library.DataType.C_64F) else library._REAL_SCALE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)",
+            "batched(strided(m, n, ldc), batch_count, stride_c)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i32"),
+        stride_c=call.Number("i64"),
+        batch_count=call.Number("i32"),
+        compute_type=call.Enum(cublas.ComputeType),
+        algo=call.Enum(cublas.GemmAlgo),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def gemm_strided_batched_ex(
@@ -4538,137 +3659,79 @@ def gemm_strided_batched_ex(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    batch_count = call.i32(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    b_type = call.enum(b_type, "b_type", cublas.DataType)
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    c_stride_b = call.i64(stride_b, "stride_b")
-    ldc = call.i32(ldc, "ldc")
-    c_stride_c = call.i64(stride_c, "stride_c")
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(a_type))
-            * call.batched(
-                call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                batch_count,
-                stride_a,
-            ),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(b_type))
-            * call.batched(
-                call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                batch_count,
-                stride_b,
-            ),
-        )
-    if c is None:
-        call.absent(
-            "c",
-            not call.itemsize(cublas._DTYPE.get(c_type))
-            * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
-        )
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasGemmStridedBatchedEx(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(
-                alpha,
-                "alpha",
-                (
-                    cublas._COMPLEX_SCALE.get(compute_type)
-                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                    else cublas._REAL_SCALE.get(compute_type)
-                ),
-                on_device,
-            ),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * call.batched(
-                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                        batch_count,
-                        stride_a,
-                    ),
-                )
-            ),
-            a_type,
-            lda,
-            c_stride_a,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    cublas._DTYPE.get(b_type),
-                    call.itemsize(cublas._DTYPE.get(b_type))
-                    * call.batched(
-                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                        batch_count,
-                        stride_b,
-                    ),
-                )
-            ),
-            b_type,
-            ldb,
-            c_stride_b,
-            gpu.scalar(
-                beta,
-                "beta",
-                (
-                    cublas._COMPLEX_SCALE.get(compute_type)
-                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                    else cublas._REAL_SCALE.get(compute_type)
-                ),
-                on_device,
-            ),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type))
-                    * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
-                    written=True,
-                )
-            ),
-            c_type,
-            ldc,
-            c_stride_c,
-            batch_count,
-            compute_type,
-            call.enum(algo, "algo", cublas.GemmAlgo),
-        )
-        if status:
-            raise _error("cublasGemmStridedBatchedEx", status)
+    _gemm_strided_batched_ex(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a,
+        a_type,
+        lda,
+        stride_a,
+        b,
+        b_type,
+        ldb,
+        stride_b,
+        beta,
+        c,
+        c_type,
+        ldc,
+        stride_c,
+        batch_count,
+        compute_type,
+        algo,
+    )
+
+
+@_table("cublasGemmStridedBatchedEx_64")
+def _gemm_strided_batched_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "library._COMPLEX_SCALE.get(compute_type) if c_type in (library.DataType.C_32F, library.DataType.C_64F) else library._REAL_SCALE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "batched(strided(k, m, lda) if transa else strided(m, k, lda), batch_count, stride_a)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i64"),
+        stride_a=call.Number("i64"),
+        b=gpu.Array(
+            "library._DTYPE.get(b_type)",
+            "batched(strided(n, k, ldb) if transb else strided(k, n, ldb), batch_count, stride_b)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        b_type=call.Enum(cublas.DataType),
+        ldb=call.Number("i64"),
+        stride_b=call.Number("i64"),
+        beta=gpu.Scalar(
+            "library._COMPLEX_SCALE.get(compute_type) if c_type in (library.DataType.C_32F, library.DataType.C_64F) else library._REAL_SCALE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)",
+            "batched(strided(m, n, ldc), batch_count, stride_c)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i64"),
+        stride_c=call.Number("i64"),
+        batch_count=call.Number("i64"),
+        compute_type=call.Enum(cublas.ComputeType),
+        algo=call.Enum(cublas.GemmAlgo),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def gemm_strided_batched_ex_64(
@@ -4712,139 +3775,72 @@ def gemm_strided_batched_ex_64(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_batch_count = call.i64(batch_count, "batch_count")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    b_type = call.enum(b_type, "b_type", cublas.DataType)
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_stride_b = call.i64(stride_b, "stride_b")
-    c_ldc = call.i64(ldc, "ldc")
-    c_stride_c = call.i64(stride_c, "stride_c")
-    m = int(m)
-    n = int(n)
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(a_type))
-            * call.batched(
-                call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                batch_count,
-                stride_a,
-            ),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(b_type))
-            * call.batched(
-                call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                batch_count,
-                stride_b,
-            ),
-        )
-    if c is None:
-        call.absent(
-            "c",
-            not call.itemsize(cublas._DTYPE.get(c_type))
-            * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
-        )
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasGemmStridedBatchedEx_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(
-                alpha,
-                "alpha",
-                (
-                    cublas._COMPLEX_SCALE.get(compute_type)
-                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                    else cublas._REAL_SCALE.get(compute_type)
-                ),
-                on_device,
-            ),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * call.batched(
-                        call.strided(k, m, lda) if transa else call.strided(m, k, lda),
-                        batch_count,
-                        stride_a,
-                    ),
-                )
-            ),
-            a_type,
-            c_lda,
-            c_stride_a,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    cublas._DTYPE.get(b_type),
-                    call.itemsize(cublas._DTYPE.get(b_type))
-                    * call.batched(
-                        call.strided(n, k, ldb) if transb else call.strided(k, n, ldb),
-                        batch_count,
-                        stride_b,
-                    ),
-                )
-            ),
-            b_type,
-            c_ldb,
-            c_stride_b,
-            gpu.scalar(
-                beta,
-                "beta",
-                (
-                    cublas._COMPLEX_SCALE.get(compute_type)
-                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                    else cublas._REAL_SCALE.get(compute_type)
-                ),
-                on_device,
-            ),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type))
-                    * call.batched(call.strided(m, n, ldc), batch_count, stride_c),
-                    written=True,
-                )
-            ),
-            c_type,
-            c_ldc,
-            c_stride_c,
-            c_batch_count,
-            compute_type,
-            call.enum(algo, "algo", cublas.GemmAlgo),
-        )
-        if status:
-            raise _error("cublasGemmStridedBatchedEx_64", status)
+    _gemm_strided_batched_ex_64(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a,
+        a_type,
+        lda,
+        stride_a,
+        b,
+        b_type,
+        ldb,
+        stride_b,
+        beta,
+        c,
+        c_type,
+        ldc,
+        stride_c,
+        batch_count,
+        compute_type,
+        algo,
+    )
+
+
+@_table("cublasSgemmGroupedBatched")
+def _sgemm_grouped_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa_array=call.Sequence(_codec("@Operation")),
+        transb_array=call.Sequence(_codec("@Operation"), length="group_count"),
+        m_array=call.Sequence(_codec("i32"), length="group_count"),
+        n_array=call.Sequence(_codec("i32"), length="group_count"),
+        k_array=call.Sequence(_codec("i32"), length="group_count"),
+        alpha_array=call.Sequence(_codec("f32"), length="group_count"),
+        a_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "float32",
+            "grouped(group_size, transa_array, m_array, k_array, lda_array)",
+            optional=call.IF_EMPTY,
+        ),
+        lda_array=call.Sequence(_codec("i32"), length="group_count"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "float32",
+            "grouped(group_size, transb_array, k_array, n_array, ldb_array)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb_array=call.Sequence(_codec("i32"), length="group_count"),
+        beta_array=call.Sequence(_codec("f32"), length="group_count"),
+        c_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "float32",
+            "grouped(group_size, (), m_array, n_array, ldc_array)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc_array=call.Sequence(_codec("i32"), length="group_count"),
+        group_count=call.Number("i32", value="len(transa_array)"),
+        group_size=call.Sequence(_codec("i32"), length="group_count"),
+    ).where(gpu.OnHandle("handle", "a_array", "b_array", "c_array"))
 
 
 def sgemm_grouped_batched(
@@ -4890,87 +3886,64 @@ def sgemm_grouped_batched(
     `ldc_array` is a sequence on the host, of length `len(transa_array)`.
     `group_size` is a sequence on the host, of length `len(transa_array)`.
     """
-    c_transa_array = call.sequence(transa_array, "transa_array", _codec("@Operation"))
-    c_transb_array = call.sequence(
-        transb_array, "transb_array", _codec("@Operation"), length=len(c_transa_array)
+    _sgemm_grouped_batched(
+        handle,
+        transa_array,
+        transb_array,
+        m_array,
+        n_array,
+        k_array,
+        alpha_array,
+        a_array,
+        lda_array,
+        b_array,
+        ldb_array,
+        beta_array,
+        c_array,
+        ldc_array,
+        group_size,
     )
-    c_m_array = call.sequence(m_array, "m_array", _codec("i32"), length=len(c_transa_array))
-    c_n_array = call.sequence(n_array, "n_array", _codec("i32"), length=len(c_transa_array))
-    c_k_array = call.sequence(k_array, "k_array", _codec("i32"), length=len(c_transa_array))
-    c_alpha_array = call.sequence(
-        alpha_array, "alpha_array", _codec("f32"), length=len(c_transa_array)
-    )
-    c_group_size = call.sequence(
-        group_size, "group_size", _codec("i32"), length=len(c_transa_array)
-    )
-    c_lda_array = call.sequence(lda_array, "lda_array", _codec("i32"), length=len(c_transa_array))
-    c_ldb_array = call.sequence(ldb_array, "ldb_array", _codec("i32"), length=len(c_transa_array))
-    c_beta_array = call.sequence(
-        beta_array, "beta_array", _codec("f32"), length=len(c_transa_array)
-    )
-    c_ldc_array = call.sequence(ldc_array, "ldc_array", _codec("i32"), length=len(c_transa_array))
-    if a_array is None:
-        call.absent("a_array", not sum(c_group_size))
-    if b_array is None:
-        call.absent("b_array", not sum(c_group_size))
-    if c_array is None:
-        call.absent("c_array", not sum(c_group_size))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, b_array, c_array):
-        status = _symbols.cublasSgemmGroupedBatched(
-            c_handle,
-            c_transa_array,
-            c_transb_array,
-            c_m_array,
-            c_n_array,
-            c_k_array,
-            c_alpha_array,
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    sum(c_group_size),
-                    "float32",
-                    call.grouped(c_group_size, c_transa_array, c_m_array, c_k_array, c_lda_array),
-                )
-            ),
-            c_lda_array,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    sum(c_group_size),
-                    "float32",
-                    call.grouped(c_group_size, c_transb_array, c_k_array, c_n_array, c_ldb_array),
-                )
-            ),
-            c_ldb_array,
-            c_beta_array,
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    sum(c_group_size),
-                    "float32",
-                    call.grouped(c_group_size, (), c_m_array, c_n_array, c_ldc_array),
-                    written=True,
-                )
-            ),
-            c_ldc_array,
-            call.i32(len(c_transa_array), "group_count"),
-            c_group_size,
-        )
-        if status:
-            raise _error("cublasSgemmGroupedBatched", status)
+
+
+@_table("cublasSgemmGroupedBatched_64")
+def _sgemm_grouped_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa_array=call.Sequence(_codec("@Operation")),
+        transb_array=call.Sequence(_codec("@Operation"), length="group_count"),
+        m_array=call.Sequence(_codec("i64"), length="group_count"),
+        n_array=call.Sequence(_codec("i64"), length="group_count"),
+        k_array=call.Sequence(_codec("i64"), length="group_count"),
+        alpha_array=call.Sequence(_codec("f32"), length="group_count"),
+        a_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "float32",
+            "grouped(group_size, transa_array, m_array, k_array, lda_array)",
+            optional=call.IF_EMPTY,
+        ),
+        lda_array=call.Sequence(_codec("i64"), length="group_count"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "float32",
+            "grouped(group_size, transb_array, k_array, n_array, ldb_array)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb_array=call.Sequence(_codec("i64"), length="group_count"),
+        beta_array=call.Sequence(_codec("f32"), length="group_count"),
+        c_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "float32",
+            "grouped(group_size, (), m_array, n_array, ldc_array)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc_array=call.Sequence(_codec("i64"), length="group_count"),
+        group_count=call.Number("i64", value="len(transa_array)"),
+        group_size=call.Sequence(_codec("i64"), length="group_count"),
+    ).where(gpu.OnHandle("handle", "a_array", "b_array", "c_array"))
 
 
 def sgemm_grouped_batched_64(
@@ -5017,87 +3990,64 @@ def sgemm_grouped_batched_64(
     `ldc_array` is a sequence on the host, of length `len(transa_array)`.
     `group_size` is a sequence on the host, of length `len(transa_array)`.
     """
-    c_transa_array = call.sequence(transa_array, "transa_array", _codec("@Operation"))
-    c_transb_array = call.sequence(
-        transb_array, "transb_array", _codec("@Operation"), length=len(c_transa_array)
+    _sgemm_grouped_batched_64(
+        handle,
+        transa_array,
+        transb_array,
+        m_array,
+        n_array,
+        k_array,
+        alpha_array,
+        a_array,
+        lda_array,
+        b_array,
+        ldb_array,
+        beta_array,
+        c_array,
+        ldc_array,
+        group_size,
     )
-    c_m_array = call.sequence(m_array, "m_array", _codec("i64"), length=len(c_transa_array))
-    c_n_array = call.sequence(n_array, "n_array", _codec("i64"), length=len(c_transa_array))
-    c_k_array = call.sequence(k_array, "k_array", _codec("i64"), length=len(c_transa_array))
-    c_alpha_array = call.sequence(
-        alpha_array, "alpha_array", _codec("f32"), length=len(c_transa_array)
-    )
-    c_group_size = call.sequence(
-        group_size, "group_size", _codec("i64"), length=len(c_transa_array)
-    )
-    c_lda_array = call.sequence(lda_array, "lda_array", _codec("i64"), length=len(c_transa_array))
-    c_ldb_array = call.sequence(ldb_array, "ldb_array", _codec("i64"), length=len(c_transa_array))
-    c_beta_array = call.sequence(
-        beta_array, "beta_array", _codec("f32"), length=len(c_transa_array)
-    )
-    c_ldc_array = call.sequence(ldc_array, "ldc_array", _codec("i64"), length=len(c_transa_array))
-    if a_array is None:
-        call.absent("a_array", not sum(c_group_size))
-    if b_array is None:
-        call.absent("b_array", not sum(c_group_size))
-    if c_array is None:
-        call.absent("c_array", not sum(c_group_size))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, b_array, c_array):
-        status = _symbols.cublasSgemmGroupedBatched_64(
-            c_handle,
-            c_transa_array,
-            c_transb_array,
-            c_m_array,
-            c_n_array,
-            c_k_array,
-            c_alpha_array,
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    sum(c_group_size),
-                    "float32",
-                    call.grouped(c_group_size, c_transa_array, c_m_array, c_k_array, c_lda_array),
-                )
-            ),
-            c_lda_array,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    sum(c_group_size),
-                    "float32",
-                    call.grouped(c_group_size, c_transb_array, c_k_array, c_n_array, c_ldb_array),
-                )
-            ),
-            c_ldb_array,
-            c_beta_array,
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    sum(c_group_size),
-                    "float32",
-                    call.grouped(c_group_size, (), c_m_array, c_n_array, c_ldc_array),
-                    written=True,
-                )
-            ),
-            c_ldc_array,
-            call.i64(len(c_transa_array), "group_count"),
-            c_group_size,
-        )
-        if status:
-            raise _error("cublasSgemmGroupedBatched_64", status)
+
+
+@_table("cublasDgemmGroupedBatched")
+def _dgemm_grouped_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa_array=call.Sequence(_codec("@Operation")),
+        transb_array=call.Sequence(_codec("@Operation"), length="group_count"),
+        m_array=call.Sequence(_codec("i32"), length="group_count"),
+        n_array=call.Sequence(_codec("i32"), length="group_count"),
+        k_array=call.Sequence(_codec("i32"), length="group_count"),
+        alpha_array=call.Sequence(_codec("f64"), length="group_count"),
+        a_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "float64",
+            "grouped(group_size, transa_array, m_array, k_array, lda_array)",
+            optional=call.IF_EMPTY,
+        ),
+        lda_array=call.Sequence(_codec("i32"), length="group_count"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "float64",
+            "grouped(group_size, transb_array, k_array, n_array, ldb_array)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb_array=call.Sequence(_codec("i32"), length="group_count"),
+        beta_array=call.Sequence(_codec("f64"), length="group_count"),
+        c_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "float64",
+            "grouped(group_size, (), m_array, n_array, ldc_array)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc_array=call.Sequence(_codec("i32"), length="group_count"),
+        group_count=call.Number("i32", value="len(transa_array)"),
+        group_size=call.Sequence(_codec("i32"), length="group_count"),
+    ).where(gpu.OnHandle("handle", "a_array", "b_array", "c_array"))
 
 
 def dgemm_grouped_batched(
@@ -5143,87 +4093,64 @@ def dgemm_grouped_batched(
     `ldc_array` is a sequence on the host, of length `len(transa_array)`.
     `group_size` is a sequence on the host, of length `len(transa_array)`.
     """
-    c_transa_array = call.sequence(transa_array, "transa_array", _codec("@Operation"))
-    c_transb_array = call.sequence(
-        transb_array, "transb_array", _codec("@Operation"), length=len(c_transa_array)
+    _dgemm_grouped_batched(
+        handle,
+        transa_array,
+        transb_array,
+        m_array,
+        n_array,
+        k_array,
+        alpha_array,
+        a_array,
+        lda_array,
+        b_array,
+        ldb_array,
+        beta_array,
+        c_array,
+        ldc_array,
+        group_size,
     )
-    c_m_array = call.sequence(m_array, "m_array", _codec("i32"), length=len(c_transa_array))
-    c_n_array = call.sequence(n_array, "n_array", _codec("i32"), length=len(c_transa_array))
-    c_k_array = call.sequence(k_array, "k_array", _codec("i32"), length=len(c_transa_array))
-    c_alpha_array = call.sequence(
-        alpha_array, "alpha_array", _codec("f64"), length=len(c_transa_array)
-    )
-    c_group_size = call.sequence(
-        group_size, "group_size", _codec("i32"), length=len(c_transa_array)
-    )
-    c_lda_array = call.sequence(lda_array, "lda_array", _codec("i32"), length=len(c_transa_array))
-    c_ldb_array = call.sequence(ldb_array, "ldb_array", _codec("i32"), length=len(c_transa_array))
-    c_beta_array = call.sequence(
-        beta_array, "beta_array", _codec("f64"), length=len(c_transa_array)
-    )
-    c_ldc_array = call.sequence(ldc_array, "ldc_array", _codec("i32"), length=len(c_transa_array))
-    if a_array is None:
-        call.absent("a_array", not sum(c_group_size))
-    if b_array is None:
-        call.absent("b_array", not sum(c_group_size))
-    if c_array is None:
-        call.absent("c_array", not sum(c_group_size))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, b_array, c_array):
-        status = _symbols.cublasDgemmGroupedBatched(
-            c_handle,
-            c_transa_array,
-            c_transb_array,
-            c_m_array,
-            c_n_array,
-            c_k_array,
-            c_alpha_array,
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    sum(c_group_size),
-                    "float64",
-                    call.grouped(c_group_size, c_transa_array, c_m_array, c_k_array, c_lda_array),
-                )
-            ),
-            c_lda_array,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    sum(c_group_size),
-                    "float64",
-                    call.grouped(c_group_size, c_transb_array, c_k_array, c_n_array, c_ldb_array),
-                )
-            ),
-            c_ldb_array,
-            c_beta_array,
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    sum(c_group_size),
-                    "float64",
-                    call.grouped(c_group_size, (), c_m_array, c_n_array, c_ldc_array),
-                    written=True,
-                )
-            ),
-            c_ldc_array,
-            call.i32(len(c_transa_array), "group_count"),
-            c_group_size,
-        )
-        if status:
-            raise _error("cublasDgemmGroupedBatched", status)
+
+
+@_table("cublasDgemmGroupedBatched_64")
+def _dgemm_grouped_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa_array=call.Sequence(_codec("@Operation")),
+        transb_array=call.Sequence(_codec("@Operation"), length="group_count"),
+        m_array=call.Sequence(_codec("i64"), length="group_count"),
+        n_array=call.Sequence(_codec("i64"), length="group_count"),
+        k_array=call.Sequence(_codec("i64"), length="group_count"),
+        alpha_array=call.Sequence(_codec("f64"), length="group_count"),
+        a_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "float64",
+            "grouped(group_size, transa_array, m_array, k_array, lda_array)",
+            optional=call.IF_EMPTY,
+        ),
+        lda_array=call.Sequence(_codec("i64"), length="group_count"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "float64",
+            "grouped(group_size, transb_array, k_array, n_array, ldb_array)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb_array=call.Sequence(_codec("i64"), length="group_count"),
+        beta_array=call.Sequence(_codec("f64"), length="group_count"),
+        c_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "float64",
+            "grouped(group_size, (), m_array, n_array, ldc_array)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc_array=call.Sequence(_codec("i64"), length="group_count"),
+        group_count=call.Number("i64", value="len(transa_array)"),
+        group_size=call.Sequence(_codec("i64"), length="group_count"),
+    ).where(gpu.OnHandle("handle", "a_array", "b_array", "c_array"))
 
 
 def dgemm_grouped_batched_64(
@@ -5270,87 +4197,74 @@ def dgemm_grouped_batched_64(
     `ldc_array` is a sequence on the host, of length `len(transa_array)`.
     `group_size` is a sequence on the host, of length `len(transa_array)`.
     """
-    c_transa_array = call.sequence(transa_array, "transa_array", _codec("@Operation"))
-    c_transb_array = call.sequence(
-        transb_array, "transb_array", _codec("@Operation"), length=len(c_transa_array)
+    _dgemm_grouped_batched_64(
+        handle,
+        transa_array,
+        transb_array,
+        m_array,
+        n_array,
+        k_array,
+        alpha_array,
+        a_array,
+        lda_array,
+        b_array,
+        ldb_array,
+        beta_array,
+        c_array,
+        ldc_array,
+        group_size,
     )
-    c_m_array = call.sequence(m_array, "m_array", _codec("i64"), length=len(c_transa_array))
-    c_n_array = call.sequence(n_array, "n_array", _codec("i64"), length=len(c_transa_array))
-    c_k_array = call.sequence(k_array, "k_array", _codec("i64"), length=len(c_transa_array))
-    c_alpha_array = call.sequence(
-        alpha_array, "alpha_array", _codec("f64"), length=len(c_transa_array)
-    )
-    c_group_size = call.sequence(
-        group_size, "group_size", _codec("i64"), length=len(c_transa_array)
-    )
-    c_lda_array = call.sequence(lda_array, "lda_array", _codec("i64"), length=len(c_transa_array))
-    c_ldb_array = call.sequence(ldb_array, "ldb_array", _codec("i64"), length=len(c_transa_array))
-    c_beta_array = call.sequence(
-        beta_array, "beta_array", _codec("f64"), length=len(c_transa_array)
-    )
-    c_ldc_array = call.sequence(ldc_array, "ldc_array", _codec("i64"), length=len(c_transa_array))
-    if a_array is None:
-        call.absent("a_array", not sum(c_group_size))
-    if b_array is None:
-        call.absent("b_array", not sum(c_group_size))
-    if c_array is None:
-        call.absent("c_array", not sum(c_group_size))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, b_array, c_array):
-        status = _symbols.cublasDgemmGroupedBatched_64(
-            c_handle,
-            c_transa_array,
-            c_transb_array,
-            c_m_array,
-            c_n_array,
-            c_k_array,
-            c_alpha_array,
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    sum(c_group_size),
-                    "float64",
-                    call.grouped(c_group_size, c_transa_array, c_m_array, c_k_array, c_lda_array),
-                )
-            ),
-            c_lda_array,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    sum(c_group_size),
-                    "float64",
-                    call.grouped(c_group_size, c_transb_array, c_k_array, c_n_array, c_ldb_array),
-                )
-            ),
-            c_ldb_array,
-            c_beta_array,
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    sum(c_group_size),
-                    "float64",
-                    call.grouped(c_group_size, (), c_m_array, c_n_array, c_ldc_array),
-                    written=True,
-                )
-            ),
-            c_ldc_array,
-            call.i64(len(c_transa_array), "group_count"),
-            c_group_size,
-        )
-        if status:
-            raise _error("cublasDgemmGroupedBatched_64", status)
+
+
+@_table("cublasGemmGroupedBatchedEx")
+def _gemm_grouped_batched_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa_array=call.Sequence(_codec("@Operation")),
+        transb_array=call.Sequence(_codec("@Operation"), length="group_count"),
+        m_array=call.Sequence(_codec("i32"), length="group_count"),
+        n_array=call.Sequence(_codec("i32"), length="group_count"),
+        k_array=call.Sequence(_codec("i32"), length="group_count"),
+        alpha_array=gpu.Scalar(
+            "library._COMPLEX_SCALE.get(compute_type) if c_type in (library.DataType.C_32F, library.DataType.C_64F) else library._REAL_SCALE.get(compute_type)",
+            length="group_count",
+        ),
+        a_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "library._DTYPE.get(a_type)",
+            "grouped(group_size, transa_array, m_array, k_array, lda_array)",
+            optional=call.IF_EMPTY,
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda_array=call.Sequence(_codec("i32"), length="group_count"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "library._DTYPE.get(b_type)",
+            "grouped(group_size, transb_array, k_array, n_array, ldb_array)",
+            optional=call.IF_EMPTY,
+        ),
+        b_type=call.Enum(cublas.DataType),
+        ldb_array=call.Sequence(_codec("i32"), length="group_count"),
+        beta_array=gpu.Scalar(
+            "library._COMPLEX_SCALE.get(compute_type) if c_type in (library.DataType.C_32F, library.DataType.C_64F) else library._REAL_SCALE.get(compute_type)",
+            length="group_count",
+        ),
+        c_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "library._DTYPE.get(c_type)",
+            "grouped(group_size, (), m_array, n_array, ldc_array)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc_array=call.Sequence(_codec("i32"), length="group_count"),
+        group_count=call.Number("i32", value="len(transa_array)"),
+        group_size=call.Sequence(_codec("i32"), length="group_count"),
+        compute_type=call.Enum(cublas.ComputeType),
+    ).where(gpu.OnHandle("handle", "a_array", "b_array", "c_array"))
 
 
 def gemm_grouped_batched_ex(
@@ -5400,107 +4314,78 @@ def gemm_grouped_batched_ex(
     `ldc_array` is a sequence on the host, of length `len(transa_array)`.
     `group_size` is a sequence on the host, of length `len(transa_array)`.
     """
-    c_transa_array = call.sequence(transa_array, "transa_array", _codec("@Operation"))
-    c_transb_array = call.sequence(
-        transb_array, "transb_array", _codec("@Operation"), length=len(c_transa_array)
+    _gemm_grouped_batched_ex(
+        handle,
+        transa_array,
+        transb_array,
+        m_array,
+        n_array,
+        k_array,
+        alpha_array,
+        a_array,
+        a_type,
+        lda_array,
+        b_array,
+        b_type,
+        ldb_array,
+        beta_array,
+        c_array,
+        c_type,
+        ldc_array,
+        group_size,
+        compute_type,
     )
-    c_m_array = call.sequence(m_array, "m_array", _codec("i32"), length=len(c_transa_array))
-    c_n_array = call.sequence(n_array, "n_array", _codec("i32"), length=len(c_transa_array))
-    c_k_array = call.sequence(k_array, "k_array", _codec("i32"), length=len(c_transa_array))
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
-    c_group_size = call.sequence(
-        group_size, "group_size", _codec("i32"), length=len(c_transa_array)
-    )
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    c_lda_array = call.sequence(lda_array, "lda_array", _codec("i32"), length=len(c_transa_array))
-    b_type = call.enum(b_type, "b_type", cublas.DataType)
-    c_ldb_array = call.sequence(ldb_array, "ldb_array", _codec("i32"), length=len(c_transa_array))
-    c_ldc_array = call.sequence(ldc_array, "ldc_array", _codec("i32"), length=len(c_transa_array))
-    if a_array is None:
-        call.absent("a_array", not sum(c_group_size))
-    if b_array is None:
-        call.absent("b_array", not sum(c_group_size))
-    if c_array is None:
-        call.absent("c_array", not sum(c_group_size))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, b_array, c_array):
-        status = _symbols.cublasGemmGroupedBatchedEx(
-            c_handle,
-            c_transa_array,
-            c_transb_array,
-            c_m_array,
-            c_n_array,
-            c_k_array,
-            gpu.scalar(
-                alpha_array,
-                "alpha_array",
-                (
-                    cublas._COMPLEX_SCALE.get(compute_type)
-                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                    else cublas._REAL_SCALE.get(compute_type)
-                ),
-                length=len(c_transa_array),
-            ),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    sum(c_group_size),
-                    cublas._DTYPE.get(a_type),
-                    call.grouped(c_group_size, c_transa_array, c_m_array, c_k_array, c_lda_array),
-                )
-            ),
-            a_type,
-            c_lda_array,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    sum(c_group_size),
-                    cublas._DTYPE.get(b_type),
-                    call.grouped(c_group_size, c_transb_array, c_k_array, c_n_array, c_ldb_array),
-                )
-            ),
-            b_type,
-            c_ldb_array,
-            gpu.scalar(
-                beta_array,
-                "beta_array",
-                (
-                    cublas._COMPLEX_SCALE.get(compute_type)
-                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                    else cublas._REAL_SCALE.get(compute_type)
-                ),
-                length=len(c_transa_array),
-            ),
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    sum(c_group_size),
-                    cublas._DTYPE.get(c_type),
-                    call.grouped(c_group_size, (), c_m_array, c_n_array, c_ldc_array),
-                    written=True,
-                )
-            ),
-            c_type,
-            c_ldc_array,
-            call.i32(len(c_transa_array), "group_count"),
-            c_group_size,
-            compute_type,
-        )
-        if status:
-            raise _error("cublasGemmGroupedBatchedEx", status)
+
+
+@_table("cublasGemmGroupedBatchedEx_64")
+def _gemm_grouped_batched_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa_array=call.Sequence(_codec("@Operation")),
+        transb_array=call.Sequence(_codec("@Operation"), length="group_count"),
+        m_array=call.Sequence(_codec("i64"), length="group_count"),
+        n_array=call.Sequence(_codec("i64"), length="group_count"),
+        k_array=call.Sequence(_codec("i64"), length="group_count"),
+        alpha_array=gpu.Scalar(
+            "library._COMPLEX_SCALE.get(compute_type) if c_type in (library.DataType.C_32F, library.DataType.C_64F) else library._REAL_SCALE.get(compute_type)",
+            length="group_count",
+        ),
+        a_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "library._DTYPE.get(a_type)",
+            "grouped(group_size, transa_array, m_array, k_array, lda_array)",
+            optional=call.IF_EMPTY,
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda_array=call.Sequence(_codec("i64"), length="group_count"),
+        b_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "library._DTYPE.get(b_type)",
+            "grouped(group_size, transb_array, k_array, n_array, ldb_array)",
+            optional=call.IF_EMPTY,
+        ),
+        b_type=call.Enum(cublas.DataType),
+        ldb_array=call.Sequence(_codec("i64"), length="group_count"),
+        beta_array=gpu.Scalar(
+            "library._COMPLEX_SCALE.get(compute_type) if c_type in (library.DataType.C_32F, library.DataType.C_64F) else library._REAL_SCALE.get(compute_type)",
+            length="group_count",
+        ),
+        c_array=gpu.PointerTable(
+            "handle",
+            "sum(group_size)",
+            "library._DTYPE.get(c_type)",
+            "grouped(group_size, (), m_array, n_array, ldc_array)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc_array=call.Sequence(_codec("i64"), length="group_count"),
+        group_count=call.Number("i64", value="len(transa_array)"),
+        group_size=call.Sequence(_codec("i64"), length="group_count"),
+        compute_type=call.Enum(cublas.ComputeType),
+    ).where(gpu.OnHandle("handle", "a_array", "b_array", "c_array"))
 
 
 def gemm_grouped_batched_ex_64(
@@ -5550,107 +4435,61 @@ def gemm_grouped_batched_ex_64(
     `ldc_array` is a sequence on the host, of length `len(transa_array)`.
     `group_size` is a sequence on the host, of length `len(transa_array)`.
     """
-    c_transa_array = call.sequence(transa_array, "transa_array", _codec("@Operation"))
-    c_transb_array = call.sequence(
-        transb_array, "transb_array", _codec("@Operation"), length=len(c_transa_array)
+    _gemm_grouped_batched_ex_64(
+        handle,
+        transa_array,
+        transb_array,
+        m_array,
+        n_array,
+        k_array,
+        alpha_array,
+        a_array,
+        a_type,
+        lda_array,
+        b_array,
+        b_type,
+        ldb_array,
+        beta_array,
+        c_array,
+        c_type,
+        ldc_array,
+        group_size,
+        compute_type,
     )
-    c_m_array = call.sequence(m_array, "m_array", _codec("i64"), length=len(c_transa_array))
-    c_n_array = call.sequence(n_array, "n_array", _codec("i64"), length=len(c_transa_array))
-    c_k_array = call.sequence(k_array, "k_array", _codec("i64"), length=len(c_transa_array))
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
-    c_group_size = call.sequence(
-        group_size, "group_size", _codec("i64"), length=len(c_transa_array)
-    )
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    c_lda_array = call.sequence(lda_array, "lda_array", _codec("i64"), length=len(c_transa_array))
-    b_type = call.enum(b_type, "b_type", cublas.DataType)
-    c_ldb_array = call.sequence(ldb_array, "ldb_array", _codec("i64"), length=len(c_transa_array))
-    c_ldc_array = call.sequence(ldc_array, "ldc_array", _codec("i64"), length=len(c_transa_array))
-    if a_array is None:
-        call.absent("a_array", not sum(c_group_size))
-    if b_array is None:
-        call.absent("b_array", not sum(c_group_size))
-    if c_array is None:
-        call.absent("c_array", not sum(c_group_size))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, b_array, c_array):
-        status = _symbols.cublasGemmGroupedBatchedEx_64(
-            c_handle,
-            c_transa_array,
-            c_transb_array,
-            c_m_array,
-            c_n_array,
-            c_k_array,
-            gpu.scalar(
-                alpha_array,
-                "alpha_array",
-                (
-                    cublas._COMPLEX_SCALE.get(compute_type)
-                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                    else cublas._REAL_SCALE.get(compute_type)
-                ),
-                length=len(c_transa_array),
-            ),
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    sum(c_group_size),
-                    cublas._DTYPE.get(a_type),
-                    call.grouped(c_group_size, c_transa_array, c_m_array, c_k_array, c_lda_array),
-                )
-            ),
-            a_type,
-            c_lda_array,
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    sum(c_group_size),
-                    cublas._DTYPE.get(b_type),
-                    call.grouped(c_group_size, c_transb_array, c_k_array, c_n_array, c_ldb_array),
-                )
-            ),
-            b_type,
-            c_ldb_array,
-            gpu.scalar(
-                beta_array,
-                "beta_array",
-                (
-                    cublas._COMPLEX_SCALE.get(compute_type)
-                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                    else cublas._REAL_SCALE.get(compute_type)
-                ),
-                length=len(c_transa_array),
-            ),
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    sum(c_group_size),
-                    cublas._DTYPE.get(c_type),
-                    call.grouped(c_group_size, (), c_m_array, c_n_array, c_ldc_array),
-                    written=True,
-                )
-            ),
-            c_type,
-            c_ldc_array,
-            call.i64(len(c_transa_array), "group_count"),
-            c_group_size,
-            compute_type,
-        )
-        if status:
-            raise _error("cublasGemmGroupedBatchedEx_64", status)
+
+
+@_table("cublasStrsmBatched")
+def _strsm_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float32",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float32",
+            "strided(m, n, ldb)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
 
 
 def strsm_batched(
@@ -5680,57 +4519,41 @@ def strsm_batched(
     addresses. The call may write to them. `b` may be None only where the call does not use
     it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    batch_count = call.i32(batch_count, "batch_count")
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    if a is None:
-        call.absent("a", not batch_count)
-    if b is None:
-        call.absent("b", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b):
-        status = _symbols.cublasStrsmBatched(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a,
-                    "a",
-                    handle,
-                    batch_count,
-                    "float32",
-                    (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.pointer_table(
-                    b, "b", handle, batch_count, "float32", call.strided(m, n, ldb), written=True
-                )
-            ),
-            ldb,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasStrsmBatched", status)
+    _strsm_batched(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, batch_count)
+
+
+@_table("cublasStrsmBatched_64")
+def _strsm_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float32",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float32",
+            "strided(m, n, ldb)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
 
 
 def strsm_batched_64(
@@ -5760,58 +4583,41 @@ def strsm_batched_64(
     addresses. The call may write to them. `b` may be None only where the call does not use
     it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_batch_count = call.i64(batch_count, "batch_count")
-    batch_count = int(batch_count)
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    if a is None:
-        call.absent("a", not batch_count)
-    if b is None:
-        call.absent("b", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b):
-        status = _symbols.cublasStrsmBatched_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a,
-                    "a",
-                    handle,
-                    batch_count,
-                    "float32",
-                    (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.pointer_table(
-                    b, "b", handle, batch_count, "float32", call.strided(m, n, ldb), written=True
-                )
-            ),
-            c_ldb,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasStrsmBatched_64", status)
+    _strsm_batched_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, batch_count)
+
+
+@_table("cublasDtrsmBatched")
+def _dtrsm_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float64",
+            "strided(m, n, ldb)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
 
 
 def dtrsm_batched(
@@ -5841,57 +4647,41 @@ def dtrsm_batched(
     addresses. The call may write to them. `b` may be None only where the call does not use
     it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    batch_count = call.i32(batch_count, "batch_count")
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    if a is None:
-        call.absent("a", not batch_count)
-    if b is None:
-        call.absent("b", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b):
-        status = _symbols.cublasDtrsmBatched(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a,
-                    "a",
-                    handle,
-                    batch_count,
-                    "float64",
-                    (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.pointer_table(
-                    b, "b", handle, batch_count, "float64", call.strided(m, n, ldb), written=True
-                )
-            ),
-            ldb,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasDtrsmBatched", status)
+    _dtrsm_batched(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, batch_count)
+
+
+@_table("cublasDtrsmBatched_64")
+def _dtrsm_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "float64",
+            "strided(m, n, ldb)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
 
 
 def dtrsm_batched_64(
@@ -5921,58 +4711,41 @@ def dtrsm_batched_64(
     addresses. The call may write to them. `b` may be None only where the call does not use
     it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_batch_count = call.i64(batch_count, "batch_count")
-    batch_count = int(batch_count)
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    if a is None:
-        call.absent("a", not batch_count)
-    if b is None:
-        call.absent("b", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b):
-        status = _symbols.cublasDtrsmBatched_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a,
-                    "a",
-                    handle,
-                    batch_count,
-                    "float64",
-                    (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.pointer_table(
-                    b, "b", handle, batch_count, "float64", call.strided(m, n, ldb), written=True
-                )
-            ),
-            c_ldb,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasDtrsmBatched_64", status)
+    _dtrsm_batched_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, batch_count)
+
+
+@_table("cublasCtrsmBatched")
+def _ctrsm_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(m, n, ldb)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
 
 
 def ctrsm_batched(
@@ -6002,57 +4775,41 @@ def ctrsm_batched(
     addresses. The call may write to them. `b` may be None only where the call does not use
     it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    batch_count = call.i32(batch_count, "batch_count")
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    if a is None:
-        call.absent("a", not batch_count)
-    if b is None:
-        call.absent("b", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b):
-        status = _symbols.cublasCtrsmBatched(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a,
-                    "a",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.pointer_table(
-                    b, "b", handle, batch_count, "complex64", call.strided(m, n, ldb), written=True
-                )
-            ),
-            ldb,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasCtrsmBatched", status)
+    _ctrsm_batched(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, batch_count)
+
+
+@_table("cublasCtrsmBatched_64")
+def _ctrsm_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex64",
+            "strided(m, n, ldb)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
 
 
 def ctrsm_batched_64(
@@ -6082,58 +4839,41 @@ def ctrsm_batched_64(
     addresses. The call may write to them. `b` may be None only where the call does not use
     it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_batch_count = call.i64(batch_count, "batch_count")
-    batch_count = int(batch_count)
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    if a is None:
-        call.absent("a", not batch_count)
-    if b is None:
-        call.absent("b", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b):
-        status = _symbols.cublasCtrsmBatched_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a,
-                    "a",
-                    handle,
-                    batch_count,
-                    "complex64",
-                    (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.pointer_table(
-                    b, "b", handle, batch_count, "complex64", call.strided(m, n, ldb), written=True
-                )
-            ),
-            c_ldb,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasCtrsmBatched_64", status)
+    _ctrsm_batched_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, batch_count)
+
+
+@_table("cublasZtrsmBatched")
+def _ztrsm_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex128",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex128",
+            "strided(m, n, ldb)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        batch_count=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
 
 
 def ztrsm_batched(
@@ -6163,57 +4903,41 @@ def ztrsm_batched(
     addresses. The call may write to them. `b` may be None only where the call does not use
     it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    batch_count = call.i32(batch_count, "batch_count")
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    if a is None:
-        call.absent("a", not batch_count)
-    if b is None:
-        call.absent("b", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b):
-        status = _symbols.cublasZtrsmBatched(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a,
-                    "a",
-                    handle,
-                    batch_count,
-                    "complex128",
-                    (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.pointer_table(
-                    b, "b", handle, batch_count, "complex128", call.strided(m, n, ldb), written=True
-                )
-            ),
-            ldb,
-            batch_count,
-        )
-        if status:
-            raise _error("cublasZtrsmBatched", status)
+    _ztrsm_batched(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, batch_count)
+
+
+@_table("cublasZtrsmBatched_64")
+def _ztrsm_batched_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex128",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.PointerTable(
+            "handle",
+            "batch_count",
+            "complex128",
+            "strided(m, n, ldb)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i64"),
+        batch_count=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
 
 
 def ztrsm_batched_64(
@@ -6243,58 +4967,25 @@ def ztrsm_batched_64(
     addresses. The call may write to them. `b` may be None only where the call does not use
     it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_batch_count = call.i64(batch_count, "batch_count")
-    batch_count = int(batch_count)
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    if a is None:
-        call.absent("a", not batch_count)
-    if b is None:
-        call.absent("b", not batch_count)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b):
-        status = _symbols.cublasZtrsmBatched_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a,
-                    "a",
-                    handle,
-                    batch_count,
-                    "complex128",
-                    (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.pointer_table(
-                    b, "b", handle, batch_count, "complex128", call.strided(m, n, ldb), written=True
-                )
-            ),
-            c_ldb,
-            c_batch_count,
-        )
-        if status:
-            raise _error("cublasZtrsmBatched_64", status)
+    _ztrsm_batched_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, batch_count)
+
+
+@_table("cublasSmatinvBatched")
+def _smatinv_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        a=gpu.PointerTable(
+            "handle", "batch_size", "float32", "strided(n, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        a_inv=gpu.PointerTable(
+            "handle", "batch_size", "float32", "strided(n, n, lda_inv)", written=True
+        ),
+        lda_inv=call.Number("i32"),
+        info=gpu.Array("int32", "batch_size", written=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "a_inv", "info"))
 
 
 def smatinv_batched(
@@ -6317,40 +5008,25 @@ def smatinv_batched(
     their addresses. The call may write to them.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lda_inv = call.i32(lda_inv, "lda_inv")
-    if a is None:
-        call.absent("a", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, a_inv, info):
-        status = _symbols.cublasSmatinvBatched(
-            c_handle,
-            n,
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a, "a", handle, batch_size, "float32", call.strided(n, n, lda)
-                )
-            ),
-            lda,
-            gpu.pointer_table(
-                a_inv,
-                "a_inv",
-                handle,
-                batch_size,
-                "float32",
-                call.strided(n, n, lda_inv),
-                written=True,
-            ),
-            lda_inv,
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            batch_size,
-        )
-        if status:
-            raise _error("cublasSmatinvBatched", status)
+    _smatinv_batched(handle, n, a, lda, a_inv, lda_inv, info, batch_size)
+
+
+@_table("cublasDmatinvBatched")
+def _dmatinv_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        a=gpu.PointerTable(
+            "handle", "batch_size", "float64", "strided(n, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        a_inv=gpu.PointerTable(
+            "handle", "batch_size", "float64", "strided(n, n, lda_inv)", written=True
+        ),
+        lda_inv=call.Number("i32"),
+        info=gpu.Array("int32", "batch_size", written=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "a_inv", "info"))
 
 
 def dmatinv_batched(
@@ -6373,40 +5049,25 @@ def dmatinv_batched(
     their addresses. The call may write to them.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lda_inv = call.i32(lda_inv, "lda_inv")
-    if a is None:
-        call.absent("a", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, a_inv, info):
-        status = _symbols.cublasDmatinvBatched(
-            c_handle,
-            n,
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a, "a", handle, batch_size, "float64", call.strided(n, n, lda)
-                )
-            ),
-            lda,
-            gpu.pointer_table(
-                a_inv,
-                "a_inv",
-                handle,
-                batch_size,
-                "float64",
-                call.strided(n, n, lda_inv),
-                written=True,
-            ),
-            lda_inv,
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            batch_size,
-        )
-        if status:
-            raise _error("cublasDmatinvBatched", status)
+    _dmatinv_batched(handle, n, a, lda, a_inv, lda_inv, info, batch_size)
+
+
+@_table("cublasCmatinvBatched")
+def _cmatinv_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        a=gpu.PointerTable(
+            "handle", "batch_size", "complex64", "strided(n, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        a_inv=gpu.PointerTable(
+            "handle", "batch_size", "complex64", "strided(n, n, lda_inv)", written=True
+        ),
+        lda_inv=call.Number("i32"),
+        info=gpu.Array("int32", "batch_size", written=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "a_inv", "info"))
 
 
 def cmatinv_batched(
@@ -6429,40 +5090,25 @@ def cmatinv_batched(
     their addresses. The call may write to them.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lda_inv = call.i32(lda_inv, "lda_inv")
-    if a is None:
-        call.absent("a", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, a_inv, info):
-        status = _symbols.cublasCmatinvBatched(
-            c_handle,
-            n,
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a, "a", handle, batch_size, "complex64", call.strided(n, n, lda)
-                )
-            ),
-            lda,
-            gpu.pointer_table(
-                a_inv,
-                "a_inv",
-                handle,
-                batch_size,
-                "complex64",
-                call.strided(n, n, lda_inv),
-                written=True,
-            ),
-            lda_inv,
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            batch_size,
-        )
-        if status:
-            raise _error("cublasCmatinvBatched", status)
+    _cmatinv_batched(handle, n, a, lda, a_inv, lda_inv, info, batch_size)
+
+
+@_table("cublasZmatinvBatched")
+def _zmatinv_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        a=gpu.PointerTable(
+            "handle", "batch_size", "complex128", "strided(n, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        a_inv=gpu.PointerTable(
+            "handle", "batch_size", "complex128", "strided(n, n, lda_inv)", written=True
+        ),
+        lda_inv=call.Number("i32"),
+        info=gpu.Array("int32", "batch_size", written=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "a_inv", "info"))
 
 
 def zmatinv_batched(
@@ -6485,40 +5131,28 @@ def zmatinv_batched(
     their addresses. The call may write to them.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lda_inv = call.i32(lda_inv, "lda_inv")
-    if a is None:
-        call.absent("a", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, a_inv, info):
-        status = _symbols.cublasZmatinvBatched(
-            c_handle,
-            n,
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a, "a", handle, batch_size, "complex128", call.strided(n, n, lda)
-                )
-            ),
-            lda,
-            gpu.pointer_table(
-                a_inv,
-                "a_inv",
-                handle,
-                batch_size,
-                "complex128",
-                call.strided(n, n, lda_inv),
-                written=True,
-            ),
-            lda_inv,
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            batch_size,
-        )
-        if status:
-            raise _error("cublasZmatinvBatched", status)
+    _zmatinv_batched(handle, n, a, lda, a_inv, lda_inv, info, batch_size)
+
+
+@_table("cublasSgeqrfBatched")
+def _sgeqrf_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "float32",
+            "strided(m, n, lda)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        tau_array=gpu.PointerTable("handle", "batch_size", "float32", "min(m, n)", written=True),
+        info=call.Output("i32"),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a_array", "tau_array"))
 
 
 def sgeqrf_batched(
@@ -6540,42 +5174,28 @@ def sgeqrf_batched(
     their addresses. The call may write to them.
     Returns `info`.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_info = call.i32_cell()
-    if a_array is None:
-        call.absent("a_array", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, tau_array):
-        status = _symbols.cublasSgeqrfBatched(
-            c_handle,
-            m,
-            n,
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_size,
-                    "float32",
-                    call.strided(m, n, lda),
-                    written=True,
-                )
-            ),
-            lda,
-            gpu.pointer_table(
-                tau_array, "tau_array", handle, batch_size, "float32", min(m, n), written=True
-            ),
-            c_info,
-            batch_size,
-        )
-        if status:
-            raise _error("cublasSgeqrfBatched", status)
-    return c_info[0]
+    return _sgeqrf_batched(handle, m, n, a_array, lda, tau_array, batch_size)
+
+
+@_table("cublasDgeqrfBatched")
+def _dgeqrf_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "float64",
+            "strided(m, n, lda)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        tau_array=gpu.PointerTable("handle", "batch_size", "float64", "min(m, n)", written=True),
+        info=call.Output("i32"),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a_array", "tau_array"))
 
 
 def dgeqrf_batched(
@@ -6597,42 +5217,28 @@ def dgeqrf_batched(
     their addresses. The call may write to them.
     Returns `info`.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_info = call.i32_cell()
-    if a_array is None:
-        call.absent("a_array", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, tau_array):
-        status = _symbols.cublasDgeqrfBatched(
-            c_handle,
-            m,
-            n,
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_size,
-                    "float64",
-                    call.strided(m, n, lda),
-                    written=True,
-                )
-            ),
-            lda,
-            gpu.pointer_table(
-                tau_array, "tau_array", handle, batch_size, "float64", min(m, n), written=True
-            ),
-            c_info,
-            batch_size,
-        )
-        if status:
-            raise _error("cublasDgeqrfBatched", status)
-    return c_info[0]
+    return _dgeqrf_batched(handle, m, n, a_array, lda, tau_array, batch_size)
+
+
+@_table("cublasCgeqrfBatched")
+def _cgeqrf_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "complex64",
+            "strided(m, n, lda)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        tau_array=gpu.PointerTable("handle", "batch_size", "complex64", "min(m, n)", written=True),
+        info=call.Output("i32"),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a_array", "tau_array"))
 
 
 def cgeqrf_batched(
@@ -6655,42 +5261,28 @@ def cgeqrf_batched(
     their addresses. The call may write to them.
     Returns `info`.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_info = call.i32_cell()
-    if a_array is None:
-        call.absent("a_array", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, tau_array):
-        status = _symbols.cublasCgeqrfBatched(
-            c_handle,
-            m,
-            n,
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_size,
-                    "complex64",
-                    call.strided(m, n, lda),
-                    written=True,
-                )
-            ),
-            lda,
-            gpu.pointer_table(
-                tau_array, "tau_array", handle, batch_size, "complex64", min(m, n), written=True
-            ),
-            c_info,
-            batch_size,
-        )
-        if status:
-            raise _error("cublasCgeqrfBatched", status)
-    return c_info[0]
+    return _cgeqrf_batched(handle, m, n, a_array, lda, tau_array, batch_size)
+
+
+@_table("cublasZgeqrfBatched")
+def _zgeqrf_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "complex128",
+            "strided(m, n, lda)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        tau_array=gpu.PointerTable("handle", "batch_size", "complex128", "min(m, n)", written=True),
+        info=call.Output("i32"),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a_array", "tau_array"))
 
 
 def zgeqrf_batched(
@@ -6713,42 +5305,39 @@ def zgeqrf_batched(
     their addresses. The call may write to them.
     Returns `info`.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_info = call.i32_cell()
-    if a_array is None:
-        call.absent("a_array", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, tau_array):
-        status = _symbols.cublasZgeqrfBatched(
-            c_handle,
-            m,
-            n,
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_size,
-                    "complex128",
-                    call.strided(m, n, lda),
-                    written=True,
-                )
-            ),
-            lda,
-            gpu.pointer_table(
-                tau_array, "tau_array", handle, batch_size, "complex128", min(m, n), written=True
-            ),
-            c_info,
-            batch_size,
-        )
-        if status:
-            raise _error("cublasZgeqrfBatched", status)
-    return c_info[0]
+    return _zgeqrf_batched(handle, m, n, a_array, lda, tau_array, batch_size)
+
+
+@_table("cublasSgelsBatched")
+def _sgels_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "float32",
+            "strided(m, n, lda)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        c_array=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "float32",
+            "strided(m, nrhs, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        info=call.Output("i32"),
+        dev_info_array=gpu.Array("int32", "batch_size", written=True, optional=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a_array", "c_array", "dev_info_array"))
 
 
 def sgels_batched(
@@ -6778,66 +5367,41 @@ def sgels_batched(
     write to it.
     Returns `info`.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldc = call.i32(ldc, "ldc")
-    c_info = call.i32_cell()
-    if a_array is None:
-        call.absent("a_array", not batch_size)
-    if c_array is None:
-        call.absent("c_array", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, c_array, dev_info_array):
-        status = _symbols.cublasSgelsBatched(
-            c_handle,
-            call.enum(trans, "trans", cublas.Operation),
-            m,
-            n,
-            nrhs,
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_size,
-                    "float32",
-                    call.strided(m, n, lda),
-                    written=True,
-                )
-            ),
-            lda,
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    batch_size,
-                    "float32",
-                    call.strided(m, nrhs, ldc),
-                    written=True,
-                )
-            ),
-            ldc,
-            c_info,
-            (
-                None
-                if dev_info_array is None
-                else gpu.device(
-                    dev_info_array, "dev_info_array", "int32", 4 * batch_size, written=True
-                )
-            ),
-            batch_size,
-        )
-        if status:
-            raise _error("cublasSgelsBatched", status)
-    return c_info[0]
+    return _sgels_batched(
+        handle, trans, m, n, nrhs, a_array, lda, c_array, ldc, dev_info_array, batch_size
+    )
+
+
+@_table("cublasDgelsBatched")
+def _dgels_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "float64",
+            "strided(m, n, lda)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        c_array=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "float64",
+            "strided(m, nrhs, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        info=call.Output("i32"),
+        dev_info_array=gpu.Array("int32", "batch_size", written=True, optional=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a_array", "c_array", "dev_info_array"))
 
 
 def dgels_batched(
@@ -6867,66 +5431,41 @@ def dgels_batched(
     write to it.
     Returns `info`.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldc = call.i32(ldc, "ldc")
-    c_info = call.i32_cell()
-    if a_array is None:
-        call.absent("a_array", not batch_size)
-    if c_array is None:
-        call.absent("c_array", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, c_array, dev_info_array):
-        status = _symbols.cublasDgelsBatched(
-            c_handle,
-            call.enum(trans, "trans", cublas.Operation),
-            m,
-            n,
-            nrhs,
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_size,
-                    "float64",
-                    call.strided(m, n, lda),
-                    written=True,
-                )
-            ),
-            lda,
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    batch_size,
-                    "float64",
-                    call.strided(m, nrhs, ldc),
-                    written=True,
-                )
-            ),
-            ldc,
-            c_info,
-            (
-                None
-                if dev_info_array is None
-                else gpu.device(
-                    dev_info_array, "dev_info_array", "int32", 4 * batch_size, written=True
-                )
-            ),
-            batch_size,
-        )
-        if status:
-            raise _error("cublasDgelsBatched", status)
-    return c_info[0]
+    return _dgels_batched(
+        handle, trans, m, n, nrhs, a_array, lda, c_array, ldc, dev_info_array, batch_size
+    )
+
+
+@_table("cublasCgelsBatched")
+def _cgels_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "complex64",
+            "strided(m, n, lda)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        c_array=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "complex64",
+            "strided(m, nrhs, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        info=call.Output("i32"),
+        dev_info_array=gpu.Array("int32", "batch_size", written=True, optional=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a_array", "c_array", "dev_info_array"))
 
 
 def cgels_batched(
@@ -6956,66 +5495,41 @@ def cgels_batched(
     write to it.
     Returns `info`.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldc = call.i32(ldc, "ldc")
-    c_info = call.i32_cell()
-    if a_array is None:
-        call.absent("a_array", not batch_size)
-    if c_array is None:
-        call.absent("c_array", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, c_array, dev_info_array):
-        status = _symbols.cublasCgelsBatched(
-            c_handle,
-            call.enum(trans, "trans", cublas.Operation),
-            m,
-            n,
-            nrhs,
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_size,
-                    "complex64",
-                    call.strided(m, n, lda),
-                    written=True,
-                )
-            ),
-            lda,
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    batch_size,
-                    "complex64",
-                    call.strided(m, nrhs, ldc),
-                    written=True,
-                )
-            ),
-            ldc,
-            c_info,
-            (
-                None
-                if dev_info_array is None
-                else gpu.device(
-                    dev_info_array, "dev_info_array", "int32", 4 * batch_size, written=True
-                )
-            ),
-            batch_size,
-        )
-        if status:
-            raise _error("cublasCgelsBatched", status)
-    return c_info[0]
+    return _cgels_batched(
+        handle, trans, m, n, nrhs, a_array, lda, c_array, ldc, dev_info_array, batch_size
+    )
+
+
+@_table("cublasZgelsBatched")
+def _zgels_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a_array=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "complex128",
+            "strided(m, n, lda)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        c_array=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "complex128",
+            "strided(m, nrhs, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        info=call.Output("i32"),
+        dev_info_array=gpu.Array("int32", "batch_size", written=True, optional=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a_array", "c_array", "dev_info_array"))
 
 
 def zgels_batched(
@@ -7045,66 +5559,29 @@ def zgels_batched(
     write to it.
     Returns `info`.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldc = call.i32(ldc, "ldc")
-    c_info = call.i32_cell()
-    if a_array is None:
-        call.absent("a_array", not batch_size)
-    if c_array is None:
-        call.absent("c_array", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, c_array, dev_info_array):
-        status = _symbols.cublasZgelsBatched(
-            c_handle,
-            call.enum(trans, "trans", cublas.Operation),
-            m,
-            n,
-            nrhs,
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array,
-                    "a_array",
-                    handle,
-                    batch_size,
-                    "complex128",
-                    call.strided(m, n, lda),
-                    written=True,
-                )
-            ),
-            lda,
-            (
-                None
-                if c_array is None
-                else gpu.pointer_table(
-                    c_array,
-                    "c_array",
-                    handle,
-                    batch_size,
-                    "complex128",
-                    call.strided(m, nrhs, ldc),
-                    written=True,
-                )
-            ),
-            ldc,
-            c_info,
-            (
-                None
-                if dev_info_array is None
-                else gpu.device(
-                    dev_info_array, "dev_info_array", "int32", 4 * batch_size, written=True
-                )
-            ),
-            batch_size,
-        )
-        if status:
-            raise _error("cublasZgelsBatched", status)
-    return c_info[0]
+    return _zgels_batched(
+        handle, trans, m, n, nrhs, a_array, lda, c_array, ldc, dev_info_array, batch_size
+    )
+
+
+@_table("cublasSgetrfBatched")
+def _sgetrf_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        a=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "float32",
+            "strided(n, n, lda)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        p=gpu.Array("int32", "n * batch_size", written=True, optional=True),
+        info=gpu.Array("int32", "batch_size", written=True, optional="p is None"),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "p", "info"))
 
 
 def sgetrf_batched(
@@ -7126,36 +5603,27 @@ def sgetrf_batched(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     `info` may be None only where the call does not use it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    if a is None:
-        call.absent("a", not batch_size)
-    if info is None:
-        call.absent("info", p is None or not 4 * batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, p, info):
-        status = _symbols.cublasSgetrfBatched(
-            c_handle,
-            n,
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a, "a", handle, batch_size, "float32", call.strided(n, n, lda), written=True
-                )
-            ),
-            lda,
-            None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size), written=True),
-            (
-                None
-                if info is None
-                else gpu.device(info, "info", "int32", 4 * batch_size, written=True)
-            ),
-            batch_size,
-        )
-        if status:
-            raise _error("cublasSgetrfBatched", status)
+    _sgetrf_batched(handle, n, a, lda, p, info, batch_size)
+
+
+@_table("cublasDgetrfBatched")
+def _dgetrf_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        a=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "float64",
+            "strided(n, n, lda)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        p=gpu.Array("int32", "n * batch_size", written=True, optional=True),
+        info=gpu.Array("int32", "batch_size", written=True, optional="p is None"),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "p", "info"))
 
 
 def dgetrf_batched(
@@ -7177,36 +5645,27 @@ def dgetrf_batched(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     `info` may be None only where the call does not use it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    if a is None:
-        call.absent("a", not batch_size)
-    if info is None:
-        call.absent("info", p is None or not 4 * batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, p, info):
-        status = _symbols.cublasDgetrfBatched(
-            c_handle,
-            n,
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a, "a", handle, batch_size, "float64", call.strided(n, n, lda), written=True
-                )
-            ),
-            lda,
-            None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size), written=True),
-            (
-                None
-                if info is None
-                else gpu.device(info, "info", "int32", 4 * batch_size, written=True)
-            ),
-            batch_size,
-        )
-        if status:
-            raise _error("cublasDgetrfBatched", status)
+    _dgetrf_batched(handle, n, a, lda, p, info, batch_size)
+
+
+@_table("cublasCgetrfBatched")
+def _cgetrf_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        a=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "complex64",
+            "strided(n, n, lda)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        p=gpu.Array("int32", "n * batch_size", written=True, optional=True),
+        info=gpu.Array("int32", "batch_size", written=True, optional="p is None"),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "p", "info"))
 
 
 def cgetrf_batched(
@@ -7228,36 +5687,27 @@ def cgetrf_batched(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     `info` may be None only where the call does not use it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    if a is None:
-        call.absent("a", not batch_size)
-    if info is None:
-        call.absent("info", p is None or not 4 * batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, p, info):
-        status = _symbols.cublasCgetrfBatched(
-            c_handle,
-            n,
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a, "a", handle, batch_size, "complex64", call.strided(n, n, lda), written=True
-                )
-            ),
-            lda,
-            None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size), written=True),
-            (
-                None
-                if info is None
-                else gpu.device(info, "info", "int32", 4 * batch_size, written=True)
-            ),
-            batch_size,
-        )
-        if status:
-            raise _error("cublasCgetrfBatched", status)
+    _cgetrf_batched(handle, n, a, lda, p, info, batch_size)
+
+
+@_table("cublasZgetrfBatched")
+def _zgetrf_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        a=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "complex128",
+            "strided(n, n, lda)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        p=gpu.Array("int32", "n * batch_size", written=True, optional=True),
+        info=gpu.Array("int32", "batch_size", written=True, optional="p is None"),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "p", "info"))
 
 
 def zgetrf_batched(
@@ -7279,36 +5729,31 @@ def zgetrf_batched(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     `info` may be None only where the call does not use it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    if a is None:
-        call.absent("a", not batch_size)
-    if info is None:
-        call.absent("info", p is None or not 4 * batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, p, info):
-        status = _symbols.cublasZgetrfBatched(
-            c_handle,
-            n,
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a, "a", handle, batch_size, "complex128", call.strided(n, n, lda), written=True
-                )
-            ),
-            lda,
-            None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size), written=True),
-            (
-                None
-                if info is None
-                else gpu.device(info, "info", "int32", 4 * batch_size, written=True)
-            ),
-            batch_size,
-        )
-        if status:
-            raise _error("cublasZgetrfBatched", status)
+    _zgetrf_batched(handle, n, a, lda, p, info, batch_size)
+
+
+@_table("cublasSgetriBatched")
+def _sgetri_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        a=gpu.PointerTable(
+            "handle", "batch_size", "float32", "strided(n, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        p=gpu.Array("int32", "n * batch_size", optional=True),
+        c=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "float32",
+            "strided(n, n, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        info=gpu.Array("int32", "batch_size", written=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "p", "c", "info"))
 
 
 def sgetri_batched(
@@ -7334,41 +5779,31 @@ def sgetri_batched(
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not batch_size)
-    if c is None:
-        call.absent("c", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, p, c, info):
-        status = _symbols.cublasSgetriBatched(
-            c_handle,
-            n,
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a, "a", handle, batch_size, "float32", call.strided(n, n, lda)
-                )
-            ),
-            lda,
-            None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size)),
-            (
-                None
-                if c is None
-                else gpu.pointer_table(
-                    c, "c", handle, batch_size, "float32", call.strided(n, n, ldc), written=True
-                )
-            ),
-            ldc,
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            batch_size,
-        )
-        if status:
-            raise _error("cublasSgetriBatched", status)
+    _sgetri_batched(handle, n, a, lda, p, c, ldc, info, batch_size)
+
+
+@_table("cublasDgetriBatched")
+def _dgetri_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        a=gpu.PointerTable(
+            "handle", "batch_size", "float64", "strided(n, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        p=gpu.Array("int32", "n * batch_size", optional=True),
+        c=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "float64",
+            "strided(n, n, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        info=gpu.Array("int32", "batch_size", written=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "p", "c", "info"))
 
 
 def dgetri_batched(
@@ -7394,41 +5829,31 @@ def dgetri_batched(
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not batch_size)
-    if c is None:
-        call.absent("c", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, p, c, info):
-        status = _symbols.cublasDgetriBatched(
-            c_handle,
-            n,
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a, "a", handle, batch_size, "float64", call.strided(n, n, lda)
-                )
-            ),
-            lda,
-            None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size)),
-            (
-                None
-                if c is None
-                else gpu.pointer_table(
-                    c, "c", handle, batch_size, "float64", call.strided(n, n, ldc), written=True
-                )
-            ),
-            ldc,
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            batch_size,
-        )
-        if status:
-            raise _error("cublasDgetriBatched", status)
+    _dgetri_batched(handle, n, a, lda, p, c, ldc, info, batch_size)
+
+
+@_table("cublasCgetriBatched")
+def _cgetri_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        a=gpu.PointerTable(
+            "handle", "batch_size", "complex64", "strided(n, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        p=gpu.Array("int32", "n * batch_size", optional=True),
+        c=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "complex64",
+            "strided(n, n, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        info=gpu.Array("int32", "batch_size", written=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "p", "c", "info"))
 
 
 def cgetri_batched(
@@ -7454,41 +5879,31 @@ def cgetri_batched(
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not batch_size)
-    if c is None:
-        call.absent("c", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, p, c, info):
-        status = _symbols.cublasCgetriBatched(
-            c_handle,
-            n,
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a, "a", handle, batch_size, "complex64", call.strided(n, n, lda)
-                )
-            ),
-            lda,
-            None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size)),
-            (
-                None
-                if c is None
-                else gpu.pointer_table(
-                    c, "c", handle, batch_size, "complex64", call.strided(n, n, ldc), written=True
-                )
-            ),
-            ldc,
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            batch_size,
-        )
-        if status:
-            raise _error("cublasCgetriBatched", status)
+    _cgetri_batched(handle, n, a, lda, p, c, ldc, info, batch_size)
+
+
+@_table("cublasZgetriBatched")
+def _zgetri_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        a=gpu.PointerTable(
+            "handle", "batch_size", "complex128", "strided(n, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        p=gpu.Array("int32", "n * batch_size", optional=True),
+        c=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "complex128",
+            "strided(n, n, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldc=call.Number("i32"),
+        info=gpu.Array("int32", "batch_size", written=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "p", "c", "info"))
 
 
 def zgetri_batched(
@@ -7514,41 +5929,33 @@ def zgetri_batched(
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not batch_size)
-    if c is None:
-        call.absent("c", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, p, c, info):
-        status = _symbols.cublasZgetriBatched(
-            c_handle,
-            n,
-            (
-                None
-                if a is None
-                else gpu.pointer_table(
-                    a, "a", handle, batch_size, "complex128", call.strided(n, n, lda)
-                )
-            ),
-            lda,
-            None if p is None else gpu.device(p, "p", "int32", 4 * (n * batch_size)),
-            (
-                None
-                if c is None
-                else gpu.pointer_table(
-                    c, "c", handle, batch_size, "complex128", call.strided(n, n, ldc), written=True
-                )
-            ),
-            ldc,
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            batch_size,
-        )
-        if status:
-            raise _error("cublasZgetriBatched", status)
+    _zgetri_batched(handle, n, a, lda, p, c, ldc, info, batch_size)
+
+
+@_table("cublasSgetrsBatched")
+def _sgetrs_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a_array=gpu.PointerTable(
+            "handle", "batch_size", "float32", "strided(n, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        dev_ipiv=gpu.Array("int32", "n * batch_size", optional=True),
+        b_array=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "float32",
+            "strided(n, nrhs, ldb)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        info=call.Output("i32"),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a_array", "dev_ipiv", "b_array"))
 
 
 def sgetrs_batched(
@@ -7575,56 +5982,33 @@ def sgetrs_batched(
     does not use it.
     Returns `info`.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    c_info = call.i32_cell()
-    if a_array is None:
-        call.absent("a_array", not batch_size)
-    if b_array is None:
-        call.absent("b_array", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, dev_ipiv, b_array):
-        status = _symbols.cublasSgetrsBatched(
-            c_handle,
-            call.enum(trans, "trans", cublas.Operation),
-            n,
-            nrhs,
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array, "a_array", handle, batch_size, "float32", call.strided(n, n, lda)
-                )
-            ),
-            lda,
-            (
-                None
-                if dev_ipiv is None
-                else gpu.device(dev_ipiv, "dev_ipiv", "int32", 4 * (n * batch_size))
-            ),
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    batch_size,
-                    "float32",
-                    call.strided(n, nrhs, ldb),
-                    written=True,
-                )
-            ),
-            ldb,
-            c_info,
-            batch_size,
-        )
-        if status:
-            raise _error("cublasSgetrsBatched", status)
-    return c_info[0]
+    return _sgetrs_batched(handle, trans, n, nrhs, a_array, lda, dev_ipiv, b_array, ldb, batch_size)
+
+
+@_table("cublasDgetrsBatched")
+def _dgetrs_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a_array=gpu.PointerTable(
+            "handle", "batch_size", "float64", "strided(n, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        dev_ipiv=gpu.Array("int32", "n * batch_size", optional=True),
+        b_array=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "float64",
+            "strided(n, nrhs, ldb)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        info=call.Output("i32"),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a_array", "dev_ipiv", "b_array"))
 
 
 def dgetrs_batched(
@@ -7651,56 +6035,33 @@ def dgetrs_batched(
     does not use it.
     Returns `info`.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    c_info = call.i32_cell()
-    if a_array is None:
-        call.absent("a_array", not batch_size)
-    if b_array is None:
-        call.absent("b_array", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, dev_ipiv, b_array):
-        status = _symbols.cublasDgetrsBatched(
-            c_handle,
-            call.enum(trans, "trans", cublas.Operation),
-            n,
-            nrhs,
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array, "a_array", handle, batch_size, "float64", call.strided(n, n, lda)
-                )
-            ),
-            lda,
-            (
-                None
-                if dev_ipiv is None
-                else gpu.device(dev_ipiv, "dev_ipiv", "int32", 4 * (n * batch_size))
-            ),
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    batch_size,
-                    "float64",
-                    call.strided(n, nrhs, ldb),
-                    written=True,
-                )
-            ),
-            ldb,
-            c_info,
-            batch_size,
-        )
-        if status:
-            raise _error("cublasDgetrsBatched", status)
-    return c_info[0]
+    return _dgetrs_batched(handle, trans, n, nrhs, a_array, lda, dev_ipiv, b_array, ldb, batch_size)
+
+
+@_table("cublasCgetrsBatched")
+def _cgetrs_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a_array=gpu.PointerTable(
+            "handle", "batch_size", "complex64", "strided(n, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        dev_ipiv=gpu.Array("int32", "n * batch_size", optional=True),
+        b_array=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "complex64",
+            "strided(n, nrhs, ldb)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        info=call.Output("i32"),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a_array", "dev_ipiv", "b_array"))
 
 
 def cgetrs_batched(
@@ -7727,56 +6088,33 @@ def cgetrs_batched(
     does not use it.
     Returns `info`.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    c_info = call.i32_cell()
-    if a_array is None:
-        call.absent("a_array", not batch_size)
-    if b_array is None:
-        call.absent("b_array", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, dev_ipiv, b_array):
-        status = _symbols.cublasCgetrsBatched(
-            c_handle,
-            call.enum(trans, "trans", cublas.Operation),
-            n,
-            nrhs,
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array, "a_array", handle, batch_size, "complex64", call.strided(n, n, lda)
-                )
-            ),
-            lda,
-            (
-                None
-                if dev_ipiv is None
-                else gpu.device(dev_ipiv, "dev_ipiv", "int32", 4 * (n * batch_size))
-            ),
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    batch_size,
-                    "complex64",
-                    call.strided(n, nrhs, ldb),
-                    written=True,
-                )
-            ),
-            ldb,
-            c_info,
-            batch_size,
-        )
-        if status:
-            raise _error("cublasCgetrsBatched", status)
-    return c_info[0]
+    return _cgetrs_batched(handle, trans, n, nrhs, a_array, lda, dev_ipiv, b_array, ldb, batch_size)
+
+
+@_table("cublasZgetrsBatched")
+def _zgetrs_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a_array=gpu.PointerTable(
+            "handle", "batch_size", "complex128", "strided(n, n, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        dev_ipiv=gpu.Array("int32", "n * batch_size", optional=True),
+        b_array=gpu.PointerTable(
+            "handle",
+            "batch_size",
+            "complex128",
+            "strided(n, nrhs, ldb)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        info=call.Output("i32"),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a_array", "dev_ipiv", "b_array"))
 
 
 def zgetrs_batched(
@@ -7803,53 +6141,4 @@ def zgetrs_batched(
     does not use it.
     Returns `info`.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    c_info = call.i32_cell()
-    if a_array is None:
-        call.absent("a_array", not batch_size)
-    if b_array is None:
-        call.absent("b_array", not batch_size)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a_array, dev_ipiv, b_array):
-        status = _symbols.cublasZgetrsBatched(
-            c_handle,
-            call.enum(trans, "trans", cublas.Operation),
-            n,
-            nrhs,
-            (
-                None
-                if a_array is None
-                else gpu.pointer_table(
-                    a_array, "a_array", handle, batch_size, "complex128", call.strided(n, n, lda)
-                )
-            ),
-            lda,
-            (
-                None
-                if dev_ipiv is None
-                else gpu.device(dev_ipiv, "dev_ipiv", "int32", 4 * (n * batch_size))
-            ),
-            (
-                None
-                if b_array is None
-                else gpu.pointer_table(
-                    b_array,
-                    "b_array",
-                    handle,
-                    batch_size,
-                    "complex128",
-                    call.strided(n, nrhs, ldb),
-                    written=True,
-                )
-            ),
-            ldb,
-            c_info,
-            batch_size,
-        )
-        if status:
-            raise _error("cublasZgetrsBatched", status)
-    return c_info[0]
+    return _zgetrs_batched(handle, trans, n, nrhs, a_array, lda, dev_ipiv, b_array, ldb, batch_size)

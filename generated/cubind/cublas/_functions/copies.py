@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 
 __all__ = [
     "set_vector",
@@ -30,6 +29,20 @@ __all__ = [
 ]
 
 
+@_table("cublasSetVector")
+def _set_vector() -> call.Table:
+    return call.Table(
+        n=call.Number("i32"),
+        elem_size=call.Number("i32"),
+        x=call.HostArray(nbytes="elem_size * strided(1, n, incx)"),
+        incx=call.Number("i32"),
+        device_ptr=gpu.Array(written=True, nbytes="elem_size * strided(1, n, incy)"),
+        incy=call.Number("i32"),
+    ).where(
+        call.Requires("n >= 0", "n must not be negative"), gpu.OnDefaultStream("x", "device_ptr")
+    )
+
+
 def set_vector(
     n: int, elem_size: int, x: hints.HostBuffer, incx: int, device_ptr: gpu.DeviceArray, incy: int
 ) -> None:
@@ -40,24 +53,21 @@ def set_vector(
     `x` is host memory, checked for size.
     `device_ptr` is device memory, checked for size. The call may write to it.
     """
-    elem_size = call.i32(elem_size, "elem_size")
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    call.require(n >= 0, "n must not be negative")
-    with gpu.on_default_stream(x, device_ptr):
-        status = _symbols.cublasSetVector(
-            n,
-            elem_size,
-            call.host(x, "x", None, elem_size * call.strided(1, n, incx)),
-            incx,
-            gpu.device(
-                device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incy), written=True
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasSetVector", status)
+    _set_vector(n, elem_size, x, incx, device_ptr, incy)
+
+
+@_table("cublasSetVector_64")
+def _set_vector_64() -> call.Table:
+    return call.Table(
+        n=call.Number("i64"),
+        elem_size=call.Number("i64"),
+        x=call.HostArray(nbytes="elem_size * strided(1, n, incx)"),
+        incx=call.Number("i64"),
+        device_ptr=gpu.Array(written=True, nbytes="elem_size * strided(1, n, incy)"),
+        incy=call.Number("i64"),
+    ).where(
+        call.Requires("n >= 0", "n must not be negative"), gpu.OnDefaultStream("x", "device_ptr")
+    )
 
 
 def set_vector_64(
@@ -70,25 +80,19 @@ def set_vector_64(
     `x` is host memory, checked for size.
     `device_ptr` is device memory, checked for size. The call may write to it.
     """
-    c_elem_size = call.i64(elem_size, "elem_size")
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    elem_size = int(elem_size)
-    c_incy = call.i64(incy, "incy")
-    call.require(n >= 0, "n must not be negative")
-    with gpu.on_default_stream(x, device_ptr):
-        status = _symbols.cublasSetVector_64(
-            c_n,
-            c_elem_size,
-            call.host(x, "x", None, elem_size * call.strided(1, n, incx)),
-            c_incx,
-            gpu.device(
-                device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incy), written=True
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasSetVector_64", status)
+    _set_vector_64(n, elem_size, x, incx, device_ptr, incy)
+
+
+@_table("cublasGetVector")
+def _get_vector() -> call.Table:
+    return call.Table(
+        n=call.Number("i32"),
+        elem_size=call.Number("i32"),
+        x=gpu.Array(nbytes="elem_size * strided(1, n, incx)"),
+        incx=call.Number("i32"),
+        y=call.HostArray(written=True, nbytes="elem_size * strided(1, n, incy)"),
+        incy=call.Number("i32"),
+    ).where(call.Requires("n >= 0", "n must not be negative"), gpu.OnDefaultStream("x", "y"))
 
 
 def get_vector(
@@ -101,22 +105,19 @@ def get_vector(
     `x` is device memory, checked for size.
     `y` is host memory, checked for size. The call may write to it.
     """
-    elem_size = call.i32(elem_size, "elem_size")
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    call.require(n >= 0, "n must not be negative")
-    with gpu.on_default_stream(x, y):
-        status = _symbols.cublasGetVector(
-            n,
-            elem_size,
-            gpu.device(x, "x", None, elem_size * call.strided(1, n, incx)),
-            incx,
-            call.host(y, "y", None, elem_size * call.strided(1, n, incy), written=True),
-            incy,
-        )
-        if status:
-            raise _error("cublasGetVector", status)
+    _get_vector(n, elem_size, x, incx, y, incy)
+
+
+@_table("cublasGetVector_64")
+def _get_vector_64() -> call.Table:
+    return call.Table(
+        n=call.Number("i64"),
+        elem_size=call.Number("i64"),
+        x=gpu.Array(nbytes="elem_size * strided(1, n, incx)"),
+        incx=call.Number("i64"),
+        y=call.HostArray(written=True, nbytes="elem_size * strided(1, n, incy)"),
+        incy=call.Number("i64"),
+    ).where(call.Requires("n >= 0", "n must not be negative"), gpu.OnDefaultStream("x", "y"))
 
 
 def get_vector_64(
@@ -129,23 +130,20 @@ def get_vector_64(
     `x` is device memory, checked for size.
     `y` is host memory, checked for size. The call may write to it.
     """
-    c_elem_size = call.i64(elem_size, "elem_size")
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    elem_size = int(elem_size)
-    c_incy = call.i64(incy, "incy")
-    call.require(n >= 0, "n must not be negative")
-    with gpu.on_default_stream(x, y):
-        status = _symbols.cublasGetVector_64(
-            c_n,
-            c_elem_size,
-            gpu.device(x, "x", None, elem_size * call.strided(1, n, incx)),
-            c_incx,
-            call.host(y, "y", None, elem_size * call.strided(1, n, incy), written=True),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasGetVector_64", status)
+    _get_vector_64(n, elem_size, x, incx, y, incy)
+
+
+@_table("cublasSetMatrix")
+def _set_matrix() -> call.Table:
+    return call.Table(
+        rows=call.Number("i32"),
+        cols=call.Number("i32"),
+        elem_size=call.Number("i32"),
+        a=call.HostArray(nbytes="elem_size * strided(rows, cols, lda)"),
+        lda=call.Number("i32"),
+        b=gpu.Array(written=True, nbytes="elem_size * strided(rows, cols, ldb)"),
+        ldb=call.Number("i32"),
+    ).where(call.SameArrangement("a", "b"), gpu.OnDefaultStream("a", "b"))
 
 
 def set_matrix(
@@ -163,18 +161,20 @@ def set_matrix(
     `a` is host memory, checked for size.
     `b` is device memory, checked for size. The call may write to it.
     """
-    elem_size = call.i32(elem_size, "elem_size")
-    rows = call.i32(rows, "rows")
-    cols = call.i32(cols, "cols")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    c_a = call.host(a, "a", None, elem_size * call.strided(rows, cols, lda))
-    c_b = gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True)
-    call.compare_sides({"a": c_a, "b": c_b})
-    with gpu.on_default_stream(a, b):
-        status = _symbols.cublasSetMatrix(rows, cols, elem_size, c_a, lda, c_b, ldb)
-        if status:
-            raise _error("cublasSetMatrix", status)
+    _set_matrix(rows, cols, elem_size, a, lda, b, ldb)
+
+
+@_table("cublasSetMatrix_64")
+def _set_matrix_64() -> call.Table:
+    return call.Table(
+        rows=call.Number("i64"),
+        cols=call.Number("i64"),
+        elem_size=call.Number("i64"),
+        a=call.HostArray(nbytes="elem_size * strided(rows, cols, lda)"),
+        lda=call.Number("i64"),
+        b=gpu.Array(written=True, nbytes="elem_size * strided(rows, cols, ldb)"),
+        ldb=call.Number("i64"),
+    ).where(call.SameArrangement("a", "b"), gpu.OnDefaultStream("a", "b"))
 
 
 def set_matrix_64(
@@ -192,19 +192,20 @@ def set_matrix_64(
     `a` is host memory, checked for size.
     `b` is device memory, checked for size. The call may write to it.
     """
-    c_elem_size = call.i64(elem_size, "elem_size")
-    c_rows = call.i64(rows, "rows")
-    c_cols = call.i64(cols, "cols")
-    c_lda = call.i64(lda, "lda")
-    elem_size = int(elem_size)
-    c_ldb = call.i64(ldb, "ldb")
-    c_a = call.host(a, "a", None, elem_size * call.strided(rows, cols, lda))
-    c_b = gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True)
-    call.compare_sides({"a": c_a, "b": c_b})
-    with gpu.on_default_stream(a, b):
-        status = _symbols.cublasSetMatrix_64(c_rows, c_cols, c_elem_size, c_a, c_lda, c_b, c_ldb)
-        if status:
-            raise _error("cublasSetMatrix_64", status)
+    _set_matrix_64(rows, cols, elem_size, a, lda, b, ldb)
+
+
+@_table("cublasGetMatrix")
+def _get_matrix() -> call.Table:
+    return call.Table(
+        rows=call.Number("i32"),
+        cols=call.Number("i32"),
+        elem_size=call.Number("i32"),
+        a=gpu.Array(nbytes="elem_size * strided(rows, cols, lda)"),
+        lda=call.Number("i32"),
+        b=call.HostArray(written=True, nbytes="elem_size * strided(rows, cols, ldb)"),
+        ldb=call.Number("i32"),
+    ).where(call.SameArrangement("a", "b"), gpu.OnDefaultStream("a", "b"))
 
 
 def get_matrix(
@@ -222,18 +223,20 @@ def get_matrix(
     `a` is device memory, checked for size.
     `b` is host memory, checked for size. The call may write to it.
     """
-    elem_size = call.i32(elem_size, "elem_size")
-    rows = call.i32(rows, "rows")
-    cols = call.i32(cols, "cols")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    c_a = gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda))
-    c_b = call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True)
-    call.compare_sides({"a": c_a, "b": c_b})
-    with gpu.on_default_stream(a, b):
-        status = _symbols.cublasGetMatrix(rows, cols, elem_size, c_a, lda, c_b, ldb)
-        if status:
-            raise _error("cublasGetMatrix", status)
+    _get_matrix(rows, cols, elem_size, a, lda, b, ldb)
+
+
+@_table("cublasGetMatrix_64")
+def _get_matrix_64() -> call.Table:
+    return call.Table(
+        rows=call.Number("i64"),
+        cols=call.Number("i64"),
+        elem_size=call.Number("i64"),
+        a=gpu.Array(nbytes="elem_size * strided(rows, cols, lda)"),
+        lda=call.Number("i64"),
+        b=call.HostArray(written=True, nbytes="elem_size * strided(rows, cols, ldb)"),
+        ldb=call.Number("i64"),
+    ).where(call.SameArrangement("a", "b"), gpu.OnDefaultStream("a", "b"))
 
 
 def get_matrix_64(
@@ -251,19 +254,23 @@ def get_matrix_64(
     `a` is device memory, checked for size.
     `b` is host memory, checked for size. The call may write to it.
     """
-    c_elem_size = call.i64(elem_size, "elem_size")
-    c_rows = call.i64(rows, "rows")
-    c_cols = call.i64(cols, "cols")
-    c_lda = call.i64(lda, "lda")
-    elem_size = int(elem_size)
-    c_ldb = call.i64(ldb, "ldb")
-    c_a = gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda))
-    c_b = call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True)
-    call.compare_sides({"a": c_a, "b": c_b})
-    with gpu.on_default_stream(a, b):
-        status = _symbols.cublasGetMatrix_64(c_rows, c_cols, c_elem_size, c_a, c_lda, c_b, c_ldb)
-        if status:
-            raise _error("cublasGetMatrix_64", status)
+    _get_matrix_64(rows, cols, elem_size, a, lda, b, ldb)
+
+
+@_table("cublasSetVectorAsync")
+def _set_vector_async() -> call.Table:
+    return call.Table(
+        n=call.Number("i32"),
+        elem_size=call.Number("i32"),
+        host_ptr=call.HostArray(nbytes="elem_size * strided(1, n, incx)"),
+        incx=call.Number("i32"),
+        device_ptr=gpu.Array(written=True, nbytes="elem_size * strided(1, n, incy)"),
+        incy=call.Number("i32"),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.Requires("n >= 0", "n must not be negative"),
+        gpu.OnStream("stream", "host_ptr", "device_ptr"),
+    )
 
 
 def set_vector_async(
@@ -282,25 +289,23 @@ def set_vector_async(
     `host_ptr` is host memory, checked for size.
     `device_ptr` is device memory, checked for size. The call may write to it.
     """
-    elem_size = call.i32(elem_size, "elem_size")
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    call.require(n >= 0, "n must not be negative")
-    with gpu.on_stream(stream, "stream", host_ptr, device_ptr) as c_stream:
-        status = _symbols.cublasSetVectorAsync(
-            n,
-            elem_size,
-            call.host(host_ptr, "host_ptr", None, elem_size * call.strided(1, n, incx)),
-            incx,
-            gpu.device(
-                device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incy), written=True
-            ),
-            incy,
-            c_stream,
-        )
-        if status:
-            raise _error("cublasSetVectorAsync", status)
+    _set_vector_async(n, elem_size, host_ptr, incx, device_ptr, incy, stream)
+
+
+@_table("cublasSetVectorAsync_64")
+def _set_vector_async_64() -> call.Table:
+    return call.Table(
+        n=call.Number("i64"),
+        elem_size=call.Number("i64"),
+        host_ptr=call.HostArray(nbytes="elem_size * strided(1, n, incx)"),
+        incx=call.Number("i64"),
+        device_ptr=gpu.Array(written=True, nbytes="elem_size * strided(1, n, incy)"),
+        incy=call.Number("i64"),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.Requires("n >= 0", "n must not be negative"),
+        gpu.OnStream("stream", "host_ptr", "device_ptr"),
+    )
 
 
 def set_vector_async_64(
@@ -319,26 +324,23 @@ def set_vector_async_64(
     `host_ptr` is host memory, checked for size.
     `device_ptr` is device memory, checked for size. The call may write to it.
     """
-    c_elem_size = call.i64(elem_size, "elem_size")
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    elem_size = int(elem_size)
-    c_incy = call.i64(incy, "incy")
-    call.require(n >= 0, "n must not be negative")
-    with gpu.on_stream(stream, "stream", host_ptr, device_ptr) as c_stream:
-        status = _symbols.cublasSetVectorAsync_64(
-            c_n,
-            c_elem_size,
-            call.host(host_ptr, "host_ptr", None, elem_size * call.strided(1, n, incx)),
-            c_incx,
-            gpu.device(
-                device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incy), written=True
-            ),
-            c_incy,
-            c_stream,
-        )
-        if status:
-            raise _error("cublasSetVectorAsync_64", status)
+    _set_vector_async_64(n, elem_size, host_ptr, incx, device_ptr, incy, stream)
+
+
+@_table("cublasGetVectorAsync")
+def _get_vector_async() -> call.Table:
+    return call.Table(
+        n=call.Number("i32"),
+        elem_size=call.Number("i32"),
+        device_ptr=gpu.Array(nbytes="elem_size * strided(1, n, incx)"),
+        incx=call.Number("i32"),
+        host_ptr=call.HostArray(written=True, nbytes="elem_size * strided(1, n, incy)"),
+        incy=call.Number("i32"),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.Requires("n >= 0", "n must not be negative"),
+        gpu.OnStream("stream", "device_ptr", "host_ptr"),
+    )
 
 
 def get_vector_async(
@@ -357,25 +359,23 @@ def get_vector_async(
     `device_ptr` is device memory, checked for size.
     `host_ptr` is host memory, checked for size. The call may write to it.
     """
-    elem_size = call.i32(elem_size, "elem_size")
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    call.require(n >= 0, "n must not be negative")
-    with gpu.on_stream(stream, "stream", device_ptr, host_ptr) as c_stream:
-        status = _symbols.cublasGetVectorAsync(
-            n,
-            elem_size,
-            gpu.device(device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incx)),
-            incx,
-            call.host(
-                host_ptr, "host_ptr", None, elem_size * call.strided(1, n, incy), written=True
-            ),
-            incy,
-            c_stream,
-        )
-        if status:
-            raise _error("cublasGetVectorAsync", status)
+    _get_vector_async(n, elem_size, device_ptr, incx, host_ptr, incy, stream)
+
+
+@_table("cublasGetVectorAsync_64")
+def _get_vector_async_64() -> call.Table:
+    return call.Table(
+        n=call.Number("i64"),
+        elem_size=call.Number("i64"),
+        device_ptr=gpu.Array(nbytes="elem_size * strided(1, n, incx)"),
+        incx=call.Number("i64"),
+        host_ptr=call.HostArray(written=True, nbytes="elem_size * strided(1, n, incy)"),
+        incy=call.Number("i64"),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.Requires("n >= 0", "n must not be negative"),
+        gpu.OnStream("stream", "device_ptr", "host_ptr"),
+    )
 
 
 def get_vector_async_64(
@@ -394,26 +394,21 @@ def get_vector_async_64(
     `device_ptr` is device memory, checked for size.
     `host_ptr` is host memory, checked for size. The call may write to it.
     """
-    c_elem_size = call.i64(elem_size, "elem_size")
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    elem_size = int(elem_size)
-    c_incy = call.i64(incy, "incy")
-    call.require(n >= 0, "n must not be negative")
-    with gpu.on_stream(stream, "stream", device_ptr, host_ptr) as c_stream:
-        status = _symbols.cublasGetVectorAsync_64(
-            c_n,
-            c_elem_size,
-            gpu.device(device_ptr, "device_ptr", None, elem_size * call.strided(1, n, incx)),
-            c_incx,
-            call.host(
-                host_ptr, "host_ptr", None, elem_size * call.strided(1, n, incy), written=True
-            ),
-            c_incy,
-            c_stream,
-        )
-        if status:
-            raise _error("cublasGetVectorAsync_64", status)
+    _get_vector_async_64(n, elem_size, device_ptr, incx, host_ptr, incy, stream)
+
+
+@_table("cublasSetMatrixAsync")
+def _set_matrix_async() -> call.Table:
+    return call.Table(
+        rows=call.Number("i32"),
+        cols=call.Number("i32"),
+        elem_size=call.Number("i32"),
+        a=call.HostArray(nbytes="elem_size * strided(rows, cols, lda)"),
+        lda=call.Number("i32"),
+        b=gpu.Array(written=True, nbytes="elem_size * strided(rows, cols, ldb)"),
+        ldb=call.Number("i32"),
+        stream=gpu.Stream(chosen=True),
+    ).where(call.SameArrangement("a", "b"), gpu.OnStream("stream", "a", "b"))
 
 
 def set_matrix_async(
@@ -432,18 +427,21 @@ def set_matrix_async(
     `a` is host memory, checked for size.
     `b` is device memory, checked for size. The call may write to it.
     """
-    elem_size = call.i32(elem_size, "elem_size")
-    rows = call.i32(rows, "rows")
-    cols = call.i32(cols, "cols")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    c_a = call.host(a, "a", None, elem_size * call.strided(rows, cols, lda))
-    c_b = gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True)
-    call.compare_sides({"a": c_a, "b": c_b})
-    with gpu.on_stream(stream, "stream", a, b) as c_stream:
-        status = _symbols.cublasSetMatrixAsync(rows, cols, elem_size, c_a, lda, c_b, ldb, c_stream)
-        if status:
-            raise _error("cublasSetMatrixAsync", status)
+    _set_matrix_async(rows, cols, elem_size, a, lda, b, ldb, stream)
+
+
+@_table("cublasSetMatrixAsync_64")
+def _set_matrix_async_64() -> call.Table:
+    return call.Table(
+        rows=call.Number("i64"),
+        cols=call.Number("i64"),
+        elem_size=call.Number("i64"),
+        a=call.HostArray(nbytes="elem_size * strided(rows, cols, lda)"),
+        lda=call.Number("i64"),
+        b=gpu.Array(written=True, nbytes="elem_size * strided(rows, cols, ldb)"),
+        ldb=call.Number("i64"),
+        stream=gpu.Stream(chosen=True),
+    ).where(call.SameArrangement("a", "b"), gpu.OnStream("stream", "a", "b"))
 
 
 def set_matrix_async_64(
@@ -462,21 +460,21 @@ def set_matrix_async_64(
     `a` is host memory, checked for size.
     `b` is device memory, checked for size. The call may write to it.
     """
-    c_elem_size = call.i64(elem_size, "elem_size")
-    c_rows = call.i64(rows, "rows")
-    c_cols = call.i64(cols, "cols")
-    c_lda = call.i64(lda, "lda")
-    elem_size = int(elem_size)
-    c_ldb = call.i64(ldb, "ldb")
-    c_a = call.host(a, "a", None, elem_size * call.strided(rows, cols, lda))
-    c_b = gpu.device(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True)
-    call.compare_sides({"a": c_a, "b": c_b})
-    with gpu.on_stream(stream, "stream", a, b) as c_stream:
-        status = _symbols.cublasSetMatrixAsync_64(
-            c_rows, c_cols, c_elem_size, c_a, c_lda, c_b, c_ldb, c_stream
-        )
-        if status:
-            raise _error("cublasSetMatrixAsync_64", status)
+    _set_matrix_async_64(rows, cols, elem_size, a, lda, b, ldb, stream)
+
+
+@_table("cublasGetMatrixAsync")
+def _get_matrix_async() -> call.Table:
+    return call.Table(
+        rows=call.Number("i32"),
+        cols=call.Number("i32"),
+        elem_size=call.Number("i32"),
+        a=gpu.Array(nbytes="elem_size * strided(rows, cols, lda)"),
+        lda=call.Number("i32"),
+        b=call.HostArray(written=True, nbytes="elem_size * strided(rows, cols, ldb)"),
+        ldb=call.Number("i32"),
+        stream=gpu.Stream(chosen=True),
+    ).where(call.SameArrangement("a", "b"), gpu.OnStream("stream", "a", "b"))
 
 
 def get_matrix_async(
@@ -495,18 +493,21 @@ def get_matrix_async(
     `a` is device memory, checked for size.
     `b` is host memory, checked for size. The call may write to it.
     """
-    elem_size = call.i32(elem_size, "elem_size")
-    rows = call.i32(rows, "rows")
-    cols = call.i32(cols, "cols")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    c_a = gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda))
-    c_b = call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True)
-    call.compare_sides({"a": c_a, "b": c_b})
-    with gpu.on_stream(stream, "stream", a, b) as c_stream:
-        status = _symbols.cublasGetMatrixAsync(rows, cols, elem_size, c_a, lda, c_b, ldb, c_stream)
-        if status:
-            raise _error("cublasGetMatrixAsync", status)
+    _get_matrix_async(rows, cols, elem_size, a, lda, b, ldb, stream)
+
+
+@_table("cublasGetMatrixAsync_64")
+def _get_matrix_async_64() -> call.Table:
+    return call.Table(
+        rows=call.Number("i64"),
+        cols=call.Number("i64"),
+        elem_size=call.Number("i64"),
+        a=gpu.Array(nbytes="elem_size * strided(rows, cols, lda)"),
+        lda=call.Number("i64"),
+        b=call.HostArray(written=True, nbytes="elem_size * strided(rows, cols, ldb)"),
+        ldb=call.Number("i64"),
+        stream=gpu.Stream(chosen=True),
+    ).where(call.SameArrangement("a", "b"), gpu.OnStream("stream", "a", "b"))
 
 
 def get_matrix_async_64(
@@ -525,18 +526,4 @@ def get_matrix_async_64(
     `a` is device memory, checked for size.
     `b` is host memory, checked for size. The call may write to it.
     """
-    c_elem_size = call.i64(elem_size, "elem_size")
-    c_rows = call.i64(rows, "rows")
-    c_cols = call.i64(cols, "cols")
-    c_lda = call.i64(lda, "lda")
-    elem_size = int(elem_size)
-    c_ldb = call.i64(ldb, "ldb")
-    c_a = gpu.device(a, "a", None, elem_size * call.strided(rows, cols, lda))
-    c_b = call.host(b, "b", None, elem_size * call.strided(rows, cols, ldb), written=True)
-    call.compare_sides({"a": c_a, "b": c_b})
-    with gpu.on_stream(stream, "stream", a, b) as c_stream:
-        status = _symbols.cublasGetMatrixAsync_64(
-            c_rows, c_cols, c_elem_size, c_a, c_lda, c_b, c_ldb, c_stream
-        )
-        if status:
-            raise _error("cublasGetMatrixAsync_64", status)
+    _get_matrix_async_64(rows, cols, elem_size, a, lda, b, ldb, stream)

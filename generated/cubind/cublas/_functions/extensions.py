@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cublas
 
 __all__ = [
@@ -39,6 +38,37 @@ __all__ = [
 ]
 
 
+@_table("cublasSgeam")
+def _sgeam() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32",
+            "strided(n, m, lda) if transa else strided(m, n, lda)",
+            optional="is_zero(alpha) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        lda=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        b=gpu.Array(
+            "float32",
+            "strided(n, m, ldb) if transb else strided(m, n, ldb)",
+            optional="is_zero(beta) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        ldb=call.Number("i32"),
+        c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"))
+
+
 def sgeam(
     handle: cublas.Handle,
     transa: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
@@ -67,75 +97,38 @@ def sgeam(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    n = call.i32(n, "n")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (
-                call.is_zero(alpha)
-                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-            )
-            or not 4 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (
-                call.is_zero(beta)
-                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-            )
-            or not 4 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 4 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, b, c):
-        status = _symbols.cublasSgeam(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-                )
-            ),
-            lda,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float32",
-                    4 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-                )
-            ),
-            ldb,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasSgeam", status)
+    _sgeam(handle, transa, transb, m, n, alpha, a, lda, beta, b, ldb, c, ldc)
+
+
+@_table("cublasSgeam_64")
+def _sgeam_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32",
+            "strided(n, m, lda) if transa else strided(m, n, lda)",
+            optional="is_zero(alpha) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        lda=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        b=gpu.Array(
+            "float32",
+            "strided(n, m, ldb) if transb else strided(m, n, ldb)",
+            optional="is_zero(beta) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        ldb=call.Number("i64"),
+        c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"))
 
 
 def sgeam_64(
@@ -166,75 +159,38 @@ def sgeam_64(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (
-                call.is_zero(alpha)
-                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-            )
-            or not 4 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (
-                call.is_zero(beta)
-                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-            )
-            or not 4 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 4 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, b, c):
-        status = _symbols.cublasSgeam_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-                )
-            ),
-            c_lda,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float32",
-                    4 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-                )
-            ),
-            c_ldb,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasSgeam_64", status)
+    _sgeam_64(handle, transa, transb, m, n, alpha, a, lda, beta, b, ldb, c, ldc)
+
+
+@_table("cublasDgeam")
+def _dgeam() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64",
+            "strided(n, m, lda) if transa else strided(m, n, lda)",
+            optional="is_zero(alpha) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        lda=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        b=gpu.Array(
+            "float64",
+            "strided(n, m, ldb) if transb else strided(m, n, ldb)",
+            optional="is_zero(beta) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        ldb=call.Number("i32"),
+        c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"))
 
 
 def dgeam(
@@ -265,75 +221,38 @@ def dgeam(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    n = call.i32(n, "n")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (
-                call.is_zero(alpha)
-                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-            )
-            or not 8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (
-                call.is_zero(beta)
-                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-            )
-            or not 8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, b, c):
-        status = _symbols.cublasDgeam(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-                )
-            ),
-            lda,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float64",
-                    8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-                )
-            ),
-            ldb,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasDgeam", status)
+    _dgeam(handle, transa, transb, m, n, alpha, a, lda, beta, b, ldb, c, ldc)
+
+
+@_table("cublasDgeam_64")
+def _dgeam_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64",
+            "strided(n, m, lda) if transa else strided(m, n, lda)",
+            optional="is_zero(alpha) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        lda=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        b=gpu.Array(
+            "float64",
+            "strided(n, m, ldb) if transb else strided(m, n, ldb)",
+            optional="is_zero(beta) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        ldb=call.Number("i64"),
+        c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"))
 
 
 def dgeam_64(
@@ -364,75 +283,38 @@ def dgeam_64(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (
-                call.is_zero(alpha)
-                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-            )
-            or not 8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (
-                call.is_zero(beta)
-                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-            )
-            or not 8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, b, c):
-        status = _symbols.cublasDgeam_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-                )
-            ),
-            c_lda,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float64",
-                    8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-                )
-            ),
-            c_ldb,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasDgeam_64", status)
+    _dgeam_64(handle, transa, transb, m, n, alpha, a, lda, beta, b, ldb, c, ldc)
+
+
+@_table("cublasCgeam")
+def _cgeam() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(n, m, lda) if transa else strided(m, n, lda)",
+            optional="is_zero(alpha) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        lda=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        b=gpu.Array(
+            "complex64",
+            "strided(n, m, ldb) if transb else strided(m, n, ldb)",
+            optional="is_zero(beta) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        ldb=call.Number("i32"),
+        c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"))
 
 
 def cgeam(
@@ -463,75 +345,38 @@ def cgeam(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    n = call.i32(n, "n")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (
-                call.is_zero(alpha)
-                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-            )
-            or not 8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (
-                call.is_zero(beta)
-                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-            )
-            or not 8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, b, c):
-        status = _symbols.cublasCgeam(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-                )
-            ),
-            lda,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-                )
-            ),
-            ldb,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasCgeam", status)
+    _cgeam(handle, transa, transb, m, n, alpha, a, lda, beta, b, ldb, c, ldc)
+
+
+@_table("cublasCgeam_64")
+def _cgeam_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(n, m, lda) if transa else strided(m, n, lda)",
+            optional="is_zero(alpha) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        lda=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        b=gpu.Array(
+            "complex64",
+            "strided(n, m, ldb) if transb else strided(m, n, ldb)",
+            optional="is_zero(beta) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        ldb=call.Number("i64"),
+        c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"))
 
 
 def cgeam_64(
@@ -563,75 +408,38 @@ def cgeam_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (
-                call.is_zero(alpha)
-                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-            )
-            or not 8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (
-                call.is_zero(beta)
-                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-            )
-            or not 8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, b, c):
-        status = _symbols.cublasCgeam_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-                )
-            ),
-            c_lda,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-                )
-            ),
-            c_ldb,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCgeam_64", status)
+    _cgeam_64(handle, transa, transb, m, n, alpha, a, lda, beta, b, ldb, c, ldc)
+
+
+@_table("cublasZgeam")
+def _zgeam() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(n, m, lda) if transa else strided(m, n, lda)",
+            optional="is_zero(alpha) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        lda=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        b=gpu.Array(
+            "complex128",
+            "strided(n, m, ldb) if transb else strided(m, n, ldb)",
+            optional="is_zero(beta) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        ldb=call.Number("i32"),
+        c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"))
 
 
 def zgeam(
@@ -663,75 +471,38 @@ def zgeam(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    n = call.i32(n, "n")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (
-                call.is_zero(alpha)
-                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-            )
-            or not 16 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (
-                call.is_zero(beta)
-                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-            )
-            or not 16 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 16 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, b, c):
-        status = _symbols.cublasZgeam(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-                )
-            ),
-            lda,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex128",
-                    16 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-                )
-            ),
-            ldb,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasZgeam", status)
+    _zgeam(handle, transa, transb, m, n, alpha, a, lda, beta, b, ldb, c, ldc)
+
+
+@_table("cublasZgeam_64")
+def _zgeam_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(n, m, lda) if transa else strided(m, n, lda)",
+            optional="is_zero(alpha) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        lda=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        b=gpu.Array(
+            "complex128",
+            "strided(n, m, ldb) if transb else strided(m, n, ldb)",
+            optional="is_zero(beta) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        ldb=call.Number("i64"),
+        c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"))
 
 
 def zgeam_64(
@@ -763,75 +534,27 @@ def zgeam_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (
-                call.is_zero(alpha)
-                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-            )
-            or not 16 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (
-                call.is_zero(beta)
-                or call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-            )
-            or not 16 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 16 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, b, c):
-        status = _symbols.cublasZgeam_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(n, m, lda) if transa else call.strided(m, n, lda)),
-                )
-            ),
-            c_lda,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex128",
-                    16 * (call.strided(n, m, ldb) if transb else call.strided(m, n, ldb)),
-                )
-            ),
-            c_ldb,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasZgeam_64", status)
+    _zgeam_64(handle, transa, transb, m, n, alpha, a, lda, beta, b, ldb, c, ldc)
+
+
+@_table("cublasSdgmm")
+def _sdgmm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        mode=call.Enum(cublas.SideMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array(
+            "float32",
+            "strided(1, m if mode == library.SideMode.LEFT else n, incx)",
+            optional=call.IF_EMPTY,
+        ),
+        incx=call.Number("i32"),
+        c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x", "c"))
 
 
 def sdgmm(
@@ -856,47 +579,27 @@ def sdgmm(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    mode = call.enum(mode, "mode", cublas.SideMode)
-    incx = call.i32(incx, "incx")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 4 * call.strided(m, n, lda))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx))
-    if c is None:
-        call.absent("c", not 4 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x, c):
-        status = _symbols.cublasSdgmm(
-            c_handle,
-            mode,
-            m,
-            n,
-            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    "float32",
-                    4 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
-                )
-            ),
-            incx,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasSdgmm", status)
+    _sdgmm(handle, mode, m, n, a, lda, x, incx, c, ldc)
+
+
+@_table("cublasSdgmm_64")
+def _sdgmm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        mode=call.Enum(cublas.SideMode),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        a=gpu.Array("float32", "strided(m, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array(
+            "float32",
+            "strided(1, m if mode == library.SideMode.LEFT else n, incx)",
+            optional=call.IF_EMPTY,
+        ),
+        incx=call.Number("i64"),
+        c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x", "c"))
 
 
 def sdgmm_64(
@@ -922,49 +625,27 @@ def sdgmm_64(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    mode = call.enum(mode, "mode", cublas.SideMode)
-    c_incx = call.i64(incx, "incx")
-    m = int(m)
-    n = int(n)
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 4 * call.strided(m, n, lda))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx))
-    if c is None:
-        call.absent("c", not 4 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x, c):
-        status = _symbols.cublasSdgmm_64(
-            c_handle,
-            mode,
-            c_m,
-            c_n,
-            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    "float32",
-                    4 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
-                )
-            ),
-            c_incx,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasSdgmm_64", status)
+    _sdgmm_64(handle, mode, m, n, a, lda, x, incx, c, ldc)
+
+
+@_table("cublasDdgmm")
+def _ddgmm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        mode=call.Enum(cublas.SideMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array(
+            "float64",
+            "strided(1, m if mode == library.SideMode.LEFT else n, incx)",
+            optional=call.IF_EMPTY,
+        ),
+        incx=call.Number("i32"),
+        c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x", "c"))
 
 
 def ddgmm(
@@ -989,47 +670,27 @@ def ddgmm(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    mode = call.enum(mode, "mode", cublas.SideMode)
-    incx = call.i32(incx, "incx")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * call.strided(m, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx))
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x, c):
-        status = _symbols.cublasDdgmm(
-            c_handle,
-            mode,
-            m,
-            n,
-            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    "float64",
-                    8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
-                )
-            ),
-            incx,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasDdgmm", status)
+    _ddgmm(handle, mode, m, n, a, lda, x, incx, c, ldc)
+
+
+@_table("cublasDdgmm_64")
+def _ddgmm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        mode=call.Enum(cublas.SideMode),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        a=gpu.Array("float64", "strided(m, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array(
+            "float64",
+            "strided(1, m if mode == library.SideMode.LEFT else n, incx)",
+            optional=call.IF_EMPTY,
+        ),
+        incx=call.Number("i64"),
+        c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x", "c"))
 
 
 def ddgmm_64(
@@ -1055,49 +716,27 @@ def ddgmm_64(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    mode = call.enum(mode, "mode", cublas.SideMode)
-    c_incx = call.i64(incx, "incx")
-    m = int(m)
-    n = int(n)
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * call.strided(m, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx))
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x, c):
-        status = _symbols.cublasDdgmm_64(
-            c_handle,
-            mode,
-            c_m,
-            c_n,
-            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    "float64",
-                    8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
-                )
-            ),
-            c_incx,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasDdgmm_64", status)
+    _ddgmm_64(handle, mode, m, n, a, lda, x, incx, c, ldc)
+
+
+@_table("cublasCdgmm")
+def _cdgmm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        mode=call.Enum(cublas.SideMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(m, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array(
+            "complex64",
+            "strided(1, m if mode == library.SideMode.LEFT else n, incx)",
+            optional=call.IF_EMPTY,
+        ),
+        incx=call.Number("i32"),
+        c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x", "c"))
 
 
 def cdgmm(
@@ -1122,47 +761,27 @@ def cdgmm(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    mode = call.enum(mode, "mode", cublas.SideMode)
-    incx = call.i32(incx, "incx")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * call.strided(m, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx))
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x, c):
-        status = _symbols.cublasCdgmm(
-            c_handle,
-            mode,
-            m,
-            n,
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    "complex64",
-                    8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
-                )
-            ),
-            incx,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasCdgmm", status)
+    _cdgmm(handle, mode, m, n, a, lda, x, incx, c, ldc)
+
+
+@_table("cublasCdgmm_64")
+def _cdgmm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        mode=call.Enum(cublas.SideMode),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        a=gpu.Array("complex64", "strided(m, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array(
+            "complex64",
+            "strided(1, m if mode == library.SideMode.LEFT else n, incx)",
+            optional=call.IF_EMPTY,
+        ),
+        incx=call.Number("i64"),
+        c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x", "c"))
 
 
 def cdgmm_64(
@@ -1188,49 +807,27 @@ def cdgmm_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    mode = call.enum(mode, "mode", cublas.SideMode)
-    c_incx = call.i64(incx, "incx")
-    m = int(m)
-    n = int(n)
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * call.strided(m, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx))
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x, c):
-        status = _symbols.cublasCdgmm_64(
-            c_handle,
-            mode,
-            c_m,
-            c_n,
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    "complex64",
-                    8 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
-                )
-            ),
-            c_incx,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCdgmm_64", status)
+    _cdgmm_64(handle, mode, m, n, a, lda, x, incx, c, ldc)
+
+
+@_table("cublasZdgmm")
+def _zdgmm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        mode=call.Enum(cublas.SideMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array(
+            "complex128",
+            "strided(1, m if mode == library.SideMode.LEFT else n, incx)",
+            optional=call.IF_EMPTY,
+        ),
+        incx=call.Number("i32"),
+        c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x", "c"))
 
 
 def zdgmm(
@@ -1256,47 +853,27 @@ def zdgmm(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    mode = call.enum(mode, "mode", cublas.SideMode)
-    incx = call.i32(incx, "incx")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 16 * call.strided(m, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx))
-    if c is None:
-        call.absent("c", not 16 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x, c):
-        status = _symbols.cublasZdgmm(
-            c_handle,
-            mode,
-            m,
-            n,
-            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    "complex128",
-                    16 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
-                )
-            ),
-            incx,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasZdgmm", status)
+    _zdgmm(handle, mode, m, n, a, lda, x, incx, c, ldc)
+
+
+@_table("cublasZdgmm_64")
+def _zdgmm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        mode=call.Enum(cublas.SideMode),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array(
+            "complex128",
+            "strided(1, m if mode == library.SideMode.LEFT else n, incx)",
+            optional=call.IF_EMPTY,
+        ),
+        incx=call.Number("i64"),
+        c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x", "c"))
 
 
 def zdgmm_64(
@@ -1322,49 +899,19 @@ def zdgmm_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    mode = call.enum(mode, "mode", cublas.SideMode)
-    c_incx = call.i64(incx, "incx")
-    m = int(m)
-    n = int(n)
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 16 * call.strided(m, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx))
-    if c is None:
-        call.absent("c", not 16 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x, c):
-        status = _symbols.cublasZdgmm_64(
-            c_handle,
-            mode,
-            c_m,
-            c_n,
-            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    "complex128",
-                    16 * call.strided(1, m if mode == cublas.SideMode.LEFT else n, incx),
-                )
-            ),
-            c_incx,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasZdgmm_64", status)
+    _zdgmm_64(handle, mode, m, n, a, lda, x, incx, c, ldc)
+
+
+@_table("cublasStpttr")
+def _stpttr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        ap=gpu.Array("float32", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "ap", "a"))
 
 
 def stpttr(
@@ -1383,28 +930,19 @@ def stpttr(
     `a` is device memory with float32 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    if ap is None:
-        call.absent("ap", not 4 * (n * (n + 1) // 2))
-    if a is None:
-        call.absent("a", not 4 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, a):
-        status = _symbols.cublasStpttr(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            None if ap is None else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasStpttr", status)
+    _stpttr(handle, uplo, n, ap, a, lda)
+
+
+@_table("cublasDtpttr")
+def _dtpttr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        ap=gpu.Array("float64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "ap", "a"))
 
 
 def dtpttr(
@@ -1423,28 +961,19 @@ def dtpttr(
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, a):
-        status = _symbols.cublasDtpttr(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            None if ap is None else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasDtpttr", status)
+    _dtpttr(handle, uplo, n, ap, a, lda)
+
+
+@_table("cublasCtpttr")
+def _ctpttr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        ap=gpu.Array("complex64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "ap", "a"))
 
 
 def ctpttr(
@@ -1463,28 +992,19 @@ def ctpttr(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, a):
-        status = _symbols.cublasCtpttr(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            None if ap is None else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasCtpttr", status)
+    _ctpttr(handle, uplo, n, ap, a, lda)
+
+
+@_table("cublasZtpttr")
+def _ztpttr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        ap=gpu.Array("complex128", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "ap", "a"))
 
 
 def ztpttr(
@@ -1503,28 +1023,19 @@ def ztpttr(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    if ap is None:
-        call.absent("ap", not 16 * (n * (n + 1) // 2))
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, a):
-        status = _symbols.cublasZtpttr(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            None if ap is None else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasZtpttr", status)
+    _ztpttr(handle, uplo, n, ap, a, lda)
+
+
+@_table("cublasStrttp")
+def _strttp() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        ap=gpu.Array("float32", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "a", "ap"))
 
 
 def strttp(
@@ -1543,28 +1054,19 @@ def strttp(
     `ap` is device memory with float32 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    if a is None:
-        call.absent("a", not 4 * call.strided(n, n, lda))
-    if ap is None:
-        call.absent("ap", not 4 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, ap):
-        status = _symbols.cublasStrttp(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-            lda,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasStrttp", status)
+    _strttp(handle, uplo, n, a, lda, ap)
+
+
+@_table("cublasDtrttp")
+def _dtrttp() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        ap=gpu.Array("float64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "a", "ap"))
 
 
 def dtrttp(
@@ -1583,28 +1085,19 @@ def dtrttp(
     `ap` is device memory with float64 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, ap):
-        status = _symbols.cublasDtrttp(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-            lda,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasDtrttp", status)
+    _dtrttp(handle, uplo, n, a, lda, ap)
+
+
+@_table("cublasCtrttp")
+def _ctrttp() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        ap=gpu.Array("complex64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "a", "ap"))
 
 
 def ctrttp(
@@ -1623,28 +1116,19 @@ def ctrttp(
     `ap` is device memory with complex64 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, ap):
-        status = _symbols.cublasCtrttp(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-            lda,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasCtrttp", status)
+    _ctrttp(handle, uplo, n, a, lda, ap)
+
+
+@_table("cublasZtrttp")
+def _ztrttp() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        ap=gpu.Array("complex128", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "a", "ap"))
 
 
 def ztrttp(
@@ -1663,25 +1147,4 @@ def ztrttp(
     `ap` is device memory with complex128 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    if ap is None:
-        call.absent("ap", not 16 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, ap):
-        status = _symbols.cublasZtrttp(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-            lda,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasZtrttp", status)
+    _ztrttp(handle, uplo, n, a, lda, ap)

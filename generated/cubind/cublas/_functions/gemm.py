@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cublas
 
 __all__ = [
@@ -34,6 +33,38 @@ __all__ = [
     "cgemm_ex_64",
     "uint8gemm_bias",
 ]
+
+
+@_table("cublasSgemm_v2")
+def _sgemm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "float32",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def sgemm(
@@ -65,71 +96,39 @@ def sgemm(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 4 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 4 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 4 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasSgemm_v2(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float32",
-                    4 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasSgemm_v2", status)
+    _sgemm(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasSgemm_v2_64")
+def _sgemm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "float32",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def sgemm_64(
@@ -162,73 +161,39 @@ def sgemm_64(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    m = int(m)
-    n = int(n)
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 4 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 4 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 4 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasSgemm_v2_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float32",
-                    4 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasSgemm_v2_64", status)
+    _sgemm_64(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasDgemm_v2")
+def _dgemm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "float64",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def dgemm(
@@ -260,71 +225,39 @@ def dgemm(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasDgemm_v2(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float64",
-                    8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasDgemm_v2", status)
+    _dgemm(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasDgemm_v2_64")
+def _dgemm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "float64",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def dgemm_64(
@@ -357,73 +290,39 @@ def dgemm_64(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    m = int(m)
-    n = int(n)
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasDgemm_v2_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float64",
-                    8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasDgemm_v2_64", status)
+    _dgemm_64(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasCgemm_v2")
+def _cgemm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "complex64",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def cgemm(
@@ -456,71 +355,39 @@ def cgemm(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCgemm_v2(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasCgemm_v2", status)
+    _cgemm(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasCgemm_v2_64")
+def _cgemm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "complex64",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def cgemm_64(
@@ -553,73 +420,39 @@ def cgemm_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    m = int(m)
-    n = int(n)
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCgemm_v2_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCgemm_v2_64", status)
+    _cgemm_64(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasCgemm3m")
+def _cgemm3m() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "complex64",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def cgemm3m(
@@ -652,71 +485,39 @@ def cgemm3m(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCgemm3m(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasCgemm3m", status)
+    _cgemm3m(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasCgemm3m_64")
+def _cgemm3m_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "complex64",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def cgemm3m_64(
@@ -749,73 +550,44 @@ def cgemm3m_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    m = int(m)
-    n = int(n)
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCgemm3m_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCgemm3m_64", status)
+    _cgemm3m_64(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasCgemm3mEx")
+def _cgemm3m_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "library._DTYPE.get(b_type)",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        b_type=call.Enum(cublas.DataType),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def cgemm3m_ex(
@@ -851,87 +623,46 @@ def cgemm3m_ex(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    b_type = call.enum(b_type, "b_type", cublas.DataType)
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(a_type))
-            * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(b_type))
-            * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCgemm3mEx(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            a_type,
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    cublas._DTYPE.get(b_type),
-                    call.itemsize(cublas._DTYPE.get(b_type))
-                    * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            b_type,
-            ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            ldc,
-        )
-        if status:
-            raise _error("cublasCgemm3mEx", status)
+    _cgemm3m_ex(
+        handle, transa, transb, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc
+    )
+
+
+@_table("cublasCgemm3mEx_64")
+def _cgemm3m_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "library._DTYPE.get(b_type)",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        b_type=call.Enum(cublas.DataType),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def cgemm3m_ex_64(
@@ -967,89 +698,41 @@ def cgemm3m_ex_64(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    b_type = call.enum(b_type, "b_type", cublas.DataType)
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    c_ldc = call.i64(ldc, "ldc")
-    m = int(m)
-    n = int(n)
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(a_type))
-            * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(b_type))
-            * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCgemm3mEx_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            a_type,
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    cublas._DTYPE.get(b_type),
-                    call.itemsize(cublas._DTYPE.get(b_type))
-                    * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            b_type,
-            c_ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCgemm3mEx_64", status)
+    _cgemm3m_ex_64(
+        handle, transa, transb, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc
+    )
+
+
+@_table("cublasZgemm_v2")
+def _zgemm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "complex128",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zgemm(
@@ -1082,71 +765,39 @@ def zgemm(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 16 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZgemm_v2(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex128",
-                    16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasZgemm_v2", status)
+    _zgemm(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasZgemm_v2_64")
+def _zgemm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "complex128",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zgemm_64(
@@ -1179,73 +830,39 @@ def zgemm_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    m = int(m)
-    n = int(n)
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 16 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZgemm_v2_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex128",
-                    16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasZgemm_v2_64", status)
+    _zgemm_64(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasZgemm3m")
+def _zgemm3m() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "complex128",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zgemm3m(
@@ -1278,71 +895,39 @@ def zgemm3m(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 16 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZgemm3m(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex128",
-                    16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasZgemm3m", status)
+    _zgemm3m(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasZgemm3m_64")
+def _zgemm3m_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "complex128",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zgemm3m_64(
@@ -1375,73 +960,44 @@ def zgemm3m_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    m = int(m)
-    n = int(n)
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not 16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not 16 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZgemm3m_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex128",
-                    16 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasZgemm3m_64", status)
+    _zgemm3m_64(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasSgemmEx")
+def _sgemm_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "library._DTYPE.get(b_type)",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        b_type=call.Enum(cublas.DataType),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def sgemm_ex(
@@ -1477,87 +1033,46 @@ def sgemm_ex(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    b_type = call.enum(b_type, "b_type", cublas.DataType)
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(a_type))
-            * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(b_type))
-            * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasSgemmEx(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            a_type,
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    cublas._DTYPE.get(b_type),
-                    call.itemsize(cublas._DTYPE.get(b_type))
-                    * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            b_type,
-            ldb,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            ldc,
-        )
-        if status:
-            raise _error("cublasSgemmEx", status)
+    _sgemm_ex(
+        handle, transa, transb, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc
+    )
+
+
+@_table("cublasSgemmEx_64")
+def _sgemm_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "library._DTYPE.get(b_type)",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        b_type=call.Enum(cublas.DataType),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def sgemm_ex_64(
@@ -1593,89 +1108,50 @@ def sgemm_ex_64(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    b_type = call.enum(b_type, "b_type", cublas.DataType)
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    c_ldc = call.i64(ldc, "ldc")
-    m = int(m)
-    n = int(n)
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(a_type))
-            * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(b_type))
-            * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasSgemmEx_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            a_type,
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    cublas._DTYPE.get(b_type),
-                    call.itemsize(cublas._DTYPE.get(b_type))
-                    * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            b_type,
-            c_ldb,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasSgemmEx_64", status)
+    _sgemm_ex_64(
+        handle, transa, transb, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc
+    )
+
+
+@_table("cublasGemmEx")
+def _gemm_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "library._COMPLEX_SCALE.get(compute_type) if c_type in (library.DataType.C_32F, library.DataType.C_64F) else library._REAL_SCALE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "library._DTYPE.get(b_type)",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        b_type=call.Enum(cublas.DataType),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "library._COMPLEX_SCALE.get(compute_type) if c_type in (library.DataType.C_32F, library.DataType.C_64F) else library._REAL_SCALE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i32"),
+        compute_type=call.Enum(cublas.ComputeType),
+        algo=call.Enum(cublas.GemmAlgo),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def gemm_ex(
@@ -1714,108 +1190,68 @@ def gemm_ex(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    b_type = call.enum(b_type, "b_type", cublas.DataType)
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(a_type))
-            * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(b_type))
-            * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasGemmEx(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(
-                alpha,
-                "alpha",
-                (
-                    cublas._COMPLEX_SCALE.get(compute_type)
-                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                    else cublas._REAL_SCALE.get(compute_type)
-                ),
-                on_device,
-            ),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            a_type,
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    cublas._DTYPE.get(b_type),
-                    call.itemsize(cublas._DTYPE.get(b_type))
-                    * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            b_type,
-            ldb,
-            gpu.scalar(
-                beta,
-                "beta",
-                (
-                    cublas._COMPLEX_SCALE.get(compute_type)
-                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                    else cublas._REAL_SCALE.get(compute_type)
-                ),
-                on_device,
-            ),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            ldc,
-            compute_type,
-            call.enum(algo, "algo", cublas.GemmAlgo),
-        )
-        if status:
-            raise _error("cublasGemmEx", status)
+    _gemm_ex(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a,
+        a_type,
+        lda,
+        b,
+        b_type,
+        ldb,
+        beta,
+        c,
+        c_type,
+        ldc,
+        compute_type,
+        algo,
+    )
+
+
+@_table("cublasGemmEx_64")
+def _gemm_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "library._COMPLEX_SCALE.get(compute_type) if c_type in (library.DataType.C_32F, library.DataType.C_64F) else library._REAL_SCALE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "library._DTYPE.get(b_type)",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        b_type=call.Enum(cublas.DataType),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "library._COMPLEX_SCALE.get(compute_type) if c_type in (library.DataType.C_32F, library.DataType.C_64F) else library._REAL_SCALE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i64"),
+        compute_type=call.Enum(cublas.ComputeType),
+        algo=call.Enum(cublas.GemmAlgo),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def gemm_ex_64(
@@ -1854,110 +1290,64 @@ def gemm_ex_64(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    compute_type = call.enum(compute_type, "compute_type", cublas.ComputeType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    b_type = call.enum(b_type, "b_type", cublas.DataType)
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    m = int(m)
-    n = int(n)
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(a_type))
-            * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(b_type))
-            * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasGemmEx_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(
-                alpha,
-                "alpha",
-                (
-                    cublas._COMPLEX_SCALE.get(compute_type)
-                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                    else cublas._REAL_SCALE.get(compute_type)
-                ),
-                on_device,
-            ),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            a_type,
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    cublas._DTYPE.get(b_type),
-                    call.itemsize(cublas._DTYPE.get(b_type))
-                    * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            b_type,
-            c_ldb,
-            gpu.scalar(
-                beta,
-                "beta",
-                (
-                    cublas._COMPLEX_SCALE.get(compute_type)
-                    if c_type in (cublas.DataType.C_32F, cublas.DataType.C_64F)
-                    else cublas._REAL_SCALE.get(compute_type)
-                ),
-                on_device,
-            ),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            c_ldc,
-            compute_type,
-            call.enum(algo, "algo", cublas.GemmAlgo),
-        )
-        if status:
-            raise _error("cublasGemmEx_64", status)
+    _gemm_ex_64(
+        handle,
+        transa,
+        transb,
+        m,
+        n,
+        k,
+        alpha,
+        a,
+        a_type,
+        lda,
+        b,
+        b_type,
+        ldb,
+        beta,
+        c,
+        c_type,
+        ldc,
+        compute_type,
+        algo,
+    )
+
+
+@_table("cublasCgemmEx")
+def _cgemm_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "library._DTYPE.get(b_type)",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        b_type=call.Enum(cublas.DataType),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def cgemm_ex(
@@ -1993,87 +1383,46 @@ def cgemm_ex(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    b_type = call.enum(b_type, "b_type", cublas.DataType)
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(a_type))
-            * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(b_type))
-            * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCgemmEx(
-            c_handle,
-            transa,
-            transb,
-            m,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            a_type,
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    cublas._DTYPE.get(b_type),
-                    call.itemsize(cublas._DTYPE.get(b_type))
-                    * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            b_type,
-            ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            ldc,
-        )
-        if status:
-            raise _error("cublasCgemmEx", status)
+    _cgemm_ex(
+        handle, transa, transb, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc
+    )
+
+
+@_table("cublasCgemmEx_64")
+def _cgemm_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "strided(k, m, lda) if transa else strided(m, k, lda)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "library._DTYPE.get(b_type)",
+            "strided(n, k, ldb) if transb else strided(k, n, ldb)",
+            optional="is_zero(alpha) or not m or (not n)",
+        ),
+        b_type=call.Enum(cublas.DataType),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def cgemm_ex_64(
@@ -2109,89 +1458,42 @@ def cgemm_ex_64(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    transa = call.enum(transa, "transa", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    b_type = call.enum(b_type, "b_type", cublas.DataType)
-    transb = call.enum(transb, "transb", cublas.Operation)
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    c_ldc = call.i64(ldc, "ldc")
-    m = int(m)
-    n = int(n)
-    if a is None:
-        call.absent(
-            "a",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(a_type))
-            * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            (call.is_zero(alpha) or not m or (not n))
-            or not call.itemsize(cublas._DTYPE.get(b_type))
-            * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-        )
-    if c is None:
-        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCgemmEx_64(
-            c_handle,
-            transa,
-            transb,
-            c_m,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            a_type,
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    cublas._DTYPE.get(b_type),
-                    call.itemsize(cublas._DTYPE.get(b_type))
-                    * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            b_type,
-            c_ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(m, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCgemmEx_64", status)
+    _cgemm_ex_64(
+        handle, transa, transb, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc
+    )
+
+
+@_table("cublasUint8gemmBias")
+def _uint8gemm_bias() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        transa=call.Enum(cublas.Operation),
+        transb=call.Enum(cublas.Operation),
+        transc=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array(
+            "uint8", "strided(k, m, lda) if transa else strided(m, k, lda)", optional=call.IF_EMPTY
+        ),
+        a_bias=call.Number("i32"),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "uint8", "strided(n, k, ldb) if transb else strided(k, n, ldb)", optional=call.IF_EMPTY
+        ),
+        b_bias=call.Number("i32"),
+        ldb=call.Number("i32"),
+        c=gpu.Array(
+            "uint8",
+            "strided(n, m, ldc) if transc else strided(m, n, ldc)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        c_bias=call.Number("i32"),
+        ldc=call.Number("i32"),
+        c_mult=call.Number("i32"),
+        c_shift=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "b", "c"))
 
 
 def uint8gemm_bias(
@@ -2226,70 +1528,23 @@ def uint8gemm_bias(
     `c` is device memory with uint8 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    transa = call.enum(transa, "transa", cublas.Operation)
-    k = call.i32(k, "k")
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    transb = call.enum(transb, "transb", cublas.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    transc = call.enum(transc, "transc", cublas.Operation)
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 1 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)))
-    if b is None:
-        call.absent("b", not 1 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)))
-    if c is None:
-        call.absent("c", not 1 * (call.strided(n, m, ldc) if transc else call.strided(m, n, ldc)))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, b, c):
-        status = _symbols.cublasUint8gemmBias(
-            c_handle,
-            transa,
-            transb,
-            transc,
-            m,
-            n,
-            k,
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "uint8",
-                    1 * (call.strided(k, m, lda) if transa else call.strided(m, k, lda)),
-                )
-            ),
-            call.i32(a_bias, "a_bias"),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "uint8",
-                    1 * (call.strided(n, k, ldb) if transb else call.strided(k, n, ldb)),
-                )
-            ),
-            call.i32(b_bias, "b_bias"),
-            ldb,
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    "uint8",
-                    1 * (call.strided(n, m, ldc) if transc else call.strided(m, n, ldc)),
-                    written=True,
-                )
-            ),
-            call.i32(c_bias, "c_bias"),
-            ldc,
-            call.i32(c_mult, "c_mult"),
-            call.i32(c_shift, "c_shift"),
-        )
-        if status:
-            raise _error("cublasUint8gemmBias", status)
+    _uint8gemm_bias(
+        handle,
+        transa,
+        transb,
+        transc,
+        m,
+        n,
+        k,
+        a,
+        a_bias,
+        lda,
+        b,
+        b_bias,
+        ldb,
+        c,
+        c_bias,
+        ldc,
+        c_mult,
+        c_shift,
+    )

@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cublas
 
 __all__ = [
@@ -49,17 +48,24 @@ __all__ = [
 ]
 
 
+@_table("cublasCreate_v2")
+def _create() -> call.Table:
+    return call.Table(
+        handle=call.Output("ptr", call.Owned(cublas.Handle, cublas._release_cublasDestroy_v2))
+    )
+
+
 def create() -> cublas.Handle:
     """`cublasStatus_t cublasCreate_v2(cublasHandle_t *handle)`
 
     Returns `handle`. The caller owns `handle`, and may close it.
     """
-    c_handle = call.pointer_cell()
-    status = _symbols.cublasCreate_v2(c_handle)
-    if status:
-        raise _error("cublasCreate_v2", status)
-    handle = cublas.Handle._owning(c_handle[0], cublas._release_cublasDestroy_v2)
-    return handle
+    return _create()
+
+
+@_table("cublasGetVersion_v2")
+def _get_version() -> call.Table:
+    return call.Table(handle=call.Handle(cublas.Handle), version=call.Output("i32"))
 
 
 def get_version(handle: cublas.Handle) -> int:
@@ -67,11 +73,12 @@ def get_version(handle: cublas.Handle) -> int:
 
     Returns `version`.
     """
-    c_version = call.i32_cell()
-    status = _symbols.cublasGetVersion_v2(call.handle(handle, "handle", cublas.Handle), c_version)
-    if status:
-        raise _error("cublasGetVersion_v2", status)
-    return c_version[0]
+    return _get_version(handle)
+
+
+@_table("cublasGetProperty")
+def _get_property() -> call.Table:
+    return call.Table(type=call.Enum(cublas.LibraryPropertyType), value=call.Output("i32"))
 
 
 def get_property(type: cublas.LibraryPropertyType | hints.PlainInt) -> int:
@@ -79,19 +86,29 @@ def get_property(type: cublas.LibraryPropertyType | hints.PlainInt) -> int:
 
     Returns `value`.
     """
-    c_value = call.i32_cell()
-    status = _symbols.cublasGetProperty(
-        call.enum(type, "type", cublas.LibraryPropertyType), c_value
-    )
-    if status:
-        raise _error("cublasGetProperty", status)
-    return c_value[0]
+    return _get_property(type)
+
+
+@_table("cublasGetCudartVersion")
+def _get_cudart_version() -> call.Table:
+    return call.Table().where(call.Fails(""), call.Returns())
 
 
 def get_cudart_version() -> int:
     """`size_t cublasGetCudartVersion(void)`"""
-    result = _symbols.cublasGetCudartVersion()
-    return result
+    return _get_cudart_version()
+
+
+@_table("cublasSetWorkspace_v2")
+def _set_workspace() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle, changes=True),
+        workspace=gpu.SizedArray(),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+    ).where(
+        call.Remember("handle", {"workspace": "(_workspace.address, _workspace.size)"}),
+        call.Keep("handle", "'workspace'", "_workspace"),
+    )
 
 
 def set_workspace(handle: cublas.Handle, workspace: gpu.Workspace) -> None:
@@ -101,16 +118,14 @@ def set_workspace(handle: cublas.Handle, workspace: gpu.Workspace) -> None:
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `handle` keeps `workspace` alive.
     """
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    status = _symbols.cublasSetWorkspace_v2(
-        call.changing(handle, "handle", cublas.Handle),
-        c_workspace,
-        call.u64(c_workspace.size, "workspace_size_in_bytes"),
-    )
-    if status:
-        raise _error("cublasSetWorkspace_v2", status)
-    call.remember(handle, workspace=(c_workspace.address, c_workspace.size))
-    call.keep(handle, "workspace", c_workspace)
+    _set_workspace(handle, workspace)
+
+
+@_table("cublasSetStream_v2")
+def _set_stream() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle, changes=True), stream=gpu.Stream(as_is=True)
+    ).where(gpu.GivesStream("handle", "stream"), call.Keep("handle", "'stream'", "stream"))
 
 
 def set_stream(handle: cublas.Handle, stream: gpu.StreamLike) -> None:
@@ -118,12 +133,14 @@ def set_stream(handle: cublas.Handle, stream: gpu.StreamLike) -> None:
 
     `handle` keeps `stream` alive.
     """
-    status = _symbols.cublasSetStream_v2(
-        call.changing(handle, "handle", cublas.Handle), gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("cublasSetStream_v2", status)
-    call.keep(handle, "stream", stream)
+    _set_stream(handle, stream)
+
+
+@_table("cublasGetStream_v2")
+def _get_stream() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle), stream=call.Output("ptr", call.Borrowed(cublas.Stream))
+    ).where(gpu.TellsStream("handle"))
 
 
 def get_stream(handle: cublas.Handle) -> cublas.Stream:
@@ -131,12 +148,14 @@ def get_stream(handle: cublas.Handle) -> cublas.Stream:
 
     Returns `stream`. Closing `stream` destroys nothing, since it is borrowed.
     """
-    c_stream = call.pointer_cell()
-    status = _symbols.cublasGetStream_v2(call.handle(handle, "handle", cublas.Handle), c_stream)
-    if status:
-        raise _error("cublasGetStream_v2", status)
-    stream = cublas.Stream._borrowed(c_stream[0])
-    return stream
+    return _get_stream(handle)
+
+
+@_table("cublasGetPointerMode_v2")
+def _get_pointer_mode() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle), mode=call.Output("u32", cublas.PointerMode)
+    )
 
 
 def get_pointer_mode(handle: cublas.Handle) -> cublas.PointerMode:
@@ -145,22 +164,28 @@ def get_pointer_mode(handle: cublas.Handle) -> cublas.PointerMode:
 
     Returns `mode`.
     """
-    c_mode = call.u32_cell()
-    status = _symbols.cublasGetPointerMode_v2(call.handle(handle, "handle", cublas.Handle), c_mode)
-    if status:
-        raise _error("cublasGetPointerMode_v2", status)
-    return cublas.PointerMode(c_mode[0])
+    return _get_pointer_mode(handle)
+
+
+@_table("cublasSetPointerMode_v2")
+def _set_pointer_mode() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle, changes=True), mode=call.Enum(cublas.PointerMode)
+    )
 
 
 def set_pointer_mode(handle: cublas.Handle, mode: cublas.PointerMode | hints.PlainInt) -> None:
     """`cublasStatus_t cublasSetPointerMode_v2(cublasHandle_t handle,
     cublasPointerMode_t mode)`
     """
-    status = _symbols.cublasSetPointerMode_v2(
-        call.changing(handle, "handle", cublas.Handle), call.enum(mode, "mode", cublas.PointerMode)
+    _set_pointer_mode(handle, mode)
+
+
+@_table("cublasGetAtomicsMode")
+def _get_atomics_mode() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle), mode=call.Output("u32", cublas.AtomicsMode)
     )
-    if status:
-        raise _error("cublasSetPointerMode_v2", status)
 
 
 def get_atomics_mode(handle: cublas.Handle) -> cublas.AtomicsMode:
@@ -168,20 +193,24 @@ def get_atomics_mode(handle: cublas.Handle) -> cublas.AtomicsMode:
 
     Returns `mode`.
     """
-    c_mode = call.u32_cell()
-    status = _symbols.cublasGetAtomicsMode(call.handle(handle, "handle", cublas.Handle), c_mode)
-    if status:
-        raise _error("cublasGetAtomicsMode", status)
-    return cublas.AtomicsMode(c_mode[0])
+    return _get_atomics_mode(handle)
+
+
+@_table("cublasSetAtomicsMode")
+def _set_atomics_mode() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle, changes=True), mode=call.Enum(cublas.AtomicsMode)
+    )
 
 
 def set_atomics_mode(handle: cublas.Handle, mode: cublas.AtomicsMode | hints.PlainInt) -> None:
     """`cublasStatus_t cublasSetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t mode)`"""
-    status = _symbols.cublasSetAtomicsMode(
-        call.changing(handle, "handle", cublas.Handle), call.enum(mode, "mode", cublas.AtomicsMode)
-    )
-    if status:
-        raise _error("cublasSetAtomicsMode", status)
+    _set_atomics_mode(handle, mode)
+
+
+@_table("cublasGetMathMode")
+def _get_math_mode() -> call.Table:
+    return call.Table(handle=call.Handle(cublas.Handle), mode=call.Output("u32", cublas.Math))
 
 
 def get_math_mode(handle: cublas.Handle) -> cublas.Math:
@@ -189,20 +218,22 @@ def get_math_mode(handle: cublas.Handle) -> cublas.Math:
 
     Returns `mode`.
     """
-    c_mode = call.u32_cell()
-    status = _symbols.cublasGetMathMode(call.handle(handle, "handle", cublas.Handle), c_mode)
-    if status:
-        raise _error("cublasGetMathMode", status)
-    return cublas.Math(c_mode[0])
+    return _get_math_mode(handle)
+
+
+@_table("cublasSetMathMode")
+def _set_math_mode() -> call.Table:
+    return call.Table(handle=call.Handle(cublas.Handle, changes=True), mode=call.Enum(cublas.Math))
 
 
 def set_math_mode(handle: cublas.Handle, mode: cublas.Math | hints.PlainInt) -> None:
     """`cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode)`"""
-    status = _symbols.cublasSetMathMode(
-        call.changing(handle, "handle", cublas.Handle), call.enum(mode, "mode", cublas.Math)
-    )
-    if status:
-        raise _error("cublasSetMathMode", status)
+    _set_math_mode(handle, mode)
+
+
+@_table("cublasGetSmCountTarget")
+def _get_sm_count_target() -> call.Table:
+    return call.Table(handle=call.Handle(cublas.Handle), sm_count_target=call.Output("i32"))
 
 
 def get_sm_count_target(handle: cublas.Handle) -> int:
@@ -210,22 +241,27 @@ def get_sm_count_target(handle: cublas.Handle) -> int:
 
     Returns `sm_count_target`.
     """
-    c_sm_count_target = call.i32_cell()
-    status = _symbols.cublasGetSmCountTarget(
-        call.handle(handle, "handle", cublas.Handle), c_sm_count_target
+    return _get_sm_count_target(handle)
+
+
+@_table("cublasSetSmCountTarget")
+def _set_sm_count_target() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle, changes=True), sm_count_target=call.Number("i32")
     )
-    if status:
-        raise _error("cublasGetSmCountTarget", status)
-    return c_sm_count_target[0]
 
 
 def set_sm_count_target(handle: cublas.Handle, sm_count_target: int) -> None:
     """`cublasStatus_t cublasSetSmCountTarget(cublasHandle_t handle, int smCountTarget)`"""
-    status = _symbols.cublasSetSmCountTarget(
-        call.changing(handle, "handle", cublas.Handle), call.i32(sm_count_target, "sm_count_target")
+    _set_sm_count_target(handle, sm_count_target)
+
+
+@_table("cublasGetEmulationStrategy")
+def _get_emulation_strategy() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        emulation_strategy=call.Output("u32", cublas.EmulationStrategy),
     )
-    if status:
-        raise _error("cublasSetSmCountTarget", status)
 
 
 def get_emulation_strategy(handle: cublas.Handle) -> cublas.EmulationStrategy:
@@ -234,13 +270,15 @@ def get_emulation_strategy(handle: cublas.Handle) -> cublas.EmulationStrategy:
 
     Returns `emulation_strategy`.
     """
-    c_emulation_strategy = call.u32_cell()
-    status = _symbols.cublasGetEmulationStrategy(
-        call.handle(handle, "handle", cublas.Handle), c_emulation_strategy
+    return _get_emulation_strategy(handle)
+
+
+@_table("cublasSetEmulationStrategy")
+def _set_emulation_strategy() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle, changes=True),
+        emulation_strategy=call.Enum(cublas.EmulationStrategy),
     )
-    if status:
-        raise _error("cublasGetEmulationStrategy", status)
-    return cublas.EmulationStrategy(c_emulation_strategy[0])
 
 
 def set_emulation_strategy(
@@ -249,12 +287,15 @@ def set_emulation_strategy(
     """`cublasStatus_t cublasSetEmulationStrategy(cublasHandle_t handle,
     cublasEmulationStrategy_t emulationStrategy)`
     """
-    status = _symbols.cublasSetEmulationStrategy(
-        call.changing(handle, "handle", cublas.Handle),
-        call.enum(emulation_strategy, "emulation_strategy", cublas.EmulationStrategy),
+    _set_emulation_strategy(handle, emulation_strategy)
+
+
+@_table("cublasGetEmulationSpecialValuesSupport")
+def _get_emulation_special_values_support() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        mask=call.Output("u32", cublas.EmulationSpecialValuesSupport),
     )
-    if status:
-        raise _error("cublasSetEmulationStrategy", status)
 
 
 def get_emulation_special_values_support(
@@ -265,13 +306,15 @@ def get_emulation_special_values_support(
 
     Returns `mask`.
     """
-    c_mask = call.u32_cell()
-    status = _symbols.cublasGetEmulationSpecialValuesSupport(
-        call.handle(handle, "handle", cublas.Handle), c_mask
+    return _get_emulation_special_values_support(handle)
+
+
+@_table("cublasSetEmulationSpecialValuesSupport")
+def _set_emulation_special_values_support() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle, changes=True),
+        mask=call.Enum(cublas.EmulationSpecialValuesSupport),
     )
-    if status:
-        raise _error("cublasGetEmulationSpecialValuesSupport", status)
-    return cublas.EmulationSpecialValuesSupport(c_mask[0])
 
 
 def set_emulation_special_values_support(
@@ -280,12 +323,15 @@ def set_emulation_special_values_support(
     """`cublasStatus_t cublasSetEmulationSpecialValuesSupport(cublasHandle_t handle,
     cudaEmulationSpecialValuesSupport mask)`
     """
-    status = _symbols.cublasSetEmulationSpecialValuesSupport(
-        call.changing(handle, "handle", cublas.Handle),
-        call.enum(mask, "mask", cublas.EmulationSpecialValuesSupport),
+    _set_emulation_special_values_support(handle, mask)
+
+
+@_table("cublasGetFixedPointEmulationMantissaControl")
+def _get_fixed_point_emulation_mantissa_control() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        mantissa_control=call.Output("u32", cublas.EmulationMantissaControl),
     )
-    if status:
-        raise _error("cublasSetEmulationSpecialValuesSupport", status)
 
 
 def get_fixed_point_emulation_mantissa_control(
@@ -296,13 +342,15 @@ def get_fixed_point_emulation_mantissa_control(
 
     Returns `mantissa_control`.
     """
-    c_mantissa_control = call.u32_cell()
-    status = _symbols.cublasGetFixedPointEmulationMantissaControl(
-        call.handle(handle, "handle", cublas.Handle), c_mantissa_control
+    return _get_fixed_point_emulation_mantissa_control(handle)
+
+
+@_table("cublasSetFixedPointEmulationMantissaControl")
+def _set_fixed_point_emulation_mantissa_control() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle, changes=True),
+        mantissa_control=call.Enum(cublas.EmulationMantissaControl),
     )
-    if status:
-        raise _error("cublasGetFixedPointEmulationMantissaControl", status)
-    return cublas.EmulationMantissaControl(c_mantissa_control[0])
 
 
 def set_fixed_point_emulation_mantissa_control(
@@ -311,12 +359,12 @@ def set_fixed_point_emulation_mantissa_control(
     """`cublasStatus_t cublasSetFixedPointEmulationMantissaControl(cublasHandle_t handle,
     cudaEmulationMantissaControl mantissaControl)`
     """
-    status = _symbols.cublasSetFixedPointEmulationMantissaControl(
-        call.changing(handle, "handle", cublas.Handle),
-        call.enum(mantissa_control, "mantissa_control", cublas.EmulationMantissaControl),
-    )
-    if status:
-        raise _error("cublasSetFixedPointEmulationMantissaControl", status)
+    _set_fixed_point_emulation_mantissa_control(handle, mantissa_control)
+
+
+@_table("cublasGetFixedPointEmulationMaxMantissaBitCount")
+def _get_fixed_point_emulation_max_mantissa_bit_count() -> call.Table:
+    return call.Table(handle=call.Handle(cublas.Handle), max_mantissa_bit_count=call.Output("i32"))
 
 
 def get_fixed_point_emulation_max_mantissa_bit_count(handle: cublas.Handle) -> int:
@@ -325,13 +373,14 @@ def get_fixed_point_emulation_max_mantissa_bit_count(handle: cublas.Handle) -> i
 
     Returns `max_mantissa_bit_count`.
     """
-    c_max_mantissa_bit_count = call.i32_cell()
-    status = _symbols.cublasGetFixedPointEmulationMaxMantissaBitCount(
-        call.handle(handle, "handle", cublas.Handle), c_max_mantissa_bit_count
+    return _get_fixed_point_emulation_max_mantissa_bit_count(handle)
+
+
+@_table("cublasSetFixedPointEmulationMaxMantissaBitCount")
+def _set_fixed_point_emulation_max_mantissa_bit_count() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle, changes=True), max_mantissa_bit_count=call.Number("i32")
     )
-    if status:
-        raise _error("cublasGetFixedPointEmulationMaxMantissaBitCount", status)
-    return c_max_mantissa_bit_count[0]
 
 
 def set_fixed_point_emulation_max_mantissa_bit_count(
@@ -340,12 +389,12 @@ def set_fixed_point_emulation_max_mantissa_bit_count(
     """`cublasStatus_t cublasSetFixedPointEmulationMaxMantissaBitCount(cublasHandle_t handle,
     int maxMantissaBitCount)`
     """
-    status = _symbols.cublasSetFixedPointEmulationMaxMantissaBitCount(
-        call.changing(handle, "handle", cublas.Handle),
-        call.i32(max_mantissa_bit_count, "max_mantissa_bit_count"),
-    )
-    if status:
-        raise _error("cublasSetFixedPointEmulationMaxMantissaBitCount", status)
+    _set_fixed_point_emulation_max_mantissa_bit_count(handle, max_mantissa_bit_count)
+
+
+@_table("cublasGetFixedPointEmulationMantissaBitOffset")
+def _get_fixed_point_emulation_mantissa_bit_offset() -> call.Table:
+    return call.Table(handle=call.Handle(cublas.Handle), mantissa_bit_offset=call.Output("i32"))
 
 
 def get_fixed_point_emulation_mantissa_bit_offset(handle: cublas.Handle) -> int:
@@ -354,13 +403,14 @@ def get_fixed_point_emulation_mantissa_bit_offset(handle: cublas.Handle) -> int:
 
     Returns `mantissa_bit_offset`.
     """
-    c_mantissa_bit_offset = call.i32_cell()
-    status = _symbols.cublasGetFixedPointEmulationMantissaBitOffset(
-        call.handle(handle, "handle", cublas.Handle), c_mantissa_bit_offset
+    return _get_fixed_point_emulation_mantissa_bit_offset(handle)
+
+
+@_table("cublasSetFixedPointEmulationMantissaBitOffset")
+def _set_fixed_point_emulation_mantissa_bit_offset() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle, changes=True), mantissa_bit_offset=call.Number("i32")
     )
-    if status:
-        raise _error("cublasGetFixedPointEmulationMantissaBitOffset", status)
-    return c_mantissa_bit_offset[0]
 
 
 def set_fixed_point_emulation_mantissa_bit_offset(
@@ -369,12 +419,14 @@ def set_fixed_point_emulation_mantissa_bit_offset(
     """`cublasStatus_t cublasSetFixedPointEmulationMantissaBitOffset(cublasHandle_t handle,
     int mantissaBitOffset)`
     """
-    status = _symbols.cublasSetFixedPointEmulationMantissaBitOffset(
-        call.changing(handle, "handle", cublas.Handle),
-        call.i32(mantissa_bit_offset, "mantissa_bit_offset"),
+    _set_fixed_point_emulation_mantissa_bit_offset(handle, mantissa_bit_offset)
+
+
+@_table("cublasGetFixedPointEmulationMantissaBitCountPointer")
+def _get_fixed_point_emulation_mantissa_bit_count_pointer() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle), mantissa_bit_count=call.Output("ptr", call.as_address)
     )
-    if status:
-        raise _error("cublasSetFixedPointEmulationMantissaBitOffset", status)
 
 
 def get_fixed_point_emulation_mantissa_bit_count_pointer(handle: cublas.Handle) -> int:
@@ -383,13 +435,15 @@ def get_fixed_point_emulation_mantissa_bit_count_pointer(handle: cublas.Handle) 
 
     Returns `mantissa_bit_count`.
     """
-    c_mantissa_bit_count = call.pointer_cell()
-    status = _symbols.cublasGetFixedPointEmulationMantissaBitCountPointer(
-        call.handle(handle, "handle", cublas.Handle), c_mantissa_bit_count
-    )
-    if status:
-        raise _error("cublasGetFixedPointEmulationMantissaBitCountPointer", status)
-    return c_mantissa_bit_count[0] or 0
+    return _get_fixed_point_emulation_mantissa_bit_count_pointer(handle)
+
+
+@_table("cublasSetFixedPointEmulationMantissaBitCountPointer")
+def _set_fixed_point_emulation_mantissa_bit_count_pointer() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle, changes=True),
+        mantissa_bit_count=gpu.Array("int32", "1", written=True, optional=True),
+    ).where(call.Keep("handle", "'mantissa_bit_count'", "_mantissa_bit_count"))
 
 
 def set_fixed_point_emulation_mantissa_bit_count_pointer(
@@ -401,29 +455,41 @@ def set_fixed_point_emulation_mantissa_bit_count_pointer(
     `mantissa_bit_count` is device memory with int32 elements, checked for size. The call
     may write to it. `handle` keeps `mantissa_bit_count` alive.
     """
-    c_mantissa_bit_count = (
-        None
-        if mantissa_bit_count is None
-        else gpu.device(mantissa_bit_count, "mantissa_bit_count", "int32", 4 * 1, written=True)
+    _set_fixed_point_emulation_mantissa_bit_count_pointer(handle, mantissa_bit_count)
+
+
+@_table("cublasGetStatusName")
+def _get_status_name() -> call.Table:
+    return call.Table(status=call.Enum(cublas.Status)).where(
+        call.Fails(""), call.Returns(call.decode)
     )
-    status = _symbols.cublasSetFixedPointEmulationMantissaBitCountPointer(
-        call.changing(handle, "handle", cublas.Handle), c_mantissa_bit_count
-    )
-    if status:
-        raise _error("cublasSetFixedPointEmulationMantissaBitCountPointer", status)
-    call.keep(handle, "mantissa_bit_count", c_mantissa_bit_count)
 
 
 def get_status_name(status: cublas.Status | hints.PlainInt) -> str:
     """`const char *cublasGetStatusName(cublasStatus_t status)`"""
-    result = _symbols.cublasGetStatusName(call.enum(status, "status", cublas.Status))
-    return call.decode(result)
+    return _get_status_name(status)
+
+
+@_table("cublasGetStatusString")
+def _get_status_string() -> call.Table:
+    return call.Table(status=call.Enum(cublas.Status)).where(
+        call.Fails(""), call.Returns(call.decode)
+    )
 
 
 def get_status_string(status: cublas.Status | hints.PlainInt) -> str:
     """`const char *cublasGetStatusString(cublasStatus_t status)`"""
-    result = _symbols.cublasGetStatusString(call.enum(status, "status", cublas.Status))
-    return call.decode(result)
+    return _get_status_string(status)
+
+
+@_table("cublasLoggerConfigure")
+def _logger_configure() -> call.Table:
+    return call.Table(
+        log_is_on=call.Number("i32"),
+        log_to_std_out=call.Number("i32"),
+        log_to_std_err=call.Number("i32"),
+        log_file_name=call.Path(optional=True),
+    )
 
 
 def logger_configure(
@@ -435,14 +501,12 @@ def logger_configure(
     """`cublasStatus_t cublasLoggerConfigure(int logIsOn, int logToStdOut, int logToStdErr,
     const char *logFileName)`
     """
-    status = _symbols.cublasLoggerConfigure(
-        call.i32(log_is_on, "log_is_on"),
-        call.i32(log_to_std_out, "log_to_std_out"),
-        call.i32(log_to_std_err, "log_to_std_err"),
-        None if log_file_name is None else call.path(log_file_name, "log_file_name"),
-    )
-    if status:
-        raise _error("cublasLoggerConfigure", status)
+    _logger_configure(log_is_on, log_to_std_out, log_to_std_err, log_file_name)
+
+
+@_table("cublasSetLoggerCallback")
+def _set_logger_callback() -> call.Table:
+    return call.Table(user_callback=call.Callback(_codec, "(text)void", pinned=True))
 
 
 def set_logger_callback(user_callback: hints.Callable[[str], object] | None) -> None:
@@ -450,11 +514,12 @@ def set_logger_callback(user_callback: hints.Callable[[str], object] | None) -> 
 
     `user_callback` is kept alive for as long as the library may call it.
     """
-    c_user_callback = call.Callback(_codec, "(text)void", user_callback, "user_callback").pin()
-    status = _symbols.cublasSetLoggerCallback(c_user_callback)
-    if status:
-        c_user_callback.unpin()
-        raise _error("cublasSetLoggerCallback", status)
+    _set_logger_callback(user_callback)
+
+
+@_table("cublasGetLoggerCallback")
+def _get_logger_callback() -> call.Table:
+    return call.Table(user_callback=call.Output("ptr", call.as_address))
 
 
 def get_logger_callback() -> int:
@@ -462,13 +527,14 @@ def get_logger_callback() -> int:
 
     Returns `user_callback`.
     """
-    c_user_callback = call.pointer_cell()
-    status = _symbols.cublasGetLoggerCallback(c_user_callback)
-    if status:
-        raise _error("cublasGetLoggerCallback", status)
-    return c_user_callback[0] or 0
+    return _get_logger_callback()
+
+
+@_table("cublasXerbla")
+def _xerbla() -> call.Table:
+    return call.Table(sr_name=call.Text(), info=call.Number("i32")).where(call.Fails(""))
 
 
 def xerbla(sr_name: str, info: int) -> None:
     """`void cublasXerbla(const char *srName, int info)`"""
-    _symbols.cublasXerbla(call.text(sr_name, "sr_name"), call.i32(info, "info"))
+    _xerbla(sr_name, info)

@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cublas
 
 __all__ = [
@@ -143,6 +142,23 @@ __all__ = [
 ]
 
 
+@_table("cublasNrm2Ex")
+def _nrm2_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "library._DTYPE.get(result_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        result_type=call.Enum(cublas.DataType),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "x", "result"))
+
+
 def nrm2_ex(
     handle: cublas.Handle,
     n: int,
@@ -163,38 +179,24 @@ def nrm2_ex(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    result_type = call.enum(result_type, "result_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasNrm2Ex(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                )
-            ),
-            x_type,
-            incx,
-            c_result,
-            result_type,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasNrm2Ex", status)
-    return c_result.read()
+    return _nrm2_ex(handle, n, x, x_type, incx, result, result_type, execution_type)
+
+
+@_table("cublasNrm2Ex_64")
+def _nrm2_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "library._DTYPE.get(result_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        result_type=call.Enum(cublas.DataType),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def nrm2_ex_64(
@@ -217,38 +219,20 @@ def nrm2_ex_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    result_type = call.enum(result_type, "result_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasNrm2Ex_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                )
-            ),
-            x_type,
-            c_incx,
-            c_result,
-            result_type,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasNrm2Ex_64", status)
-    return c_result.read()
+    return _nrm2_ex_64(handle, n, x, x_type, incx, result, result_type, execution_type)
+
+
+@_table("cublasSnrm2_v2")
+def _snrm2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def snrm2(
@@ -267,24 +251,20 @@ def snrm2(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasSnrm2_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasSnrm2_v2", status)
-    return c_result.read()
+    return _snrm2(handle, n, x, incx, result)
+
+
+@_table("cublasSnrm2_v2_64")
+def _snrm2_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def snrm2_64(
@@ -303,24 +283,20 @@ def snrm2_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasSnrm2_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasSnrm2_v2_64", status)
-    return c_result.read()
+    return _snrm2_64(handle, n, x, incx, result)
+
+
+@_table("cublasDnrm2_v2")
+def _dnrm2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def dnrm2(
@@ -339,24 +315,20 @@ def dnrm2(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasDnrm2_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasDnrm2_v2", status)
-    return c_result.read()
+    return _dnrm2(handle, n, x, incx, result)
+
+
+@_table("cublasDnrm2_v2_64")
+def _dnrm2_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def dnrm2_64(
@@ -375,24 +347,20 @@ def dnrm2_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasDnrm2_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasDnrm2_v2_64", status)
-    return c_result.read()
+    return _dnrm2_64(handle, n, x, incx, result)
+
+
+@_table("cublasScnrm2_v2")
+def _scnrm2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def scnrm2(
@@ -411,24 +379,20 @@ def scnrm2(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasScnrm2_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasScnrm2_v2", status)
-    return c_result.read()
+    return _scnrm2(handle, n, x, incx, result)
+
+
+@_table("cublasScnrm2_v2_64")
+def _scnrm2_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def scnrm2_64(
@@ -447,24 +411,20 @@ def scnrm2_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasScnrm2_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasScnrm2_v2_64", status)
-    return c_result.read()
+    return _scnrm2_64(handle, n, x, incx, result)
+
+
+@_table("cublasDznrm2_v2")
+def _dznrm2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def dznrm2(
@@ -483,24 +443,20 @@ def dznrm2(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasDznrm2_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasDznrm2_v2", status)
-    return c_result.read()
+    return _dznrm2(handle, n, x, incx, result)
+
+
+@_table("cublasDznrm2_v2_64")
+def _dznrm2_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def dznrm2_64(
@@ -519,24 +475,27 @@ def dznrm2_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasDznrm2_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasDznrm2_v2_64", status)
-    return c_result.read()
+    return _dznrm2_64(handle, n, x, incx, result)
+
+
+@_table("cublasDotEx")
+def _dot_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i32"),
+        y=gpu.Array("library._DTYPE.get(y_type)", "strided(1, n, incy)", optional=call.IF_EMPTY),
+        y_type=call.Enum(cublas.DataType),
+        incy=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "library._DTYPE.get(result_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        result_type=call.Enum(cublas.DataType),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "x", "y", "result"))
 
 
 def dot_ex(
@@ -564,54 +523,27 @@ def dot_ex(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    y_type = call.enum(y_type, "y_type", cublas.DataType)
-    incy = call.i32(incy, "incy")
-    result_type = call.enum(result_type, "result_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, result):
-        status = _symbols.cublasDotEx(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                )
-            ),
-            x_type,
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    cublas._DTYPE.get(y_type),
-                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-                )
-            ),
-            y_type,
-            incy,
-            c_result,
-            result_type,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasDotEx", status)
-    return c_result.read()
+    return _dot_ex(handle, n, x, x_type, incx, y, y_type, incy, result, result_type, execution_type)
+
+
+@_table("cublasDotEx_64")
+def _dot_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i64"),
+        y=gpu.Array("library._DTYPE.get(y_type)", "strided(1, n, incy)", optional=call.IF_EMPTY),
+        y_type=call.Enum(cublas.DataType),
+        incy=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "library._DTYPE.get(result_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        result_type=call.Enum(cublas.DataType),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "x", "y", "result"))
 
 
 def dot_ex_64(
@@ -639,54 +571,29 @@ def dot_ex_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    y_type = call.enum(y_type, "y_type", cublas.DataType)
-    c_incy = call.i64(incy, "incy")
-    result_type = call.enum(result_type, "result_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, result):
-        status = _symbols.cublasDotEx_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                )
-            ),
-            x_type,
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    cublas._DTYPE.get(y_type),
-                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-                )
-            ),
-            y_type,
-            c_incy,
-            c_result,
-            result_type,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasDotEx_64", status)
-    return c_result.read()
+    return _dot_ex_64(
+        handle, n, x, x_type, incx, y, y_type, incy, result, result_type, execution_type
+    )
+
+
+@_table("cublasDotcEx")
+def _dotc_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i32"),
+        y=gpu.Array("library._DTYPE.get(y_type)", "strided(1, n, incy)", optional=call.IF_EMPTY),
+        y_type=call.Enum(cublas.DataType),
+        incy=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "library._DTYPE.get(result_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        result_type=call.Enum(cublas.DataType),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "x", "y", "result"))
 
 
 def dotc_ex(
@@ -714,54 +621,29 @@ def dotc_ex(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    y_type = call.enum(y_type, "y_type", cublas.DataType)
-    incy = call.i32(incy, "incy")
-    result_type = call.enum(result_type, "result_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, result):
-        status = _symbols.cublasDotcEx(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                )
-            ),
-            x_type,
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    cublas._DTYPE.get(y_type),
-                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-                )
-            ),
-            y_type,
-            incy,
-            c_result,
-            result_type,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasDotcEx", status)
-    return c_result.read()
+    return _dotc_ex(
+        handle, n, x, x_type, incx, y, y_type, incy, result, result_type, execution_type
+    )
+
+
+@_table("cublasDotcEx_64")
+def _dotc_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i64"),
+        y=gpu.Array("library._DTYPE.get(y_type)", "strided(1, n, incy)", optional=call.IF_EMPTY),
+        y_type=call.Enum(cublas.DataType),
+        incy=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "library._DTYPE.get(result_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        result_type=call.Enum(cublas.DataType),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "x", "y", "result"))
 
 
 def dotc_ex_64(
@@ -789,54 +671,24 @@ def dotc_ex_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    y_type = call.enum(y_type, "y_type", cublas.DataType)
-    c_incy = call.i64(incy, "incy")
-    result_type = call.enum(result_type, "result_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, result):
-        status = _symbols.cublasDotcEx_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                )
-            ),
-            x_type,
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    cublas._DTYPE.get(y_type),
-                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-                )
-            ),
-            y_type,
-            c_incy,
-            c_result,
-            result_type,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasDotcEx_64", status)
-    return c_result.read()
+    return _dotc_ex_64(
+        handle, n, x, x_type, incx, y, y_type, incy, result, result_type, execution_type
+    )
+
+
+@_table("cublasSdot_v2")
+def _sdot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("float32", "strided(1, n, incy)", optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "result"))
 
 
 def sdot(
@@ -859,29 +711,22 @@ def sdot(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, result):
-        status = _symbols.cublasSdot_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-            incy,
-            c_result,
-        )
-        if status:
-            raise _error("cublasSdot_v2", status)
-    return c_result.read()
+    return _sdot(handle, n, x, incx, y, incy, result)
+
+
+@_table("cublasSdot_v2_64")
+def _sdot_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("float32", "strided(1, n, incy)", optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "result"))
 
 
 def sdot_64(
@@ -904,29 +749,22 @@ def sdot_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, result):
-        status = _symbols.cublasSdot_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-            c_incy,
-            c_result,
-        )
-        if status:
-            raise _error("cublasSdot_v2_64", status)
-    return c_result.read()
+    return _sdot_64(handle, n, x, incx, y, incy, result)
+
+
+@_table("cublasDdot_v2")
+def _ddot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("float64", "strided(1, n, incy)", optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "result"))
 
 
 def ddot(
@@ -949,29 +787,22 @@ def ddot(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, result):
-        status = _symbols.cublasDdot_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-            incy,
-            c_result,
-        )
-        if status:
-            raise _error("cublasDdot_v2", status)
-    return c_result.read()
+    return _ddot(handle, n, x, incx, y, incy, result)
+
+
+@_table("cublasDdot_v2_64")
+def _ddot_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("float64", "strided(1, n, incy)", optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "result"))
 
 
 def ddot_64(
@@ -994,29 +825,22 @@ def ddot_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, result):
-        status = _symbols.cublasDdot_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-            c_incy,
-            c_result,
-        )
-        if status:
-            raise _error("cublasDdot_v2_64", status)
-    return c_result.read()
+    return _ddot_64(handle, n, x, incx, y, incy, result)
+
+
+@_table("cublasCdotu_v2")
+def _cdotu() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "result"))
 
 
 def cdotu(
@@ -1039,29 +863,22 @@ def cdotu(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "complex64", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, result):
-        status = _symbols.cublasCdotu_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-            incy,
-            c_result,
-        )
-        if status:
-            raise _error("cublasCdotu_v2", status)
-    return c_result.read()
+    return _cdotu(handle, n, x, incx, y, incy, result)
+
+
+@_table("cublasCdotu_v2_64")
+def _cdotu_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "result"))
 
 
 def cdotu_64(
@@ -1084,29 +901,22 @@ def cdotu_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "complex64", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, result):
-        status = _symbols.cublasCdotu_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-            c_incy,
-            c_result,
-        )
-        if status:
-            raise _error("cublasCdotu_v2_64", status)
-    return c_result.read()
+    return _cdotu_64(handle, n, x, incx, y, incy, result)
+
+
+@_table("cublasCdotc_v2")
+def _cdotc() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "result"))
 
 
 def cdotc(
@@ -1129,29 +939,22 @@ def cdotc(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "complex64", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, result):
-        status = _symbols.cublasCdotc_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-            incy,
-            c_result,
-        )
-        if status:
-            raise _error("cublasCdotc_v2", status)
-    return c_result.read()
+    return _cdotc(handle, n, x, incx, y, incy, result)
+
+
+@_table("cublasCdotc_v2_64")
+def _cdotc_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "result"))
 
 
 def cdotc_64(
@@ -1174,29 +977,22 @@ def cdotc_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "complex64", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, result):
-        status = _symbols.cublasCdotc_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-            c_incy,
-            c_result,
-        )
-        if status:
-            raise _error("cublasCdotc_v2_64", status)
-    return c_result.read()
+    return _cdotc_64(handle, n, x, incx, y, incy, result)
+
+
+@_table("cublasZdotu_v2")
+def _zdotu() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "result"))
 
 
 def zdotu(
@@ -1219,29 +1015,22 @@ def zdotu(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "complex128", on_device)
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, result):
-        status = _symbols.cublasZdotu_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-            incy,
-            c_result,
-        )
-        if status:
-            raise _error("cublasZdotu_v2", status)
-    return c_result.read()
+    return _zdotu(handle, n, x, incx, y, incy, result)
+
+
+@_table("cublasZdotu_v2_64")
+def _zdotu_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "result"))
 
 
 def zdotu_64(
@@ -1265,29 +1054,22 @@ def zdotu_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "complex128", on_device)
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, result):
-        status = _symbols.cublasZdotu_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-            c_incy,
-            c_result,
-        )
-        if status:
-            raise _error("cublasZdotu_v2_64", status)
-    return c_result.read()
+    return _zdotu_64(handle, n, x, incx, y, incy, result)
+
+
+@_table("cublasZdotc_v2")
+def _zdotc() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "result"))
 
 
 def zdotc(
@@ -1310,29 +1092,22 @@ def zdotc(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "complex128", on_device)
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, result):
-        status = _symbols.cublasZdotc_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-            incy,
-            c_result,
-        )
-        if status:
-            raise _error("cublasZdotc_v2", status)
-    return c_result.read()
+    return _zdotc(handle, n, x, incx, y, incy, result)
+
+
+@_table("cublasZdotc_v2_64")
+def _zdotc_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "result"))
 
 
 def zdotc_64(
@@ -1356,29 +1131,29 @@ def zdotc_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "complex128", on_device)
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, result):
-        status = _symbols.cublasZdotc_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-            c_incy,
-            c_result,
-        )
-        if status:
-            raise _error("cublasZdotc_v2_64", status)
-    return c_result.read()
+    return _zdotc_64(handle, n, x, incx, y, incy, result)
+
+
+@_table("cublasScalEx")
+def _scal_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(alpha_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        alpha_type=call.Enum(cublas.DataType),
+        x=gpu.Array(
+            "library._DTYPE.get(x_type)",
+            "strided(1, n, incx)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i32"),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "alpha", "x"))
 
 
 def scal_ex(
@@ -1399,37 +1174,29 @@ def scal_ex(
     `x` is device memory, checked for size. The call may write to it. `x` may be None only
     where the call does not use it.
     """
-    alpha_type = call.enum(alpha_type, "alpha_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x):
-        status = _symbols.cublasScalEx(
-            c_handle,
-            n,
-            gpu.scalar(alpha, "alpha", cublas._DTYPE.get(alpha_type), on_device),
-            alpha_type,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                    written=True,
-                )
-            ),
-            x_type,
-            incx,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasScalEx", status)
+    _scal_ex(handle, n, alpha, alpha_type, x, x_type, incx, execution_type)
+
+
+@_table("cublasScalEx_64")
+def _scal_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(alpha_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        alpha_type=call.Enum(cublas.DataType),
+        x=gpu.Array(
+            "library._DTYPE.get(x_type)",
+            "strided(1, n, incx)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i64"),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "alpha", "x"))
 
 
 def scal_ex_64(
@@ -1450,37 +1217,20 @@ def scal_ex_64(
     `x` is device memory, checked for size. The call may write to it. `x` may be None only
     where the call does not use it.
     """
-    alpha_type = call.enum(alpha_type, "alpha_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x):
-        status = _symbols.cublasScalEx_64(
-            c_handle,
-            c_n,
-            gpu.scalar(alpha, "alpha", cublas._DTYPE.get(alpha_type), on_device),
-            alpha_type,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                    written=True,
-                )
-            ),
-            x_type,
-            c_incx,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasScalEx_64", status)
+    _scal_ex_64(handle, n, alpha, alpha_type, x, x_type, incx, execution_type)
+
+
+@_table("cublasSscal_v2")
+def _sscal() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x"))
 
 
 def sscal(
@@ -1497,26 +1247,20 @@ def sscal(
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x):
-        status = _symbols.cublasSscal_v2(
-            c_handle,
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasSscal_v2", status)
+    _sscal(handle, n, alpha, x, incx)
+
+
+@_table("cublasSscal_v2_64")
+def _sscal_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x"))
 
 
 def sscal_64(
@@ -1533,26 +1277,20 @@ def sscal_64(
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x):
-        status = _symbols.cublasSscal_v2_64(
-            c_handle,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasSscal_v2_64", status)
+    _sscal_64(handle, n, alpha, x, incx)
+
+
+@_table("cublasDscal_v2")
+def _dscal() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x"))
 
 
 def dscal(
@@ -1569,26 +1307,20 @@ def dscal(
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x):
-        status = _symbols.cublasDscal_v2(
-            c_handle,
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasDscal_v2", status)
+    _dscal(handle, n, alpha, x, incx)
+
+
+@_table("cublasDscal_v2_64")
+def _dscal_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x"))
 
 
 def dscal_64(
@@ -1605,26 +1337,20 @@ def dscal_64(
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x):
-        status = _symbols.cublasDscal_v2_64(
-            c_handle,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasDscal_v2_64", status)
+    _dscal_64(handle, n, alpha, x, incx)
+
+
+@_table("cublasCscal_v2")
+def _cscal() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x"))
 
 
 def cscal(
@@ -1641,26 +1367,20 @@ def cscal(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x):
-        status = _symbols.cublasCscal_v2(
-            c_handle,
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasCscal_v2", status)
+    _cscal(handle, n, alpha, x, incx)
+
+
+@_table("cublasCscal_v2_64")
+def _cscal_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x"))
 
 
 def cscal_64(
@@ -1677,26 +1397,20 @@ def cscal_64(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x):
-        status = _symbols.cublasCscal_v2_64(
-            c_handle,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasCscal_v2_64", status)
+    _cscal_64(handle, n, alpha, x, incx)
+
+
+@_table("cublasCsscal_v2")
+def _csscal() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x"))
 
 
 def csscal(
@@ -1713,26 +1427,20 @@ def csscal(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x):
-        status = _symbols.cublasCsscal_v2(
-            c_handle,
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasCsscal_v2", status)
+    _csscal(handle, n, alpha, x, incx)
+
+
+@_table("cublasCsscal_v2_64")
+def _csscal_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x"))
 
 
 def csscal_64(
@@ -1749,26 +1457,20 @@ def csscal_64(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x):
-        status = _symbols.cublasCsscal_v2_64(
-            c_handle,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasCsscal_v2_64", status)
+    _csscal_64(handle, n, alpha, x, incx)
+
+
+@_table("cublasZscal_v2")
+def _zscal() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x"))
 
 
 def zscal(
@@ -1785,26 +1487,20 @@ def zscal(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x):
-        status = _symbols.cublasZscal_v2(
-            c_handle,
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasZscal_v2", status)
+    _zscal(handle, n, alpha, x, incx)
+
+
+@_table("cublasZscal_v2_64")
+def _zscal_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x"))
 
 
 def zscal_64(
@@ -1821,26 +1517,20 @@ def zscal_64(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x):
-        status = _symbols.cublasZscal_v2_64(
-            c_handle,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasZscal_v2_64", status)
+    _zscal_64(handle, n, alpha, x, incx)
+
+
+@_table("cublasZdscal_v2")
+def _zdscal() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x"))
 
 
 def zdscal(
@@ -1857,26 +1547,20 @@ def zdscal(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x):
-        status = _symbols.cublasZdscal_v2(
-            c_handle,
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasZdscal_v2", status)
+    _zdscal(handle, n, alpha, x, incx)
+
+
+@_table("cublasZdscal_v2_64")
+def _zdscal_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x"))
 
 
 def zdscal_64(
@@ -1893,26 +1577,32 @@ def zdscal_64(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x):
-        status = _symbols.cublasZdscal_v2_64(
-            c_handle,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasZdscal_v2_64", status)
+    _zdscal_64(handle, n, alpha, x, incx)
+
+
+@_table("cublasAxpyEx")
+def _axpy_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(alpha_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        alpha_type=call.Enum(cublas.DataType),
+        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i32"),
+        y=gpu.Array(
+            "library._DTYPE.get(y_type)",
+            "strided(1, n, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        y_type=call.Enum(cublas.DataType),
+        incy=call.Number("i32"),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
 
 
 def axpy_ex(
@@ -1938,57 +1628,32 @@ def axpy_ex(
     `y` is device memory, checked for size. The call may write to it. `y` may be None only
     where the call does not use it.
     """
-    alpha_type = call.enum(alpha_type, "alpha_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    y_type = call.enum(y_type, "y_type", cublas.DataType)
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent(
-            "x",
-            call.is_zero(alpha)
-            or not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        )
-    if y is None:
-        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y):
-        status = _symbols.cublasAxpyEx(
-            c_handle,
-            n,
-            gpu.scalar(alpha, "alpha", cublas._DTYPE.get(alpha_type), on_device),
-            alpha_type,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                )
-            ),
-            x_type,
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    cublas._DTYPE.get(y_type),
-                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-                    written=True,
-                )
-            ),
-            y_type,
-            incy,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasAxpyEx", status)
+    _axpy_ex(handle, n, alpha, alpha_type, x, x_type, incx, y, y_type, incy, execution_type)
+
+
+@_table("cublasAxpyEx_64")
+def _axpy_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(alpha_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        alpha_type=call.Enum(cublas.DataType),
+        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i64"),
+        y=gpu.Array(
+            "library._DTYPE.get(y_type)",
+            "strided(1, n, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        y_type=call.Enum(cublas.DataType),
+        incy=call.Number("i64"),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
 
 
 def axpy_ex_64(
@@ -2014,57 +1679,22 @@ def axpy_ex_64(
     `y` is device memory, checked for size. The call may write to it. `y` may be None only
     where the call does not use it.
     """
-    alpha_type = call.enum(alpha_type, "alpha_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    y_type = call.enum(y_type, "y_type", cublas.DataType)
-    c_incy = call.i64(incy, "incy")
-    if x is None:
-        call.absent(
-            "x",
-            call.is_zero(alpha)
-            or not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-        )
-    if y is None:
-        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y):
-        status = _symbols.cublasAxpyEx_64(
-            c_handle,
-            c_n,
-            gpu.scalar(alpha, "alpha", cublas._DTYPE.get(alpha_type), on_device),
-            alpha_type,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                )
-            ),
-            x_type,
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    cublas._DTYPE.get(y_type),
-                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-                    written=True,
-                )
-            ),
-            y_type,
-            c_incy,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasAxpyEx_64", status)
+    _axpy_ex_64(handle, n, alpha, alpha_type, x, x_type, incx, y, y_type, incy, execution_type)
+
+
+@_table("cublasSaxpy_v2")
+def _saxpy() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
 
 
 def saxpy(
@@ -2085,31 +1715,22 @@ def saxpy(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y):
-        status = _symbols.cublasSaxpy_v2(
-            c_handle,
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasSaxpy_v2", status)
+    _saxpy(handle, n, alpha, x, incx, y, incy)
+
+
+@_table("cublasSaxpy_v2_64")
+def _saxpy_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
 
 
 def saxpy_64(
@@ -2130,31 +1751,22 @@ def saxpy_64(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y):
-        status = _symbols.cublasSaxpy_v2_64(
-            c_handle,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasSaxpy_v2_64", status)
+    _saxpy_64(handle, n, alpha, x, incx, y, incy)
+
+
+@_table("cublasDaxpy_v2")
+def _daxpy() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
 
 
 def daxpy(
@@ -2175,31 +1787,22 @@ def daxpy(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y):
-        status = _symbols.cublasDaxpy_v2(
-            c_handle,
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasDaxpy_v2", status)
+    _daxpy(handle, n, alpha, x, incx, y, incy)
+
+
+@_table("cublasDaxpy_v2_64")
+def _daxpy_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
 
 
 def daxpy_64(
@@ -2220,31 +1823,22 @@ def daxpy_64(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y):
-        status = _symbols.cublasDaxpy_v2_64(
-            c_handle,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasDaxpy_v2_64", status)
+    _daxpy_64(handle, n, alpha, x, incx, y, incy)
+
+
+@_table("cublasCaxpy_v2")
+def _caxpy() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
 
 
 def caxpy(
@@ -2265,31 +1859,22 @@ def caxpy(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y):
-        status = _symbols.cublasCaxpy_v2(
-            c_handle,
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasCaxpy_v2", status)
+    _caxpy(handle, n, alpha, x, incx, y, incy)
+
+
+@_table("cublasCaxpy_v2_64")
+def _caxpy_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
 
 
 def caxpy_64(
@@ -2310,31 +1895,22 @@ def caxpy_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y):
-        status = _symbols.cublasCaxpy_v2_64(
-            c_handle,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasCaxpy_v2_64", status)
+    _caxpy_64(handle, n, alpha, x, incx, y, incy)
+
+
+@_table("cublasZaxpy_v2")
+def _zaxpy() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
 
 
 def zaxpy(
@@ -2356,31 +1932,22 @@ def zaxpy(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y):
-        status = _symbols.cublasZaxpy_v2(
-            c_handle,
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasZaxpy_v2", status)
+    _zaxpy(handle, n, alpha, x, incx, y, incy)
+
+
+@_table("cublasZaxpy_v2_64")
+def _zaxpy_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
 
 
 def zaxpy_64(
@@ -2402,31 +1969,26 @@ def zaxpy_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y):
-        status = _symbols.cublasZaxpy_v2_64(
-            c_handle,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasZaxpy_v2_64", status)
+    _zaxpy_64(handle, n, alpha, x, incx, y, incy)
+
+
+@_table("cublasCopyEx")
+def _copy_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i32"),
+        y=gpu.Array(
+            "library._DTYPE.get(y_type)",
+            "strided(1, n, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        y_type=call.Enum(cublas.DataType),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def copy_ex(
@@ -2447,48 +2009,26 @@ def copy_ex(
     `y` is device memory, checked for size. The call may write to it. `y` may be None only
     where the call does not use it.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    y_type = call.enum(y_type, "y_type", cublas.DataType)
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasCopyEx(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                )
-            ),
-            x_type,
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    cublas._DTYPE.get(y_type),
-                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-                    written=True,
-                )
-            ),
-            y_type,
-            incy,
-        )
-        if status:
-            raise _error("cublasCopyEx", status)
+    _copy_ex(handle, n, x, x_type, incx, y, y_type, incy)
+
+
+@_table("cublasCopyEx_64")
+def _copy_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i64"),
+        y=gpu.Array(
+            "library._DTYPE.get(y_type)",
+            "strided(1, n, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        y_type=call.Enum(cublas.DataType),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def copy_ex_64(
@@ -2509,48 +2049,19 @@ def copy_ex_64(
     `y` is device memory, checked for size. The call may write to it. `y` may be None only
     where the call does not use it.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    y_type = call.enum(y_type, "y_type", cublas.DataType)
-    c_incy = call.i64(incy, "incy")
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasCopyEx_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                )
-            ),
-            x_type,
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    cublas._DTYPE.get(y_type),
-                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-                    written=True,
-                )
-            ),
-            y_type,
-            c_incy,
-        )
-        if status:
-            raise _error("cublasCopyEx_64", status)
+    _copy_ex_64(handle, n, x, x_type, incx, y, y_type, incy)
+
+
+@_table("cublasScopy_v2")
+def _scopy() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def scopy(
@@ -2569,29 +2080,19 @@ def scopy(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasScopy_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasScopy_v2", status)
+    _scopy(handle, n, x, incx, y, incy)
+
+
+@_table("cublasScopy_v2_64")
+def _scopy_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def scopy_64(
@@ -2610,29 +2111,19 @@ def scopy_64(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasScopy_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasScopy_v2_64", status)
+    _scopy_64(handle, n, x, incx, y, incy)
+
+
+@_table("cublasDcopy_v2")
+def _dcopy() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def dcopy(
@@ -2651,29 +2142,19 @@ def dcopy(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasDcopy_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasDcopy_v2", status)
+    _dcopy(handle, n, x, incx, y, incy)
+
+
+@_table("cublasDcopy_v2_64")
+def _dcopy_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def dcopy_64(
@@ -2692,29 +2173,19 @@ def dcopy_64(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasDcopy_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasDcopy_v2_64", status)
+    _dcopy_64(handle, n, x, incx, y, incy)
+
+
+@_table("cublasCcopy_v2")
+def _ccopy() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def ccopy(
@@ -2733,29 +2204,19 @@ def ccopy(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasCcopy_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasCcopy_v2", status)
+    _ccopy(handle, n, x, incx, y, incy)
+
+
+@_table("cublasCcopy_v2_64")
+def _ccopy_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def ccopy_64(
@@ -2774,29 +2235,19 @@ def ccopy_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasCcopy_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasCcopy_v2_64", status)
+    _ccopy_64(handle, n, x, incx, y, incy)
+
+
+@_table("cublasZcopy_v2")
+def _zcopy() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def zcopy(
@@ -2815,29 +2266,19 @@ def zcopy(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasZcopy_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasZcopy_v2", status)
+    _zcopy(handle, n, x, incx, y, incy)
+
+
+@_table("cublasZcopy_v2_64")
+def _zcopy_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def zcopy_64(
@@ -2856,29 +2297,19 @@ def zcopy_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasZcopy_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasZcopy_v2_64", status)
+    _zcopy_64(handle, n, x, incx, y, incy)
+
+
+@_table("cublasSswap_v2")
+def _sswap() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def sswap(
@@ -2897,33 +2328,19 @@ def sswap(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasSswap_v2(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasSswap_v2", status)
+    _sswap(handle, n, x, incx, y, incy)
+
+
+@_table("cublasSswap_v2_64")
+def _sswap_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def sswap_64(
@@ -2942,33 +2359,19 @@ def sswap_64(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasSswap_v2_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasSswap_v2_64", status)
+    _sswap_64(handle, n, x, incx, y, incy)
+
+
+@_table("cublasDswap_v2")
+def _dswap() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def dswap(
@@ -2987,33 +2390,19 @@ def dswap(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasDswap_v2(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasDswap_v2", status)
+    _dswap(handle, n, x, incx, y, incy)
+
+
+@_table("cublasDswap_v2_64")
+def _dswap_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def dswap_64(
@@ -3032,33 +2421,19 @@ def dswap_64(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasDswap_v2_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasDswap_v2_64", status)
+    _dswap_64(handle, n, x, incx, y, incy)
+
+
+@_table("cublasCswap_v2")
+def _cswap() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def cswap(
@@ -3077,33 +2452,19 @@ def cswap(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasCswap_v2(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasCswap_v2", status)
+    _cswap(handle, n, x, incx, y, incy)
+
+
+@_table("cublasCswap_v2_64")
+def _cswap_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def cswap_64(
@@ -3122,33 +2483,19 @@ def cswap_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasCswap_v2_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasCswap_v2_64", status)
+    _cswap_64(handle, n, x, incx, y, incy)
+
+
+@_table("cublasZswap_v2")
+def _zswap() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def zswap(
@@ -3167,33 +2514,19 @@ def zswap(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasZswap_v2(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasZswap_v2", status)
+    _zswap(handle, n, x, incx, y, incy)
+
+
+@_table("cublasZswap_v2_64")
+def _zswap_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def zswap_64(
@@ -3212,33 +2545,31 @@ def zswap_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasZswap_v2_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasZswap_v2_64", status)
+    _zswap_64(handle, n, x, incx, y, incy)
+
+
+@_table("cublasSwapEx")
+def _swap_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array(
+            "library._DTYPE.get(x_type)",
+            "strided(1, n, incx)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i32"),
+        y=gpu.Array(
+            "library._DTYPE.get(y_type)",
+            "strided(1, n, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        y_type=call.Enum(cublas.DataType),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def swap_ex(
@@ -3259,49 +2590,31 @@ def swap_ex(
     `y` is device memory, checked for size. The call may write to it. `y` may be None only
     where the call does not use it.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    y_type = call.enum(y_type, "y_type", cublas.DataType)
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasSwapEx(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                    written=True,
-                )
-            ),
-            x_type,
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    cublas._DTYPE.get(y_type),
-                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-                    written=True,
-                )
-            ),
-            y_type,
-            incy,
-        )
-        if status:
-            raise _error("cublasSwapEx", status)
+    _swap_ex(handle, n, x, x_type, incx, y, y_type, incy)
+
+
+@_table("cublasSwapEx_64")
+def _swap_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array(
+            "library._DTYPE.get(x_type)",
+            "strided(1, n, incx)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i64"),
+        y=gpu.Array(
+            "library._DTYPE.get(y_type)",
+            "strided(1, n, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        y_type=call.Enum(cublas.DataType),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def swap_ex_64(
@@ -3322,49 +2635,20 @@ def swap_ex_64(
     `y` is device memory, checked for size. The call may write to it. `y` may be None only
     where the call does not use it.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    y_type = call.enum(y_type, "y_type", cublas.DataType)
-    c_incy = call.i64(incy, "incy")
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cublasSwapEx_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                    written=True,
-                )
-            ),
-            x_type,
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    cublas._DTYPE.get(y_type),
-                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-                    written=True,
-                )
-            ),
-            y_type,
-            c_incy,
-        )
-        if status:
-            raise _error("cublasSwapEx_64", status)
+    _swap_ex_64(handle, n, x, x_type, incx, y, y_type, incy)
+
+
+@_table("cublasIsamax_v2")
+def _isamax() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def isamax(
@@ -3383,24 +2667,20 @@ def isamax(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIsamax_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIsamax_v2", status)
-    return c_result.read()
+    return _isamax(handle, n, x, incx, result)
+
+
+@_table("cublasIsamax_v2_64")
+def _isamax_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def isamax_64(
@@ -3419,24 +2699,20 @@ def isamax_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIsamax_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIsamax_v2_64", status)
-    return c_result.read()
+    return _isamax_64(handle, n, x, incx, result)
+
+
+@_table("cublasIdamax_v2")
+def _idamax() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def idamax(
@@ -3455,24 +2731,20 @@ def idamax(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIdamax_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIdamax_v2", status)
-    return c_result.read()
+    return _idamax(handle, n, x, incx, result)
+
+
+@_table("cublasIdamax_v2_64")
+def _idamax_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def idamax_64(
@@ -3491,24 +2763,20 @@ def idamax_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIdamax_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIdamax_v2_64", status)
-    return c_result.read()
+    return _idamax_64(handle, n, x, incx, result)
+
+
+@_table("cublasIcamax_v2")
+def _icamax() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def icamax(
@@ -3527,24 +2795,20 @@ def icamax(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIcamax_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIcamax_v2", status)
-    return c_result.read()
+    return _icamax(handle, n, x, incx, result)
+
+
+@_table("cublasIcamax_v2_64")
+def _icamax_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def icamax_64(
@@ -3563,24 +2827,20 @@ def icamax_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIcamax_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIcamax_v2_64", status)
-    return c_result.read()
+    return _icamax_64(handle, n, x, incx, result)
+
+
+@_table("cublasIzamax_v2")
+def _izamax() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def izamax(
@@ -3599,24 +2859,20 @@ def izamax(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIzamax_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIzamax_v2", status)
-    return c_result.read()
+    return _izamax(handle, n, x, incx, result)
+
+
+@_table("cublasIzamax_v2_64")
+def _izamax_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def izamax_64(
@@ -3635,24 +2891,21 @@ def izamax_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIzamax_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIzamax_v2_64", status)
-    return c_result.read()
+    return _izamax_64(handle, n, x, incx, result)
+
+
+@_table("cublasIamaxEx")
+def _iamax_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def iamax_ex(
@@ -3672,35 +2925,21 @@ def iamax_ex(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIamaxEx(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                )
-            ),
-            x_type,
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIamaxEx", status)
-    return c_result.read()
+    return _iamax_ex(handle, n, x, x_type, incx, result)
+
+
+@_table("cublasIamaxEx_64")
+def _iamax_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def iamax_ex_64(
@@ -3720,35 +2959,20 @@ def iamax_ex_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIamaxEx_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                )
-            ),
-            x_type,
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIamaxEx_64", status)
-    return c_result.read()
+    return _iamax_ex_64(handle, n, x, x_type, incx, result)
+
+
+@_table("cublasIsamin_v2")
+def _isamin() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def isamin(
@@ -3767,24 +2991,20 @@ def isamin(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIsamin_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIsamin_v2", status)
-    return c_result.read()
+    return _isamin(handle, n, x, incx, result)
+
+
+@_table("cublasIsamin_v2_64")
+def _isamin_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def isamin_64(
@@ -3803,24 +3023,20 @@ def isamin_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIsamin_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIsamin_v2_64", status)
-    return c_result.read()
+    return _isamin_64(handle, n, x, incx, result)
+
+
+@_table("cublasIdamin_v2")
+def _idamin() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def idamin(
@@ -3839,24 +3055,20 @@ def idamin(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIdamin_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIdamin_v2", status)
-    return c_result.read()
+    return _idamin(handle, n, x, incx, result)
+
+
+@_table("cublasIdamin_v2_64")
+def _idamin_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def idamin_64(
@@ -3875,24 +3087,20 @@ def idamin_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIdamin_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIdamin_v2_64", status)
-    return c_result.read()
+    return _idamin_64(handle, n, x, incx, result)
+
+
+@_table("cublasIcamin_v2")
+def _icamin() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def icamin(
@@ -3911,24 +3119,20 @@ def icamin(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIcamin_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIcamin_v2", status)
-    return c_result.read()
+    return _icamin(handle, n, x, incx, result)
+
+
+@_table("cublasIcamin_v2_64")
+def _icamin_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def icamin_64(
@@ -3947,24 +3151,20 @@ def icamin_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIcamin_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIcamin_v2_64", status)
-    return c_result.read()
+    return _icamin_64(handle, n, x, incx, result)
+
+
+@_table("cublasIzamin_v2")
+def _izamin() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def izamin(
@@ -3983,24 +3183,20 @@ def izamin(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIzamin_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIzamin_v2", status)
-    return c_result.read()
+    return _izamin(handle, n, x, incx, result)
+
+
+@_table("cublasIzamin_v2_64")
+def _izamin_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def izamin_64(
@@ -4019,24 +3215,21 @@ def izamin_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIzamin_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIzamin_v2_64", status)
-    return c_result.read()
+    return _izamin_64(handle, n, x, incx, result)
+
+
+@_table("cublasIaminEx")
+def _iamin_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def iamin_ex(
@@ -4056,35 +3249,21 @@ def iamin_ex(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int32", on_device)
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIaminEx(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                )
-            ),
-            x_type,
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIaminEx", status)
-    return c_result.read()
+    return _iamin_ex(handle, n, x, x_type, incx, result)
+
+
+@_table("cublasIaminEx_64")
+def _iamin_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def iamin_ex_64(
@@ -4104,35 +3283,24 @@ def iamin_ex_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "int64", on_device)
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasIaminEx_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                )
-            ),
-            x_type,
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasIaminEx_64", status)
-    return c_result.read()
+    return _iamin_ex_64(handle, n, x, x_type, incx, result)
+
+
+@_table("cublasAsumEx")
+def _asum_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "library._DTYPE.get(result_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        result_type=call.Enum(cublas.DataType),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def asum_ex(
@@ -4155,38 +3323,24 @@ def asum_ex(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    result_type = call.enum(result_type, "result_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasAsumEx(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                )
-            ),
-            x_type,
-            incx,
-            c_result,
-            result_type,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasAsumEx", status)
-    return c_result.read()
+    return _asum_ex(handle, n, x, x_type, incx, result, result_type, execution_type)
+
+
+@_table("cublasAsumEx_64")
+def _asum_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "library._DTYPE.get(result_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        result_type=call.Enum(cublas.DataType),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def asum_ex_64(
@@ -4209,38 +3363,20 @@ def asum_ex_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    result_type = call.enum(result_type, "result_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", cublas._DTYPE.get(result_type), on_device)
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasAsumEx_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                )
-            ),
-            x_type,
-            c_incx,
-            c_result,
-            result_type,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasAsumEx_64", status)
-    return c_result.read()
+    return _asum_ex_64(handle, n, x, x_type, incx, result, result_type, execution_type)
+
+
+@_table("cublasSasum_v2")
+def _sasum() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def sasum(
@@ -4259,24 +3395,20 @@ def sasum(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasSasum_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasSasum_v2", status)
-    return c_result.read()
+    return _sasum(handle, n, x, incx, result)
+
+
+@_table("cublasSasum_v2_64")
+def _sasum_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def sasum_64(
@@ -4295,24 +3427,20 @@ def sasum_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasSasum_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasSasum_v2_64", status)
-    return c_result.read()
+    return _sasum_64(handle, n, x, incx, result)
+
+
+@_table("cublasDasum_v2")
+def _dasum() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def dasum(
@@ -4331,24 +3459,20 @@ def dasum(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasDasum_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasDasum_v2", status)
-    return c_result.read()
+    return _dasum(handle, n, x, incx, result)
+
+
+@_table("cublasDasum_v2_64")
+def _dasum_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def dasum_64(
@@ -4367,24 +3491,20 @@ def dasum_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasDasum_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasDasum_v2_64", status)
-    return c_result.read()
+    return _dasum_64(handle, n, x, incx, result)
+
+
+@_table("cublasScasum_v2")
+def _scasum() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def scasum(
@@ -4403,24 +3523,20 @@ def scasum(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasScasum_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasScasum_v2", status)
-    return c_result.read()
+    return _scasum(handle, n, x, incx, result)
+
+
+@_table("cublasScasum_v2_64")
+def _scasum_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def scasum_64(
@@ -4439,24 +3555,20 @@ def scasum_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float32", on_device)
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasScasum_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasScasum_v2_64", status)
-    return c_result.read()
+    return _scasum_64(handle, n, x, incx, result)
+
+
+@_table("cublasDzasum_v2")
+def _dzasum() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        result=gpu.ScalarResult(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def dzasum(
@@ -4475,24 +3587,20 @@ def dzasum(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasDzasum_v2(
-            c_handle,
-            n,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasDzasum_v2", status)
-    return c_result.read()
+    return _dzasum(handle, n, x, incx, result)
+
+
+@_table("cublasDzasum_v2_64")
+def _dzasum_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        result=gpu.ScalarResult(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "result"))
 
 
 def dzasum_64(
@@ -4511,24 +3619,25 @@ def dzasum_64(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", "float64", on_device)
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, result):
-        status = _symbols.cublasDzasum_v2_64(
-            c_handle,
-            c_n,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            c_result,
-        )
-        if status:
-            raise _error("cublasDzasum_v2_64", status)
-    return c_result.read()
+    return _dzasum_64(handle, n, x, incx, result)
+
+
+@_table("cublasSrot_v2")
+def _srot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+        c=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        s=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
 
 
 def srot(
@@ -4551,36 +3660,25 @@ def srot(
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, c, s):
-        status = _symbols.cublasSrot_v2(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-            gpu.scalar(c, "c", "float32", on_device),
-            gpu.scalar(s, "s", "float32", on_device),
-        )
-        if status:
-            raise _error("cublasSrot_v2", status)
+    _srot(handle, n, x, incx, y, incy, c, s)
+
+
+@_table("cublasSrot_v2_64")
+def _srot_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+        c=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        s=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
 
 
 def srot_64(
@@ -4603,36 +3701,25 @@ def srot_64(
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, c, s):
-        status = _symbols.cublasSrot_v2_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-            gpu.scalar(c, "c", "float32", on_device),
-            gpu.scalar(s, "s", "float32", on_device),
-        )
-        if status:
-            raise _error("cublasSrot_v2_64", status)
+    _srot_64(handle, n, x, incx, y, incy, c, s)
+
+
+@_table("cublasDrot_v2")
+def _drot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+        c=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        s=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
 
 
 def drot(
@@ -4655,36 +3742,25 @@ def drot(
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, c, s):
-        status = _symbols.cublasDrot_v2(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-            gpu.scalar(c, "c", "float64", on_device),
-            gpu.scalar(s, "s", "float64", on_device),
-        )
-        if status:
-            raise _error("cublasDrot_v2", status)
+    _drot(handle, n, x, incx, y, incy, c, s)
+
+
+@_table("cublasDrot_v2_64")
+def _drot_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+        c=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        s=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
 
 
 def drot_64(
@@ -4707,36 +3783,25 @@ def drot_64(
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, c, s):
-        status = _symbols.cublasDrot_v2_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-            gpu.scalar(c, "c", "float64", on_device),
-            gpu.scalar(s, "s", "float64", on_device),
-        )
-        if status:
-            raise _error("cublasDrot_v2_64", status)
+    _drot_64(handle, n, x, incx, y, incy, c, s)
+
+
+@_table("cublasCrot_v2")
+def _crot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+        c=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        s=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
 
 
 def crot(
@@ -4759,36 +3824,25 @@ def crot(
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, c, s):
-        status = _symbols.cublasCrot_v2(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-            gpu.scalar(c, "c", "float32", on_device),
-            gpu.scalar(s, "s", "complex64", on_device),
-        )
-        if status:
-            raise _error("cublasCrot_v2", status)
+    _crot(handle, n, x, incx, y, incy, c, s)
+
+
+@_table("cublasCrot_v2_64")
+def _crot_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+        c=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        s=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
 
 
 def crot_64(
@@ -4811,36 +3865,25 @@ def crot_64(
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, c, s):
-        status = _symbols.cublasCrot_v2_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-            gpu.scalar(c, "c", "float32", on_device),
-            gpu.scalar(s, "s", "complex64", on_device),
-        )
-        if status:
-            raise _error("cublasCrot_v2_64", status)
+    _crot_64(handle, n, x, incx, y, incy, c, s)
+
+
+@_table("cublasCsrot_v2")
+def _csrot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+        c=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        s=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
 
 
 def csrot(
@@ -4863,36 +3906,25 @@ def csrot(
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, c, s):
-        status = _symbols.cublasCsrot_v2(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-            gpu.scalar(c, "c", "float32", on_device),
-            gpu.scalar(s, "s", "float32", on_device),
-        )
-        if status:
-            raise _error("cublasCsrot_v2", status)
+    _csrot(handle, n, x, incx, y, incy, c, s)
+
+
+@_table("cublasCsrot_v2_64")
+def _csrot_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+        c=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        s=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
 
 
 def csrot_64(
@@ -4915,36 +3947,25 @@ def csrot_64(
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, c, s):
-        status = _symbols.cublasCsrot_v2_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-            gpu.scalar(c, "c", "float32", on_device),
-            gpu.scalar(s, "s", "float32", on_device),
-        )
-        if status:
-            raise _error("cublasCsrot_v2_64", status)
+    _csrot_64(handle, n, x, incx, y, incy, c, s)
+
+
+@_table("cublasZrot_v2")
+def _zrot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+        c=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        s=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
 
 
 def zrot(
@@ -4967,36 +3988,25 @@ def zrot(
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, c, s):
-        status = _symbols.cublasZrot_v2(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-            gpu.scalar(c, "c", "float64", on_device),
-            gpu.scalar(s, "s", "complex128", on_device),
-        )
-        if status:
-            raise _error("cublasZrot_v2", status)
+    _zrot(handle, n, x, incx, y, incy, c, s)
+
+
+@_table("cublasZrot_v2_64")
+def _zrot_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+        c=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        s=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
 
 
 def zrot_64(
@@ -5020,36 +4030,25 @@ def zrot_64(
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, c, s):
-        status = _symbols.cublasZrot_v2_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-            gpu.scalar(c, "c", "float64", on_device),
-            gpu.scalar(s, "s", "complex128", on_device),
-        )
-        if status:
-            raise _error("cublasZrot_v2_64", status)
+    _zrot_64(handle, n, x, incx, y, incy, c, s)
+
+
+@_table("cublasZdrot_v2")
+def _zdrot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+        c=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        s=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
 
 
 def zdrot(
@@ -5072,36 +4071,25 @@ def zdrot(
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, c, s):
-        status = _symbols.cublasZdrot_v2(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-            gpu.scalar(c, "c", "float64", on_device),
-            gpu.scalar(s, "s", "float64", on_device),
-        )
-        if status:
-            raise _error("cublasZdrot_v2", status)
+    _zdrot(handle, n, x, incx, y, incy, c, s)
+
+
+@_table("cublasZdrot_v2_64")
+def _zdrot_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+        c=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        s=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
 
 
 def zdrot_64(
@@ -5124,36 +4112,41 @@ def zdrot_64(
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, c, s):
-        status = _symbols.cublasZdrot_v2_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-            gpu.scalar(c, "c", "float64", on_device),
-            gpu.scalar(s, "s", "float64", on_device),
-        )
-        if status:
-            raise _error("cublasZdrot_v2_64", status)
+    _zdrot_64(handle, n, x, incx, y, incy, c, s)
+
+
+@_table("cublasRotEx")
+def _rot_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array(
+            "library._DTYPE.get(x_type)",
+            "strided(1, n, incx)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i32"),
+        y=gpu.Array(
+            "library._DTYPE.get(y_type)",
+            "strided(1, n, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        y_type=call.Enum(cublas.DataType),
+        incy=call.Number("i32"),
+        c=gpu.Scalar(
+            "library._DTYPE.get(cs_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        s=gpu.Scalar(
+            "library._DTYPE.get(cs_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        cs_type=call.Enum(cublas.DataType),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
 
 
 def rot_ex(
@@ -5181,55 +4174,41 @@ def rot_ex(
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    y_type = call.enum(y_type, "y_type", cublas.DataType)
-    incy = call.i32(incy, "incy")
-    cs_type = call.enum(cs_type, "cs_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, c, s):
-        status = _symbols.cublasRotEx(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                    written=True,
-                )
-            ),
-            x_type,
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    cublas._DTYPE.get(y_type),
-                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-                    written=True,
-                )
-            ),
-            y_type,
-            incy,
-            gpu.scalar(c, "c", cublas._DTYPE.get(cs_type), on_device),
-            gpu.scalar(s, "s", cublas._DTYPE.get(cs_type), on_device),
-            cs_type,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasRotEx", status)
+    _rot_ex(handle, n, x, x_type, incx, y, y_type, incy, c, s, cs_type, execution_type)
+
+
+@_table("cublasRotEx_64")
+def _rot_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array(
+            "library._DTYPE.get(x_type)",
+            "strided(1, n, incx)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i64"),
+        y=gpu.Array(
+            "library._DTYPE.get(y_type)",
+            "strided(1, n, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        y_type=call.Enum(cublas.DataType),
+        incy=call.Number("i64"),
+        c=gpu.Scalar(
+            "library._DTYPE.get(cs_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        s=gpu.Scalar(
+            "library._DTYPE.get(cs_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        cs_type=call.Enum(cublas.DataType),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
 
 
 def rot_ex_64(
@@ -5257,55 +4236,30 @@ def rot_ex_64(
     In device pointer mode, `c` is a device array.
     In device pointer mode, `s` is a device array.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    y_type = call.enum(y_type, "y_type", cublas.DataType)
-    c_incy = call.i64(incy, "incy")
-    cs_type = call.enum(cs_type, "cs_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, c, s):
-        status = _symbols.cublasRotEx_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                    written=True,
-                )
-            ),
-            x_type,
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    cublas._DTYPE.get(y_type),
-                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-                    written=True,
-                )
-            ),
-            y_type,
-            c_incy,
-            gpu.scalar(c, "c", cublas._DTYPE.get(cs_type), on_device),
-            gpu.scalar(s, "s", cublas._DTYPE.get(cs_type), on_device),
-            cs_type,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasRotEx_64", status)
+    _rot_ex_64(handle, n, x, x_type, incx, y, y_type, incy, c, s, cs_type, execution_type)
+
+
+@_table("cublasSrotg_v2")
+def _srotg() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        a=gpu.ScalarResult(
+            "float32",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        b=gpu.ScalarResult(
+            "float32",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        c=gpu.ScalarResult(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        s=gpu.ScalarResult(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "a", "b", "c", "s"))
 
 
 def srotg(
@@ -5325,17 +4279,30 @@ def srotg(
     In device pointer mode, `s` is the device array that gets the result.
     Returns `a`, `b`, `c` and `s`.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_a = gpu.ScalarResult(a, "a", "float32", on_device, read=True)
-    c_b = gpu.ScalarResult(b, "b", "float32", on_device, read=True)
-    c_c = gpu.ScalarResult(c, "c", "float32", on_device)
-    c_s = gpu.ScalarResult(s, "s", "float32", on_device)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, b, c, s):
-        status = _symbols.cublasSrotg_v2(c_handle, c_a, c_b, c_c, c_s)
-        if status:
-            raise _error("cublasSrotg_v2", status)
-    return c_a.read(), c_b.read(), c_c.read(), c_s.read()
+    return _srotg(handle, a, b, c, s)
+
+
+@_table("cublasDrotg_v2")
+def _drotg() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        a=gpu.ScalarResult(
+            "float64",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        b=gpu.ScalarResult(
+            "float64",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        c=gpu.ScalarResult(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        s=gpu.ScalarResult(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "a", "b", "c", "s"))
 
 
 def drotg(
@@ -5355,17 +4322,30 @@ def drotg(
     In device pointer mode, `s` is the device array that gets the result.
     Returns `a`, `b`, `c` and `s`.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_a = gpu.ScalarResult(a, "a", "float64", on_device, read=True)
-    c_b = gpu.ScalarResult(b, "b", "float64", on_device, read=True)
-    c_c = gpu.ScalarResult(c, "c", "float64", on_device)
-    c_s = gpu.ScalarResult(s, "s", "float64", on_device)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, b, c, s):
-        status = _symbols.cublasDrotg_v2(c_handle, c_a, c_b, c_c, c_s)
-        if status:
-            raise _error("cublasDrotg_v2", status)
-    return c_a.read(), c_b.read(), c_c.read(), c_s.read()
+    return _drotg(handle, a, b, c, s)
+
+
+@_table("cublasCrotg_v2")
+def _crotg() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        a=gpu.ScalarResult(
+            "complex64",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        b=gpu.ScalarResult(
+            "complex64",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        c=gpu.ScalarResult(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        s=gpu.ScalarResult(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "a", "b", "c", "s"))
 
 
 def crotg(
@@ -5385,17 +4365,30 @@ def crotg(
     In device pointer mode, `s` is the device array that gets the result.
     Returns `a`, `b`, `c` and `s`.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_a = gpu.ScalarResult(a, "a", "complex64", on_device, read=True)
-    c_b = gpu.ScalarResult(b, "b", "complex64", on_device, read=True)
-    c_c = gpu.ScalarResult(c, "c", "float32", on_device)
-    c_s = gpu.ScalarResult(s, "s", "complex64", on_device)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, b, c, s):
-        status = _symbols.cublasCrotg_v2(c_handle, c_a, c_b, c_c, c_s)
-        if status:
-            raise _error("cublasCrotg_v2", status)
-    return c_a.read(), c_b.read(), c_c.read(), c_s.read()
+    return _crotg(handle, a, b, c, s)
+
+
+@_table("cublasZrotg_v2")
+def _zrotg() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        a=gpu.ScalarResult(
+            "complex128",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        b=gpu.ScalarResult(
+            "complex128",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        c=gpu.ScalarResult(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        s=gpu.ScalarResult(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "a", "b", "c", "s"))
 
 
 def zrotg(
@@ -5415,17 +4408,35 @@ def zrotg(
     In device pointer mode, `s` is the device array that gets the result.
     Returns `a`, `b`, `c` and `s`.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_a = gpu.ScalarResult(a, "a", "complex128", on_device, read=True)
-    c_b = gpu.ScalarResult(b, "b", "complex128", on_device, read=True)
-    c_c = gpu.ScalarResult(c, "c", "float64", on_device)
-    c_s = gpu.ScalarResult(s, "s", "complex128", on_device)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, b, c, s):
-        status = _symbols.cublasZrotg_v2(c_handle, c_a, c_b, c_c, c_s)
-        if status:
-            raise _error("cublasZrotg_v2", status)
-    return c_a.read(), c_b.read(), c_c.read(), c_s.read()
+    return _zrotg(handle, a, b, c, s)
+
+
+@_table("cublasRotgEx")
+def _rotg_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        a=gpu.ScalarResult(
+            "library._DTYPE.get(ab_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        b=gpu.ScalarResult(
+            "library._DTYPE.get(ab_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        ab_type=call.Enum(cublas.DataType),
+        c=gpu.ScalarResult(
+            "library._DTYPE.get(cs_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        s=gpu.ScalarResult(
+            "library._DTYPE.get(cs_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        cs_type=call.Enum(cublas.DataType),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "a", "b", "c", "s"))
 
 
 def rotg_ex(
@@ -5448,28 +4459,24 @@ def rotg_ex(
     In device pointer mode, `s` is the device array that gets the result.
     Returns `a`, `b`, `c` and `s`.
     """
-    ab_type = call.enum(ab_type, "ab_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_a = gpu.ScalarResult(a, "a", cublas._DTYPE.get(ab_type), on_device, read=True)
-    c_b = gpu.ScalarResult(b, "b", cublas._DTYPE.get(ab_type), on_device, read=True)
-    cs_type = call.enum(cs_type, "cs_type", cublas.DataType)
-    c_c = gpu.ScalarResult(c, "c", cublas._DTYPE.get(cs_type), on_device)
-    c_s = gpu.ScalarResult(s, "s", cublas._DTYPE.get(cs_type), on_device)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, b, c, s):
-        status = _symbols.cublasRotgEx(
-            c_handle,
-            c_a,
-            c_b,
-            ab_type,
-            c_c,
-            c_s,
-            cs_type,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasRotgEx", status)
-    return c_a.read(), c_b.read(), c_c.read(), c_s.read()
+    return _rotg_ex(handle, a, b, ab_type, c, s, cs_type, execution_type)
+
+
+@_table("cublasSrotm_v2")
+def _srotm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+        param=gpu.Scalar(
+            "float32",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            length="5",
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "param"))
 
 
 def srotm(
@@ -5490,35 +4497,24 @@ def srotm(
     `y` may be None only where the call does not use it.
     In device pointer mode, `param` is a device array.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, param):
-        status = _symbols.cublasSrotm_v2(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-            gpu.scalar(param, "param", "float32", on_device, length=5),
-        )
-        if status:
-            raise _error("cublasSrotm_v2", status)
+    _srotm(handle, n, x, incx, y, incy, param)
+
+
+@_table("cublasSrotm_v2_64")
+def _srotm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+        param=gpu.Scalar(
+            "float32",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            length="5",
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "param"))
 
 
 def srotm_64(
@@ -5539,35 +4535,24 @@ def srotm_64(
     `y` may be None only where the call does not use it.
     In device pointer mode, `param` is a device array.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, param):
-        status = _symbols.cublasSrotm_v2_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-            gpu.scalar(param, "param", "float32", on_device, length=5),
-        )
-        if status:
-            raise _error("cublasSrotm_v2_64", status)
+    _srotm_64(handle, n, x, incx, y, incy, param)
+
+
+@_table("cublasDrotm_v2")
+def _drotm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+        param=gpu.Scalar(
+            "float64",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            length="5",
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "param"))
 
 
 def drotm(
@@ -5588,35 +4573,24 @@ def drotm(
     `y` may be None only where the call does not use it.
     In device pointer mode, `param` is a device array.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, param):
-        status = _symbols.cublasDrotm_v2(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-            gpu.scalar(param, "param", "float64", on_device, length=5),
-        )
-        if status:
-            raise _error("cublasDrotm_v2", status)
+    _drotm(handle, n, x, incx, y, incy, param)
+
+
+@_table("cublasDrotm_v2_64")
+def _drotm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+        param=gpu.Scalar(
+            "float64",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            length="5",
+        ),
+    ).where(gpu.OnHandle("handle", "x", "y", "param"))
 
 
 def drotm_64(
@@ -5637,35 +4611,38 @@ def drotm_64(
     `y` may be None only where the call does not use it.
     In device pointer mode, `param` is a device array.
     """
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, param):
-        status = _symbols.cublasDrotm_v2_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-            gpu.scalar(param, "param", "float64", on_device, length=5),
-        )
-        if status:
-            raise _error("cublasDrotm_v2_64", status)
+    _drotm_64(handle, n, x, incx, y, incy, param)
+
+
+@_table("cublasRotmEx")
+def _rotm_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i32"),
+        x=gpu.Array(
+            "library._DTYPE.get(x_type)",
+            "strided(1, n, incx)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i32"),
+        y=gpu.Array(
+            "library._DTYPE.get(y_type)",
+            "strided(1, n, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        y_type=call.Enum(cublas.DataType),
+        incy=call.Number("i32"),
+        param=gpu.Scalar(
+            "library._DTYPE.get(param_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            length="5",
+        ),
+        param_type=call.Enum(cublas.DataType),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "x", "y", "param"))
 
 
 def rotm_ex(
@@ -5691,54 +4668,38 @@ def rotm_ex(
     where the call does not use it.
     In device pointer mode, `param` is a device array.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    y_type = call.enum(y_type, "y_type", cublas.DataType)
-    incy = call.i32(incy, "incy")
-    param_type = call.enum(param_type, "param_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, param):
-        status = _symbols.cublasRotmEx(
-            c_handle,
-            n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                    written=True,
-                )
-            ),
-            x_type,
-            incx,
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    cublas._DTYPE.get(y_type),
-                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-                    written=True,
-                )
-            ),
-            y_type,
-            incy,
-            gpu.scalar(param, "param", cublas._DTYPE.get(param_type), on_device, length=5),
-            param_type,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasRotmEx", status)
+    _rotm_ex(handle, n, x, x_type, incx, y, y_type, incy, param, param_type, execution_type)
+
+
+@_table("cublasRotmEx_64")
+def _rotm_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        n=call.Number("i64"),
+        x=gpu.Array(
+            "library._DTYPE.get(x_type)",
+            "strided(1, n, incx)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        x_type=call.Enum(cublas.DataType),
+        incx=call.Number("i64"),
+        y=gpu.Array(
+            "library._DTYPE.get(y_type)",
+            "strided(1, n, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        y_type=call.Enum(cublas.DataType),
+        incy=call.Number("i64"),
+        param=gpu.Scalar(
+            "library._DTYPE.get(param_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            length="5",
+        ),
+        param_type=call.Enum(cublas.DataType),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "x", "y", "param"))
 
 
 def rotm_ex_64(
@@ -5764,54 +4725,37 @@ def rotm_ex_64(
     where the call does not use it.
     In device pointer mode, `param` is a device array.
     """
-    x_type = call.enum(x_type, "x_type", cublas.DataType)
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    y_type = call.enum(y_type, "y_type", cublas.DataType)
-    c_incy = call.i64(incy, "incy")
-    param_type = call.enum(param_type, "param_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    if x is None:
-        call.absent("x", not call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, x, y, param):
-        status = _symbols.cublasRotmEx_64(
-            c_handle,
-            c_n,
-            (
-                None
-                if x is None
-                else gpu.device(
-                    x,
-                    "x",
-                    cublas._DTYPE.get(x_type),
-                    call.itemsize(cublas._DTYPE.get(x_type)) * call.strided(1, n, incx),
-                    written=True,
-                )
-            ),
-            x_type,
-            c_incx,
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    cublas._DTYPE.get(y_type),
-                    call.itemsize(cublas._DTYPE.get(y_type)) * call.strided(1, n, incy),
-                    written=True,
-                )
-            ),
-            y_type,
-            c_incy,
-            gpu.scalar(param, "param", cublas._DTYPE.get(param_type), on_device, length=5),
-            param_type,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasRotmEx_64", status)
+    _rotm_ex_64(handle, n, x, x_type, incx, y, y_type, incy, param, param_type, execution_type)
+
+
+@_table("cublasSrotmg_v2")
+def _srotmg() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        d1=gpu.ScalarResult(
+            "float32",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        d2=gpu.ScalarResult(
+            "float32",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        x1=gpu.ScalarResult(
+            "float32",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        y1=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        param=gpu.ScalarResult(
+            "float32",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            length="5",
+        ),
+    ).where(gpu.OnHandle("handle", "d1", "d2", "x1", "y1", "param"))
 
 
 def srotmg(
@@ -5833,19 +4777,37 @@ def srotmg(
     In device pointer mode, `param` is the device array that gets the result.
     Returns `d1`, `d2`, `x1` and `param`.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_d1 = gpu.ScalarResult(d1, "d1", "float32", on_device, read=True)
-    c_d2 = gpu.ScalarResult(d2, "d2", "float32", on_device, read=True)
-    c_x1 = gpu.ScalarResult(x1, "x1", "float32", on_device, read=True)
-    c_param = gpu.ScalarResult(param, "param", "float32", on_device, length=5)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, d1, d2, x1, y1, param):
-        status = _symbols.cublasSrotmg_v2(
-            c_handle, c_d1, c_d2, c_x1, gpu.scalar(y1, "y1", "float32", on_device), c_param
-        )
-        if status:
-            raise _error("cublasSrotmg_v2", status)
-    return c_d1.read(), c_d2.read(), c_x1.read(), c_param.read()
+    return _srotmg(handle, d1, d2, x1, y1, param)
+
+
+@_table("cublasDrotmg_v2")
+def _drotmg() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        d1=gpu.ScalarResult(
+            "float64",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        d2=gpu.ScalarResult(
+            "float64",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        x1=gpu.ScalarResult(
+            "float64",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        y1=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        param=gpu.ScalarResult(
+            "float64",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            length="5",
+        ),
+    ).where(gpu.OnHandle("handle", "d1", "d2", "x1", "y1", "param"))
 
 
 def drotmg(
@@ -5867,19 +4829,44 @@ def drotmg(
     In device pointer mode, `param` is the device array that gets the result.
     Returns `d1`, `d2`, `x1` and `param`.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_d1 = gpu.ScalarResult(d1, "d1", "float64", on_device, read=True)
-    c_d2 = gpu.ScalarResult(d2, "d2", "float64", on_device, read=True)
-    c_x1 = gpu.ScalarResult(x1, "x1", "float64", on_device, read=True)
-    c_param = gpu.ScalarResult(param, "param", "float64", on_device, length=5)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, d1, d2, x1, y1, param):
-        status = _symbols.cublasDrotmg_v2(
-            c_handle, c_d1, c_d2, c_x1, gpu.scalar(y1, "y1", "float64", on_device), c_param
-        )
-        if status:
-            raise _error("cublasDrotmg_v2", status)
-    return c_d1.read(), c_d2.read(), c_x1.read(), c_param.read()
+    return _drotmg(handle, d1, d2, x1, y1, param)
+
+
+@_table("cublasRotmgEx")
+def _rotmg_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        d1=gpu.ScalarResult(
+            "library._DTYPE.get(d1_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        d1_type=call.Enum(cublas.DataType),
+        d2=gpu.ScalarResult(
+            "library._DTYPE.get(d2_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        d2_type=call.Enum(cublas.DataType),
+        x1=gpu.ScalarResult(
+            "library._DTYPE.get(x1_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            read=True,
+        ),
+        x1_type=call.Enum(cublas.DataType),
+        y1=gpu.Scalar(
+            "library._DTYPE.get(y1_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        y1_type=call.Enum(cublas.DataType),
+        param=gpu.ScalarResult(
+            "library._DTYPE.get(param_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+            length="5",
+        ),
+        param_type=call.Enum(cublas.DataType),
+        execution_type=call.Enum(cublas.DataType),
+    ).where(gpu.OnHandle("handle", "d1", "d2", "x1", "y1", "param"))
 
 
 def rotmg_ex(
@@ -5908,32 +4895,17 @@ def rotmg_ex(
     In device pointer mode, `param` is the device array that gets the result.
     Returns `d1`, `d2`, `x1` and `param`.
     """
-    d1_type = call.enum(d1_type, "d1_type", cublas.DataType)
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_d1 = gpu.ScalarResult(d1, "d1", cublas._DTYPE.get(d1_type), on_device, read=True)
-    d2_type = call.enum(d2_type, "d2_type", cublas.DataType)
-    c_d2 = gpu.ScalarResult(d2, "d2", cublas._DTYPE.get(d2_type), on_device, read=True)
-    x1_type = call.enum(x1_type, "x1_type", cublas.DataType)
-    c_x1 = gpu.ScalarResult(x1, "x1", cublas._DTYPE.get(x1_type), on_device, read=True)
-    y1_type = call.enum(y1_type, "y1_type", cublas.DataType)
-    param_type = call.enum(param_type, "param_type", cublas.DataType)
-    c_param = gpu.ScalarResult(param, "param", cublas._DTYPE.get(param_type), on_device, length=5)
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, d1, d2, x1, y1, param):
-        status = _symbols.cublasRotmgEx(
-            c_handle,
-            c_d1,
-            d1_type,
-            c_d2,
-            d2_type,
-            c_x1,
-            x1_type,
-            gpu.scalar(y1, "y1", cublas._DTYPE.get(y1_type), on_device),
-            y1_type,
-            c_param,
-            param_type,
-            call.enum(execution_type, "execution_type", cublas.DataType),
-        )
-        if status:
-            raise _error("cublasRotmgEx", status)
-    return c_d1.read(), c_d2.read(), c_x1.read(), c_param.read()
+    return _rotmg_ex(
+        handle,
+        d1,
+        d1_type,
+        d2,
+        d2_type,
+        x1,
+        x1_type,
+        y1,
+        y1_type,
+        param,
+        param_type,
+        execution_type,
+    )

@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cublas
 
 __all__ = [
@@ -159,6 +158,30 @@ __all__ = [
 ]
 
 
+@_table("cublasSgemv_v2")
+def _sgemv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float32", "strided(m, n, lda)", optional="is_zero(alpha)"),
+        lda=call.Number("i32"),
+        x=gpu.Array("float32", "strided(1, m if trans else n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "float32", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
+        ),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+
+
 def sgemv(
     handle: cublas.Handle,
     trans: cublas.Operation | hints.PlainInt | hints.StandsForEnum,
@@ -186,47 +209,31 @@ def sgemv(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", call.is_zero(alpha) or not 4 * call.strided(m, n, lda))
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, m if trans else n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n if trans else m, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasSgemv_v2(
-            c_handle,
-            trans,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, m if trans else n, incx))
-            ),
-            incx,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y, "y", "float32", 4 * call.strided(1, n if trans else m, incy), written=True
-                )
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasSgemv_v2", status)
+    _sgemv(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasSgemv_v2_64")
+def _sgemv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float32", "strided(m, n, lda)", optional="is_zero(alpha)"),
+        lda=call.Number("i64"),
+        x=gpu.Array("float32", "strided(1, m if trans else n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "float32", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
+        ),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def sgemv_64(
@@ -256,49 +263,31 @@ def sgemv_64(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_incx = call.i64(incx, "incx")
-    m = int(m)
-    n = int(n)
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", call.is_zero(alpha) or not 4 * call.strided(m, n, lda))
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, m if trans else n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n if trans else m, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasSgemv_v2_64(
-            c_handle,
-            trans,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, m if trans else n, incx))
-            ),
-            c_incx,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y, "y", "float32", 4 * call.strided(1, n if trans else m, incy), written=True
-                )
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasSgemv_v2_64", status)
+    _sgemv_64(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasDgemv_v2")
+def _dgemv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float64", "strided(m, n, lda)", optional="is_zero(alpha)"),
+        lda=call.Number("i32"),
+        x=gpu.Array("float64", "strided(1, m if trans else n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "float64", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
+        ),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def dgemv(
@@ -328,47 +317,31 @@ def dgemv(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", call.is_zero(alpha) or not 8 * call.strided(m, n, lda))
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m if trans else n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n if trans else m, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasDgemv_v2(
-            c_handle,
-            trans,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, m if trans else n, incx))
-            ),
-            incx,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y, "y", "float64", 8 * call.strided(1, n if trans else m, incy), written=True
-                )
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasDgemv_v2", status)
+    _dgemv(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasDgemv_v2_64")
+def _dgemv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float64", "strided(m, n, lda)", optional="is_zero(alpha)"),
+        lda=call.Number("i64"),
+        x=gpu.Array("float64", "strided(1, m if trans else n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "float64", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
+        ),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def dgemv_64(
@@ -398,49 +371,31 @@ def dgemv_64(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_incx = call.i64(incx, "incx")
-    m = int(m)
-    n = int(n)
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", call.is_zero(alpha) or not 8 * call.strided(m, n, lda))
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m if trans else n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n if trans else m, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasDgemv_v2_64(
-            c_handle,
-            trans,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, m if trans else n, incx))
-            ),
-            c_incx,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y, "y", "float64", 8 * call.strided(1, n if trans else m, incy), written=True
-                )
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasDgemv_v2_64", status)
+    _dgemv_64(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasCgemv_v2")
+def _cgemv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex64", "strided(m, n, lda)", optional="is_zero(alpha)"),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, m if trans else n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "complex64", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
+        ),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def cgemv(
@@ -470,47 +425,31 @@ def cgemv(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", call.is_zero(alpha) or not 8 * call.strided(m, n, lda))
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m if trans else n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n if trans else m, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasCgemv_v2(
-            c_handle,
-            trans,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, m if trans else n, incx))
-            ),
-            incx,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y, "y", "complex64", 8 * call.strided(1, n if trans else m, incy), written=True
-                )
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasCgemv_v2", status)
+    _cgemv(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasCgemv_v2_64")
+def _cgemv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex64", "strided(m, n, lda)", optional="is_zero(alpha)"),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, m if trans else n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "complex64", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
+        ),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def cgemv_64(
@@ -540,49 +479,34 @@ def cgemv_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_incx = call.i64(incx, "incx")
-    m = int(m)
-    n = int(n)
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", call.is_zero(alpha) or not 8 * call.strided(m, n, lda))
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m if trans else n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n if trans else m, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasCgemv_v2_64(
-            c_handle,
-            trans,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, m if trans else n, incx))
-            ),
-            c_incx,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y, "y", "complex64", 8 * call.strided(1, n if trans else m, incy), written=True
-                )
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasCgemv_v2_64", status)
+    _cgemv_64(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasZgemv_v2")
+def _zgemv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex128", "strided(m, n, lda)", optional="is_zero(alpha)"),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, m if trans else n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "complex128",
+            "strided(1, n if trans else m, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def zgemv(
@@ -613,51 +537,34 @@ def zgemv(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", call.is_zero(alpha) or not 16 * call.strided(m, n, lda))
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, m if trans else n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n if trans else m, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasZgemv_v2(
-            c_handle,
-            trans,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, m if trans else n, incx))
-            ),
-            incx,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    "complex128",
-                    16 * call.strided(1, n if trans else m, incy),
-                    written=True,
-                )
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasZgemv_v2", status)
+    _zgemv(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasZgemv_v2_64")
+def _zgemv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex128", "strided(m, n, lda)", optional="is_zero(alpha)"),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, m if trans else n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "complex128",
+            "strided(1, n if trans else m, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def zgemv_64(
@@ -688,53 +595,33 @@ def zgemv_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_incx = call.i64(incx, "incx")
-    m = int(m)
-    n = int(n)
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", call.is_zero(alpha) or not 16 * call.strided(m, n, lda))
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, m if trans else n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n if trans else m, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasZgemv_v2_64(
-            c_handle,
-            trans,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, m if trans else n, incx))
-            ),
-            c_incx,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    "complex128",
-                    16 * call.strided(1, n if trans else m, incy),
-                    written=True,
-                )
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasZgemv_v2_64", status)
+    _zgemv_64(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasSgbmv_v2")
+def _sgbmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        kl=call.Number("i32"),
+        ku=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float32", "strided(kl + ku + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("float32", "strided(1, m if trans else n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "float32", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
+        ),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def sgbmv(
@@ -766,55 +653,33 @@ def sgbmv(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    kl = call.i32(kl, "kl")
-    ku = call.i32(ku, "ku")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    m = call.i32(m, "m")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", not 4 * call.strided(kl + ku + 1, n, lda))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, m if trans else n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n if trans else m, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasSgbmv_v2(
-            c_handle,
-            trans,
-            m,
-            n,
-            kl,
-            ku,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float32", 4 * call.strided(kl + ku + 1, n, lda))
-            ),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, m if trans else n, incx))
-            ),
-            incx,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y, "y", "float32", 4 * call.strided(1, n if trans else m, incy), written=True
-                )
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasSgbmv_v2", status)
+    _sgbmv(handle, trans, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasSgbmv_v2_64")
+def _sgbmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        kl=call.Number("i64"),
+        ku=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float32", "strided(kl + ku + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("float32", "strided(1, m if trans else n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "float32", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
+        ),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def sgbmv_64(
@@ -846,59 +711,33 @@ def sgbmv_64(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_kl = call.i64(kl, "kl")
-    c_ku = call.i64(ku, "ku")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    kl = int(kl)
-    ku = int(ku)
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_m = call.i64(m, "m")
-    c_incx = call.i64(incx, "incx")
-    m = int(m)
-    n = int(n)
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", not 4 * call.strided(kl + ku + 1, n, lda))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, m if trans else n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n if trans else m, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasSgbmv_v2_64(
-            c_handle,
-            trans,
-            c_m,
-            c_n,
-            c_kl,
-            c_ku,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float32", 4 * call.strided(kl + ku + 1, n, lda))
-            ),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, m if trans else n, incx))
-            ),
-            c_incx,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y, "y", "float32", 4 * call.strided(1, n if trans else m, incy), written=True
-                )
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasSgbmv_v2_64", status)
+    _sgbmv_64(handle, trans, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasDgbmv_v2")
+def _dgbmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        kl=call.Number("i32"),
+        ku=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float64", "strided(kl + ku + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("float64", "strided(1, m if trans else n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "float64", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
+        ),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def dgbmv(
@@ -930,55 +769,33 @@ def dgbmv(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    kl = call.i32(kl, "kl")
-    ku = call.i32(ku, "ku")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    m = call.i32(m, "m")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", not 8 * call.strided(kl + ku + 1, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, m if trans else n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n if trans else m, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasDgbmv_v2(
-            c_handle,
-            trans,
-            m,
-            n,
-            kl,
-            ku,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float64", 8 * call.strided(kl + ku + 1, n, lda))
-            ),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, m if trans else n, incx))
-            ),
-            incx,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y, "y", "float64", 8 * call.strided(1, n if trans else m, incy), written=True
-                )
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasDgbmv_v2", status)
+    _dgbmv(handle, trans, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasDgbmv_v2_64")
+def _dgbmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        kl=call.Number("i64"),
+        ku=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float64", "strided(kl + ku + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("float64", "strided(1, m if trans else n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "float64", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
+        ),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def dgbmv_64(
@@ -1011,59 +828,33 @@ def dgbmv_64(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_kl = call.i64(kl, "kl")
-    c_ku = call.i64(ku, "ku")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    kl = int(kl)
-    ku = int(ku)
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_m = call.i64(m, "m")
-    c_incx = call.i64(incx, "incx")
-    m = int(m)
-    n = int(n)
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", not 8 * call.strided(kl + ku + 1, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, m if trans else n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n if trans else m, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasDgbmv_v2_64(
-            c_handle,
-            trans,
-            c_m,
-            c_n,
-            c_kl,
-            c_ku,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float64", 8 * call.strided(kl + ku + 1, n, lda))
-            ),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, m if trans else n, incx))
-            ),
-            c_incx,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y, "y", "float64", 8 * call.strided(1, n if trans else m, incy), written=True
-                )
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasDgbmv_v2_64", status)
+    _dgbmv_64(handle, trans, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasCgbmv_v2")
+def _cgbmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        kl=call.Number("i32"),
+        ku=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex64", "strided(kl + ku + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, m if trans else n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "complex64", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
+        ),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def cgbmv(
@@ -1095,55 +886,33 @@ def cgbmv(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    kl = call.i32(kl, "kl")
-    ku = call.i32(ku, "ku")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    m = call.i32(m, "m")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", not 8 * call.strided(kl + ku + 1, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, m if trans else n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n if trans else m, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasCgbmv_v2(
-            c_handle,
-            trans,
-            m,
-            n,
-            kl,
-            ku,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex64", 8 * call.strided(kl + ku + 1, n, lda))
-            ),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, m if trans else n, incx))
-            ),
-            incx,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y, "y", "complex64", 8 * call.strided(1, n if trans else m, incy), written=True
-                )
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasCgbmv_v2", status)
+    _cgbmv(handle, trans, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasCgbmv_v2_64")
+def _cgbmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        kl=call.Number("i64"),
+        ku=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex64", "strided(kl + ku + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, m if trans else n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "complex64", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
+        ),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def cgbmv_64(
@@ -1176,59 +945,36 @@ def cgbmv_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_kl = call.i64(kl, "kl")
-    c_ku = call.i64(ku, "ku")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    kl = int(kl)
-    ku = int(ku)
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_m = call.i64(m, "m")
-    c_incx = call.i64(incx, "incx")
-    m = int(m)
-    n = int(n)
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", not 8 * call.strided(kl + ku + 1, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, m if trans else n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n if trans else m, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasCgbmv_v2_64(
-            c_handle,
-            trans,
-            c_m,
-            c_n,
-            c_kl,
-            c_ku,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex64", 8 * call.strided(kl + ku + 1, n, lda))
-            ),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, m if trans else n, incx))
-            ),
-            c_incx,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y, "y", "complex64", 8 * call.strided(1, n if trans else m, incy), written=True
-                )
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasCgbmv_v2_64", status)
+    _cgbmv_64(handle, trans, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasZgbmv_v2")
+def _zgbmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        kl=call.Number("i32"),
+        ku=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex128", "strided(kl + ku + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, m if trans else n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "complex128",
+            "strided(1, n if trans else m, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def zgbmv(
@@ -1261,59 +1007,36 @@ def zgbmv(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    kl = call.i32(kl, "kl")
-    ku = call.i32(ku, "ku")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    trans = call.enum(trans, "trans", cublas.Operation)
-    m = call.i32(m, "m")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", not 16 * call.strided(kl + ku + 1, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, m if trans else n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n if trans else m, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasZgbmv_v2(
-            c_handle,
-            trans,
-            m,
-            n,
-            kl,
-            ku,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(kl + ku + 1, n, lda))
-            ),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, m if trans else n, incx))
-            ),
-            incx,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    "complex128",
-                    16 * call.strided(1, n if trans else m, incy),
-                    written=True,
-                )
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasZgbmv_v2", status)
+    _zgbmv(handle, trans, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasZgbmv_v2_64")
+def _zgbmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        trans=call.Enum(cublas.Operation),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        kl=call.Number("i64"),
+        ku=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex128", "strided(kl + ku + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, m if trans else n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array(
+            "complex128",
+            "strided(1, n if trans else m, incy)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def zgbmv_64(
@@ -1346,63 +1069,22 @@ def zgbmv_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_kl = call.i64(kl, "kl")
-    c_ku = call.i64(ku, "ku")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    kl = int(kl)
-    ku = int(ku)
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_m = call.i64(m, "m")
-    c_incx = call.i64(incx, "incx")
-    m = int(m)
-    n = int(n)
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", not 16 * call.strided(kl + ku + 1, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, m if trans else n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n if trans else m, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasZgbmv_v2_64(
-            c_handle,
-            trans,
-            c_m,
-            c_n,
-            c_kl,
-            c_ku,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(kl + ku + 1, n, lda))
-            ),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, m if trans else n, incx))
-            ),
-            c_incx,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(
-                    y,
-                    "y",
-                    "complex128",
-                    16 * call.strided(1, n if trans else m, incy),
-                    written=True,
-                )
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasZgbmv_v2_64", status)
+    _zgbmv_64(handle, trans, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasStrmv_v2")
+def _strmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def strmv(
@@ -1425,32 +1107,22 @@ def strmv(
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    if a is None:
-        call.absent("a", not 4 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasStrmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasStrmv_v2", status)
+    _strmv(handle, uplo, trans, diag, n, a, lda, x, incx)
+
+
+@_table("cublasStrmv_v2_64")
+def _strmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        a=gpu.Array("float32", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def strmv_64(
@@ -1473,32 +1145,22 @@ def strmv_64(
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_incx = call.i64(incx, "incx")
-    if a is None:
-        call.absent("a", not 4 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasStrmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasStrmv_v2_64", status)
+    _strmv_64(handle, uplo, trans, diag, n, a, lda, x, incx)
+
+
+@_table("cublasDtrmv_v2")
+def _dtrmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def dtrmv(
@@ -1521,32 +1183,22 @@ def dtrmv(
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasDtrmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasDtrmv_v2", status)
+    _dtrmv(handle, uplo, trans, diag, n, a, lda, x, incx)
+
+
+@_table("cublasDtrmv_v2_64")
+def _dtrmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        a=gpu.Array("float64", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def dtrmv_64(
@@ -1569,32 +1221,22 @@ def dtrmv_64(
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_incx = call.i64(incx, "incx")
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasDtrmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasDtrmv_v2_64", status)
+    _dtrmv_64(handle, uplo, trans, diag, n, a, lda, x, incx)
+
+
+@_table("cublasCtrmv_v2")
+def _ctrmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def ctrmv(
@@ -1617,32 +1259,22 @@ def ctrmv(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasCtrmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasCtrmv_v2", status)
+    _ctrmv(handle, uplo, trans, diag, n, a, lda, x, incx)
+
+
+@_table("cublasCtrmv_v2_64")
+def _ctrmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def ctrmv_64(
@@ -1665,32 +1297,22 @@ def ctrmv_64(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_incx = call.i64(incx, "incx")
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasCtrmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasCtrmv_v2_64", status)
+    _ctrmv_64(handle, uplo, trans, diag, n, a, lda, x, incx)
+
+
+@_table("cublasZtrmv_v2")
+def _ztrmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def ztrmv(
@@ -1713,32 +1335,22 @@ def ztrmv(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasZtrmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasZtrmv_v2", status)
+    _ztrmv(handle, uplo, trans, diag, n, a, lda, x, incx)
+
+
+@_table("cublasZtrmv_v2_64")
+def _ztrmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def ztrmv_64(
@@ -1761,32 +1373,23 @@ def ztrmv_64(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_incx = call.i64(incx, "incx")
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasZtrmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasZtrmv_v2_64", status)
+    _ztrmv_64(handle, uplo, trans, diag, n, a, lda, x, incx)
+
+
+@_table("cublasStbmv_v2")
+def _stbmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("float32", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def stbmv(
@@ -1810,34 +1413,23 @@ def stbmv(
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    if a is None:
-        call.absent("a", not 4 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasStbmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            k,
-            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasStbmv_v2", status)
+    _stbmv(handle, uplo, trans, diag, n, k, a, lda, x, incx)
+
+
+@_table("cublasStbmv_v2_64")
+def _stbmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        a=gpu.Array("float32", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def stbmv_64(
@@ -1861,35 +1453,23 @@ def stbmv_64(
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    k = int(k)
-    c_incx = call.i64(incx, "incx")
-    if a is None:
-        call.absent("a", not 4 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasStbmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            c_k,
-            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasStbmv_v2_64", status)
+    _stbmv_64(handle, uplo, trans, diag, n, k, a, lda, x, incx)
+
+
+@_table("cublasDtbmv_v2")
+def _dtbmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("float64", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def dtbmv(
@@ -1913,34 +1493,23 @@ def dtbmv(
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    if a is None:
-        call.absent("a", not 8 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasDtbmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            k,
-            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasDtbmv_v2", status)
+    _dtbmv(handle, uplo, trans, diag, n, k, a, lda, x, incx)
+
+
+@_table("cublasDtbmv_v2_64")
+def _dtbmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        a=gpu.Array("float64", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def dtbmv_64(
@@ -1964,35 +1533,23 @@ def dtbmv_64(
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    k = int(k)
-    c_incx = call.i64(incx, "incx")
-    if a is None:
-        call.absent("a", not 8 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasDtbmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            c_k,
-            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasDtbmv_v2_64", status)
+    _dtbmv_64(handle, uplo, trans, diag, n, k, a, lda, x, incx)
+
+
+@_table("cublasCtbmv_v2")
+def _ctbmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def ctbmv(
@@ -2016,34 +1573,23 @@ def ctbmv(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    if a is None:
-        call.absent("a", not 8 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasCtbmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            k,
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasCtbmv_v2", status)
+    _ctbmv(handle, uplo, trans, diag, n, k, a, lda, x, incx)
+
+
+@_table("cublasCtbmv_v2_64")
+def _ctbmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        a=gpu.Array("complex64", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def ctbmv_64(
@@ -2067,35 +1613,23 @@ def ctbmv_64(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    k = int(k)
-    c_incx = call.i64(incx, "incx")
-    if a is None:
-        call.absent("a", not 8 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasCtbmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            c_k,
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasCtbmv_v2_64", status)
+    _ctbmv_64(handle, uplo, trans, diag, n, k, a, lda, x, incx)
+
+
+@_table("cublasZtbmv_v2")
+def _ztbmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def ztbmv(
@@ -2119,38 +1653,23 @@ def ztbmv(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    if a is None:
-        call.absent("a", not 16 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasZtbmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            k,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda))
-            ),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasZtbmv_v2", status)
+    _ztbmv(handle, uplo, trans, diag, n, k, a, lda, x, incx)
+
+
+@_table("cublasZtbmv_v2_64")
+def _ztbmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        a=gpu.Array("complex128", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def ztbmv_64(
@@ -2174,39 +1693,21 @@ def ztbmv_64(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    k = int(k)
-    c_incx = call.i64(incx, "incx")
-    if a is None:
-        call.absent("a", not 16 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasZtbmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            c_k,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda))
-            ),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasZtbmv_v2_64", status)
+    _ztbmv_64(handle, uplo, trans, diag, n, k, a, lda, x, incx)
+
+
+@_table("cublasStpmv_v2")
+def _stpmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        ap=gpu.Array("float32", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "ap", "x"))
 
 
 def stpmv(
@@ -2228,30 +1729,21 @@ def stpmv(
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if ap is None:
-        call.absent("ap", not 4 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, x):
-        status = _symbols.cublasStpmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            None if ap is None else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasStpmv_v2", status)
+    _stpmv(handle, uplo, trans, diag, n, ap, x, incx)
+
+
+@_table("cublasStpmv_v2_64")
+def _stpmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        ap=gpu.Array("float32", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "ap", "x"))
 
 
 def stpmv_64(
@@ -2273,31 +1765,21 @@ def stpmv_64(
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    n = int(n)
-    c_incx = call.i64(incx, "incx")
-    if ap is None:
-        call.absent("ap", not 4 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, x):
-        status = _symbols.cublasStpmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            None if ap is None else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasStpmv_v2_64", status)
+    _stpmv_64(handle, uplo, trans, diag, n, ap, x, incx)
+
+
+@_table("cublasDtpmv_v2")
+def _dtpmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        ap=gpu.Array("float64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "ap", "x"))
 
 
 def dtpmv(
@@ -2319,30 +1801,21 @@ def dtpmv(
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, x):
-        status = _symbols.cublasDtpmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            None if ap is None else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasDtpmv_v2", status)
+    _dtpmv(handle, uplo, trans, diag, n, ap, x, incx)
+
+
+@_table("cublasDtpmv_v2_64")
+def _dtpmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        ap=gpu.Array("float64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "ap", "x"))
 
 
 def dtpmv_64(
@@ -2364,31 +1837,21 @@ def dtpmv_64(
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    n = int(n)
-    c_incx = call.i64(incx, "incx")
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, x):
-        status = _symbols.cublasDtpmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            None if ap is None else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasDtpmv_v2_64", status)
+    _dtpmv_64(handle, uplo, trans, diag, n, ap, x, incx)
+
+
+@_table("cublasCtpmv_v2")
+def _ctpmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        ap=gpu.Array("complex64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "ap", "x"))
 
 
 def ctpmv(
@@ -2410,30 +1873,21 @@ def ctpmv(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, x):
-        status = _symbols.cublasCtpmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            None if ap is None else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasCtpmv_v2", status)
+    _ctpmv(handle, uplo, trans, diag, n, ap, x, incx)
+
+
+@_table("cublasCtpmv_v2_64")
+def _ctpmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        ap=gpu.Array("complex64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "ap", "x"))
 
 
 def ctpmv_64(
@@ -2455,31 +1909,21 @@ def ctpmv_64(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    n = int(n)
-    c_incx = call.i64(incx, "incx")
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, x):
-        status = _symbols.cublasCtpmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            None if ap is None else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasCtpmv_v2_64", status)
+    _ctpmv_64(handle, uplo, trans, diag, n, ap, x, incx)
+
+
+@_table("cublasZtpmv_v2")
+def _ztpmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        ap=gpu.Array("complex128", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "ap", "x"))
 
 
 def ztpmv(
@@ -2501,30 +1945,21 @@ def ztpmv(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if ap is None:
-        call.absent("ap", not 16 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, x):
-        status = _symbols.cublasZtpmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            None if ap is None else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasZtpmv_v2", status)
+    _ztpmv(handle, uplo, trans, diag, n, ap, x, incx)
+
+
+@_table("cublasZtpmv_v2_64")
+def _ztpmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        ap=gpu.Array("complex128", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "ap", "x"))
 
 
 def ztpmv_64(
@@ -2546,31 +1981,22 @@ def ztpmv_64(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    n = int(n)
-    c_incx = call.i64(incx, "incx")
-    if ap is None:
-        call.absent("ap", not 16 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, x):
-        status = _symbols.cublasZtpmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            None if ap is None else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasZtpmv_v2_64", status)
+    _ztpmv_64(handle, uplo, trans, diag, n, ap, x, incx)
+
+
+@_table("cublasStrsv_v2")
+def _strsv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def strsv(
@@ -2593,32 +2019,22 @@ def strsv(
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    if a is None:
-        call.absent("a", not 4 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasStrsv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasStrsv_v2", status)
+    _strsv(handle, uplo, trans, diag, n, a, lda, x, incx)
+
+
+@_table("cublasStrsv_v2_64")
+def _strsv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        a=gpu.Array("float32", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def strsv_64(
@@ -2641,32 +2057,22 @@ def strsv_64(
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_incx = call.i64(incx, "incx")
-    if a is None:
-        call.absent("a", not 4 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasStrsv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasStrsv_v2_64", status)
+    _strsv_64(handle, uplo, trans, diag, n, a, lda, x, incx)
+
+
+@_table("cublasDtrsv_v2")
+def _dtrsv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def dtrsv(
@@ -2689,32 +2095,22 @@ def dtrsv(
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasDtrsv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasDtrsv_v2", status)
+    _dtrsv(handle, uplo, trans, diag, n, a, lda, x, incx)
+
+
+@_table("cublasDtrsv_v2_64")
+def _dtrsv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        a=gpu.Array("float64", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def dtrsv_64(
@@ -2737,32 +2133,22 @@ def dtrsv_64(
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_incx = call.i64(incx, "incx")
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasDtrsv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasDtrsv_v2_64", status)
+    _dtrsv_64(handle, uplo, trans, diag, n, a, lda, x, incx)
+
+
+@_table("cublasCtrsv_v2")
+def _ctrsv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def ctrsv(
@@ -2785,32 +2171,22 @@ def ctrsv(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasCtrsv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasCtrsv_v2", status)
+    _ctrsv(handle, uplo, trans, diag, n, a, lda, x, incx)
+
+
+@_table("cublasCtrsv_v2_64")
+def _ctrsv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def ctrsv_64(
@@ -2833,32 +2209,22 @@ def ctrsv_64(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_incx = call.i64(incx, "incx")
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasCtrsv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasCtrsv_v2_64", status)
+    _ctrsv_64(handle, uplo, trans, diag, n, a, lda, x, incx)
+
+
+@_table("cublasZtrsv_v2")
+def _ztrsv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def ztrsv(
@@ -2881,32 +2247,22 @@ def ztrsv(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasZtrsv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasZtrsv_v2", status)
+    _ztrsv(handle, uplo, trans, diag, n, a, lda, x, incx)
+
+
+@_table("cublasZtrsv_v2_64")
+def _ztrsv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def ztrsv_64(
@@ -2929,32 +2285,21 @@ def ztrsv_64(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_incx = call.i64(incx, "incx")
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasZtrsv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasZtrsv_v2_64", status)
+    _ztrsv_64(handle, uplo, trans, diag, n, a, lda, x, incx)
+
+
+@_table("cublasStpsv_v2")
+def _stpsv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        ap=gpu.Array("float32", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "ap", "x"))
 
 
 def stpsv(
@@ -2976,30 +2321,21 @@ def stpsv(
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if ap is None:
-        call.absent("ap", not 4 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, x):
-        status = _symbols.cublasStpsv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            None if ap is None else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasStpsv_v2", status)
+    _stpsv(handle, uplo, trans, diag, n, ap, x, incx)
+
+
+@_table("cublasStpsv_v2_64")
+def _stpsv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        ap=gpu.Array("float32", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "ap", "x"))
 
 
 def stpsv_64(
@@ -3021,31 +2357,21 @@ def stpsv_64(
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    n = int(n)
-    c_incx = call.i64(incx, "incx")
-    if ap is None:
-        call.absent("ap", not 4 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, x):
-        status = _symbols.cublasStpsv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            None if ap is None else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasStpsv_v2_64", status)
+    _stpsv_64(handle, uplo, trans, diag, n, ap, x, incx)
+
+
+@_table("cublasDtpsv_v2")
+def _dtpsv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        ap=gpu.Array("float64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "ap", "x"))
 
 
 def dtpsv(
@@ -3067,30 +2393,21 @@ def dtpsv(
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, x):
-        status = _symbols.cublasDtpsv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            None if ap is None else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasDtpsv_v2", status)
+    _dtpsv(handle, uplo, trans, diag, n, ap, x, incx)
+
+
+@_table("cublasDtpsv_v2_64")
+def _dtpsv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        ap=gpu.Array("float64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "ap", "x"))
 
 
 def dtpsv_64(
@@ -3112,31 +2429,21 @@ def dtpsv_64(
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    n = int(n)
-    c_incx = call.i64(incx, "incx")
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, x):
-        status = _symbols.cublasDtpsv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            None if ap is None else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasDtpsv_v2_64", status)
+    _dtpsv_64(handle, uplo, trans, diag, n, ap, x, incx)
+
+
+@_table("cublasCtpsv_v2")
+def _ctpsv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        ap=gpu.Array("complex64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "ap", "x"))
 
 
 def ctpsv(
@@ -3158,30 +2465,21 @@ def ctpsv(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, x):
-        status = _symbols.cublasCtpsv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            None if ap is None else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasCtpsv_v2", status)
+    _ctpsv(handle, uplo, trans, diag, n, ap, x, incx)
+
+
+@_table("cublasCtpsv_v2_64")
+def _ctpsv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        ap=gpu.Array("complex64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "ap", "x"))
 
 
 def ctpsv_64(
@@ -3203,31 +2501,21 @@ def ctpsv_64(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    n = int(n)
-    c_incx = call.i64(incx, "incx")
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, x):
-        status = _symbols.cublasCtpsv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            None if ap is None else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasCtpsv_v2_64", status)
+    _ctpsv_64(handle, uplo, trans, diag, n, ap, x, incx)
+
+
+@_table("cublasZtpsv_v2")
+def _ztpsv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        ap=gpu.Array("complex128", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "ap", "x"))
 
 
 def ztpsv(
@@ -3249,30 +2537,21 @@ def ztpsv(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if ap is None:
-        call.absent("ap", not 16 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, x):
-        status = _symbols.cublasZtpsv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            None if ap is None else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasZtpsv_v2", status)
+    _ztpsv(handle, uplo, trans, diag, n, ap, x, incx)
+
+
+@_table("cublasZtpsv_v2_64")
+def _ztpsv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        ap=gpu.Array("complex128", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "ap", "x"))
 
 
 def ztpsv_64(
@@ -3294,31 +2573,23 @@ def ztpsv_64(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    c_n = call.i64(n, "n")
-    n = int(n)
-    c_incx = call.i64(incx, "incx")
-    if ap is None:
-        call.absent("ap", not 16 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, ap, x):
-        status = _symbols.cublasZtpsv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            None if ap is None else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasZtpsv_v2_64", status)
+    _ztpsv_64(handle, uplo, trans, diag, n, ap, x, incx)
+
+
+@_table("cublasStbsv_v2")
+def _stbsv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("float32", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def stbsv(
@@ -3342,34 +2613,23 @@ def stbsv(
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    if a is None:
-        call.absent("a", not 4 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasStbsv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            k,
-            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasStbsv_v2", status)
+    _stbsv(handle, uplo, trans, diag, n, k, a, lda, x, incx)
+
+
+@_table("cublasStbsv_v2_64")
+def _stbsv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        a=gpu.Array("float32", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def stbsv_64(
@@ -3393,35 +2653,23 @@ def stbsv_64(
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    k = int(k)
-    c_incx = call.i64(incx, "incx")
-    if a is None:
-        call.absent("a", not 4 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasStbsv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            c_k,
-            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasStbsv_v2_64", status)
+    _stbsv_64(handle, uplo, trans, diag, n, k, a, lda, x, incx)
+
+
+@_table("cublasDtbsv_v2")
+def _dtbsv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("float64", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def dtbsv(
@@ -3445,34 +2693,23 @@ def dtbsv(
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    if a is None:
-        call.absent("a", not 8 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasDtbsv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            k,
-            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasDtbsv_v2", status)
+    _dtbsv(handle, uplo, trans, diag, n, k, a, lda, x, incx)
+
+
+@_table("cublasDtbsv_v2_64")
+def _dtbsv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        a=gpu.Array("float64", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def dtbsv_64(
@@ -3496,35 +2733,23 @@ def dtbsv_64(
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `x` may be None only where the call does not use it.
     """
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    k = int(k)
-    c_incx = call.i64(incx, "incx")
-    if a is None:
-        call.absent("a", not 8 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasDtbsv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            c_k,
-            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasDtbsv_v2_64", status)
+    _dtbsv_64(handle, uplo, trans, diag, n, k, a, lda, x, incx)
+
+
+@_table("cublasCtbsv_v2")
+def _ctbsv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def ctbsv(
@@ -3548,34 +2773,23 @@ def ctbsv(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    if a is None:
-        call.absent("a", not 8 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasCtbsv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            k,
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasCtbsv_v2", status)
+    _ctbsv(handle, uplo, trans, diag, n, k, a, lda, x, incx)
+
+
+@_table("cublasCtbsv_v2_64")
+def _ctbsv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        a=gpu.Array("complex64", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def ctbsv_64(
@@ -3599,35 +2813,23 @@ def ctbsv_64(
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    k = int(k)
-    c_incx = call.i64(incx, "incx")
-    if a is None:
-        call.absent("a", not 8 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasCtbsv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            c_k,
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasCtbsv_v2_64", status)
+    _ctbsv_64(handle, uplo, trans, diag, n, k, a, lda, x, incx)
+
+
+@_table("cublasZtbsv_v2")
+def _ztbsv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def ztbsv(
@@ -3651,38 +2853,23 @@ def ztbsv(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    if a is None:
-        call.absent("a", not 16 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasZtbsv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            n,
-            k,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda))
-            ),
-            lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            incx,
-        )
-        if status:
-            raise _error("cublasZtbsv_v2", status)
+    _ztbsv(handle, uplo, trans, diag, n, k, a, lda, x, incx)
+
+
+@_table("cublasZtbsv_v2_64")
+def _ztbsv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        a=gpu.Array("complex128", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "a", "x"))
 
 
 def ztbsv_64(
@@ -3706,39 +2893,28 @@ def ztbsv_64(
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it. `x` may be None only where the call does not use it.
     """
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    k = int(k)
-    c_incx = call.i64(incx, "incx")
-    if a is None:
-        call.absent("a", not 16 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, a, x):
-        status = _symbols.cublasZtbsv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_n,
-            c_k,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda))
-            ),
-            c_lda,
-            (
-                None
-                if x is None
-                else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx), written=True)
-            ),
-            c_incx,
-        )
-        if status:
-            raise _error("cublasZtbsv_v2_64", status)
+    _ztbsv_64(handle, uplo, trans, diag, n, k, a, lda, x, incx)
+
+
+@_table("cublasSsymv_v2")
+def _ssymv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float32", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def ssymv(
@@ -3767,38 +2943,28 @@ def ssymv(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", not 4 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasSsymv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-            lda,
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            incx,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasSsymv_v2", status)
+    _ssymv(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasSsymv_v2_64")
+def _ssymv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float32", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def ssymv_64(
@@ -3827,38 +2993,28 @@ def ssymv_64(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", not 4 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasSsymv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-            c_lda,
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            c_incx,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasSsymv_v2_64", status)
+    _ssymv_64(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasDsymv_v2")
+def _dsymv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float64", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def dsymv(
@@ -3887,38 +3043,28 @@ def dsymv(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasDsymv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-            lda,
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            incx,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasDsymv_v2", status)
+    _dsymv(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasDsymv_v2_64")
+def _dsymv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float64", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def dsymv_64(
@@ -3947,38 +3093,28 @@ def dsymv_64(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasDsymv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-            c_lda,
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasDsymv_v2_64", status)
+    _dsymv_64(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasCsymv_v2")
+def _csymv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex64", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def csymv(
@@ -4007,38 +3143,28 @@ def csymv(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasCsymv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-            lda,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasCsymv_v2", status)
+    _csymv(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasCsymv_v2_64")
+def _csymv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex64", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def csymv_64(
@@ -4067,38 +3193,28 @@ def csymv_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasCsymv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-            c_lda,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasCsymv_v2_64", status)
+    _csymv_64(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasZsymv_v2")
+def _zsymv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex128", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def zsymv(
@@ -4128,38 +3244,28 @@ def zsymv(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasZsymv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-            lda,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasZsymv_v2", status)
+    _zsymv(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasZsymv_v2_64")
+def _zsymv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex128", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def zsymv_64(
@@ -4189,38 +3295,28 @@ def zsymv_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasZsymv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-            c_lda,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasZsymv_v2_64", status)
+    _zsymv_64(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasChemv_v2")
+def _chemv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex64", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def chemv(
@@ -4249,38 +3345,28 @@ def chemv(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasChemv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-            lda,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasChemv_v2", status)
+    _chemv(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasChemv_v2_64")
+def _chemv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex64", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def chemv_64(
@@ -4309,38 +3395,28 @@ def chemv_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasChemv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-            c_lda,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasChemv_v2_64", status)
+    _chemv_64(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasZhemv_v2")
+def _zhemv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex128", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def zhemv(
@@ -4370,38 +3446,28 @@ def zhemv(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasZhemv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-            lda,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasZhemv_v2", status)
+    _zhemv(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasZhemv_v2_64")
+def _zhemv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex128", "strided(n, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def zhemv_64(
@@ -4431,38 +3497,29 @@ def zhemv_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasZhemv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if a is None else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-            c_lda,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasZhemv_v2_64", status)
+    _zhemv_64(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasSsbmv_v2")
+def _ssbmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float32", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def ssbmv(
@@ -4492,40 +3549,29 @@ def ssbmv(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", not 4 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasSsbmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
-            lda,
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            incx,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasSsbmv_v2", status)
+    _ssbmv(handle, uplo, n, k, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasSsbmv_v2_64")
+def _ssbmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float32", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def ssbmv_64(
@@ -4555,41 +3601,29 @@ def ssbmv_64(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    k = int(k)
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", not 4 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasSsbmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if a is None else gpu.device(a, "a", "float32", 4 * call.strided(k + 1, n, lda)),
-            c_lda,
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            c_incx,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasSsbmv_v2_64", status)
+    _ssbmv_64(handle, uplo, n, k, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasDsbmv_v2")
+def _dsbmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float64", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def dsbmv(
@@ -4619,40 +3653,29 @@ def dsbmv(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", not 8 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasDsbmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
-            lda,
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            incx,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasDsbmv_v2", status)
+    _dsbmv(handle, uplo, n, k, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasDsbmv_v2_64")
+def _dsbmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float64", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def dsbmv_64(
@@ -4682,41 +3705,29 @@ def dsbmv_64(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    k = int(k)
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", not 8 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasDsbmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if a is None else gpu.device(a, "a", "float64", 8 * call.strided(k + 1, n, lda)),
-            c_lda,
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasDsbmv_v2_64", status)
+    _dsbmv_64(handle, uplo, n, k, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasChbmv_v2")
+def _chbmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex64", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def chbmv(
@@ -4746,40 +3757,29 @@ def chbmv(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", not 8 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasChbmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
-            lda,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasChbmv_v2", status)
+    _chbmv(handle, uplo, n, k, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasChbmv_v2_64")
+def _chbmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex64", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def chbmv_64(
@@ -4809,41 +3809,29 @@ def chbmv_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    k = int(k)
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", not 8 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasChbmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if a is None else gpu.device(a, "a", "complex64", 8 * call.strided(k + 1, n, lda)),
-            c_lda,
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasChbmv_v2_64", status)
+    _chbmv_64(handle, uplo, n, k, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasZhbmv_v2")
+def _zhbmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex128", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def zhbmv(
@@ -4874,44 +3862,29 @@ def zhbmv(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if a is None:
-        call.absent("a", not 16 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasZhbmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda))
-            ),
-            lda,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasZhbmv_v2", status)
+    _zhbmv(handle, uplo, n, k, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasZhbmv_v2_64")
+def _zhbmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex128", "strided(k + 1, n, lda)", optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
 
 
 def zhbmv_64(
@@ -4942,45 +3915,27 @@ def zhbmv_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    k = int(k)
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if a is None:
-        call.absent("a", not 16 * call.strided(k + 1, n, lda))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, x, beta, y):
-        status = _symbols.cublasZhbmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(k + 1, n, lda))
-            ),
-            c_lda,
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasZhbmv_v2_64", status)
+    _zhbmv_64(handle, uplo, n, k, alpha, a, lda, x, incx, beta, y, incy)
+
+
+@_table("cublasSspmv_v2")
+def _sspmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        ap=gpu.Array("float32", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"))
 
 
 def sspmv(
@@ -5008,36 +3963,27 @@ def sspmv(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if ap is None:
-        call.absent("ap", not 4 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, ap, x, beta, y):
-        status = _symbols.cublasSspmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if ap is None else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            incx,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasSspmv_v2", status)
+    _sspmv(handle, uplo, n, alpha, ap, x, incx, beta, y, incy)
+
+
+@_table("cublasSspmv_v2_64")
+def _sspmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        ap=gpu.Array("float32", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"))
 
 
 def sspmv_64(
@@ -5065,37 +4011,27 @@ def sspmv_64(
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    n = int(n)
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if ap is None:
-        call.absent("ap", not 4 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 4 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, ap, x, beta, y):
-        status = _symbols.cublasSspmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if ap is None else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2)),
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            c_incx,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasSspmv_v2_64", status)
+    _sspmv_64(handle, uplo, n, alpha, ap, x, incx, beta, y, incy)
+
+
+@_table("cublasDspmv_v2")
+def _dspmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        ap=gpu.Array("float64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"))
 
 
 def dspmv(
@@ -5123,36 +4059,27 @@ def dspmv(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, ap, x, beta, y):
-        status = _symbols.cublasDspmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if ap is None else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            incx,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasDspmv_v2", status)
+    _dspmv(handle, uplo, n, alpha, ap, x, incx, beta, y, incy)
+
+
+@_table("cublasDspmv_v2_64")
+def _dspmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        ap=gpu.Array("float64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"))
 
 
 def dspmv_64(
@@ -5180,37 +4107,27 @@ def dspmv_64(
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    n = int(n)
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, ap, x, beta, y):
-        status = _symbols.cublasDspmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if ap is None else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2)),
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasDspmv_v2_64", status)
+    _dspmv_64(handle, uplo, n, alpha, ap, x, incx, beta, y, incy)
+
+
+@_table("cublasChpmv_v2")
+def _chpmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        ap=gpu.Array("complex64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"))
 
 
 def chpmv(
@@ -5238,36 +4155,27 @@ def chpmv(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, ap, x, beta, y):
-        status = _symbols.cublasChpmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if ap is None else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasChpmv_v2", status)
+    _chpmv(handle, uplo, n, alpha, ap, x, incx, beta, y, incy)
+
+
+@_table("cublasChpmv_v2_64")
+def _chpmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        ap=gpu.Array("complex64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"))
 
 
 def chpmv_64(
@@ -5295,37 +4203,27 @@ def chpmv_64(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    n = int(n)
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 8 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, ap, x, beta, y):
-        status = _symbols.cublasChpmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if ap is None else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2)),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasChpmv_v2_64", status)
+    _chpmv_64(handle, uplo, n, alpha, ap, x, incx, beta, y, incy)
+
+
+@_table("cublasZhpmv_v2")
+def _zhpmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        ap=gpu.Array("complex128", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"))
 
 
 def zhpmv(
@@ -5353,36 +4251,27 @@ def zhpmv(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if ap is None:
-        call.absent("ap", not 16 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, ap, x, beta, y):
-        status = _symbols.cublasZhpmv_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if ap is None else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            incy,
-        )
-        if status:
-            raise _error("cublasZhpmv_v2", status)
+    _zhpmv(handle, uplo, n, alpha, ap, x, incx, beta, y, incy)
+
+
+@_table("cublasZhpmv_v2_64")
+def _zhpmv_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        ap=gpu.Array("complex128", "n * (n + 1) // 2", optional=call.IF_EMPTY),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        incx=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
+        incy=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"))
 
 
 def zhpmv_64(
@@ -5411,37 +4300,25 @@ def zhpmv_64(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    n = int(n)
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    if ap is None:
-        call.absent("ap", not 16 * (n * (n + 1) // 2))
-    if x is None:
-        call.absent("x", not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", not 16 * call.strided(1, n, incy))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, ap, x, beta, y):
-        status = _symbols.cublasZhpmv_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if ap is None else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2)),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if y is None
-                else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy), written=True)
-            ),
-            c_incy,
-        )
-        if status:
-            raise _error("cublasZhpmv_v2_64", status)
+    _zhpmv_64(handle, uplo, n, alpha, ap, x, incx, beta, y, incy)
+
+
+@_table("cublasSger_v2")
+def _sger() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float32", "strided(1, m, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("float32", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def sger(
@@ -5467,38 +4344,25 @@ def sger(
     `a` is device memory with float32 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    incx = call.i32(incx, "incx")
-    n = call.i32(n, "n")
-    incy = call.i32(incy, "incy")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, m, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 4 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 4 * call.strided(m, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasSger_v2(
-            c_handle,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, m, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-            incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasSger_v2", status)
+    _sger(handle, m, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasSger_v2_64")
+def _sger_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float32", "strided(1, m, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("float32", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i64"),
+        a=gpu.Array("float32", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def sger_64(
@@ -5525,38 +4389,25 @@ def sger_64(
     `a` is device memory with float32 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_m = call.i64(m, "m")
-    c_incx = call.i64(incx, "incx")
-    c_n = call.i64(n, "n")
-    c_incy = call.i64(incy, "incy")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, m, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 4 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 4 * call.strided(m, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasSger_v2_64(
-            c_handle,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, m, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-            c_incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasSger_v2_64", status)
+    _sger_64(handle, m, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasDger_v2")
+def _dger() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float64", "strided(1, m, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("float64", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def dger(
@@ -5582,38 +4433,25 @@ def dger(
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    incx = call.i32(incx, "incx")
-    n = call.i32(n, "n")
-    incy = call.i32(incy, "incy")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 8 * call.strided(m, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasDger_v2(
-            c_handle,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, m, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-            incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasDger_v2", status)
+    _dger(handle, m, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasDger_v2_64")
+def _dger_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float64", "strided(1, m, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("float64", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i64"),
+        a=gpu.Array("float64", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def dger_64(
@@ -5640,38 +4478,25 @@ def dger_64(
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_m = call.i64(m, "m")
-    c_incx = call.i64(incx, "incx")
-    c_n = call.i64(n, "n")
-    c_incy = call.i64(incy, "incy")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 8 * call.strided(m, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasDger_v2_64(
-            c_handle,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, m, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-            c_incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasDger_v2_64", status)
+    _dger_64(handle, m, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasCgeru_v2")
+def _cgeru() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, m, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def cgeru(
@@ -5698,38 +4523,25 @@ def cgeru(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    incx = call.i32(incx, "incx")
-    n = call.i32(n, "n")
-    incy = call.i32(incy, "incy")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 8 * call.strided(m, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasCgeru_v2(
-            c_handle,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, m, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-            incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasCgeru_v2", status)
+    _cgeru(handle, m, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasCgeru_v2_64")
+def _cgeru_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, m, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i64"),
+        a=gpu.Array("complex64", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def cgeru_64(
@@ -5756,38 +4568,25 @@ def cgeru_64(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_m = call.i64(m, "m")
-    c_incx = call.i64(incx, "incx")
-    c_n = call.i64(n, "n")
-    c_incy = call.i64(incy, "incy")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 8 * call.strided(m, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasCgeru_v2_64(
-            c_handle,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, m, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-            c_incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasCgeru_v2_64", status)
+    _cgeru_64(handle, m, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasCgerc_v2")
+def _cgerc() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, m, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def cgerc(
@@ -5814,38 +4613,25 @@ def cgerc(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    incx = call.i32(incx, "incx")
-    n = call.i32(n, "n")
-    incy = call.i32(incy, "incy")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 8 * call.strided(m, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasCgerc_v2(
-            c_handle,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, m, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-            incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasCgerc_v2", status)
+    _cgerc(handle, m, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasCgerc_v2_64")
+def _cgerc_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, m, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i64"),
+        a=gpu.Array("complex64", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def cgerc_64(
@@ -5872,38 +4658,25 @@ def cgerc_64(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_m = call.i64(m, "m")
-    c_incx = call.i64(incx, "incx")
-    c_n = call.i64(n, "n")
-    c_incy = call.i64(incy, "incy")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, m, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 8 * call.strided(m, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasCgerc_v2_64(
-            c_handle,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, m, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-            c_incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasCgerc_v2_64", status)
+    _cgerc_64(handle, m, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasZgeru_v2")
+def _zgeru() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, m, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def zgeru(
@@ -5930,38 +4703,25 @@ def zgeru(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    incx = call.i32(incx, "incx")
-    n = call.i32(n, "n")
-    incy = call.i32(incy, "incy")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, m, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 16 * call.strided(m, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasZgeru_v2(
-            c_handle,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, m, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-            incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasZgeru_v2", status)
+    _zgeru(handle, m, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasZgeru_v2_64")
+def _zgeru_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, m, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i64"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def zgeru_64(
@@ -5988,38 +4748,25 @@ def zgeru_64(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_m = call.i64(m, "m")
-    c_incx = call.i64(incx, "incx")
-    c_n = call.i64(n, "n")
-    c_incy = call.i64(incy, "incy")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, m, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 16 * call.strided(m, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasZgeru_v2_64(
-            c_handle,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, m, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-            c_incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasZgeru_v2_64", status)
+    _zgeru_64(handle, m, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasZgerc_v2")
+def _zgerc() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, m, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def zgerc(
@@ -6046,38 +4793,25 @@ def zgerc(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    incx = call.i32(incx, "incx")
-    n = call.i32(n, "n")
-    incy = call.i32(incy, "incy")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, m, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 16 * call.strided(m, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasZgerc_v2(
-            c_handle,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, m, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-            incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasZgerc_v2", status)
+    _zgerc(handle, m, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasZgerc_v2_64")
+def _zgerc_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, m, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i64"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def zgerc_64(
@@ -6104,38 +4838,23 @@ def zgerc_64(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_m = call.i64(m, "m")
-    c_incx = call.i64(incx, "incx")
-    c_n = call.i64(n, "n")
-    c_incy = call.i64(incy, "incy")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, m, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 16 * call.strided(m, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasZgerc_v2_64(
-            c_handle,
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, m, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-            c_incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasZgerc_v2_64", status)
+    _zgerc_64(handle, m, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasSsyr_v2")
+def _ssyr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
 
 
 def ssyr(
@@ -6157,32 +4876,23 @@ def ssyr(
     `a` is device memory with float32 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
-    if a is None:
-        call.absent("a", not 4 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, a):
-        status = _symbols.cublasSsyr_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasSsyr_v2", status)
+    _ssyr(handle, uplo, n, alpha, x, incx, a, lda)
+
+
+@_table("cublasSsyr_v2_64")
+def _ssyr_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
 
 
 def ssyr_64(
@@ -6204,32 +4914,23 @@ def ssyr_64(
     `a` is device memory with float32 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
-    if a is None:
-        call.absent("a", not 4 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, a):
-        status = _symbols.cublasSsyr_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasSsyr_v2_64", status)
+    _ssyr_64(handle, uplo, n, alpha, x, incx, a, lda)
+
+
+@_table("cublasDsyr_v2")
+def _dsyr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
 
 
 def dsyr(
@@ -6251,32 +4952,23 @@ def dsyr(
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, a):
-        status = _symbols.cublasDsyr_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasDsyr_v2", status)
+    _dsyr(handle, uplo, n, alpha, x, incx, a, lda)
+
+
+@_table("cublasDsyr_v2_64")
+def _dsyr_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
 
 
 def dsyr_64(
@@ -6298,32 +4990,23 @@ def dsyr_64(
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, a):
-        status = _symbols.cublasDsyr_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasDsyr_v2_64", status)
+    _dsyr_64(handle, uplo, n, alpha, x, incx, a, lda)
+
+
+@_table("cublasCsyr_v2")
+def _csyr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
 
 
 def csyr(
@@ -6345,32 +5028,23 @@ def csyr(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, a):
-        status = _symbols.cublasCsyr_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasCsyr_v2", status)
+    _csyr(handle, uplo, n, alpha, x, incx, a, lda)
+
+
+@_table("cublasCsyr_v2_64")
+def _csyr_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
 
 
 def csyr_64(
@@ -6393,32 +5067,23 @@ def csyr_64(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, a):
-        status = _symbols.cublasCsyr_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasCsyr_v2_64", status)
+    _csyr_64(handle, uplo, n, alpha, x, incx, a, lda)
+
+
+@_table("cublasZsyr_v2")
+def _zsyr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
 
 
 def zsyr(
@@ -6441,32 +5106,23 @@ def zsyr(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, a):
-        status = _symbols.cublasZsyr_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasZsyr_v2", status)
+    _zsyr(handle, uplo, n, alpha, x, incx, a, lda)
+
+
+@_table("cublasZsyr_v2_64")
+def _zsyr_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
 
 
 def zsyr_64(
@@ -6489,32 +5145,23 @@ def zsyr_64(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, a):
-        status = _symbols.cublasZsyr_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasZsyr_v2_64", status)
+    _zsyr_64(handle, uplo, n, alpha, x, incx, a, lda)
+
+
+@_table("cublasCher_v2")
+def _cher() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
 
 
 def cher(
@@ -6536,32 +5183,23 @@ def cher(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, a):
-        status = _symbols.cublasCher_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasCher_v2", status)
+    _cher(handle, uplo, n, alpha, x, incx, a, lda)
+
+
+@_table("cublasCher_v2_64")
+def _cher_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
 
 
 def cher_64(
@@ -6584,32 +5222,23 @@ def cher_64(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, a):
-        status = _symbols.cublasCher_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasCher_v2_64", status)
+    _cher_64(handle, uplo, n, alpha, x, incx, a, lda)
+
+
+@_table("cublasZher_v2")
+def _zher() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
 
 
 def zher(
@@ -6631,32 +5260,23 @@ def zher(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, a):
-        status = _symbols.cublasZher_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasZher_v2", status)
+    _zher(handle, uplo, n, alpha, x, incx, a, lda)
+
+
+@_table("cublasZher_v2_64")
+def _zher_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
 
 
 def zher_64(
@@ -6679,32 +5299,22 @@ def zher_64(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, a):
-        status = _symbols.cublasZher_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasZher_v2_64", status)
+    _zher_64(handle, uplo, n, alpha, x, incx, a, lda)
+
+
+@_table("cublasSspr_v2")
+def _sspr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        ap=gpu.Array("float32", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "ap"))
 
 
 def sspr(
@@ -6725,30 +5335,22 @@ def sspr(
     `ap` is device memory with float32 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
-    if ap is None:
-        call.absent("ap", not 4 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, ap):
-        status = _symbols.cublasSspr_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasSspr_v2", status)
+    _sspr(handle, uplo, n, alpha, x, incx, ap)
+
+
+@_table("cublasSspr_v2_64")
+def _sspr_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        ap=gpu.Array("float32", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "ap"))
 
 
 def sspr_64(
@@ -6769,31 +5371,22 @@ def sspr_64(
     `ap` is device memory with float32 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    n = int(n)
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
-    if ap is None:
-        call.absent("ap", not 4 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, ap):
-        status = _symbols.cublasSspr_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasSspr_v2_64", status)
+    _sspr_64(handle, uplo, n, alpha, x, incx, ap)
+
+
+@_table("cublasDspr_v2")
+def _dspr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        ap=gpu.Array("float64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "ap"))
 
 
 def dspr(
@@ -6814,30 +5407,22 @@ def dspr(
     `ap` is device memory with float64 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, ap):
-        status = _symbols.cublasDspr_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasDspr_v2", status)
+    _dspr(handle, uplo, n, alpha, x, incx, ap)
+
+
+@_table("cublasDspr_v2_64")
+def _dspr_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        ap=gpu.Array("float64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "ap"))
 
 
 def dspr_64(
@@ -6858,31 +5443,22 @@ def dspr_64(
     `ap` is device memory with float64 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    n = int(n)
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, ap):
-        status = _symbols.cublasDspr_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasDspr_v2_64", status)
+    _dspr_64(handle, uplo, n, alpha, x, incx, ap)
+
+
+@_table("cublasChpr_v2")
+def _chpr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        ap=gpu.Array("complex64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "ap"))
 
 
 def chpr(
@@ -6903,30 +5479,22 @@ def chpr(
     `ap` is device memory with complex64 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, ap):
-        status = _symbols.cublasChpr_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasChpr_v2", status)
+    _chpr(handle, uplo, n, alpha, x, incx, ap)
+
+
+@_table("cublasChpr_v2_64")
+def _chpr_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        ap=gpu.Array("complex64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "ap"))
 
 
 def chpr_64(
@@ -6947,31 +5515,22 @@ def chpr_64(
     `ap` is device memory with complex64 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    n = int(n)
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, ap):
-        status = _symbols.cublasChpr_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasChpr_v2_64", status)
+    _chpr_64(handle, uplo, n, alpha, x, incx, ap)
+
+
+@_table("cublasZhpr_v2")
+def _zhpr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        ap=gpu.Array("complex128", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "ap"))
 
 
 def zhpr(
@@ -6992,30 +5551,22 @@ def zhpr(
     `ap` is device memory with complex128 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
-    if ap is None:
-        call.absent("ap", not 16 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, ap):
-        status = _symbols.cublasZhpr_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasZhpr_v2", status)
+    _zhpr(handle, uplo, n, alpha, x, incx, ap)
+
+
+@_table("cublasZhpr_v2_64")
+def _zhpr_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        ap=gpu.Array("complex128", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "ap"))
 
 
 def zhpr_64(
@@ -7037,31 +5588,25 @@ def zhpr_64(
     `ap` is device memory with complex128 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    n = int(n)
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
-    if ap is None:
-        call.absent("ap", not 16 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, ap):
-        status = _symbols.cublasZhpr_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasZhpr_v2_64", status)
+    _zhpr_64(handle, uplo, n, alpha, x, incx, ap)
+
+
+@_table("cublasSsyr2_v2")
+def _ssyr2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("float32", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def ssyr2(
@@ -7088,37 +5633,25 @@ def ssyr2(
     `a` is device memory with float32 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 4 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 4 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasSsyr2_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-            incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasSsyr2_v2", status)
+    _ssyr2(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasSsyr2_v2_64")
+def _ssyr2_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("float32", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i64"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def ssyr2_64(
@@ -7145,37 +5678,25 @@ def ssyr2_64(
     `a` is device memory with float32 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 4 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 4 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasSsyr2_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-            c_incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasSsyr2_v2_64", status)
+    _ssyr2_64(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasDsyr2_v2")
+def _dsyr2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("float64", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def dsyr2(
@@ -7202,37 +5723,25 @@ def dsyr2(
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasDsyr2_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-            incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasDsyr2_v2", status)
+    _dsyr2(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasDsyr2_v2_64")
+def _dsyr2_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("float64", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i64"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def dsyr2_64(
@@ -7259,37 +5768,25 @@ def dsyr2_64(
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasDsyr2_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-            c_incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasDsyr2_v2_64", status)
+    _dsyr2_64(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasCsyr2_v2")
+def _csyr2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def csyr2(
@@ -7316,37 +5813,25 @@ def csyr2(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasCsyr2_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-            incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasCsyr2_v2", status)
+    _csyr2(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasCsyr2_v2_64")
+def _csyr2_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i64"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def csyr2_64(
@@ -7373,37 +5858,25 @@ def csyr2_64(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasCsyr2_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-            c_incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasCsyr2_v2_64", status)
+    _csyr2_64(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasZsyr2_v2")
+def _zsyr2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def zsyr2(
@@ -7430,37 +5903,25 @@ def zsyr2(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasZsyr2_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-            incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasZsyr2_v2", status)
+    _zsyr2(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasZsyr2_v2_64")
+def _zsyr2_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i64"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def zsyr2_64(
@@ -7487,37 +5948,25 @@ def zsyr2_64(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasZsyr2_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-            c_incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasZsyr2_v2_64", status)
+    _zsyr2_64(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasCher2_v2")
+def _cher2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def cher2(
@@ -7544,37 +5993,25 @@ def cher2(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasCher2_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-            incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasCher2_v2", status)
+    _cher2(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasCher2_v2_64")
+def _cher2_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i64"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def cher2_64(
@@ -7601,37 +6038,25 @@ def cher2_64(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 8 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasCher2_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-            c_incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasCher2_v2_64", status)
+    _cher2_64(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasZher2_v2")
+def _zher2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def zher2(
@@ -7658,37 +6083,25 @@ def zher2(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    lda = call.i32(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasZher2_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-            incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
-            ),
-            lda,
-        )
-        if status:
-            raise _error("cublasZher2_v2", status)
+    _zher2(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasZher2_v2_64")
+def _zher2_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i64"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
+        lda=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
 
 
 def zher2_64(
@@ -7715,37 +6128,24 @@ def zher2_64(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it. `a` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    c_lda = call.i64(lda, "lda")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
-    if a is None:
-        call.absent("a", not 16 * call.strided(n, n, lda))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, a):
-        status = _symbols.cublasZher2_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-            c_incy,
-            (
-                None
-                if a is None
-                else gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
-            ),
-            c_lda,
-        )
-        if status:
-            raise _error("cublasZher2_v2_64", status)
+    _zher2_64(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
+
+
+@_table("cublasSspr2_v2")
+def _sspr2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("float32", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i32"),
+        ap=gpu.Array("float32", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "ap"))
 
 
 def sspr2(
@@ -7770,35 +6170,24 @@ def sspr2(
     `ap` is device memory with float32 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 4 * call.strided(1, n, incy))
-    if ap is None:
-        call.absent("ap", not 4 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, ap):
-        status = _symbols.cublasSspr2_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-            incy,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasSspr2_v2", status)
+    _sspr2(handle, uplo, n, alpha, x, incx, y, incy, ap)
+
+
+@_table("cublasSspr2_v2_64")
+def _sspr2_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("float32", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i64"),
+        ap=gpu.Array("float32", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "ap"))
 
 
 def sspr2_64(
@@ -7824,36 +6213,24 @@ def sspr2_64(
     `ap` is device memory with float32 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    n = int(n)
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 4 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 4 * call.strided(1, n, incy))
-    if ap is None:
-        call.absent("ap", not 4 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, ap):
-        status = _symbols.cublasSspr2_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            None if x is None else gpu.device(x, "x", "float32", 4 * call.strided(1, n, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "float32", 4 * call.strided(1, n, incy)),
-            c_incy,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "float32", 4 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasSspr2_v2_64", status)
+    _sspr2_64(handle, uplo, n, alpha, x, incx, y, incy, ap)
+
+
+@_table("cublasDspr2_v2")
+def _dspr2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("float64", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i32"),
+        ap=gpu.Array("float64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "ap"))
 
 
 def dspr2(
@@ -7878,35 +6255,24 @@ def dspr2(
     `ap` is device memory with float64 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, ap):
-        status = _symbols.cublasDspr2_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-            incy,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasDspr2_v2", status)
+    _dspr2(handle, uplo, n, alpha, x, incx, y, incy, ap)
+
+
+@_table("cublasDspr2_v2_64")
+def _dspr2_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("float64", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i64"),
+        ap=gpu.Array("float64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "ap"))
 
 
 def dspr2_64(
@@ -7932,36 +6298,24 @@ def dspr2_64(
     `ap` is device memory with float64 elements, checked for size. The call may write to it.
     `ap` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    n = int(n)
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, ap):
-        status = _symbols.cublasDspr2_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            None if x is None else gpu.device(x, "x", "float64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "float64", 8 * call.strided(1, n, incy)),
-            c_incy,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "float64", 8 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasDspr2_v2_64", status)
+    _dspr2_64(handle, uplo, n, alpha, x, incx, y, incy, ap)
+
+
+@_table("cublasChpr2_v2")
+def _chpr2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i32"),
+        ap=gpu.Array("complex64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "ap"))
 
 
 def chpr2(
@@ -7987,35 +6341,24 @@ def chpr2(
     `ap` is device memory with complex64 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, ap):
-        status = _symbols.cublasChpr2_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-            incy,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasChpr2_v2", status)
+    _chpr2(handle, uplo, n, alpha, x, incx, y, incy, ap)
+
+
+@_table("cublasChpr2_v2_64")
+def _chpr2_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex64", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i64"),
+        ap=gpu.Array("complex64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "ap"))
 
 
 def chpr2_64(
@@ -8041,36 +6384,24 @@ def chpr2_64(
     `ap` is device memory with complex64 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    n = int(n)
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 8 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 8 * call.strided(1, n, incy))
-    if ap is None:
-        call.absent("ap", not 8 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, ap):
-        status = _symbols.cublasChpr2_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            None if x is None else gpu.device(x, "x", "complex64", 8 * call.strided(1, n, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "complex64", 8 * call.strided(1, n, incy)),
-            c_incy,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "complex64", 8 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasChpr2_v2_64", status)
+    _chpr2_64(handle, uplo, n, alpha, x, incx, y, incy, ap)
+
+
+@_table("cublasZhpr2_v2")
+def _zhpr2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i32"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i32"),
+        ap=gpu.Array("complex128", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "ap"))
 
 
 def zhpr2(
@@ -8096,35 +6427,24 @@ def zhpr2(
     `ap` is device memory with complex128 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    n = call.i32(n, "n")
-    incx = call.i32(incx, "incx")
-    incy = call.i32(incy, "incy")
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
-    if ap is None:
-        call.absent("ap", not 16 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, ap):
-        status = _symbols.cublasZhpr2_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            incx,
-            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-            incy,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasZhpr2_v2", status)
+    _zhpr2(handle, uplo, n, alpha, x, incx, y, incy, ap)
+
+
+@_table("cublasZhpr2_v2_64")
+def _zhpr2_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        incx=call.Number("i64"),
+        y=gpu.Array("complex128", "strided(1, n, incy)", optional="is_zero(alpha)"),
+        incy=call.Number("i64"),
+        ap=gpu.Array("complex128", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
+    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "ap"))
 
 
 def zhpr2_64(
@@ -8150,33 +6470,4 @@ def zhpr2_64(
     `ap` is device memory with complex128 elements, checked for size. The call may write to
     it. `ap` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    c_n = call.i64(n, "n")
-    c_incx = call.i64(incx, "incx")
-    c_incy = call.i64(incy, "incy")
-    n = int(n)
-    if x is None:
-        call.absent("x", call.is_zero(alpha) or not 16 * call.strided(1, n, incx))
-    if y is None:
-        call.absent("y", call.is_zero(alpha) or not 16 * call.strided(1, n, incy))
-    if ap is None:
-        call.absent("ap", not 16 * (n * (n + 1) // 2))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, x, y, ap):
-        status = _symbols.cublasZhpr2_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            None if x is None else gpu.device(x, "x", "complex128", 16 * call.strided(1, n, incx)),
-            c_incx,
-            None if y is None else gpu.device(y, "y", "complex128", 16 * call.strided(1, n, incy)),
-            c_incy,
-            (
-                None
-                if ap is None
-                else gpu.device(ap, "ap", "complex128", 16 * (n * (n + 1) // 2), written=True)
-            ),
-        )
-        if status:
-            raise _error("cublasZhpr2_v2_64", status)
+    _zhpr2_64(handle, uplo, n, alpha, x, incx, y, incy, ap)

@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cublas
 
 __all__ = [
@@ -87,6 +86,29 @@ __all__ = [
 ]
 
 
+@_table("cublasSsyrk_v2")
+def _ssyrk() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32", "strided(k, n, lda) if trans else strided(n, k, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float32", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+
+
 def ssyrk(
     handle: cublas.Handle,
     uplo: cublas.FillMode | hints.PlainInt,
@@ -111,46 +133,30 @@ def ssyrk(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if c is None:
-        call.absent("c", not 4 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasSsyrk_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasSsyrk_v2", status)
+    _ssyrk(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
+
+
+@_table("cublasSsyrk_v2_64")
+def _ssyrk_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32", "strided(k, n, lda) if trans else strided(n, k, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float32", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def ssyrk_64(
@@ -177,46 +183,30 @@ def ssyrk_64(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if c is None:
-        call.absent("c", not 4 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasSsyrk_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasSsyrk_v2_64", status)
+    _ssyrk_64(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
+
+
+@_table("cublasDsyrk_v2")
+def _dsyrk() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64", "strided(k, n, lda) if trans else strided(n, k, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def dsyrk(
@@ -243,46 +233,30 @@ def dsyrk(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasDsyrk_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasDsyrk_v2", status)
+    _dsyrk(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
+
+
+@_table("cublasDsyrk_v2_64")
+def _dsyrk_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64", "strided(k, n, lda) if trans else strided(n, k, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def dsyrk_64(
@@ -309,46 +283,32 @@ def dsyrk_64(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasDsyrk_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasDsyrk_v2_64", status)
+    _dsyrk_64(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
+
+
+@_table("cublasCsyrk_v2")
+def _csyrk() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def csyrk(
@@ -375,46 +335,32 @@ def csyrk(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasCsyrk_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasCsyrk_v2", status)
+    _csyrk(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
+
+
+@_table("cublasCsyrk_v2_64")
+def _csyrk_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def csyrk_64(
@@ -441,46 +387,32 @@ def csyrk_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasCsyrk_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCsyrk_v2_64", status)
+    _csyrk_64(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
+
+
+@_table("cublasZsyrk_v2")
+def _zsyrk() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def zsyrk(
@@ -508,46 +440,32 @@ def zsyrk(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if c is None:
-        call.absent("c", not 16 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasZsyrk_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasZsyrk_v2", status)
+    _zsyrk(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
+
+
+@_table("cublasZsyrk_v2_64")
+def _zsyrk_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def zsyrk_64(
@@ -575,46 +493,36 @@ def zsyrk_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if c is None:
-        call.absent("c", not 16 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasZsyrk_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasZsyrk_v2_64", status)
+    _zsyrk_64(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
+
+
+@_table("cublasCsyrkEx")
+def _csyrk_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def csyrk_ex(
@@ -644,61 +552,36 @@ def csyrk_ex(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not call.itemsize(cublas._DTYPE.get(a_type))
-            * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        )
-    if c is None:
-        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasCsyrkEx(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            a_type,
-            lda,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            ldc,
-        )
-        if status:
-            raise _error("cublasCsyrkEx", status)
+    _csyrk_ex(handle, uplo, trans, n, k, alpha, a, a_type, lda, beta, c, c_type, ldc)
+
+
+@_table("cublasCsyrkEx_64")
+def _csyrk_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def csyrk_ex_64(
@@ -728,61 +611,36 @@ def csyrk_ex_64(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not call.itemsize(cublas._DTYPE.get(a_type))
-            * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        )
-    if c is None:
-        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasCsyrkEx_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            a_type,
-            c_lda,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCsyrkEx_64", status)
+    _csyrk_ex_64(handle, uplo, trans, n, k, alpha, a, a_type, lda, beta, c, c_type, ldc)
+
+
+@_table("cublasCsyrk3mEx")
+def _csyrk3m_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def csyrk3m_ex(
@@ -812,61 +670,36 @@ def csyrk3m_ex(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not call.itemsize(cublas._DTYPE.get(a_type))
-            * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        )
-    if c is None:
-        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasCsyrk3mEx(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            a_type,
-            lda,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            ldc,
-        )
-        if status:
-            raise _error("cublasCsyrk3mEx", status)
+    _csyrk3m_ex(handle, uplo, trans, n, k, alpha, a, a_type, lda, beta, c, c_type, ldc)
+
+
+@_table("cublasCsyrk3mEx_64")
+def _csyrk3m_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def csyrk3m_ex_64(
@@ -896,61 +729,32 @@ def csyrk3m_ex_64(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not call.itemsize(cublas._DTYPE.get(a_type))
-            * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        )
-    if c is None:
-        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasCsyrk3mEx_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            a_type,
-            c_lda,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCsyrk3mEx_64", status)
+    _csyrk3m_ex_64(handle, uplo, trans, n, k, alpha, a, a_type, lda, beta, c, c_type, ldc)
+
+
+@_table("cublasCherk_v2")
+def _cherk() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def cherk(
@@ -977,46 +781,32 @@ def cherk(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasCherk_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasCherk_v2", status)
+    _cherk(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
+
+
+@_table("cublasCherk_v2_64")
+def _cherk_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def cherk_64(
@@ -1043,46 +833,32 @@ def cherk_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasCherk_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCherk_v2_64", status)
+    _cherk_64(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
+
+
+@_table("cublasZherk_v2")
+def _zherk() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def zherk(
@@ -1109,46 +885,32 @@ def zherk(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if c is None:
-        call.absent("c", not 16 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasZherk_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasZherk_v2", status)
+    _zherk(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
+
+
+@_table("cublasZherk_v2_64")
+def _zherk_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def zherk_64(
@@ -1176,46 +938,36 @@ def zherk_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if c is None:
-        call.absent("c", not 16 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasZherk_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasZherk_v2_64", status)
+    _zherk_64(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
+
+
+@_table("cublasCherkEx")
+def _cherk_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def cherk_ex(
@@ -1244,61 +996,36 @@ def cherk_ex(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not call.itemsize(cublas._DTYPE.get(a_type))
-            * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        )
-    if c is None:
-        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasCherkEx(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            a_type,
-            lda,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            ldc,
-        )
-        if status:
-            raise _error("cublasCherkEx", status)
+    _cherk_ex(handle, uplo, trans, n, k, alpha, a, a_type, lda, beta, c, c_type, ldc)
+
+
+@_table("cublasCherkEx_64")
+def _cherk_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def cherk_ex_64(
@@ -1328,61 +1055,36 @@ def cherk_ex_64(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not call.itemsize(cublas._DTYPE.get(a_type))
-            * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        )
-    if c is None:
-        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasCherkEx_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            a_type,
-            c_lda,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCherkEx_64", status)
+    _cherk_ex_64(handle, uplo, trans, n, k, alpha, a, a_type, lda, beta, c, c_type, ldc)
+
+
+@_table("cublasCherk3mEx")
+def _cherk3m_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def cherk3m_ex(
@@ -1411,61 +1113,36 @@ def cherk3m_ex(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not call.itemsize(cublas._DTYPE.get(a_type))
-            * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        )
-    if c is None:
-        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasCherk3mEx(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            a_type,
-            lda,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            ldc,
-        )
-        if status:
-            raise _error("cublasCherk3mEx", status)
+    _cherk3m_ex(handle, uplo, trans, n, k, alpha, a, a_type, lda, beta, c, c_type, ldc)
+
+
+@_table("cublasCherk3mEx_64")
+def _cherk3m_ex_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "library._DTYPE.get(a_type)",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        a_type=call.Enum(cublas.DataType),
+        lda=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array(
+            "library._DTYPE.get(c_type)", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY
+        ),
+        c_type=call.Enum(cublas.DataType),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
 
 
 def cherk3m_ex_64(
@@ -1495,61 +1172,34 @@ def cherk3m_ex_64(
     `c` is device memory, checked for size. The call may write to it. `c` may be None only
     where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    a_type = call.enum(a_type, "a_type", cublas.DataType)
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_type = call.enum(c_type, "c_type", cublas.DataType)
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not call.itemsize(cublas._DTYPE.get(a_type))
-            * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-        )
-    if c is None:
-        call.absent("c", not call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, beta, c):
-        status = _symbols.cublasCherk3mEx_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    cublas._DTYPE.get(a_type),
-                    call.itemsize(cublas._DTYPE.get(a_type))
-                    * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            a_type,
-            c_lda,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(
-                    c,
-                    "c",
-                    cublas._DTYPE.get(c_type),
-                    call.itemsize(cublas._DTYPE.get(c_type)) * call.strided(n, n, ldc),
-                    written=True,
-                )
-            ),
-            c_type,
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCherk3mEx_64", status)
+    _cherk3m_ex_64(handle, uplo, trans, n, k, alpha, a, a_type, lda, beta, c, c_type, ldc)
+
+
+@_table("cublasSsyr2k_v2")
+def _ssyr2k() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32", "strided(k, n, lda) if trans else strided(n, k, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "float32", "strided(k, n, ldb) if trans else strided(n, k, ldb)", optional=call.IF_EMPTY
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float32", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def ssyr2k(
@@ -1580,60 +1230,34 @@ def ssyr2k(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 4 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasSsyr2k_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float32",
-                    4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasSsyr2k_v2", status)
+    _ssyr2k(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasSsyr2k_v2_64")
+def _ssyr2k_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32", "strided(k, n, lda) if trans else strided(n, k, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "float32", "strided(k, n, ldb) if trans else strided(n, k, ldb)", optional=call.IF_EMPTY
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float32", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def ssyr2k_64(
@@ -1664,60 +1288,34 @@ def ssyr2k_64(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 4 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasSsyr2k_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float32",
-                    4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasSsyr2k_v2_64", status)
+    _ssyr2k_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasDsyr2k_v2")
+def _dsyr2k() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64", "strided(k, n, lda) if trans else strided(n, k, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "float64", "strided(k, n, ldb) if trans else strided(n, k, ldb)", optional=call.IF_EMPTY
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def dsyr2k(
@@ -1748,60 +1346,34 @@ def dsyr2k(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasDsyr2k_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float64",
-                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasDsyr2k_v2", status)
+    _dsyr2k(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasDsyr2k_v2_64")
+def _dsyr2k_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64", "strided(k, n, lda) if trans else strided(n, k, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "float64", "strided(k, n, ldb) if trans else strided(n, k, ldb)", optional=call.IF_EMPTY
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def dsyr2k_64(
@@ -1832,60 +1404,38 @@ def dsyr2k_64(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasDsyr2k_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float64",
-                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasDsyr2k_v2_64", status)
+    _dsyr2k_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasCsyr2k_v2")
+def _csyr2k() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "complex64",
+            "strided(k, n, ldb) if trans else strided(n, k, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def csyr2k(
@@ -1916,60 +1466,38 @@ def csyr2k(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCsyr2k_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasCsyr2k_v2", status)
+    _csyr2k(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasCsyr2k_v2_64")
+def _csyr2k_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "complex64",
+            "strided(k, n, ldb) if trans else strided(n, k, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def csyr2k_64(
@@ -2001,60 +1529,38 @@ def csyr2k_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCsyr2k_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCsyr2k_v2_64", status)
+    _csyr2k_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasZsyr2k_v2")
+def _zsyr2k() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "complex128",
+            "strided(k, n, ldb) if trans else strided(n, k, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zsyr2k(
@@ -2086,60 +1592,38 @@ def zsyr2k(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 16 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZsyr2k_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex128",
-                    16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasZsyr2k_v2", status)
+    _zsyr2k(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasZsyr2k_v2_64")
+def _zsyr2k_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "complex128",
+            "strided(k, n, ldb) if trans else strided(n, k, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zsyr2k_64(
@@ -2171,60 +1655,38 @@ def zsyr2k_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 16 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZsyr2k_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex128",
-                    16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasZsyr2k_v2_64", status)
+    _zsyr2k_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasCher2k_v2")
+def _cher2k() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "complex64",
+            "strided(k, n, ldb) if trans else strided(n, k, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def cher2k(
@@ -2255,60 +1717,38 @@ def cher2k(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCher2k_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasCher2k_v2", status)
+    _cher2k(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasCher2k_v2_64")
+def _cher2k_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "complex64",
+            "strided(k, n, ldb) if trans else strided(n, k, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def cher2k_64(
@@ -2340,60 +1780,38 @@ def cher2k_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCher2k_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCher2k_v2_64", status)
+    _cher2k_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasZher2k_v2")
+def _zher2k() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "complex128",
+            "strided(k, n, ldb) if trans else strided(n, k, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zher2k(
@@ -2425,60 +1843,38 @@ def zher2k(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 16 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZher2k_v2(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex128",
-                    16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasZher2k_v2", status)
+    _zher2k(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasZher2k_v2_64")
+def _zher2k_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "complex128",
+            "strided(k, n, ldb) if trans else strided(n, k, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zher2k_64(
@@ -2510,60 +1906,34 @@ def zher2k_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 16 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZher2k_v2_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex128",
-                    16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasZher2k_v2_64", status)
+    _zher2k_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasSsyrkx")
+def _ssyrkx() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32", "strided(k, n, lda) if trans else strided(n, k, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "float32", "strided(k, n, ldb) if trans else strided(n, k, ldb)", optional=call.IF_EMPTY
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float32", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def ssyrkx(
@@ -2594,60 +1964,34 @@ def ssyrkx(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 4 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasSsyrkx(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float32",
-                    4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasSsyrkx", status)
+    _ssyrkx(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasSsyrkx_64")
+def _ssyrkx_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32", "strided(k, n, lda) if trans else strided(n, k, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "float32", "strided(k, n, ldb) if trans else strided(n, k, ldb)", optional=call.IF_EMPTY
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float32", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def ssyrkx_64(
@@ -2678,60 +2022,34 @@ def ssyrkx_64(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 4 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasSsyrkx_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float32",
-                    4 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float32", 4 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasSsyrkx_64", status)
+    _ssyrkx_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasDsyrkx")
+def _dsyrkx() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64", "strided(k, n, lda) if trans else strided(n, k, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "float64", "strided(k, n, ldb) if trans else strided(n, k, ldb)", optional=call.IF_EMPTY
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def dsyrkx(
@@ -2762,60 +2080,34 @@ def dsyrkx(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasDsyrkx(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float64",
-                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasDsyrkx", status)
+    _dsyrkx(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasDsyrkx_64")
+def _dsyrkx_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64", "strided(k, n, lda) if trans else strided(n, k, lda)", optional=call.IF_EMPTY
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "float64", "strided(k, n, ldb) if trans else strided(n, k, ldb)", optional=call.IF_EMPTY
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def dsyrkx_64(
@@ -2846,60 +2138,38 @@ def dsyrkx_64(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasDsyrkx_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "float64",
-                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasDsyrkx_64", status)
+    _dsyrkx_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasCsyrkx")
+def _csyrkx() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "complex64",
+            "strided(k, n, ldb) if trans else strided(n, k, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def csyrkx(
@@ -2930,60 +2200,38 @@ def csyrkx(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCsyrkx(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasCsyrkx", status)
+    _csyrkx(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasCsyrkx_64")
+def _csyrkx_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "complex64",
+            "strided(k, n, ldb) if trans else strided(n, k, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def csyrkx_64(
@@ -3015,60 +2263,38 @@ def csyrkx_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCsyrkx_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCsyrkx_64", status)
+    _csyrkx_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasZsyrkx")
+def _zsyrkx() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "complex128",
+            "strided(k, n, ldb) if trans else strided(n, k, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zsyrkx(
@@ -3100,60 +2326,38 @@ def zsyrkx(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 16 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZsyrkx(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex128",
-                    16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasZsyrkx", status)
+    _zsyrkx(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasZsyrkx_64")
+def _zsyrkx_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "complex128",
+            "strided(k, n, ldb) if trans else strided(n, k, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zsyrkx_64(
@@ -3185,60 +2389,38 @@ def zsyrkx_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 16 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZsyrkx_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex128",
-                    16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasZsyrkx_64", status)
+    _zsyrkx_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasCherkx")
+def _cherkx() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "complex64",
+            "strided(k, n, ldb) if trans else strided(n, k, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def cherkx(
@@ -3269,60 +2451,38 @@ def cherkx(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCherkx(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasCherkx", status)
+    _cherkx(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasCherkx_64")
+def _cherkx_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "complex64",
+            "strided(k, n, ldb) if trans else strided(n, k, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def cherkx_64(
@@ -3354,60 +2514,38 @@ def cherkx_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 8 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCherkx_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex64",
-                    8 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCherkx_64", status)
+    _cherkx_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasZherkx")
+def _zherkx() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "complex128",
+            "strided(k, n, ldb) if trans else strided(n, k, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zherkx(
@@ -3439,60 +2577,38 @@ def zherkx(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    k = call.i32(k, "k")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 16 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZherkx(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            n,
-            k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex128",
-                    16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasZherkx", status)
+    _zherkx(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasZherkx_64")
+def _zherkx_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(k, n, lda) if trans else strided(n, k, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array(
+            "complex128",
+            "strided(k, n, ldb) if trans else strided(n, k, ldb)",
+            optional=call.IF_EMPTY,
+        ),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zherkx_64(
@@ -3524,60 +2640,34 @@ def zherkx_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    trans = call.enum(trans, "trans", cublas.Operation)
-    c_k = call.i64(k, "k")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent("a", not 16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)))
-    if b is None:
-        call.absent("b", not 16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)))
-    if c is None:
-        call.absent("c", not 16 * call.strided(n, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZherkx_64(
-            c_handle,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            trans,
-            c_n,
-            c_k,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16 * (call.strided(k, n, lda) if trans else call.strided(n, k, lda)),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(
-                    b,
-                    "b",
-                    "complex128",
-                    16 * (call.strided(k, n, ldb) if trans else call.strided(n, k, ldb)),
-                )
-            ),
-            c_ldb,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(n, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasZherkx_64", status)
+    _zherkx_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasSsymm_v2")
+def _ssymm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def ssymm(
@@ -3608,62 +2698,34 @@ def ssymm(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 4
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 4 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 4 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasSsymm_v2(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            None if b is None else gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb)),
-            ldb,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasSsymm_v2", status)
+    _ssymm(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasSsymm_v2_64")
+def _ssymm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array("float32", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def ssymm_64(
@@ -3694,62 +2756,34 @@ def ssymm_64(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 4
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 4 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 4 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasSsymm_v2_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            None if b is None else gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb)),
-            c_ldb,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasSsymm_v2_64", status)
+    _ssymm_64(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasDsymm_v2")
+def _dsymm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def dsymm(
@@ -3780,62 +2814,34 @@ def dsymm(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 8
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 8 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasDsymm_v2(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            None if b is None else gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb)),
-            ldb,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasDsymm_v2", status)
+    _dsymm(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasDsymm_v2_64")
+def _dsymm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array("float64", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def dsymm_64(
@@ -3866,62 +2872,34 @@ def dsymm_64(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 8
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 8 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasDsymm_v2_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            None if b is None else gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb)),
-            c_ldb,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasDsymm_v2_64", status)
+    _dsymm_64(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasCsymm_v2")
+def _csymm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def csymm(
@@ -3952,62 +2930,34 @@ def csymm(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 8
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 8 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCsymm_v2(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            None if b is None else gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
-            ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasCsymm_v2", status)
+    _csymm(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasCsymm_v2_64")
+def _csymm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array("complex64", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def csymm_64(
@@ -4039,62 +2989,34 @@ def csymm_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 8
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 8 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasCsymm_v2_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            None if b is None else gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
-            c_ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCsymm_v2_64", status)
+    _csymm_64(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasZsymm_v2")
+def _zsymm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zsymm(
@@ -4126,62 +3048,34 @@ def zsymm(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 16
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 16 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 16 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZsymm_v2(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            None if b is None else gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
-            ldb,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasZsymm_v2", status)
+    _zsymm(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasZsymm_v2_64")
+def _zsymm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array("complex128", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zsymm_64(
@@ -4213,62 +3107,34 @@ def zsymm_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 16
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 16 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 16 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZsymm_v2_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            None if b is None else gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
-            c_ldb,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasZsymm_v2_64", status)
+    _zsymm_64(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasChemm_v2")
+def _chemm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def chemm(
@@ -4299,62 +3165,34 @@ def chemm(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 8
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 8 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasChemm_v2(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            None if b is None else gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
-            ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasChemm_v2", status)
+    _chemm(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasChemm_v2_64")
+def _chemm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array("complex64", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def chemm_64(
@@ -4386,62 +3224,34 @@ def chemm_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 8
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 8 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasChemm_v2_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            None if b is None else gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
-            c_ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasChemm_v2_64", status)
+    _chemm_64(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasZhemm_v2")
+def _zhemm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zhemm(
@@ -4473,62 +3283,34 @@ def zhemm(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 16
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 16 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 16 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZhemm_v2(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            None if b is None else gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
-            ldb,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasZhemm_v2", status)
+    _zhemm(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasZhemm_v2_64")
+def _zhemm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array("complex128", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i64"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
 
 
 def zhemm_64(
@@ -4560,62 +3342,31 @@ def zhemm_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 16
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 16 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 16 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, beta, c):
-        status = _symbols.cublasZhemm_v2_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            None if b is None else gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
-            c_ldb,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasZhemm_v2_64", status)
+    _zhemm_64(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
+
+
+@_table("cublasStrsm_v2")
+def _strsm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", "strided(m, n, ldb)", written=True, optional=call.IF_EMPTY),
+        ldb=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
 
 
 def strsm(
@@ -4642,58 +3393,31 @@ def strsm(
     `b` is device memory with float32 elements, checked for size. The call may write to it.
     `b` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    if a is None:
-        call.absent(
-            "a",
-            not 4
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 4 * call.strided(m, n, ldb))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b):
-        status = _symbols.cublasStrsm_v2(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb), written=True)
-            ),
-            ldb,
-        )
-        if status:
-            raise _error("cublasStrsm_v2", status)
+    _strsm(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
+
+
+@_table("cublasStrsm_v2_64")
+def _strsm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array("float32", "strided(m, n, ldb)", written=True, optional=call.IF_EMPTY),
+        ldb=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
 
 
 def strsm_64(
@@ -4720,58 +3444,31 @@ def strsm_64(
     `b` is device memory with float32 elements, checked for size. The call may write to it.
     `b` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    if a is None:
-        call.absent(
-            "a",
-            not 4
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 4 * call.strided(m, n, ldb))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b):
-        status = _symbols.cublasStrsm_v2_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb), written=True)
-            ),
-            c_ldb,
-        )
-        if status:
-            raise _error("cublasStrsm_v2_64", status)
+    _strsm_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
+
+
+@_table("cublasDtrsm_v2")
+def _dtrsm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", "strided(m, n, ldb)", written=True, optional=call.IF_EMPTY),
+        ldb=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
 
 
 def dtrsm(
@@ -4798,58 +3495,31 @@ def dtrsm(
     `b` is device memory with float64 elements, checked for size. The call may write to it.
     `b` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    if a is None:
-        call.absent(
-            "a",
-            not 8
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 8 * call.strided(m, n, ldb))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b):
-        status = _symbols.cublasDtrsm_v2(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb), written=True)
-            ),
-            ldb,
-        )
-        if status:
-            raise _error("cublasDtrsm_v2", status)
+    _dtrsm(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
+
+
+@_table("cublasDtrsm_v2_64")
+def _dtrsm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array("float64", "strided(m, n, ldb)", written=True, optional=call.IF_EMPTY),
+        ldb=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
 
 
 def dtrsm_64(
@@ -4876,58 +3546,31 @@ def dtrsm_64(
     `b` is device memory with float64 elements, checked for size. The call may write to it.
     `b` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    if a is None:
-        call.absent(
-            "a",
-            not 8
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 8 * call.strided(m, n, ldb))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b):
-        status = _symbols.cublasDtrsm_v2_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb), written=True)
-            ),
-            c_ldb,
-        )
-        if status:
-            raise _error("cublasDtrsm_v2_64", status)
+    _dtrsm_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
+
+
+@_table("cublasCtrsm_v2")
+def _ctrsm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", "strided(m, n, ldb)", written=True, optional=call.IF_EMPTY),
+        ldb=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
 
 
 def ctrsm(
@@ -4954,58 +3597,31 @@ def ctrsm(
     `b` is device memory with complex64 elements, checked for size. The call may write to
     it. `b` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    if a is None:
-        call.absent(
-            "a",
-            not 8
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 8 * call.strided(m, n, ldb))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b):
-        status = _symbols.cublasCtrsm_v2(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb), written=True)
-            ),
-            ldb,
-        )
-        if status:
-            raise _error("cublasCtrsm_v2", status)
+    _ctrsm(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
+
+
+@_table("cublasCtrsm_v2_64")
+def _ctrsm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array("complex64", "strided(m, n, ldb)", written=True, optional=call.IF_EMPTY),
+        ldb=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
 
 
 def ctrsm_64(
@@ -5033,58 +3649,31 @@ def ctrsm_64(
     `b` is device memory with complex64 elements, checked for size. The call may write to
     it. `b` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    if a is None:
-        call.absent(
-            "a",
-            not 8
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 8 * call.strided(m, n, ldb))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b):
-        status = _symbols.cublasCtrsm_v2_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb), written=True)
-            ),
-            c_ldb,
-        )
-        if status:
-            raise _error("cublasCtrsm_v2_64", status)
+    _ctrsm_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
+
+
+@_table("cublasZtrsm_v2")
+def _ztrsm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", "strided(m, n, ldb)", written=True, optional=call.IF_EMPTY),
+        ldb=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
 
 
 def ztrsm(
@@ -5112,58 +3701,31 @@ def ztrsm(
     `b` is device memory with complex128 elements, checked for size. The call may write to
     it. `b` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    if a is None:
-        call.absent(
-            "a",
-            not 16
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 16 * call.strided(m, n, ldb))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b):
-        status = _symbols.cublasZtrsm_v2(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            (
-                None
-                if b is None
-                else gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb), written=True)
-            ),
-            ldb,
-        )
-        if status:
-            raise _error("cublasZtrsm_v2", status)
+    _ztrsm(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
+
+
+@_table("cublasZtrsm_v2_64")
+def _ztrsm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array("complex128", "strided(m, n, ldb)", written=True, optional=call.IF_EMPTY),
+        ldb=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
 
 
 def ztrsm_64(
@@ -5191,58 +3753,33 @@ def ztrsm_64(
     `b` is device memory with complex128 elements, checked for size. The call may write to
     it. `b` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    if a is None:
-        call.absent(
-            "a",
-            not 16
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 16 * call.strided(m, n, ldb))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b):
-        status = _symbols.cublasZtrsm_v2_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            (
-                None
-                if b is None
-                else gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb), written=True)
-            ),
-            c_ldb,
-        )
-        if status:
-            raise _error("cublasZtrsm_v2_64", status)
+    _ztrsm_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
+
+
+@_table("cublasStrmm_v2")
+def _strmm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i32"),
+        c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "c"))
 
 
 def strmm(
@@ -5274,63 +3811,33 @@ def strmm(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 4
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 4 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 4 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, c):
-        status = _symbols.cublasStrmm_v2(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            None if b is None else gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb)),
-            ldb,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasStrmm_v2", status)
+    _strmm(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)
+
+
+@_table("cublasStrmm_v2_64")
+def _strmm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float32",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array("float32", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i64"),
+        c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "c"))
 
 
 def strmm_64(
@@ -5362,63 +3869,33 @@ def strmm_64(
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 4
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 4 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 4 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, c):
-        status = _symbols.cublasStrmm_v2_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float32",
-                    4
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            None if b is None else gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb)),
-            c_ldb,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasStrmm_v2_64", status)
+    _strmm_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)
+
+
+@_table("cublasDtrmm_v2")
+def _dtrmm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i32"),
+        c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "c"))
 
 
 def dtrmm(
@@ -5450,63 +3927,33 @@ def dtrmm(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 8
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 8 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, c):
-        status = _symbols.cublasDtrmm_v2(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            None if b is None else gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb)),
-            ldb,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasDtrmm_v2", status)
+    _dtrmm(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)
+
+
+@_table("cublasDtrmm_v2_64")
+def _dtrmm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "float64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array("float64", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i64"),
+        c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "c"))
 
 
 def dtrmm_64(
@@ -5538,63 +3985,33 @@ def dtrmm_64(
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 8
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 8 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, c):
-        status = _symbols.cublasDtrmm_v2_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "float64",
-                    8
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            None if b is None else gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb)),
-            c_ldb,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasDtrmm_v2_64", status)
+    _dtrmm_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)
+
+
+@_table("cublasCtrmm_v2")
+def _ctrmm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i32"),
+        c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "c"))
 
 
 def ctrmm(
@@ -5626,63 +4043,33 @@ def ctrmm(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 8
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 8 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, c):
-        status = _symbols.cublasCtrmm_v2(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            None if b is None else gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
-            ldb,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasCtrmm_v2", status)
+    _ctrmm(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)
+
+
+@_table("cublasCtrmm_v2_64")
+def _ctrmm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex64",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array("complex64", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i64"),
+        c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "c"))
 
 
 def ctrmm_64(
@@ -5714,63 +4101,33 @@ def ctrmm_64(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 8
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 8 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 8 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, c):
-        status = _symbols.cublasCtrmm_v2_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex64",
-                    8
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            None if b is None else gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb)),
-            c_ldb,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasCtrmm_v2_64", status)
+    _ctrmm_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)
+
+
+@_table("cublasZtrmm_v2")
+def _ztrmm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i32"),
+        c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "c"))
 
 
 def ztrmm(
@@ -5802,63 +4159,33 @@ def ztrmm(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    m = call.i32(m, "m")
-    lda = call.i32(lda, "lda")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 16
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 16 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 16 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, c):
-        status = _symbols.cublasZtrmm_v2(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            lda,
-            None if b is None else gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
-            ldb,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cublasZtrmm_v2", status)
+    _ztrmm(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)
+
+
+@_table("cublasZtrmm_v2_64")
+def _ztrmm_64() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublas.Handle),
+        side=call.Enum(cublas.SideMode),
+        uplo=call.Enum(cublas.FillMode),
+        trans=call.Enum(cublas.Operation),
+        diag=call.Enum(cublas.DiagType),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array(
+            "complex128",
+            "strided(m, m, lda) if side == library.SideMode.LEFT else strided(n, n, lda)",
+            optional=call.IF_EMPTY,
+        ),
+        lda=call.Number("i64"),
+        b=gpu.Array("complex128", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        ldb=call.Number("i64"),
+        c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
+        ldc=call.Number("i64"),
+    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "c"))
 
 
 def ztrmm_64(
@@ -5890,60 +4217,4 @@ def ztrmm_64(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
-    on_device = call.setting(cublas.get_pointer_mode, handle) == cublas.PointerMode.DEVICE
-    side = call.enum(side, "side", cublas.SideMode)
-    c_m = call.i64(m, "m")
-    c_lda = call.i64(lda, "lda")
-    c_n = call.i64(n, "n")
-    c_ldb = call.i64(ldb, "ldb")
-    c_ldc = call.i64(ldc, "ldc")
-    if a is None:
-        call.absent(
-            "a",
-            not 16
-            * (
-                call.strided(m, m, lda) if side == cublas.SideMode.LEFT else call.strided(n, n, lda)
-            ),
-        )
-    if b is None:
-        call.absent("b", not 16 * call.strided(m, n, ldb))
-    if c is None:
-        call.absent("c", not 16 * call.strided(m, n, ldc))
-    c_handle = call.handle(handle, "handle", cublas.Handle)
-    with gpu.on_handle(handle, alpha, a, b, c):
-        status = _symbols.cublasZtrmm_v2_64(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cublas.FillMode),
-            call.enum(trans, "trans", cublas.Operation),
-            call.enum(diag, "diag", cublas.DiagType),
-            c_m,
-            c_n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            (
-                None
-                if a is None
-                else gpu.device(
-                    a,
-                    "a",
-                    "complex128",
-                    16
-                    * (
-                        call.strided(m, m, lda)
-                        if side == cublas.SideMode.LEFT
-                        else call.strided(n, n, lda)
-                    ),
-                )
-            ),
-            c_lda,
-            None if b is None else gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb)),
-            c_ldb,
-            (
-                None
-                if c is None
-                else gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True)
-            ),
-            c_ldc,
-        )
-        if status:
-            raise _error("cublasZtrmm_v2_64", status)
+    _ztrmm_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)

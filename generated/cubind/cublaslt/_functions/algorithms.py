@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cublaslt
 
 __all__ = [
@@ -20,6 +19,27 @@ __all__ = [
     "matmul_algo_config_set_attribute",
     "matmul_algo_config_get_attribute",
 ]
+
+
+@_table("cublasLtMatmulAlgoGetHeuristic")
+def _matmul_algo_get_heuristic() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublaslt.Handle),
+        operation_desc=call.Handle(cublaslt.MatmulDesc),
+        a_desc=call.Handle(cublaslt.MatrixLayout),
+        b_desc=call.Handle(cublaslt.MatrixLayout),
+        c_desc=call.Handle(cublaslt.MatrixLayout),
+        d_desc=call.Handle(cublaslt.MatrixLayout),
+        preference=call.Handle(cublaslt.MatmulPreference),
+        requested_algo_count=call.Number("i32"),
+        heuristic_results_array=call.OutputArray(
+            _codec("@MatmulHeuristicResult"),
+            "requested_algo_count",
+            "return_algo_count",
+            as_list=True,
+        ),
+        return_algo_count=call.Counter("i32"),
+    )
 
 
 def matmul_algo_get_heuristic(
@@ -41,24 +61,25 @@ def matmul_algo_get_heuristic(
 
     Returns `heuristic_results_array`.
     """
-    c_return_algo_count = call.i32_cell()
-    requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
-    c_heuristic_results_array = call.empty(_codec("@MatmulHeuristicResult"), requested_algo_count)
-    status = _symbols.cublasLtMatmulAlgoGetHeuristic(
-        call.handle(handle, "handle", cublaslt.Handle),
-        call.handle(operation_desc, "operation_desc", cublaslt.MatmulDesc),
-        call.handle(a_desc, "a_desc", cublaslt.MatrixLayout),
-        call.handle(b_desc, "b_desc", cublaslt.MatrixLayout),
-        call.handle(c_desc, "c_desc", cublaslt.MatrixLayout),
-        call.handle(d_desc, "d_desc", cublaslt.MatrixLayout),
-        call.handle(preference, "preference", cublaslt.MatmulPreference),
-        requested_algo_count,
-        c_heuristic_results_array,
-        c_return_algo_count,
+    return _matmul_algo_get_heuristic(
+        handle, operation_desc, a_desc, b_desc, c_desc, d_desc, preference, requested_algo_count
     )
-    if status:
-        raise _error("cublasLtMatmulAlgoGetHeuristic", status)
-    return call.items(c_heuristic_results_array, c_return_algo_count[0])
+
+
+@_table("cublasLtMatmulAlgoGetIds")
+def _matmul_algo_get_ids() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublaslt.Handle),
+        compute_type=call.Enum(cublaslt.ComputeType),
+        scale_type=call.Enum(cublaslt.DataType),
+        a_type=call.Enum(cublaslt.DataType),
+        b_type=call.Enum(cublaslt.DataType),
+        c_type=call.Enum(cublaslt.DataType),
+        d_type=call.Enum(cublaslt.DataType),
+        requested_algo_count=call.Number("i32"),
+        algo_ids_array=call.OutputArray(_codec("i32"), "requested_algo_count", "return_algo_count"),
+        return_algo_count=call.Counter("i32"),
+    )
 
 
 def matmul_algo_get_ids(
@@ -78,24 +99,24 @@ def matmul_algo_get_ids(
 
     Returns `algo_ids_array`.
     """
-    c_return_algo_count = call.i32_cell()
-    requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
-    c_algo_ids_array = call.empty(_codec("i32"), requested_algo_count)
-    status = _symbols.cublasLtMatmulAlgoGetIds(
-        call.handle(handle, "handle", cublaslt.Handle),
-        call.enum(compute_type, "compute_type", cublaslt.ComputeType),
-        call.enum(scale_type, "scale_type", cublaslt.DataType),
-        call.enum(a_type, "a_type", cublaslt.DataType),
-        call.enum(b_type, "b_type", cublaslt.DataType),
-        call.enum(c_type, "c_type", cublaslt.DataType),
-        call.enum(d_type, "d_type", cublaslt.DataType),
-        requested_algo_count,
-        c_algo_ids_array,
-        c_return_algo_count,
+    return _matmul_algo_get_ids(
+        handle, compute_type, scale_type, a_type, b_type, c_type, d_type, requested_algo_count
     )
-    if status:
-        raise _error("cublasLtMatmulAlgoGetIds", status)
-    return tuple(call.items(c_algo_ids_array, c_return_algo_count[0]))
+
+
+@_table("cublasLtMatmulAlgoInit")
+def _matmul_algo_init() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublaslt.Handle),
+        compute_type=call.Enum(cublaslt.ComputeType),
+        scale_type=call.Enum(cublaslt.DataType),
+        a_type=call.Enum(cublaslt.DataType),
+        b_type=call.Enum(cublaslt.DataType),
+        c_type=call.Enum(cublaslt.DataType),
+        d_type=call.Enum(cublaslt.DataType),
+        algo_id=call.Number("i32"),
+        algo=call.OutputRecord(cublaslt.MatmulAlgo),
+    )
 
 
 def matmul_algo_init(
@@ -115,21 +136,23 @@ def matmul_algo_init(
 
     Returns `algo`.
     """
-    c_algo = cublaslt.MatmulAlgo()
-    status = _symbols.cublasLtMatmulAlgoInit(
-        call.handle(handle, "handle", cublaslt.Handle),
-        call.enum(compute_type, "compute_type", cublaslt.ComputeType),
-        call.enum(scale_type, "scale_type", cublaslt.DataType),
-        call.enum(a_type, "a_type", cublaslt.DataType),
-        call.enum(b_type, "b_type", cublaslt.DataType),
-        call.enum(c_type, "c_type", cublaslt.DataType),
-        call.enum(d_type, "d_type", cublaslt.DataType),
-        call.i32(algo_id, "algo_id"),
-        call.byref(c_algo),
+    return _matmul_algo_init(
+        handle, compute_type, scale_type, a_type, b_type, c_type, d_type, algo_id
     )
-    if status:
-        raise _error("cublasLtMatmulAlgoInit", status)
-    return c_algo
+
+
+@_table("cublasLtMatmulAlgoCheck")
+def _matmul_algo_check() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublaslt.Handle),
+        operation_desc=call.Handle(cublaslt.MatmulDesc),
+        a_desc=call.Handle(cublaslt.MatrixLayout),
+        b_desc=call.Handle(cublaslt.MatrixLayout),
+        c_desc=call.Handle(cublaslt.MatrixLayout),
+        d_desc=call.Handle(cublaslt.MatrixLayout),
+        algo=call.Record(cublaslt.MatmulAlgo),
+        result=call.OutputRecord(cublaslt.MatmulHeuristicResult),
+    )
 
 
 def matmul_algo_check(
@@ -149,20 +172,20 @@ def matmul_algo_check(
 
     Returns `result`.
     """
-    c_result = cublaslt.MatmulHeuristicResult()
-    status = _symbols.cublasLtMatmulAlgoCheck(
-        call.handle(handle, "handle", cublaslt.Handle),
-        call.handle(operation_desc, "operation_desc", cublaslt.MatmulDesc),
-        call.handle(a_desc, "a_desc", cublaslt.MatrixLayout),
-        call.handle(b_desc, "b_desc", cublaslt.MatrixLayout),
-        call.handle(c_desc, "c_desc", cublaslt.MatrixLayout),
-        call.handle(d_desc, "d_desc", cublaslt.MatrixLayout),
-        call.byref(call.record(algo, "algo", cublaslt.MatmulAlgo)),
-        call.byref(c_result),
+    return _matmul_algo_check(handle, operation_desc, a_desc, b_desc, c_desc, d_desc, algo)
+
+
+@_table("cublasLtMatmulAlgoCapGetAttribute")
+def _matmul_algo_cap_get_attribute() -> call.Table:
+    return call.Table(
+        algo=call.Record(cublaslt.MatmulAlgo),
+        attribute=call.Enum(cublaslt.MatmulAlgoCapAttributes),
+        value=call.OutputAttribute(
+            _codec, cublaslt._MATMUL_ALGO_CAP_ATTRIBUTES_TYPES, "attribute", nbytes="size_written"
+        ),
+        size_in_bytes=call.Number("u64", value="_value.size"),
+        size_written=call.Counter("u64"),
     )
-    if status:
-        raise _error("cublasLtMatmulAlgoCheck", status)
-    return c_result
 
 
 def matmul_algo_cap_get_attribute(
@@ -175,21 +198,17 @@ def matmul_algo_cap_get_attribute(
 
     Returns `value`. The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", cublaslt.MatmulAlgoCapAttributes)
-    c_value = call.Attribute(
-        _codec, cublaslt._MATMUL_ALGO_CAP_ATTRIBUTES_TYPES, attribute, "value"
-    ).reserve()
-    c_size_written = call.u64_cell()
-    status = _symbols.cublasLtMatmulAlgoCapGetAttribute(
-        call.byref(call.record(algo, "algo", cublaslt.MatmulAlgo)),
-        attribute,
-        c_value,
-        call.u64(c_value.size, "size_in_bytes"),
-        c_size_written,
+    return _matmul_algo_cap_get_attribute(algo, attribute)
+
+
+@_table("cublasLtMatmulAlgoConfigSetAttribute")
+def _matmul_algo_config_set_attribute() -> call.Table:
+    return call.Table(
+        algo=call.Record(cublaslt.MatmulAlgo, changes=True),
+        attribute=call.Enum(cublaslt.MatmulAlgoConfigAttributes),
+        value=call.Attribute(_codec, cublaslt._MATMUL_ALGO_CONFIG_ATTRIBUTES_TYPES, "attribute"),
+        size_in_bytes=call.Number("u64", value="_value.size"),
     )
-    if status:
-        raise _error("cublasLtMatmulAlgoCapGetAttribute", status)
-    return c_value.read(nbytes=c_size_written[0])
 
 
 def matmul_algo_config_set_attribute(
@@ -203,18 +222,23 @@ def matmul_algo_config_set_attribute(
     The call changes `algo`.
     The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", cublaslt.MatmulAlgoConfigAttributes)
-    c_value = call.Attribute(
-        _codec, cublaslt._MATMUL_ALGO_CONFIG_ATTRIBUTES_TYPES, attribute, "value"
-    ).write(value)
-    status = _symbols.cublasLtMatmulAlgoConfigSetAttribute(
-        call.byref(call.mutable(algo, "algo", cublaslt.MatmulAlgo)),
-        attribute,
-        c_value,
-        call.u64(c_value.size, "size_in_bytes"),
+    _matmul_algo_config_set_attribute(algo, attribute, value)
+
+
+@_table("cublasLtMatmulAlgoConfigGetAttribute")
+def _matmul_algo_config_get_attribute() -> call.Table:
+    return call.Table(
+        algo=call.Record(cublaslt.MatmulAlgo),
+        attribute=call.Enum(cublaslt.MatmulAlgoConfigAttributes),
+        value=call.OutputAttribute(
+            _codec,
+            cublaslt._MATMUL_ALGO_CONFIG_ATTRIBUTES_TYPES,
+            "attribute",
+            nbytes="size_written",
+        ),
+        size_in_bytes=call.Number("u64", value="_value.size"),
+        size_written=call.Counter("u64"),
     )
-    if status:
-        raise _error("cublasLtMatmulAlgoConfigSetAttribute", status)
 
 
 def matmul_algo_config_get_attribute(
@@ -227,18 +251,4 @@ def matmul_algo_config_get_attribute(
 
     Returns `value`. The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", cublaslt.MatmulAlgoConfigAttributes)
-    c_value = call.Attribute(
-        _codec, cublaslt._MATMUL_ALGO_CONFIG_ATTRIBUTES_TYPES, attribute, "value"
-    ).reserve()
-    c_size_written = call.u64_cell()
-    status = _symbols.cublasLtMatmulAlgoConfigGetAttribute(
-        call.byref(call.record(algo, "algo", cublaslt.MatmulAlgo)),
-        attribute,
-        c_value,
-        call.u64(c_value.size, "size_in_bytes"),
-        c_size_written,
-    )
-    if status:
-        raise _error("cublasLtMatmulAlgoConfigGetAttribute", status)
-    return c_value.read(nbytes=c_size_written[0])
+    return _matmul_algo_config_get_attribute(algo, attribute)

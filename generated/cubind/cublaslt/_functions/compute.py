@@ -7,11 +7,48 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cublaslt
 
 __all__ = ["matmul", "matrix_transform"]
+
+
+@_table("cublasLtMatmul")
+def _matmul() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublaslt.Handle),
+        compute_desc=call.Handle(cublaslt.MatmulDesc),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.SCALE_TYPE))",
+            "setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE)",
+            holds="setting(library.matrix_layout_get_attribute, d_desc, library.MatrixLayoutAttribute.ROWS) if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) > library.PointerMode.DEVICE else 1",
+        ),
+        a=gpu.Operand("a_desc"),
+        a_desc=call.Handle(cublaslt.MatrixLayout),
+        b=gpu.Operand("b_desc"),
+        b_desc=call.Handle(cublaslt.MatrixLayout),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.SCALE_TYPE))",
+            "setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) in (library.PointerMode.DEVICE, library.PointerMode.DEVICE_VECTOR)",
+            holds="setting(library.matrix_layout_get_attribute, d_desc, library.MatrixLayoutAttribute.ROWS) if setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE) > library.PointerMode.DEVICE else 1",
+        ),
+        c=gpu.Operand(
+            "c_desc",
+            optional="is_zero(beta) or setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE)",
+        ),
+        c_desc=call.Handle(cublaslt.MatrixLayout),
+        d=gpu.Operand("d_desc", written=True).staged(
+            "compute_desc", "alpha", "beta", "c", "c_desc", "d_desc"
+        ),
+        d_desc=call.Handle(cublaslt.MatrixLayout),
+        algo=call.Record(cublaslt.MatmulAlgo, optional=True),
+        workspace=gpu.SizedArray().aligned("256"),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.Carries("compute_desc", "a_desc", "d_desc"),
+        gpu.OnStream("stream", "compute_desc", "alpha", "a", "b", "beta", "c", "d", "workspace"),
+    )
 
 
 def matmul(
@@ -47,78 +84,58 @@ def matmul(
     `d` is device memory, checked against `d_desc`. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    alpha_type = cublaslt._DTYPE.get(
-        call.setting(
-            cublaslt.matmul_desc_get_attribute,
-            compute_desc,
-            cublaslt.MatmulDescAttributes.SCALE_TYPE,
-        )
+    _matmul(
+        handle,
+        compute_desc,
+        alpha,
+        a,
+        a_desc,
+        b,
+        b_desc,
+        beta,
+        c,
+        c_desc,
+        d,
+        d_desc,
+        algo,
+        workspace,
+        stream,
     )
-    on_device = call.setting(
-        cublaslt.matmul_desc_get_attribute, compute_desc, cublaslt.MatmulDescAttributes.POINTER_MODE
-    )
-    least = (
-        call.setting(
-            cublaslt.matrix_layout_get_attribute, d_desc, cublaslt.MatrixLayoutAttribute.ROWS
-        )
-        if call.setting(
-            cublaslt.matmul_desc_get_attribute,
-            compute_desc,
-            cublaslt.MatmulDescAttributes.POINTER_MODE,
-        )
-        > cublaslt.PointerMode.DEVICE
-        else 1
-    )
-    c_a_desc = call.handle(a_desc, "a_desc", cublaslt.MatrixLayout)
-    c_b_desc = call.handle(b_desc, "b_desc", cublaslt.MatrixLayout)
-    on_device_ = call.setting(
-        cublaslt.matmul_desc_get_attribute, compute_desc, cublaslt.MatmulDescAttributes.POINTER_MODE
-    ) in (cublaslt.PointerMode.DEVICE, cublaslt.PointerMode.DEVICE_VECTOR)
-    c_c_desc = call.handle(c_desc, "c_desc", cublaslt.MatrixLayout)
-    c_d_desc = call.handle(d_desc, "d_desc", cublaslt.MatrixLayout)
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_compute_desc = call.handle(compute_desc, "compute_desc", cublaslt.MatmulDesc)
-    call.check_carried(compute_desc, a_desc, d_desc)
-    if c is None:
-        call.absent(
-            "c",
-            call.is_zero(beta)
-            or call.setting(
-                cublaslt.matmul_desc_get_attribute,
-                compute_desc,
-                cublaslt.MatmulDescAttributes.POINTER_MODE,
-            ),
-        )
-    c_d = gpu.operand(d, "d", d_desc, written=True)
-    with (
-        gpu.on_stream(
-            stream, "stream", compute_desc, alpha, a, b, beta, c, d, workspace
-        ) as c_stream,
-        gpu.staged(c_d, None, c_stream, compute_desc, alpha, beta, c, c_desc, d_desc) as staged_d,
-        gpu.aligned(c_workspace, c_workspace.size, c_stream, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cublasLtMatmul(
-            call.handle(handle, "handle", cublaslt.Handle),
-            c_compute_desc,
-            gpu.scalar(alpha, "alpha", alpha_type, on_device, holds=least),
-            gpu.operand(a, "a", a_desc),
-            c_a_desc,
-            gpu.operand(b, "b", b_desc),
-            c_b_desc,
-            gpu.scalar(beta, "beta", alpha_type, on_device_, holds=least),
-            None if c is None else gpu.operand(c, "c", c_desc),
-            c_c_desc,
-            staged_d,
-            c_d_desc,
-            call.reference(
-                None if algo is None else call.record(algo, "algo", cublaslt.MatmulAlgo)
-            ),
-            staged_workspace,
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            c_stream,
-        )
-        if status:
-            raise _error("cublasLtMatmul", status)
+
+
+@_table("cublasLtMatrixTransform")
+def _matrix_transform() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cublaslt.Handle),
+        transform_desc=call.Handle(cublaslt.MatrixTransformDesc),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(setting(library.matrix_transform_desc_get_attribute, transform_desc, library.MatrixTransformDescAttributes.SCALE_TYPE))",
+            "setting(library.matrix_transform_desc_get_attribute, transform_desc, library.MatrixTransformDescAttributes.POINTER_MODE)",
+        ),
+        a=gpu.Operand(
+            "a_desc",
+            optional="is_zero(alpha) or setting(library.matrix_transform_desc_get_attribute, transform_desc, library.MatrixTransformDescAttributes.POINTER_MODE)",
+        ),
+        a_desc=call.Handle(
+            cublaslt.MatrixLayout,
+            optional="is_zero(alpha) or setting(library.matrix_transform_desc_get_attribute, transform_desc, library.MatrixTransformDescAttributes.POINTER_MODE)",
+        ),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(setting(library.matrix_transform_desc_get_attribute, transform_desc, library.MatrixTransformDescAttributes.SCALE_TYPE))",
+            "setting(library.matrix_transform_desc_get_attribute, transform_desc, library.MatrixTransformDescAttributes.POINTER_MODE)",
+        ),
+        b=gpu.Operand(
+            "b_desc",
+            optional="is_zero(beta) or setting(library.matrix_transform_desc_get_attribute, transform_desc, library.MatrixTransformDescAttributes.POINTER_MODE)",
+        ),
+        b_desc=call.Handle(
+            cublaslt.MatrixLayout,
+            optional="is_zero(beta) or setting(library.matrix_transform_desc_get_attribute, transform_desc, library.MatrixTransformDescAttributes.POINTER_MODE)",
+        ),
+        c=gpu.Operand("c_desc", written=True),
+        c_desc=call.Handle(cublaslt.MatrixLayout),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "alpha", "a", "beta", "b", "c"))
 
 
 def matrix_transform(
@@ -150,74 +167,4 @@ def matrix_transform(
     `b_desc` may be None only where the call does not use it.
     `c` is device memory, checked against `c_desc`. The call may write to it.
     """
-    alpha_type = cublaslt._DTYPE.get(
-        call.setting(
-            cublaslt.matrix_transform_desc_get_attribute,
-            transform_desc,
-            cublaslt.MatrixTransformDescAttributes.SCALE_TYPE,
-        )
-    )
-    on_device = call.setting(
-        cublaslt.matrix_transform_desc_get_attribute,
-        transform_desc,
-        cublaslt.MatrixTransformDescAttributes.POINTER_MODE,
-    )
-    c_a_desc = None if a_desc is None else call.handle(a_desc, "a_desc", cublaslt.MatrixLayout)
-    c_b_desc = None if b_desc is None else call.handle(b_desc, "b_desc", cublaslt.MatrixLayout)
-    c_c_desc = call.handle(c_desc, "c_desc", cublaslt.MatrixLayout)
-    if a is None:
-        call.absent(
-            "a",
-            call.is_zero(alpha)
-            or call.setting(
-                cublaslt.matrix_transform_desc_get_attribute,
-                transform_desc,
-                cublaslt.MatrixTransformDescAttributes.POINTER_MODE,
-            ),
-        )
-    if a_desc is None:
-        call.absent(
-            "a_desc",
-            call.is_zero(alpha)
-            or call.setting(
-                cublaslt.matrix_transform_desc_get_attribute,
-                transform_desc,
-                cublaslt.MatrixTransformDescAttributes.POINTER_MODE,
-            ),
-        )
-    if b is None:
-        call.absent(
-            "b",
-            call.is_zero(beta)
-            or call.setting(
-                cublaslt.matrix_transform_desc_get_attribute,
-                transform_desc,
-                cublaslt.MatrixTransformDescAttributes.POINTER_MODE,
-            ),
-        )
-    if b_desc is None:
-        call.absent(
-            "b_desc",
-            call.is_zero(beta)
-            or call.setting(
-                cublaslt.matrix_transform_desc_get_attribute,
-                transform_desc,
-                cublaslt.MatrixTransformDescAttributes.POINTER_MODE,
-            ),
-        )
-    with gpu.on_stream(stream, "stream", alpha, a, beta, b, c) as c_stream:
-        status = _symbols.cublasLtMatrixTransform(
-            call.handle(handle, "handle", cublaslt.Handle),
-            call.handle(transform_desc, "transform_desc", cublaslt.MatrixTransformDesc),
-            gpu.scalar(alpha, "alpha", alpha_type, on_device),
-            None if a is None else gpu.operand(a, "a", a_desc),
-            c_a_desc,
-            gpu.scalar(beta, "beta", alpha_type, on_device),
-            None if b is None else gpu.operand(b, "b", b_desc),
-            c_b_desc,
-            gpu.operand(c, "c", c_desc, written=True),
-            c_c_desc,
-            c_stream,
-        )
-        if status:
-            raise _error("cublasLtMatrixTransform", status)
+    _matrix_transform(handle, transform_desc, alpha, a, a_desc, beta, b, b_desc, c, c_desc, stream)

@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cublaslt
 
 __all__ = [
@@ -30,6 +29,19 @@ __all__ = [
 ]
 
 
+@_table("cublasLtMatrixLayoutCreate")
+def _matrix_layout_create() -> call.Table:
+    return call.Table(
+        mat_layout=call.Output(
+            "ptr", call.Owned(cublaslt.MatrixLayout, cublaslt._release_cublasLtMatrixLayoutDestroy)
+        ),
+        type=call.Enum(cublaslt.DataType),
+        rows=call.Number("u64"),
+        cols=call.Number("u64"),
+        ld=call.Number("i64"),
+    )
+
+
 def matrix_layout_create(
     type: cublaslt.DataType | hints.PlainInt, rows: int, cols: int, ld: int
 ) -> cublaslt.MatrixLayout:
@@ -38,20 +50,17 @@ def matrix_layout_create(
 
     Returns `mat_layout`. The caller owns `mat_layout`, and may close it.
     """
-    c_mat_layout = call.pointer_cell()
-    status = _symbols.cublasLtMatrixLayoutCreate(
-        c_mat_layout,
-        call.enum(type, "type", cublaslt.DataType),
-        call.u64(rows, "rows"),
-        call.u64(cols, "cols"),
-        call.i64(ld, "ld"),
+    return _matrix_layout_create(type, rows, cols, ld)
+
+
+@_table("cublasLtMatrixLayoutSetAttribute")
+def _matrix_layout_set_attribute() -> call.Table:
+    return call.Table(
+        mat_layout=call.Handle(cublaslt.MatrixLayout, changes=True),
+        attribute=call.Enum(cublaslt.MatrixLayoutAttribute),
+        value=call.Attribute(_codec, cublaslt._MATRIX_LAYOUT_ATTRIBUTE_TYPES, "attribute"),
+        size_in_bytes=call.Number("u64", value="_value.size"),
     )
-    if status:
-        raise _error("cublasLtMatrixLayoutCreate", status)
-    mat_layout = cublaslt.MatrixLayout._owning(
-        c_mat_layout[0], cublaslt._release_cublasLtMatrixLayoutDestroy
-    )
-    return mat_layout
 
 
 def matrix_layout_set_attribute(
@@ -64,18 +73,20 @@ def matrix_layout_set_attribute(
 
     The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", cublaslt.MatrixLayoutAttribute)
-    c_value = call.Attribute(
-        _codec, cublaslt._MATRIX_LAYOUT_ATTRIBUTE_TYPES, attribute, "value"
-    ).write(value)
-    status = _symbols.cublasLtMatrixLayoutSetAttribute(
-        call.changing(mat_layout, "mat_layout", cublaslt.MatrixLayout),
-        attribute,
-        c_value,
-        call.u64(c_value.size, "size_in_bytes"),
+    _matrix_layout_set_attribute(mat_layout, attribute, value)
+
+
+@_table("cublasLtMatrixLayoutGetAttribute")
+def _matrix_layout_get_attribute() -> call.Table:
+    return call.Table(
+        mat_layout=call.Handle(cublaslt.MatrixLayout),
+        attribute=call.Enum(cublaslt.MatrixLayoutAttribute),
+        value=call.OutputAttribute(
+            _codec, cublaslt._MATRIX_LAYOUT_ATTRIBUTE_TYPES, "attribute", nbytes="size_written"
+        ),
+        size_in_bytes=call.Number("u64", value="_value.size"),
+        size_written=call.Counter("u64"),
     )
-    if status:
-        raise _error("cublasLtMatrixLayoutSetAttribute", status)
 
 
 def matrix_layout_get_attribute(
@@ -87,21 +98,18 @@ def matrix_layout_get_attribute(
 
     Returns `value`. The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", cublaslt.MatrixLayoutAttribute)
-    c_value = call.Attribute(
-        _codec, cublaslt._MATRIX_LAYOUT_ATTRIBUTE_TYPES, attribute, "value"
-    ).reserve()
-    c_size_written = call.u64_cell()
-    status = _symbols.cublasLtMatrixLayoutGetAttribute(
-        call.handle(mat_layout, "mat_layout", cublaslt.MatrixLayout),
-        attribute,
-        c_value,
-        call.u64(c_value.size, "size_in_bytes"),
-        c_size_written,
+    return _matrix_layout_get_attribute(mat_layout, attribute)
+
+
+@_table("cublasLtMatmulDescCreate")
+def _matmul_desc_create() -> call.Table:
+    return call.Table(
+        matmul_desc=call.Output(
+            "ptr", call.Owned(cublaslt.MatmulDesc, cublaslt._release_cublasLtMatmulDescDestroy)
+        ),
+        compute_type=call.Enum(cublaslt.ComputeType),
+        scale_type=call.Enum(cublaslt.DataType),
     )
-    if status:
-        raise _error("cublasLtMatrixLayoutGetAttribute", status)
-    return c_value.read(nbytes=c_size_written[0])
 
 
 def matmul_desc_create(
@@ -113,18 +121,17 @@ def matmul_desc_create(
 
     Returns `matmul_desc`. The caller owns `matmul_desc`, and may close it.
     """
-    c_matmul_desc = call.pointer_cell()
-    status = _symbols.cublasLtMatmulDescCreate(
-        c_matmul_desc,
-        call.enum(compute_type, "compute_type", cublaslt.ComputeType),
-        call.enum(scale_type, "scale_type", cublaslt.DataType),
-    )
-    if status:
-        raise _error("cublasLtMatmulDescCreate", status)
-    matmul_desc = cublaslt.MatmulDesc._owning(
-        c_matmul_desc[0], cublaslt._release_cublasLtMatmulDescDestroy
-    )
-    return matmul_desc
+    return _matmul_desc_create(compute_type, scale_type)
+
+
+@_table("cublasLtMatmulDescSetAttribute")
+def _matmul_desc_set_attribute() -> call.Table:
+    return call.Table(
+        matmul_desc=call.Handle(cublaslt.MatmulDesc, changes=True),
+        attribute=call.Enum(cublaslt.MatmulDescAttributes),
+        value=call.Attribute(_codec, cublaslt._MATMUL_DESC_ATTRIBUTES_TYPES, "attribute"),
+        size_in_bytes=call.Number("u64", value="_value.size"),
+    ).where(call.Keep("matmul_desc", "attribute", "(value, _value)"))
 
 
 def matmul_desc_set_attribute(
@@ -137,19 +144,20 @@ def matmul_desc_set_attribute(
 
     The type of `value` depends on `attribute`. `matmul_desc` keeps `value` alive.
     """
-    attribute = call.enum(attribute, "attribute", cublaslt.MatmulDescAttributes)
-    c_value = call.Attribute(
-        _codec, cublaslt._MATMUL_DESC_ATTRIBUTES_TYPES, attribute, "value"
-    ).write(value)
-    status = _symbols.cublasLtMatmulDescSetAttribute(
-        call.changing(matmul_desc, "matmul_desc", cublaslt.MatmulDesc),
-        attribute,
-        c_value,
-        call.u64(c_value.size, "size_in_bytes"),
+    _matmul_desc_set_attribute(matmul_desc, attribute, value)
+
+
+@_table("cublasLtMatmulDescGetAttribute")
+def _matmul_desc_get_attribute() -> call.Table:
+    return call.Table(
+        matmul_desc=call.Handle(cublaslt.MatmulDesc),
+        attribute=call.Enum(cublaslt.MatmulDescAttributes),
+        value=call.OutputAttribute(
+            _codec, cublaslt._MATMUL_DESC_ATTRIBUTES_TYPES, "attribute", nbytes="size_written"
+        ),
+        size_in_bytes=call.Number("u64", value="_value.size"),
+        size_written=call.Counter("u64"),
     )
-    if status:
-        raise _error("cublasLtMatmulDescSetAttribute", status)
-    call.keep(matmul_desc, attribute, (value, c_value))
 
 
 def matmul_desc_get_attribute(
@@ -161,21 +169,20 @@ def matmul_desc_get_attribute(
 
     Returns `value`. The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", cublaslt.MatmulDescAttributes)
-    c_value = call.Attribute(
-        _codec, cublaslt._MATMUL_DESC_ATTRIBUTES_TYPES, attribute, "value"
-    ).reserve()
-    c_size_written = call.u64_cell()
-    status = _symbols.cublasLtMatmulDescGetAttribute(
-        call.handle(matmul_desc, "matmul_desc", cublaslt.MatmulDesc),
-        attribute,
-        c_value,
-        call.u64(c_value.size, "size_in_bytes"),
-        c_size_written,
+    return _matmul_desc_get_attribute(matmul_desc, attribute)
+
+
+@_table("cublasLtMatrixTransformDescCreate")
+def _matrix_transform_desc_create() -> call.Table:
+    return call.Table(
+        transform_desc=call.Output(
+            "ptr",
+            call.Owned(
+                cublaslt.MatrixTransformDesc, cublaslt._release_cublasLtMatrixTransformDescDestroy
+            ),
+        ),
+        scale_type=call.Enum(cublaslt.DataType),
     )
-    if status:
-        raise _error("cublasLtMatmulDescGetAttribute", status)
-    return c_value.read(nbytes=c_size_written[0])
 
 
 def matrix_transform_desc_create(
@@ -186,16 +193,17 @@ def matrix_transform_desc_create(
 
     Returns `transform_desc`. The caller owns `transform_desc`, and may close it.
     """
-    c_transform_desc = call.pointer_cell()
-    status = _symbols.cublasLtMatrixTransformDescCreate(
-        c_transform_desc, call.enum(scale_type, "scale_type", cublaslt.DataType)
+    return _matrix_transform_desc_create(scale_type)
+
+
+@_table("cublasLtMatrixTransformDescSetAttribute")
+def _matrix_transform_desc_set_attribute() -> call.Table:
+    return call.Table(
+        transform_desc=call.Handle(cublaslt.MatrixTransformDesc, changes=True),
+        attribute=call.Enum(cublaslt.MatrixTransformDescAttributes),
+        value=call.Attribute(_codec, cublaslt._MATRIX_TRANSFORM_DESC_ATTRIBUTES_TYPES, "attribute"),
+        size_in_bytes=call.Number("u64", value="_value.size"),
     )
-    if status:
-        raise _error("cublasLtMatrixTransformDescCreate", status)
-    transform_desc = cublaslt.MatrixTransformDesc._owning(
-        c_transform_desc[0], cublaslt._release_cublasLtMatrixTransformDescDestroy
-    )
-    return transform_desc
 
 
 def matrix_transform_desc_set_attribute(
@@ -208,18 +216,23 @@ def matrix_transform_desc_set_attribute(
 
     The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", cublaslt.MatrixTransformDescAttributes)
-    c_value = call.Attribute(
-        _codec, cublaslt._MATRIX_TRANSFORM_DESC_ATTRIBUTES_TYPES, attribute, "value"
-    ).write(value)
-    status = _symbols.cublasLtMatrixTransformDescSetAttribute(
-        call.changing(transform_desc, "transform_desc", cublaslt.MatrixTransformDesc),
-        attribute,
-        c_value,
-        call.u64(c_value.size, "size_in_bytes"),
+    _matrix_transform_desc_set_attribute(transform_desc, attribute, value)
+
+
+@_table("cublasLtMatrixTransformDescGetAttribute")
+def _matrix_transform_desc_get_attribute() -> call.Table:
+    return call.Table(
+        transform_desc=call.Handle(cublaslt.MatrixTransformDesc),
+        attribute=call.Enum(cublaslt.MatrixTransformDescAttributes),
+        value=call.OutputAttribute(
+            _codec,
+            cublaslt._MATRIX_TRANSFORM_DESC_ATTRIBUTES_TYPES,
+            "attribute",
+            nbytes="size_written",
+        ),
+        size_in_bytes=call.Number("u64", value="_value.size"),
+        size_written=call.Counter("u64"),
     )
-    if status:
-        raise _error("cublasLtMatrixTransformDescSetAttribute", status)
 
 
 def matrix_transform_desc_get_attribute(
@@ -232,21 +245,17 @@ def matrix_transform_desc_get_attribute(
 
     Returns `value`. The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", cublaslt.MatrixTransformDescAttributes)
-    c_value = call.Attribute(
-        _codec, cublaslt._MATRIX_TRANSFORM_DESC_ATTRIBUTES_TYPES, attribute, "value"
-    ).reserve()
-    c_size_written = call.u64_cell()
-    status = _symbols.cublasLtMatrixTransformDescGetAttribute(
-        call.handle(transform_desc, "transform_desc", cublaslt.MatrixTransformDesc),
-        attribute,
-        c_value,
-        call.u64(c_value.size, "size_in_bytes"),
-        c_size_written,
+    return _matrix_transform_desc_get_attribute(transform_desc, attribute)
+
+
+@_table("cublasLtEmulationDescCreate")
+def _emulation_desc_create() -> call.Table:
+    return call.Table(
+        emulation_desc=call.Output(
+            "ptr",
+            call.Owned(cublaslt.EmulationDesc, cublaslt._release_cublasLtEmulationDescDestroy),
+        )
     )
-    if status:
-        raise _error("cublasLtMatrixTransformDescGetAttribute", status)
-    return c_value.read(nbytes=c_size_written[0])
 
 
 def emulation_desc_create() -> cublaslt.EmulationDesc:
@@ -254,14 +263,17 @@ def emulation_desc_create() -> cublaslt.EmulationDesc:
 
     Returns `emulation_desc`. The caller owns `emulation_desc`, and may close it.
     """
-    c_emulation_desc = call.pointer_cell()
-    status = _symbols.cublasLtEmulationDescCreate(c_emulation_desc)
-    if status:
-        raise _error("cublasLtEmulationDescCreate", status)
-    emulation_desc = cublaslt.EmulationDesc._owning(
-        c_emulation_desc[0], cublaslt._release_cublasLtEmulationDescDestroy
-    )
-    return emulation_desc
+    return _emulation_desc_create()
+
+
+@_table("cublasLtEmulationDescSetAttribute")
+def _emulation_desc_set_attribute() -> call.Table:
+    return call.Table(
+        emulation_desc=call.Handle(cublaslt.EmulationDesc, changes=True),
+        attribute=call.Enum(cublaslt.EmulationDescAttributes),
+        value=call.Attribute(_codec, cublaslt._EMULATION_DESC_ATTRIBUTES_TYPES, "attribute"),
+        size_in_bytes=call.Number("u64", value="_value.size"),
+    ).where(call.Keep("emulation_desc", "attribute", "(value, _value)"))
 
 
 def emulation_desc_set_attribute(
@@ -274,19 +286,20 @@ def emulation_desc_set_attribute(
 
     The type of `value` depends on `attribute`. `emulation_desc` keeps `value` alive.
     """
-    attribute = call.enum(attribute, "attribute", cublaslt.EmulationDescAttributes)
-    c_value = call.Attribute(
-        _codec, cublaslt._EMULATION_DESC_ATTRIBUTES_TYPES, attribute, "value"
-    ).write(value)
-    status = _symbols.cublasLtEmulationDescSetAttribute(
-        call.changing(emulation_desc, "emulation_desc", cublaslt.EmulationDesc),
-        attribute,
-        c_value,
-        call.u64(c_value.size, "size_in_bytes"),
+    _emulation_desc_set_attribute(emulation_desc, attribute, value)
+
+
+@_table("cublasLtEmulationDescGetAttribute")
+def _emulation_desc_get_attribute() -> call.Table:
+    return call.Table(
+        emulation_desc=call.Handle(cublaslt.EmulationDesc),
+        attribute=call.Enum(cublaslt.EmulationDescAttributes),
+        value=call.OutputAttribute(
+            _codec, cublaslt._EMULATION_DESC_ATTRIBUTES_TYPES, "attribute", nbytes="size_written"
+        ),
+        size_in_bytes=call.Number("u64", value="_value.size"),
+        size_written=call.Counter("u64"),
     )
-    if status:
-        raise _error("cublasLtEmulationDescSetAttribute", status)
-    call.keep(emulation_desc, attribute, (value, c_value))
 
 
 def emulation_desc_get_attribute(
@@ -299,21 +312,19 @@ def emulation_desc_get_attribute(
 
     Returns `value`. The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", cublaslt.EmulationDescAttributes)
-    c_value = call.Attribute(
-        _codec, cublaslt._EMULATION_DESC_ATTRIBUTES_TYPES, attribute, "value"
-    ).reserve()
-    c_size_written = call.u64_cell()
-    status = _symbols.cublasLtEmulationDescGetAttribute(
-        call.handle(emulation_desc, "emulation_desc", cublaslt.EmulationDesc),
-        attribute,
-        c_value,
-        call.u64(c_value.size, "size_in_bytes"),
-        c_size_written,
+    return _emulation_desc_get_attribute(emulation_desc, attribute)
+
+
+@_table("cublasLtMatmulPreferenceCreate")
+def _matmul_preference_create() -> call.Table:
+    return call.Table(
+        pref=call.Output(
+            "ptr",
+            call.Owned(
+                cublaslt.MatmulPreference, cublaslt._release_cublasLtMatmulPreferenceDestroy
+            ),
+        )
     )
-    if status:
-        raise _error("cublasLtEmulationDescGetAttribute", status)
-    return c_value.read(nbytes=c_size_written[0])
 
 
 def matmul_preference_create() -> cublaslt.MatmulPreference:
@@ -321,14 +332,17 @@ def matmul_preference_create() -> cublaslt.MatmulPreference:
 
     Returns `pref`. The caller owns `pref`, and may close it.
     """
-    c_pref = call.pointer_cell()
-    status = _symbols.cublasLtMatmulPreferenceCreate(c_pref)
-    if status:
-        raise _error("cublasLtMatmulPreferenceCreate", status)
-    pref = cublaslt.MatmulPreference._owning(
-        c_pref[0], cublaslt._release_cublasLtMatmulPreferenceDestroy
+    return _matmul_preference_create()
+
+
+@_table("cublasLtMatmulPreferenceSetAttribute")
+def _matmul_preference_set_attribute() -> call.Table:
+    return call.Table(
+        pref=call.Handle(cublaslt.MatmulPreference, changes=True),
+        attribute=call.Enum(cublaslt.MatmulPreferenceAttributes),
+        value=call.Attribute(_codec, cublaslt._MATMUL_PREFERENCE_ATTRIBUTES_TYPES, "attribute"),
+        size_in_bytes=call.Number("u64", value="_value.size"),
     )
-    return pref
 
 
 def matmul_preference_set_attribute(
@@ -341,18 +355,20 @@ def matmul_preference_set_attribute(
 
     The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", cublaslt.MatmulPreferenceAttributes)
-    c_value = call.Attribute(
-        _codec, cublaslt._MATMUL_PREFERENCE_ATTRIBUTES_TYPES, attribute, "value"
-    ).write(value)
-    status = _symbols.cublasLtMatmulPreferenceSetAttribute(
-        call.changing(pref, "pref", cublaslt.MatmulPreference),
-        attribute,
-        c_value,
-        call.u64(c_value.size, "size_in_bytes"),
+    _matmul_preference_set_attribute(pref, attribute, value)
+
+
+@_table("cublasLtMatmulPreferenceGetAttribute")
+def _matmul_preference_get_attribute() -> call.Table:
+    return call.Table(
+        pref=call.Handle(cublaslt.MatmulPreference),
+        attribute=call.Enum(cublaslt.MatmulPreferenceAttributes),
+        value=call.OutputAttribute(
+            _codec, cublaslt._MATMUL_PREFERENCE_ATTRIBUTES_TYPES, "attribute", nbytes="size_written"
+        ),
+        size_in_bytes=call.Number("u64", value="_value.size"),
+        size_written=call.Counter("u64"),
     )
-    if status:
-        raise _error("cublasLtMatmulPreferenceSetAttribute", status)
 
 
 def matmul_preference_get_attribute(
@@ -364,18 +380,4 @@ def matmul_preference_get_attribute(
 
     Returns `value`. The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", cublaslt.MatmulPreferenceAttributes)
-    c_value = call.Attribute(
-        _codec, cublaslt._MATMUL_PREFERENCE_ATTRIBUTES_TYPES, attribute, "value"
-    ).reserve()
-    c_size_written = call.u64_cell()
-    status = _symbols.cublasLtMatmulPreferenceGetAttribute(
-        call.handle(pref, "pref", cublaslt.MatmulPreference),
-        attribute,
-        c_value,
-        call.u64(c_value.size, "size_in_bytes"),
-        c_size_written,
-    )
-    if status:
-        raise _error("cublasLtMatmulPreferenceGetAttribute", status)
-    return c_value.read(nbytes=c_size_written[0])
+    return _matmul_preference_get_attribute(pref, attribute)

@@ -6,8 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cublaslt
 
 __all__ = [
@@ -23,41 +22,68 @@ __all__ = [
 ]
 
 
+@_table("cublasLtCreate")
+def _create() -> call.Table:
+    return call.Table(
+        handle=call.Output("ptr", call.Owned(cublaslt.Handle, cublaslt._release_cublasLtDestroy))
+    )
+
+
 def create() -> cublaslt.Handle:
     """`cublasStatus_t cublasLtCreate(cublasLtHandle_t *lightHandle)`
 
     Returns `handle`. The caller owns `handle`, and may close it.
     """
-    c_handle = call.pointer_cell()
-    status = _symbols.cublasLtCreate(c_handle)
-    if status:
-        raise _error("cublasLtCreate", status)
-    handle = cublaslt.Handle._owning(c_handle[0], cublaslt._release_cublasLtDestroy)
-    return handle
+    return _create()
+
+
+@_table("cublasLtGetStatusName")
+def _get_status_name() -> call.Table:
+    return call.Table(status=call.Enum(cublaslt.Status)).where(
+        call.Fails(""), call.Returns(call.decode)
+    )
 
 
 def get_status_name(status: cublaslt.Status | hints.PlainInt) -> str:
     """`const char *cublasLtGetStatusName(cublasStatus_t status)`"""
-    result = _symbols.cublasLtGetStatusName(call.enum(status, "status", cublaslt.Status))
-    return call.decode(result)
+    return _get_status_name(status)
+
+
+@_table("cublasLtGetStatusString")
+def _get_status_string() -> call.Table:
+    return call.Table(status=call.Enum(cublaslt.Status)).where(
+        call.Fails(""), call.Returns(call.decode)
+    )
 
 
 def get_status_string(status: cublaslt.Status | hints.PlainInt) -> str:
     """`const char *cublasLtGetStatusString(cublasStatus_t status)`"""
-    result = _symbols.cublasLtGetStatusString(call.enum(status, "status", cublaslt.Status))
-    return call.decode(result)
+    return _get_status_string(status)
+
+
+@_table("cublasLtGetVersion")
+def _get_version() -> call.Table:
+    return call.Table().where(call.Fails(""), call.Returns())
 
 
 def get_version() -> int:
     """`size_t cublasLtGetVersion(void)`"""
-    result = _symbols.cublasLtGetVersion()
-    return result
+    return _get_version()
+
+
+@_table("cublasLtGetCudartVersion")
+def _get_cudart_version() -> call.Table:
+    return call.Table().where(call.Fails(""), call.Returns())
 
 
 def get_cudart_version() -> int:
     """`size_t cublasLtGetCudartVersion(void)`"""
-    result = _symbols.cublasLtGetCudartVersion()
-    return result
+    return _get_cudart_version()
+
+
+@_table("cublasLtGetProperty")
+def _get_property() -> call.Table:
+    return call.Table(type=call.Enum(cublaslt.LibraryPropertyType), value=call.Output("i32"))
 
 
 def get_property(type: cublaslt.LibraryPropertyType | hints.PlainInt) -> int:
@@ -65,13 +91,12 @@ def get_property(type: cublaslt.LibraryPropertyType | hints.PlainInt) -> int:
 
     Returns `value`.
     """
-    c_value = call.i32_cell()
-    status = _symbols.cublasLtGetProperty(
-        call.enum(type, "type", cublaslt.LibraryPropertyType), c_value
-    )
-    if status:
-        raise _error("cublasLtGetProperty", status)
-    return c_value[0]
+    return _get_property(type)
+
+
+@_table("cublasLtHeuristicsCacheGetCapacity")
+def _heuristics_cache_get_capacity() -> call.Table:
+    return call.Table(capacity=call.Output("u64"))
 
 
 def heuristics_cache_get_capacity() -> int:
@@ -79,21 +104,24 @@ def heuristics_cache_get_capacity() -> int:
 
     Returns `capacity`.
     """
-    c_capacity = call.u64_cell()
-    status = _symbols.cublasLtHeuristicsCacheGetCapacity(c_capacity)
-    if status:
-        raise _error("cublasLtHeuristicsCacheGetCapacity", status)
-    return c_capacity[0]
+    return _heuristics_cache_get_capacity()
+
+
+@_table("cublasLtHeuristicsCacheSetCapacity")
+def _heuristics_cache_set_capacity() -> call.Table:
+    return call.Table(capacity=call.Number("u64"))
 
 
 def heuristics_cache_set_capacity(capacity: int) -> None:
     """`cublasStatus_t cublasLtHeuristicsCacheSetCapacity(size_t capacity)`"""
-    status = _symbols.cublasLtHeuristicsCacheSetCapacity(call.u64(capacity, "capacity"))
-    if status:
-        raise _error("cublasLtHeuristicsCacheSetCapacity", status)
+    _heuristics_cache_set_capacity(capacity)
+
+
+@_table("cublasLtDisableCpuInstructionsSetMask")
+def _disable_cpu_instructions_set_mask() -> call.Table:
+    return call.Table(mask=call.Number("u32")).where(call.Fails(""), call.Returns())
 
 
 def disable_cpu_instructions_set_mask(mask: int) -> int:
     """`unsigned int cublasLtDisableCpuInstructionsSetMask(unsigned int mask)`"""
-    result = _symbols.cublasLtDisableCpuInstructionsSetMask(call.u32(mask, "mask"))
-    return result
+    return _disable_cpu_instructions_set_mask(mask)

@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 
 __all__ = [
     "logger_set_callback",
@@ -20,48 +19,64 @@ __all__ = [
 ]
 
 
+@_table("cublasLtLoggerSetCallback")
+def _logger_set_callback() -> call.Table:
+    return call.Table(callback=call.Callback(_codec, "(i32,text,text)void", pinned=True))
+
+
 def logger_set_callback(callback: hints.Callable[[int, str, str], object] | None) -> None:
     """`cublasStatus_t cublasLtLoggerSetCallback(cublasLtLoggerCallback_t callback)`
 
     `callback` is kept alive for as long as the library may call it.
     """
-    c_callback = call.Callback(_codec, "(i32,text,text)void", callback, "callback").pin()
-    status = _symbols.cublasLtLoggerSetCallback(c_callback)
-    if status:
-        c_callback.unpin()
-        raise _error("cublasLtLoggerSetCallback", status)
+    _logger_set_callback(callback)
+
+
+@_table("cublasLtLoggerSetFile")
+def _logger_set_file() -> call.Table:
+    return call.Table(file=call.Address())
 
 
 def logger_set_file(file: hints.Address) -> None:
     """`cublasStatus_t cublasLtLoggerSetFile(FILE *file)`"""
-    status = _symbols.cublasLtLoggerSetFile(call.address(file, "file"))
-    if status:
-        raise _error("cublasLtLoggerSetFile", status)
+    _logger_set_file(file)
+
+
+@_table("cublasLtLoggerOpenFile")
+def _logger_open_file() -> call.Table:
+    return call.Table(log_file=call.Path())
 
 
 def logger_open_file(log_file: hints.PathLike) -> None:
     """`cublasStatus_t cublasLtLoggerOpenFile(const char *logFile)`"""
-    status = _symbols.cublasLtLoggerOpenFile(call.path(log_file, "log_file"))
-    if status:
-        raise _error("cublasLtLoggerOpenFile", status)
+    _logger_open_file(log_file)
+
+
+@_table("cublasLtLoggerSetLevel")
+def _logger_set_level() -> call.Table:
+    return call.Table(level=call.Number("i32"))
 
 
 def logger_set_level(level: int) -> None:
     """`cublasStatus_t cublasLtLoggerSetLevel(int level)`"""
-    status = _symbols.cublasLtLoggerSetLevel(call.i32(level, "level"))
-    if status:
-        raise _error("cublasLtLoggerSetLevel", status)
+    _logger_set_level(level)
+
+
+@_table("cublasLtLoggerSetMask")
+def _logger_set_mask() -> call.Table:
+    return call.Table(mask=call.Number("i32"))
 
 
 def logger_set_mask(mask: int) -> None:
     """`cublasStatus_t cublasLtLoggerSetMask(int mask)`"""
-    status = _symbols.cublasLtLoggerSetMask(call.i32(mask, "mask"))
-    if status:
-        raise _error("cublasLtLoggerSetMask", status)
+    _logger_set_mask(mask)
+
+
+@_table("cublasLtLoggerForceDisable")
+def _logger_force_disable() -> call.Table:
+    return call.Table()
 
 
 def logger_force_disable() -> None:
     """`cublasStatus_t cublasLtLoggerForceDisable(...)`"""
-    status = _symbols.cublasLtLoggerForceDisable()
-    if status:
-        raise _error("cublasLtLoggerForceDisable", status)
+    _logger_force_disable()

@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cudnn
 
 __all__ = [
@@ -23,6 +22,21 @@ __all__ = [
     "softmax_backward",
     "activation_backward",
 ]
+
+
+@_table("cudnnSoftmaxForward")
+def _softmax_forward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        algo=call.Enum(cudnn.SoftmaxAlgorithm),
+        mode=call.Enum(cudnn.SoftmaxMode),
+        alpha=gpu.Scale("y_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        beta=gpu.Scale("y_desc"),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc", written=True),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def softmax_forward(
@@ -45,22 +59,17 @@ def softmax_forward(
     `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
-    c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cudnnSoftmaxForward(
-            c_handle,
-            call.enum(algo, "algo", cudnn.SoftmaxAlgorithm),
-            call.enum(mode, "mode", cudnn.SoftmaxMode),
-            gpu.scale(alpha, "alpha", y_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            gpu.scale(beta, "beta", y_desc),
-            c_y_desc,
-            gpu.operand(y, "y", y_desc, written=True),
+    _softmax_forward(handle, algo, mode, alpha, x_desc, x, beta, y_desc, y)
+
+
+@_table("cudnnCreateActivationDescriptor")
+def _create_activation_descriptor() -> call.Table:
+    return call.Table(
+        activation_desc=call.Output(
+            "ptr",
+            call.Owned(cudnn.ActivationDescriptor, cudnn._release_cudnnDestroyActivationDescriptor),
         )
-        if status:
-            raise _error("cudnnSoftmaxForward", status)
+    )
 
 
 @deprecated("cudnnCreateActivationDescriptor is deprecated")
@@ -69,14 +78,17 @@ def create_activation_descriptor() -> cudnn.ActivationDescriptor:
 
     Returns `activation_desc`. The caller owns `activation_desc`, and may close it.
     """
-    c_activation_desc = call.pointer_cell()
-    status = _symbols.cudnnCreateActivationDescriptor(c_activation_desc)
-    if status:
-        raise _error("cudnnCreateActivationDescriptor", status)
-    activation_desc = cudnn.ActivationDescriptor._owning(
-        c_activation_desc[0], cudnn._release_cudnnDestroyActivationDescriptor
+    return _create_activation_descriptor()
+
+
+@_table("cudnnSetActivationDescriptor")
+def _set_activation_descriptor() -> call.Table:
+    return call.Table(
+        activation_desc=call.Handle(cudnn.ActivationDescriptor, changes=True),
+        mode=call.Enum(cudnn.ActivationMode),
+        relu_nan_opt=call.Enum(cudnn.NanPropagation),
+        coef=call.Number("f64"),
     )
-    return activation_desc
 
 
 @deprecated("cudnnSetActivationDescriptor is deprecated")
@@ -89,14 +101,17 @@ def set_activation_descriptor(
     """`cudnnStatus_t cudnnSetActivationDescriptor(cudnnActivationDescriptor_t activationDesc,
     cudnnActivationMode_t mode, cudnnNanPropagation_t reluNanOpt, double coef)`
     """
-    status = _symbols.cudnnSetActivationDescriptor(
-        call.changing(activation_desc, "activation_desc", cudnn.ActivationDescriptor),
-        call.enum(mode, "mode", cudnn.ActivationMode),
-        call.enum(relu_nan_opt, "relu_nan_opt", cudnn.NanPropagation),
-        call.f64(coef, "coef"),
+    _set_activation_descriptor(activation_desc, mode, relu_nan_opt, coef)
+
+
+@_table("cudnnGetActivationDescriptor")
+def _get_activation_descriptor() -> call.Table:
+    return call.Table(
+        activation_desc=call.Handle(cudnn.ActivationDescriptor),
+        mode=call.Output("u32", cudnn.ActivationMode),
+        relu_nan_opt=call.Output("u32", cudnn.NanPropagation),
+        coef=call.Output("f64"),
     )
-    if status:
-        raise _error("cudnnSetActivationDescriptor", status)
 
 
 @deprecated("cudnnGetActivationDescriptor is deprecated")
@@ -108,18 +123,15 @@ def get_activation_descriptor(
 
     Returns `mode`, `relu_nan_opt` and `coef`.
     """
-    c_mode = call.u32_cell()
-    c_relu_nan_opt = call.u32_cell()
-    c_coef = call.f64_cell()
-    status = _symbols.cudnnGetActivationDescriptor(
-        call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor),
-        c_mode,
-        c_relu_nan_opt,
-        c_coef,
+    return _get_activation_descriptor(activation_desc)
+
+
+@_table("cudnnSetActivationDescriptorSwishBeta")
+def _set_activation_descriptor_swish_beta() -> call.Table:
+    return call.Table(
+        activation_desc=call.Handle(cudnn.ActivationDescriptor, changes=True),
+        swish_beta=call.Number("f64"),
     )
-    if status:
-        raise _error("cudnnGetActivationDescriptor", status)
-    return cudnn.ActivationMode(c_mode[0]), cudnn.NanPropagation(c_relu_nan_opt[0]), c_coef[0]
 
 
 @deprecated("cudnnSetActivationDescriptorSwishBeta is deprecated")
@@ -129,12 +141,14 @@ def set_activation_descriptor_swish_beta(
     """`cudnnStatus_t cudnnSetActivationDescriptorSwishBeta(cudnnActivationDescriptor_t activationDesc,
     double swish_beta)`
     """
-    status = _symbols.cudnnSetActivationDescriptorSwishBeta(
-        call.changing(activation_desc, "activation_desc", cudnn.ActivationDescriptor),
-        call.f64(swish_beta, "swish_beta"),
+    _set_activation_descriptor_swish_beta(activation_desc, swish_beta)
+
+
+@_table("cudnnGetActivationDescriptorSwishBeta")
+def _get_activation_descriptor_swish_beta() -> call.Table:
+    return call.Table(
+        activation_desc=call.Handle(cudnn.ActivationDescriptor), swish_beta=call.Output("f64")
     )
-    if status:
-        raise _error("cudnnSetActivationDescriptorSwishBeta", status)
 
 
 @deprecated("cudnnGetActivationDescriptorSwishBeta is deprecated")
@@ -144,13 +158,21 @@ def get_activation_descriptor_swish_beta(activation_desc: cudnn.ActivationDescri
 
     Returns `swish_beta`.
     """
-    c_swish_beta = call.f64_cell()
-    status = _symbols.cudnnGetActivationDescriptorSwishBeta(
-        call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor), c_swish_beta
-    )
-    if status:
-        raise _error("cudnnGetActivationDescriptorSwishBeta", status)
-    return c_swish_beta[0]
+    return _get_activation_descriptor_swish_beta(activation_desc)
+
+
+@_table("cudnnActivationForward")
+def _activation_forward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        activation_desc=call.Handle(cudnn.ActivationDescriptor),
+        alpha=gpu.Scale("y_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        beta=gpu.Scale("y_desc"),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc", written=True),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 @deprecated("cudnnActivationForward is deprecated")
@@ -174,21 +196,24 @@ def activation_forward(
     `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
-    c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cudnnActivationForward(
-            c_handle,
-            call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor),
-            gpu.scale(alpha, "alpha", y_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            gpu.scale(beta, "beta", y_desc),
-            c_y_desc,
-            gpu.operand(y, "y", y_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnActivationForward", status)
+    _activation_forward(handle, activation_desc, alpha, x_desc, x, beta, y_desc, y)
+
+
+@_table("cudnnSoftmaxBackward")
+def _softmax_backward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        algo=call.Enum(cudnn.SoftmaxAlgorithm),
+        mode=call.Enum(cudnn.SoftmaxMode),
+        alpha=gpu.Scale("dx_desc"),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc"),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        dy=gpu.Operand("dy_desc"),
+        beta=gpu.Scale("dx_desc"),
+        dx_desc=call.Handle(cudnn.TensorDescriptor),
+        dx=gpu.Operand("dx_desc", written=True),
+    ).where(gpu.OnHandle("handle", "y", "dy", "dx"))
 
 
 def softmax_backward(
@@ -215,24 +240,25 @@ def softmax_backward(
     `beta` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
     `dx` is device memory, checked against `dx_desc`. The call may write to it.
     """
-    c_dx_desc = call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, y, dy, dx):
-        status = _symbols.cudnnSoftmaxBackward(
-            c_handle,
-            call.enum(algo, "algo", cudnn.SoftmaxAlgorithm),
-            call.enum(mode, "mode", cudnn.SoftmaxMode),
-            gpu.scale(alpha, "alpha", dx_desc),
-            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-            gpu.operand(y, "y", y_desc),
-            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-            gpu.operand(dy, "dy", dy_desc),
-            gpu.scale(beta, "beta", dx_desc),
-            c_dx_desc,
-            gpu.operand(dx, "dx", dx_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnSoftmaxBackward", status)
+    _softmax_backward(handle, algo, mode, alpha, y_desc, y, dy_desc, dy, beta, dx_desc, dx)
+
+
+@_table("cudnnActivationBackward")
+def _activation_backward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        activation_desc=call.Handle(cudnn.ActivationDescriptor),
+        alpha=gpu.Scale("dx_desc"),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc"),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        dy=gpu.Operand("dy_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        beta=gpu.Scale("dx_desc"),
+        dx_desc=call.Handle(cudnn.TensorDescriptor),
+        dx=gpu.Operand("dx_desc", written=True),
+    ).where(gpu.OnHandle("handle", "y", "dy", "x", "dx"))
 
 
 @deprecated("cudnnActivationBackward is deprecated")
@@ -263,22 +289,6 @@ def activation_backward(
     `beta` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
     `dx` is device memory, checked against `dx_desc`. The call may write to it.
     """
-    c_dx_desc = call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, y, dy, x, dx):
-        status = _symbols.cudnnActivationBackward(
-            c_handle,
-            call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor),
-            gpu.scale(alpha, "alpha", dx_desc),
-            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-            gpu.operand(y, "y", y_desc),
-            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-            gpu.operand(dy, "dy", dy_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            gpu.scale(beta, "beta", dx_desc),
-            c_dx_desc,
-            gpu.operand(dx, "dx", dx_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnActivationBackward", status)
+    _activation_backward(
+        handle, activation_desc, alpha, y_desc, y, dy_desc, dy, x_desc, x, beta, dx_desc, dx
+    )

@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cudnn
 
 __all__ = [
@@ -28,20 +27,36 @@ __all__ = [
 ]
 
 
+@_table("cudnnCreateSeqDataDescriptor")
+def _create_seq_data_descriptor() -> call.Table:
+    return call.Table(
+        seq_data_desc=call.Output(
+            "ptr", call.Owned(cudnn.SeqDataDescriptor, cudnn._release_cudnnDestroySeqDataDescriptor)
+        )
+    )
+
+
 @deprecated("cudnnCreateSeqDataDescriptor is deprecated")
 def create_seq_data_descriptor() -> cudnn.SeqDataDescriptor:
     """`cudnnStatus_t cudnnCreateSeqDataDescriptor(cudnnSeqDataDescriptor_t *seqDataDesc)`
 
     Returns `seq_data_desc`. The caller owns `seq_data_desc`, and may close it.
     """
-    c_seq_data_desc = call.pointer_cell()
-    status = _symbols.cudnnCreateSeqDataDescriptor(c_seq_data_desc)
-    if status:
-        raise _error("cudnnCreateSeqDataDescriptor", status)
-    seq_data_desc = cudnn.SeqDataDescriptor._owning(
-        c_seq_data_desc[0], cudnn._release_cudnnDestroySeqDataDescriptor
+    return _create_seq_data_descriptor()
+
+
+@_table("cudnnSetSeqDataDescriptor")
+def _set_seq_data_descriptor() -> call.Table:
+    return call.Table(
+        seq_data_desc=call.Handle(cudnn.SeqDataDescriptor, changes=True),
+        data_type=call.Enum(cudnn.DataType),
+        nb_dims=call.Number("i32", value="len(dims)"),
+        dims=call.Sequence(_codec("i32")),
+        axes=call.Sequence(_codec("@SeqDataAxis"), length="nb_dims"),
+        seq_length_array_size=call.Number("u64", value="len(seq_lengths)"),
+        seq_lengths=call.Sequence(_codec("i32")),
+        padding_fill=gpu.Scalar("library._DTYPE.get(data_type)", optional=True),
     )
-    return seq_data_desc
 
 
 @deprecated("cudnnSetSeqDataDescriptor is deprecated")
@@ -61,26 +76,25 @@ def set_seq_data_descriptor(
     `axes` is a sequence on the host, of length `len(dims)`.
     `seq_lengths` is a sequence on the host, and C is told its length.
     """
-    c_dims = call.sequence(dims, "dims", _codec("i32"))
-    c_axes = call.sequence(axes, "axes", _codec("@SeqDataAxis"), length=len(c_dims))
-    c_seq_lengths = call.sequence(seq_lengths, "seq_lengths", _codec("i32"))
-    data_type = call.enum(data_type, "data_type", cudnn.DataType)
-    status = _symbols.cudnnSetSeqDataDescriptor(
-        call.changing(seq_data_desc, "seq_data_desc", cudnn.SeqDataDescriptor),
-        data_type,
-        call.i32(len(c_dims), "nb_dims"),
-        c_dims,
-        c_axes,
-        call.u64(len(c_seq_lengths), "seq_length_array_size"),
-        c_seq_lengths,
-        (
-            None
-            if padding_fill is None
-            else gpu.scalar(padding_fill, "padding_fill", cudnn._DTYPE.get(data_type))
+    _set_seq_data_descriptor(seq_data_desc, data_type, dims, axes, seq_lengths, padding_fill)
+
+
+@_table("cudnnGetSeqDataDescriptor")
+def _get_seq_data_descriptor() -> call.Table:
+    return call.Table(
+        seq_data_desc=call.Handle(cudnn.SeqDataDescriptor),
+        data_type=call.Output("u32", cudnn.DataType),
+        nb_dims=call.Counter("i32"),
+        nb_dims_requested=call.Number("i32", value="4"),
+        dims=call.OutputArray(_codec("i32"), "4", "nb_dims"),
+        axes=call.OutputArray(_codec("@SeqDataAxis"), "4", "nb_dims"),
+        seq_length_array_size=call.Counter("u64"),
+        seq_length_size_requested=call.Number("u64", value="seq_length_array_size", measured=True),
+        seq_lengths=call.OutputArray(
+            _codec("i32"), "seq_length_array_size", "seq_length_array_size", measured=True
         ),
+        padding_fill=call.OutputNumber("library._DTYPE.get(data_type)"),
     )
-    if status:
-        raise _error("cudnnSetSeqDataDescriptor", status)
 
 
 @deprecated("cudnnGetSeqDataDescriptor is deprecated")
@@ -96,47 +110,15 @@ def get_seq_data_descriptor(
 
     Returns `data_type`, `dims`, `axes`, `seq_lengths` and `padding_fill`.
     """
-    c_data_type = call.u32_cell()
-    c_nb_dims = call.i32_cell()
-    c_dims = call.empty(_codec("i32"), 4)
-    c_axes = call.empty(_codec("@SeqDataAxis"), 4)
-    c_seq_length_array_size = call.u64_cell()
-    c_padding_fill = call.characters(16)
-    status = _symbols.cudnnGetSeqDataDescriptor(
-        call.handle(seq_data_desc, "seq_data_desc", cudnn.SeqDataDescriptor),
-        c_data_type,
-        c_nb_dims,
-        call.i32(4, "nb_dims_requested"),
-        c_dims,
-        c_axes,
-        c_seq_length_array_size,
-        call.u64(0, "seq_length_size_requested"),
-        None,
-        c_padding_fill,
-    )
-    if status:
-        raise _error("cudnnGetSeqDataDescriptor", status)
-    c_seq_lengths = call.empty(_codec("i32"), c_seq_length_array_size[0])
-    status = _symbols.cudnnGetSeqDataDescriptor(
-        call.handle(seq_data_desc, "seq_data_desc", cudnn.SeqDataDescriptor),
-        c_data_type,
-        c_nb_dims,
-        call.i32(4, "nb_dims_requested"),
-        c_dims,
-        c_axes,
-        c_seq_length_array_size,
-        call.u64(c_seq_length_array_size[0], "seq_length_size_requested"),
-        c_seq_lengths or None,
-        c_padding_fill,
-    )
-    if status:
-        raise _error("cudnnGetSeqDataDescriptor", status)
-    return (
-        cudnn.DataType(c_data_type[0]),
-        tuple(call.items(c_dims, c_nb_dims[0])),
-        tuple(call.items(c_axes, c_nb_dims[0])),
-        tuple(call.items(c_seq_lengths, c_seq_length_array_size[0])),
-        call.number_in(c_padding_fill, cudnn._DTYPE.get(cudnn.DataType(c_data_type[0]))),
+    return _get_seq_data_descriptor(seq_data_desc)
+
+
+@_table("cudnnCreateAttnDescriptor")
+def _create_attn_descriptor() -> call.Table:
+    return call.Table(
+        attn_desc=call.Output(
+            "ptr", call.Owned(cudnn.AttnDescriptor, cudnn._release_cudnnDestroyAttnDescriptor)
+        )
     )
 
 
@@ -146,14 +128,36 @@ def create_attn_descriptor() -> cudnn.AttnDescriptor:
 
     Returns `attn_desc`. The caller owns `attn_desc`, and may close it.
     """
-    c_attn_desc = call.pointer_cell()
-    status = _symbols.cudnnCreateAttnDescriptor(c_attn_desc)
-    if status:
-        raise _error("cudnnCreateAttnDescriptor", status)
-    attn_desc = cudnn.AttnDescriptor._owning(
-        c_attn_desc[0], cudnn._release_cudnnDestroyAttnDescriptor
+    return _create_attn_descriptor()
+
+
+@_table("cudnnSetAttnDescriptor")
+def _set_attn_descriptor() -> call.Table:
+    return call.Table(
+        attn_desc=call.Handle(cudnn.AttnDescriptor, changes=True),
+        attn_mode=call.Number("u32"),
+        n_heads=call.Number("i32"),
+        sm_scaler=call.Number("f64"),
+        data_type=call.Enum(cudnn.DataType),
+        compute_prec=call.Enum(cudnn.DataType),
+        math_type=call.Enum(cudnn.MathType),
+        attn_dropout_desc=call.Handle(cudnn.DropoutDescriptor, optional=True),
+        post_dropout_desc=call.Handle(cudnn.DropoutDescriptor, optional=True),
+        q_size=call.Number("i32"),
+        k_size=call.Number("i32"),
+        v_size=call.Number("i32"),
+        q_proj_size=call.Number("i32"),
+        k_proj_size=call.Number("i32"),
+        v_proj_size=call.Number("i32"),
+        o_proj_size=call.Number("i32"),
+        qo_max_seq_length=call.Number("i32"),
+        kv_max_seq_length=call.Number("i32"),
+        max_batch_size=call.Number("i32"),
+        max_beam_size=call.Number("i32"),
+    ).where(
+        call.Keep("attn_desc", "'attn_dropout_desc'", "attn_dropout_desc"),
+        call.Keep("attn_desc", "'post_dropout_desc'", "post_dropout_desc"),
     )
-    return attn_desc
 
 
 @deprecated("cudnnSetAttnDescriptor is deprecated")
@@ -190,40 +194,54 @@ def set_attn_descriptor(
     `attn_desc` keeps `attn_dropout_desc` alive.
     `attn_desc` keeps `post_dropout_desc` alive.
     """
-    status = _symbols.cudnnSetAttnDescriptor(
-        call.changing(attn_desc, "attn_desc", cudnn.AttnDescriptor),
-        call.u32(attn_mode, "attn_mode"),
-        call.i32(n_heads, "n_heads"),
-        call.f64(sm_scaler, "sm_scaler"),
-        call.enum(data_type, "data_type", cudnn.DataType),
-        call.enum(compute_prec, "compute_prec", cudnn.DataType),
-        call.enum(math_type, "math_type", cudnn.MathType),
-        (
-            None
-            if attn_dropout_desc is None
-            else call.handle(attn_dropout_desc, "attn_dropout_desc", cudnn.DropoutDescriptor)
-        ),
-        (
-            None
-            if post_dropout_desc is None
-            else call.handle(post_dropout_desc, "post_dropout_desc", cudnn.DropoutDescriptor)
-        ),
-        call.i32(q_size, "q_size"),
-        call.i32(k_size, "k_size"),
-        call.i32(v_size, "v_size"),
-        call.i32(q_proj_size, "q_proj_size"),
-        call.i32(k_proj_size, "k_proj_size"),
-        call.i32(v_proj_size, "v_proj_size"),
-        call.i32(o_proj_size, "o_proj_size"),
-        call.i32(qo_max_seq_length, "qo_max_seq_length"),
-        call.i32(kv_max_seq_length, "kv_max_seq_length"),
-        call.i32(max_batch_size, "max_batch_size"),
-        call.i32(max_beam_size, "max_beam_size"),
+    _set_attn_descriptor(
+        attn_desc,
+        attn_mode,
+        n_heads,
+        sm_scaler,
+        data_type,
+        compute_prec,
+        math_type,
+        attn_dropout_desc,
+        post_dropout_desc,
+        q_size,
+        k_size,
+        v_size,
+        q_proj_size,
+        k_proj_size,
+        v_proj_size,
+        o_proj_size,
+        qo_max_seq_length,
+        kv_max_seq_length,
+        max_batch_size,
+        max_beam_size,
     )
-    if status:
-        raise _error("cudnnSetAttnDescriptor", status)
-    call.keep(attn_desc, "attn_dropout_desc", attn_dropout_desc)
-    call.keep(attn_desc, "post_dropout_desc", post_dropout_desc)
+
+
+@_table("cudnnGetAttnDescriptor")
+def _get_attn_descriptor() -> call.Table:
+    return call.Table(
+        attn_desc=call.Handle(cudnn.AttnDescriptor),
+        attn_mode=call.Output("u32"),
+        n_heads=call.Output("i32"),
+        sm_scaler=call.Output("f64"),
+        data_type=call.Output("u32", cudnn.DataType),
+        compute_prec=call.Output("u32", cudnn.DataType),
+        math_type=call.Output("u32", cudnn.MathType),
+        attn_dropout_desc=call.Output("ptr", call.Borrowed(cudnn.DropoutDescriptor), nullable=True),
+        post_dropout_desc=call.Output("ptr", call.Borrowed(cudnn.DropoutDescriptor), nullable=True),
+        q_size=call.Output("i32"),
+        k_size=call.Output("i32"),
+        v_size=call.Output("i32"),
+        q_proj_size=call.Output("i32"),
+        k_proj_size=call.Output("i32"),
+        v_proj_size=call.Output("i32"),
+        o_proj_size=call.Output("i32"),
+        qo_max_seq_length=call.Output("i32"),
+        kv_max_seq_length=call.Output("i32"),
+        max_batch_size=call.Output("i32"),
+        max_beam_size=call.Output("i32"),
+    )
 
 
 @deprecated("cudnnGetAttnDescriptor is deprecated")
@@ -265,79 +283,18 @@ def get_attn_descriptor(
     since it is borrowed. Closing `post_dropout_desc` destroys nothing, since it is
     borrowed.
     """
-    c_attn_mode = call.u32_cell()
-    c_n_heads = call.i32_cell()
-    c_sm_scaler = call.f64_cell()
-    c_data_type = call.u32_cell()
-    c_compute_prec = call.u32_cell()
-    c_math_type = call.u32_cell()
-    c_attn_dropout_desc = call.pointer_cell()
-    c_post_dropout_desc = call.pointer_cell()
-    c_q_size = call.i32_cell()
-    c_k_size = call.i32_cell()
-    c_v_size = call.i32_cell()
-    c_q_proj_size = call.i32_cell()
-    c_k_proj_size = call.i32_cell()
-    c_v_proj_size = call.i32_cell()
-    c_o_proj_size = call.i32_cell()
-    c_qo_max_seq_length = call.i32_cell()
-    c_kv_max_seq_length = call.i32_cell()
-    c_max_batch_size = call.i32_cell()
-    c_max_beam_size = call.i32_cell()
-    status = _symbols.cudnnGetAttnDescriptor(
-        call.handle(attn_desc, "attn_desc", cudnn.AttnDescriptor),
-        c_attn_mode,
-        c_n_heads,
-        c_sm_scaler,
-        c_data_type,
-        c_compute_prec,
-        c_math_type,
-        c_attn_dropout_desc,
-        c_post_dropout_desc,
-        c_q_size,
-        c_k_size,
-        c_v_size,
-        c_q_proj_size,
-        c_k_proj_size,
-        c_v_proj_size,
-        c_o_proj_size,
-        c_qo_max_seq_length,
-        c_kv_max_seq_length,
-        c_max_batch_size,
-        c_max_beam_size,
-    )
-    if status:
-        raise _error("cudnnGetAttnDescriptor", status)
-    attn_dropout_desc = (
-        cudnn.DropoutDescriptor._borrowed(c_attn_dropout_desc[0])
-        if c_attn_dropout_desc[0]
-        else None
-    )
-    post_dropout_desc = (
-        cudnn.DropoutDescriptor._borrowed(c_post_dropout_desc[0])
-        if c_post_dropout_desc[0]
-        else None
-    )
-    return (
-        c_attn_mode[0],
-        c_n_heads[0],
-        c_sm_scaler[0],
-        cudnn.DataType(c_data_type[0]),
-        cudnn.DataType(c_compute_prec[0]),
-        cudnn.MathType(c_math_type[0]),
-        attn_dropout_desc,
-        post_dropout_desc,
-        c_q_size[0],
-        c_k_size[0],
-        c_v_size[0],
-        c_q_proj_size[0],
-        c_k_proj_size[0],
-        c_v_proj_size[0],
-        c_o_proj_size[0],
-        c_qo_max_seq_length[0],
-        c_kv_max_seq_length[0],
-        c_max_batch_size[0],
-        c_max_beam_size[0],
+    return _get_attn_descriptor(attn_desc)
+
+
+@_table("cudnnGetMultiHeadAttnBuffers")
+def _get_multi_head_attn_buffers() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        attn_desc=call.Handle(cudnn.AttnDescriptor),
+        weight_size_in_bytes=call.Output("u64"),
+        workspace_size_in_bytes=call.Output("u64"),
+        reserve_space_size_in_bytes=call.Output("u64", omit="inference"),
+        inference=call.Switch(),
     )
 
 
@@ -353,19 +310,20 @@ def get_multi_head_attn_buffers(
     Returns `weight_size_in_bytes`, `workspace_size_in_bytes` and
     `reserve_space_size_in_bytes`.
     """
-    c_weight_size_in_bytes = call.u64_cell()
-    c_workspace_size_in_bytes = call.u64_cell()
-    c_reserve_space_size_in_bytes = call.u64_cell()
-    status = _symbols.cudnnGetMultiHeadAttnBuffers(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(attn_desc, "attn_desc", cudnn.AttnDescriptor),
-        c_weight_size_in_bytes,
-        c_workspace_size_in_bytes,
-        None if inference else c_reserve_space_size_in_bytes,
-    )
-    if status:
-        raise _error("cudnnGetMultiHeadAttnBuffers", status)
-    return c_weight_size_in_bytes[0], c_workspace_size_in_bytes[0], c_reserve_space_size_in_bytes[0]
+    return _get_multi_head_attn_buffers(handle, attn_desc, inference)
+
+
+@_table("cudnnGetMultiHeadAttnWeights")
+def _get_multi_head_attn_weights() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        attn_desc=call.Handle(cudnn.AttnDescriptor),
+        w_kind=call.Enum(cudnn.MultiHeadAttnWeightKind),
+        weight_size_in_bytes=call.Number("u64", value="_weights.size"),
+        weights=gpu.SizedArray(),
+        w_desc=call.Handle(cudnn.TensorDescriptor, changes=True),
+        w_addr=call.Output("ptr", call.as_address),
+    ).where(gpu.OnHandle("handle", "weights"))
 
 
 @deprecated("cudnnGetMultiHeadAttnWeights is deprecated")
@@ -385,22 +343,56 @@ def get_multi_head_attn_weights(
     The call fills in `w_desc`.
     Returns `w_addr`.
     """
-    c_weights = gpu.device_sized(weights, "weights")
-    c_w_addr = call.pointer_cell()
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, weights):
-        status = _symbols.cudnnGetMultiHeadAttnWeights(
-            c_handle,
-            call.handle(attn_desc, "attn_desc", cudnn.AttnDescriptor),
-            call.enum(w_kind, "w_kind", cudnn.MultiHeadAttnWeightKind),
-            call.u64(c_weights.size, "weight_size_in_bytes"),
-            c_weights,
-            call.changing(w_desc, "w_desc", cudnn.TensorDescriptor),
-            c_w_addr,
-        )
-        if status:
-            raise _error("cudnnGetMultiHeadAttnWeights", status)
-    return c_w_addr[0] or 0
+    return _get_multi_head_attn_weights(handle, attn_desc, w_kind, weights, w_desc)
+
+
+@_table("cudnnMultiHeadAttnForward")
+def _multi_head_attn_forward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        attn_desc=call.Handle(cudnn.AttnDescriptor),
+        curr_idx=call.Number("i32"),
+        lo_win_idx=call.Sequence(
+            _codec("i32"),
+            at_least="q_desc.dims[library.SeqDataAxis.TIME_DIM] if curr_idx < 0 else curr_idx + 1",
+        ),
+        hi_win_idx=call.Sequence(
+            _codec("i32"),
+            at_least="q_desc.dims[library.SeqDataAxis.TIME_DIM] if curr_idx < 0 else curr_idx + 1",
+        ),
+        dev_seq_lengths_qo=gpu.Array("int32", "len(q_desc.seq_lengths)"),
+        dev_seq_lengths_kv=gpu.Array("int32", "len(k_desc.seq_lengths)"),
+        q_desc=call.Handle(cudnn.SeqDataDescriptor),
+        queries=gpu.Operand("q_desc"),
+        residuals=gpu.Operand("q_desc", optional=True),
+        k_desc=call.Handle(cudnn.SeqDataDescriptor),
+        keys=gpu.Operand("k_desc"),
+        v_desc=call.Handle(cudnn.SeqDataDescriptor),
+        values=gpu.Operand("v_desc"),
+        o_desc=call.Handle(cudnn.SeqDataDescriptor),
+        out=gpu.Operand("o_desc", written=True),
+        weight_size_in_bytes=call.Number("u64", value="_weights.size"),
+        weights=gpu.SizedArray(),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+        workspace=gpu.SizedArray().aligned("16"),
+        reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
+        reserve_space=gpu.SizedArray(),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "dev_seq_lengths_qo",
+            "dev_seq_lengths_kv",
+            "queries",
+            "residuals",
+            "keys",
+            "values",
+            "out",
+            "weights",
+            "workspace",
+            "reserve_space",
+        ),
+    )
 
 
 @deprecated("cudnnMultiHeadAttnForward is deprecated")
@@ -449,71 +441,77 @@ def multi_head_attn_forward(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    curr_idx = call.i32(curr_idx, "curr_idx")
-    c_q_desc = call.handle(q_desc, "q_desc", cudnn.SeqDataDescriptor)
-    c_lo_win_idx = call.sequence(
+    _multi_head_attn_forward(
+        handle,
+        attn_desc,
+        curr_idx,
         lo_win_idx,
-        "lo_win_idx",
-        _codec("i32"),
-        at_least=q_desc.dims[cudnn.SeqDataAxis.TIME_DIM] if curr_idx < 0 else curr_idx + 1,
-    )
-    c_hi_win_idx = call.sequence(
         hi_win_idx,
-        "hi_win_idx",
-        _codec("i32"),
-        at_least=q_desc.dims[cudnn.SeqDataAxis.TIME_DIM] if curr_idx < 0 else curr_idx + 1,
+        dev_seq_lengths_qo,
+        dev_seq_lengths_kv,
+        q_desc,
+        queries,
+        residuals,
+        k_desc,
+        keys,
+        v_desc,
+        values,
+        o_desc,
+        out,
+        weights,
+        workspace,
+        reserve_space,
     )
-    c_k_desc = call.handle(k_desc, "k_desc", cudnn.SeqDataDescriptor)
-    c_weights = gpu.device_sized(weights, "weights")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(
-            handle,
-            dev_seq_lengths_qo,
-            dev_seq_lengths_kv,
-            queries,
-            residuals,
-            keys,
-            values,
-            out,
-            weights,
-            workspace,
-            reserve_space,
+
+
+@_table("cudnnMultiHeadAttnBackwardData")
+def _multi_head_attn_backward_data() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        attn_desc=call.Handle(cudnn.AttnDescriptor),
+        lo_win_idx=call.Sequence(
+            _codec("i32"), at_least="dq_desc.dims[library.SeqDataAxis.TIME_DIM]"
         ),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-    ):
-        status = _symbols.cudnnMultiHeadAttnForward(
-            c_handle,
-            call.handle(attn_desc, "attn_desc", cudnn.AttnDescriptor),
-            curr_idx,
-            c_lo_win_idx,
-            c_hi_win_idx,
-            gpu.device(
-                dev_seq_lengths_qo, "dev_seq_lengths_qo", "int32", 4 * len(q_desc.seq_lengths)
-            ),
-            gpu.device(
-                dev_seq_lengths_kv, "dev_seq_lengths_kv", "int32", 4 * len(k_desc.seq_lengths)
-            ),
-            c_q_desc,
-            gpu.operand(queries, "queries", q_desc),
-            None if residuals is None else gpu.operand(residuals, "residuals", q_desc),
-            c_k_desc,
-            gpu.operand(keys, "keys", k_desc),
-            call.handle(v_desc, "v_desc", cudnn.SeqDataDescriptor),
-            gpu.operand(values, "values", v_desc),
-            call.handle(o_desc, "o_desc", cudnn.SeqDataDescriptor),
-            gpu.operand(out, "out", o_desc, written=True),
-            call.u64(c_weights.size, "weight_size_in_bytes"),
-            c_weights,
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            staged_workspace,
-            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
-            c_reserve_space,
-        )
-        if status:
-            raise _error("cudnnMultiHeadAttnForward", status)
+        hi_win_idx=call.Sequence(
+            _codec("i32"), at_least="dq_desc.dims[library.SeqDataAxis.TIME_DIM]"
+        ),
+        dev_seq_lengths_dqdo=gpu.Array("int32", "len(dq_desc.seq_lengths)"),
+        dev_seq_lengths_dkdv=gpu.Array("int32", "len(dk_desc.seq_lengths)"),
+        do_desc=call.Handle(cudnn.SeqDataDescriptor),
+        dout=gpu.Operand("do_desc"),
+        dq_desc=call.Handle(cudnn.SeqDataDescriptor),
+        dqueries=gpu.Operand("dq_desc", written=True),
+        queries=gpu.Operand("dq_desc"),
+        dk_desc=call.Handle(cudnn.SeqDataDescriptor),
+        dkeys=gpu.Operand("dk_desc", written=True),
+        keys=gpu.Operand("dk_desc"),
+        dv_desc=call.Handle(cudnn.SeqDataDescriptor),
+        dvalues=gpu.Operand("dv_desc", written=True),
+        values=gpu.Operand("dv_desc"),
+        weight_size_in_bytes=call.Number("u64", value="_weights.size"),
+        weights=gpu.SizedArray(),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+        workspace=gpu.SizedArray().aligned("16"),
+        reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
+        reserve_space=gpu.SizedArray(),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "dev_seq_lengths_dqdo",
+            "dev_seq_lengths_dkdv",
+            "dout",
+            "dqueries",
+            "queries",
+            "dkeys",
+            "keys",
+            "dvalues",
+            "values",
+            "weights",
+            "workspace",
+            "reserve_space",
+        ),
+    )
 
 
 @deprecated("cudnnMultiHeadAttnBackwardData is deprecated")
@@ -565,67 +563,64 @@ def multi_head_attn_backward_data(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    c_dq_desc = call.handle(dq_desc, "dq_desc", cudnn.SeqDataDescriptor)
-    c_lo_win_idx = call.sequence(
-        lo_win_idx, "lo_win_idx", _codec("i32"), at_least=dq_desc.dims[cudnn.SeqDataAxis.TIME_DIM]
+    _multi_head_attn_backward_data(
+        handle,
+        attn_desc,
+        lo_win_idx,
+        hi_win_idx,
+        dev_seq_lengths_dqdo,
+        dev_seq_lengths_dkdv,
+        do_desc,
+        dout,
+        dq_desc,
+        dqueries,
+        queries,
+        dk_desc,
+        dkeys,
+        keys,
+        dv_desc,
+        dvalues,
+        values,
+        weights,
+        workspace,
+        reserve_space,
     )
-    c_hi_win_idx = call.sequence(
-        hi_win_idx, "hi_win_idx", _codec("i32"), at_least=dq_desc.dims[cudnn.SeqDataAxis.TIME_DIM]
-    )
-    c_dk_desc = call.handle(dk_desc, "dk_desc", cudnn.SeqDataDescriptor)
-    c_weights = gpu.device_sized(weights, "weights")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(
-            handle,
-            dev_seq_lengths_dqdo,
-            dev_seq_lengths_dkdv,
-            dout,
-            dqueries,
-            queries,
-            dkeys,
-            keys,
-            dvalues,
-            values,
-            weights,
-            workspace,
-            reserve_space,
-        ),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-    ):
-        status = _symbols.cudnnMultiHeadAttnBackwardData(
-            c_handle,
-            call.handle(attn_desc, "attn_desc", cudnn.AttnDescriptor),
-            c_lo_win_idx,
-            c_hi_win_idx,
-            gpu.device(
-                dev_seq_lengths_dqdo, "dev_seq_lengths_dqdo", "int32", 4 * len(dq_desc.seq_lengths)
-            ),
-            gpu.device(
-                dev_seq_lengths_dkdv, "dev_seq_lengths_dkdv", "int32", 4 * len(dk_desc.seq_lengths)
-            ),
-            call.handle(do_desc, "do_desc", cudnn.SeqDataDescriptor),
-            gpu.operand(dout, "dout", do_desc),
-            c_dq_desc,
-            gpu.operand(dqueries, "dqueries", dq_desc, written=True),
-            gpu.operand(queries, "queries", dq_desc),
-            c_dk_desc,
-            gpu.operand(dkeys, "dkeys", dk_desc, written=True),
-            gpu.operand(keys, "keys", dk_desc),
-            call.handle(dv_desc, "dv_desc", cudnn.SeqDataDescriptor),
-            gpu.operand(dvalues, "dvalues", dv_desc, written=True),
-            gpu.operand(values, "values", dv_desc),
-            call.u64(c_weights.size, "weight_size_in_bytes"),
-            c_weights,
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            staged_workspace,
-            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
-            c_reserve_space,
+
+
+@_table("cudnnMultiHeadAttnBackwardWeights")
+def _multi_head_attn_backward_weights() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        attn_desc=call.Handle(cudnn.AttnDescriptor),
+        add_grad=call.Enum(cudnn.WgradMode),
+        q_desc=call.Handle(cudnn.SeqDataDescriptor),
+        queries=gpu.Operand("q_desc"),
+        k_desc=call.Handle(cudnn.SeqDataDescriptor),
+        keys=gpu.Operand("k_desc"),
+        v_desc=call.Handle(cudnn.SeqDataDescriptor),
+        values=gpu.Operand("v_desc"),
+        do_desc=call.Handle(cudnn.SeqDataDescriptor),
+        dout=gpu.Operand("do_desc"),
+        weight_size_in_bytes=call.Number("u64", value="_weights.size"),
+        weights=gpu.SizedArray(),
+        dweights=gpu.Array(written=True, nbytes="weight_size_in_bytes"),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+        workspace=gpu.SizedArray().aligned("16"),
+        reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
+        reserve_space=gpu.SizedArray(),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "queries",
+            "keys",
+            "values",
+            "dout",
+            "weights",
+            "dweights",
+            "workspace",
+            "reserve_space",
         )
-        if status:
-            raise _error("cudnnMultiHeadAttnBackwardData", status)
+    )
 
 
 @deprecated("cudnnMultiHeadAttnBackwardWeights is deprecated")
@@ -663,35 +658,20 @@ def multi_head_attn_backward_weights(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    c_weights = gpu.device_sized(weights, "weights")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(
-            handle, queries, keys, values, dout, weights, dweights, workspace, reserve_space
-        ),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-    ):
-        status = _symbols.cudnnMultiHeadAttnBackwardWeights(
-            c_handle,
-            call.handle(attn_desc, "attn_desc", cudnn.AttnDescriptor),
-            call.enum(add_grad, "add_grad", cudnn.WgradMode),
-            call.handle(q_desc, "q_desc", cudnn.SeqDataDescriptor),
-            gpu.operand(queries, "queries", q_desc),
-            call.handle(k_desc, "k_desc", cudnn.SeqDataDescriptor),
-            gpu.operand(keys, "keys", k_desc),
-            call.handle(v_desc, "v_desc", cudnn.SeqDataDescriptor),
-            gpu.operand(values, "values", v_desc),
-            call.handle(do_desc, "do_desc", cudnn.SeqDataDescriptor),
-            gpu.operand(dout, "dout", do_desc),
-            call.u64(c_weights.size, "weight_size_in_bytes"),
-            c_weights,
-            gpu.device(dweights, "dweights", None, c_weights.size, written=True),
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            staged_workspace,
-            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
-            c_reserve_space,
-        )
-        if status:
-            raise _error("cudnnMultiHeadAttnBackwardWeights", status)
+    _multi_head_attn_backward_weights(
+        handle,
+        attn_desc,
+        add_grad,
+        q_desc,
+        queries,
+        k_desc,
+        keys,
+        v_desc,
+        values,
+        do_desc,
+        dout,
+        weights,
+        dweights,
+        workspace,
+        reserve_space,
+    )

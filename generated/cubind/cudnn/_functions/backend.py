@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cudnn
 
 __all__ = [
@@ -25,6 +24,16 @@ __all__ = [
 ]
 
 
+@_table("cudnnBackendCreateDescriptor")
+def _backend_create_descriptor() -> call.Table:
+    return call.Table(
+        descriptor_type=call.Enum(cudnn.BackendDescriptorType),
+        descriptor=call.Output(
+            "ptr", call.Owned(cudnn.BackendDescriptor, cudnn._release_cudnnBackendDestroyDescriptor)
+        ),
+    )
+
+
 def backend_create_descriptor(
     descriptor_type: cudnn.BackendDescriptorType | hints.PlainInt,
 ) -> cudnn.BackendDescriptor:
@@ -33,35 +42,41 @@ def backend_create_descriptor(
 
     Returns `descriptor`. The caller owns `descriptor`, and may close it.
     """
-    c_descriptor = call.pointer_cell()
-    status = _symbols.cudnnBackendCreateDescriptor(
-        call.enum(descriptor_type, "descriptor_type", cudnn.BackendDescriptorType), c_descriptor
-    )
-    if status:
-        raise _error("cudnnBackendCreateDescriptor", status)
-    descriptor = cudnn.BackendDescriptor._owning(
-        c_descriptor[0], cudnn._release_cudnnBackendDestroyDescriptor
-    )
-    return descriptor
+    return _backend_create_descriptor(descriptor_type)
+
+
+@_table("cudnnBackendInitialize")
+def _backend_initialize() -> call.Table:
+    return call.Table(descriptor=call.Handle(cudnn.BackendDescriptor))
 
 
 @deprecated("cudnnBackendInitialize is deprecated")
 def backend_initialize(descriptor: cudnn.BackendDescriptor) -> None:
     """`cudnnStatus_t cudnnBackendInitialize(cudnnBackendDescriptor_t descriptor)`"""
-    status = _symbols.cudnnBackendInitialize(
-        call.handle(descriptor, "descriptor", cudnn.BackendDescriptor)
-    )
-    if status:
-        raise _error("cudnnBackendInitialize", status)
+    _backend_initialize(descriptor)
+
+
+@_table("cudnnBackendFinalize")
+def _backend_finalize() -> call.Table:
+    return call.Table(descriptor=call.Handle(cudnn.BackendDescriptor))
 
 
 def backend_finalize(descriptor: cudnn.BackendDescriptor) -> None:
     """`cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor)`"""
-    status = _symbols.cudnnBackendFinalize(
-        call.handle(descriptor, "descriptor", cudnn.BackendDescriptor)
-    )
-    if status:
-        raise _error("cudnnBackendFinalize", status)
+    _backend_finalize(descriptor)
+
+
+@_table("cudnnBackendSetAttribute")
+def _backend_set_attribute() -> call.Table:
+    return call.Table(
+        descriptor=call.Handle(cudnn.BackendDescriptor, changes=True),
+        attribute_name=call.Enum(cudnn.BackendAttributeName),
+        attribute_type=call.Enum(cudnn.BackendAttributeType),
+        element_count=call.Number("i64", value="_elements.count"),
+        elements=call.Attribute(
+            _codec, cudnn._BACKEND_ATTRIBUTE_TYPE_TYPES, "attribute_type", many=True
+        ),
+    ).where(call.Keep("descriptor", "attribute_name", "(elements, _elements)"))
 
 
 def backend_set_attribute(
@@ -76,20 +91,25 @@ def backend_set_attribute(
 
     The type of `elements` depends on `attribute_type`. `descriptor` keeps `elements` alive.
     """
-    attribute_type = call.enum(attribute_type, "attribute_type", cudnn.BackendAttributeType)
-    c_elements = call.Attribute(
-        _codec, cudnn._BACKEND_ATTRIBUTE_TYPE_TYPES, attribute_type, "elements"
-    ).write(elements, many=True)
-    status = _symbols.cudnnBackendSetAttribute(
-        call.changing(descriptor, "descriptor", cudnn.BackendDescriptor),
-        call.enum(attribute_name, "attribute_name", cudnn.BackendAttributeName),
-        attribute_type,
-        call.i64(c_elements.count, "element_count"),
-        c_elements,
+    _backend_set_attribute(descriptor, attribute_name, attribute_type, elements)
+
+
+@_table("cudnnBackendGetAttribute")
+def _backend_get_attribute() -> call.Table:
+    return call.Table(
+        descriptor=call.Handle(cudnn.BackendDescriptor),
+        attribute_name=call.Enum(cudnn.BackendAttributeName),
+        attribute_type=call.Enum(cudnn.BackendAttributeType),
+        requested_element_count=call.Number("i64"),
+        element_count=call.Counter("i64"),
+        elements=call.OutputAttribute(
+            _codec,
+            cudnn._BACKEND_ATTRIBUTE_TYPE_TYPES,
+            "attribute_type",
+            "requested_element_count",
+            count="element_count",
+        ),
     )
-    if status:
-        raise _error("cudnnBackendSetAttribute", status)
-    call.keep(descriptor, attribute_name, (elements, c_elements))
 
 
 def backend_get_attribute(
@@ -104,24 +124,18 @@ def backend_get_attribute(
 
     Returns `elements`. The type of `elements` depends on `attribute_type`.
     """
-    attribute_type = call.enum(attribute_type, "attribute_type", cudnn.BackendAttributeType)
-    c_requested_element_count = call.i64(requested_element_count, "requested_element_count")
-    requested_element_count = int(requested_element_count)
-    c_elements = call.Attribute(
-        _codec, cudnn._BACKEND_ATTRIBUTE_TYPE_TYPES, attribute_type, "elements"
-    ).reserve(requested_element_count)
-    c_element_count = call.i64_cell()
-    status = _symbols.cudnnBackendGetAttribute(
-        call.handle(descriptor, "descriptor", cudnn.BackendDescriptor),
-        call.enum(attribute_name, "attribute_name", cudnn.BackendAttributeName),
-        attribute_type,
-        c_requested_element_count,
-        c_element_count,
-        c_elements,
+    return _backend_get_attribute(
+        descriptor, attribute_name, attribute_type, requested_element_count
     )
-    if status:
-        raise _error("cudnnBackendGetAttribute", status)
-    return c_elements.read(count=c_element_count[0])
+
+
+@_table("cudnnBackendExecute")
+def _backend_execute() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        execution_plan=call.Handle(cudnn.BackendDescriptor),
+        variant_pack=call.Handle(cudnn.BackendDescriptor),
+    ).where(call.Carries("variant_pack", "execution_plan"), gpu.OnHandle("handle", "variant_pack"))
 
 
 def backend_execute(
@@ -132,14 +146,17 @@ def backend_execute(
     """`cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle,
     cudnnBackendDescriptor_t executionPlan, cudnnBackendDescriptor_t variantPack)`
     """
-    c_variant_pack = call.handle(variant_pack, "variant_pack", cudnn.BackendDescriptor)
-    c_execution_plan = call.handle(execution_plan, "execution_plan", cudnn.BackendDescriptor)
-    call.check_carried(variant_pack, execution_plan)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, variant_pack):
-        status = _symbols.cudnnBackendExecute(c_handle, c_execution_plan, c_variant_pack)
-        if status:
-            raise _error("cudnnBackendExecute", status)
+    _backend_execute(handle, execution_plan, variant_pack)
+
+
+@_table("cudnnBackendPopulateCudaGraph")
+def _backend_populate_cuda_graph() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        execution_plan=call.Handle(cudnn.BackendDescriptor),
+        variant_pack=call.Handle(cudnn.BackendDescriptor),
+        graph=call.Handle(cudnn.Graph),
+    ).where(call.Carries("variant_pack", "execution_plan"), gpu.OnHandle("handle"))
 
 
 def backend_populate_cuda_graph(
@@ -152,17 +169,17 @@ def backend_populate_cuda_graph(
     cudnnBackendDescriptor_t executionPlan, cudnnBackendDescriptor_t variantPack,
     cudaGraph_t graph)`
     """
-    c_variant_pack = call.handle(variant_pack, "variant_pack", cudnn.BackendDescriptor)
-    c_execution_plan = call.handle(execution_plan, "execution_plan", cudnn.BackendDescriptor)
-    call.check_carried(variant_pack, execution_plan)
-    status = _symbols.cudnnBackendPopulateCudaGraph(
-        call.handle(handle, "handle", cudnn.Handle),
-        c_execution_plan,
-        c_variant_pack,
-        call.handle(graph, "graph", cudnn.Graph),
-    )
-    if status:
-        raise _error("cudnnBackendPopulateCudaGraph", status)
+    _backend_populate_cuda_graph(handle, execution_plan, variant_pack, graph)
+
+
+@_table("cudnnBackendUpdateCudaGraph")
+def _backend_update_cuda_graph() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        execution_plan=call.Handle(cudnn.BackendDescriptor),
+        variant_pack=call.Handle(cudnn.BackendDescriptor),
+        graph=call.Handle(cudnn.Graph),
+    ).where(call.Carries("variant_pack", "execution_plan"), gpu.OnHandle("handle"))
 
 
 def backend_update_cuda_graph(
@@ -175,14 +192,4 @@ def backend_update_cuda_graph(
     cudnnBackendDescriptor_t executionPlan, cudnnBackendDescriptor_t variantPack,
     cudaGraph_t graph)`
     """
-    c_variant_pack = call.handle(variant_pack, "variant_pack", cudnn.BackendDescriptor)
-    c_execution_plan = call.handle(execution_plan, "execution_plan", cudnn.BackendDescriptor)
-    call.check_carried(variant_pack, execution_plan)
-    status = _symbols.cudnnBackendUpdateCudaGraph(
-        call.handle(handle, "handle", cudnn.Handle),
-        c_execution_plan,
-        c_variant_pack,
-        call.handle(graph, "graph", cudnn.Graph),
-    )
-    if status:
-        raise _error("cudnnBackendUpdateCudaGraph", status)
+    _backend_update_cuda_graph(handle, execution_plan, variant_pack, graph)

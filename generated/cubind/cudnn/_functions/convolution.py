@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cudnn
 
 __all__ = [
@@ -53,20 +52,33 @@ __all__ = [
 ]
 
 
+@_table("cudnnCreateConvolutionDescriptor")
+def _create_convolution_descriptor() -> call.Table:
+    return call.Table(
+        conv_desc=call.Output(
+            "ptr",
+            call.Owned(
+                cudnn.ConvolutionDescriptor, cudnn._release_cudnnDestroyConvolutionDescriptor
+            ),
+        )
+    )
+
+
 @deprecated("cudnnCreateConvolutionDescriptor is deprecated")
 def create_convolution_descriptor() -> cudnn.ConvolutionDescriptor:
     """`cudnnStatus_t cudnnCreateConvolutionDescriptor(cudnnConvolutionDescriptor_t *convDesc)`
 
     Returns `conv_desc`. The caller owns `conv_desc`, and may close it.
     """
-    c_conv_desc = call.pointer_cell()
-    status = _symbols.cudnnCreateConvolutionDescriptor(c_conv_desc)
-    if status:
-        raise _error("cudnnCreateConvolutionDescriptor", status)
-    conv_desc = cudnn.ConvolutionDescriptor._owning(
-        c_conv_desc[0], cudnn._release_cudnnDestroyConvolutionDescriptor
+    return _create_convolution_descriptor()
+
+
+@_table("cudnnSetConvolutionMathType")
+def _set_convolution_math_type() -> call.Table:
+    return call.Table(
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor, changes=True),
+        math_type=call.Enum(cudnn.MathType),
     )
-    return conv_desc
 
 
 @deprecated("cudnnSetConvolutionMathType is deprecated")
@@ -76,12 +88,15 @@ def set_convolution_math_type(
     """`cudnnStatus_t cudnnSetConvolutionMathType(cudnnConvolutionDescriptor_t convDesc,
     cudnnMathType_t mathType)`
     """
-    status = _symbols.cudnnSetConvolutionMathType(
-        call.changing(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.enum(math_type, "math_type", cudnn.MathType),
+    _set_convolution_math_type(conv_desc, math_type)
+
+
+@_table("cudnnGetConvolutionMathType")
+def _get_convolution_math_type() -> call.Table:
+    return call.Table(
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        math_type=call.Output("u32", cudnn.MathType),
     )
-    if status:
-        raise _error("cudnnSetConvolutionMathType", status)
 
 
 @deprecated("cudnnGetConvolutionMathType is deprecated")
@@ -91,13 +106,15 @@ def get_convolution_math_type(conv_desc: cudnn.ConvolutionDescriptor) -> cudnn.M
 
     Returns `math_type`.
     """
-    c_math_type = call.u32_cell()
-    status = _symbols.cudnnGetConvolutionMathType(
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor), c_math_type
+    return _get_convolution_math_type(conv_desc)
+
+
+@_table("cudnnSetConvolutionGroupCount")
+def _set_convolution_group_count() -> call.Table:
+    return call.Table(
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor, changes=True),
+        group_count=call.Number("i32"),
     )
-    if status:
-        raise _error("cudnnGetConvolutionMathType", status)
-    return cudnn.MathType(c_math_type[0])
 
 
 @deprecated("cudnnSetConvolutionGroupCount is deprecated")
@@ -105,12 +122,14 @@ def set_convolution_group_count(conv_desc: cudnn.ConvolutionDescriptor, group_co
     """`cudnnStatus_t cudnnSetConvolutionGroupCount(cudnnConvolutionDescriptor_t convDesc,
     int groupCount)`
     """
-    status = _symbols.cudnnSetConvolutionGroupCount(
-        call.changing(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.i32(group_count, "group_count"),
+    _set_convolution_group_count(conv_desc, group_count)
+
+
+@_table("cudnnGetConvolutionGroupCount")
+def _get_convolution_group_count() -> call.Table:
+    return call.Table(
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor), group_count=call.Output("i32")
     )
-    if status:
-        raise _error("cudnnSetConvolutionGroupCount", status)
 
 
 @deprecated("cudnnGetConvolutionGroupCount is deprecated")
@@ -120,13 +139,15 @@ def get_convolution_group_count(conv_desc: cudnn.ConvolutionDescriptor) -> int:
 
     Returns `group_count`.
     """
-    c_group_count = call.i32_cell()
-    status = _symbols.cudnnGetConvolutionGroupCount(
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor), c_group_count
+    return _get_convolution_group_count(conv_desc)
+
+
+@_table("cudnnSetConvolutionReorderType")
+def _set_convolution_reorder_type() -> call.Table:
+    return call.Table(
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor, changes=True),
+        reorder_type=call.Enum(cudnn.ReorderType),
     )
-    if status:
-        raise _error("cudnnGetConvolutionGroupCount", status)
-    return c_group_count[0]
 
 
 @deprecated("cudnnSetConvolutionReorderType is deprecated")
@@ -136,12 +157,15 @@ def set_convolution_reorder_type(
     """`cudnnStatus_t cudnnSetConvolutionReorderType(cudnnConvolutionDescriptor_t convDesc,
     cudnnReorderType_t reorderType)`
     """
-    status = _symbols.cudnnSetConvolutionReorderType(
-        call.changing(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.enum(reorder_type, "reorder_type", cudnn.ReorderType),
+    _set_convolution_reorder_type(conv_desc, reorder_type)
+
+
+@_table("cudnnGetConvolutionReorderType")
+def _get_convolution_reorder_type() -> call.Table:
+    return call.Table(
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        reorder_type=call.Output("u32", cudnn.ReorderType),
     )
-    if status:
-        raise _error("cudnnSetConvolutionReorderType", status)
 
 
 @deprecated("cudnnGetConvolutionReorderType is deprecated")
@@ -151,13 +175,22 @@ def get_convolution_reorder_type(conv_desc: cudnn.ConvolutionDescriptor) -> cudn
 
     Returns `reorder_type`.
     """
-    c_reorder_type = call.u32_cell()
-    status = _symbols.cudnnGetConvolutionReorderType(
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor), c_reorder_type
+    return _get_convolution_reorder_type(conv_desc)
+
+
+@_table("cudnnSetConvolution2dDescriptor")
+def _set_convolution_2d_descriptor() -> call.Table:
+    return call.Table(
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor, changes=True),
+        pad_h=call.Number("i32"),
+        pad_w=call.Number("i32"),
+        u=call.Number("i32"),
+        v=call.Number("i32"),
+        dilation_h=call.Number("i32"),
+        dilation_w=call.Number("i32"),
+        mode=call.Enum(cudnn.ConvolutionMode),
+        compute_type=call.Enum(cudnn.DataType),
     )
-    if status:
-        raise _error("cudnnGetConvolutionReorderType", status)
-    return cudnn.ReorderType(c_reorder_type[0])
 
 
 @deprecated("cudnnSetConvolution2dDescriptor is deprecated")
@@ -176,19 +209,24 @@ def set_convolution_2d_descriptor(
     int pad_h, int pad_w, int u, int v, int dilation_h, int dilation_w,
     cudnnConvolutionMode_t mode, cudnnDataType_t computeType)`
     """
-    status = _symbols.cudnnSetConvolution2dDescriptor(
-        call.changing(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.i32(pad_h, "pad_h"),
-        call.i32(pad_w, "pad_w"),
-        call.i32(u, "u"),
-        call.i32(v, "v"),
-        call.i32(dilation_h, "dilation_h"),
-        call.i32(dilation_w, "dilation_w"),
-        call.enum(mode, "mode", cudnn.ConvolutionMode),
-        call.enum(compute_type, "compute_type", cudnn.DataType),
+    _set_convolution_2d_descriptor(
+        conv_desc, pad_h, pad_w, u, v, dilation_h, dilation_w, mode, compute_type
     )
-    if status:
-        raise _error("cudnnSetConvolution2dDescriptor", status)
+
+
+@_table("cudnnGetConvolution2dDescriptor")
+def _get_convolution_2d_descriptor() -> call.Table:
+    return call.Table(
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        pad_h=call.Output("i32"),
+        pad_w=call.Output("i32"),
+        u=call.Output("i32"),
+        v=call.Output("i32"),
+        dilation_h=call.Output("i32"),
+        dilation_w=call.Output("i32"),
+        mode=call.Output("u32", cudnn.ConvolutionMode),
+        compute_type=call.Output("u32", cudnn.DataType),
+    )
 
 
 @deprecated("cudnnGetConvolution2dDescriptor is deprecated")
@@ -202,36 +240,19 @@ def get_convolution_2d_descriptor(
     Returns `pad_h`, `pad_w`, `u`, `v`, `dilation_h`, `dilation_w`, `mode` and
     `compute_type`.
     """
-    c_pad_h = call.i32_cell()
-    c_pad_w = call.i32_cell()
-    c_u = call.i32_cell()
-    c_v = call.i32_cell()
-    c_dilation_h = call.i32_cell()
-    c_dilation_w = call.i32_cell()
-    c_mode = call.u32_cell()
-    c_compute_type = call.u32_cell()
-    status = _symbols.cudnnGetConvolution2dDescriptor(
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        c_pad_h,
-        c_pad_w,
-        c_u,
-        c_v,
-        c_dilation_h,
-        c_dilation_w,
-        c_mode,
-        c_compute_type,
-    )
-    if status:
-        raise _error("cudnnGetConvolution2dDescriptor", status)
-    return (
-        c_pad_h[0],
-        c_pad_w[0],
-        c_u[0],
-        c_v[0],
-        c_dilation_h[0],
-        c_dilation_w[0],
-        cudnn.ConvolutionMode(c_mode[0]),
-        cudnn.DataType(c_compute_type[0]),
+    return _get_convolution_2d_descriptor(conv_desc)
+
+
+@_table("cudnnSetConvolutionNdDescriptor")
+def _set_convolution_nd_descriptor() -> call.Table:
+    return call.Table(
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor, changes=True),
+        array_length=call.Number("i32", value="len(paddings)"),
+        paddings=call.Sequence(_codec("i32")),
+        strides=call.Sequence(_codec("i32"), length="array_length"),
+        dilations=call.Sequence(_codec("i32"), length="array_length"),
+        mode=call.Enum(cudnn.ConvolutionMode),
+        compute_type=call.Enum(cudnn.DataType),
     )
 
 
@@ -252,20 +273,21 @@ def set_convolution_nd_descriptor(
     `strides` is a sequence on the host, of length `len(paddings)`.
     `dilations` is a sequence on the host, of length `len(paddings)`.
     """
-    c_paddings = call.sequence(paddings, "paddings", _codec("i32"))
-    c_strides = call.sequence(strides, "strides", _codec("i32"), length=len(c_paddings))
-    c_dilations = call.sequence(dilations, "dilations", _codec("i32"), length=len(c_paddings))
-    status = _symbols.cudnnSetConvolutionNdDescriptor(
-        call.changing(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.i32(len(c_paddings), "array_length"),
-        c_paddings,
-        c_strides,
-        c_dilations,
-        call.enum(mode, "mode", cudnn.ConvolutionMode),
-        call.enum(compute_type, "compute_type", cudnn.DataType),
+    _set_convolution_nd_descriptor(conv_desc, paddings, strides, dilations, mode, compute_type)
+
+
+@_table("cudnnGetConvolutionNdDescriptor")
+def _get_convolution_nd_descriptor() -> call.Table:
+    return call.Table(
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        array_length_requested=call.Number("i32", value="8 - 2"),
+        array_length=call.Counter("i32"),
+        paddings=call.OutputArray(_codec("i32"), "array_length_requested", "array_length"),
+        strides=call.OutputArray(_codec("i32"), "array_length_requested", "array_length"),
+        dilations=call.OutputArray(_codec("i32"), "array_length_requested", "array_length"),
+        mode=call.Output("u32", cudnn.ConvolutionMode),
+        compute_type=call.Output("u32", cudnn.DataType),
     )
-    if status:
-        raise _error("cudnnSetConvolutionNdDescriptor", status)
 
 
 @deprecated("cudnnGetConvolutionNdDescriptor is deprecated")
@@ -280,30 +302,19 @@ def get_convolution_nd_descriptor(
 
     Returns `paddings`, `strides`, `dilations`, `mode` and `compute_type`.
     """
-    c_array_length = call.i32_cell()
-    c_paddings = call.empty(_codec("i32"), 8 - 2)
-    c_strides = call.empty(_codec("i32"), 8 - 2)
-    c_dilations = call.empty(_codec("i32"), 8 - 2)
-    c_mode = call.u32_cell()
-    c_compute_type = call.u32_cell()
-    status = _symbols.cudnnGetConvolutionNdDescriptor(
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.i32(8 - 2, "array_length_requested"),
-        c_array_length,
-        c_paddings,
-        c_strides,
-        c_dilations,
-        c_mode,
-        c_compute_type,
-    )
-    if status:
-        raise _error("cudnnGetConvolutionNdDescriptor", status)
-    return (
-        tuple(call.items(c_paddings, c_array_length[0])),
-        tuple(call.items(c_strides, c_array_length[0])),
-        tuple(call.items(c_dilations, c_array_length[0])),
-        cudnn.ConvolutionMode(c_mode[0]),
-        cudnn.DataType(c_compute_type[0]),
+    return _get_convolution_nd_descriptor(conv_desc)
+
+
+@_table("cudnnGetConvolution2dForwardOutputDim")
+def _get_convolution_2d_forward_output_dim() -> call.Table:
+    return call.Table(
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        input_tensor_desc=call.Handle(cudnn.TensorDescriptor),
+        filter_desc=call.Handle(cudnn.FilterDescriptor),
+        n=call.Output("i32"),
+        c=call.Output("i32"),
+        h=call.Output("i32"),
+        w=call.Output("i32"),
     )
 
 
@@ -319,22 +330,18 @@ def get_convolution_2d_forward_output_dim(
 
     Returns `n`, `c`, `h` and `w`.
     """
-    c_n = call.i32_cell()
-    c_c = call.i32_cell()
-    c_h = call.i32_cell()
-    c_w = call.i32_cell()
-    status = _symbols.cudnnGetConvolution2dForwardOutputDim(
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.handle(input_tensor_desc, "input_tensor_desc", cudnn.TensorDescriptor),
-        call.handle(filter_desc, "filter_desc", cudnn.FilterDescriptor),
-        c_n,
-        c_c,
-        c_h,
-        c_w,
-    )
-    if status:
-        raise _error("cudnnGetConvolution2dForwardOutputDim", status)
-    return c_n[0], c_c[0], c_h[0], c_w[0]
+    return _get_convolution_2d_forward_output_dim(conv_desc, input_tensor_desc, filter_desc)
+
+
+@_table("cudnnGetConvolutionNdForwardOutputDim")
+def _get_convolution_nd_forward_output_dim() -> call.Table:
+    return call.Table(
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        input_tensor_desc=call.Handle(cudnn.TensorDescriptor),
+        filter_desc=call.Handle(cudnn.FilterDescriptor),
+        nb_dims=call.Number("i32", value="len(input_tensor_desc.dims)"),
+        dims=call.OutputArray(_codec("i32"), "nb_dims"),
+    ).where(call.AlwaysChecked())
 
 
 @deprecated("cudnnGetConvolutionNdForwardOutputDim is deprecated")
@@ -349,20 +356,12 @@ def get_convolution_nd_forward_output_dim(
 
     Returns `dims`.
     """
-    c_input_tensor_desc = call.handle(
-        input_tensor_desc, "input_tensor_desc", cudnn.TensorDescriptor
-    )
-    c_dims = call.empty(_codec("i32"), len(input_tensor_desc.dims))
-    status = _symbols.cudnnGetConvolutionNdForwardOutputDim(
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        c_input_tensor_desc,
-        call.handle(filter_desc, "filter_desc", cudnn.FilterDescriptor),
-        call.i32(len(input_tensor_desc.dims), "nb_dims"),
-        c_dims,
-    )
-    if status:
-        raise _error("cudnnGetConvolutionNdForwardOutputDim", status)
-    return tuple(call.items(c_dims))
+    return _get_convolution_nd_forward_output_dim(conv_desc, input_tensor_desc, filter_desc)
+
+
+@_table("cudnnGetConvolutionForwardAlgorithmMaxCount")
+def _get_convolution_forward_algorithm_max_count() -> call.Table:
+    return call.Table(handle=call.Handle(cudnn.Handle), count=call.Output("i32"))
 
 
 @deprecated("cudnnGetConvolutionForwardAlgorithmMaxCount is deprecated")
@@ -372,13 +371,29 @@ def get_convolution_forward_algorithm_max_count(handle: cudnn.Handle) -> int:
 
     Returns `count`.
     """
-    c_count = call.i32_cell()
-    status = _symbols.cudnnGetConvolutionForwardAlgorithmMaxCount(
-        call.handle(handle, "handle", cudnn.Handle), c_count
-    )
-    if status:
-        raise _error("cudnnGetConvolutionForwardAlgorithmMaxCount", status)
-    return c_count[0]
+    return _get_convolution_forward_algorithm_max_count(handle)
+
+
+@_table("cudnnGetConvolutionForwardAlgorithm_v7")
+def _get_convolution_forward_algorithm_v7() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        src_desc=call.Handle(cudnn.TensorDescriptor),
+        filter_desc=call.Handle(cudnn.FilterDescriptor),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        dest_desc=call.Handle(cudnn.TensorDescriptor),
+        requested_algo_count=call.Number(
+            "i32",
+            becomes="library.get_convolution_forward_algorithm_max_count(handle) if requested_algo_count is library.ConvolutionFwdAlgo.COUNT else requested_algo_count",
+        ),
+        returned_algo_count=call.Counter("i32"),
+        perf_results=call.OutputArray(
+            _codec("@ConvolutionFwdAlgoPerf"),
+            "requested_algo_count",
+            "returned_algo_count",
+            as_list=True,
+        ),
+    ).where(call.AlwaysChecked())
 
 
 @deprecated("cudnnGetConvolutionForwardAlgorithm_v7 is deprecated")
@@ -398,27 +413,31 @@ def get_convolution_forward_algorithm_v7(
 
     Returns `perf_results`.
     """
-    requested_algo_count = (
-        cudnn.get_convolution_forward_algorithm_max_count(handle)
-        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
-        else requested_algo_count
+    return _get_convolution_forward_algorithm_v7(
+        handle, src_desc, filter_desc, conv_desc, dest_desc, requested_algo_count
     )
-    c_returned_algo_count = call.i32_cell()
-    requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
-    c_perf_results = call.empty(_codec("@ConvolutionFwdAlgoPerf"), requested_algo_count)
-    status = _symbols.cudnnGetConvolutionForwardAlgorithm_v7(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(src_desc, "src_desc", cudnn.TensorDescriptor),
-        call.handle(filter_desc, "filter_desc", cudnn.FilterDescriptor),
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.handle(dest_desc, "dest_desc", cudnn.TensorDescriptor),
-        requested_algo_count,
-        c_returned_algo_count,
-        c_perf_results,
-    )
-    if status:
-        raise _error("cudnnGetConvolutionForwardAlgorithm_v7", status)
-    return call.items(c_perf_results, c_returned_algo_count[0])
+
+
+@_table("cudnnFindConvolutionForwardAlgorithm")
+def _find_convolution_forward_algorithm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        w_desc=call.Handle(cudnn.FilterDescriptor),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        requested_algo_count=call.Number(
+            "i32",
+            becomes="library.get_convolution_forward_algorithm_max_count(handle) if requested_algo_count is library.ConvolutionFwdAlgo.COUNT else requested_algo_count",
+        ),
+        returned_algo_count=call.Counter("i32"),
+        perf_results=call.OutputArray(
+            _codec("@ConvolutionFwdAlgoPerf"),
+            "requested_algo_count",
+            "returned_algo_count",
+            as_list=True,
+        ),
+    ).where(call.AlwaysChecked(), gpu.OnHandle("handle"))
 
 
 @deprecated("cudnnFindConvolutionForwardAlgorithm is deprecated")
@@ -438,27 +457,36 @@ def find_convolution_forward_algorithm(
 
     Returns `perf_results`.
     """
-    requested_algo_count = (
-        cudnn.get_convolution_forward_algorithm_max_count(handle)
-        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
-        else requested_algo_count
+    return _find_convolution_forward_algorithm(
+        handle, x_desc, w_desc, conv_desc, y_desc, requested_algo_count
     )
-    c_returned_algo_count = call.i32_cell()
-    requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
-    c_perf_results = call.empty(_codec("@ConvolutionFwdAlgoPerf"), requested_algo_count)
-    status = _symbols.cudnnFindConvolutionForwardAlgorithm(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        requested_algo_count,
-        c_returned_algo_count,
-        c_perf_results,
-    )
-    if status:
-        raise _error("cudnnFindConvolutionForwardAlgorithm", status)
-    return call.items(c_perf_results, c_returned_algo_count[0])
+
+
+@_table("cudnnFindConvolutionForwardAlgorithmEx")
+def _find_convolution_forward_algorithm_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        w_desc=call.Handle(cudnn.FilterDescriptor),
+        w=gpu.Operand("w_desc"),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc", written=True),
+        requested_algo_count=call.Number(
+            "i32",
+            becomes="library.get_convolution_forward_algorithm_max_count(handle) if requested_algo_count is library.ConvolutionFwdAlgo.COUNT else requested_algo_count",
+        ),
+        returned_algo_count=call.Counter("i32"),
+        perf_results=call.OutputArray(
+            _codec("@ConvolutionFwdAlgoPerf"),
+            "requested_algo_count",
+            "returned_algo_count",
+            as_list=True,
+        ),
+        workspace=gpu.SizedArray().aligned("16"),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "x", "w", "y", "workspace"))
 
 
 @deprecated("cudnnFindConvolutionForwardAlgorithmEx is deprecated")
@@ -487,38 +515,25 @@ def find_convolution_forward_algorithm_ex(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     Returns `perf_results`.
     """
-    requested_algo_count = (
-        cudnn.get_convolution_forward_algorithm_max_count(handle)
-        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
-        else requested_algo_count
+    return _find_convolution_forward_algorithm_ex(
+        handle, x_desc, x, w_desc, w, conv_desc, y_desc, y, requested_algo_count, workspace
     )
-    c_returned_algo_count = call.i32_cell()
-    requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
-    c_perf_results = call.empty(_codec("@ConvolutionFwdAlgoPerf"), requested_algo_count)
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(handle, x, w, y, workspace),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-    ):
-        status = _symbols.cudnnFindConvolutionForwardAlgorithmEx(
-            c_handle,
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
-            gpu.operand(w, "w", w_desc),
-            call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-            gpu.operand(y, "y", y_desc, written=True),
-            requested_algo_count,
-            c_returned_algo_count,
-            c_perf_results,
-            staged_workspace,
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        )
-        if status:
-            raise _error("cudnnFindConvolutionForwardAlgorithmEx", status)
-    return call.items(c_perf_results, c_returned_algo_count[0])
+
+
+@_table("cudnnIm2Col")
+def _im2col() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        w_desc=call.Handle(cudnn.FilterDescriptor),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        col_buffer=gpu.Array(
+            "gpu.layout(x_desc)[0]",
+            "prod(w_desc.dims[1:]) * x_desc.dims[0] * prod(library.get_convolution_nd_forward_output_dim(conv_desc, x_desc, w_desc)[2:])",
+            written=True,
+        ),
+    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "x", "col_buffer"))
 
 
 @deprecated("cudnnIm2Col is deprecated")
@@ -537,33 +552,28 @@ def im2col(
     `x` is device memory, checked against `x_desc`.
     `col_buffer` is device memory, checked for size. The call may write to it.
     """
-    c_x_desc = call.handle(x_desc, "x_desc", cudnn.TensorDescriptor)
-    c_w_desc = call.handle(w_desc, "w_desc", cudnn.FilterDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, col_buffer):
-        status = _symbols.cudnnIm2Col(
-            c_handle,
-            c_x_desc,
-            gpu.operand(x, "x", x_desc),
-            c_w_desc,
-            call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-            gpu.device(
-                col_buffer,
-                "col_buffer",
-                gpu.layout(x_desc)[0],
-                call.itemsize(gpu.layout(x_desc)[0])
-                * (
-                    call.prod(w_desc.dims[1:])
-                    * x_desc.dims[0]
-                    * call.prod(
-                        cudnn.get_convolution_nd_forward_output_dim(conv_desc, x_desc, w_desc)[2:]
-                    )
-                ),
-                written=True,
-            ),
-        )
-        if status:
-            raise _error("cudnnIm2Col", status)
+    _im2col(handle, x_desc, x, w_desc, conv_desc, col_buffer)
+
+
+@_table("cudnnReorderFilterAndBias")
+def _reorder_filter_and_bias() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        filter_desc=call.Handle(cudnn.FilterDescriptor),
+        reorder_type=call.Enum(cudnn.ReorderType),
+        filter_data=gpu.Operand("filter_desc"),
+        reordered_filter_data=gpu.Operand("filter_desc", written=True),
+        reorder_bias=call.Number("i32"),
+        bias_data=gpu.Array("float32", "filter_desc.dims[0]", optional=True),
+        reordered_bias_data=gpu.Array(
+            "float32", "filter_desc.dims[0]", written=True, optional=True
+        ),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "filter_data", "reordered_filter_data", "bias_data", "reordered_bias_data"
+        ),
+    )
 
 
 @deprecated("cudnnReorderFilterAndBias is deprecated")
@@ -589,40 +599,29 @@ def reorder_filter_and_bias(
     `reordered_bias_data` is device memory with float32 elements, checked for size. The call
     may write to it.
     """
-    c_filter_desc = call.handle(filter_desc, "filter_desc", cudnn.FilterDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, filter_data, reordered_filter_data, bias_data, reordered_bias_data):
-        status = _symbols.cudnnReorderFilterAndBias(
-            c_handle,
-            c_filter_desc,
-            call.enum(reorder_type, "reorder_type", cudnn.ReorderType),
-            gpu.operand(filter_data, "filter_data", filter_desc),
-            gpu.operand(reordered_filter_data, "reordered_filter_data", filter_desc, written=True),
-            call.i32(reorder_bias, "reorder_bias"),
-            (
-                None
-                if bias_data is None
-                else gpu.device(
-                    bias_data,
-                    "bias_data",
-                    "float32",
-                    call.itemsize("float32") * filter_desc.dims[0],
-                )
-            ),
-            (
-                None
-                if reordered_bias_data is None
-                else gpu.device(
-                    reordered_bias_data,
-                    "reordered_bias_data",
-                    "float32",
-                    call.itemsize("float32") * filter_desc.dims[0],
-                    written=True,
-                )
-            ),
-        )
-        if status:
-            raise _error("cudnnReorderFilterAndBias", status)
+    _reorder_filter_and_bias(
+        handle,
+        filter_desc,
+        reorder_type,
+        filter_data,
+        reordered_filter_data,
+        reorder_bias,
+        bias_data,
+        reordered_bias_data,
+    )
+
+
+@_table("cudnnGetConvolutionForwardWorkspaceSize")
+def _get_convolution_forward_workspace_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        w_desc=call.Handle(cudnn.FilterDescriptor),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        algo=call.Enum(cudnn.ConvolutionFwdAlgo),
+        size_in_bytes=call.Output("u64"),
+    )
 
 
 @deprecated("cudnnGetConvolutionForwardWorkspaceSize is deprecated")
@@ -641,19 +640,26 @@ def get_convolution_forward_workspace_size(
 
     Returns `size_in_bytes`.
     """
-    c_size_in_bytes = call.u64_cell()
-    status = _symbols.cudnnGetConvolutionForwardWorkspaceSize(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        call.enum(algo, "algo", cudnn.ConvolutionFwdAlgo),
-        c_size_in_bytes,
-    )
-    if status:
-        raise _error("cudnnGetConvolutionForwardWorkspaceSize", status)
-    return c_size_in_bytes[0]
+    return _get_convolution_forward_workspace_size(handle, x_desc, w_desc, conv_desc, y_desc, algo)
+
+
+@_table("cudnnConvolutionForward")
+def _convolution_forward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        alpha=gpu.Scale("y_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        w_desc=call.Handle(cudnn.FilterDescriptor),
+        w=gpu.Operand("w_desc"),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        algo=call.Enum(cudnn.ConvolutionFwdAlgo),
+        workspace=gpu.SizedArray().aligned("16"),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+        beta=gpu.Scale("y_desc"),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc", written=True),
+    ).where(gpu.OnHandle("handle", "x", "w", "workspace", "y"))
 
 
 @deprecated("cudnnConvolutionForward is deprecated")
@@ -684,30 +690,33 @@ def convolution_forward(
     `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
-    c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(handle, x, w, workspace, y),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-    ):
-        status = _symbols.cudnnConvolutionForward(
-            c_handle,
-            gpu.scale(alpha, "alpha", y_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
-            gpu.operand(w, "w", w_desc),
-            call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-            call.enum(algo, "algo", cudnn.ConvolutionFwdAlgo),
-            staged_workspace,
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            gpu.scale(beta, "beta", y_desc),
-            c_y_desc,
-            gpu.operand(y, "y", y_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnConvolutionForward", status)
+    _convolution_forward(
+        handle, alpha, x_desc, x, w_desc, w, conv_desc, algo, workspace, beta, y_desc, y
+    )
+
+
+@_table("cudnnConvolutionBiasActivationForward")
+def _convolution_bias_activation_forward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        alpha1=gpu.Scale("y_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        w_desc=call.Handle(cudnn.FilterDescriptor),
+        w=gpu.Operand("w_desc"),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        algo=call.Enum(cudnn.ConvolutionFwdAlgo),
+        workspace=gpu.SizedArray().aligned("16"),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+        alpha2=gpu.Scale("y_desc"),
+        z_desc=call.Handle(cudnn.TensorDescriptor),
+        z=gpu.Operand("z_desc"),
+        bias_desc=call.Handle(cudnn.TensorDescriptor),
+        bias=gpu.Operand("bias_desc"),
+        activation_desc=call.Handle(cudnn.ActivationDescriptor),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc", written=True),
+    ).where(gpu.OnHandle("handle", "x", "w", "workspace", "z", "bias", "y"))
 
 
 @deprecated("cudnnConvolutionBiasActivationForward is deprecated")
@@ -747,35 +756,30 @@ def convolution_bias_activation_forward(
     `bias` is device memory, checked against `bias_desc`.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
-    c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(handle, x, w, workspace, z, bias, y),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-    ):
-        status = _symbols.cudnnConvolutionBiasActivationForward(
-            c_handle,
-            gpu.scale(alpha1, "alpha1", y_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
-            gpu.operand(w, "w", w_desc),
-            call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-            call.enum(algo, "algo", cudnn.ConvolutionFwdAlgo),
-            staged_workspace,
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            gpu.scale(alpha2, "alpha2", y_desc),
-            call.handle(z_desc, "z_desc", cudnn.TensorDescriptor),
-            gpu.operand(z, "z", z_desc),
-            call.handle(bias_desc, "bias_desc", cudnn.TensorDescriptor),
-            gpu.operand(bias, "bias", bias_desc),
-            call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor),
-            c_y_desc,
-            gpu.operand(y, "y", y_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnConvolutionBiasActivationForward", status)
+    _convolution_bias_activation_forward(
+        handle,
+        alpha1,
+        x_desc,
+        x,
+        w_desc,
+        w,
+        conv_desc,
+        algo,
+        workspace,
+        alpha2,
+        z_desc,
+        z,
+        bias_desc,
+        bias,
+        activation_desc,
+        y_desc,
+        y,
+    )
+
+
+@_table("cudnnGetConvolutionBackwardDataAlgorithmMaxCount")
+def _get_convolution_backward_data_algorithm_max_count() -> call.Table:
+    return call.Table(handle=call.Handle(cudnn.Handle), count=call.Output("i32"))
 
 
 @deprecated("cudnnGetConvolutionBackwardDataAlgorithmMaxCount is deprecated")
@@ -785,13 +789,29 @@ def get_convolution_backward_data_algorithm_max_count(handle: cudnn.Handle) -> i
 
     Returns `count`.
     """
-    c_count = call.i32_cell()
-    status = _symbols.cudnnGetConvolutionBackwardDataAlgorithmMaxCount(
-        call.handle(handle, "handle", cudnn.Handle), c_count
-    )
-    if status:
-        raise _error("cudnnGetConvolutionBackwardDataAlgorithmMaxCount", status)
-    return c_count[0]
+    return _get_convolution_backward_data_algorithm_max_count(handle)
+
+
+@_table("cudnnFindConvolutionBackwardDataAlgorithm")
+def _find_convolution_backward_data_algorithm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        w_desc=call.Handle(cudnn.FilterDescriptor),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        dx_desc=call.Handle(cudnn.TensorDescriptor),
+        requested_algo_count=call.Number(
+            "i32",
+            becomes="library.get_convolution_backward_data_algorithm_max_count(handle) if requested_algo_count is library.ConvolutionFwdAlgo.COUNT else requested_algo_count",
+        ),
+        returned_algo_count=call.Counter("i32"),
+        perf_results=call.OutputArray(
+            _codec("@ConvolutionBwdDataAlgoPerf"),
+            "requested_algo_count",
+            "returned_algo_count",
+            as_list=True,
+        ),
+    ).where(call.AlwaysChecked(), gpu.OnHandle("handle"))
 
 
 @deprecated("cudnnFindConvolutionBackwardDataAlgorithm is deprecated")
@@ -811,27 +831,36 @@ def find_convolution_backward_data_algorithm(
 
     Returns `perf_results`.
     """
-    requested_algo_count = (
-        cudnn.get_convolution_backward_data_algorithm_max_count(handle)
-        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
-        else requested_algo_count
+    return _find_convolution_backward_data_algorithm(
+        handle, w_desc, dy_desc, conv_desc, dx_desc, requested_algo_count
     )
-    c_returned_algo_count = call.i32_cell()
-    requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
-    c_perf_results = call.empty(_codec("@ConvolutionBwdDataAlgoPerf"), requested_algo_count)
-    status = _symbols.cudnnFindConvolutionBackwardDataAlgorithm(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
-        requested_algo_count,
-        c_returned_algo_count,
-        c_perf_results,
-    )
-    if status:
-        raise _error("cudnnFindConvolutionBackwardDataAlgorithm", status)
-    return call.items(c_perf_results, c_returned_algo_count[0])
+
+
+@_table("cudnnFindConvolutionBackwardDataAlgorithmEx")
+def _find_convolution_backward_data_algorithm_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        w_desc=call.Handle(cudnn.FilterDescriptor),
+        w=gpu.Operand("w_desc"),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        dy=gpu.Operand("dy_desc"),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        dx_desc=call.Handle(cudnn.TensorDescriptor),
+        dx=gpu.Operand("dx_desc", written=True),
+        requested_algo_count=call.Number(
+            "i32",
+            becomes="library.get_convolution_backward_data_algorithm_max_count(handle) if requested_algo_count is library.ConvolutionFwdAlgo.COUNT else requested_algo_count",
+        ),
+        returned_algo_count=call.Counter("i32"),
+        perf_results=call.OutputArray(
+            _codec("@ConvolutionBwdDataAlgoPerf"),
+            "requested_algo_count",
+            "returned_algo_count",
+            as_list=True,
+        ),
+        workspace=gpu.SizedArray().aligned("16"),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "w", "dy", "dx", "workspace"))
 
 
 @deprecated("cudnnFindConvolutionBackwardDataAlgorithmEx is deprecated")
@@ -860,38 +889,31 @@ def find_convolution_backward_data_algorithm_ex(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     Returns `perf_results`.
     """
-    requested_algo_count = (
-        cudnn.get_convolution_backward_data_algorithm_max_count(handle)
-        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
-        else requested_algo_count
+    return _find_convolution_backward_data_algorithm_ex(
+        handle, w_desc, w, dy_desc, dy, conv_desc, dx_desc, dx, requested_algo_count, workspace
     )
-    c_returned_algo_count = call.i32_cell()
-    requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
-    c_perf_results = call.empty(_codec("@ConvolutionBwdDataAlgoPerf"), requested_algo_count)
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(handle, w, dy, dx, workspace),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-    ):
-        status = _symbols.cudnnFindConvolutionBackwardDataAlgorithmEx(
-            c_handle,
-            call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
-            gpu.operand(w, "w", w_desc),
-            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-            gpu.operand(dy, "dy", dy_desc),
-            call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-            call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
-            gpu.operand(dx, "dx", dx_desc, written=True),
-            requested_algo_count,
-            c_returned_algo_count,
-            c_perf_results,
-            staged_workspace,
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        )
-        if status:
-            raise _error("cudnnFindConvolutionBackwardDataAlgorithmEx", status)
-    return call.items(c_perf_results, c_returned_algo_count[0])
+
+
+@_table("cudnnGetConvolutionBackwardDataAlgorithm_v7")
+def _get_convolution_backward_data_algorithm_v7() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        filter_desc=call.Handle(cudnn.FilterDescriptor),
+        diff_desc=call.Handle(cudnn.TensorDescriptor),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        grad_desc=call.Handle(cudnn.TensorDescriptor),
+        requested_algo_count=call.Number(
+            "i32",
+            becomes="library.get_convolution_backward_data_algorithm_max_count(handle) if requested_algo_count is library.ConvolutionFwdAlgo.COUNT else requested_algo_count",
+        ),
+        returned_algo_count=call.Counter("i32"),
+        perf_results=call.OutputArray(
+            _codec("@ConvolutionBwdDataAlgoPerf"),
+            "requested_algo_count",
+            "returned_algo_count",
+            as_list=True,
+        ),
+    ).where(call.AlwaysChecked())
 
 
 @deprecated("cudnnGetConvolutionBackwardDataAlgorithm_v7 is deprecated")
@@ -911,27 +933,22 @@ def get_convolution_backward_data_algorithm_v7(
 
     Returns `perf_results`.
     """
-    requested_algo_count = (
-        cudnn.get_convolution_backward_data_algorithm_max_count(handle)
-        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
-        else requested_algo_count
+    return _get_convolution_backward_data_algorithm_v7(
+        handle, filter_desc, diff_desc, conv_desc, grad_desc, requested_algo_count
     )
-    c_returned_algo_count = call.i32_cell()
-    requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
-    c_perf_results = call.empty(_codec("@ConvolutionBwdDataAlgoPerf"), requested_algo_count)
-    status = _symbols.cudnnGetConvolutionBackwardDataAlgorithm_v7(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(filter_desc, "filter_desc", cudnn.FilterDescriptor),
-        call.handle(diff_desc, "diff_desc", cudnn.TensorDescriptor),
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.handle(grad_desc, "grad_desc", cudnn.TensorDescriptor),
-        requested_algo_count,
-        c_returned_algo_count,
-        c_perf_results,
+
+
+@_table("cudnnGetConvolutionBackwardDataWorkspaceSize")
+def _get_convolution_backward_data_workspace_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        w_desc=call.Handle(cudnn.FilterDescriptor),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        dx_desc=call.Handle(cudnn.TensorDescriptor),
+        algo=call.Enum(cudnn.ConvolutionBwdDataAlgo),
+        size_in_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cudnnGetConvolutionBackwardDataAlgorithm_v7", status)
-    return call.items(c_perf_results, c_returned_algo_count[0])
 
 
 @deprecated("cudnnGetConvolutionBackwardDataWorkspaceSize is deprecated")
@@ -950,19 +967,28 @@ def get_convolution_backward_data_workspace_size(
 
     Returns `size_in_bytes`.
     """
-    c_size_in_bytes = call.u64_cell()
-    status = _symbols.cudnnGetConvolutionBackwardDataWorkspaceSize(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
-        call.enum(algo, "algo", cudnn.ConvolutionBwdDataAlgo),
-        c_size_in_bytes,
+    return _get_convolution_backward_data_workspace_size(
+        handle, w_desc, dy_desc, conv_desc, dx_desc, algo
     )
-    if status:
-        raise _error("cudnnGetConvolutionBackwardDataWorkspaceSize", status)
-    return c_size_in_bytes[0]
+
+
+@_table("cudnnConvolutionBackwardData")
+def _convolution_backward_data() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        alpha=gpu.Scale("dx_desc"),
+        w_desc=call.Handle(cudnn.FilterDescriptor),
+        w=gpu.Operand("w_desc"),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        dy=gpu.Operand("dy_desc"),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        algo=call.Enum(cudnn.ConvolutionBwdDataAlgo),
+        workspace=gpu.SizedArray().aligned("16"),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+        beta=gpu.Scale("dx_desc"),
+        dx_desc=call.Handle(cudnn.TensorDescriptor),
+        dx=gpu.Operand("dx_desc", written=True),
+    ).where(gpu.OnHandle("handle", "w", "dy", "workspace", "dx"))
 
 
 @deprecated("cudnnConvolutionBackwardData is deprecated")
@@ -993,30 +1019,29 @@ def convolution_backward_data(
     `beta` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
     `dx` is device memory, checked against `dx_desc`. The call may write to it.
     """
-    c_dx_desc = call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor)
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(handle, w, dy, workspace, dx),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-    ):
-        status = _symbols.cudnnConvolutionBackwardData(
-            c_handle,
-            gpu.scale(alpha, "alpha", dx_desc),
-            call.handle(w_desc, "w_desc", cudnn.FilterDescriptor),
-            gpu.operand(w, "w", w_desc),
-            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-            gpu.operand(dy, "dy", dy_desc),
-            call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-            call.enum(algo, "algo", cudnn.ConvolutionBwdDataAlgo),
-            staged_workspace,
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            gpu.scale(beta, "beta", dx_desc),
-            c_dx_desc,
-            gpu.operand(dx, "dx", dx_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnConvolutionBackwardData", status)
+    _convolution_backward_data(
+        handle, alpha, w_desc, w, dy_desc, dy, conv_desc, algo, workspace, beta, dx_desc, dx
+    )
+
+
+@_table("cudnnGetFoldedConvBackwardDataDescriptors")
+def _get_folded_conv_backward_data_descriptors() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        filter_desc=call.Handle(cudnn.FilterDescriptor),
+        diff_desc=call.Handle(cudnn.TensorDescriptor),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        grad_desc=call.Handle(cudnn.TensorDescriptor),
+        transform_format=call.Enum(cudnn.TensorFormat),
+        folded_filter_desc=call.Handle(cudnn.FilterDescriptor, changes=True),
+        padded_diff_desc=call.Handle(cudnn.TensorDescriptor, changes=True),
+        folded_conv_desc=call.Handle(cudnn.ConvolutionDescriptor, changes=True),
+        folded_grad_desc=call.Handle(cudnn.TensorDescriptor, changes=True),
+        filter_fold_trans_desc=call.Handle(cudnn.TensorTransformDescriptor, changes=True),
+        diff_pad_trans_desc=call.Handle(cudnn.TensorTransformDescriptor, changes=True),
+        grad_fold_trans_desc=call.Handle(cudnn.TensorTransformDescriptor, changes=True),
+        grad_unfold_trans_desc=call.Handle(cudnn.TensorTransformDescriptor, changes=True),
+    ).where(call.Requires("is_set(conv_desc)", "conv_desc must have been set"))
 
 
 @deprecated("cudnnGetFoldedConvBackwardDataDescriptors is deprecated")
@@ -1057,32 +1082,27 @@ def get_folded_conv_backward_data_descriptors(
     The call fills in `grad_fold_trans_desc`.
     The call fills in `grad_unfold_trans_desc`.
     """
-    c_conv_desc = call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor)
-    call.require(call.is_set(conv_desc), "conv_desc must have been set")
-    status = _symbols.cudnnGetFoldedConvBackwardDataDescriptors(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(filter_desc, "filter_desc", cudnn.FilterDescriptor),
-        call.handle(diff_desc, "diff_desc", cudnn.TensorDescriptor),
-        c_conv_desc,
-        call.handle(grad_desc, "grad_desc", cudnn.TensorDescriptor),
-        call.enum(transform_format, "transform_format", cudnn.TensorFormat),
-        call.changing(folded_filter_desc, "folded_filter_desc", cudnn.FilterDescriptor),
-        call.changing(padded_diff_desc, "padded_diff_desc", cudnn.TensorDescriptor),
-        call.changing(folded_conv_desc, "folded_conv_desc", cudnn.ConvolutionDescriptor),
-        call.changing(folded_grad_desc, "folded_grad_desc", cudnn.TensorDescriptor),
-        call.changing(
-            filter_fold_trans_desc, "filter_fold_trans_desc", cudnn.TensorTransformDescriptor
-        ),
-        call.changing(diff_pad_trans_desc, "diff_pad_trans_desc", cudnn.TensorTransformDescriptor),
-        call.changing(
-            grad_fold_trans_desc, "grad_fold_trans_desc", cudnn.TensorTransformDescriptor
-        ),
-        call.changing(
-            grad_unfold_trans_desc, "grad_unfold_trans_desc", cudnn.TensorTransformDescriptor
-        ),
+    _get_folded_conv_backward_data_descriptors(
+        handle,
+        filter_desc,
+        diff_desc,
+        conv_desc,
+        grad_desc,
+        transform_format,
+        folded_filter_desc,
+        padded_diff_desc,
+        folded_conv_desc,
+        folded_grad_desc,
+        filter_fold_trans_desc,
+        diff_pad_trans_desc,
+        grad_fold_trans_desc,
+        grad_unfold_trans_desc,
     )
-    if status:
-        raise _error("cudnnGetFoldedConvBackwardDataDescriptors", status)
+
+
+@_table("cudnnGetConvolutionBackwardFilterAlgorithmMaxCount")
+def _get_convolution_backward_filter_algorithm_max_count() -> call.Table:
+    return call.Table(handle=call.Handle(cudnn.Handle), count=call.Output("i32"))
 
 
 @deprecated("cudnnGetConvolutionBackwardFilterAlgorithmMaxCount is deprecated")
@@ -1092,13 +1112,29 @@ def get_convolution_backward_filter_algorithm_max_count(handle: cudnn.Handle) ->
 
     Returns `count`.
     """
-    c_count = call.i32_cell()
-    status = _symbols.cudnnGetConvolutionBackwardFilterAlgorithmMaxCount(
-        call.handle(handle, "handle", cudnn.Handle), c_count
-    )
-    if status:
-        raise _error("cudnnGetConvolutionBackwardFilterAlgorithmMaxCount", status)
-    return c_count[0]
+    return _get_convolution_backward_filter_algorithm_max_count(handle)
+
+
+@_table("cudnnFindConvolutionBackwardFilterAlgorithm")
+def _find_convolution_backward_filter_algorithm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        dw_desc=call.Handle(cudnn.FilterDescriptor),
+        requested_algo_count=call.Number(
+            "i32",
+            becomes="library.get_convolution_backward_filter_algorithm_max_count(handle) if requested_algo_count is library.ConvolutionFwdAlgo.COUNT else requested_algo_count",
+        ),
+        returned_algo_count=call.Counter("i32"),
+        perf_results=call.OutputArray(
+            _codec("@ConvolutionBwdFilterAlgoPerf"),
+            "requested_algo_count",
+            "returned_algo_count",
+            as_list=True,
+        ),
+    ).where(call.AlwaysChecked(), gpu.OnHandle("handle"))
 
 
 @deprecated("cudnnFindConvolutionBackwardFilterAlgorithm is deprecated")
@@ -1118,27 +1154,36 @@ def find_convolution_backward_filter_algorithm(
 
     Returns `perf_results`.
     """
-    requested_algo_count = (
-        cudnn.get_convolution_backward_filter_algorithm_max_count(handle)
-        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
-        else requested_algo_count
+    return _find_convolution_backward_filter_algorithm(
+        handle, x_desc, dy_desc, conv_desc, dw_desc, requested_algo_count
     )
-    c_returned_algo_count = call.i32_cell()
-    requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
-    c_perf_results = call.empty(_codec("@ConvolutionBwdFilterAlgoPerf"), requested_algo_count)
-    status = _symbols.cudnnFindConvolutionBackwardFilterAlgorithm(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.handle(dw_desc, "dw_desc", cudnn.FilterDescriptor),
-        requested_algo_count,
-        c_returned_algo_count,
-        c_perf_results,
-    )
-    if status:
-        raise _error("cudnnFindConvolutionBackwardFilterAlgorithm", status)
-    return call.items(c_perf_results, c_returned_algo_count[0])
+
+
+@_table("cudnnFindConvolutionBackwardFilterAlgorithmEx")
+def _find_convolution_backward_filter_algorithm_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("dy_desc"),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        dw_desc=call.Handle(cudnn.FilterDescriptor),
+        dw=gpu.Operand("dw_desc", written=True),
+        requested_algo_count=call.Number(
+            "i32",
+            becomes="library.get_convolution_backward_filter_algorithm_max_count(handle) if requested_algo_count is library.ConvolutionFwdAlgo.COUNT else requested_algo_count",
+        ),
+        returned_algo_count=call.Counter("i32"),
+        perf_results=call.OutputArray(
+            _codec("@ConvolutionBwdFilterAlgoPerf"),
+            "requested_algo_count",
+            "returned_algo_count",
+            as_list=True,
+        ),
+        workspace=gpu.SizedArray().aligned("16"),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "x", "y", "dw", "workspace"))
 
 
 @deprecated("cudnnFindConvolutionBackwardFilterAlgorithmEx is deprecated")
@@ -1167,38 +1212,31 @@ def find_convolution_backward_filter_algorithm_ex(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     Returns `perf_results`.
     """
-    requested_algo_count = (
-        cudnn.get_convolution_backward_filter_algorithm_max_count(handle)
-        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
-        else requested_algo_count
+    return _find_convolution_backward_filter_algorithm_ex(
+        handle, x_desc, x, dy_desc, y, conv_desc, dw_desc, dw, requested_algo_count, workspace
     )
-    c_returned_algo_count = call.i32_cell()
-    requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
-    c_perf_results = call.empty(_codec("@ConvolutionBwdFilterAlgoPerf"), requested_algo_count)
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(handle, x, y, dw, workspace),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-    ):
-        status = _symbols.cudnnFindConvolutionBackwardFilterAlgorithmEx(
-            c_handle,
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-            gpu.operand(y, "y", dy_desc),
-            call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-            call.handle(dw_desc, "dw_desc", cudnn.FilterDescriptor),
-            gpu.operand(dw, "dw", dw_desc, written=True),
-            requested_algo_count,
-            c_returned_algo_count,
-            c_perf_results,
-            staged_workspace,
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        )
-        if status:
-            raise _error("cudnnFindConvolutionBackwardFilterAlgorithmEx", status)
-    return call.items(c_perf_results, c_returned_algo_count[0])
+
+
+@_table("cudnnGetConvolutionBackwardFilterAlgorithm_v7")
+def _get_convolution_backward_filter_algorithm_v7() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        src_desc=call.Handle(cudnn.TensorDescriptor),
+        diff_desc=call.Handle(cudnn.TensorDescriptor),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        grad_desc=call.Handle(cudnn.FilterDescriptor),
+        requested_algo_count=call.Number(
+            "i32",
+            becomes="library.get_convolution_backward_filter_algorithm_max_count(handle) if requested_algo_count is library.ConvolutionFwdAlgo.COUNT else requested_algo_count",
+        ),
+        returned_algo_count=call.Counter("i32"),
+        perf_results=call.OutputArray(
+            _codec("@ConvolutionBwdFilterAlgoPerf"),
+            "requested_algo_count",
+            "returned_algo_count",
+            as_list=True,
+        ),
+    ).where(call.AlwaysChecked())
 
 
 @deprecated("cudnnGetConvolutionBackwardFilterAlgorithm_v7 is deprecated")
@@ -1218,27 +1256,22 @@ def get_convolution_backward_filter_algorithm_v7(
 
     Returns `perf_results`.
     """
-    requested_algo_count = (
-        cudnn.get_convolution_backward_filter_algorithm_max_count(handle)
-        if requested_algo_count is cudnn.ConvolutionFwdAlgo.COUNT
-        else requested_algo_count
+    return _get_convolution_backward_filter_algorithm_v7(
+        handle, src_desc, diff_desc, conv_desc, grad_desc, requested_algo_count
     )
-    c_returned_algo_count = call.i32_cell()
-    requested_algo_count = call.i32(requested_algo_count, "requested_algo_count")
-    c_perf_results = call.empty(_codec("@ConvolutionBwdFilterAlgoPerf"), requested_algo_count)
-    status = _symbols.cudnnGetConvolutionBackwardFilterAlgorithm_v7(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(src_desc, "src_desc", cudnn.TensorDescriptor),
-        call.handle(diff_desc, "diff_desc", cudnn.TensorDescriptor),
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.handle(grad_desc, "grad_desc", cudnn.FilterDescriptor),
-        requested_algo_count,
-        c_returned_algo_count,
-        c_perf_results,
+
+
+@_table("cudnnGetConvolutionBackwardFilterWorkspaceSize")
+def _get_convolution_backward_filter_workspace_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        grad_desc=call.Handle(cudnn.FilterDescriptor),
+        algo=call.Enum(cudnn.ConvolutionBwdFilterAlgo),
+        size_in_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cudnnGetConvolutionBackwardFilterAlgorithm_v7", status)
-    return call.items(c_perf_results, c_returned_algo_count[0])
 
 
 @deprecated("cudnnGetConvolutionBackwardFilterWorkspaceSize is deprecated")
@@ -1257,19 +1290,28 @@ def get_convolution_backward_filter_workspace_size(
 
     Returns `size_in_bytes`.
     """
-    c_size_in_bytes = call.u64_cell()
-    status = _symbols.cudnnGetConvolutionBackwardFilterWorkspaceSize(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-        call.handle(grad_desc, "grad_desc", cudnn.FilterDescriptor),
-        call.enum(algo, "algo", cudnn.ConvolutionBwdFilterAlgo),
-        c_size_in_bytes,
+    return _get_convolution_backward_filter_workspace_size(
+        handle, x_desc, dy_desc, conv_desc, grad_desc, algo
     )
-    if status:
-        raise _error("cudnnGetConvolutionBackwardFilterWorkspaceSize", status)
-    return c_size_in_bytes[0]
+
+
+@_table("cudnnConvolutionBackwardFilter")
+def _convolution_backward_filter() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        alpha=gpu.Scale("dw_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        dy=gpu.Operand("dy_desc"),
+        conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
+        algo=call.Enum(cudnn.ConvolutionBwdFilterAlgo),
+        workspace=gpu.SizedArray().aligned("16"),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+        beta=gpu.Scale("dw_desc"),
+        dw_desc=call.Handle(cudnn.FilterDescriptor),
+        dw=gpu.Operand("dw_desc", written=True),
+    ).where(gpu.OnHandle("handle", "x", "dy", "workspace", "dw"))
 
 
 @deprecated("cudnnConvolutionBackwardFilter is deprecated")
@@ -1300,30 +1342,22 @@ def convolution_backward_filter(
     `beta` goes as a double if `dw_desc` describes doubles, and otherwise as a float.
     `dw` is device memory, checked against `dw_desc`. The call may write to it.
     """
-    c_dw_desc = call.handle(dw_desc, "dw_desc", cudnn.FilterDescriptor)
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(handle, x, dy, workspace, dw),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-    ):
-        status = _symbols.cudnnConvolutionBackwardFilter(
-            c_handle,
-            gpu.scale(alpha, "alpha", dw_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-            gpu.operand(dy, "dy", dy_desc),
-            call.handle(conv_desc, "conv_desc", cudnn.ConvolutionDescriptor),
-            call.enum(algo, "algo", cudnn.ConvolutionBwdFilterAlgo),
-            staged_workspace,
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            gpu.scale(beta, "beta", dw_desc),
-            c_dw_desc,
-            gpu.operand(dw, "dw", dw_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnConvolutionBackwardFilter", status)
+    _convolution_backward_filter(
+        handle, alpha, x_desc, x, dy_desc, dy, conv_desc, algo, workspace, beta, dw_desc, dw
+    )
+
+
+@_table("cudnnConvolutionBackwardBias")
+def _convolution_backward_bias() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        alpha=gpu.Scale("db_desc"),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        dy=gpu.Operand("dy_desc"),
+        beta=gpu.Scale("db_desc"),
+        db_desc=call.Handle(cudnn.TensorDescriptor),
+        db=gpu.Operand("db_desc", written=True),
+    ).where(gpu.OnHandle("handle", "dy", "db"))
 
 
 @deprecated("cudnnConvolutionBackwardBias is deprecated")
@@ -1345,17 +1379,4 @@ def convolution_backward_bias(
     `beta` goes as a double if `db_desc` describes doubles, and otherwise as a float.
     `db` is device memory, checked against `db_desc`. The call may write to it.
     """
-    c_db_desc = call.handle(db_desc, "db_desc", cudnn.TensorDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, dy, db):
-        status = _symbols.cudnnConvolutionBackwardBias(
-            c_handle,
-            gpu.scale(alpha, "alpha", db_desc),
-            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-            gpu.operand(dy, "dy", dy_desc),
-            gpu.scale(beta, "beta", db_desc),
-            c_db_desc,
-            gpu.operand(db, "db", db_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnConvolutionBackwardBias", status)
+    _convolution_backward_bias(handle, alpha, dy_desc, dy, beta, db_desc, db)

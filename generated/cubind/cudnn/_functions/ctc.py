@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cudnn
 
 __all__ = [
@@ -30,19 +29,29 @@ __all__ = [
 ]
 
 
+@_table("cudnnCreateCTCLossDescriptor")
+def _create_ctc_loss_descriptor() -> call.Table:
+    return call.Table(
+        ctc_loss_desc=call.Output(
+            "ptr", call.Owned(cudnn.CTCLossDescriptor, cudnn._release_cudnnDestroyCTCLossDescriptor)
+        )
+    )
+
+
 def create_ctc_loss_descriptor() -> cudnn.CTCLossDescriptor:
     """`cudnnStatus_t cudnnCreateCTCLossDescriptor(cudnnCTCLossDescriptor_t *ctcLossDesc)`
 
     Returns `ctc_loss_desc`. The caller owns `ctc_loss_desc`, and may close it.
     """
-    c_ctc_loss_desc = call.pointer_cell()
-    status = _symbols.cudnnCreateCTCLossDescriptor(c_ctc_loss_desc)
-    if status:
-        raise _error("cudnnCreateCTCLossDescriptor", status)
-    ctc_loss_desc = cudnn.CTCLossDescriptor._owning(
-        c_ctc_loss_desc[0], cudnn._release_cudnnDestroyCTCLossDescriptor
+    return _create_ctc_loss_descriptor()
+
+
+@_table("cudnnSetCTCLossDescriptor")
+def _set_ctc_loss_descriptor() -> call.Table:
+    return call.Table(
+        ctc_loss_desc=call.Handle(cudnn.CTCLossDescriptor, changes=True),
+        comp_type=call.Enum(cudnn.DataType),
     )
-    return ctc_loss_desc
 
 
 @deprecated("cudnnSetCTCLossDescriptor is deprecated")
@@ -52,12 +61,17 @@ def set_ctc_loss_descriptor(
     """`cudnnStatus_t cudnnSetCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t compType)`
     """
-    status = _symbols.cudnnSetCTCLossDescriptor(
-        call.changing(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
-        call.enum(comp_type, "comp_type", cudnn.DataType),
+    _set_ctc_loss_descriptor(ctc_loss_desc, comp_type)
+
+
+@_table("cudnnSetCTCLossDescriptorEx")
+def _set_ctc_loss_descriptor_ex() -> call.Table:
+    return call.Table(
+        ctc_loss_desc=call.Handle(cudnn.CTCLossDescriptor, changes=True),
+        comp_type=call.Enum(cudnn.DataType),
+        norm_mode=call.Enum(cudnn.LossNormalizationMode),
+        grad_mode=call.Enum(cudnn.NanPropagation),
     )
-    if status:
-        raise _error("cudnnSetCTCLossDescriptor", status)
 
 
 @deprecated("cudnnSetCTCLossDescriptorEx is deprecated")
@@ -71,14 +85,18 @@ def set_ctc_loss_descriptor_ex(
     cudnnDataType_t compType, cudnnLossNormalizationMode_t normMode,
     cudnnNanPropagation_t gradMode)`
     """
-    status = _symbols.cudnnSetCTCLossDescriptorEx(
-        call.changing(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
-        call.enum(comp_type, "comp_type", cudnn.DataType),
-        call.enum(norm_mode, "norm_mode", cudnn.LossNormalizationMode),
-        call.enum(grad_mode, "grad_mode", cudnn.NanPropagation),
+    _set_ctc_loss_descriptor_ex(ctc_loss_desc, comp_type, norm_mode, grad_mode)
+
+
+@_table("cudnnSetCTCLossDescriptor_v8")
+def _set_ctc_loss_descriptor_v8() -> call.Table:
+    return call.Table(
+        ctc_loss_desc=call.Handle(cudnn.CTCLossDescriptor, changes=True),
+        comp_type=call.Enum(cudnn.DataType),
+        norm_mode=call.Enum(cudnn.LossNormalizationMode),
+        grad_mode=call.Enum(cudnn.NanPropagation),
+        max_label_length=call.Number("i32"),
     )
-    if status:
-        raise _error("cudnnSetCTCLossDescriptorEx", status)
 
 
 @deprecated("cudnnSetCTCLossDescriptor_v8 is deprecated")
@@ -93,15 +111,18 @@ def set_ctc_loss_descriptor_v8(
     cudnnDataType_t compType, cudnnLossNormalizationMode_t normMode,
     cudnnNanPropagation_t gradMode, int maxLabelLength)`
     """
-    status = _symbols.cudnnSetCTCLossDescriptor_v8(
-        call.changing(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
-        call.enum(comp_type, "comp_type", cudnn.DataType),
-        call.enum(norm_mode, "norm_mode", cudnn.LossNormalizationMode),
-        call.enum(grad_mode, "grad_mode", cudnn.NanPropagation),
-        call.i32(max_label_length, "max_label_length"),
+    _set_ctc_loss_descriptor_v8(ctc_loss_desc, comp_type, norm_mode, grad_mode, max_label_length)
+
+
+@_table("cudnnSetCTCLossDescriptor_v9")
+def _set_ctc_loss_descriptor_v9() -> call.Table:
+    return call.Table(
+        ctc_loss_desc=call.Handle(cudnn.CTCLossDescriptor, changes=True),
+        comp_type=call.Enum(cudnn.DataType),
+        norm_mode=call.Enum(cudnn.LossNormalizationMode),
+        ctc_grad_mode=call.Enum(cudnn.CTCGradMode),
+        max_label_length=call.Number("i32"),
     )
-    if status:
-        raise _error("cudnnSetCTCLossDescriptor_v8", status)
 
 
 def set_ctc_loss_descriptor_v9(
@@ -115,15 +136,17 @@ def set_ctc_loss_descriptor_v9(
     cudnnDataType_t compType, cudnnLossNormalizationMode_t normMode,
     cudnnCTCGradMode_t ctcGradMode, int maxLabelLength)`
     """
-    status = _symbols.cudnnSetCTCLossDescriptor_v9(
-        call.changing(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
-        call.enum(comp_type, "comp_type", cudnn.DataType),
-        call.enum(norm_mode, "norm_mode", cudnn.LossNormalizationMode),
-        call.enum(ctc_grad_mode, "ctc_grad_mode", cudnn.CTCGradMode),
-        call.i32(max_label_length, "max_label_length"),
+    _set_ctc_loss_descriptor_v9(
+        ctc_loss_desc, comp_type, norm_mode, ctc_grad_mode, max_label_length
     )
-    if status:
-        raise _error("cudnnSetCTCLossDescriptor_v9", status)
+
+
+@_table("cudnnGetCTCLossDescriptor")
+def _get_ctc_loss_descriptor() -> call.Table:
+    return call.Table(
+        ctc_loss_desc=call.Handle(cudnn.CTCLossDescriptor),
+        comp_type=call.Output("u32", cudnn.DataType),
+    )
 
 
 @deprecated("cudnnGetCTCLossDescriptor is deprecated")
@@ -133,13 +156,17 @@ def get_ctc_loss_descriptor(ctc_loss_desc: cudnn.CTCLossDescriptor) -> cudnn.Dat
 
     Returns `comp_type`.
     """
-    c_comp_type = call.u32_cell()
-    status = _symbols.cudnnGetCTCLossDescriptor(
-        call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor), c_comp_type
+    return _get_ctc_loss_descriptor(ctc_loss_desc)
+
+
+@_table("cudnnGetCTCLossDescriptorEx")
+def _get_ctc_loss_descriptor_ex() -> call.Table:
+    return call.Table(
+        ctc_loss_desc=call.Handle(cudnn.CTCLossDescriptor),
+        comp_type=call.Output("u32", cudnn.DataType),
+        norm_mode=call.Output("u32", cudnn.LossNormalizationMode),
+        grad_mode=call.Output("u32", cudnn.NanPropagation),
     )
-    if status:
-        raise _error("cudnnGetCTCLossDescriptor", status)
-    return cudnn.DataType(c_comp_type[0])
 
 
 @deprecated("cudnnGetCTCLossDescriptorEx is deprecated")
@@ -152,21 +179,17 @@ def get_ctc_loss_descriptor_ex(
 
     Returns `comp_type`, `norm_mode` and `grad_mode`.
     """
-    c_comp_type = call.u32_cell()
-    c_norm_mode = call.u32_cell()
-    c_grad_mode = call.u32_cell()
-    status = _symbols.cudnnGetCTCLossDescriptorEx(
-        call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
-        c_comp_type,
-        c_norm_mode,
-        c_grad_mode,
-    )
-    if status:
-        raise _error("cudnnGetCTCLossDescriptorEx", status)
-    return (
-        cudnn.DataType(c_comp_type[0]),
-        cudnn.LossNormalizationMode(c_norm_mode[0]),
-        cudnn.NanPropagation(c_grad_mode[0]),
+    return _get_ctc_loss_descriptor_ex(ctc_loss_desc)
+
+
+@_table("cudnnGetCTCLossDescriptor_v8")
+def _get_ctc_loss_descriptor_v8() -> call.Table:
+    return call.Table(
+        ctc_loss_desc=call.Handle(cudnn.CTCLossDescriptor),
+        comp_type=call.Output("u32", cudnn.DataType),
+        norm_mode=call.Output("u32", cudnn.LossNormalizationMode),
+        grad_mode=call.Output("u32", cudnn.NanPropagation),
+        max_label_length=call.Output("i32"),
     )
 
 
@@ -180,24 +203,17 @@ def get_ctc_loss_descriptor_v8(
 
     Returns `comp_type`, `norm_mode`, `grad_mode` and `max_label_length`.
     """
-    c_comp_type = call.u32_cell()
-    c_norm_mode = call.u32_cell()
-    c_grad_mode = call.u32_cell()
-    c_max_label_length = call.i32_cell()
-    status = _symbols.cudnnGetCTCLossDescriptor_v8(
-        call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
-        c_comp_type,
-        c_norm_mode,
-        c_grad_mode,
-        c_max_label_length,
-    )
-    if status:
-        raise _error("cudnnGetCTCLossDescriptor_v8", status)
-    return (
-        cudnn.DataType(c_comp_type[0]),
-        cudnn.LossNormalizationMode(c_norm_mode[0]),
-        cudnn.NanPropagation(c_grad_mode[0]),
-        c_max_label_length[0],
+    return _get_ctc_loss_descriptor_v8(ctc_loss_desc)
+
+
+@_table("cudnnGetCTCLossDescriptor_v9")
+def _get_ctc_loss_descriptor_v9() -> call.Table:
+    return call.Table(
+        ctc_loss_desc=call.Handle(cudnn.CTCLossDescriptor),
+        comp_type=call.Output("u32", cudnn.DataType),
+        norm_mode=call.Output("u32", cudnn.LossNormalizationMode),
+        ctc_grad_mode=call.Output("u32", cudnn.CTCGradMode),
+        max_label_length=call.Output("i32"),
     )
 
 
@@ -210,24 +226,32 @@ def get_ctc_loss_descriptor_v9(
 
     Returns `comp_type`, `norm_mode`, `ctc_grad_mode` and `max_label_length`.
     """
-    c_comp_type = call.u32_cell()
-    c_norm_mode = call.u32_cell()
-    c_ctc_grad_mode = call.u32_cell()
-    c_max_label_length = call.i32_cell()
-    status = _symbols.cudnnGetCTCLossDescriptor_v9(
-        call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
-        c_comp_type,
-        c_norm_mode,
-        c_ctc_grad_mode,
-        c_max_label_length,
-    )
-    if status:
-        raise _error("cudnnGetCTCLossDescriptor_v9", status)
-    return (
-        cudnn.DataType(c_comp_type[0]),
-        cudnn.LossNormalizationMode(c_norm_mode[0]),
-        cudnn.CTCGradMode(c_ctc_grad_mode[0]),
-        c_max_label_length[0],
+    return _get_ctc_loss_descriptor_v9(ctc_loss_desc)
+
+
+@_table("cudnnCTCLoss")
+def _ctc_loss() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        probs_desc=call.Handle(cudnn.TensorDescriptor),
+        probs=gpu.Operand("probs_desc"),
+        host_labels=call.Sequence(_codec("i32"), at_least="sum(host_label_lengths)"),
+        host_label_lengths=call.Sequence(_codec("i32"), length="probs_desc.dims[1]"),
+        host_input_lengths=call.Sequence(_codec("i32"), length="probs_desc.dims[1]"),
+        costs=gpu.Array("gpu.layout(probs_desc)[0]", "probs_desc.dims[1]", written=True),
+        gradients_desc=call.Handle(cudnn.TensorDescriptor, optional="gradients is None"),
+        gradients=gpu.Operand("gradients_desc", written=True, optional="gradients_desc is None"),
+        algo=call.Enum(cudnn.CTCLossAlgo),
+        ctc_loss_desc=call.Handle(cudnn.CTCLossDescriptor),
+        workspace=gpu.SizedArray().aligned("16"),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "not len(host_label_lengths) or min(host_label_lengths) >= 0",
+            "host_label_lengths must not be negative",
+        ),
+        gpu.OnHandle("handle", "probs", "costs", "gradients", "workspace"),
     )
 
 
@@ -262,62 +286,56 @@ def ctc_loss(
     it. `gradients` may be None only where the call does not use it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    c_probs_desc = call.handle(probs_desc, "probs_desc", cudnn.TensorDescriptor)
-    c_host_label_lengths = call.sequence(
-        host_label_lengths, "host_label_lengths", _codec("i32"), length=probs_desc.dims[1]
+    _ctc_loss(
+        handle,
+        probs_desc,
+        probs,
+        host_labels,
+        host_label_lengths,
+        host_input_lengths,
+        costs,
+        gradients_desc,
+        gradients,
+        algo,
+        ctc_loss_desc,
+        workspace,
     )
-    c_host_labels = call.sequence(
-        host_labels, "host_labels", _codec("i32"), at_least=sum(c_host_label_lengths)
+
+
+@_table("cudnnCTCLoss_v8")
+def _ctc_loss_v8() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        algo=call.Enum(cudnn.CTCLossAlgo),
+        ctc_loss_desc=call.Handle(cudnn.CTCLossDescriptor),
+        probs_desc=call.Handle(cudnn.TensorDescriptor),
+        probs=gpu.Operand("probs_desc"),
+        labels=gpu.Array("int32", "gpu.device_sum(handle, label_lengths, probs_desc.dims[1])"),
+        label_lengths=gpu.Array("int32", "probs_desc.dims[1]"),
+        input_lengths=gpu.Array("int32", "probs_desc.dims[1]"),
+        costs=gpu.Array("gpu.layout(probs_desc)[0]", "probs_desc.dims[1]", written=True),
+        gradients_desc=call.Handle(cudnn.TensorDescriptor, optional="gradients is None"),
+        gradients=gpu.Operand("gradients_desc", written=True, optional="gradients_desc is None"),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+        workspace=gpu.SizedArray().aligned("16"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires("is_set(ctc_loss_desc)", "ctc_loss_desc must have been set"),
+        call.Requires(
+            "workspace_size_in_bytes >= library.get_ctc_loss_workspace_size_v8(handle, algo, ctc_loss_desc, probs_desc, gradients_desc)",
+            "workspace must be as large as cuDNN asks",
+        ),
+        gpu.OnHandle(
+            "handle",
+            "probs",
+            "labels",
+            "label_lengths",
+            "input_lengths",
+            "costs",
+            "gradients",
+            "workspace",
+        ),
     )
-    c_host_input_lengths = call.sequence(
-        host_input_lengths, "host_input_lengths", _codec("i32"), length=probs_desc.dims[1]
-    )
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    call.require(
-        not len(c_host_label_lengths) or min(c_host_label_lengths) >= 0,
-        "host_label_lengths must not be negative",
-    )
-    if gradients_desc is None:
-        call.absent("gradients_desc", gradients is None)
-    c_gradients_desc = (
-        None
-        if gradients_desc is None
-        else call.handle(gradients_desc, "gradients_desc", cudnn.TensorDescriptor)
-    )
-    if gradients is None:
-        call.absent("gradients", gradients_desc is None)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(handle, probs, costs, gradients, workspace),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-    ):
-        status = _symbols.cudnnCTCLoss(
-            c_handle,
-            c_probs_desc,
-            gpu.operand(probs, "probs", probs_desc),
-            c_host_labels,
-            c_host_label_lengths,
-            c_host_input_lengths,
-            gpu.device(
-                costs,
-                "costs",
-                gpu.layout(probs_desc)[0],
-                call.itemsize(gpu.layout(probs_desc)[0]) * probs_desc.dims[1],
-                written=True,
-            ),
-            c_gradients_desc,
-            (
-                None
-                if gradients is None
-                else gpu.operand(gradients, "gradients", gradients_desc, written=True)
-            ),
-            call.enum(algo, "algo", cudnn.CTCLossAlgo),
-            call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
-            staged_workspace,
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-        )
-        if status:
-            raise _error("cudnnCTCLoss", status)
 
 
 def ctc_loss_v8(
@@ -352,65 +370,35 @@ def ctc_loss_v8(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `workspace` must be as large as cuDNN asks.
     """
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    c_probs_desc = call.handle(probs_desc, "probs_desc", cudnn.TensorDescriptor)
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_ctc_loss_desc = call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor)
-    call.require(call.is_set(ctc_loss_desc), "ctc_loss_desc must have been set")
-    if gradients_desc is None:
-        call.absent("gradients_desc", gradients is None)
-    c_gradients_desc = (
-        None
-        if gradients_desc is None
-        else call.handle(gradients_desc, "gradients_desc", cudnn.TensorDescriptor)
+    _ctc_loss_v8(
+        handle,
+        algo,
+        ctc_loss_desc,
+        probs_desc,
+        probs,
+        labels,
+        label_lengths,
+        input_lengths,
+        costs,
+        gradients_desc,
+        gradients,
+        workspace,
     )
-    if gradients is None:
-        call.absent("gradients", gradients_desc is None)
-    call.require(
-        c_workspace.size
-        >= cudnn.get_ctc_loss_workspace_size_v8(
-            handle, algo, ctc_loss_desc, probs_desc, gradients_desc
-        ),
-        "workspace must be as large as cuDNN asks",
-    )
-    with (
-        gpu.on_handle(
-            handle, probs, labels, label_lengths, input_lengths, costs, gradients, workspace
-        ),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-    ):
-        status = _symbols.cudnnCTCLoss_v8(
-            c_handle,
-            call.enum(algo, "algo", cudnn.CTCLossAlgo),
-            c_ctc_loss_desc,
-            c_probs_desc,
-            gpu.operand(probs, "probs", probs_desc),
-            gpu.device(
-                labels,
-                "labels",
-                "int32",
-                4 * gpu.device_sum(handle, label_lengths, probs_desc.dims[1]),
-            ),
-            gpu.device(label_lengths, "label_lengths", "int32", 4 * probs_desc.dims[1]),
-            gpu.device(input_lengths, "input_lengths", "int32", 4 * probs_desc.dims[1]),
-            gpu.device(
-                costs,
-                "costs",
-                gpu.layout(probs_desc)[0],
-                call.itemsize(gpu.layout(probs_desc)[0]) * probs_desc.dims[1],
-                written=True,
-            ),
-            c_gradients_desc,
-            (
-                None
-                if gradients is None
-                else gpu.operand(gradients, "gradients", gradients_desc, written=True)
-            ),
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            staged_workspace,
-        )
-        if status:
-            raise _error("cudnnCTCLoss_v8", status)
+
+
+@_table("cudnnGetCTCLossWorkspaceSize")
+def _get_ctc_loss_workspace_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        probs_desc=call.Handle(cudnn.TensorDescriptor),
+        gradients_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        labels=call.Sequence(_codec("i32"), at_least="sum(label_lengths)"),
+        label_lengths=call.Sequence(_codec("i32"), length="probs_desc.dims[1]"),
+        input_lengths=call.Sequence(_codec("i32"), length="probs_desc.dims[1]"),
+        algo=call.Enum(cudnn.CTCLossAlgo),
+        ctc_loss_desc=call.Handle(cudnn.CTCLossDescriptor),
+        size_in_bytes=call.Output("u64"),
+    ).where(call.AlwaysChecked())
 
 
 def get_ctc_loss_workspace_size(
@@ -433,33 +421,28 @@ def get_ctc_loss_workspace_size(
     `input_lengths` is a sequence on the host, of length `probs_desc.dims[1]`.
     Returns `size_in_bytes`.
     """
-    c_probs_desc = call.handle(probs_desc, "probs_desc", cudnn.TensorDescriptor)
-    c_label_lengths = call.sequence(
-        label_lengths, "label_lengths", _codec("i32"), length=probs_desc.dims[1]
+    return _get_ctc_loss_workspace_size(
+        handle,
+        probs_desc,
+        gradients_desc,
+        labels,
+        label_lengths,
+        input_lengths,
+        algo,
+        ctc_loss_desc,
     )
-    c_labels = call.sequence(labels, "labels", _codec("i32"), at_least=sum(c_label_lengths))
-    c_input_lengths = call.sequence(
-        input_lengths, "input_lengths", _codec("i32"), length=probs_desc.dims[1]
+
+
+@_table("cudnnGetCTCLossWorkspaceSize_v8")
+def _get_ctc_loss_workspace_size_v8() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        algo=call.Enum(cudnn.CTCLossAlgo),
+        ctc_loss_desc=call.Handle(cudnn.CTCLossDescriptor),
+        probs_desc=call.Handle(cudnn.TensorDescriptor),
+        gradients_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        size_in_bytes=call.Output("u64"),
     )
-    c_size_in_bytes = call.u64_cell()
-    status = _symbols.cudnnGetCTCLossWorkspaceSize(
-        call.handle(handle, "handle", cudnn.Handle),
-        c_probs_desc,
-        (
-            None
-            if gradients_desc is None
-            else call.handle(gradients_desc, "gradients_desc", cudnn.TensorDescriptor)
-        ),
-        c_labels,
-        c_label_lengths,
-        c_input_lengths,
-        call.enum(algo, "algo", cudnn.CTCLossAlgo),
-        call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
-        c_size_in_bytes,
-    )
-    if status:
-        raise _error("cudnnGetCTCLossWorkspaceSize", status)
-    return c_size_in_bytes[0]
 
 
 def get_ctc_loss_workspace_size_v8(
@@ -476,19 +459,4 @@ def get_ctc_loss_workspace_size_v8(
 
     Returns `size_in_bytes`.
     """
-    c_size_in_bytes = call.u64_cell()
-    status = _symbols.cudnnGetCTCLossWorkspaceSize_v8(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(algo, "algo", cudnn.CTCLossAlgo),
-        call.handle(ctc_loss_desc, "ctc_loss_desc", cudnn.CTCLossDescriptor),
-        call.handle(probs_desc, "probs_desc", cudnn.TensorDescriptor),
-        (
-            None
-            if gradients_desc is None
-            else call.handle(gradients_desc, "gradients_desc", cudnn.TensorDescriptor)
-        ),
-        c_size_in_bytes,
-    )
-    if status:
-        raise _error("cudnnGetCTCLossWorkspaceSize_v8", status)
-    return c_size_in_bytes[0]
+    return _get_ctc_loss_workspace_size_v8(handle, algo, ctc_loss_desc, probs_desc, gradients_desc)

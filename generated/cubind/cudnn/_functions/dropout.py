@@ -6,8 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import gpu
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cudnn
 
 __all__ = [
@@ -22,19 +21,26 @@ __all__ = [
 ]
 
 
+@_table("cudnnCreateDropoutDescriptor")
+def _create_dropout_descriptor() -> call.Table:
+    return call.Table(
+        dropout_desc=call.Output(
+            "ptr", call.Owned(cudnn.DropoutDescriptor, cudnn._release_cudnnDestroyDropoutDescriptor)
+        )
+    )
+
+
 def create_dropout_descriptor() -> cudnn.DropoutDescriptor:
     """`cudnnStatus_t cudnnCreateDropoutDescriptor(cudnnDropoutDescriptor_t *dropoutDesc)`
 
     Returns `dropout_desc`. The caller owns `dropout_desc`, and may close it.
     """
-    c_dropout_desc = call.pointer_cell()
-    status = _symbols.cudnnCreateDropoutDescriptor(c_dropout_desc)
-    if status:
-        raise _error("cudnnCreateDropoutDescriptor", status)
-    dropout_desc = cudnn.DropoutDescriptor._owning(
-        c_dropout_desc[0], cudnn._release_cudnnDestroyDropoutDescriptor
-    )
-    return dropout_desc
+    return _create_dropout_descriptor()
+
+
+@_table("cudnnDropoutGetStatesSize")
+def _dropout_get_states_size() -> call.Table:
+    return call.Table(handle=call.Handle(cudnn.Handle), size_in_bytes=call.Output("u64"))
 
 
 def dropout_get_states_size(handle: cudnn.Handle) -> int:
@@ -42,13 +48,12 @@ def dropout_get_states_size(handle: cudnn.Handle) -> int:
 
     Returns `size_in_bytes`.
     """
-    c_size_in_bytes = call.u64_cell()
-    status = _symbols.cudnnDropoutGetStatesSize(
-        call.handle(handle, "handle", cudnn.Handle), c_size_in_bytes
-    )
-    if status:
-        raise _error("cudnnDropoutGetStatesSize", status)
-    return c_size_in_bytes[0]
+    return _dropout_get_states_size(handle)
+
+
+@_table("cudnnDropoutGetReserveSpaceSize")
+def _dropout_get_reserve_space_size() -> call.Table:
+    return call.Table(x_desc=call.Handle(cudnn.TensorDescriptor), size_in_bytes=call.Output("u64"))
 
 
 def dropout_get_reserve_space_size(x_desc: cudnn.TensorDescriptor) -> int:
@@ -57,13 +62,31 @@ def dropout_get_reserve_space_size(x_desc: cudnn.TensorDescriptor) -> int:
 
     Returns `size_in_bytes`.
     """
-    c_size_in_bytes = call.u64_cell()
-    status = _symbols.cudnnDropoutGetReserveSpaceSize(
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor), c_size_in_bytes
+    return _dropout_get_reserve_space_size(x_desc)
+
+
+@_table("cudnnSetDropoutDescriptor")
+def _set_dropout_descriptor() -> call.Table:
+    return call.Table(
+        dropout_desc=call.Handle(cudnn.DropoutDescriptor, changes=True),
+        handle=call.Handle(cudnn.Handle),
+        dropout=call.Number("f32"),
+        states=gpu.SizedArray(),
+        state_size_in_bytes=call.Number("u64", value="_states.size"),
+        seed=call.Number("u64"),
+    ).where(
+        gpu.OnHandle("handle", "states"),
+        call.Keep("dropout_desc", "states is None", "_states"),
+        call.Remember(
+            "dropout_desc",
+            {
+                "handle": "handle",
+                "dropout": "dropout",
+                "states": "(_states.address, _states.size)",
+                "seed": "seed",
+            },
+        ),
     )
-    if status:
-        raise _error("cudnnDropoutGetReserveSpaceSize", status)
-    return c_size_in_bytes[0]
 
 
 def set_dropout_descriptor(
@@ -80,26 +103,30 @@ def set_dropout_descriptor(
     `states` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `dropout_desc` keeps `states` alive.
     """
-    c_states = gpu.device_sized(states, "states")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, states):
-        status = _symbols.cudnnSetDropoutDescriptor(
-            call.changing(dropout_desc, "dropout_desc", cudnn.DropoutDescriptor),
-            c_handle,
-            call.f32(dropout, "dropout"),
-            c_states,
-            call.u64(c_states.size, "state_size_in_bytes"),
-            call.u64(seed, "seed"),
-        )
-        if status:
-            raise _error("cudnnSetDropoutDescriptor", status)
-    call.keep(dropout_desc, states is None, c_states)
-    call.remember(
-        dropout_desc,
-        handle=handle,
-        dropout=dropout,
-        states=(c_states.address, c_states.size),
-        seed=seed,
+    _set_dropout_descriptor(dropout_desc, handle, dropout, states, seed)
+
+
+@_table("cudnnRestoreDropoutDescriptor")
+def _restore_dropout_descriptor() -> call.Table:
+    return call.Table(
+        dropout_desc=call.Handle(cudnn.DropoutDescriptor),
+        handle=call.Handle(cudnn.Handle),
+        dropout=call.Number("f32"),
+        states=gpu.SizedArray(),
+        state_size_in_bytes=call.Number("u64", value="_states.size"),
+        seed=call.Number("u64"),
+    ).where(
+        gpu.OnHandle("handle", "states"),
+        call.Keep("dropout_desc", "states is None", "_states"),
+        call.Remember(
+            "dropout_desc",
+            {
+                "handle": "handle",
+                "dropout": "dropout",
+                "states": "(_states.address, _states.size)",
+                "seed": "seed",
+            },
+        ),
     )
 
 
@@ -117,26 +144,17 @@ def restore_dropout_descriptor(
     `states` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `dropout_desc` keeps `states` alive.
     """
-    c_states = gpu.device_sized(states, "states")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, states):
-        status = _symbols.cudnnRestoreDropoutDescriptor(
-            call.handle(dropout_desc, "dropout_desc", cudnn.DropoutDescriptor),
-            c_handle,
-            call.f32(dropout, "dropout"),
-            c_states,
-            call.u64(c_states.size, "state_size_in_bytes"),
-            call.u64(seed, "seed"),
-        )
-        if status:
-            raise _error("cudnnRestoreDropoutDescriptor", status)
-    call.keep(dropout_desc, states is None, c_states)
-    call.remember(
-        dropout_desc,
-        handle=handle,
-        dropout=dropout,
-        states=(c_states.address, c_states.size),
-        seed=seed,
+    _restore_dropout_descriptor(dropout_desc, handle, dropout, states, seed)
+
+
+@_table("cudnnGetDropoutDescriptor")
+def _get_dropout_descriptor() -> call.Table:
+    return call.Table(
+        dropout_desc=call.Handle(cudnn.DropoutDescriptor),
+        handle=call.Handle(cudnn.Handle),
+        dropout=call.Output("f32"),
+        states=call.Output("ptr", call.as_address),
+        seed=call.Output("u64"),
     )
 
 
@@ -148,19 +166,21 @@ def get_dropout_descriptor(
 
     Returns `dropout`, `states` and `seed`.
     """
-    c_dropout = call.f32_cell()
-    c_states = call.pointer_cell()
-    c_seed = call.u64_cell()
-    status = _symbols.cudnnGetDropoutDescriptor(
-        call.handle(dropout_desc, "dropout_desc", cudnn.DropoutDescriptor),
-        call.handle(handle, "handle", cudnn.Handle),
-        c_dropout,
-        c_states,
-        c_seed,
-    )
-    if status:
-        raise _error("cudnnGetDropoutDescriptor", status)
-    return c_dropout[0], c_states[0] or 0, c_seed[0]
+    return _get_dropout_descriptor(dropout_desc, handle)
+
+
+@_table("cudnnDropoutForward")
+def _dropout_forward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        dropout_desc=call.Handle(cudnn.DropoutDescriptor),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc", written=True),
+        reserve_space=gpu.SizedArray(),
+        reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
+    ).where(gpu.OnHandle("handle", "x", "y", "reserve_space"))
 
 
 def dropout_forward(
@@ -181,21 +201,21 @@ def dropout_forward(
     `y` is device memory, checked against `y_desc`. The call may write to it.
     `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, y, reserve_space):
-        status = _symbols.cudnnDropoutForward(
-            c_handle,
-            call.handle(dropout_desc, "dropout_desc", cudnn.DropoutDescriptor),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-            gpu.operand(y, "y", y_desc, written=True),
-            c_reserve_space,
-            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
-        )
-        if status:
-            raise _error("cudnnDropoutForward", status)
+    _dropout_forward(handle, dropout_desc, x_desc, x, y_desc, y, reserve_space)
+
+
+@_table("cudnnDropoutBackward")
+def _dropout_backward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        dropout_desc=call.Handle(cudnn.DropoutDescriptor),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        dy=gpu.Operand("dy_desc"),
+        dx_desc=call.Handle(cudnn.TensorDescriptor),
+        dx=gpu.Operand("dx_desc", written=True),
+        reserve_space=gpu.SizedArray(),
+        reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
+    ).where(gpu.OnHandle("handle", "dy", "dx", "reserve_space"))
 
 
 def dropout_backward(
@@ -216,18 +236,4 @@ def dropout_backward(
     `dx` is device memory, checked against `dx_desc`. The call may write to it.
     `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, dy, dx, reserve_space):
-        status = _symbols.cudnnDropoutBackward(
-            c_handle,
-            call.handle(dropout_desc, "dropout_desc", cudnn.DropoutDescriptor),
-            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-            gpu.operand(dy, "dy", dy_desc),
-            call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
-            gpu.operand(dx, "dx", dx_desc, written=True),
-            c_reserve_space,
-            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
-        )
-        if status:
-            raise _error("cudnnDropoutBackward", status)
+    _dropout_backward(handle, dropout_desc, dy_desc, dy, dx_desc, dx, reserve_space)

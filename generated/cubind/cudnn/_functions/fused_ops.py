@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cudnn
 
 __all__ = [
@@ -26,6 +25,19 @@ __all__ = [
 ]
 
 
+@_table("cudnnCreateFusedOpsConstParamPack")
+def _create_fused_ops_const_param_pack() -> call.Table:
+    return call.Table(
+        const_pack=call.Output(
+            "ptr",
+            call.Owned(
+                cudnn.FusedOpsConstParamPack, cudnn._release_cudnnDestroyFusedOpsConstParamPack
+            ),
+        ),
+        ops=call.Enum(cudnn.FusedOps),
+    ).where(call.Remember("const_pack", {"ops": "library.FusedOps(int(ops))"}))
+
+
 @deprecated("cudnnCreateFusedOpsConstParamPack is deprecated")
 def create_fused_ops_const_param_pack(
     ops: cudnn.FusedOps | hints.PlainInt,
@@ -35,17 +47,16 @@ def create_fused_ops_const_param_pack(
 
     Returns `const_pack`. The caller owns `const_pack`, and may close it.
     """
-    c_const_pack = call.pointer_cell()
-    status = _symbols.cudnnCreateFusedOpsConstParamPack(
-        c_const_pack, call.enum(ops, "ops", cudnn.FusedOps)
-    )
-    if status:
-        raise _error("cudnnCreateFusedOpsConstParamPack", status)
-    const_pack = cudnn.FusedOpsConstParamPack._owning(
-        c_const_pack[0], cudnn._release_cudnnDestroyFusedOpsConstParamPack
-    )
-    call.remember(const_pack, ops=cudnn.FusedOps(int(ops)))
-    return const_pack
+    return _create_fused_ops_const_param_pack(ops)
+
+
+@_table("cudnnSetFusedOpsConstParamPackAttribute")
+def _set_fused_ops_const_param_pack_attribute() -> call.Table:
+    return call.Table(
+        const_pack=call.Handle(cudnn.FusedOpsConstParamPack, changes=True),
+        param_label=call.Enum(cudnn.FusedOpsConstParamLabel),
+        param=call.Attribute(_codec, cudnn._FUSED_OPS_CONST_PARAM_LABEL_TYPES, "param_label"),
+    ).where(call.Keep("const_pack", "param_label", "(param, _param)"))
 
 
 @deprecated("cudnnSetFusedOpsConstParamPackAttribute is deprecated")
@@ -59,16 +70,17 @@ def set_fused_ops_const_param_pack_attribute(
 
     The type of `param` depends on `param_label`. `const_pack` keeps `param` alive.
     """
-    param_label = call.enum(param_label, "param_label", cudnn.FusedOpsConstParamLabel)
-    c_param = call.Attribute(
-        _codec, cudnn._FUSED_OPS_CONST_PARAM_LABEL_TYPES, param_label, "param"
-    ).write(param)
-    status = _symbols.cudnnSetFusedOpsConstParamPackAttribute(
-        call.changing(const_pack, "const_pack", cudnn.FusedOpsConstParamPack), param_label, c_param
+    _set_fused_ops_const_param_pack_attribute(const_pack, param_label, param)
+
+
+@_table("cudnnGetFusedOpsConstParamPackAttribute")
+def _get_fused_ops_const_param_pack_attribute() -> call.Table:
+    return call.Table(
+        const_pack=call.Handle(cudnn.FusedOpsConstParamPack),
+        param_label=call.Enum(cudnn.FusedOpsConstParamLabel),
+        param=call.OutputAttribute(_codec, cudnn._FUSED_OPS_CONST_PARAM_LABEL_TYPES, "param_label"),
+        is_null=call.Output("i32", bool),
     )
-    if status:
-        raise _error("cudnnSetFusedOpsConstParamPackAttribute", status)
-    call.keep(const_pack, param_label, (param, c_param))
 
 
 @deprecated("cudnnGetFusedOpsConstParamPackAttribute is deprecated")
@@ -81,20 +93,20 @@ def get_fused_ops_const_param_pack_attribute(
 
     Returns `param` and `is_null`. The type of `param` depends on `param_label`.
     """
-    param_label = call.enum(param_label, "param_label", cudnn.FusedOpsConstParamLabel)
-    c_param = call.Attribute(
-        _codec, cudnn._FUSED_OPS_CONST_PARAM_LABEL_TYPES, param_label, "param"
-    ).reserve()
-    c_is_null = call.i32_cell()
-    status = _symbols.cudnnGetFusedOpsConstParamPackAttribute(
-        call.handle(const_pack, "const_pack", cudnn.FusedOpsConstParamPack),
-        param_label,
-        c_param,
-        c_is_null,
-    )
-    if status:
-        raise _error("cudnnGetFusedOpsConstParamPackAttribute", status)
-    return c_param.read(), bool(c_is_null[0])
+    return _get_fused_ops_const_param_pack_attribute(const_pack, param_label)
+
+
+@_table("cudnnCreateFusedOpsVariantParamPack")
+def _create_fused_ops_variant_param_pack() -> call.Table:
+    return call.Table(
+        var_pack=call.Output(
+            "ptr",
+            call.Owned(
+                cudnn.FusedOpsVariantParamPack, cudnn._release_cudnnDestroyFusedOpsVariantParamPack
+            ),
+        ),
+        ops=call.Enum(cudnn.FusedOps),
+    ).where(call.Remember("var_pack", {"ops": "library.FusedOps(int(ops))"}))
 
 
 @deprecated("cudnnCreateFusedOpsVariantParamPack is deprecated")
@@ -106,17 +118,16 @@ def create_fused_ops_variant_param_pack(
 
     Returns `var_pack`. The caller owns `var_pack`, and may close it.
     """
-    c_var_pack = call.pointer_cell()
-    status = _symbols.cudnnCreateFusedOpsVariantParamPack(
-        c_var_pack, call.enum(ops, "ops", cudnn.FusedOps)
-    )
-    if status:
-        raise _error("cudnnCreateFusedOpsVariantParamPack", status)
-    var_pack = cudnn.FusedOpsVariantParamPack._owning(
-        c_var_pack[0], cudnn._release_cudnnDestroyFusedOpsVariantParamPack
-    )
-    call.remember(var_pack, ops=cudnn.FusedOps(int(ops)))
-    return var_pack
+    return _create_fused_ops_variant_param_pack(ops)
+
+
+@_table("cudnnSetFusedOpsVariantParamPackAttribute")
+def _set_fused_ops_variant_param_pack_attribute() -> call.Table:
+    return call.Table(
+        var_pack=call.Handle(cudnn.FusedOpsVariantParamPack, changes=True),
+        param_label=call.Enum(cudnn.FusedOpsVariantParamLabel),
+        value=call.Attribute(_codec, cudnn._FUSED_OPS_VARIANT_PARAM_LABEL_TYPES, "param_label"),
+    ).where(call.Keep("var_pack", "param_label", "(value, _value)"))
 
 
 @deprecated("cudnnSetFusedOpsVariantParamPackAttribute is deprecated")
@@ -130,16 +141,18 @@ def set_fused_ops_variant_param_pack_attribute(
 
     The type of `value` depends on `param_label`. `var_pack` keeps `value` alive.
     """
-    param_label = call.enum(param_label, "param_label", cudnn.FusedOpsVariantParamLabel)
-    c_value = call.Attribute(
-        _codec, cudnn._FUSED_OPS_VARIANT_PARAM_LABEL_TYPES, param_label, "value"
-    ).write(value)
-    status = _symbols.cudnnSetFusedOpsVariantParamPackAttribute(
-        call.changing(var_pack, "var_pack", cudnn.FusedOpsVariantParamPack), param_label, c_value
+    _set_fused_ops_variant_param_pack_attribute(var_pack, param_label, value)
+
+
+@_table("cudnnGetFusedOpsVariantParamPackAttribute")
+def _get_fused_ops_variant_param_pack_attribute() -> call.Table:
+    return call.Table(
+        var_pack=call.Handle(cudnn.FusedOpsVariantParamPack),
+        param_label=call.Enum(cudnn.FusedOpsVariantParamLabel),
+        value=call.OutputAttribute(
+            _codec, cudnn._FUSED_OPS_VARIANT_PARAM_LABEL_TYPES, "param_label"
+        ),
     )
-    if status:
-        raise _error("cudnnSetFusedOpsVariantParamPackAttribute", status)
-    call.keep(var_pack, param_label, (value, c_value))
 
 
 @deprecated("cudnnGetFusedOpsVariantParamPackAttribute is deprecated")
@@ -152,16 +165,17 @@ def get_fused_ops_variant_param_pack_attribute(
 
     Returns `value`. The type of `value` depends on `param_label`.
     """
-    param_label = call.enum(param_label, "param_label", cudnn.FusedOpsVariantParamLabel)
-    c_value = call.Attribute(
-        _codec, cudnn._FUSED_OPS_VARIANT_PARAM_LABEL_TYPES, param_label, "value"
-    ).reserve()
-    status = _symbols.cudnnGetFusedOpsVariantParamPackAttribute(
-        call.handle(var_pack, "var_pack", cudnn.FusedOpsVariantParamPack), param_label, c_value
-    )
-    if status:
-        raise _error("cudnnGetFusedOpsVariantParamPackAttribute", status)
-    return c_value.read()
+    return _get_fused_ops_variant_param_pack_attribute(var_pack, param_label)
+
+
+@_table("cudnnCreateFusedOpsPlan")
+def _create_fused_ops_plan() -> call.Table:
+    return call.Table(
+        plan=call.Output(
+            "ptr", call.Owned(cudnn.FusedOpsPlan, cudnn._release_cudnnDestroyFusedOpsPlan)
+        ),
+        ops=call.Enum(cudnn.FusedOps),
+    ).where(call.Remember("plan", {"ops": "library.FusedOps(int(ops))"}))
 
 
 @deprecated("cudnnCreateFusedOpsPlan is deprecated")
@@ -170,13 +184,17 @@ def create_fused_ops_plan(ops: cudnn.FusedOps | hints.PlainInt) -> cudnn.FusedOp
 
     Returns `plan`. The caller owns `plan`, and may close it.
     """
-    c_plan = call.pointer_cell()
-    status = _symbols.cudnnCreateFusedOpsPlan(c_plan, call.enum(ops, "ops", cudnn.FusedOps))
-    if status:
-        raise _error("cudnnCreateFusedOpsPlan", status)
-    plan = cudnn.FusedOpsPlan._owning(c_plan[0], cudnn._release_cudnnDestroyFusedOpsPlan)
-    call.remember(plan, ops=cudnn.FusedOps(int(ops)))
-    return plan
+    return _create_fused_ops_plan(ops)
+
+
+@_table("cudnnMakeFusedOpsPlan")
+def _make_fused_ops_plan() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        plan=call.Handle(cudnn.FusedOpsPlan),
+        const_pack=call.Handle(cudnn.FusedOpsConstParamPack),
+        workspace_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"), call.Keep("plan", "'const_pack'", "const_pack"))
 
 
 @deprecated("cudnnMakeFusedOpsPlan is deprecated")
@@ -189,17 +207,16 @@ def make_fused_ops_plan(
     `plan` keeps `const_pack` alive.
     Returns `workspace_size_in_bytes`.
     """
-    c_workspace_size_in_bytes = call.u64_cell()
-    status = _symbols.cudnnMakeFusedOpsPlan(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(plan, "plan", cudnn.FusedOpsPlan),
-        call.handle(const_pack, "const_pack", cudnn.FusedOpsConstParamPack),
-        c_workspace_size_in_bytes,
-    )
-    if status:
-        raise _error("cudnnMakeFusedOpsPlan", status)
-    call.keep(plan, "const_pack", const_pack)
-    return c_workspace_size_in_bytes[0]
+    return _make_fused_ops_plan(handle, plan, const_pack)
+
+
+@_table("cudnnFusedOpsExecute")
+def _fused_ops_execute() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        plan=call.Handle(cudnn.FusedOpsPlan),
+        var_pack=call.Handle(cudnn.FusedOpsVariantParamPack),
+    ).where(gpu.OnHandle("handle", "var_pack"))
 
 
 @deprecated("cudnnFusedOpsExecute is deprecated")
@@ -209,12 +226,4 @@ def fused_ops_execute(
     """`cudnnStatus_t cudnnFusedOpsExecute(cudnnHandle_t handle, cudnnFusedOpsPlan_t plan,
     cudnnFusedOpsVariantParamPack_t varPack)`
     """
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, var_pack):
-        status = _symbols.cudnnFusedOpsExecute(
-            c_handle,
-            call.handle(plan, "plan", cudnn.FusedOpsPlan),
-            call.handle(var_pack, "var_pack", cudnn.FusedOpsVariantParamPack),
-        )
-        if status:
-            raise _error("cudnnFusedOpsExecute", status)
+    _fused_ops_execute(handle, plan, var_pack)

@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cudnn
 
 __all__ = [
@@ -33,28 +32,53 @@ __all__ = [
 ]
 
 
+@_table("cudnnGetVersion")
+def _get_version() -> call.Table:
+    return call.Table().where(call.Fails(""), call.Returns())
+
+
 def get_version() -> int:
     """`size_t cudnnGetVersion(void)`"""
-    result = _symbols.cudnnGetVersion()
-    return result
+    return _get_version()
+
+
+@_table("cudnnGetMaxDeviceVersion")
+def _get_max_device_version() -> call.Table:
+    return call.Table().where(call.Fails(""), call.Returns())
 
 
 def get_max_device_version() -> int:
     """`size_t cudnnGetMaxDeviceVersion(void)`"""
-    result = _symbols.cudnnGetMaxDeviceVersion()
-    return result
+    return _get_max_device_version()
+
+
+@_table("cudnnGetCudartVersion")
+def _get_cudart_version() -> call.Table:
+    return call.Table().where(call.Fails(""), call.Returns())
 
 
 def get_cudart_version() -> int:
     """`size_t cudnnGetCudartVersion(void)`"""
-    result = _symbols.cudnnGetCudartVersion()
-    return result
+    return _get_cudart_version()
+
+
+@_table("cudnnGetErrorString")
+def _get_error_string() -> call.Table:
+    return call.Table(status=call.Enum(cudnn.Status)).where(
+        call.Fails(""), call.Returns(call.decode)
+    )
 
 
 def get_error_string(status: cudnn.Status | hints.PlainInt) -> str:
     """`const char *cudnnGetErrorString(cudnnStatus_t status)`"""
-    result = _symbols.cudnnGetErrorString(call.enum(status, "status", cudnn.Status))
-    return call.decode(result)
+    return _get_error_string(status)
+
+
+@_table("cudnnGetLastErrorString")
+def _get_last_error_string() -> call.Table:
+    return call.Table(
+        message=call.OutputBytes("4096", text=True), max_size=call.Number("u64", value="4096")
+    ).where(call.Fails(""))
 
 
 def get_last_error_string() -> str:
@@ -62,9 +86,17 @@ def get_last_error_string() -> str:
 
     Returns `message`.
     """
-    c_message = call.characters(4096)
-    _symbols.cudnnGetLastErrorString(c_message, call.u64(4096, "max_size"))
-    return call.decode(c_message.value)
+    return _get_last_error_string()
+
+
+@_table("cudnnQueryRuntimeError")
+def _query_runtime_error() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        rstatus=call.Output("u32", cudnn.Status),
+        mode=call.Enum(cudnn.ErrQueryMode),
+        tag=call.Passed(value="None"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cudnnQueryRuntimeError is deprecated")
@@ -76,16 +108,12 @@ def query_runtime_error(
 
     Returns `rstatus`.
     """
-    c_rstatus = call.u32_cell()
-    status = _symbols.cudnnQueryRuntimeError(
-        call.handle(handle, "handle", cudnn.Handle),
-        c_rstatus,
-        call.enum(mode, "mode", cudnn.ErrQueryMode),
-        None,
-    )
-    if status:
-        raise _error("cudnnQueryRuntimeError", status)
-    return cudnn.Status(c_rstatus[0])
+    return _query_runtime_error(handle, mode)
+
+
+@_table("cudnnGetProperty")
+def _get_property() -> call.Table:
+    return call.Table(type=call.Enum(cudnn.LibraryPropertyType), value=call.Output("i32"))
 
 
 def get_property(type: cudnn.LibraryPropertyType | hints.PlainInt) -> int:
@@ -93,11 +121,14 @@ def get_property(type: cudnn.LibraryPropertyType | hints.PlainInt) -> int:
 
     Returns `value`.
     """
-    c_value = call.i32_cell()
-    status = _symbols.cudnnGetProperty(call.enum(type, "type", cudnn.LibraryPropertyType), c_value)
-    if status:
-        raise _error("cudnnGetProperty", status)
-    return c_value[0]
+    return _get_property(type)
+
+
+@_table("cudnnCreate")
+def _create() -> call.Table:
+    return call.Table(
+        handle=call.Output("ptr", call.Owned(cudnn.Handle, cudnn._release_cudnnDestroy))
+    )
 
 
 def create() -> cudnn.Handle:
@@ -105,12 +136,14 @@ def create() -> cudnn.Handle:
 
     Returns `handle`. The caller owns `handle`, and may close it.
     """
-    c_handle = call.pointer_cell()
-    status = _symbols.cudnnCreate(c_handle)
-    if status:
-        raise _error("cudnnCreate", status)
-    handle = cudnn.Handle._owning(c_handle[0], cudnn._release_cudnnDestroy)
-    return handle
+    return _create()
+
+
+@_table("cudnnSetStream")
+def _set_stream() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle, changes=True), stream=gpu.Stream(as_is=True)
+    ).where(gpu.GivesStream("handle", "stream"), call.Keep("handle", "'stream'", "stream"))
 
 
 def set_stream(handle: cudnn.Handle, stream: gpu.StreamLike) -> None:
@@ -118,12 +151,14 @@ def set_stream(handle: cudnn.Handle, stream: gpu.StreamLike) -> None:
 
     `handle` keeps `stream` alive.
     """
-    status = _symbols.cudnnSetStream(
-        call.changing(handle, "handle", cudnn.Handle), gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("cudnnSetStream", status)
-    call.keep(handle, "stream", stream)
+    _set_stream(handle, stream)
+
+
+@_table("cudnnGetStream")
+def _get_stream() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle), stream=call.Output("ptr", call.Borrowed(cudnn.Stream))
+    ).where(gpu.TellsStream("handle"))
 
 
 def get_stream(handle: cudnn.Handle) -> cudnn.Stream:
@@ -131,12 +166,18 @@ def get_stream(handle: cudnn.Handle) -> cudnn.Stream:
 
     Returns `stream`. Closing `stream` destroys nothing, since it is borrowed.
     """
-    c_stream = call.pointer_cell()
-    status = _symbols.cudnnGetStream(call.handle(handle, "handle", cudnn.Handle), c_stream)
-    if status:
-        raise _error("cudnnGetStream", status)
-    stream = cudnn.Stream._borrowed(c_stream[0])
-    return stream
+    return _get_stream(handle)
+
+
+@_table("cudnnSetCallback")
+def _set_callback() -> call.Table:
+    return call.Table(
+        mask=call.Number("u32"),
+        user_data=call.UserData("callback"),
+        callback=call.Callback(
+            _codec, "(@Severity,ptr,*@Debug,text)void", data="user_data", pinned=True
+        ),
+    )
 
 
 def set_callback(
@@ -149,13 +190,16 @@ def set_callback(
     `user_data` is any object, and `callback` gets it back.
     `callback` is kept alive for as long as the library may call it.
     """
-    c_callback = call.Callback(
-        _codec, "(@Severity,ptr,*@Debug,text)void", callback, "callback", user_data
-    ).pin()
-    status = _symbols.cudnnSetCallback(call.u32(mask, "mask"), c_callback.token, c_callback)
-    if status:
-        c_callback.unpin()
-        raise _error("cudnnSetCallback", status)
+    _set_callback(mask, user_data, callback)
+
+
+@_table("cudnnGetCallback")
+def _get_callback() -> call.Table:
+    return call.Table(
+        mask=call.Output("u32"),
+        user_data=call.Output("ptr", call.as_address),
+        callback=call.Output("ptr", call.as_address),
+    )
 
 
 def get_callback() -> tuple[int, int, int]:
@@ -164,38 +208,44 @@ def get_callback() -> tuple[int, int, int]:
 
     Returns `mask`, `user_data` and `callback`.
     """
-    c_mask = call.u32_cell()
-    c_user_data = call.pointer_cell()
-    c_callback = call.pointer_cell()
-    status = _symbols.cudnnGetCallback(c_mask, c_user_data, c_callback)
-    if status:
-        raise _error("cudnnGetCallback", status)
-    return c_mask[0], c_user_data[0] or 0, c_callback[0] or 0
+    return _get_callback()
+
+
+@_table("cudnnGraphVersionCheck")
+def _graph_version_check() -> call.Table:
+    return call.Table()
 
 
 def graph_version_check() -> None:
     """`cudnnStatus_t cudnnGraphVersionCheck(void)`"""
-    status = _symbols.cudnnGraphVersionCheck()
-    if status:
-        raise _error("cudnnGraphVersionCheck", status)
+    _graph_version_check()
+
+
+@_table("cudnnOpsVersionCheck")
+def _ops_version_check() -> call.Table:
+    return call.Table()
 
 
 def ops_version_check() -> None:
     """`cudnnStatus_t cudnnOpsVersionCheck(void)`"""
-    status = _symbols.cudnnOpsVersionCheck()
-    if status:
-        raise _error("cudnnOpsVersionCheck", status)
+    _ops_version_check()
+
+
+@_table("cudnnAdvVersionCheck")
+def _adv_version_check() -> call.Table:
+    return call.Table()
 
 
 def adv_version_check() -> None:
     """`cudnnStatus_t cudnnAdvVersionCheck(void)`"""
-    status = _symbols.cudnnAdvVersionCheck()
-    if status:
-        raise _error("cudnnAdvVersionCheck", status)
+    _adv_version_check()
+
+
+@_table("cudnnCnnVersionCheck")
+def _cnn_version_check() -> call.Table:
+    return call.Table()
 
 
 def cnn_version_check() -> None:
     """`cudnnStatus_t cudnnCnnVersionCheck(void)`"""
-    status = _symbols.cudnnCnnVersionCheck()
-    if status:
-        raise _error("cudnnCnnVersionCheck", status)
+    _cnn_version_check()

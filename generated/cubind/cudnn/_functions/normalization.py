@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cudnn
 
 __all__ = [
@@ -39,19 +38,32 @@ __all__ = [
 ]
 
 
+@_table("cudnnCreateLRNDescriptor")
+def _create_lrn_descriptor() -> call.Table:
+    return call.Table(
+        norm_desc=call.Output(
+            "ptr", call.Owned(cudnn.LRNDescriptor, cudnn._release_cudnnDestroyLRNDescriptor)
+        )
+    )
+
+
 def create_lrn_descriptor() -> cudnn.LRNDescriptor:
     """`cudnnStatus_t cudnnCreateLRNDescriptor(cudnnLRNDescriptor_t *normDesc)`
 
     Returns `norm_desc`. The caller owns `norm_desc`, and may close it.
     """
-    c_norm_desc = call.pointer_cell()
-    status = _symbols.cudnnCreateLRNDescriptor(c_norm_desc)
-    if status:
-        raise _error("cudnnCreateLRNDescriptor", status)
-    norm_desc = cudnn.LRNDescriptor._owning(
-        c_norm_desc[0], cudnn._release_cudnnDestroyLRNDescriptor
+    return _create_lrn_descriptor()
+
+
+@_table("cudnnSetLRNDescriptor")
+def _set_lrn_descriptor() -> call.Table:
+    return call.Table(
+        norm_desc=call.Handle(cudnn.LRNDescriptor, changes=True),
+        lrn_n=call.Number("u32"),
+        lrn_alpha=call.Number("f64"),
+        lrn_beta=call.Number("f64"),
+        lrn_k=call.Number("f64"),
     )
-    return norm_desc
 
 
 def set_lrn_descriptor(
@@ -60,15 +72,18 @@ def set_lrn_descriptor(
     """`cudnnStatus_t cudnnSetLRNDescriptor(cudnnLRNDescriptor_t normDesc, unsigned int lrnN,
     double lrnAlpha, double lrnBeta, double lrnK)`
     """
-    status = _symbols.cudnnSetLRNDescriptor(
-        call.changing(norm_desc, "norm_desc", cudnn.LRNDescriptor),
-        call.u32(lrn_n, "lrn_n"),
-        call.f64(lrn_alpha, "lrn_alpha"),
-        call.f64(lrn_beta, "lrn_beta"),
-        call.f64(lrn_k, "lrn_k"),
+    _set_lrn_descriptor(norm_desc, lrn_n, lrn_alpha, lrn_beta, lrn_k)
+
+
+@_table("cudnnGetLRNDescriptor")
+def _get_lrn_descriptor() -> call.Table:
+    return call.Table(
+        norm_desc=call.Handle(cudnn.LRNDescriptor),
+        lrn_n=call.Output("u32"),
+        lrn_alpha=call.Output("f64"),
+        lrn_beta=call.Output("f64"),
+        lrn_k=call.Output("f64"),
     )
-    if status:
-        raise _error("cudnnSetLRNDescriptor", status)
 
 
 def get_lrn_descriptor(norm_desc: cudnn.LRNDescriptor) -> tuple[int, float, float, float]:
@@ -77,20 +92,22 @@ def get_lrn_descriptor(norm_desc: cudnn.LRNDescriptor) -> tuple[int, float, floa
 
     Returns `lrn_n`, `lrn_alpha`, `lrn_beta` and `lrn_k`.
     """
-    c_lrn_n = call.u32_cell()
-    c_lrn_alpha = call.f64_cell()
-    c_lrn_beta = call.f64_cell()
-    c_lrn_k = call.f64_cell()
-    status = _symbols.cudnnGetLRNDescriptor(
-        call.handle(norm_desc, "norm_desc", cudnn.LRNDescriptor),
-        c_lrn_n,
-        c_lrn_alpha,
-        c_lrn_beta,
-        c_lrn_k,
-    )
-    if status:
-        raise _error("cudnnGetLRNDescriptor", status)
-    return c_lrn_n[0], c_lrn_alpha[0], c_lrn_beta[0], c_lrn_k[0]
+    return _get_lrn_descriptor(norm_desc)
+
+
+@_table("cudnnLRNCrossChannelForward")
+def _lrn_cross_channel_forward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        norm_desc=call.Handle(cudnn.LRNDescriptor),
+        lrn_mode=call.Enum(cudnn.LRNMode),
+        alpha=gpu.Scale("y_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        beta=gpu.Scale("y_desc"),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc", written=True),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 def lrn_cross_channel_forward(
@@ -114,22 +131,25 @@ def lrn_cross_channel_forward(
     `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
-    c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cudnnLRNCrossChannelForward(
-            c_handle,
-            call.handle(norm_desc, "norm_desc", cudnn.LRNDescriptor),
-            call.enum(lrn_mode, "lrn_mode", cudnn.LRNMode),
-            gpu.scale(alpha, "alpha", y_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            gpu.scale(beta, "beta", y_desc),
-            c_y_desc,
-            gpu.operand(y, "y", y_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnLRNCrossChannelForward", status)
+    _lrn_cross_channel_forward(handle, norm_desc, lrn_mode, alpha, x_desc, x, beta, y_desc, y)
+
+
+@_table("cudnnDivisiveNormalizationForward")
+def _divisive_normalization_forward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        norm_desc=call.Handle(cudnn.LRNDescriptor),
+        mode=call.Enum(cudnn.DivNormMode),
+        alpha=gpu.Scale("y_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        means=gpu.Operand("x_desc", optional=True),
+        temp=gpu.Operand("x_desc", written=True),
+        temp2=gpu.Operand("x_desc", written=True),
+        beta=gpu.Scale("y_desc"),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc", written=True),
+    ).where(gpu.OnHandle("handle", "x", "means", "temp", "temp2", "y"))
 
 
 def divisive_normalization_forward(
@@ -159,25 +179,18 @@ def divisive_normalization_forward(
     `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
-    c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, means, temp, temp2, y):
-        status = _symbols.cudnnDivisiveNormalizationForward(
-            c_handle,
-            call.handle(norm_desc, "norm_desc", cudnn.LRNDescriptor),
-            call.enum(mode, "mode", cudnn.DivNormMode),
-            gpu.scale(alpha, "alpha", y_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            None if means is None else gpu.operand(means, "means", x_desc),
-            gpu.operand(temp, "temp", x_desc, written=True),
-            gpu.operand(temp2, "temp2", x_desc, written=True),
-            gpu.scale(beta, "beta", y_desc),
-            c_y_desc,
-            gpu.operand(y, "y", y_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnDivisiveNormalizationForward", status)
+    _divisive_normalization_forward(
+        handle, norm_desc, mode, alpha, x_desc, x, means, temp, temp2, beta, y_desc, y
+    )
+
+
+@_table("cudnnDeriveBNTensorDescriptor")
+def _derive_bn_tensor_descriptor() -> call.Table:
+    return call.Table(
+        derived_bn_desc=call.Handle(cudnn.TensorDescriptor, changes=True),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        mode=call.Enum(cudnn.BatchNormMode),
+    )
 
 
 @deprecated("cudnnDeriveBNTensorDescriptor is deprecated")
@@ -191,13 +204,31 @@ def derive_bn_tensor_descriptor(
 
     The call fills in `derived_bn_desc`.
     """
-    status = _symbols.cudnnDeriveBNTensorDescriptor(
-        call.changing(derived_bn_desc, "derived_bn_desc", cudnn.TensorDescriptor),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        call.enum(mode, "mode", cudnn.BatchNormMode),
+    _derive_bn_tensor_descriptor(derived_bn_desc, x_desc, mode)
+
+
+@_table("cudnnBatchNormalizationForwardInference")
+def _batch_normalization_forward_inference() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        mode=call.Enum(cudnn.BatchNormMode),
+        alpha=gpu.Scale("bn_scale_bias_mean_var_desc"),
+        beta=gpu.Scale("bn_scale_bias_mean_var_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc", written=True),
+        bn_scale_bias_mean_var_desc=call.Handle(cudnn.TensorDescriptor),
+        bn_scale=gpu.Operand("bn_scale_bias_mean_var_desc"),
+        bn_bias=gpu.Operand("bn_scale_bias_mean_var_desc"),
+        estimated_mean=gpu.Operand("bn_scale_bias_mean_var_desc"),
+        estimated_variance=gpu.Operand("bn_scale_bias_mean_var_desc"),
+        epsilon=call.Number("f64"),
+    ).where(
+        gpu.OnHandle(
+            "handle", "x", "y", "bn_scale", "bn_bias", "estimated_mean", "estimated_variance"
+        )
     )
-    if status:
-        raise _error("cudnnDeriveBNTensorDescriptor", status)
 
 
 @deprecated("cudnnBatchNormalizationForwardInference is deprecated")
@@ -234,29 +265,33 @@ def batch_normalization_forward_inference(
     `estimated_mean` is device memory, checked against `bn_scale_bias_mean_var_desc`.
     `estimated_variance` is device memory, checked against `bn_scale_bias_mean_var_desc`.
     """
-    c_bn_scale_bias_mean_var_desc = call.handle(
-        bn_scale_bias_mean_var_desc, "bn_scale_bias_mean_var_desc", cudnn.TensorDescriptor
+    _batch_normalization_forward_inference(
+        handle,
+        mode,
+        alpha,
+        beta,
+        x_desc,
+        x,
+        y_desc,
+        y,
+        bn_scale_bias_mean_var_desc,
+        bn_scale,
+        bn_bias,
+        estimated_mean,
+        estimated_variance,
+        epsilon,
     )
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, y, bn_scale, bn_bias, estimated_mean, estimated_variance):
-        status = _symbols.cudnnBatchNormalizationForwardInference(
-            c_handle,
-            call.enum(mode, "mode", cudnn.BatchNormMode),
-            gpu.scale(alpha, "alpha", bn_scale_bias_mean_var_desc),
-            gpu.scale(beta, "beta", bn_scale_bias_mean_var_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-            gpu.operand(y, "y", y_desc, written=True),
-            c_bn_scale_bias_mean_var_desc,
-            gpu.operand(bn_scale, "bn_scale", bn_scale_bias_mean_var_desc),
-            gpu.operand(bn_bias, "bn_bias", bn_scale_bias_mean_var_desc),
-            gpu.operand(estimated_mean, "estimated_mean", bn_scale_bias_mean_var_desc),
-            gpu.operand(estimated_variance, "estimated_variance", bn_scale_bias_mean_var_desc),
-            call.f64(epsilon, "epsilon"),
-        )
-        if status:
-            raise _error("cudnnBatchNormalizationForwardInference", status)
+
+
+@_table("cudnnDeriveNormTensorDescriptor")
+def _derive_norm_tensor_descriptor() -> call.Table:
+    return call.Table(
+        derived_norm_scale_bias_desc=call.Handle(cudnn.TensorDescriptor, changes=True),
+        derived_norm_mean_var_desc=call.Handle(cudnn.TensorDescriptor, changes=True),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        mode=call.Enum(cudnn.NormMode),
+        group_cnt=call.Number("i32"),
+    )
 
 
 @deprecated("cudnnDeriveNormTensorDescriptor is deprecated")
@@ -274,19 +309,47 @@ def derive_norm_tensor_descriptor(
     The call fills in `derived_norm_scale_bias_desc`.
     The call fills in `derived_norm_mean_var_desc`.
     """
-    status = _symbols.cudnnDeriveNormTensorDescriptor(
-        call.changing(
-            derived_norm_scale_bias_desc, "derived_norm_scale_bias_desc", cudnn.TensorDescriptor
-        ),
-        call.changing(
-            derived_norm_mean_var_desc, "derived_norm_mean_var_desc", cudnn.TensorDescriptor
-        ),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        call.enum(mode, "mode", cudnn.NormMode),
-        call.i32(group_cnt, "group_cnt"),
+    _derive_norm_tensor_descriptor(
+        derived_norm_scale_bias_desc, derived_norm_mean_var_desc, x_desc, mode, group_cnt
     )
-    if status:
-        raise _error("cudnnDeriveNormTensorDescriptor", status)
+
+
+@_table("cudnnNormalizationForwardInference")
+def _normalization_forward_inference() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        mode=call.Enum(cudnn.NormMode),
+        norm_ops=call.Enum(cudnn.NormOps),
+        algo=call.Enum(cudnn.NormAlgo),
+        alpha=gpu.Scale("y_desc"),
+        beta=gpu.Scale("y_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        norm_scale_bias_desc=call.Handle(cudnn.TensorDescriptor),
+        norm_scale=gpu.Operand("norm_scale_bias_desc"),
+        norm_bias=gpu.Operand("norm_scale_bias_desc"),
+        norm_mean_var_desc=call.Handle(cudnn.TensorDescriptor),
+        estimated_mean=gpu.Operand("norm_mean_var_desc"),
+        estimated_variance=gpu.Operand("norm_mean_var_desc"),
+        z_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        z=gpu.Operand("z_desc", optional=True),
+        activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc", written=True),
+        epsilon=call.Number("f64"),
+        group_cnt=call.Number("i32"),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "x",
+            "norm_scale",
+            "norm_bias",
+            "estimated_mean",
+            "estimated_variance",
+            "z",
+            "y",
+        )
+    )
 
 
 @deprecated("cudnnNormalizationForwardInference is deprecated")
@@ -332,38 +395,48 @@ def normalization_forward_inference(
     `z` is device memory, checked against `z_desc`.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
-    c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, norm_scale, norm_bias, estimated_mean, estimated_variance, z, y):
-        status = _symbols.cudnnNormalizationForwardInference(
-            c_handle,
-            call.enum(mode, "mode", cudnn.NormMode),
-            call.enum(norm_ops, "norm_ops", cudnn.NormOps),
-            call.enum(algo, "algo", cudnn.NormAlgo),
-            gpu.scale(alpha, "alpha", y_desc),
-            gpu.scale(beta, "beta", y_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            call.handle(norm_scale_bias_desc, "norm_scale_bias_desc", cudnn.TensorDescriptor),
-            gpu.operand(norm_scale, "norm_scale", norm_scale_bias_desc),
-            gpu.operand(norm_bias, "norm_bias", norm_scale_bias_desc),
-            call.handle(norm_mean_var_desc, "norm_mean_var_desc", cudnn.TensorDescriptor),
-            gpu.operand(estimated_mean, "estimated_mean", norm_mean_var_desc),
-            gpu.operand(estimated_variance, "estimated_variance", norm_mean_var_desc),
-            None if z_desc is None else call.handle(z_desc, "z_desc", cudnn.TensorDescriptor),
-            None if z is None else gpu.operand(z, "z", z_desc),
-            (
-                None
-                if activation_desc is None
-                else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
-            ),
-            c_y_desc,
-            gpu.operand(y, "y", y_desc, written=True),
-            call.f64(epsilon, "epsilon"),
-            call.i32(group_cnt, "group_cnt"),
-        )
-        if status:
-            raise _error("cudnnNormalizationForwardInference", status)
+    _normalization_forward_inference(
+        handle,
+        mode,
+        norm_ops,
+        algo,
+        alpha,
+        beta,
+        x_desc,
+        x,
+        norm_scale_bias_desc,
+        norm_scale,
+        norm_bias,
+        norm_mean_var_desc,
+        estimated_mean,
+        estimated_variance,
+        z_desc,
+        z,
+        activation_desc,
+        y_desc,
+        y,
+        epsilon,
+        group_cnt,
+    )
+
+
+@_table("cudnnLRNCrossChannelBackward")
+def _lrn_cross_channel_backward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        norm_desc=call.Handle(cudnn.LRNDescriptor),
+        lrn_mode=call.Enum(cudnn.LRNMode),
+        alpha=gpu.Scale("dx_desc"),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc"),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        dy=gpu.Operand("dy_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        beta=gpu.Scale("dx_desc"),
+        dx_desc=call.Handle(cudnn.TensorDescriptor),
+        dx=gpu.Operand("dx_desc", written=True),
+    ).where(gpu.OnHandle("handle", "y", "dy", "x", "dx"))
 
 
 def lrn_cross_channel_backward(
@@ -394,26 +467,29 @@ def lrn_cross_channel_backward(
     `beta` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
     `dx` is device memory, checked against `dx_desc`. The call may write to it.
     """
-    c_dx_desc = call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, y, dy, x, dx):
-        status = _symbols.cudnnLRNCrossChannelBackward(
-            c_handle,
-            call.handle(norm_desc, "norm_desc", cudnn.LRNDescriptor),
-            call.enum(lrn_mode, "lrn_mode", cudnn.LRNMode),
-            gpu.scale(alpha, "alpha", dx_desc),
-            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-            gpu.operand(y, "y", y_desc),
-            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-            gpu.operand(dy, "dy", dy_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            gpu.scale(beta, "beta", dx_desc),
-            c_dx_desc,
-            gpu.operand(dx, "dx", dx_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnLRNCrossChannelBackward", status)
+    _lrn_cross_channel_backward(
+        handle, norm_desc, lrn_mode, alpha, y_desc, y, dy_desc, dy, x_desc, x, beta, dx_desc, dx
+    )
+
+
+@_table("cudnnDivisiveNormalizationBackward")
+def _divisive_normalization_backward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        norm_desc=call.Handle(cudnn.LRNDescriptor),
+        mode=call.Enum(cudnn.DivNormMode),
+        alpha=gpu.Scale("dx_dmeans_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        means=gpu.Operand("x_desc", optional=True),
+        dy=gpu.Operand("x_desc"),
+        temp=gpu.Operand("x_desc", written=True),
+        temp2=gpu.Operand("x_desc", written=True),
+        beta=gpu.Scale("dx_dmeans_desc"),
+        dx_dmeans_desc=call.Handle(cudnn.TensorDescriptor),
+        dx=gpu.Operand("dx_dmeans_desc", written=True),
+        d_means=gpu.Operand("dx_dmeans_desc", written=True, optional=True),
+    ).where(gpu.OnHandle("handle", "x", "means", "dy", "temp", "temp2", "dx", "d_means"))
 
 
 def divisive_normalization_backward(
@@ -449,31 +525,37 @@ def divisive_normalization_backward(
     `dx` is device memory, checked against `dx_dmeans_desc`. The call may write to it.
     `d_means` is device memory, checked against `dx_dmeans_desc`. The call may write to it.
     """
-    c_dx_dmeans_desc = call.handle(dx_dmeans_desc, "dx_dmeans_desc", cudnn.TensorDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, means, dy, temp, temp2, dx, d_means):
-        status = _symbols.cudnnDivisiveNormalizationBackward(
-            c_handle,
-            call.handle(norm_desc, "norm_desc", cudnn.LRNDescriptor),
-            call.enum(mode, "mode", cudnn.DivNormMode),
-            gpu.scale(alpha, "alpha", dx_dmeans_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            None if means is None else gpu.operand(means, "means", x_desc),
-            gpu.operand(dy, "dy", x_desc),
-            gpu.operand(temp, "temp", x_desc, written=True),
-            gpu.operand(temp2, "temp2", x_desc, written=True),
-            gpu.scale(beta, "beta", dx_dmeans_desc),
-            c_dx_dmeans_desc,
-            gpu.operand(dx, "dx", dx_dmeans_desc, written=True),
-            (
-                None
-                if d_means is None
-                else gpu.operand(d_means, "d_means", dx_dmeans_desc, written=True)
-            ),
-        )
-        if status:
-            raise _error("cudnnDivisiveNormalizationBackward", status)
+    _divisive_normalization_backward(
+        handle,
+        norm_desc,
+        mode,
+        alpha,
+        x_desc,
+        x,
+        means,
+        dy,
+        temp,
+        temp2,
+        beta,
+        dx_dmeans_desc,
+        dx,
+        d_means,
+    )
+
+
+@_table("cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize")
+def _get_batch_normalization_forward_training_ex_workspace_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        mode=call.Enum(cudnn.BatchNormMode),
+        bn_ops=call.Enum(cudnn.BatchNormOps),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        z_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        bn_scale_bias_mean_var_desc=call.Handle(cudnn.TensorDescriptor),
+        activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
+        size_in_bytes=call.Output("u64"),
+    )
 
 
 @deprecated("cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize is deprecated")
@@ -495,27 +577,26 @@ def get_batch_normalization_forward_training_ex_workspace_size(
 
     Returns `size_in_bytes`.
     """
-    c_size_in_bytes = call.u64_cell()
-    status = _symbols.cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(mode, "mode", cudnn.BatchNormMode),
-        call.enum(bn_ops, "bn_ops", cudnn.BatchNormOps),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        None if z_desc is None else call.handle(z_desc, "z_desc", cudnn.TensorDescriptor),
-        call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        call.handle(
-            bn_scale_bias_mean_var_desc, "bn_scale_bias_mean_var_desc", cudnn.TensorDescriptor
-        ),
-        (
-            None
-            if activation_desc is None
-            else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
-        ),
-        c_size_in_bytes,
+    return _get_batch_normalization_forward_training_ex_workspace_size(
+        handle, mode, bn_ops, x_desc, z_desc, y_desc, bn_scale_bias_mean_var_desc, activation_desc
     )
-    if status:
-        raise _error("cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize", status)
-    return c_size_in_bytes[0]
+
+
+@_table("cudnnGetBatchNormalizationBackwardExWorkspaceSize")
+def _get_batch_normalization_backward_ex_workspace_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        mode=call.Enum(cudnn.BatchNormMode),
+        bn_ops=call.Enum(cudnn.BatchNormOps),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        y_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        dz_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        dx_desc=call.Handle(cudnn.TensorDescriptor),
+        d_bn_scale_bias_desc=call.Handle(cudnn.TensorDescriptor),
+        activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
+        size_in_bytes=call.Output("u64"),
+    )
 
 
 @deprecated("cudnnGetBatchNormalizationBackwardExWorkspaceSize is deprecated")
@@ -540,27 +621,30 @@ def get_batch_normalization_backward_ex_workspace_size(
 
     Returns `size_in_bytes`.
     """
-    c_size_in_bytes = call.u64_cell()
-    status = _symbols.cudnnGetBatchNormalizationBackwardExWorkspaceSize(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(mode, "mode", cudnn.BatchNormMode),
-        call.enum(bn_ops, "bn_ops", cudnn.BatchNormOps),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        None if y_desc is None else call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        None if dz_desc is None else call.handle(dz_desc, "dz_desc", cudnn.TensorDescriptor),
-        call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
-        call.handle(d_bn_scale_bias_desc, "d_bn_scale_bias_desc", cudnn.TensorDescriptor),
-        (
-            None
-            if activation_desc is None
-            else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
-        ),
-        c_size_in_bytes,
+    return _get_batch_normalization_backward_ex_workspace_size(
+        handle,
+        mode,
+        bn_ops,
+        x_desc,
+        y_desc,
+        dy_desc,
+        dz_desc,
+        dx_desc,
+        d_bn_scale_bias_desc,
+        activation_desc,
     )
-    if status:
-        raise _error("cudnnGetBatchNormalizationBackwardExWorkspaceSize", status)
-    return c_size_in_bytes[0]
+
+
+@_table("cudnnGetBatchNormalizationTrainingExReserveSpaceSize")
+def _get_batch_normalization_training_ex_reserve_space_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        mode=call.Enum(cudnn.BatchNormMode),
+        bn_ops=call.Enum(cudnn.BatchNormOps),
+        activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        size_in_bytes=call.Output("u64"),
+    )
 
 
 @deprecated("cudnnGetBatchNormalizationTrainingExReserveSpaceSize is deprecated")
@@ -578,22 +662,48 @@ def get_batch_normalization_training_ex_reserve_space_size(
 
     Returns `size_in_bytes`.
     """
-    c_size_in_bytes = call.u64_cell()
-    status = _symbols.cudnnGetBatchNormalizationTrainingExReserveSpaceSize(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(mode, "mode", cudnn.BatchNormMode),
-        call.enum(bn_ops, "bn_ops", cudnn.BatchNormOps),
-        (
-            None
-            if activation_desc is None
-            else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
-        ),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        c_size_in_bytes,
+    return _get_batch_normalization_training_ex_reserve_space_size(
+        handle, mode, bn_ops, activation_desc, x_desc
     )
-    if status:
-        raise _error("cudnnGetBatchNormalizationTrainingExReserveSpaceSize", status)
-    return c_size_in_bytes[0]
+
+
+@_table("cudnnBatchNormalizationForwardTraining")
+def _batch_normalization_forward_training() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        mode=call.Enum(cudnn.BatchNormMode),
+        alpha=gpu.Scale("bn_scale_bias_mean_var_desc"),
+        beta=gpu.Scale("bn_scale_bias_mean_var_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc", written=True),
+        bn_scale_bias_mean_var_desc=call.Handle(cudnn.TensorDescriptor),
+        bn_scale=gpu.Operand("bn_scale_bias_mean_var_desc"),
+        bn_bias=gpu.Operand("bn_scale_bias_mean_var_desc"),
+        exponential_average_factor=call.Number("f64"),
+        result_running_mean=gpu.Operand("bn_scale_bias_mean_var_desc", written=True, optional=True),
+        result_running_variance=gpu.Operand(
+            "bn_scale_bias_mean_var_desc", written=True, optional=True
+        ),
+        epsilon=call.Number("f64"),
+        result_save_mean=gpu.Operand("bn_scale_bias_mean_var_desc", written=True, optional=True),
+        result_save_inv_variance=gpu.Operand(
+            "bn_scale_bias_mean_var_desc", written=True, optional=True
+        ),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "x",
+            "y",
+            "bn_scale",
+            "bn_bias",
+            "result_running_mean",
+            "result_running_variance",
+            "result_save_mean",
+            "result_save_inv_variance",
+        )
+    )
 
 
 @deprecated("cudnnBatchNormalizationForwardTraining is deprecated")
@@ -640,75 +750,75 @@ def batch_normalization_forward_training(
     `result_save_inv_variance` is device memory, checked against
     `bn_scale_bias_mean_var_desc`. The call may write to it.
     """
-    c_bn_scale_bias_mean_var_desc = call.handle(
-        bn_scale_bias_mean_var_desc, "bn_scale_bias_mean_var_desc", cudnn.TensorDescriptor
-    )
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(
+    _batch_normalization_forward_training(
         handle,
+        mode,
+        alpha,
+        beta,
+        x_desc,
         x,
+        y_desc,
         y,
+        bn_scale_bias_mean_var_desc,
         bn_scale,
         bn_bias,
+        exponential_average_factor,
         result_running_mean,
         result_running_variance,
+        epsilon,
         result_save_mean,
         result_save_inv_variance,
-    ):
-        status = _symbols.cudnnBatchNormalizationForwardTraining(
-            c_handle,
-            call.enum(mode, "mode", cudnn.BatchNormMode),
-            gpu.scale(alpha, "alpha", bn_scale_bias_mean_var_desc),
-            gpu.scale(beta, "beta", bn_scale_bias_mean_var_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-            gpu.operand(y, "y", y_desc, written=True),
-            c_bn_scale_bias_mean_var_desc,
-            gpu.operand(bn_scale, "bn_scale", bn_scale_bias_mean_var_desc),
-            gpu.operand(bn_bias, "bn_bias", bn_scale_bias_mean_var_desc),
-            call.f64(exponential_average_factor, "exponential_average_factor"),
-            (
-                None
-                if result_running_mean is None
-                else gpu.operand(
-                    result_running_mean,
-                    "result_running_mean",
-                    bn_scale_bias_mean_var_desc,
-                    written=True,
-                )
-            ),
-            (
-                None
-                if result_running_variance is None
-                else gpu.operand(
-                    result_running_variance,
-                    "result_running_variance",
-                    bn_scale_bias_mean_var_desc,
-                    written=True,
-                )
-            ),
-            call.f64(epsilon, "epsilon"),
-            (
-                None
-                if result_save_mean is None
-                else gpu.operand(
-                    result_save_mean, "result_save_mean", bn_scale_bias_mean_var_desc, written=True
-                )
-            ),
-            (
-                None
-                if result_save_inv_variance is None
-                else gpu.operand(
-                    result_save_inv_variance,
-                    "result_save_inv_variance",
-                    bn_scale_bias_mean_var_desc,
-                    written=True,
-                )
-            ),
+    )
+
+
+@_table("cudnnBatchNormalizationForwardTrainingEx")
+def _batch_normalization_forward_training_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        mode=call.Enum(cudnn.BatchNormMode),
+        bn_ops=call.Enum(cudnn.BatchNormOps),
+        alpha=gpu.Scale("bn_scale_bias_mean_var_desc"),
+        beta=gpu.Scale("bn_scale_bias_mean_var_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x_data=gpu.Operand("x_desc"),
+        z_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        z_data=gpu.Operand("z_desc", optional=True),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y_data=gpu.Operand("y_desc", written=True),
+        bn_scale_bias_mean_var_desc=call.Handle(cudnn.TensorDescriptor),
+        bn_scale=gpu.Operand("bn_scale_bias_mean_var_desc"),
+        bn_bias=gpu.Operand("bn_scale_bias_mean_var_desc"),
+        exponential_average_factor=call.Number("f64"),
+        result_running_mean=gpu.Operand("bn_scale_bias_mean_var_desc", written=True, optional=True),
+        result_running_variance=gpu.Operand(
+            "bn_scale_bias_mean_var_desc", written=True, optional=True
+        ),
+        epsilon=call.Number("f64"),
+        result_save_mean=gpu.Operand("bn_scale_bias_mean_var_desc", written=True, optional=True),
+        result_save_inv_variance=gpu.Operand(
+            "bn_scale_bias_mean_var_desc", written=True, optional=True
+        ),
+        activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
+        workspace=gpu.SizedArray().aligned("16"),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+        reserve_space=gpu.SizedArray(),
+        reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "x_data",
+            "z_data",
+            "y_data",
+            "bn_scale",
+            "bn_bias",
+            "result_running_mean",
+            "result_running_variance",
+            "result_save_mean",
+            "result_save_inv_variance",
+            "workspace",
+            "reserve_space",
         )
-        if status:
-            raise _error("cudnnBatchNormalizationForwardTraining", status)
+    )
 
 
 @deprecated("cudnnBatchNormalizationForwardTrainingEx is deprecated")
@@ -768,95 +878,68 @@ def batch_normalization_forward_training_ex(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    c_bn_scale_bias_mean_var_desc = call.handle(
-        bn_scale_bias_mean_var_desc, "bn_scale_bias_mean_var_desc", cudnn.TensorDescriptor
+    _batch_normalization_forward_training_ex(
+        handle,
+        mode,
+        bn_ops,
+        alpha,
+        beta,
+        x_desc,
+        x_data,
+        z_desc,
+        z_data,
+        y_desc,
+        y_data,
+        bn_scale_bias_mean_var_desc,
+        bn_scale,
+        bn_bias,
+        exponential_average_factor,
+        result_running_mean,
+        result_running_variance,
+        epsilon,
+        result_save_mean,
+        result_save_inv_variance,
+        activation_desc,
+        workspace,
+        reserve_space,
     )
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(
-            handle,
-            x_data,
-            z_data,
-            y_data,
-            bn_scale,
-            bn_bias,
-            result_running_mean,
-            result_running_variance,
-            result_save_mean,
-            result_save_inv_variance,
-            workspace,
-            reserve_space,
-        ),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-    ):
-        status = _symbols.cudnnBatchNormalizationForwardTrainingEx(
-            c_handle,
-            call.enum(mode, "mode", cudnn.BatchNormMode),
-            call.enum(bn_ops, "bn_ops", cudnn.BatchNormOps),
-            gpu.scale(alpha, "alpha", bn_scale_bias_mean_var_desc),
-            gpu.scale(beta, "beta", bn_scale_bias_mean_var_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x_data, "x_data", x_desc),
-            None if z_desc is None else call.handle(z_desc, "z_desc", cudnn.TensorDescriptor),
-            None if z_data is None else gpu.operand(z_data, "z_data", z_desc),
-            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-            gpu.operand(y_data, "y_data", y_desc, written=True),
-            c_bn_scale_bias_mean_var_desc,
-            gpu.operand(bn_scale, "bn_scale", bn_scale_bias_mean_var_desc),
-            gpu.operand(bn_bias, "bn_bias", bn_scale_bias_mean_var_desc),
-            call.f64(exponential_average_factor, "exponential_average_factor"),
-            (
-                None
-                if result_running_mean is None
-                else gpu.operand(
-                    result_running_mean,
-                    "result_running_mean",
-                    bn_scale_bias_mean_var_desc,
-                    written=True,
-                )
-            ),
-            (
-                None
-                if result_running_variance is None
-                else gpu.operand(
-                    result_running_variance,
-                    "result_running_variance",
-                    bn_scale_bias_mean_var_desc,
-                    written=True,
-                )
-            ),
-            call.f64(epsilon, "epsilon"),
-            (
-                None
-                if result_save_mean is None
-                else gpu.operand(
-                    result_save_mean, "result_save_mean", bn_scale_bias_mean_var_desc, written=True
-                )
-            ),
-            (
-                None
-                if result_save_inv_variance is None
-                else gpu.operand(
-                    result_save_inv_variance,
-                    "result_save_inv_variance",
-                    bn_scale_bias_mean_var_desc,
-                    written=True,
-                )
-            ),
-            (
-                None
-                if activation_desc is None
-                else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
-            ),
-            staged_workspace,
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            c_reserve_space,
-            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
+
+
+@_table("cudnnBatchNormalizationBackward")
+def _batch_normalization_backward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        mode=call.Enum(cudnn.BatchNormMode),
+        alpha_data_diff=gpu.Scale("d_bn_scale_bias_desc"),
+        beta_data_diff=gpu.Scale("d_bn_scale_bias_desc"),
+        alpha_param_diff=gpu.Scale("d_bn_scale_bias_desc"),
+        beta_param_diff=gpu.Scale("d_bn_scale_bias_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        dy=gpu.Operand("dy_desc"),
+        dx_desc=call.Handle(cudnn.TensorDescriptor),
+        dx=gpu.Operand("dx_desc", written=True),
+        d_bn_scale_bias_desc=call.Handle(cudnn.TensorDescriptor),
+        bn_scale=gpu.Operand("d_bn_scale_bias_desc"),
+        d_bn_scale_result=gpu.Operand("d_bn_scale_bias_desc", written=True),
+        d_bn_bias_result=gpu.Operand("d_bn_scale_bias_desc", written=True),
+        epsilon=call.Number("f64"),
+        saved_mean=gpu.Operand("d_bn_scale_bias_desc", optional=True),
+        saved_inv_variance=gpu.Operand("d_bn_scale_bias_desc", optional=True),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "x",
+            "dy",
+            "dx",
+            "bn_scale",
+            "d_bn_scale_result",
+            "d_bn_bias_result",
+            "saved_mean",
+            "saved_inv_variance",
         )
-        if status:
-            raise _error("cudnnBatchNormalizationForwardTrainingEx", status)
+    )
 
 
 @deprecated("cudnnBatchNormalizationBackward is deprecated")
@@ -908,52 +991,80 @@ def batch_normalization_backward(
     `saved_mean` is device memory, checked against `d_bn_scale_bias_desc`.
     `saved_inv_variance` is device memory, checked against `d_bn_scale_bias_desc`.
     """
-    c_d_bn_scale_bias_desc = call.handle(
-        d_bn_scale_bias_desc, "d_bn_scale_bias_desc", cudnn.TensorDescriptor
-    )
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(
+    _batch_normalization_backward(
         handle,
+        mode,
+        alpha_data_diff,
+        beta_data_diff,
+        alpha_param_diff,
+        beta_param_diff,
+        x_desc,
         x,
+        dy_desc,
         dy,
+        dx_desc,
         dx,
+        d_bn_scale_bias_desc,
         bn_scale,
         d_bn_scale_result,
         d_bn_bias_result,
+        epsilon,
         saved_mean,
         saved_inv_variance,
-    ):
-        status = _symbols.cudnnBatchNormalizationBackward(
-            c_handle,
-            call.enum(mode, "mode", cudnn.BatchNormMode),
-            gpu.scale(alpha_data_diff, "alpha_data_diff", d_bn_scale_bias_desc),
-            gpu.scale(beta_data_diff, "beta_data_diff", d_bn_scale_bias_desc),
-            gpu.scale(alpha_param_diff, "alpha_param_diff", d_bn_scale_bias_desc),
-            gpu.scale(beta_param_diff, "beta_param_diff", d_bn_scale_bias_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-            gpu.operand(dy, "dy", dy_desc),
-            call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
-            gpu.operand(dx, "dx", dx_desc, written=True),
-            c_d_bn_scale_bias_desc,
-            gpu.operand(bn_scale, "bn_scale", d_bn_scale_bias_desc),
-            gpu.operand(d_bn_scale_result, "d_bn_scale_result", d_bn_scale_bias_desc, written=True),
-            gpu.operand(d_bn_bias_result, "d_bn_bias_result", d_bn_scale_bias_desc, written=True),
-            call.f64(epsilon, "epsilon"),
-            (
-                None
-                if saved_mean is None
-                else gpu.operand(saved_mean, "saved_mean", d_bn_scale_bias_desc)
-            ),
-            (
-                None
-                if saved_inv_variance is None
-                else gpu.operand(saved_inv_variance, "saved_inv_variance", d_bn_scale_bias_desc)
-            ),
+    )
+
+
+@_table("cudnnBatchNormalizationBackwardEx")
+def _batch_normalization_backward_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        mode=call.Enum(cudnn.BatchNormMode),
+        bn_ops=call.Enum(cudnn.BatchNormOps),
+        alpha_data_diff=gpu.Scale("d_bn_scale_bias_desc"),
+        beta_data_diff=gpu.Scale("d_bn_scale_bias_desc"),
+        alpha_param_diff=gpu.Scale("d_bn_scale_bias_desc"),
+        beta_param_diff=gpu.Scale("d_bn_scale_bias_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x_data=gpu.Operand("x_desc"),
+        y_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        y_data=gpu.Operand("y_desc", optional=True),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        dy_data=gpu.Operand("dy_desc"),
+        dz_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        dz_data=gpu.Operand("dz_desc", written=True, optional=True),
+        dx_desc=call.Handle(cudnn.TensorDescriptor),
+        dx_data=gpu.Operand("dx_desc", written=True),
+        d_bn_scale_bias_desc=call.Handle(cudnn.TensorDescriptor),
+        bn_scale_data=gpu.Operand("d_bn_scale_bias_desc"),
+        bn_bias_data=gpu.Operand("d_bn_scale_bias_desc", optional=True),
+        d_bn_scale_data=gpu.Operand("d_bn_scale_bias_desc", written=True),
+        d_bn_bias_data=gpu.Operand("d_bn_scale_bias_desc", written=True),
+        epsilon=call.Number("f64"),
+        saved_mean=gpu.Operand("d_bn_scale_bias_desc", optional=True),
+        saved_inv_variance=gpu.Operand("d_bn_scale_bias_desc", optional=True),
+        activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
+        workspace=gpu.SizedArray().aligned("16"),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+        reserve_space=gpu.SizedArray(),
+        reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "x_data",
+            "y_data",
+            "dy_data",
+            "dz_data",
+            "dx_data",
+            "bn_scale_data",
+            "bn_bias_data",
+            "d_bn_scale_data",
+            "d_bn_bias_data",
+            "saved_mean",
+            "saved_inv_variance",
+            "workspace",
+            "reserve_space",
         )
-        if status:
-            raise _error("cudnnBatchNormalizationBackward", status)
+    )
 
 
 @deprecated("cudnnBatchNormalizationBackwardEx is deprecated")
@@ -1023,81 +1134,54 @@ def batch_normalization_backward_ex(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    c_d_bn_scale_bias_desc = call.handle(
-        d_bn_scale_bias_desc, "d_bn_scale_bias_desc", cudnn.TensorDescriptor
+    _batch_normalization_backward_ex(
+        handle,
+        mode,
+        bn_ops,
+        alpha_data_diff,
+        beta_data_diff,
+        alpha_param_diff,
+        beta_param_diff,
+        x_desc,
+        x_data,
+        y_desc,
+        y_data,
+        dy_desc,
+        dy_data,
+        dz_desc,
+        dz_data,
+        dx_desc,
+        dx_data,
+        d_bn_scale_bias_desc,
+        bn_scale_data,
+        bn_bias_data,
+        d_bn_scale_data,
+        d_bn_bias_data,
+        epsilon,
+        saved_mean,
+        saved_inv_variance,
+        activation_desc,
+        workspace,
+        reserve_space,
     )
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(
-            handle,
-            x_data,
-            y_data,
-            dy_data,
-            dz_data,
-            dx_data,
-            bn_scale_data,
-            bn_bias_data,
-            d_bn_scale_data,
-            d_bn_bias_data,
-            saved_mean,
-            saved_inv_variance,
-            workspace,
-            reserve_space,
-        ),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-    ):
-        status = _symbols.cudnnBatchNormalizationBackwardEx(
-            c_handle,
-            call.enum(mode, "mode", cudnn.BatchNormMode),
-            call.enum(bn_ops, "bn_ops", cudnn.BatchNormOps),
-            gpu.scale(alpha_data_diff, "alpha_data_diff", d_bn_scale_bias_desc),
-            gpu.scale(beta_data_diff, "beta_data_diff", d_bn_scale_bias_desc),
-            gpu.scale(alpha_param_diff, "alpha_param_diff", d_bn_scale_bias_desc),
-            gpu.scale(beta_param_diff, "beta_param_diff", d_bn_scale_bias_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x_data, "x_data", x_desc),
-            None if y_desc is None else call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-            None if y_data is None else gpu.operand(y_data, "y_data", y_desc),
-            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-            gpu.operand(dy_data, "dy_data", dy_desc),
-            None if dz_desc is None else call.handle(dz_desc, "dz_desc", cudnn.TensorDescriptor),
-            None if dz_data is None else gpu.operand(dz_data, "dz_data", dz_desc, written=True),
-            call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
-            gpu.operand(dx_data, "dx_data", dx_desc, written=True),
-            c_d_bn_scale_bias_desc,
-            gpu.operand(bn_scale_data, "bn_scale_data", d_bn_scale_bias_desc),
-            (
-                None
-                if bn_bias_data is None
-                else gpu.operand(bn_bias_data, "bn_bias_data", d_bn_scale_bias_desc)
-            ),
-            gpu.operand(d_bn_scale_data, "d_bn_scale_data", d_bn_scale_bias_desc, written=True),
-            gpu.operand(d_bn_bias_data, "d_bn_bias_data", d_bn_scale_bias_desc, written=True),
-            call.f64(epsilon, "epsilon"),
-            (
-                None
-                if saved_mean is None
-                else gpu.operand(saved_mean, "saved_mean", d_bn_scale_bias_desc)
-            ),
-            (
-                None
-                if saved_inv_variance is None
-                else gpu.operand(saved_inv_variance, "saved_inv_variance", d_bn_scale_bias_desc)
-            ),
-            (
-                None
-                if activation_desc is None
-                else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
-            ),
-            staged_workspace,
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            c_reserve_space,
-            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
-        )
-        if status:
-            raise _error("cudnnBatchNormalizationBackwardEx", status)
+
+
+@_table("cudnnGetNormalizationForwardTrainingWorkspaceSize")
+def _get_normalization_forward_training_workspace_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        mode=call.Enum(cudnn.NormMode),
+        norm_ops=call.Enum(cudnn.NormOps),
+        algo=call.Enum(cudnn.NormAlgo),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        z_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        norm_scale_bias_desc=call.Handle(cudnn.TensorDescriptor),
+        activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
+        norm_mean_var_desc=call.Handle(cudnn.TensorDescriptor),
+        size_in_bytes=call.Output("u64"),
+        group_cnt=call.Number("i32"),
+    )
 
 
 @deprecated("cudnnGetNormalizationForwardTrainingWorkspaceSize is deprecated")
@@ -1123,28 +1207,39 @@ def get_normalization_forward_training_workspace_size(
 
     Returns `size_in_bytes`.
     """
-    c_size_in_bytes = call.u64_cell()
-    status = _symbols.cudnnGetNormalizationForwardTrainingWorkspaceSize(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(mode, "mode", cudnn.NormMode),
-        call.enum(norm_ops, "norm_ops", cudnn.NormOps),
-        call.enum(algo, "algo", cudnn.NormAlgo),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        None if z_desc is None else call.handle(z_desc, "z_desc", cudnn.TensorDescriptor),
-        call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        call.handle(norm_scale_bias_desc, "norm_scale_bias_desc", cudnn.TensorDescriptor),
-        (
-            None
-            if activation_desc is None
-            else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
-        ),
-        call.handle(norm_mean_var_desc, "norm_mean_var_desc", cudnn.TensorDescriptor),
-        c_size_in_bytes,
-        call.i32(group_cnt, "group_cnt"),
+    return _get_normalization_forward_training_workspace_size(
+        handle,
+        mode,
+        norm_ops,
+        algo,
+        x_desc,
+        z_desc,
+        y_desc,
+        norm_scale_bias_desc,
+        activation_desc,
+        norm_mean_var_desc,
+        group_cnt,
     )
-    if status:
-        raise _error("cudnnGetNormalizationForwardTrainingWorkspaceSize", status)
-    return c_size_in_bytes[0]
+
+
+@_table("cudnnGetNormalizationBackwardWorkspaceSize")
+def _get_normalization_backward_workspace_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        mode=call.Enum(cudnn.NormMode),
+        norm_ops=call.Enum(cudnn.NormOps),
+        algo=call.Enum(cudnn.NormAlgo),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        y_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        dz_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        dx_desc=call.Handle(cudnn.TensorDescriptor),
+        d_norm_scale_bias_desc=call.Handle(cudnn.TensorDescriptor),
+        activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
+        norm_mean_var_desc=call.Handle(cudnn.TensorDescriptor),
+        size_in_bytes=call.Output("u64"),
+        group_cnt=call.Number("i32"),
+    )
 
 
 @deprecated("cudnnGetNormalizationBackwardWorkspaceSize is deprecated")
@@ -1173,30 +1268,35 @@ def get_normalization_backward_workspace_size(
 
     Returns `size_in_bytes`.
     """
-    c_size_in_bytes = call.u64_cell()
-    status = _symbols.cudnnGetNormalizationBackwardWorkspaceSize(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(mode, "mode", cudnn.NormMode),
-        call.enum(norm_ops, "norm_ops", cudnn.NormOps),
-        call.enum(algo, "algo", cudnn.NormAlgo),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        None if y_desc is None else call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-        call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-        None if dz_desc is None else call.handle(dz_desc, "dz_desc", cudnn.TensorDescriptor),
-        call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
-        call.handle(d_norm_scale_bias_desc, "d_norm_scale_bias_desc", cudnn.TensorDescriptor),
-        (
-            None
-            if activation_desc is None
-            else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
-        ),
-        call.handle(norm_mean_var_desc, "norm_mean_var_desc", cudnn.TensorDescriptor),
-        c_size_in_bytes,
-        call.i32(group_cnt, "group_cnt"),
+    return _get_normalization_backward_workspace_size(
+        handle,
+        mode,
+        norm_ops,
+        algo,
+        x_desc,
+        y_desc,
+        dy_desc,
+        dz_desc,
+        dx_desc,
+        d_norm_scale_bias_desc,
+        activation_desc,
+        norm_mean_var_desc,
+        group_cnt,
     )
-    if status:
-        raise _error("cudnnGetNormalizationBackwardWorkspaceSize", status)
-    return c_size_in_bytes[0]
+
+
+@_table("cudnnGetNormalizationTrainingReserveSpaceSize")
+def _get_normalization_training_reserve_space_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        mode=call.Enum(cudnn.NormMode),
+        norm_ops=call.Enum(cudnn.NormOps),
+        algo=call.Enum(cudnn.NormAlgo),
+        activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        size_in_bytes=call.Output("u64"),
+        group_cnt=call.Number("i32"),
+    )
 
 
 @deprecated("cudnnGetNormalizationTrainingReserveSpaceSize is deprecated")
@@ -1216,24 +1316,58 @@ def get_normalization_training_reserve_space_size(
 
     Returns `size_in_bytes`.
     """
-    c_size_in_bytes = call.u64_cell()
-    status = _symbols.cudnnGetNormalizationTrainingReserveSpaceSize(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.enum(mode, "mode", cudnn.NormMode),
-        call.enum(norm_ops, "norm_ops", cudnn.NormOps),
-        call.enum(algo, "algo", cudnn.NormAlgo),
-        (
-            None
-            if activation_desc is None
-            else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
-        ),
-        call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-        c_size_in_bytes,
-        call.i32(group_cnt, "group_cnt"),
+    return _get_normalization_training_reserve_space_size(
+        handle, mode, norm_ops, algo, activation_desc, x_desc, group_cnt
     )
-    if status:
-        raise _error("cudnnGetNormalizationTrainingReserveSpaceSize", status)
-    return c_size_in_bytes[0]
+
+
+@_table("cudnnNormalizationForwardTraining")
+def _normalization_forward_training() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        mode=call.Enum(cudnn.NormMode),
+        norm_ops=call.Enum(cudnn.NormOps),
+        algo=call.Enum(cudnn.NormAlgo),
+        alpha=gpu.Scale("y_desc"),
+        beta=gpu.Scale("y_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x_data=gpu.Operand("x_desc"),
+        norm_scale_bias_desc=call.Handle(cudnn.TensorDescriptor),
+        norm_scale=gpu.Operand("norm_scale_bias_desc"),
+        norm_bias=gpu.Operand("norm_scale_bias_desc"),
+        exponential_average_factor=call.Number("f64"),
+        norm_mean_var_desc=call.Handle(cudnn.TensorDescriptor),
+        result_running_mean=gpu.Operand("norm_mean_var_desc", written=True, optional=True),
+        result_running_variance=gpu.Operand("norm_mean_var_desc", written=True, optional=True),
+        epsilon=call.Number("f64"),
+        result_save_mean=gpu.Operand("norm_mean_var_desc", written=True, optional=True),
+        result_save_inv_variance=gpu.Operand("norm_mean_var_desc", written=True, optional=True),
+        activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
+        z_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        z_data=gpu.Operand("z_desc", optional=True),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y_data=gpu.Operand("y_desc", written=True),
+        workspace=gpu.SizedArray().aligned("16"),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+        reserve_space=gpu.SizedArray(),
+        reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
+        group_cnt=call.Number("i32"),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "x_data",
+            "norm_scale",
+            "norm_bias",
+            "result_running_mean",
+            "result_running_variance",
+            "result_save_mean",
+            "result_save_inv_variance",
+            "z_data",
+            "y_data",
+            "workspace",
+            "reserve_space",
+        )
+    )
 
 
 @deprecated("cudnnNormalizationForwardTraining is deprecated")
@@ -1295,93 +1429,90 @@ def normalization_forward_training(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(
-            handle,
-            x_data,
-            norm_scale,
-            norm_bias,
-            result_running_mean,
-            result_running_variance,
-            result_save_mean,
-            result_save_inv_variance,
-            z_data,
-            y_data,
-            workspace,
-            reserve_space,
-        ),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-    ):
-        status = _symbols.cudnnNormalizationForwardTraining(
-            c_handle,
-            call.enum(mode, "mode", cudnn.NormMode),
-            call.enum(norm_ops, "norm_ops", cudnn.NormOps),
-            call.enum(algo, "algo", cudnn.NormAlgo),
-            gpu.scale(alpha, "alpha", y_desc),
-            gpu.scale(beta, "beta", y_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x_data, "x_data", x_desc),
-            call.handle(norm_scale_bias_desc, "norm_scale_bias_desc", cudnn.TensorDescriptor),
-            gpu.operand(norm_scale, "norm_scale", norm_scale_bias_desc),
-            gpu.operand(norm_bias, "norm_bias", norm_scale_bias_desc),
-            call.f64(exponential_average_factor, "exponential_average_factor"),
-            call.handle(norm_mean_var_desc, "norm_mean_var_desc", cudnn.TensorDescriptor),
-            (
-                None
-                if result_running_mean is None
-                else gpu.operand(
-                    result_running_mean, "result_running_mean", norm_mean_var_desc, written=True
-                )
-            ),
-            (
-                None
-                if result_running_variance is None
-                else gpu.operand(
-                    result_running_variance,
-                    "result_running_variance",
-                    norm_mean_var_desc,
-                    written=True,
-                )
-            ),
-            call.f64(epsilon, "epsilon"),
-            (
-                None
-                if result_save_mean is None
-                else gpu.operand(
-                    result_save_mean, "result_save_mean", norm_mean_var_desc, written=True
-                )
-            ),
-            (
-                None
-                if result_save_inv_variance is None
-                else gpu.operand(
-                    result_save_inv_variance,
-                    "result_save_inv_variance",
-                    norm_mean_var_desc,
-                    written=True,
-                )
-            ),
-            (
-                None
-                if activation_desc is None
-                else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
-            ),
-            None if z_desc is None else call.handle(z_desc, "z_desc", cudnn.TensorDescriptor),
-            None if z_data is None else gpu.operand(z_data, "z_data", z_desc),
-            c_y_desc,
-            gpu.operand(y_data, "y_data", y_desc, written=True),
-            staged_workspace,
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            c_reserve_space,
-            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
-            call.i32(group_cnt, "group_cnt"),
+    _normalization_forward_training(
+        handle,
+        mode,
+        norm_ops,
+        algo,
+        alpha,
+        beta,
+        x_desc,
+        x_data,
+        norm_scale_bias_desc,
+        norm_scale,
+        norm_bias,
+        exponential_average_factor,
+        norm_mean_var_desc,
+        result_running_mean,
+        result_running_variance,
+        epsilon,
+        result_save_mean,
+        result_save_inv_variance,
+        activation_desc,
+        z_desc,
+        z_data,
+        y_desc,
+        y_data,
+        workspace,
+        reserve_space,
+        group_cnt,
+    )
+
+
+@_table("cudnnNormalizationBackward")
+def _normalization_backward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        mode=call.Enum(cudnn.NormMode),
+        norm_ops=call.Enum(cudnn.NormOps),
+        algo=call.Enum(cudnn.NormAlgo),
+        alpha_data_diff=gpu.Scale("norm_mean_var_desc"),
+        beta_data_diff=gpu.Scale("norm_mean_var_desc"),
+        alpha_param_diff=gpu.Scale("norm_mean_var_desc"),
+        beta_param_diff=gpu.Scale("norm_mean_var_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x_data=gpu.Operand("x_desc"),
+        y_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        y_data=gpu.Operand("y_desc", optional=True),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        dy_data=gpu.Operand("dy_desc"),
+        dz_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        dz_data=gpu.Operand("dz_desc", written=True, optional=True),
+        dx_desc=call.Handle(cudnn.TensorDescriptor),
+        dx_data=gpu.Operand("dx_desc", written=True),
+        d_norm_scale_bias_desc=call.Handle(cudnn.TensorDescriptor),
+        norm_scale_data=gpu.Operand("d_norm_scale_bias_desc"),
+        norm_bias_data=gpu.Operand("d_norm_scale_bias_desc", optional=True),
+        d_norm_scale_data=gpu.Operand("d_norm_scale_bias_desc", written=True),
+        d_norm_bias_data=gpu.Operand("d_norm_scale_bias_desc", written=True),
+        epsilon=call.Number("f64"),
+        norm_mean_var_desc=call.Handle(cudnn.TensorDescriptor),
+        saved_mean=gpu.Operand("norm_mean_var_desc", optional=True),
+        saved_inv_variance=gpu.Operand("norm_mean_var_desc", optional=True),
+        activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
+        workspace=gpu.SizedArray().aligned("16"),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+        reserve_space=gpu.SizedArray(),
+        reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
+        group_cnt=call.Number("i32"),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "x_data",
+            "y_data",
+            "dy_data",
+            "dz_data",
+            "dx_data",
+            "norm_scale_data",
+            "norm_bias_data",
+            "d_norm_scale_data",
+            "d_norm_bias_data",
+            "saved_mean",
+            "saved_inv_variance",
+            "workspace",
+            "reserve_space",
         )
-        if status:
-            raise _error("cudnnNormalizationForwardTraining", status)
+    )
 
 
 @deprecated("cudnnNormalizationBackward is deprecated")
@@ -1455,83 +1586,36 @@ def normalization_backward(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    c_norm_mean_var_desc = call.handle(
-        norm_mean_var_desc, "norm_mean_var_desc", cudnn.TensorDescriptor
+    _normalization_backward(
+        handle,
+        mode,
+        norm_ops,
+        algo,
+        alpha_data_diff,
+        beta_data_diff,
+        alpha_param_diff,
+        beta_param_diff,
+        x_desc,
+        x_data,
+        y_desc,
+        y_data,
+        dy_desc,
+        dy_data,
+        dz_desc,
+        dz_data,
+        dx_desc,
+        dx_data,
+        d_norm_scale_bias_desc,
+        norm_scale_data,
+        norm_bias_data,
+        d_norm_scale_data,
+        d_norm_bias_data,
+        epsilon,
+        norm_mean_var_desc,
+        saved_mean,
+        saved_inv_variance,
+        activation_desc,
+        workspace,
+        reserve_space,
+        group_cnt,
     )
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(
-            handle,
-            x_data,
-            y_data,
-            dy_data,
-            dz_data,
-            dx_data,
-            norm_scale_data,
-            norm_bias_data,
-            d_norm_scale_data,
-            d_norm_bias_data,
-            saved_mean,
-            saved_inv_variance,
-            workspace,
-            reserve_space,
-        ),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-    ):
-        status = _symbols.cudnnNormalizationBackward(
-            c_handle,
-            call.enum(mode, "mode", cudnn.NormMode),
-            call.enum(norm_ops, "norm_ops", cudnn.NormOps),
-            call.enum(algo, "algo", cudnn.NormAlgo),
-            gpu.scale(alpha_data_diff, "alpha_data_diff", norm_mean_var_desc),
-            gpu.scale(beta_data_diff, "beta_data_diff", norm_mean_var_desc),
-            gpu.scale(alpha_param_diff, "alpha_param_diff", norm_mean_var_desc),
-            gpu.scale(beta_param_diff, "beta_param_diff", norm_mean_var_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x_data, "x_data", x_desc),
-            None if y_desc is None else call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-            None if y_data is None else gpu.operand(y_data, "y_data", y_desc),
-            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-            gpu.operand(dy_data, "dy_data", dy_desc),
-            None if dz_desc is None else call.handle(dz_desc, "dz_desc", cudnn.TensorDescriptor),
-            None if dz_data is None else gpu.operand(dz_data, "dz_data", dz_desc, written=True),
-            call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
-            gpu.operand(dx_data, "dx_data", dx_desc, written=True),
-            call.handle(d_norm_scale_bias_desc, "d_norm_scale_bias_desc", cudnn.TensorDescriptor),
-            gpu.operand(norm_scale_data, "norm_scale_data", d_norm_scale_bias_desc),
-            (
-                None
-                if norm_bias_data is None
-                else gpu.operand(norm_bias_data, "norm_bias_data", d_norm_scale_bias_desc)
-            ),
-            gpu.operand(
-                d_norm_scale_data, "d_norm_scale_data", d_norm_scale_bias_desc, written=True
-            ),
-            gpu.operand(d_norm_bias_data, "d_norm_bias_data", d_norm_scale_bias_desc, written=True),
-            call.f64(epsilon, "epsilon"),
-            c_norm_mean_var_desc,
-            (
-                None
-                if saved_mean is None
-                else gpu.operand(saved_mean, "saved_mean", norm_mean_var_desc)
-            ),
-            (
-                None
-                if saved_inv_variance is None
-                else gpu.operand(saved_inv_variance, "saved_inv_variance", norm_mean_var_desc)
-            ),
-            (
-                None
-                if activation_desc is None
-                else call.handle(activation_desc, "activation_desc", cudnn.ActivationDescriptor)
-            ),
-            staged_workspace,
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            c_reserve_space,
-            call.u64(c_reserve_space.size, "reserve_space_size_in_bytes"),
-            call.i32(group_cnt, "group_cnt"),
-        )
-        if status:
-            raise _error("cudnnNormalizationBackward", status)

@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cudnn
 
 __all__ = [
@@ -26,20 +25,37 @@ __all__ = [
 ]
 
 
+@_table("cudnnCreatePoolingDescriptor")
+def _create_pooling_descriptor() -> call.Table:
+    return call.Table(
+        pooling_desc=call.Output(
+            "ptr", call.Owned(cudnn.PoolingDescriptor, cudnn._release_cudnnDestroyPoolingDescriptor)
+        )
+    )
+
+
 @deprecated("cudnnCreatePoolingDescriptor is deprecated")
 def create_pooling_descriptor() -> cudnn.PoolingDescriptor:
     """`cudnnStatus_t cudnnCreatePoolingDescriptor(cudnnPoolingDescriptor_t *poolingDesc)`
 
     Returns `pooling_desc`. The caller owns `pooling_desc`, and may close it.
     """
-    c_pooling_desc = call.pointer_cell()
-    status = _symbols.cudnnCreatePoolingDescriptor(c_pooling_desc)
-    if status:
-        raise _error("cudnnCreatePoolingDescriptor", status)
-    pooling_desc = cudnn.PoolingDescriptor._owning(
-        c_pooling_desc[0], cudnn._release_cudnnDestroyPoolingDescriptor
+    return _create_pooling_descriptor()
+
+
+@_table("cudnnSetPooling2dDescriptor")
+def _set_pooling_2d_descriptor() -> call.Table:
+    return call.Table(
+        pooling_desc=call.Handle(cudnn.PoolingDescriptor, changes=True),
+        mode=call.Enum(cudnn.PoolingMode),
+        maxpooling_nan_opt=call.Enum(cudnn.NanPropagation),
+        window_height=call.Number("i32"),
+        window_width=call.Number("i32"),
+        vertical_padding=call.Number("i32"),
+        horizontal_padding=call.Number("i32"),
+        vertical_stride=call.Number("i32"),
+        horizontal_stride=call.Number("i32"),
     )
-    return pooling_desc
 
 
 @deprecated("cudnnSetPooling2dDescriptor is deprecated")
@@ -59,19 +75,32 @@ def set_pooling_2d_descriptor(
     int windowWidth, int verticalPadding, int horizontalPadding, int verticalStride,
     int horizontalStride)`
     """
-    status = _symbols.cudnnSetPooling2dDescriptor(
-        call.changing(pooling_desc, "pooling_desc", cudnn.PoolingDescriptor),
-        call.enum(mode, "mode", cudnn.PoolingMode),
-        call.enum(maxpooling_nan_opt, "maxpooling_nan_opt", cudnn.NanPropagation),
-        call.i32(window_height, "window_height"),
-        call.i32(window_width, "window_width"),
-        call.i32(vertical_padding, "vertical_padding"),
-        call.i32(horizontal_padding, "horizontal_padding"),
-        call.i32(vertical_stride, "vertical_stride"),
-        call.i32(horizontal_stride, "horizontal_stride"),
+    _set_pooling_2d_descriptor(
+        pooling_desc,
+        mode,
+        maxpooling_nan_opt,
+        window_height,
+        window_width,
+        vertical_padding,
+        horizontal_padding,
+        vertical_stride,
+        horizontal_stride,
     )
-    if status:
-        raise _error("cudnnSetPooling2dDescriptor", status)
+
+
+@_table("cudnnGetPooling2dDescriptor")
+def _get_pooling_2d_descriptor() -> call.Table:
+    return call.Table(
+        pooling_desc=call.Handle(cudnn.PoolingDescriptor),
+        mode=call.Output("u32", cudnn.PoolingMode),
+        maxpooling_nan_opt=call.Output("u32", cudnn.NanPropagation),
+        window_height=call.Output("i32"),
+        window_width=call.Output("i32"),
+        vertical_padding=call.Output("i32"),
+        horizontal_padding=call.Output("i32"),
+        vertical_stride=call.Output("i32"),
+        horizontal_stride=call.Output("i32"),
+    )
 
 
 @deprecated("cudnnGetPooling2dDescriptor is deprecated")
@@ -86,36 +115,19 @@ def get_pooling_2d_descriptor(
     Returns `mode`, `maxpooling_nan_opt`, `window_height`, `window_width`,
     `vertical_padding`, `horizontal_padding`, `vertical_stride` and `horizontal_stride`.
     """
-    c_mode = call.u32_cell()
-    c_maxpooling_nan_opt = call.u32_cell()
-    c_window_height = call.i32_cell()
-    c_window_width = call.i32_cell()
-    c_vertical_padding = call.i32_cell()
-    c_horizontal_padding = call.i32_cell()
-    c_vertical_stride = call.i32_cell()
-    c_horizontal_stride = call.i32_cell()
-    status = _symbols.cudnnGetPooling2dDescriptor(
-        call.handle(pooling_desc, "pooling_desc", cudnn.PoolingDescriptor),
-        c_mode,
-        c_maxpooling_nan_opt,
-        c_window_height,
-        c_window_width,
-        c_vertical_padding,
-        c_horizontal_padding,
-        c_vertical_stride,
-        c_horizontal_stride,
-    )
-    if status:
-        raise _error("cudnnGetPooling2dDescriptor", status)
-    return (
-        cudnn.PoolingMode(c_mode[0]),
-        cudnn.NanPropagation(c_maxpooling_nan_opt[0]),
-        c_window_height[0],
-        c_window_width[0],
-        c_vertical_padding[0],
-        c_horizontal_padding[0],
-        c_vertical_stride[0],
-        c_horizontal_stride[0],
+    return _get_pooling_2d_descriptor(pooling_desc)
+
+
+@_table("cudnnSetPoolingNdDescriptor")
+def _set_pooling_nd_descriptor() -> call.Table:
+    return call.Table(
+        pooling_desc=call.Handle(cudnn.PoolingDescriptor, changes=True),
+        mode=call.Enum(cudnn.PoolingMode),
+        maxpooling_nan_opt=call.Enum(cudnn.NanPropagation),
+        nb_dims=call.Number("i32", value="len(window_dims)"),
+        window_dims=call.Sequence(_codec("i32")),
+        paddings=call.Sequence(_codec("i32"), length="nb_dims"),
+        strides=call.Sequence(_codec("i32"), length="nb_dims"),
     )
 
 
@@ -136,20 +148,23 @@ def set_pooling_nd_descriptor(
     `paddings` is a sequence on the host, of length `len(window_dims)`.
     `strides` is a sequence on the host, of length `len(window_dims)`.
     """
-    c_window_dims = call.sequence(window_dims, "window_dims", _codec("i32"))
-    c_paddings = call.sequence(paddings, "paddings", _codec("i32"), length=len(c_window_dims))
-    c_strides = call.sequence(strides, "strides", _codec("i32"), length=len(c_window_dims))
-    status = _symbols.cudnnSetPoolingNdDescriptor(
-        call.changing(pooling_desc, "pooling_desc", cudnn.PoolingDescriptor),
-        call.enum(mode, "mode", cudnn.PoolingMode),
-        call.enum(maxpooling_nan_opt, "maxpooling_nan_opt", cudnn.NanPropagation),
-        call.i32(len(c_window_dims), "nb_dims"),
-        c_window_dims,
-        c_paddings,
-        c_strides,
+    _set_pooling_nd_descriptor(
+        pooling_desc, mode, maxpooling_nan_opt, window_dims, paddings, strides
     )
-    if status:
-        raise _error("cudnnSetPoolingNdDescriptor", status)
+
+
+@_table("cudnnGetPoolingNdDescriptor")
+def _get_pooling_nd_descriptor() -> call.Table:
+    return call.Table(
+        pooling_desc=call.Handle(cudnn.PoolingDescriptor),
+        nb_dims_requested=call.Number("i32", value="8 - 2"),
+        mode=call.Output("u32", cudnn.PoolingMode),
+        maxpooling_nan_opt=call.Output("u32", cudnn.NanPropagation),
+        nb_dims=call.Counter("i32"),
+        window_dims=call.OutputArray(_codec("i32"), "nb_dims_requested", "nb_dims"),
+        paddings=call.OutputArray(_codec("i32"), "nb_dims_requested", "nb_dims"),
+        strides=call.OutputArray(_codec("i32"), "nb_dims_requested", "nb_dims"),
+    )
 
 
 @deprecated("cudnnGetPoolingNdDescriptor is deprecated")
@@ -164,31 +179,17 @@ def get_pooling_nd_descriptor(
 
     Returns `mode`, `maxpooling_nan_opt`, `window_dims`, `paddings` and `strides`.
     """
-    c_mode = call.u32_cell()
-    c_maxpooling_nan_opt = call.u32_cell()
-    c_nb_dims = call.i32_cell()
-    c_window_dims = call.empty(_codec("i32"), 8 - 2)
-    c_paddings = call.empty(_codec("i32"), 8 - 2)
-    c_strides = call.empty(_codec("i32"), 8 - 2)
-    status = _symbols.cudnnGetPoolingNdDescriptor(
-        call.handle(pooling_desc, "pooling_desc", cudnn.PoolingDescriptor),
-        call.i32(8 - 2, "nb_dims_requested"),
-        c_mode,
-        c_maxpooling_nan_opt,
-        c_nb_dims,
-        c_window_dims,
-        c_paddings,
-        c_strides,
-    )
-    if status:
-        raise _error("cudnnGetPoolingNdDescriptor", status)
-    return (
-        cudnn.PoolingMode(c_mode[0]),
-        cudnn.NanPropagation(c_maxpooling_nan_opt[0]),
-        tuple(call.items(c_window_dims, c_nb_dims[0])),
-        tuple(call.items(c_paddings, c_nb_dims[0])),
-        tuple(call.items(c_strides, c_nb_dims[0])),
-    )
+    return _get_pooling_nd_descriptor(pooling_desc)
+
+
+@_table("cudnnGetPoolingNdForwardOutputDim")
+def _get_pooling_nd_forward_output_dim() -> call.Table:
+    return call.Table(
+        pooling_desc=call.Handle(cudnn.PoolingDescriptor),
+        input_tensor_desc=call.Handle(cudnn.TensorDescriptor),
+        nb_dims=call.Number("i32", value="len(input_tensor_desc.dims)"),
+        dims=call.OutputArray(_codec("i32"), "nb_dims"),
+    ).where(call.AlwaysChecked())
 
 
 @deprecated("cudnnGetPoolingNdForwardOutputDim is deprecated")
@@ -200,19 +201,19 @@ def get_pooling_nd_forward_output_dim(
 
     Returns `dims`.
     """
-    c_input_tensor_desc = call.handle(
-        input_tensor_desc, "input_tensor_desc", cudnn.TensorDescriptor
+    return _get_pooling_nd_forward_output_dim(pooling_desc, input_tensor_desc)
+
+
+@_table("cudnnGetPooling2dForwardOutputDim")
+def _get_pooling_2d_forward_output_dim() -> call.Table:
+    return call.Table(
+        pooling_desc=call.Handle(cudnn.PoolingDescriptor),
+        input_tensor_desc=call.Handle(cudnn.TensorDescriptor),
+        n=call.Output("i32"),
+        c=call.Output("i32"),
+        h=call.Output("i32"),
+        w=call.Output("i32"),
     )
-    c_dims = call.empty(_codec("i32"), len(input_tensor_desc.dims))
-    status = _symbols.cudnnGetPoolingNdForwardOutputDim(
-        call.handle(pooling_desc, "pooling_desc", cudnn.PoolingDescriptor),
-        c_input_tensor_desc,
-        call.i32(len(input_tensor_desc.dims), "nb_dims"),
-        c_dims,
-    )
-    if status:
-        raise _error("cudnnGetPoolingNdForwardOutputDim", status)
-    return tuple(call.items(c_dims))
 
 
 @deprecated("cudnnGetPooling2dForwardOutputDim is deprecated")
@@ -224,21 +225,21 @@ def get_pooling_2d_forward_output_dim(
 
     Returns `n`, `c`, `h` and `w`.
     """
-    c_n = call.i32_cell()
-    c_c = call.i32_cell()
-    c_h = call.i32_cell()
-    c_w = call.i32_cell()
-    status = _symbols.cudnnGetPooling2dForwardOutputDim(
-        call.handle(pooling_desc, "pooling_desc", cudnn.PoolingDescriptor),
-        call.handle(input_tensor_desc, "input_tensor_desc", cudnn.TensorDescriptor),
-        c_n,
-        c_c,
-        c_h,
-        c_w,
-    )
-    if status:
-        raise _error("cudnnGetPooling2dForwardOutputDim", status)
-    return c_n[0], c_c[0], c_h[0], c_w[0]
+    return _get_pooling_2d_forward_output_dim(pooling_desc, input_tensor_desc)
+
+
+@_table("cudnnPoolingForward")
+def _pooling_forward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        pooling_desc=call.Handle(cudnn.PoolingDescriptor),
+        alpha=gpu.Scale("y_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        beta=gpu.Scale("y_desc"),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc", written=True),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 @deprecated("cudnnPoolingForward is deprecated")
@@ -261,21 +262,28 @@ def pooling_forward(
     `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
-    c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cudnnPoolingForward(
-            c_handle,
-            call.handle(pooling_desc, "pooling_desc", cudnn.PoolingDescriptor),
-            gpu.scale(alpha, "alpha", y_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            gpu.scale(beta, "beta", y_desc),
-            c_y_desc,
-            gpu.operand(y, "y", y_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnPoolingForward", status)
+    _pooling_forward(handle, pooling_desc, alpha, x_desc, x, beta, y_desc, y)
+
+
+@_table("cudnnPoolingBackward")
+def _pooling_backward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        pooling_desc=call.Handle(cudnn.PoolingDescriptor),
+        alpha=gpu.Scale("dx_desc"),
+        y_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        y=gpu.Operand("y_desc", optional=True),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        dy=gpu.Operand("dy_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        x=gpu.Operand("x_desc", optional=True),
+        beta=gpu.Scale("dx_desc"),
+        dx_desc=call.Handle(cudnn.TensorDescriptor),
+        dx=gpu.Operand("dx_desc", written=True),
+    ).where(
+        call.Requires("is_set(dx_desc)", "dx_desc must have been set"),
+        gpu.OnHandle("handle", "y", "dy", "x", "dx"),
+    )
 
 
 @deprecated("cudnnPoolingBackward is deprecated")
@@ -307,23 +315,6 @@ def pooling_backward(
     `dx_desc` must have been set.
     `dx` is device memory, checked against `dx_desc`. The call may write to it.
     """
-    c_dx_desc = call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor)
-    call.require(call.is_set(dx_desc), "dx_desc must have been set")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, y, dy, x, dx):
-        status = _symbols.cudnnPoolingBackward(
-            c_handle,
-            call.handle(pooling_desc, "pooling_desc", cudnn.PoolingDescriptor),
-            gpu.scale(alpha, "alpha", dx_desc),
-            None if y_desc is None else call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-            None if y is None else gpu.operand(y, "y", y_desc),
-            call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor),
-            gpu.operand(dy, "dy", dy_desc),
-            None if x_desc is None else call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            None if x is None else gpu.operand(x, "x", x_desc),
-            gpu.scale(beta, "beta", dx_desc),
-            c_dx_desc,
-            gpu.operand(dx, "dx", dx_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnPoolingBackward", status)
+    _pooling_backward(
+        handle, pooling_desc, alpha, y_desc, y, dy_desc, dy, x_desc, x, beta, dx_desc, dx
+    )

@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cudnn
 
 __all__ = [
@@ -34,17 +33,42 @@ __all__ = [
 ]
 
 
+@_table("cudnnCreateRNNDescriptor")
+def _create_rnn_descriptor() -> call.Table:
+    return call.Table(
+        rnn_desc=call.Output(
+            "ptr", call.Owned(cudnn.RNNDescriptor, cudnn._release_cudnnDestroyRNNDescriptor)
+        )
+    )
+
+
 def create_rnn_descriptor() -> cudnn.RNNDescriptor:
     """`cudnnStatus_t cudnnCreateRNNDescriptor(cudnnRNNDescriptor_t *rnnDesc)`
 
     Returns `rnn_desc`. The caller owns `rnn_desc`, and may close it.
     """
-    c_rnn_desc = call.pointer_cell()
-    status = _symbols.cudnnCreateRNNDescriptor(c_rnn_desc)
-    if status:
-        raise _error("cudnnCreateRNNDescriptor", status)
-    rnn_desc = cudnn.RNNDescriptor._owning(c_rnn_desc[0], cudnn._release_cudnnDestroyRNNDescriptor)
-    return rnn_desc
+    return _create_rnn_descriptor()
+
+
+@_table("cudnnSetRNNDescriptor_v8")
+def _set_rnn_descriptor_v8() -> call.Table:
+    return call.Table(
+        rnn_desc=call.Handle(cudnn.RNNDescriptor, changes=True),
+        algo=call.Enum(cudnn.RNNAlgo),
+        cell_mode=call.Enum(cudnn.RNNMode),
+        bias_mode=call.Enum(cudnn.RNNBiasMode),
+        dir_mode=call.Enum(cudnn.DirectionMode),
+        input_mode=call.Enum(cudnn.RNNInputMode),
+        data_type=call.Enum(cudnn.DataType),
+        math_prec=call.Enum(cudnn.DataType),
+        math_type=call.Enum(cudnn.MathType),
+        input_size=call.Number("i32"),
+        hidden_size=call.Number("i32"),
+        proj_size=call.Number("i32"),
+        num_layers=call.Number("i32"),
+        dropout_desc=call.Handle(cudnn.DropoutDescriptor, optional=True),
+        aux_flags=call.Number("u32"),
+    ).where(call.Keep("rnn_desc", "'dropout_desc'", "dropout_desc"))
 
 
 def set_rnn_descriptor_v8(
@@ -73,30 +97,44 @@ def set_rnn_descriptor_v8(
 
     `rnn_desc` keeps `dropout_desc` alive.
     """
-    status = _symbols.cudnnSetRNNDescriptor_v8(
-        call.changing(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
-        call.enum(algo, "algo", cudnn.RNNAlgo),
-        call.enum(cell_mode, "cell_mode", cudnn.RNNMode),
-        call.enum(bias_mode, "bias_mode", cudnn.RNNBiasMode),
-        call.enum(dir_mode, "dir_mode", cudnn.DirectionMode),
-        call.enum(input_mode, "input_mode", cudnn.RNNInputMode),
-        call.enum(data_type, "data_type", cudnn.DataType),
-        call.enum(math_prec, "math_prec", cudnn.DataType),
-        call.enum(math_type, "math_type", cudnn.MathType),
-        call.i32(input_size, "input_size"),
-        call.i32(hidden_size, "hidden_size"),
-        call.i32(proj_size, "proj_size"),
-        call.i32(num_layers, "num_layers"),
-        (
-            None
-            if dropout_desc is None
-            else call.handle(dropout_desc, "dropout_desc", cudnn.DropoutDescriptor)
-        ),
-        call.u32(aux_flags, "aux_flags"),
+    _set_rnn_descriptor_v8(
+        rnn_desc,
+        algo,
+        cell_mode,
+        bias_mode,
+        dir_mode,
+        input_mode,
+        data_type,
+        math_prec,
+        math_type,
+        input_size,
+        hidden_size,
+        proj_size,
+        num_layers,
+        dropout_desc,
+        aux_flags,
     )
-    if status:
-        raise _error("cudnnSetRNNDescriptor_v8", status)
-    call.keep(rnn_desc, "dropout_desc", dropout_desc)
+
+
+@_table("cudnnGetRNNDescriptor_v8")
+def _get_rnn_descriptor_v8() -> call.Table:
+    return call.Table(
+        rnn_desc=call.Handle(cudnn.RNNDescriptor),
+        algo=call.Output("u32", cudnn.RNNAlgo),
+        cell_mode=call.Output("u32", cudnn.RNNMode),
+        bias_mode=call.Output("u32", cudnn.RNNBiasMode),
+        dir_mode=call.Output("u32", cudnn.DirectionMode),
+        input_mode=call.Output("u32", cudnn.RNNInputMode),
+        data_type=call.Output("u32", cudnn.DataType),
+        math_prec=call.Output("u32", cudnn.DataType),
+        math_type=call.Output("u32", cudnn.MathType),
+        input_size=call.Output("i32"),
+        hidden_size=call.Output("i32"),
+        proj_size=call.Output("i32"),
+        num_layers=call.Output("i32"),
+        dropout_desc=call.Output("ptr", call.Borrowed(cudnn.DropoutDescriptor), nullable=True),
+        aux_flags=call.Output("u32"),
+    )
 
 
 def get_rnn_descriptor_v8(
@@ -129,57 +167,17 @@ def get_rnn_descriptor_v8(
     `dropout_desc` and `aux_flags`. Closing `dropout_desc` destroys nothing, since it is
     borrowed.
     """
-    c_algo = call.u32_cell()
-    c_cell_mode = call.u32_cell()
-    c_bias_mode = call.u32_cell()
-    c_dir_mode = call.u32_cell()
-    c_input_mode = call.u32_cell()
-    c_data_type = call.u32_cell()
-    c_math_prec = call.u32_cell()
-    c_math_type = call.u32_cell()
-    c_input_size = call.i32_cell()
-    c_hidden_size = call.i32_cell()
-    c_proj_size = call.i32_cell()
-    c_num_layers = call.i32_cell()
-    c_dropout_desc = call.pointer_cell()
-    c_aux_flags = call.u32_cell()
-    status = _symbols.cudnnGetRNNDescriptor_v8(
-        call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
-        c_algo,
-        c_cell_mode,
-        c_bias_mode,
-        c_dir_mode,
-        c_input_mode,
-        c_data_type,
-        c_math_prec,
-        c_math_type,
-        c_input_size,
-        c_hidden_size,
-        c_proj_size,
-        c_num_layers,
-        c_dropout_desc,
-        c_aux_flags,
-    )
-    if status:
-        raise _error("cudnnGetRNNDescriptor_v8", status)
-    dropout_desc = (
-        cudnn.DropoutDescriptor._borrowed(c_dropout_desc[0]) if c_dropout_desc[0] else None
-    )
-    return (
-        cudnn.RNNAlgo(c_algo[0]),
-        cudnn.RNNMode(c_cell_mode[0]),
-        cudnn.RNNBiasMode(c_bias_mode[0]),
-        cudnn.DirectionMode(c_dir_mode[0]),
-        cudnn.RNNInputMode(c_input_mode[0]),
-        cudnn.DataType(c_data_type[0]),
-        cudnn.DataType(c_math_prec[0]),
-        cudnn.MathType(c_math_type[0]),
-        c_input_size[0],
-        c_hidden_size[0],
-        c_proj_size[0],
-        c_num_layers[0],
-        dropout_desc,
-        c_aux_flags[0],
+    return _get_rnn_descriptor_v8(rnn_desc)
+
+
+@_table("cudnnRNNSetClip_v8")
+def _rnn_set_clip_v8() -> call.Table:
+    return call.Table(
+        rnn_desc=call.Handle(cudnn.RNNDescriptor, changes=True),
+        clip_mode=call.Enum(cudnn.RNNClipMode),
+        clip_nan_opt=call.Enum(cudnn.NanPropagation),
+        lclip=call.Number("f64"),
+        rclip=call.Number("f64"),
     )
 
 
@@ -195,15 +193,17 @@ def rnn_set_clip_v8(
     cudnnRNNClipMode_t clipMode, cudnnNanPropagation_t clipNanOpt, double lclip,
     double rclip)`
     """
-    status = _symbols.cudnnRNNSetClip_v8(
-        call.changing(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
-        call.enum(clip_mode, "clip_mode", cudnn.RNNClipMode),
-        call.enum(clip_nan_opt, "clip_nan_opt", cudnn.NanPropagation),
-        call.f64(lclip, "lclip"),
-        call.f64(rclip, "rclip"),
+    _rnn_set_clip_v8(rnn_desc, clip_mode, clip_nan_opt, lclip, rclip)
+
+
+@_table("cudnnRNNSetClip_v9")
+def _rnn_set_clip_v9() -> call.Table:
+    return call.Table(
+        rnn_desc=call.Handle(cudnn.RNNDescriptor, changes=True),
+        clip_mode=call.Enum(cudnn.RNNClipMode),
+        lclip=call.Number("f64"),
+        rclip=call.Number("f64"),
     )
-    if status:
-        raise _error("cudnnRNNSetClip_v8", status)
 
 
 def rnn_set_clip_v9(
@@ -215,14 +215,18 @@ def rnn_set_clip_v9(
     """`cudnnStatus_t cudnnRNNSetClip_v9(cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNClipMode_t clipMode, double lclip, double rclip)`
     """
-    status = _symbols.cudnnRNNSetClip_v9(
-        call.changing(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
-        call.enum(clip_mode, "clip_mode", cudnn.RNNClipMode),
-        call.f64(lclip, "lclip"),
-        call.f64(rclip, "rclip"),
+    _rnn_set_clip_v9(rnn_desc, clip_mode, lclip, rclip)
+
+
+@_table("cudnnRNNGetClip_v8")
+def _rnn_get_clip_v8() -> call.Table:
+    return call.Table(
+        rnn_desc=call.Handle(cudnn.RNNDescriptor),
+        clip_mode=call.Output("u32", cudnn.RNNClipMode),
+        clip_nan_opt=call.Output("u32", cudnn.NanPropagation),
+        lclip=call.Output("f64"),
+        rclip=call.Output("f64"),
     )
-    if status:
-        raise _error("cudnnRNNSetClip_v9", status)
 
 
 @deprecated("cudnnRNNGetClip_v8 is deprecated")
@@ -235,24 +239,16 @@ def rnn_get_clip_v8(
 
     Returns `clip_mode`, `clip_nan_opt`, `lclip` and `rclip`.
     """
-    c_clip_mode = call.u32_cell()
-    c_clip_nan_opt = call.u32_cell()
-    c_lclip = call.f64_cell()
-    c_rclip = call.f64_cell()
-    status = _symbols.cudnnRNNGetClip_v8(
-        call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
-        c_clip_mode,
-        c_clip_nan_opt,
-        c_lclip,
-        c_rclip,
-    )
-    if status:
-        raise _error("cudnnRNNGetClip_v8", status)
-    return (
-        cudnn.RNNClipMode(c_clip_mode[0]),
-        cudnn.NanPropagation(c_clip_nan_opt[0]),
-        c_lclip[0],
-        c_rclip[0],
+    return _rnn_get_clip_v8(rnn_desc)
+
+
+@_table("cudnnRNNGetClip_v9")
+def _rnn_get_clip_v9() -> call.Table:
+    return call.Table(
+        rnn_desc=call.Handle(cudnn.RNNDescriptor),
+        clip_mode=call.Output("u32", cudnn.RNNClipMode),
+        lclip=call.Output("f64"),
+        rclip=call.Output("f64"),
     )
 
 
@@ -262,28 +258,35 @@ def rnn_get_clip_v9(rnn_desc: cudnn.RNNDescriptor) -> tuple[cudnn.RNNClipMode, f
 
     Returns `clip_mode`, `lclip` and `rclip`.
     """
-    c_clip_mode = call.u32_cell()
-    c_lclip = call.f64_cell()
-    c_rclip = call.f64_cell()
-    status = _symbols.cudnnRNNGetClip_v9(
-        call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor), c_clip_mode, c_lclip, c_rclip
-    )
-    if status:
-        raise _error("cudnnRNNGetClip_v9", status)
-    return cudnn.RNNClipMode(c_clip_mode[0]), c_lclip[0], c_rclip[0]
+    return _rnn_get_clip_v9(rnn_desc)
+
+
+@_table("cudnnBuildRNNDynamic")
+def _build_rnn_dynamic() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        rnn_desc=call.Handle(cudnn.RNNDescriptor),
+        mini_batch=call.Number("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def build_rnn_dynamic(handle: cudnn.Handle, rnn_desc: cudnn.RNNDescriptor, mini_batch: int) -> None:
     """`cudnnStatus_t cudnnBuildRNNDynamic(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
     int miniBatch)`
     """
-    status = _symbols.cudnnBuildRNNDynamic(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
-        call.i32(mini_batch, "mini_batch"),
+    _build_rnn_dynamic(handle, rnn_desc, mini_batch)
+
+
+@_table("cudnnGetRNNTempSpaceSizes")
+def _get_rnn_temp_space_sizes() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        rnn_desc=call.Handle(cudnn.RNNDescriptor),
+        fwd_mode=call.Enum(cudnn.ForwardMode),
+        x_desc=call.Handle(cudnn.RNNDataDescriptor),
+        workspace_size=call.Output("u64"),
+        reserve_space_size=call.Output("u64"),
     )
-    if status:
-        raise _error("cudnnBuildRNNDynamic", status)
 
 
 def get_rnn_temp_space_sizes(
@@ -298,19 +301,16 @@ def get_rnn_temp_space_sizes(
 
     Returns `workspace_size` and `reserve_space_size`.
     """
-    c_workspace_size = call.u64_cell()
-    c_reserve_space_size = call.u64_cell()
-    status = _symbols.cudnnGetRNNTempSpaceSizes(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
-        call.enum(fwd_mode, "fwd_mode", cudnn.ForwardMode),
-        call.handle(x_desc, "x_desc", cudnn.RNNDataDescriptor),
-        c_workspace_size,
-        c_reserve_space_size,
+    return _get_rnn_temp_space_sizes(handle, rnn_desc, fwd_mode, x_desc)
+
+
+@_table("cudnnGetRNNWeightSpaceSize")
+def _get_rnn_weight_space_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        rnn_desc=call.Handle(cudnn.RNNDescriptor),
+        weight_space_size=call.Output("u64"),
     )
-    if status:
-        raise _error("cudnnGetRNNTempSpaceSizes", status)
-    return c_workspace_size[0], c_reserve_space_size[0]
 
 
 def get_rnn_weight_space_size(handle: cudnn.Handle, rnn_desc: cudnn.RNNDescriptor) -> int:
@@ -319,15 +319,23 @@ def get_rnn_weight_space_size(handle: cudnn.Handle, rnn_desc: cudnn.RNNDescripto
 
     Returns `weight_space_size`.
     """
-    c_weight_space_size = call.u64_cell()
-    status = _symbols.cudnnGetRNNWeightSpaceSize(
-        call.handle(handle, "handle", cudnn.Handle),
-        call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
-        c_weight_space_size,
-    )
-    if status:
-        raise _error("cudnnGetRNNWeightSpaceSize", status)
-    return c_weight_space_size[0]
+    return _get_rnn_weight_space_size(handle, rnn_desc)
+
+
+@_table("cudnnGetRNNWeightParams")
+def _get_rnn_weight_params() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        rnn_desc=call.Handle(cudnn.RNNDescriptor),
+        pseudo_layer=call.Number("i32"),
+        weight_space_size=call.Number("u64", value="_weight_space.size"),
+        weight_space=gpu.SizedArray(),
+        lin_layer_id=call.Number("i32"),
+        m_desc=call.Handle(cudnn.TensorDescriptor, changes=True),
+        m_addr=call.Output("ptr", call.as_address),
+        b_desc=call.Handle(cudnn.TensorDescriptor, changes=True),
+        b_addr=call.Output("ptr", call.as_address),
+    ).where(gpu.OnHandle("handle", "weight_space"))
 
 
 def get_rnn_weight_params(
@@ -349,26 +357,18 @@ def get_rnn_weight_params(
     The call fills in `b_desc`.
     Returns `m_addr` and `b_addr`.
     """
-    c_weight_space = gpu.device_sized(weight_space, "weight_space")
-    c_m_addr = call.pointer_cell()
-    c_b_addr = call.pointer_cell()
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, weight_space):
-        status = _symbols.cudnnGetRNNWeightParams(
-            c_handle,
-            call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
-            call.i32(pseudo_layer, "pseudo_layer"),
-            call.u64(c_weight_space.size, "weight_space_size"),
-            c_weight_space,
-            call.i32(lin_layer_id, "lin_layer_id"),
-            call.changing(m_desc, "m_desc", cudnn.TensorDescriptor),
-            c_m_addr,
-            call.changing(b_desc, "b_desc", cudnn.TensorDescriptor),
-            c_b_addr,
+    return _get_rnn_weight_params(
+        handle, rnn_desc, pseudo_layer, weight_space, lin_layer_id, m_desc, b_desc
+    )
+
+
+@_table("cudnnCreateRNNDataDescriptor")
+def _create_rnn_data_descriptor() -> call.Table:
+    return call.Table(
+        rnn_data_desc=call.Output(
+            "ptr", call.Owned(cudnn.RNNDataDescriptor, cudnn._release_cudnnDestroyRNNDataDescriptor)
         )
-        if status:
-            raise _error("cudnnGetRNNWeightParams", status)
-    return c_m_addr[0] or 0, c_b_addr[0] or 0
+    )
 
 
 def create_rnn_data_descriptor() -> cudnn.RNNDataDescriptor:
@@ -376,14 +376,21 @@ def create_rnn_data_descriptor() -> cudnn.RNNDataDescriptor:
 
     Returns `rnn_data_desc`. The caller owns `rnn_data_desc`, and may close it.
     """
-    c_rnn_data_desc = call.pointer_cell()
-    status = _symbols.cudnnCreateRNNDataDescriptor(c_rnn_data_desc)
-    if status:
-        raise _error("cudnnCreateRNNDataDescriptor", status)
-    rnn_data_desc = cudnn.RNNDataDescriptor._owning(
-        c_rnn_data_desc[0], cudnn._release_cudnnDestroyRNNDataDescriptor
+    return _create_rnn_data_descriptor()
+
+
+@_table("cudnnSetRNNDataDescriptor")
+def _set_rnn_data_descriptor() -> call.Table:
+    return call.Table(
+        rnn_data_desc=call.Handle(cudnn.RNNDataDescriptor, changes=True),
+        data_type=call.Enum(cudnn.DataType),
+        layout=call.Enum(cudnn.RNNDataLayout),
+        max_seq_length=call.Number("i32"),
+        batch_size=call.Number("i32", value="len(seq_lengths)"),
+        vector_size=call.Number("i32"),
+        seq_lengths=call.Sequence(_codec("i32")),
+        padding_fill=gpu.Scalar("library._DTYPE.get(data_type)", optional=True),
     )
-    return rnn_data_desc
 
 
 def set_rnn_data_descriptor(
@@ -401,24 +408,24 @@ def set_rnn_data_descriptor(
 
     `seq_lengths` is a sequence on the host, and C is told its length.
     """
-    c_seq_lengths = call.sequence(seq_lengths, "seq_lengths", _codec("i32"))
-    data_type = call.enum(data_type, "data_type", cudnn.DataType)
-    status = _symbols.cudnnSetRNNDataDescriptor(
-        call.changing(rnn_data_desc, "rnn_data_desc", cudnn.RNNDataDescriptor),
-        data_type,
-        call.enum(layout, "layout", cudnn.RNNDataLayout),
-        call.i32(max_seq_length, "max_seq_length"),
-        call.i32(len(c_seq_lengths), "batch_size"),
-        call.i32(vector_size, "vector_size"),
-        c_seq_lengths,
-        (
-            None
-            if padding_fill is None
-            else gpu.scalar(padding_fill, "padding_fill", cudnn._DTYPE.get(data_type))
-        ),
+    _set_rnn_data_descriptor(
+        rnn_data_desc, data_type, layout, max_seq_length, vector_size, seq_lengths, padding_fill
     )
-    if status:
-        raise _error("cudnnSetRNNDataDescriptor", status)
+
+
+@_table("cudnnGetRNNDataDescriptor")
+def _get_rnn_data_descriptor() -> call.Table:
+    return call.Table(
+        rnn_data_desc=call.Handle(cudnn.RNNDataDescriptor),
+        data_type=call.Output("u32", cudnn.DataType),
+        layout=call.Output("u32", cudnn.RNNDataLayout),
+        max_seq_length=call.Output("i32"),
+        batch_size=call.Counter("i32"),
+        vector_size=call.Output("i32"),
+        array_length_requested=call.Number("i32", value="batch_size", measured=True),
+        seq_lengths=call.OutputArray(_codec("i32"), "batch_size", "batch_size", measured=True),
+        padding_fill=call.OutputNumber("library._DTYPE.get(data_type)"),
+    )
 
 
 def get_rnn_data_descriptor(
@@ -432,46 +439,47 @@ def get_rnn_data_descriptor(
     Returns `data_type`, `layout`, `max_seq_length`, `vector_size`, `seq_lengths` and
     `padding_fill`.
     """
-    c_data_type = call.u32_cell()
-    c_layout = call.u32_cell()
-    c_max_seq_length = call.i32_cell()
-    c_batch_size = call.i32_cell()
-    c_vector_size = call.i32_cell()
-    c_padding_fill = call.characters(16)
-    status = _symbols.cudnnGetRNNDataDescriptor(
-        call.handle(rnn_data_desc, "rnn_data_desc", cudnn.RNNDataDescriptor),
-        c_data_type,
-        c_layout,
-        c_max_seq_length,
-        c_batch_size,
-        c_vector_size,
-        call.i32(0, "array_length_requested"),
-        None,
-        c_padding_fill,
-    )
-    if status:
-        raise _error("cudnnGetRNNDataDescriptor", status)
-    c_seq_lengths = call.empty(_codec("i32"), c_batch_size[0])
-    status = _symbols.cudnnGetRNNDataDescriptor(
-        call.handle(rnn_data_desc, "rnn_data_desc", cudnn.RNNDataDescriptor),
-        c_data_type,
-        c_layout,
-        c_max_seq_length,
-        c_batch_size,
-        c_vector_size,
-        call.i32(c_batch_size[0], "array_length_requested"),
-        c_seq_lengths or None,
-        c_padding_fill,
-    )
-    if status:
-        raise _error("cudnnGetRNNDataDescriptor", status)
-    return (
-        cudnn.DataType(c_data_type[0]),
-        cudnn.RNNDataLayout(c_layout[0]),
-        c_max_seq_length[0],
-        c_vector_size[0],
-        tuple(call.items(c_seq_lengths, c_batch_size[0])),
-        call.number_in(c_padding_fill, cudnn._DTYPE.get(cudnn.DataType(c_data_type[0]))),
+    return _get_rnn_data_descriptor(rnn_data_desc)
+
+
+@_table("cudnnRNNForward")
+def _rnn_forward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        rnn_desc=call.Handle(cudnn.RNNDescriptor),
+        fwd_mode=call.Enum(cudnn.ForwardMode),
+        dev_seq_lengths=gpu.Array("int32", "len(x_desc.seq_lengths)", optional=True),
+        x_desc=call.Handle(cudnn.RNNDataDescriptor),
+        x=gpu.Operand("x_desc"),
+        y_desc=call.Handle(cudnn.RNNDataDescriptor),
+        y=gpu.Operand("y_desc", written=True),
+        h_desc=call.Handle(cudnn.TensorDescriptor),
+        hx=gpu.Operand("h_desc", optional=True),
+        hy=gpu.Operand("h_desc", written=True, optional=True),
+        c_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        cx=gpu.Operand("c_desc", optional=True),
+        cy=gpu.Operand("c_desc", written=True, optional=True),
+        weight_space_size=call.Number("u64", value="_weight_space.size"),
+        weight_space=gpu.SizedArray(),
+        workspace_size=call.Number("u64", value="_workspace.size"),
+        workspace=gpu.SizedArray().aligned("16"),
+        reserve_space_size=call.Number("u64", value="_reserve_space.size"),
+        reserve_space=gpu.SizedArray().aligned("16"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "dev_seq_lengths",
+            "x",
+            "y",
+            "hx",
+            "hy",
+            "cx",
+            "cy",
+            "weight_space",
+            "workspace",
+            "reserve_space",
+        ),
     )
 
 
@@ -512,50 +520,71 @@ def rnn_forward(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    c_x_desc = call.handle(x_desc, "x_desc", cudnn.RNNDataDescriptor)
-    c_weight_space = gpu.device_sized(weight_space, "weight_space")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(
-            handle, dev_seq_lengths, x, y, hx, hy, cx, cy, weight_space, workspace, reserve_space
+    _rnn_forward(
+        handle,
+        rnn_desc,
+        fwd_mode,
+        dev_seq_lengths,
+        x_desc,
+        x,
+        y_desc,
+        y,
+        h_desc,
+        hx,
+        hy,
+        c_desc,
+        cx,
+        cy,
+        weight_space,
+        workspace,
+        reserve_space,
+    )
+
+
+@_table("cudnnRNNBackwardData_v8")
+def _rnn_backward_data_v8() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        rnn_desc=call.Handle(cudnn.RNNDescriptor),
+        dev_seq_lengths=gpu.Array("int32", "len(x_desc.seq_lengths)", optional=True),
+        y_desc=call.Handle(cudnn.RNNDataDescriptor),
+        y=gpu.Operand("y_desc"),
+        dy=gpu.Operand("y_desc"),
+        x_desc=call.Handle(cudnn.RNNDataDescriptor),
+        dx=gpu.Operand("x_desc", written=True),
+        h_desc=call.Handle(cudnn.TensorDescriptor),
+        hx=gpu.Operand("h_desc", optional=True),
+        dhy=gpu.Operand("h_desc", optional=True),
+        dhx=gpu.Operand("h_desc", written=True, optional=True),
+        c_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
+        cx=gpu.Operand("c_desc", optional=True),
+        dcy=gpu.Operand("c_desc", optional=True),
+        dcx=gpu.Operand("c_desc", written=True, optional=True),
+        weight_space_size=call.Number("u64", value="_weight_space.size"),
+        weight_space=gpu.SizedArray(),
+        workspace_size=call.Number("u64", value="_workspace.size"),
+        workspace=gpu.SizedArray().aligned("16"),
+        reserve_space_size=call.Number("u64", value="_reserve_space.size"),
+        reserve_space=gpu.SizedArray().aligned("16"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "dev_seq_lengths",
+            "y",
+            "dy",
+            "dx",
+            "hx",
+            "dhy",
+            "dhx",
+            "cx",
+            "dcy",
+            "dcx",
+            "weight_space",
+            "workspace",
+            "reserve_space",
         ),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-        gpu.aligned(
-            c_reserve_space, c_reserve_space.size, handle, 16, written=True
-        ) as staged_reserve_space,
-    ):
-        status = _symbols.cudnnRNNForward(
-            c_handle,
-            call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
-            call.enum(fwd_mode, "fwd_mode", cudnn.ForwardMode),
-            (
-                None
-                if dev_seq_lengths is None
-                else gpu.device(
-                    dev_seq_lengths, "dev_seq_lengths", "int32", 4 * len(x_desc.seq_lengths)
-                )
-            ),
-            c_x_desc,
-            gpu.operand(x, "x", x_desc),
-            call.handle(y_desc, "y_desc", cudnn.RNNDataDescriptor),
-            gpu.operand(y, "y", y_desc, written=True),
-            call.handle(h_desc, "h_desc", cudnn.TensorDescriptor),
-            None if hx is None else gpu.operand(hx, "hx", h_desc),
-            None if hy is None else gpu.operand(hy, "hy", h_desc, written=True),
-            None if c_desc is None else call.handle(c_desc, "c_desc", cudnn.TensorDescriptor),
-            None if cx is None else gpu.operand(cx, "cx", c_desc),
-            None if cy is None else gpu.operand(cy, "cy", c_desc, written=True),
-            call.u64(c_weight_space.size, "weight_space_size"),
-            c_weight_space,
-            call.u64(c_workspace.size, "workspace_size"),
-            staged_workspace,
-            call.u64(c_reserve_space.size, "reserve_space_size"),
-            staged_reserve_space,
-        )
-        if status:
-            raise _error("cudnnRNNForward", status)
+    )
 
 
 def rnn_backward_data_v8(
@@ -601,65 +630,61 @@ def rnn_backward_data_v8(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    c_x_desc = call.handle(x_desc, "x_desc", cudnn.RNNDataDescriptor)
-    c_weight_space = gpu.device_sized(weight_space, "weight_space")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(
-            handle,
-            dev_seq_lengths,
-            y,
-            dy,
-            dx,
-            hx,
-            dhy,
-            dhx,
-            cx,
-            dcy,
-            dcx,
-            weight_space,
-            workspace,
-            reserve_space,
+    _rnn_backward_data_v8(
+        handle,
+        rnn_desc,
+        dev_seq_lengths,
+        y_desc,
+        y,
+        dy,
+        x_desc,
+        dx,
+        h_desc,
+        hx,
+        dhy,
+        dhx,
+        c_desc,
+        cx,
+        dcy,
+        dcx,
+        weight_space,
+        workspace,
+        reserve_space,
+    )
+
+
+@_table("cudnnRNNBackwardWeights_v8")
+def _rnn_backward_weights_v8() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        rnn_desc=call.Handle(cudnn.RNNDescriptor),
+        add_grad=call.Enum(cudnn.WgradMode),
+        dev_seq_lengths=gpu.Array("int32", "len(x_desc.seq_lengths)", optional=True),
+        x_desc=call.Handle(cudnn.RNNDataDescriptor),
+        x=gpu.Operand("x_desc"),
+        h_desc=call.Handle(cudnn.TensorDescriptor),
+        hx=gpu.Operand("h_desc", optional=True),
+        y_desc=call.Handle(cudnn.RNNDataDescriptor),
+        y=gpu.Operand("y_desc"),
+        weight_space_size=call.Number("u64", value="_dweight_space.size"),
+        dweight_space=gpu.SizedArray(),
+        workspace_size=call.Number("u64", value="_workspace.size"),
+        workspace=gpu.SizedArray().aligned("16"),
+        reserve_space_size=call.Number("u64", value="_reserve_space.size"),
+        reserve_space=gpu.SizedArray().aligned("16"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "dev_seq_lengths",
+            "x",
+            "hx",
+            "y",
+            "dweight_space",
+            "workspace",
+            "reserve_space",
         ),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-        gpu.aligned(
-            c_reserve_space, c_reserve_space.size, handle, 16, written=True
-        ) as staged_reserve_space,
-    ):
-        status = _symbols.cudnnRNNBackwardData_v8(
-            c_handle,
-            call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
-            (
-                None
-                if dev_seq_lengths is None
-                else gpu.device(
-                    dev_seq_lengths, "dev_seq_lengths", "int32", 4 * len(x_desc.seq_lengths)
-                )
-            ),
-            call.handle(y_desc, "y_desc", cudnn.RNNDataDescriptor),
-            gpu.operand(y, "y", y_desc),
-            gpu.operand(dy, "dy", y_desc),
-            c_x_desc,
-            gpu.operand(dx, "dx", x_desc, written=True),
-            call.handle(h_desc, "h_desc", cudnn.TensorDescriptor),
-            None if hx is None else gpu.operand(hx, "hx", h_desc),
-            None if dhy is None else gpu.operand(dhy, "dhy", h_desc),
-            None if dhx is None else gpu.operand(dhx, "dhx", h_desc, written=True),
-            None if c_desc is None else call.handle(c_desc, "c_desc", cudnn.TensorDescriptor),
-            None if cx is None else gpu.operand(cx, "cx", c_desc),
-            None if dcy is None else gpu.operand(dcy, "dcy", c_desc),
-            None if dcx is None else gpu.operand(dcx, "dcx", c_desc, written=True),
-            call.u64(c_weight_space.size, "weight_space_size"),
-            c_weight_space,
-            call.u64(c_workspace.size, "workspace_size"),
-            staged_workspace,
-            call.u64(c_reserve_space.size, "reserve_space_size"),
-            staged_reserve_space,
-        )
-        if status:
-            raise _error("cudnnRNNBackwardData_v8", status)
+    )
 
 
 def rnn_backward_weights_v8(
@@ -692,41 +717,18 @@ def rnn_backward_weights_v8(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    c_x_desc = call.handle(x_desc, "x_desc", cudnn.RNNDataDescriptor)
-    c_dweight_space = gpu.device_sized(dweight_space, "dweight_space")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_reserve_space = gpu.device_sized(reserve_space, "reserve_space")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(handle, dev_seq_lengths, x, hx, y, dweight_space, workspace, reserve_space),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-        gpu.aligned(
-            c_reserve_space, c_reserve_space.size, handle, 16, written=True
-        ) as staged_reserve_space,
-    ):
-        status = _symbols.cudnnRNNBackwardWeights_v8(
-            c_handle,
-            call.handle(rnn_desc, "rnn_desc", cudnn.RNNDescriptor),
-            call.enum(add_grad, "add_grad", cudnn.WgradMode),
-            (
-                None
-                if dev_seq_lengths is None
-                else gpu.device(
-                    dev_seq_lengths, "dev_seq_lengths", "int32", 4 * len(x_desc.seq_lengths)
-                )
-            ),
-            c_x_desc,
-            gpu.operand(x, "x", x_desc),
-            call.handle(h_desc, "h_desc", cudnn.TensorDescriptor),
-            None if hx is None else gpu.operand(hx, "hx", h_desc),
-            call.handle(y_desc, "y_desc", cudnn.RNNDataDescriptor),
-            gpu.operand(y, "y", y_desc),
-            call.u64(c_dweight_space.size, "weight_space_size"),
-            c_dweight_space,
-            call.u64(c_workspace.size, "workspace_size"),
-            staged_workspace,
-            call.u64(c_reserve_space.size, "reserve_space_size"),
-            staged_reserve_space,
-        )
-        if status:
-            raise _error("cudnnRNNBackwardWeights_v8", status)
+    _rnn_backward_weights_v8(
+        handle,
+        rnn_desc,
+        add_grad,
+        dev_seq_lengths,
+        x_desc,
+        x,
+        h_desc,
+        hx,
+        y_desc,
+        y,
+        dweight_space,
+        workspace,
+        reserve_space,
+    )

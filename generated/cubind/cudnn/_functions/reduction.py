@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cudnn
 
 __all__ = [
@@ -22,20 +21,37 @@ __all__ = [
 ]
 
 
+@_table("cudnnCreateReduceTensorDescriptor")
+def _create_reduce_tensor_descriptor() -> call.Table:
+    return call.Table(
+        reduce_tensor_desc=call.Output(
+            "ptr",
+            call.Owned(
+                cudnn.ReduceTensorDescriptor, cudnn._release_cudnnDestroyReduceTensorDescriptor
+            ),
+        )
+    )
+
+
 @deprecated("cudnnCreateReduceTensorDescriptor is deprecated")
 def create_reduce_tensor_descriptor() -> cudnn.ReduceTensorDescriptor:
     """`cudnnStatus_t cudnnCreateReduceTensorDescriptor(cudnnReduceTensorDescriptor_t *reduceTensorDesc)`
 
     Returns `reduce_tensor_desc`. The caller owns `reduce_tensor_desc`, and may close it.
     """
-    c_reduce_tensor_desc = call.pointer_cell()
-    status = _symbols.cudnnCreateReduceTensorDescriptor(c_reduce_tensor_desc)
-    if status:
-        raise _error("cudnnCreateReduceTensorDescriptor", status)
-    reduce_tensor_desc = cudnn.ReduceTensorDescriptor._owning(
-        c_reduce_tensor_desc[0], cudnn._release_cudnnDestroyReduceTensorDescriptor
+    return _create_reduce_tensor_descriptor()
+
+
+@_table("cudnnSetReduceTensorDescriptor")
+def _set_reduce_tensor_descriptor() -> call.Table:
+    return call.Table(
+        reduce_tensor_desc=call.Handle(cudnn.ReduceTensorDescriptor, changes=True),
+        reduce_tensor_op=call.Enum(cudnn.ReduceTensorOp),
+        reduce_tensor_comp_type=call.Enum(cudnn.DataType),
+        reduce_tensor_nan_opt=call.Enum(cudnn.NanPropagation),
+        reduce_tensor_indices=call.Enum(cudnn.ReduceTensorIndices),
+        reduce_tensor_indices_type=call.Enum(cudnn.IndicesType),
     )
-    return reduce_tensor_desc
 
 
 @deprecated("cudnnSetReduceTensorDescriptor is deprecated")
@@ -57,16 +73,26 @@ def set_reduce_tensor_descriptor(
     cudnnReduceTensorIndices_t reduceTensorIndices,
     cudnnIndicesType_t reduceTensorIndicesType)`
     """
-    status = _symbols.cudnnSetReduceTensorDescriptor(
-        call.changing(reduce_tensor_desc, "reduce_tensor_desc", cudnn.ReduceTensorDescriptor),
-        call.enum(reduce_tensor_op, "reduce_tensor_op", cudnn.ReduceTensorOp),
-        call.enum(reduce_tensor_comp_type, "reduce_tensor_comp_type", cudnn.DataType),
-        call.enum(reduce_tensor_nan_opt, "reduce_tensor_nan_opt", cudnn.NanPropagation),
-        call.enum(reduce_tensor_indices, "reduce_tensor_indices", cudnn.ReduceTensorIndices),
-        call.enum(reduce_tensor_indices_type, "reduce_tensor_indices_type", cudnn.IndicesType),
+    _set_reduce_tensor_descriptor(
+        reduce_tensor_desc,
+        reduce_tensor_op,
+        reduce_tensor_comp_type,
+        reduce_tensor_nan_opt,
+        reduce_tensor_indices,
+        reduce_tensor_indices_type,
     )
-    if status:
-        raise _error("cudnnSetReduceTensorDescriptor", status)
+
+
+@_table("cudnnGetReduceTensorDescriptor")
+def _get_reduce_tensor_descriptor() -> call.Table:
+    return call.Table(
+        reduce_tensor_desc=call.Handle(cudnn.ReduceTensorDescriptor),
+        reduce_tensor_op=call.Output("u32", cudnn.ReduceTensorOp),
+        reduce_tensor_comp_type=call.Output("u32", cudnn.DataType),
+        reduce_tensor_nan_opt=call.Output("u32", cudnn.NanPropagation),
+        reduce_tensor_indices=call.Output("u32", cudnn.ReduceTensorIndices),
+        reduce_tensor_indices_type=call.Output("u32", cudnn.IndicesType),
+    )
 
 
 @deprecated("cudnnGetReduceTensorDescriptor is deprecated")
@@ -88,28 +114,18 @@ def get_reduce_tensor_descriptor(
     Returns `reduce_tensor_op`, `reduce_tensor_comp_type`, `reduce_tensor_nan_opt`,
     `reduce_tensor_indices` and `reduce_tensor_indices_type`.
     """
-    c_reduce_tensor_op = call.u32_cell()
-    c_reduce_tensor_comp_type = call.u32_cell()
-    c_reduce_tensor_nan_opt = call.u32_cell()
-    c_reduce_tensor_indices = call.u32_cell()
-    c_reduce_tensor_indices_type = call.u32_cell()
-    status = _symbols.cudnnGetReduceTensorDescriptor(
-        call.handle(reduce_tensor_desc, "reduce_tensor_desc", cudnn.ReduceTensorDescriptor),
-        c_reduce_tensor_op,
-        c_reduce_tensor_comp_type,
-        c_reduce_tensor_nan_opt,
-        c_reduce_tensor_indices,
-        c_reduce_tensor_indices_type,
-    )
-    if status:
-        raise _error("cudnnGetReduceTensorDescriptor", status)
-    return (
-        cudnn.ReduceTensorOp(c_reduce_tensor_op[0]),
-        cudnn.DataType(c_reduce_tensor_comp_type[0]),
-        cudnn.NanPropagation(c_reduce_tensor_nan_opt[0]),
-        cudnn.ReduceTensorIndices(c_reduce_tensor_indices[0]),
-        cudnn.IndicesType(c_reduce_tensor_indices_type[0]),
-    )
+    return _get_reduce_tensor_descriptor(reduce_tensor_desc)
+
+
+@_table("cudnnGetReductionIndicesSize")
+def _get_reduction_indices_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        reduce_tensor_desc=call.Handle(cudnn.ReduceTensorDescriptor),
+        a_desc=call.Handle(cudnn.TensorDescriptor),
+        c_desc=call.Handle(cudnn.TensorDescriptor),
+        size_in_bytes=call.Output("u64"),
+    ).where(call.Requires("is_set(reduce_tensor_desc)", "reduce_tensor_desc must have been set"))
 
 
 @deprecated("cudnnGetReductionIndicesSize is deprecated")
@@ -126,21 +142,18 @@ def get_reduction_indices_size(
     `reduce_tensor_desc` must have been set.
     Returns `size_in_bytes`.
     """
-    c_size_in_bytes = call.u64_cell()
-    c_reduce_tensor_desc = call.handle(
-        reduce_tensor_desc, "reduce_tensor_desc", cudnn.ReduceTensorDescriptor
-    )
-    call.require(call.is_set(reduce_tensor_desc), "reduce_tensor_desc must have been set")
-    status = _symbols.cudnnGetReductionIndicesSize(
-        call.handle(handle, "handle", cudnn.Handle),
-        c_reduce_tensor_desc,
-        call.handle(a_desc, "a_desc", cudnn.TensorDescriptor),
-        call.handle(c_desc, "c_desc", cudnn.TensorDescriptor),
-        c_size_in_bytes,
-    )
-    if status:
-        raise _error("cudnnGetReductionIndicesSize", status)
-    return c_size_in_bytes[0]
+    return _get_reduction_indices_size(handle, reduce_tensor_desc, a_desc, c_desc)
+
+
+@_table("cudnnGetReductionWorkspaceSize")
+def _get_reduction_workspace_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        reduce_tensor_desc=call.Handle(cudnn.ReduceTensorDescriptor),
+        a_desc=call.Handle(cudnn.TensorDescriptor),
+        c_desc=call.Handle(cudnn.TensorDescriptor),
+        size_in_bytes=call.Output("u64"),
+    ).where(call.Requires("is_set(reduce_tensor_desc)", "reduce_tensor_desc must have been set"))
 
 
 @deprecated("cudnnGetReductionWorkspaceSize is deprecated")
@@ -157,21 +170,28 @@ def get_reduction_workspace_size(
     `reduce_tensor_desc` must have been set.
     Returns `size_in_bytes`.
     """
-    c_size_in_bytes = call.u64_cell()
-    c_reduce_tensor_desc = call.handle(
-        reduce_tensor_desc, "reduce_tensor_desc", cudnn.ReduceTensorDescriptor
+    return _get_reduction_workspace_size(handle, reduce_tensor_desc, a_desc, c_desc)
+
+
+@_table("cudnnReduceTensor")
+def _reduce_tensor() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        reduce_tensor_desc=call.Handle(cudnn.ReduceTensorDescriptor),
+        indices=gpu.SizedArray(),
+        indices_size_in_bytes=call.Number("u64", value="_indices.size"),
+        workspace=gpu.SizedArray().aligned("16"),
+        workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
+        alpha=gpu.Scale("c_desc"),
+        a_desc=call.Handle(cudnn.TensorDescriptor),
+        a=gpu.Operand("a_desc"),
+        beta=gpu.Scale("c_desc"),
+        c_desc=call.Handle(cudnn.TensorDescriptor),
+        c=gpu.Operand("c_desc", written=True),
+    ).where(
+        call.Requires("is_set(reduce_tensor_desc)", "reduce_tensor_desc must have been set"),
+        gpu.OnHandle("handle", "indices", "workspace", "a", "c"),
     )
-    call.require(call.is_set(reduce_tensor_desc), "reduce_tensor_desc must have been set")
-    status = _symbols.cudnnGetReductionWorkspaceSize(
-        call.handle(handle, "handle", cudnn.Handle),
-        c_reduce_tensor_desc,
-        call.handle(a_desc, "a_desc", cudnn.TensorDescriptor),
-        call.handle(c_desc, "c_desc", cudnn.TensorDescriptor),
-        c_size_in_bytes,
-    )
-    if status:
-        raise _error("cudnnGetReductionWorkspaceSize", status)
-    return c_size_in_bytes[0]
 
 
 @deprecated("cudnnReduceTensor is deprecated")
@@ -201,31 +221,6 @@ def reduce_tensor(
     `beta` goes as a double if `c_desc` describes doubles, and otherwise as a float.
     `c` is device memory, checked against `c_desc`. The call may write to it.
     """
-    c_indices = gpu.device_sized(indices, "indices")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_c_desc = call.handle(c_desc, "c_desc", cudnn.TensorDescriptor)
-    c_reduce_tensor_desc = call.handle(
-        reduce_tensor_desc, "reduce_tensor_desc", cudnn.ReduceTensorDescriptor
+    _reduce_tensor(
+        handle, reduce_tensor_desc, indices, workspace, alpha, a_desc, a, beta, c_desc, c
     )
-    call.require(call.is_set(reduce_tensor_desc), "reduce_tensor_desc must have been set")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with (
-        gpu.on_handle(handle, indices, workspace, a, c),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 16, written=True) as staged_workspace,
-    ):
-        status = _symbols.cudnnReduceTensor(
-            c_handle,
-            c_reduce_tensor_desc,
-            c_indices,
-            call.u64(c_indices.size, "indices_size_in_bytes"),
-            staged_workspace,
-            call.u64(c_workspace.size, "workspace_size_in_bytes"),
-            gpu.scale(alpha, "alpha", c_desc),
-            call.handle(a_desc, "a_desc", cudnn.TensorDescriptor),
-            gpu.operand(a, "a", a_desc),
-            gpu.scale(beta, "beta", c_desc),
-            c_c_desc,
-            gpu.operand(c, "c", c_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnReduceTensor", status)

@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cudnn
 
 __all__ = [
@@ -22,19 +21,46 @@ __all__ = [
 ]
 
 
+@_table("cudnnCreateSpatialTransformerDescriptor")
+def _create_spatial_transformer_descriptor() -> call.Table:
+    return call.Table(
+        st_desc=call.Output(
+            "ptr",
+            call.Owned(
+                cudnn.SpatialTransformerDescriptor,
+                cudnn._release_cudnnDestroySpatialTransformerDescriptor,
+            ),
+        )
+    )
+
+
 def create_spatial_transformer_descriptor() -> cudnn.SpatialTransformerDescriptor:
     """`cudnnStatus_t cudnnCreateSpatialTransformerDescriptor(cudnnSpatialTransformerDescriptor_t *stDesc)`
 
     Returns `st_desc`. The caller owns `st_desc`, and may close it.
     """
-    c_st_desc = call.pointer_cell()
-    status = _symbols.cudnnCreateSpatialTransformerDescriptor(c_st_desc)
-    if status:
-        raise _error("cudnnCreateSpatialTransformerDescriptor", status)
-    st_desc = cudnn.SpatialTransformerDescriptor._owning(
-        c_st_desc[0], cudnn._release_cudnnDestroySpatialTransformerDescriptor
+    return _create_spatial_transformer_descriptor()
+
+
+@_table("cudnnSetSpatialTransformerNdDescriptor")
+def _set_spatial_transformer_nd_descriptor() -> call.Table:
+    return call.Table(
+        st_desc=call.Handle(cudnn.SpatialTransformerDescriptor, changes=True),
+        sampler_type=call.Enum(cudnn.SamplerType),
+        data_type=call.Enum(cudnn.DataType),
+        nb_dims=call.Number("i32", value="len(dims)"),
+        dims=call.Sequence(_codec("i32")),
+    ).where(
+        call.Requires("len(dims) <= 8", "dims must have at most 8 items"),
+        call.Remember(
+            "st_desc",
+            {
+                "sampler_type": "library.SamplerType(int(sampler_type))",
+                "data_type": "library.DataType(int(data_type))",
+                "dims": "tuple(dims)",
+            },
+        ),
     )
-    return st_desc
 
 
 def set_spatial_transformer_nd_descriptor(
@@ -49,23 +75,21 @@ def set_spatial_transformer_nd_descriptor(
     `dims` is a sequence on the host, and C is told its length. `dims` must have at most 8
     items.
     """
-    c_dims = call.sequence(dims, "dims", _codec("i32"))
-    call.require(len(c_dims) <= 8, "dims must have at most 8 items")
-    status = _symbols.cudnnSetSpatialTransformerNdDescriptor(
-        call.changing(st_desc, "st_desc", cudnn.SpatialTransformerDescriptor),
-        call.enum(sampler_type, "sampler_type", cudnn.SamplerType),
-        call.enum(data_type, "data_type", cudnn.DataType),
-        call.i32(len(c_dims), "nb_dims"),
-        c_dims,
-    )
-    if status:
-        raise _error("cudnnSetSpatialTransformerNdDescriptor", status)
-    call.remember(
-        st_desc,
-        sampler_type=cudnn.SamplerType(int(sampler_type)),
-        data_type=cudnn.DataType(int(data_type)),
-        dims=tuple(c_dims),
-    )
+    _set_spatial_transformer_nd_descriptor(st_desc, sampler_type, data_type, dims)
+
+
+@_table("cudnnSpatialTfGridGeneratorForward")
+def _spatial_tf_grid_generator_forward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        st_desc=call.Handle(cudnn.SpatialTransformerDescriptor),
+        theta=gpu.Array("library._DTYPE.get(st_desc.data_type)", "st_desc.dims[0] * 6"),
+        grid=gpu.Array(
+            "library._DTYPE.get(st_desc.data_type)",
+            "st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2",
+            written=True,
+        ),
+    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "theta", "grid"))
 
 
 def spatial_tf_grid_generator_forward(
@@ -80,29 +104,29 @@ def spatial_tf_grid_generator_forward(
     `theta` is device memory, checked for size.
     `grid` is device memory, checked for size. The call may write to it.
     """
-    c_st_desc = call.handle(st_desc, "st_desc", cudnn.SpatialTransformerDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, theta, grid):
-        status = _symbols.cudnnSpatialTfGridGeneratorForward(
-            c_handle,
-            c_st_desc,
-            gpu.device(
-                theta,
-                "theta",
-                cudnn._DTYPE.get(st_desc.data_type),
-                call.itemsize(cudnn._DTYPE.get(st_desc.data_type)) * (st_desc.dims[0] * 6),
-            ),
-            gpu.device(
-                grid,
-                "grid",
-                cudnn._DTYPE.get(st_desc.data_type),
-                call.itemsize(cudnn._DTYPE.get(st_desc.data_type))
-                * (st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2),
-                written=True,
-            ),
-        )
-        if status:
-            raise _error("cudnnSpatialTfGridGeneratorForward", status)
+    _spatial_tf_grid_generator_forward(handle, st_desc, theta, grid)
+
+
+@_table("cudnnSpatialTfSamplerForward")
+def _spatial_tf_sampler_forward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        st_desc=call.Handle(cudnn.SpatialTransformerDescriptor),
+        alpha=gpu.Scale("y_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        grid=gpu.Array(
+            "library._DTYPE.get(st_desc.data_type)",
+            "st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2",
+        ),
+        beta=gpu.Scale("y_desc"),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc", written=True),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires("is_set(y_desc)", "y_desc must have been set"),
+        gpu.OnHandle("handle", "x", "grid", "y"),
+    )
 
 
 def spatial_tf_sampler_forward(
@@ -128,30 +152,22 @@ def spatial_tf_sampler_forward(
     `y_desc` must have been set.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
-    c_y_desc = call.handle(y_desc, "y_desc", cudnn.TensorDescriptor)
-    c_st_desc = call.handle(st_desc, "st_desc", cudnn.SpatialTransformerDescriptor)
-    call.require(call.is_set(y_desc), "y_desc must have been set")
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, grid, y):
-        status = _symbols.cudnnSpatialTfSamplerForward(
-            c_handle,
-            c_st_desc,
-            gpu.scale(alpha, "alpha", y_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            gpu.device(
-                grid,
-                "grid",
-                cudnn._DTYPE.get(st_desc.data_type),
-                call.itemsize(cudnn._DTYPE.get(st_desc.data_type))
-                * (st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2),
-            ),
-            gpu.scale(beta, "beta", y_desc),
-            c_y_desc,
-            gpu.operand(y, "y", y_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnSpatialTfSamplerForward", status)
+    _spatial_tf_sampler_forward(handle, st_desc, alpha, x_desc, x, grid, beta, y_desc, y)
+
+
+@_table("cudnnSpatialTfGridGeneratorBackward")
+def _spatial_tf_grid_generator_backward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        st_desc=call.Handle(cudnn.SpatialTransformerDescriptor),
+        dgrid=gpu.Array(
+            "library._DTYPE.get(st_desc.data_type)",
+            "st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2",
+        ),
+        dtheta=gpu.Array(
+            "library._DTYPE.get(st_desc.data_type)", "st_desc.dims[0] * 6", written=True
+        ),
+    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "dgrid", "dtheta"))
 
 
 def spatial_tf_grid_generator_backward(
@@ -166,29 +182,34 @@ def spatial_tf_grid_generator_backward(
     `dgrid` is device memory, checked for size.
     `dtheta` is device memory, checked for size. The call may write to it.
     """
-    c_st_desc = call.handle(st_desc, "st_desc", cudnn.SpatialTransformerDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, dgrid, dtheta):
-        status = _symbols.cudnnSpatialTfGridGeneratorBackward(
-            c_handle,
-            c_st_desc,
-            gpu.device(
-                dgrid,
-                "dgrid",
-                cudnn._DTYPE.get(st_desc.data_type),
-                call.itemsize(cudnn._DTYPE.get(st_desc.data_type))
-                * (st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2),
-            ),
-            gpu.device(
-                dtheta,
-                "dtheta",
-                cudnn._DTYPE.get(st_desc.data_type),
-                call.itemsize(cudnn._DTYPE.get(st_desc.data_type)) * (st_desc.dims[0] * 6),
-                written=True,
-            ),
-        )
-        if status:
-            raise _error("cudnnSpatialTfGridGeneratorBackward", status)
+    _spatial_tf_grid_generator_backward(handle, st_desc, dgrid, dtheta)
+
+
+@_table("cudnnSpatialTfSamplerBackward")
+def _spatial_tf_sampler_backward() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        st_desc=call.Handle(cudnn.SpatialTransformerDescriptor),
+        alpha=gpu.Scale("dy_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        beta=gpu.Scale("dy_desc"),
+        dx_desc=call.Handle(cudnn.TensorDescriptor),
+        dx=gpu.Operand("dx_desc", written=True),
+        alpha_dgrid=gpu.Scale("dy_desc"),
+        dy_desc=call.Handle(cudnn.TensorDescriptor),
+        dy=gpu.Operand("dy_desc"),
+        grid=gpu.Array(
+            "library._DTYPE.get(st_desc.data_type)",
+            "st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2",
+        ),
+        beta_dgrid=gpu.Scale("dy_desc"),
+        dgrid=gpu.Array(
+            "library._DTYPE.get(st_desc.data_type)",
+            "st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2",
+            written=True,
+        ),
+    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "x", "dx", "dy", "grid", "dgrid"))
 
 
 def spatial_tf_sampler_backward(
@@ -224,38 +245,19 @@ def spatial_tf_sampler_backward(
     `beta_dgrid` goes as a double if `dy_desc` describes doubles, and otherwise as a float.
     `dgrid` is device memory, checked for size. The call may write to it.
     """
-    c_dy_desc = call.handle(dy_desc, "dy_desc", cudnn.TensorDescriptor)
-    c_st_desc = call.handle(st_desc, "st_desc", cudnn.SpatialTransformerDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, dx, dy, grid, dgrid):
-        status = _symbols.cudnnSpatialTfSamplerBackward(
-            c_handle,
-            c_st_desc,
-            gpu.scale(alpha, "alpha", dy_desc),
-            call.handle(x_desc, "x_desc", cudnn.TensorDescriptor),
-            gpu.operand(x, "x", x_desc),
-            gpu.scale(beta, "beta", dy_desc),
-            call.handle(dx_desc, "dx_desc", cudnn.TensorDescriptor),
-            gpu.operand(dx, "dx", dx_desc, written=True),
-            gpu.scale(alpha_dgrid, "alpha_dgrid", dy_desc),
-            c_dy_desc,
-            gpu.operand(dy, "dy", dy_desc),
-            gpu.device(
-                grid,
-                "grid",
-                cudnn._DTYPE.get(st_desc.data_type),
-                call.itemsize(cudnn._DTYPE.get(st_desc.data_type))
-                * (st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2),
-            ),
-            gpu.scale(beta_dgrid, "beta_dgrid", dy_desc),
-            gpu.device(
-                dgrid,
-                "dgrid",
-                cudnn._DTYPE.get(st_desc.data_type),
-                call.itemsize(cudnn._DTYPE.get(st_desc.data_type))
-                * (st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2),
-                written=True,
-            ),
-        )
-        if status:
-            raise _error("cudnnSpatialTfSamplerBackward", status)
+    _spatial_tf_sampler_backward(
+        handle,
+        st_desc,
+        alpha,
+        x_desc,
+        x,
+        beta,
+        dx_desc,
+        dx,
+        alpha_dgrid,
+        dy_desc,
+        dy,
+        grid,
+        beta_dgrid,
+        dgrid,
+    )

@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cudnn
 
 __all__ = [
@@ -45,19 +44,34 @@ __all__ = [
 ]
 
 
+@_table("cudnnCreateTensorDescriptor")
+def _create_tensor_descriptor() -> call.Table:
+    return call.Table(
+        tensor_desc=call.Output(
+            "ptr", call.Owned(cudnn.TensorDescriptor, cudnn._release_cudnnDestroyTensorDescriptor)
+        )
+    )
+
+
 def create_tensor_descriptor() -> cudnn.TensorDescriptor:
     """`cudnnStatus_t cudnnCreateTensorDescriptor(cudnnTensorDescriptor_t *tensorDesc)`
 
     Returns `tensor_desc`. The caller owns `tensor_desc`, and may close it.
     """
-    c_tensor_desc = call.pointer_cell()
-    status = _symbols.cudnnCreateTensorDescriptor(c_tensor_desc)
-    if status:
-        raise _error("cudnnCreateTensorDescriptor", status)
-    tensor_desc = cudnn.TensorDescriptor._owning(
-        c_tensor_desc[0], cudnn._release_cudnnDestroyTensorDescriptor
+    return _create_tensor_descriptor()
+
+
+@_table("cudnnSetTensor4dDescriptor")
+def _set_tensor_4d_descriptor() -> call.Table:
+    return call.Table(
+        tensor_desc=call.Handle(cudnn.TensorDescriptor, changes=True),
+        format=call.Enum(cudnn.TensorFormat),
+        data_type=call.Enum(cudnn.DataType),
+        n=call.Number("i32"),
+        c=call.Number("i32"),
+        h=call.Number("i32"),
+        w=call.Number("i32"),
     )
-    return tensor_desc
 
 
 def set_tensor_4d_descriptor(
@@ -72,17 +86,23 @@ def set_tensor_4d_descriptor(
     """`cudnnStatus_t cudnnSetTensor4dDescriptor(cudnnTensorDescriptor_t tensorDesc,
     cudnnTensorFormat_t format, cudnnDataType_t dataType, int n, int c, int h, int w)`
     """
-    status = _symbols.cudnnSetTensor4dDescriptor(
-        call.changing(tensor_desc, "tensor_desc", cudnn.TensorDescriptor),
-        call.enum(format, "format", cudnn.TensorFormat),
-        call.enum(data_type, "data_type", cudnn.DataType),
-        call.i32(n, "n"),
-        call.i32(c, "c"),
-        call.i32(h, "h"),
-        call.i32(w, "w"),
+    _set_tensor_4d_descriptor(tensor_desc, format, data_type, n, c, h, w)
+
+
+@_table("cudnnSetTensor4dDescriptorEx")
+def _set_tensor_4d_descriptor_ex() -> call.Table:
+    return call.Table(
+        tensor_desc=call.Handle(cudnn.TensorDescriptor, changes=True),
+        data_type=call.Enum(cudnn.DataType),
+        n=call.Number("i32"),
+        c=call.Number("i32"),
+        h=call.Number("i32"),
+        w=call.Number("i32"),
+        n_stride=call.Number("i32"),
+        c_stride=call.Number("i32"),
+        h_stride=call.Number("i32"),
+        w_stride=call.Number("i32"),
     )
-    if status:
-        raise _error("cudnnSetTensor4dDescriptor", status)
 
 
 def set_tensor_4d_descriptor_ex(
@@ -101,20 +121,25 @@ def set_tensor_4d_descriptor_ex(
     cudnnDataType_t dataType, int n, int c, int h, int w, int nStride, int cStride,
     int hStride, int wStride)`
     """
-    status = _symbols.cudnnSetTensor4dDescriptorEx(
-        call.changing(tensor_desc, "tensor_desc", cudnn.TensorDescriptor),
-        call.enum(data_type, "data_type", cudnn.DataType),
-        call.i32(n, "n"),
-        call.i32(c, "c"),
-        call.i32(h, "h"),
-        call.i32(w, "w"),
-        call.i32(n_stride, "n_stride"),
-        call.i32(c_stride, "c_stride"),
-        call.i32(h_stride, "h_stride"),
-        call.i32(w_stride, "w_stride"),
+    _set_tensor_4d_descriptor_ex(
+        tensor_desc, data_type, n, c, h, w, n_stride, c_stride, h_stride, w_stride
     )
-    if status:
-        raise _error("cudnnSetTensor4dDescriptorEx", status)
+
+
+@_table("cudnnGetTensor4dDescriptor")
+def _get_tensor_4d_descriptor() -> call.Table:
+    return call.Table(
+        tensor_desc=call.Handle(cudnn.TensorDescriptor),
+        data_type=call.Output("u32", cudnn.DataType),
+        n=call.Output("i32"),
+        c=call.Output("i32"),
+        h=call.Output("i32"),
+        w=call.Output("i32"),
+        n_stride=call.Output("i32"),
+        c_stride=call.Output("i32"),
+        h_stride=call.Output("i32"),
+        w_stride=call.Output("i32"),
+    )
 
 
 def get_tensor_4d_descriptor(
@@ -127,39 +152,17 @@ def get_tensor_4d_descriptor(
     Returns `data_type`, `n`, `c`, `h`, `w`, `n_stride`, `c_stride`, `h_stride` and
     `w_stride`.
     """
-    c_data_type = call.u32_cell()
-    c_n = call.i32_cell()
-    c_c = call.i32_cell()
-    c_h = call.i32_cell()
-    c_w = call.i32_cell()
-    c_n_stride = call.i32_cell()
-    c_c_stride = call.i32_cell()
-    c_h_stride = call.i32_cell()
-    c_w_stride = call.i32_cell()
-    status = _symbols.cudnnGetTensor4dDescriptor(
-        call.handle(tensor_desc, "tensor_desc", cudnn.TensorDescriptor),
-        c_data_type,
-        c_n,
-        c_c,
-        c_h,
-        c_w,
-        c_n_stride,
-        c_c_stride,
-        c_h_stride,
-        c_w_stride,
-    )
-    if status:
-        raise _error("cudnnGetTensor4dDescriptor", status)
-    return (
-        cudnn.DataType(c_data_type[0]),
-        c_n[0],
-        c_c[0],
-        c_h[0],
-        c_w[0],
-        c_n_stride[0],
-        c_c_stride[0],
-        c_h_stride[0],
-        c_w_stride[0],
+    return _get_tensor_4d_descriptor(tensor_desc)
+
+
+@_table("cudnnSetTensorNdDescriptor")
+def _set_tensor_nd_descriptor() -> call.Table:
+    return call.Table(
+        tensor_desc=call.Handle(cudnn.TensorDescriptor, changes=True),
+        data_type=call.Enum(cudnn.DataType),
+        nb_dims=call.Number("i32", value="len(dims)"),
+        dims=call.Sequence(_codec("i32")),
+        strides=call.Sequence(_codec("i32"), length="nb_dims"),
     )
 
 
@@ -175,17 +178,18 @@ def set_tensor_nd_descriptor(
     `dims` is a sequence on the host, and C is told its length.
     `strides` is a sequence on the host, of length `len(dims)`.
     """
-    c_dims = call.sequence(dims, "dims", _codec("i32"))
-    c_strides = call.sequence(strides, "strides", _codec("i32"), length=len(c_dims))
-    status = _symbols.cudnnSetTensorNdDescriptor(
-        call.changing(tensor_desc, "tensor_desc", cudnn.TensorDescriptor),
-        call.enum(data_type, "data_type", cudnn.DataType),
-        call.i32(len(c_dims), "nb_dims"),
-        c_dims,
-        c_strides,
-    )
-    if status:
-        raise _error("cudnnSetTensorNdDescriptor", status)
+    _set_tensor_nd_descriptor(tensor_desc, data_type, dims, strides)
+
+
+@_table("cudnnSetTensorNdDescriptorEx")
+def _set_tensor_nd_descriptor_ex() -> call.Table:
+    return call.Table(
+        tensor_desc=call.Handle(cudnn.TensorDescriptor, changes=True),
+        format=call.Enum(cudnn.TensorFormat),
+        data_type=call.Enum(cudnn.DataType),
+        nb_dims=call.Number("i32", value="len(dims)"),
+        dims=call.Sequence(_codec("i32")),
+    ).where(call.Requires("len(dims) <= 8", "dims must have at most 8 items"))
 
 
 def set_tensor_nd_descriptor_ex(
@@ -200,17 +204,19 @@ def set_tensor_nd_descriptor_ex(
     `dims` is a sequence on the host, and C is told its length. `dims` must have at most 8
     items.
     """
-    c_dims = call.sequence(dims, "dims", _codec("i32"))
-    call.require(len(c_dims) <= 8, "dims must have at most 8 items")
-    status = _symbols.cudnnSetTensorNdDescriptorEx(
-        call.changing(tensor_desc, "tensor_desc", cudnn.TensorDescriptor),
-        call.enum(format, "format", cudnn.TensorFormat),
-        call.enum(data_type, "data_type", cudnn.DataType),
-        call.i32(len(c_dims), "nb_dims"),
-        c_dims,
+    _set_tensor_nd_descriptor_ex(tensor_desc, format, data_type, dims)
+
+
+@_table("cudnnGetTensorNdDescriptor")
+def _get_tensor_nd_descriptor() -> call.Table:
+    return call.Table(
+        tensor_desc=call.Handle(cudnn.TensorDescriptor),
+        nb_dims_requested=call.Number("i32", value="8"),
+        data_type=call.Output("u32", cudnn.DataType),
+        nb_dims=call.Counter("i32"),
+        dims=call.OutputArray(_codec("i32"), "8", "nb_dims"),
+        strides=call.OutputArray(_codec("i32"), "8", "nb_dims"),
     )
-    if status:
-        raise _error("cudnnSetTensorNdDescriptorEx", status)
 
 
 def get_tensor_nd_descriptor(
@@ -221,25 +227,12 @@ def get_tensor_nd_descriptor(
 
     Returns `data_type`, `dims` and `strides`.
     """
-    c_data_type = call.u32_cell()
-    c_nb_dims = call.i32_cell()
-    c_dims = call.empty(_codec("i32"), 8)
-    c_strides = call.empty(_codec("i32"), 8)
-    status = _symbols.cudnnGetTensorNdDescriptor(
-        call.handle(tensor_desc, "tensor_desc", cudnn.TensorDescriptor),
-        call.i32(8, "nb_dims_requested"),
-        c_data_type,
-        c_nb_dims,
-        c_dims,
-        c_strides,
-    )
-    if status:
-        raise _error("cudnnGetTensorNdDescriptor", status)
-    return (
-        cudnn.DataType(c_data_type[0]),
-        tuple(call.items(c_dims, c_nb_dims[0])),
-        tuple(call.items(c_strides, c_nb_dims[0])),
-    )
+    return _get_tensor_nd_descriptor(tensor_desc)
+
+
+@_table("cudnnGetTensorSizeInBytes")
+def _get_tensor_size_in_bytes() -> call.Table:
+    return call.Table(tensor_desc=call.Handle(cudnn.TensorDescriptor), size=call.Output("u64"))
 
 
 def get_tensor_size_in_bytes(tensor_desc: cudnn.TensorDescriptor) -> int:
@@ -248,13 +241,17 @@ def get_tensor_size_in_bytes(tensor_desc: cudnn.TensorDescriptor) -> int:
 
     Returns `size`.
     """
-    c_size = call.u64_cell()
-    status = _symbols.cudnnGetTensorSizeInBytes(
-        call.handle(tensor_desc, "tensor_desc", cudnn.TensorDescriptor), c_size
+    return _get_tensor_size_in_bytes(tensor_desc)
+
+
+@_table("cudnnInitTransformDest")
+def _init_transform_dest() -> call.Table:
+    return call.Table(
+        transform_desc=call.Handle(cudnn.TensorTransformDescriptor),
+        src_desc=call.Handle(cudnn.TensorDescriptor),
+        dest_desc=call.Handle(cudnn.TensorDescriptor, changes=True),
+        dest_size_in_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cudnnGetTensorSizeInBytes", status)
-    return c_size[0]
 
 
 @deprecated("cudnnInitTransformDest is deprecated")
@@ -270,16 +267,20 @@ def init_transform_dest(
     The call fills in `dest_desc`.
     Returns `dest_size_in_bytes`.
     """
-    c_dest_size_in_bytes = call.u64_cell()
-    status = _symbols.cudnnInitTransformDest(
-        call.handle(transform_desc, "transform_desc", cudnn.TensorTransformDescriptor),
-        call.handle(src_desc, "src_desc", cudnn.TensorDescriptor),
-        call.changing(dest_desc, "dest_desc", cudnn.TensorDescriptor),
-        c_dest_size_in_bytes,
+    return _init_transform_dest(transform_desc, src_desc, dest_desc)
+
+
+@_table("cudnnCreateTensorTransformDescriptor")
+def _create_tensor_transform_descriptor() -> call.Table:
+    return call.Table(
+        transform_desc=call.Output(
+            "ptr",
+            call.Owned(
+                cudnn.TensorTransformDescriptor,
+                cudnn._release_cudnnDestroyTensorTransformDescriptor,
+            ),
+        )
     )
-    if status:
-        raise _error("cudnnInitTransformDest", status)
-    return c_dest_size_in_bytes[0]
 
 
 @deprecated("cudnnCreateTensorTransformDescriptor is deprecated")
@@ -288,14 +289,32 @@ def create_tensor_transform_descriptor() -> cudnn.TensorTransformDescriptor:
 
     Returns `transform_desc`. The caller owns `transform_desc`, and may close it.
     """
-    c_transform_desc = call.pointer_cell()
-    status = _symbols.cudnnCreateTensorTransformDescriptor(c_transform_desc)
-    if status:
-        raise _error("cudnnCreateTensorTransformDescriptor", status)
-    transform_desc = cudnn.TensorTransformDescriptor._owning(
-        c_transform_desc[0], cudnn._release_cudnnDestroyTensorTransformDescriptor
+    return _create_tensor_transform_descriptor()
+
+
+@_table("cudnnSetTensorTransformDescriptor")
+def _set_tensor_transform_descriptor() -> call.Table:
+    return call.Table(
+        transform_desc=call.Handle(cudnn.TensorTransformDescriptor, changes=True),
+        nb_dims=call.Number("u32"),
+        dest_format=call.Enum(cudnn.TensorFormat),
+        pad_before=call.Sequence(_codec("i32"), optional=True, length="nb_dims"),
+        pad_after=call.Sequence(_codec("i32"), optional=True, length="nb_dims"),
+        fold=call.Sequence(_codec("u32"), optional=True, length="nb_dims - 2"),
+        direction=call.Enum(cudnn.FoldingDirection),
+    ).where(
+        call.Remember(
+            "transform_desc",
+            {
+                "nb_dims": "nb_dims",
+                "dest_format": "library.TensorFormat(int(dest_format))",
+                "pad_before": "tuple(pad_before) if pad_before else None",
+                "pad_after": "tuple(pad_after) if pad_after else None",
+                "fold": "tuple(fold) if fold else None",
+                "direction": "library.FoldingDirection(int(direction))",
+            },
+        )
     )
-    return transform_desc
 
 
 @deprecated("cudnnSetTensorTransformDescriptor is deprecated")
@@ -316,39 +335,21 @@ def set_tensor_transform_descriptor(
     `pad_after` is a sequence on the host, of length `nb_dims`.
     `fold` is a sequence on the host, of length `nb_dims - 2`.
     """
-    nb_dims = call.u32(nb_dims, "nb_dims")
-    c_pad_before = (
-        None
-        if pad_before is None
-        else call.sequence(pad_before, "pad_before", _codec("i32"), length=nb_dims)
+    _set_tensor_transform_descriptor(
+        transform_desc, nb_dims, dest_format, pad_before, pad_after, fold, direction
     )
-    c_pad_after = (
-        None
-        if pad_after is None
-        else call.sequence(pad_after, "pad_after", _codec("i32"), length=nb_dims)
-    )
-    c_fold = (
-        None if fold is None else call.sequence(fold, "fold", _codec("u32"), length=nb_dims - 2)
-    )
-    status = _symbols.cudnnSetTensorTransformDescriptor(
-        call.changing(transform_desc, "transform_desc", cudnn.TensorTransformDescriptor),
-        nb_dims,
-        call.enum(dest_format, "dest_format", cudnn.TensorFormat),
-        c_pad_before,
-        c_pad_after,
-        c_fold,
-        call.enum(direction, "direction", cudnn.FoldingDirection),
-    )
-    if status:
-        raise _error("cudnnSetTensorTransformDescriptor", status)
-    call.remember(
-        transform_desc,
-        nb_dims=nb_dims,
-        dest_format=cudnn.TensorFormat(int(dest_format)),
-        pad_before=tuple(c_pad_before) if c_pad_before else None,
-        pad_after=tuple(c_pad_after) if c_pad_after else None,
-        fold=tuple(c_fold) if c_fold else None,
-        direction=cudnn.FoldingDirection(int(direction)),
+
+
+@_table("cudnnGetTensorTransformDescriptor")
+def _get_tensor_transform_descriptor() -> call.Table:
+    return call.Table(
+        transform_desc=call.Handle(cudnn.TensorTransformDescriptor),
+        nb_dims_requested=call.Number("u32"),
+        dest_format=call.Output("u32", cudnn.TensorFormat),
+        pad_before=call.OutputArray(_codec("i32"), "nb_dims_requested"),
+        pad_after=call.OutputArray(_codec("i32"), "nb_dims_requested"),
+        fold=call.OutputArray(_codec("u32"), "max(nb_dims_requested - 2, 0)"),
+        direction=call.Output("u32", cudnn.FoldingDirection),
     )
 
 
@@ -364,30 +365,20 @@ def get_tensor_transform_descriptor(
 
     Returns `dest_format`, `pad_before`, `pad_after`, `fold` and `direction`.
     """
-    c_dest_format = call.u32_cell()
-    nb_dims_requested = call.u32(nb_dims_requested, "nb_dims_requested")
-    c_pad_before = call.empty(_codec("i32"), nb_dims_requested)
-    c_pad_after = call.empty(_codec("i32"), nb_dims_requested)
-    c_fold = call.empty(_codec("u32"), max(nb_dims_requested - 2, 0))
-    c_direction = call.u32_cell()
-    status = _symbols.cudnnGetTensorTransformDescriptor(
-        call.handle(transform_desc, "transform_desc", cudnn.TensorTransformDescriptor),
-        nb_dims_requested,
-        c_dest_format,
-        c_pad_before,
-        c_pad_after,
-        c_fold,
-        c_direction,
-    )
-    if status:
-        raise _error("cudnnGetTensorTransformDescriptor", status)
-    return (
-        cudnn.TensorFormat(c_dest_format[0]),
-        tuple(call.items(c_pad_before)),
-        tuple(call.items(c_pad_after)),
-        tuple(call.items(c_fold)),
-        cudnn.FoldingDirection(c_direction[0]),
-    )
+    return _get_tensor_transform_descriptor(transform_desc, nb_dims_requested)
+
+
+@_table("cudnnTransformTensor")
+def _transform_tensor() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        alpha=gpu.Scale("x_desc"),
+        x_desc=call.Handle(cudnn.TensorDescriptor),
+        x=gpu.Operand("x_desc"),
+        beta=gpu.Scale("x_desc"),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc", written=True),
+    ).where(gpu.OnHandle("handle", "x", "y"))
 
 
 @deprecated("cudnnTransformTensor is deprecated")
@@ -409,20 +400,21 @@ def transform_tensor(
     `beta` goes as a double if `x_desc` describes doubles, and otherwise as a float.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
-    c_x_desc = call.handle(x_desc, "x_desc", cudnn.TensorDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, x, y):
-        status = _symbols.cudnnTransformTensor(
-            c_handle,
-            gpu.scale(alpha, "alpha", x_desc),
-            c_x_desc,
-            gpu.operand(x, "x", x_desc),
-            gpu.scale(beta, "beta", x_desc),
-            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-            gpu.operand(y, "y", y_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnTransformTensor", status)
+    _transform_tensor(handle, alpha, x_desc, x, beta, y_desc, y)
+
+
+@_table("cudnnTransformTensorEx")
+def _transform_tensor_ex() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        trans_desc=call.Handle(cudnn.TensorTransformDescriptor),
+        alpha=gpu.Scale("src_desc"),
+        src_desc=call.Handle(cudnn.TensorDescriptor),
+        src_data=gpu.Operand("src_desc"),
+        beta=gpu.Scale("src_desc"),
+        dest_desc=call.Handle(cudnn.TensorDescriptor),
+        dest_data=gpu.Operand("dest_desc", written=True),
+    ).where(gpu.OnHandle("handle", "src_data", "dest_data"))
 
 
 @deprecated("cudnnTransformTensorEx is deprecated")
@@ -446,21 +438,20 @@ def transform_tensor_ex(
     `beta` goes as a double if `src_desc` describes doubles, and otherwise as a float.
     `dest_data` is device memory, checked against `dest_desc`. The call may write to it.
     """
-    c_src_desc = call.handle(src_desc, "src_desc", cudnn.TensorDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, src_data, dest_data):
-        status = _symbols.cudnnTransformTensorEx(
-            c_handle,
-            call.handle(trans_desc, "trans_desc", cudnn.TensorTransformDescriptor),
-            gpu.scale(alpha, "alpha", src_desc),
-            c_src_desc,
-            gpu.operand(src_data, "src_data", src_desc),
-            gpu.scale(beta, "beta", src_desc),
-            call.handle(dest_desc, "dest_desc", cudnn.TensorDescriptor),
-            gpu.operand(dest_data, "dest_data", dest_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnTransformTensorEx", status)
+    _transform_tensor_ex(handle, trans_desc, alpha, src_desc, src_data, beta, dest_desc, dest_data)
+
+
+@_table("cudnnAddTensor")
+def _add_tensor() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        alpha=gpu.Scale("c_desc"),
+        a_desc=call.Handle(cudnn.TensorDescriptor),
+        a=gpu.Operand("a_desc"),
+        beta=gpu.Scale("c_desc"),
+        c_desc=call.Handle(cudnn.TensorDescriptor),
+        c=gpu.Operand("c_desc", written=True),
+    ).where(gpu.OnHandle("handle", "a", "c"))
 
 
 @deprecated("cudnnAddTensor is deprecated")
@@ -482,20 +473,17 @@ def add_tensor(
     `beta` goes as a double if `c_desc` describes doubles, and otherwise as a float.
     `c` is device memory, checked against `c_desc`. The call may write to it.
     """
-    c_c_desc = call.handle(c_desc, "c_desc", cudnn.TensorDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, a, c):
-        status = _symbols.cudnnAddTensor(
-            c_handle,
-            gpu.scale(alpha, "alpha", c_desc),
-            call.handle(a_desc, "a_desc", cudnn.TensorDescriptor),
-            gpu.operand(a, "a", a_desc),
-            gpu.scale(beta, "beta", c_desc),
-            c_c_desc,
-            gpu.operand(c, "c", c_desc, written=True),
+    _add_tensor(handle, alpha, a_desc, a, beta, c_desc, c)
+
+
+@_table("cudnnCreateOpTensorDescriptor")
+def _create_op_tensor_descriptor() -> call.Table:
+    return call.Table(
+        op_tensor_desc=call.Output(
+            "ptr",
+            call.Owned(cudnn.OpTensorDescriptor, cudnn._release_cudnnDestroyOpTensorDescriptor),
         )
-        if status:
-            raise _error("cudnnAddTensor", status)
+    )
 
 
 @deprecated("cudnnCreateOpTensorDescriptor is deprecated")
@@ -504,14 +492,17 @@ def create_op_tensor_descriptor() -> cudnn.OpTensorDescriptor:
 
     Returns `op_tensor_desc`. The caller owns `op_tensor_desc`, and may close it.
     """
-    c_op_tensor_desc = call.pointer_cell()
-    status = _symbols.cudnnCreateOpTensorDescriptor(c_op_tensor_desc)
-    if status:
-        raise _error("cudnnCreateOpTensorDescriptor", status)
-    op_tensor_desc = cudnn.OpTensorDescriptor._owning(
-        c_op_tensor_desc[0], cudnn._release_cudnnDestroyOpTensorDescriptor
+    return _create_op_tensor_descriptor()
+
+
+@_table("cudnnSetOpTensorDescriptor")
+def _set_op_tensor_descriptor() -> call.Table:
+    return call.Table(
+        op_tensor_desc=call.Handle(cudnn.OpTensorDescriptor, changes=True),
+        op_tensor_op=call.Enum(cudnn.OpTensorOp),
+        op_tensor_comp_type=call.Enum(cudnn.DataType),
+        op_tensor_nan_opt=call.Enum(cudnn.NanPropagation),
     )
-    return op_tensor_desc
 
 
 @deprecated("cudnnSetOpTensorDescriptor is deprecated")
@@ -525,14 +516,17 @@ def set_op_tensor_descriptor(
     cudnnOpTensorOp_t opTensorOp, cudnnDataType_t opTensorCompType,
     cudnnNanPropagation_t opTensorNanOpt)`
     """
-    status = _symbols.cudnnSetOpTensorDescriptor(
-        call.changing(op_tensor_desc, "op_tensor_desc", cudnn.OpTensorDescriptor),
-        call.enum(op_tensor_op, "op_tensor_op", cudnn.OpTensorOp),
-        call.enum(op_tensor_comp_type, "op_tensor_comp_type", cudnn.DataType),
-        call.enum(op_tensor_nan_opt, "op_tensor_nan_opt", cudnn.NanPropagation),
+    _set_op_tensor_descriptor(op_tensor_desc, op_tensor_op, op_tensor_comp_type, op_tensor_nan_opt)
+
+
+@_table("cudnnGetOpTensorDescriptor")
+def _get_op_tensor_descriptor() -> call.Table:
+    return call.Table(
+        op_tensor_desc=call.Handle(cudnn.OpTensorDescriptor),
+        op_tensor_op=call.Output("u32", cudnn.OpTensorOp),
+        op_tensor_comp_type=call.Output("u32", cudnn.DataType),
+        op_tensor_nan_opt=call.Output("u32", cudnn.NanPropagation),
     )
-    if status:
-        raise _error("cudnnSetOpTensorDescriptor", status)
 
 
 @deprecated("cudnnGetOpTensorDescriptor is deprecated")
@@ -545,22 +539,24 @@ def get_op_tensor_descriptor(
 
     Returns `op_tensor_op`, `op_tensor_comp_type` and `op_tensor_nan_opt`.
     """
-    c_op_tensor_op = call.u32_cell()
-    c_op_tensor_comp_type = call.u32_cell()
-    c_op_tensor_nan_opt = call.u32_cell()
-    status = _symbols.cudnnGetOpTensorDescriptor(
-        call.handle(op_tensor_desc, "op_tensor_desc", cudnn.OpTensorDescriptor),
-        c_op_tensor_op,
-        c_op_tensor_comp_type,
-        c_op_tensor_nan_opt,
-    )
-    if status:
-        raise _error("cudnnGetOpTensorDescriptor", status)
-    return (
-        cudnn.OpTensorOp(c_op_tensor_op[0]),
-        cudnn.DataType(c_op_tensor_comp_type[0]),
-        cudnn.NanPropagation(c_op_tensor_nan_opt[0]),
-    )
+    return _get_op_tensor_descriptor(op_tensor_desc)
+
+
+@_table("cudnnOpTensor")
+def _op_tensor() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        op_tensor_desc=call.Handle(cudnn.OpTensorDescriptor),
+        alpha1=gpu.Scale("c_desc"),
+        a_desc=call.Handle(cudnn.TensorDescriptor),
+        a=gpu.Operand("a_desc"),
+        alpha2=gpu.Scale("c_desc"),
+        b_desc=call.Handle(cudnn.TensorDescriptor),
+        b=gpu.Operand("b_desc"),
+        beta=gpu.Scale("c_desc"),
+        c_desc=call.Handle(cudnn.TensorDescriptor),
+        c=gpu.Operand("c_desc", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "c"))
 
 
 @deprecated("cudnnOpTensor is deprecated")
@@ -590,24 +586,17 @@ def op_tensor(
     `beta` goes as a double if `c_desc` describes doubles, and otherwise as a float.
     `c` is device memory, checked against `c_desc`. The call may write to it.
     """
-    c_c_desc = call.handle(c_desc, "c_desc", cudnn.TensorDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, a, b, c):
-        status = _symbols.cudnnOpTensor(
-            c_handle,
-            call.handle(op_tensor_desc, "op_tensor_desc", cudnn.OpTensorDescriptor),
-            gpu.scale(alpha1, "alpha1", c_desc),
-            call.handle(a_desc, "a_desc", cudnn.TensorDescriptor),
-            gpu.operand(a, "a", a_desc),
-            gpu.scale(alpha2, "alpha2", c_desc),
-            call.handle(b_desc, "b_desc", cudnn.TensorDescriptor),
-            gpu.operand(b, "b", b_desc),
-            gpu.scale(beta, "beta", c_desc),
-            c_c_desc,
-            gpu.operand(c, "c", c_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnOpTensor", status)
+    _op_tensor(handle, op_tensor_desc, alpha1, a_desc, a, alpha2, b_desc, b, beta, c_desc, c)
+
+
+@_table("cudnnSetTensor")
+def _set_tensor() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle, changes=True),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc", written=True),
+        value=gpu.Scale("y_desc"),
+    ).where(gpu.OnHandle("handle", "y"))
 
 
 def set_tensor(
@@ -619,16 +608,17 @@ def set_tensor(
     `y` is device memory, checked against `y_desc`. The call may write to it.
     `value` goes as a double if `y_desc` describes doubles, and otherwise as a float.
     """
-    c_handle = call.changing(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, y):
-        status = _symbols.cudnnSetTensor(
-            c_handle,
-            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-            gpu.operand(y, "y", y_desc, written=True),
-            gpu.scale(value, "value", y_desc),
-        )
-        if status:
-            raise _error("cudnnSetTensor", status)
+    _set_tensor(handle, y_desc, y, value)
+
+
+@_table("cudnnScaleTensor")
+def _scale_tensor() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        y_desc=call.Handle(cudnn.TensorDescriptor),
+        y=gpu.Operand("y_desc", written=True),
+        alpha=gpu.Scale("y_desc"),
+    ).where(gpu.OnHandle("handle", "y"))
 
 
 @deprecated("cudnnScaleTensor is deprecated")
@@ -641,16 +631,16 @@ def scale_tensor(
     `y` is device memory, checked against `y_desc`. The call may write to it.
     `alpha` goes as a double if `y_desc` describes doubles, and otherwise as a float.
     """
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, y):
-        status = _symbols.cudnnScaleTensor(
-            c_handle,
-            call.handle(y_desc, "y_desc", cudnn.TensorDescriptor),
-            gpu.operand(y, "y", y_desc, written=True),
-            gpu.scale(alpha, "alpha", y_desc),
+    _scale_tensor(handle, y_desc, y, alpha)
+
+
+@_table("cudnnCreateFilterDescriptor")
+def _create_filter_descriptor() -> call.Table:
+    return call.Table(
+        filter_desc=call.Output(
+            "ptr", call.Owned(cudnn.FilterDescriptor, cudnn._release_cudnnDestroyFilterDescriptor)
         )
-        if status:
-            raise _error("cudnnScaleTensor", status)
+    )
 
 
 @deprecated("cudnnCreateFilterDescriptor is deprecated")
@@ -659,14 +649,20 @@ def create_filter_descriptor() -> cudnn.FilterDescriptor:
 
     Returns `filter_desc`. The caller owns `filter_desc`, and may close it.
     """
-    c_filter_desc = call.pointer_cell()
-    status = _symbols.cudnnCreateFilterDescriptor(c_filter_desc)
-    if status:
-        raise _error("cudnnCreateFilterDescriptor", status)
-    filter_desc = cudnn.FilterDescriptor._owning(
-        c_filter_desc[0], cudnn._release_cudnnDestroyFilterDescriptor
+    return _create_filter_descriptor()
+
+
+@_table("cudnnSetFilter4dDescriptor")
+def _set_filter_4d_descriptor() -> call.Table:
+    return call.Table(
+        filter_desc=call.Handle(cudnn.FilterDescriptor, changes=True),
+        data_type=call.Enum(cudnn.DataType),
+        format=call.Enum(cudnn.TensorFormat),
+        k=call.Number("i32"),
+        c=call.Number("i32"),
+        h=call.Number("i32"),
+        w=call.Number("i32"),
     )
-    return filter_desc
 
 
 @deprecated("cudnnSetFilter4dDescriptor is deprecated")
@@ -682,17 +678,20 @@ def set_filter_4d_descriptor(
     """`cudnnStatus_t cudnnSetFilter4dDescriptor(cudnnFilterDescriptor_t filterDesc,
     cudnnDataType_t dataType, cudnnTensorFormat_t format, int k, int c, int h, int w)`
     """
-    status = _symbols.cudnnSetFilter4dDescriptor(
-        call.changing(filter_desc, "filter_desc", cudnn.FilterDescriptor),
-        call.enum(data_type, "data_type", cudnn.DataType),
-        call.enum(format, "format", cudnn.TensorFormat),
-        call.i32(k, "k"),
-        call.i32(c, "c"),
-        call.i32(h, "h"),
-        call.i32(w, "w"),
+    _set_filter_4d_descriptor(filter_desc, data_type, format, k, c, h, w)
+
+
+@_table("cudnnGetFilter4dDescriptor")
+def _get_filter_4d_descriptor() -> call.Table:
+    return call.Table(
+        filter_desc=call.Handle(cudnn.FilterDescriptor),
+        data_type=call.Output("u32", cudnn.DataType),
+        format=call.Output("u32", cudnn.TensorFormat),
+        k=call.Output("i32"),
+        c=call.Output("i32"),
+        h=call.Output("i32"),
+        w=call.Output("i32"),
     )
-    if status:
-        raise _error("cudnnSetFilter4dDescriptor", status)
 
 
 @deprecated("cudnnGetFilter4dDescriptor is deprecated")
@@ -704,30 +703,17 @@ def get_filter_4d_descriptor(
 
     Returns `data_type`, `format`, `k`, `c`, `h` and `w`.
     """
-    c_data_type = call.u32_cell()
-    c_format = call.u32_cell()
-    c_k = call.i32_cell()
-    c_c = call.i32_cell()
-    c_h = call.i32_cell()
-    c_w = call.i32_cell()
-    status = _symbols.cudnnGetFilter4dDescriptor(
-        call.handle(filter_desc, "filter_desc", cudnn.FilterDescriptor),
-        c_data_type,
-        c_format,
-        c_k,
-        c_c,
-        c_h,
-        c_w,
-    )
-    if status:
-        raise _error("cudnnGetFilter4dDescriptor", status)
-    return (
-        cudnn.DataType(c_data_type[0]),
-        cudnn.TensorFormat(c_format[0]),
-        c_k[0],
-        c_c[0],
-        c_h[0],
-        c_w[0],
+    return _get_filter_4d_descriptor(filter_desc)
+
+
+@_table("cudnnSetFilterNdDescriptor")
+def _set_filter_nd_descriptor() -> call.Table:
+    return call.Table(
+        filter_desc=call.Handle(cudnn.FilterDescriptor, changes=True),
+        data_type=call.Enum(cudnn.DataType),
+        format=call.Enum(cudnn.TensorFormat),
+        nb_dims=call.Number("i32", value="len(dims)"),
+        dims=call.Sequence(_codec("i32")),
     )
 
 
@@ -744,16 +730,19 @@ def set_filter_nd_descriptor(
 
     `dims` is a sequence on the host, and C is told its length.
     """
-    c_dims = call.sequence(dims, "dims", _codec("i32"))
-    status = _symbols.cudnnSetFilterNdDescriptor(
-        call.changing(filter_desc, "filter_desc", cudnn.FilterDescriptor),
-        call.enum(data_type, "data_type", cudnn.DataType),
-        call.enum(format, "format", cudnn.TensorFormat),
-        call.i32(len(c_dims), "nb_dims"),
-        c_dims,
+    _set_filter_nd_descriptor(filter_desc, data_type, format, dims)
+
+
+@_table("cudnnGetFilterNdDescriptor")
+def _get_filter_nd_descriptor() -> call.Table:
+    return call.Table(
+        filter_desc=call.Handle(cudnn.FilterDescriptor),
+        nb_dims_requested=call.Number("i32", value="8"),
+        data_type=call.Output("u32", cudnn.DataType),
+        format=call.Output("u32", cudnn.TensorFormat),
+        nb_dims=call.Counter("i32"),
+        dims=call.OutputArray(_codec("i32"), "8", "nb_dims"),
     )
-    if status:
-        raise _error("cudnnSetFilterNdDescriptor", status)
 
 
 @deprecated("cudnnGetFilterNdDescriptor is deprecated")
@@ -766,25 +755,12 @@ def get_filter_nd_descriptor(
 
     Returns `data_type`, `format` and `dims`.
     """
-    c_data_type = call.u32_cell()
-    c_format = call.u32_cell()
-    c_nb_dims = call.i32_cell()
-    c_dims = call.empty(_codec("i32"), 8)
-    status = _symbols.cudnnGetFilterNdDescriptor(
-        call.handle(filter_desc, "filter_desc", cudnn.FilterDescriptor),
-        call.i32(8, "nb_dims_requested"),
-        c_data_type,
-        c_format,
-        c_nb_dims,
-        c_dims,
-    )
-    if status:
-        raise _error("cudnnGetFilterNdDescriptor", status)
-    return (
-        cudnn.DataType(c_data_type[0]),
-        cudnn.TensorFormat(c_format[0]),
-        tuple(call.items(c_dims, c_nb_dims[0])),
-    )
+    return _get_filter_nd_descriptor(filter_desc)
+
+
+@_table("cudnnGetFilterSizeInBytes")
+def _get_filter_size_in_bytes() -> call.Table:
+    return call.Table(filter_desc=call.Handle(cudnn.FilterDescriptor), size=call.Output("u64"))
 
 
 @deprecated("cudnnGetFilterSizeInBytes is deprecated")
@@ -794,13 +770,21 @@ def get_filter_size_in_bytes(filter_desc: cudnn.FilterDescriptor) -> int:
 
     Returns `size`.
     """
-    c_size = call.u64_cell()
-    status = _symbols.cudnnGetFilterSizeInBytes(
-        call.handle(filter_desc, "filter_desc", cudnn.FilterDescriptor), c_size
-    )
-    if status:
-        raise _error("cudnnGetFilterSizeInBytes", status)
-    return c_size[0]
+    return _get_filter_size_in_bytes(filter_desc)
+
+
+@_table("cudnnTransformFilter")
+def _transform_filter() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cudnn.Handle),
+        trans_desc=call.Handle(cudnn.TensorTransformDescriptor),
+        alpha=gpu.Scale("src_desc"),
+        src_desc=call.Handle(cudnn.FilterDescriptor),
+        src_data=gpu.Operand("src_desc"),
+        beta=gpu.Scale("src_desc"),
+        dest_desc=call.Handle(cudnn.FilterDescriptor),
+        dest_data=gpu.Operand("dest_desc", written=True),
+    ).where(gpu.OnHandle("handle", "src_data", "dest_data"))
 
 
 @deprecated("cudnnTransformFilter is deprecated")
@@ -824,18 +808,4 @@ def transform_filter(
     `beta` goes as a double if `src_desc` describes doubles, and otherwise as a float.
     `dest_data` is device memory, checked against `dest_desc`. The call may write to it.
     """
-    c_src_desc = call.handle(src_desc, "src_desc", cudnn.FilterDescriptor)
-    c_handle = call.handle(handle, "handle", cudnn.Handle)
-    with gpu.on_handle(handle, src_data, dest_data):
-        status = _symbols.cudnnTransformFilter(
-            c_handle,
-            call.handle(trans_desc, "trans_desc", cudnn.TensorTransformDescriptor),
-            gpu.scale(alpha, "alpha", src_desc),
-            c_src_desc,
-            gpu.operand(src_data, "src_data", src_desc),
-            gpu.scale(beta, "beta", src_desc),
-            call.handle(dest_desc, "dest_desc", cudnn.FilterDescriptor),
-            gpu.operand(dest_data, "dest_data", dest_desc, written=True),
-        )
-        if status:
-            raise _error("cudnnTransformFilter", status)
+    _transform_filter(handle, trans_desc, alpha, src_desc, src_data, beta, dest_desc, dest_data)

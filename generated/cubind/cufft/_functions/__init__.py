@@ -9,6 +9,7 @@ from ..._support import gpu as _gpu
 from ..._support import hints as _hints
 from ..._support.lazy import Methods as _Methods
 from ..._support.lazy import import_module as _import_module
+from ..._support.functions import Tables as _Tables
 from ..._support.library import Library as _Library
 from ..._support.library import Symbols as _Symbols
 from .._types import _tables
@@ -36,7 +37,7 @@ _library = _Library(
     keeps_errno=False,
     older=lambda: _import_module(f"{__name__}._older"),
 )
-_symbols = _Symbols(_library, _tables.returned, lambda function: _call.direct(function), {})
+_symbols = _Symbols(_library, _tables.returned, {})
 
 
 def _codec(code: str) -> _hints.Any:
@@ -51,3 +52,6 @@ def _error(
         remarks += (_gpu.driver_hint,)
     error = _call.failure(_package.Error, function, status, [*remarks], errno)
     return error
+
+
+_table = _Tables(_package, _symbols, error=_error)

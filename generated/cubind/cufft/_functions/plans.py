@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cufft
 
 __all__ = [
@@ -56,22 +55,40 @@ __all__ = [
 ]
 
 
+@_table("cufftPlan1d")
+def _plan_1d() -> call.Table:
+    return call.Table(
+        plan=call.Output("ptr", call.Owned(cufft.Plan, cufft._release_cufftDestroy)),
+        nx=call.Number("i32"),
+        type=call.Enum(cufft.Type),
+        batch=call.Number("i32"),
+    ).where(
+        call.Remember("plan", {"nx": "nx"}),
+        call.Remember("plan", {"type": "library.Type(int(type))"}),
+        call.Remember("plan", {"batch": "batch"}),
+    )
+
+
 def plan_1d(nx: int, type: cufft.Type | hints.PlainInt, batch: int = 1) -> cufft.Plan:
     """`cufftResult cufftPlan1d(cufftHandle *plan, int nx, cufftType type, int batch)`
 
     Returns `plan`. The caller owns `plan`, and may close it.
     """
-    c_plan = call.pointer_cell()
-    status = _symbols.cufftPlan1d(
-        c_plan, call.i32(nx, "nx"), call.enum(type, "type", cufft.Type), call.i32(batch, "batch")
+    return _plan_1d(nx, type, batch)
+
+
+@_table("cufftPlan2d")
+def _plan_2d() -> call.Table:
+    return call.Table(
+        plan=call.Output("ptr", call.Owned(cufft.Plan, cufft._release_cufftDestroy)),
+        nx=call.Number("i32"),
+        ny=call.Number("i32"),
+        type=call.Enum(cufft.Type),
+    ).where(
+        call.Remember("plan", {"nx": "nx"}),
+        call.Remember("plan", {"ny": "ny"}),
+        call.Remember("plan", {"type": "library.Type(int(type))"}),
     )
-    if status:
-        raise _error("cufftPlan1d", status)
-    plan = cufft.Plan._owning(c_plan[0], cufft._release_cufftDestroy)
-    call.remember(plan, nx=nx)
-    call.remember(plan, type=cufft.Type(int(type)))
-    call.remember(plan, batch=batch)
-    return plan
 
 
 def plan_2d(nx: int, ny: int, type: cufft.Type | hints.PlainInt) -> cufft.Plan:
@@ -79,17 +96,23 @@ def plan_2d(nx: int, ny: int, type: cufft.Type | hints.PlainInt) -> cufft.Plan:
 
     Returns `plan`. The caller owns `plan`, and may close it.
     """
-    c_plan = call.pointer_cell()
-    status = _symbols.cufftPlan2d(
-        c_plan, call.i32(nx, "nx"), call.i32(ny, "ny"), call.enum(type, "type", cufft.Type)
+    return _plan_2d(nx, ny, type)
+
+
+@_table("cufftPlan3d")
+def _plan_3d() -> call.Table:
+    return call.Table(
+        plan=call.Output("ptr", call.Owned(cufft.Plan, cufft._release_cufftDestroy)),
+        nx=call.Number("i32"),
+        ny=call.Number("i32"),
+        nz=call.Number("i32"),
+        type=call.Enum(cufft.Type),
+    ).where(
+        call.Remember("plan", {"nx": "nx"}),
+        call.Remember("plan", {"ny": "ny"}),
+        call.Remember("plan", {"nz": "nz"}),
+        call.Remember("plan", {"type": "library.Type(int(type))"}),
     )
-    if status:
-        raise _error("cufftPlan2d", status)
-    plan = cufft.Plan._owning(c_plan[0], cufft._release_cufftDestroy)
-    call.remember(plan, nx=nx)
-    call.remember(plan, ny=ny)
-    call.remember(plan, type=cufft.Type(int(type)))
-    return plan
 
 
 def plan_3d(nx: int, ny: int, nz: int, type: cufft.Type | hints.PlainInt) -> cufft.Plan:
@@ -97,22 +120,34 @@ def plan_3d(nx: int, ny: int, nz: int, type: cufft.Type | hints.PlainInt) -> cuf
 
     Returns `plan`. The caller owns `plan`, and may close it.
     """
-    c_plan = call.pointer_cell()
-    status = _symbols.cufftPlan3d(
-        c_plan,
-        call.i32(nx, "nx"),
-        call.i32(ny, "ny"),
-        call.i32(nz, "nz"),
-        call.enum(type, "type", cufft.Type),
+    return _plan_3d(nx, ny, nz, type)
+
+
+@_table("cufftPlanMany")
+def _plan_many() -> call.Table:
+    return call.Table(
+        plan=call.Output("ptr", call.Owned(cufft.Plan, cufft._release_cufftDestroy)),
+        rank=call.Number("i32", value="len(n)"),
+        n=call.Sequence(_codec("i32")),
+        inembed=call.Sequence(_codec("i32"), optional=True, length="rank"),
+        istride=call.Number("i32"),
+        idist=call.Number("i32"),
+        onembed=call.Sequence(_codec("i32"), optional=True, length="rank"),
+        ostride=call.Number("i32"),
+        odist=call.Number("i32"),
+        type=call.Enum(cufft.Type),
+        batch=call.Number("i32"),
+    ).where(
+        call.Remember("plan", {"n": "tuple(n)"}),
+        call.Remember("plan", {"inembed": "tuple(inembed) if inembed else None"}),
+        call.Remember("plan", {"istride": "istride"}),
+        call.Remember("plan", {"idist": "idist"}),
+        call.Remember("plan", {"onembed": "tuple(onembed) if onembed else None"}),
+        call.Remember("plan", {"ostride": "ostride"}),
+        call.Remember("plan", {"odist": "odist"}),
+        call.Remember("plan", {"type": "library.Type(int(type))"}),
+        call.Remember("plan", {"batch": "batch"}),
     )
-    if status:
-        raise _error("cufftPlan3d", status)
-    plan = cufft.Plan._owning(c_plan[0], cufft._release_cufftDestroy)
-    call.remember(plan, nx=nx)
-    call.remember(plan, ny=ny)
-    call.remember(plan, nz=nz)
-    call.remember(plan, type=cufft.Type(int(type)))
-    return plan
 
 
 def plan_many(
@@ -135,44 +170,27 @@ def plan_many(
     `onembed` is a sequence on the host, of length `len(n)`.
     Returns `plan`. The caller owns `plan`, and may close it.
     """
-    c_plan = call.pointer_cell()
-    c_n = call.sequence(n, "n", _codec("i32"))
-    c_inembed = (
-        None
-        if inembed is None
-        else call.sequence(inembed, "inembed", _codec("i32"), length=len(c_n))
+    return _plan_many(n, inembed, istride, idist, onembed, ostride, odist, type, batch)
+
+
+@_table("cufftMakePlan1d")
+def _make_plan_1d() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        nx=call.Number("i32"),
+        type=call.Enum(cufft.Type),
+        batch=call.Number("i32"),
+        work_size=call.Output("u64"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "plan.device_count == 1", "plan must be for one GPU; `xt_make_plan_many` takes several"
+        ),
+        gpu.OnHandle("plan"),
+        call.Remember("plan", {"nx": "nx"}),
+        call.Remember("plan", {"type": "library.Type(int(type))"}),
+        call.Remember("plan", {"batch": "batch"}),
     )
-    c_onembed = (
-        None
-        if onembed is None
-        else call.sequence(onembed, "onembed", _codec("i32"), length=len(c_n))
-    )
-    status = _symbols.cufftPlanMany(
-        c_plan,
-        call.i32(len(c_n), "rank"),
-        c_n,
-        c_inembed,
-        call.i32(istride, "istride"),
-        call.i32(idist, "idist"),
-        c_onembed,
-        call.i32(ostride, "ostride"),
-        call.i32(odist, "odist"),
-        call.enum(type, "type", cufft.Type),
-        call.i32(batch, "batch"),
-    )
-    if status:
-        raise _error("cufftPlanMany", status)
-    plan = cufft.Plan._owning(c_plan[0], cufft._release_cufftDestroy)
-    call.remember(plan, n=tuple(c_n))
-    call.remember(plan, inembed=tuple(c_inembed) if c_inembed else None)
-    call.remember(plan, istride=istride)
-    call.remember(plan, idist=idist)
-    call.remember(plan, onembed=tuple(c_onembed) if c_onembed else None)
-    call.remember(plan, ostride=ostride)
-    call.remember(plan, odist=odist)
-    call.remember(plan, type=cufft.Type(int(type)))
-    call.remember(plan, batch=batch)
-    return plan
 
 
 def make_plan_1d(
@@ -184,24 +202,27 @@ def make_plan_1d(
     `plan` must be for one GPU; `xt_make_plan_many` takes several.
     Returns `work_size`.
     """
-    c_work_size = call.u64_cell()
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.require(
-        plan.device_count == 1, "plan must be for one GPU; `xt_make_plan_many` takes several"
+    return _make_plan_1d(plan, nx, type, batch)
+
+
+@_table("cufftMakePlan2d")
+def _make_plan_2d() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        nx=call.Number("i32"),
+        ny=call.Number("i32"),
+        type=call.Enum(cufft.Type),
+        work_size=call.Output("u64"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "plan.device_count == 1", "plan must be for one GPU; `xt_make_plan_many` takes several"
+        ),
+        gpu.OnHandle("plan"),
+        call.Remember("plan", {"nx": "nx"}),
+        call.Remember("plan", {"ny": "ny"}),
+        call.Remember("plan", {"type": "library.Type(int(type))"}),
     )
-    status = _symbols.cufftMakePlan1d(
-        c_plan,
-        call.i32(nx, "nx"),
-        call.enum(type, "type", cufft.Type),
-        call.i32(batch, "batch"),
-        c_work_size,
-    )
-    if status:
-        raise _error("cufftMakePlan1d", status)
-    call.remember(plan, nx=nx)
-    call.remember(plan, type=cufft.Type(int(type)))
-    call.remember(plan, batch=batch)
-    return c_work_size[0]
 
 
 def make_plan_2d(plan: cufft.Plan, nx: int, ny: int, type: cufft.Type | hints.PlainInt) -> int:
@@ -211,24 +232,29 @@ def make_plan_2d(plan: cufft.Plan, nx: int, ny: int, type: cufft.Type | hints.Pl
     `plan` must be for one GPU; `xt_make_plan_many` takes several.
     Returns `work_size`.
     """
-    c_work_size = call.u64_cell()
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.require(
-        plan.device_count == 1, "plan must be for one GPU; `xt_make_plan_many` takes several"
+    return _make_plan_2d(plan, nx, ny, type)
+
+
+@_table("cufftMakePlan3d")
+def _make_plan_3d() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        nx=call.Number("i32"),
+        ny=call.Number("i32"),
+        nz=call.Number("i32"),
+        type=call.Enum(cufft.Type),
+        work_size=call.Output("u64"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "plan.device_count == 1", "plan must be for one GPU; `xt_make_plan_many` takes several"
+        ),
+        gpu.OnHandle("plan"),
+        call.Remember("plan", {"nx": "nx"}),
+        call.Remember("plan", {"ny": "ny"}),
+        call.Remember("plan", {"nz": "nz"}),
+        call.Remember("plan", {"type": "library.Type(int(type))"}),
     )
-    status = _symbols.cufftMakePlan2d(
-        c_plan,
-        call.i32(nx, "nx"),
-        call.i32(ny, "ny"),
-        call.enum(type, "type", cufft.Type),
-        c_work_size,
-    )
-    if status:
-        raise _error("cufftMakePlan2d", status)
-    call.remember(plan, nx=nx)
-    call.remember(plan, ny=ny)
-    call.remember(plan, type=cufft.Type(int(type)))
-    return c_work_size[0]
 
 
 def make_plan_3d(
@@ -240,26 +266,40 @@ def make_plan_3d(
     `plan` must be for one GPU; `xt_make_plan_many` takes several.
     Returns `work_size`.
     """
-    c_work_size = call.u64_cell()
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.require(
-        plan.device_count == 1, "plan must be for one GPU; `xt_make_plan_many` takes several"
+    return _make_plan_3d(plan, nx, ny, nz, type)
+
+
+@_table("cufftMakePlanMany")
+def _make_plan_many() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        rank=call.Number("i32", value="len(n)"),
+        n=call.Sequence(_codec("i32")),
+        inembed=call.Sequence(_codec("i32"), optional=True, length="rank"),
+        istride=call.Number("i32"),
+        idist=call.Number("i32"),
+        onembed=call.Sequence(_codec("i32"), optional=True, length="rank"),
+        ostride=call.Number("i32"),
+        odist=call.Number("i32"),
+        type=call.Enum(cufft.Type),
+        batch=call.Number("i32"),
+        work_size=call.Output("u64"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "plan.device_count == 1", "plan must be for one GPU; `xt_make_plan_many` takes several"
+        ),
+        gpu.OnHandle("plan"),
+        call.Remember("plan", {"n": "tuple(n)"}),
+        call.Remember("plan", {"inembed": "tuple(inembed) if inembed else None"}),
+        call.Remember("plan", {"istride": "istride"}),
+        call.Remember("plan", {"idist": "idist"}),
+        call.Remember("plan", {"onembed": "tuple(onembed) if onembed else None"}),
+        call.Remember("plan", {"ostride": "ostride"}),
+        call.Remember("plan", {"odist": "odist"}),
+        call.Remember("plan", {"type": "library.Type(int(type))"}),
+        call.Remember("plan", {"batch": "batch"}),
     )
-    status = _symbols.cufftMakePlan3d(
-        c_plan,
-        call.i32(nx, "nx"),
-        call.i32(ny, "ny"),
-        call.i32(nz, "nz"),
-        call.enum(type, "type", cufft.Type),
-        c_work_size,
-    )
-    if status:
-        raise _error("cufftMakePlan3d", status)
-    call.remember(plan, nx=nx)
-    call.remember(plan, ny=ny)
-    call.remember(plan, nz=nz)
-    call.remember(plan, type=cufft.Type(int(type)))
-    return c_work_size[0]
 
 
 def make_plan_many(
@@ -284,48 +324,40 @@ def make_plan_many(
     `onembed` is a sequence on the host, of length `len(n)`.
     Returns `work_size`.
     """
-    c_n = call.sequence(n, "n", _codec("i32"))
-    c_inembed = (
-        None
-        if inembed is None
-        else call.sequence(inembed, "inembed", _codec("i32"), length=len(c_n))
+    return _make_plan_many(plan, n, inembed, istride, idist, onembed, ostride, odist, type, batch)
+
+
+@_table("cufftMakePlanMany64")
+def _make_plan_many64() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        rank=call.Number("i32", value="len(n)"),
+        n=call.Sequence(_codec("i64")),
+        inembed=call.Sequence(_codec("i64"), optional=True, length="rank"),
+        istride=call.Number("i64"),
+        idist=call.Number("i64"),
+        onembed=call.Sequence(_codec("i64"), optional=True, length="rank"),
+        ostride=call.Number("i64"),
+        odist=call.Number("i64"),
+        type=call.Enum(cufft.Type),
+        batch=call.Number("i64"),
+        work_size=call.Output("u64"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "plan.device_count == 1", "plan must be for one GPU; `xt_make_plan_many` takes several"
+        ),
+        gpu.OnHandle("plan"),
+        call.Remember("plan", {"n": "tuple(n)"}),
+        call.Remember("plan", {"inembed": "tuple(inembed) if inembed else None"}),
+        call.Remember("plan", {"istride": "istride"}),
+        call.Remember("plan", {"idist": "idist"}),
+        call.Remember("plan", {"onembed": "tuple(onembed) if onembed else None"}),
+        call.Remember("plan", {"ostride": "ostride"}),
+        call.Remember("plan", {"odist": "odist"}),
+        call.Remember("plan", {"type": "library.Type(int(type))"}),
+        call.Remember("plan", {"batch": "batch"}),
     )
-    c_onembed = (
-        None
-        if onembed is None
-        else call.sequence(onembed, "onembed", _codec("i32"), length=len(c_n))
-    )
-    c_work_size = call.u64_cell()
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.require(
-        plan.device_count == 1, "plan must be for one GPU; `xt_make_plan_many` takes several"
-    )
-    status = _symbols.cufftMakePlanMany(
-        c_plan,
-        call.i32(len(c_n), "rank"),
-        c_n,
-        c_inembed,
-        call.i32(istride, "istride"),
-        call.i32(idist, "idist"),
-        c_onembed,
-        call.i32(ostride, "ostride"),
-        call.i32(odist, "odist"),
-        call.enum(type, "type", cufft.Type),
-        call.i32(batch, "batch"),
-        c_work_size,
-    )
-    if status:
-        raise _error("cufftMakePlanMany", status)
-    call.remember(plan, n=tuple(c_n))
-    call.remember(plan, inembed=tuple(c_inembed) if c_inembed else None)
-    call.remember(plan, istride=istride)
-    call.remember(plan, idist=idist)
-    call.remember(plan, onembed=tuple(c_onembed) if c_onembed else None)
-    call.remember(plan, ostride=ostride)
-    call.remember(plan, odist=odist)
-    call.remember(plan, type=cufft.Type(int(type)))
-    call.remember(plan, batch=batch)
-    return c_work_size[0]
 
 
 def make_plan_many64(
@@ -350,48 +382,30 @@ def make_plan_many64(
     `onembed` is a sequence on the host, of length `len(n)`.
     Returns `work_size`.
     """
-    c_n = call.sequence(n, "n", _codec("i64"))
-    c_inembed = (
-        None
-        if inembed is None
-        else call.sequence(inembed, "inembed", _codec("i64"), length=len(c_n))
+    return _make_plan_many64(plan, n, inembed, istride, idist, onembed, ostride, odist, type, batch)
+
+
+@_table("cufftGetSizeMany64")
+def _get_size_many64() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        rank=call.Number("i32", value="len(n)"),
+        n=call.Sequence(_codec("i64")),
+        inembed=call.Sequence(_codec("i64"), optional=True, length="rank"),
+        istride=call.Number("i64"),
+        idist=call.Number("i64"),
+        onembed=call.Sequence(_codec("i64"), optional=True, length="rank"),
+        ostride=call.Number("i64"),
+        odist=call.Number("i64"),
+        type=call.Enum(cufft.Type),
+        batch=call.Number("i64"),
+        work_size=call.Output("u64"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "plan.device_count == 1", "plan must be for one GPU; `xt_get_size_many` takes several"
+        ),
     )
-    c_onembed = (
-        None
-        if onembed is None
-        else call.sequence(onembed, "onembed", _codec("i64"), length=len(c_n))
-    )
-    c_work_size = call.u64_cell()
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.require(
-        plan.device_count == 1, "plan must be for one GPU; `xt_make_plan_many` takes several"
-    )
-    status = _symbols.cufftMakePlanMany64(
-        c_plan,
-        call.i32(len(c_n), "rank"),
-        c_n,
-        c_inembed,
-        call.i64(istride, "istride"),
-        call.i64(idist, "idist"),
-        c_onembed,
-        call.i64(ostride, "ostride"),
-        call.i64(odist, "odist"),
-        call.enum(type, "type", cufft.Type),
-        call.i64(batch, "batch"),
-        c_work_size,
-    )
-    if status:
-        raise _error("cufftMakePlanMany64", status)
-    call.remember(plan, n=tuple(c_n))
-    call.remember(plan, inembed=tuple(c_inembed) if c_inembed else None)
-    call.remember(plan, istride=istride)
-    call.remember(plan, idist=idist)
-    call.remember(plan, onembed=tuple(c_onembed) if c_onembed else None)
-    call.remember(plan, ostride=ostride)
-    call.remember(plan, odist=odist)
-    call.remember(plan, type=cufft.Type(int(type)))
-    call.remember(plan, batch=batch)
-    return c_work_size[0]
 
 
 def get_size_many64(
@@ -416,39 +430,17 @@ def get_size_many64(
     `onembed` is a sequence on the host, of length `len(n)`.
     Returns `work_size`.
     """
-    c_n = call.sequence(n, "n", _codec("i64"))
-    c_inembed = (
-        None
-        if inembed is None
-        else call.sequence(inembed, "inembed", _codec("i64"), length=len(c_n))
+    return _get_size_many64(plan, n, inembed, istride, idist, onembed, ostride, odist, type, batch)
+
+
+@_table("cufftEstimate1d")
+def _estimate_1d() -> call.Table:
+    return call.Table(
+        nx=call.Number("i32"),
+        type=call.Enum(cufft.Type),
+        batch=call.Number("i32"),
+        work_size=call.Output("u64"),
     )
-    c_onembed = (
-        None
-        if onembed is None
-        else call.sequence(onembed, "onembed", _codec("i64"), length=len(c_n))
-    )
-    c_work_size = call.u64_cell()
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.require(
-        plan.device_count == 1, "plan must be for one GPU; `xt_get_size_many` takes several"
-    )
-    status = _symbols.cufftGetSizeMany64(
-        c_plan,
-        call.i32(len(c_n), "rank"),
-        c_n,
-        c_inembed,
-        call.i64(istride, "istride"),
-        call.i64(idist, "idist"),
-        c_onembed,
-        call.i64(ostride, "ostride"),
-        call.i64(odist, "odist"),
-        call.enum(type, "type", cufft.Type),
-        call.i64(batch, "batch"),
-        c_work_size,
-    )
-    if status:
-        raise _error("cufftGetSizeMany64", status)
-    return c_work_size[0]
 
 
 def estimate_1d(nx: int, type: cufft.Type | hints.PlainInt, batch: int = 1) -> int:
@@ -456,16 +448,17 @@ def estimate_1d(nx: int, type: cufft.Type | hints.PlainInt, batch: int = 1) -> i
 
     Returns `work_size`.
     """
-    c_work_size = call.u64_cell()
-    status = _symbols.cufftEstimate1d(
-        call.i32(nx, "nx"),
-        call.enum(type, "type", cufft.Type),
-        call.i32(batch, "batch"),
-        c_work_size,
+    return _estimate_1d(nx, type, batch)
+
+
+@_table("cufftEstimate2d")
+def _estimate_2d() -> call.Table:
+    return call.Table(
+        nx=call.Number("i32"),
+        ny=call.Number("i32"),
+        type=call.Enum(cufft.Type),
+        work_size=call.Output("u64"),
     )
-    if status:
-        raise _error("cufftEstimate1d", status)
-    return c_work_size[0]
 
 
 def estimate_2d(nx: int, ny: int, type: cufft.Type | hints.PlainInt) -> int:
@@ -473,13 +466,18 @@ def estimate_2d(nx: int, ny: int, type: cufft.Type | hints.PlainInt) -> int:
 
     Returns `work_size`.
     """
-    c_work_size = call.u64_cell()
-    status = _symbols.cufftEstimate2d(
-        call.i32(nx, "nx"), call.i32(ny, "ny"), call.enum(type, "type", cufft.Type), c_work_size
+    return _estimate_2d(nx, ny, type)
+
+
+@_table("cufftEstimate3d")
+def _estimate_3d() -> call.Table:
+    return call.Table(
+        nx=call.Number("i32"),
+        ny=call.Number("i32"),
+        nz=call.Number("i32"),
+        type=call.Enum(cufft.Type),
+        work_size=call.Output("u64"),
     )
-    if status:
-        raise _error("cufftEstimate2d", status)
-    return c_work_size[0]
 
 
 def estimate_3d(nx: int, ny: int, nz: int, type: cufft.Type | hints.PlainInt) -> int:
@@ -487,17 +485,24 @@ def estimate_3d(nx: int, ny: int, nz: int, type: cufft.Type | hints.PlainInt) ->
 
     Returns `work_size`.
     """
-    c_work_size = call.u64_cell()
-    status = _symbols.cufftEstimate3d(
-        call.i32(nx, "nx"),
-        call.i32(ny, "ny"),
-        call.i32(nz, "nz"),
-        call.enum(type, "type", cufft.Type),
-        c_work_size,
+    return _estimate_3d(nx, ny, nz, type)
+
+
+@_table("cufftEstimateMany")
+def _estimate_many() -> call.Table:
+    return call.Table(
+        rank=call.Number("i32", value="len(n)"),
+        n=call.Sequence(_codec("i32")),
+        inembed=call.Sequence(_codec("i32"), optional=True, length="rank"),
+        istride=call.Number("i32"),
+        idist=call.Number("i32"),
+        onembed=call.Sequence(_codec("i32"), optional=True, length="rank"),
+        ostride=call.Number("i32"),
+        odist=call.Number("i32"),
+        type=call.Enum(cufft.Type),
+        batch=call.Number("i32"),
+        work_size=call.Output("u64"),
     )
-    if status:
-        raise _error("cufftEstimate3d", status)
-    return c_work_size[0]
 
 
 def estimate_many(
@@ -519,34 +524,12 @@ def estimate_many(
     `onembed` is a sequence on the host, of length `len(n)`.
     Returns `work_size`.
     """
-    c_n = call.sequence(n, "n", _codec("i32"))
-    c_inembed = (
-        None
-        if inembed is None
-        else call.sequence(inembed, "inembed", _codec("i32"), length=len(c_n))
-    )
-    c_onembed = (
-        None
-        if onembed is None
-        else call.sequence(onembed, "onembed", _codec("i32"), length=len(c_n))
-    )
-    c_work_size = call.u64_cell()
-    status = _symbols.cufftEstimateMany(
-        call.i32(len(c_n), "rank"),
-        c_n,
-        c_inembed,
-        call.i32(istride, "istride"),
-        call.i32(idist, "idist"),
-        c_onembed,
-        call.i32(ostride, "ostride"),
-        call.i32(odist, "odist"),
-        call.enum(type, "type", cufft.Type),
-        call.i32(batch, "batch"),
-        c_work_size,
-    )
-    if status:
-        raise _error("cufftEstimateMany", status)
-    return c_work_size[0]
+    return _estimate_many(n, inembed, istride, idist, onembed, ostride, odist, type, batch)
+
+
+@_table("cufftCreate")
+def _create() -> call.Table:
+    return call.Table(plan=call.Output("ptr", call.Owned(cufft.Plan, cufft._release_cufftDestroy)))
 
 
 def create() -> cufft.Plan:
@@ -554,12 +537,23 @@ def create() -> cufft.Plan:
 
     Returns `plan`. The caller owns `plan`, and may close it.
     """
-    c_plan = call.pointer_cell()
-    status = _symbols.cufftCreate(c_plan)
-    if status:
-        raise _error("cufftCreate", status)
-    plan = cufft.Plan._owning(c_plan[0], cufft._release_cufftDestroy)
-    return plan
+    return _create()
+
+
+@_table("cufftGetSize1d")
+def _get_size_1d() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        nx=call.Number("i32"),
+        type=call.Enum(cufft.Type),
+        batch=call.Number("i32"),
+        work_size=call.Output("u64"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "plan.device_count == 1", "plan must be for one GPU; `xt_get_size_many` takes several"
+        ),
+    )
 
 
 def get_size_1d(
@@ -571,21 +565,23 @@ def get_size_1d(
     `plan` must be for one GPU; `xt_get_size_many` takes several.
     Returns `work_size`.
     """
-    c_work_size = call.u64_cell()
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.require(
-        plan.device_count == 1, "plan must be for one GPU; `xt_get_size_many` takes several"
+    return _get_size_1d(plan, nx, type, batch)
+
+
+@_table("cufftGetSize2d")
+def _get_size_2d() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        nx=call.Number("i32"),
+        ny=call.Number("i32"),
+        type=call.Enum(cufft.Type),
+        work_size=call.Output("u64"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "plan.device_count == 1", "plan must be for one GPU; `xt_get_size_many` takes several"
+        ),
     )
-    status = _symbols.cufftGetSize1d(
-        c_plan,
-        call.i32(nx, "nx"),
-        call.enum(type, "type", cufft.Type),
-        call.i32(batch, "batch"),
-        c_work_size,
-    )
-    if status:
-        raise _error("cufftGetSize1d", status)
-    return c_work_size[0]
 
 
 def get_size_2d(plan: cufft.Plan, nx: int, ny: int, type: cufft.Type | hints.PlainInt) -> int:
@@ -595,21 +591,24 @@ def get_size_2d(plan: cufft.Plan, nx: int, ny: int, type: cufft.Type | hints.Pla
     `plan` must be for one GPU; `xt_get_size_many` takes several.
     Returns `work_size`.
     """
-    c_work_size = call.u64_cell()
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.require(
-        plan.device_count == 1, "plan must be for one GPU; `xt_get_size_many` takes several"
+    return _get_size_2d(plan, nx, ny, type)
+
+
+@_table("cufftGetSize3d")
+def _get_size_3d() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        nx=call.Number("i32"),
+        ny=call.Number("i32"),
+        nz=call.Number("i32"),
+        type=call.Enum(cufft.Type),
+        work_size=call.Output("u64"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "plan.device_count == 1", "plan must be for one GPU; `xt_get_size_many` takes several"
+        ),
     )
-    status = _symbols.cufftGetSize2d(
-        c_plan,
-        call.i32(nx, "nx"),
-        call.i32(ny, "ny"),
-        call.enum(type, "type", cufft.Type),
-        c_work_size,
-    )
-    if status:
-        raise _error("cufftGetSize2d", status)
-    return c_work_size[0]
 
 
 def get_size_3d(
@@ -621,22 +620,30 @@ def get_size_3d(
     `plan` must be for one GPU; `xt_get_size_many` takes several.
     Returns `work_size`.
     """
-    c_work_size = call.u64_cell()
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.require(
-        plan.device_count == 1, "plan must be for one GPU; `xt_get_size_many` takes several"
+    return _get_size_3d(plan, nx, ny, nz, type)
+
+
+@_table("cufftGetSizeMany")
+def _get_size_many() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        rank=call.Number("i32", value="len(n)"),
+        n=call.Sequence(_codec("i32")),
+        inembed=call.Sequence(_codec("i32"), optional=True, length="rank"),
+        istride=call.Number("i32"),
+        idist=call.Number("i32"),
+        onembed=call.Sequence(_codec("i32"), optional=True, length="rank"),
+        ostride=call.Number("i32"),
+        odist=call.Number("i32"),
+        type=call.Enum(cufft.Type),
+        batch=call.Number("i32"),
+        work_area=call.Output("u64"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "plan.device_count == 1", "plan must be for one GPU; `xt_get_size_many` takes several"
+        ),
     )
-    status = _symbols.cufftGetSize3d(
-        c_plan,
-        call.i32(nx, "nx"),
-        call.i32(ny, "ny"),
-        call.i32(nz, "nz"),
-        call.enum(type, "type", cufft.Type),
-        c_work_size,
-    )
-    if status:
-        raise _error("cufftGetSize3d", status)
-    return c_work_size[0]
 
 
 def get_size_many(
@@ -661,39 +668,17 @@ def get_size_many(
     `onembed` is a sequence on the host, of length `len(n)`.
     Returns `work_area`.
     """
-    c_n = call.sequence(n, "n", _codec("i32"))
-    c_inembed = (
-        None
-        if inembed is None
-        else call.sequence(inembed, "inembed", _codec("i32"), length=len(c_n))
+    return _get_size_many(plan, n, inembed, istride, idist, onembed, ostride, odist, type, batch)
+
+
+@_table("cufftGetSize")
+def _get_size() -> call.Table:
+    return call.Table(plan=call.Handle(cufft.Plan), work_size=call.Output("u64")).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "plan.device_count == 1", "plan must be for one GPU; `xt_get_size_many` takes several"
+        ),
     )
-    c_onembed = (
-        None
-        if onembed is None
-        else call.sequence(onembed, "onembed", _codec("i32"), length=len(c_n))
-    )
-    c_work_area = call.u64_cell()
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.require(
-        plan.device_count == 1, "plan must be for one GPU; `xt_get_size_many` takes several"
-    )
-    status = _symbols.cufftGetSizeMany(
-        c_plan,
-        call.i32(len(c_n), "rank"),
-        c_n,
-        c_inembed,
-        call.i32(istride, "istride"),
-        call.i32(idist, "idist"),
-        c_onembed,
-        call.i32(ostride, "ostride"),
-        call.i32(odist, "odist"),
-        call.enum(type, "type", cufft.Type),
-        call.i32(batch, "batch"),
-        c_work_area,
-    )
-    if status:
-        raise _error("cufftGetSizeMany", status)
-    return c_work_area[0]
 
 
 def get_size(plan: cufft.Plan) -> int:
@@ -702,15 +687,17 @@ def get_size(plan: cufft.Plan) -> int:
     `plan` must be for one GPU; `xt_get_size_many` takes several.
     Returns `work_size`.
     """
-    c_work_size = call.u64_cell()
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.require(
-        plan.device_count == 1, "plan must be for one GPU; `xt_get_size_many` takes several"
-    )
-    status = _symbols.cufftGetSize(c_plan, c_work_size)
-    if status:
-        raise _error("cufftGetSize", status)
-    return c_work_size[0]
+    return _get_size(plan)
+
+
+@_table("cufftSetWorkArea")
+def _set_work_area() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan, changes=True),
+        work_area=gpu.Array(
+            written=True, optional=call.IF_EMPTY, nbytes="library.get_size(plan)"
+        ).staged("plan"),
+    ).where(call.AlwaysChecked(), call.Keep("plan", "'work_area'", "_work_area"))
 
 
 def set_work_area(plan: cufft.Plan, work_area: gpu.DeviceArray | None) -> None:
@@ -719,29 +706,28 @@ def set_work_area(plan: cufft.Plan, work_area: gpu.DeviceArray | None) -> None:
     `work_area` is device memory, checked for size. The call may write to it. `work_area`
     may be None only where the call does not use it. `plan` keeps `work_area` alive.
     """
-    work_area_bytes = cufft.get_size(plan)
-    c_work_area = (
-        None
-        if work_area is None
-        else gpu.device(work_area, "work_area", None, work_area_bytes, written=True)
-    )
-    if work_area is None:
-        call.absent("work_area", not work_area_bytes)
-    c_plan = call.changing(plan, "plan", cufft.Plan)
-    with gpu.staged(c_work_area, work_area_bytes, None, plan) as staged_work_area:
-        status = _symbols.cufftSetWorkArea(c_plan, staged_work_area)
-        if status:
-            raise _error("cufftSetWorkArea", status)
-    call.keep(plan, "work_area", c_work_area)
+    _set_work_area(plan, work_area)
+
+
+@_table("cufftSetAutoAllocation")
+def _set_auto_allocation() -> call.Table:
+    return call.Table(plan=call.Handle(cufft.Plan, changes=True), auto_allocate=call.Number("i32"))
 
 
 def set_auto_allocation(plan: cufft.Plan, auto_allocate: int) -> None:
     """`cufftResult cufftSetAutoAllocation(cufftHandle plan, int autoAllocate)`"""
-    status = _symbols.cufftSetAutoAllocation(
-        call.changing(plan, "plan", cufft.Plan), call.i32(auto_allocate, "auto_allocate")
+    _set_auto_allocation(plan, auto_allocate)
+
+
+@_table("cufftSetStream")
+def _set_stream() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan, changes=True), stream=gpu.Stream(as_is=True)
+    ).where(
+        gpu.GivesStream("plan", "stream"),
+        call.Remember("plan", {"stream": "stream"}),
+        call.Keep("plan", "'stream'", "stream"),
     )
-    if status:
-        raise _error("cufftSetAutoAllocation", status)
 
 
 def set_stream(plan: cufft.Plan, stream: gpu.StreamLike) -> None:
@@ -749,13 +735,12 @@ def set_stream(plan: cufft.Plan, stream: gpu.StreamLike) -> None:
 
     `plan` keeps `stream` alive.
     """
-    status = _symbols.cufftSetStream(
-        call.changing(plan, "plan", cufft.Plan), gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("cufftSetStream", status)
-    call.remember(plan, stream=stream)
-    call.keep(plan, "stream", stream)
+    _set_stream(plan, stream)
+
+
+@_table("cufftGetVersion")
+def _get_version() -> call.Table:
+    return call.Table(version=call.Output("i32"))
 
 
 def get_version() -> int:
@@ -763,11 +748,12 @@ def get_version() -> int:
 
     Returns `version`.
     """
-    c_version = call.i32_cell()
-    status = _symbols.cufftGetVersion(c_version)
-    if status:
-        raise _error("cufftGetVersion", status)
-    return c_version[0]
+    return _get_version()
+
+
+@_table("cufftGetProperty")
+def _get_property() -> call.Table:
+    return call.Table(type=call.Enum(cufft.LibraryPropertyType), value=call.Output("i32"))
 
 
 def get_property(type: cufft.LibraryPropertyType | hints.PlainInt) -> int:
@@ -775,11 +761,16 @@ def get_property(type: cufft.LibraryPropertyType | hints.PlainInt) -> int:
 
     Returns `value`.
     """
-    c_value = call.i32_cell()
-    status = _symbols.cufftGetProperty(call.enum(type, "type", cufft.LibraryPropertyType), c_value)
-    if status:
-        raise _error("cufftGetProperty", status)
-    return c_value[0]
+    return _get_property(type)
+
+
+@_table("cufftSetPlanPropertyInt64")
+def _set_plan_property_int64() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan, changes=True),
+        property_=call.Enum(cufft.Property),
+        value=call.Number("i64"),
+    )
 
 
 def set_plan_property_int64(
@@ -788,13 +779,14 @@ def set_plan_property_int64(
     """`cufftResult cufftSetPlanPropertyInt64(cufftHandle plan, cufftProperty property,
     long long inputValueInt)`
     """
-    status = _symbols.cufftSetPlanPropertyInt64(
-        call.changing(plan, "plan", cufft.Plan),
-        call.enum(property_, "property_", cufft.Property),
-        call.i64(value, "value"),
+    _set_plan_property_int64(plan, property_, value)
+
+
+@_table("cufftGetPlanPropertyInt64")
+def _get_plan_property_int64() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan), property_=call.Enum(cufft.Property), value=call.Output("i64")
     )
-    if status:
-        raise _error("cufftSetPlanPropertyInt64", status)
 
 
 def get_plan_property_int64(plan: cufft.Plan, property_: cufft.Property | hints.PlainInt) -> int:
@@ -803,24 +795,28 @@ def get_plan_property_int64(plan: cufft.Plan, property_: cufft.Property | hints.
 
     Returns `value`.
     """
-    c_value = call.i64_cell()
-    status = _symbols.cufftGetPlanPropertyInt64(
-        call.handle(plan, "plan", cufft.Plan),
-        call.enum(property_, "property_", cufft.Property),
-        c_value,
+    return _get_plan_property_int64(plan, property_)
+
+
+@_table("cufftResetPlanProperty")
+def _reset_plan_property() -> call.Table:
+    return call.Table(plan=call.Handle(cufft.Plan), property_=call.Enum(cufft.Property)).where(
+        gpu.OnHandle("plan")
     )
-    if status:
-        raise _error("cufftGetPlanPropertyInt64", status)
-    return c_value[0]
 
 
 def reset_plan_property(plan: cufft.Plan, property_: cufft.Property | hints.PlainInt) -> None:
     """`cufftResult cufftResetPlanProperty(cufftHandle plan, cufftProperty property)`"""
-    status = _symbols.cufftResetPlanProperty(
-        call.handle(plan, "plan", cufft.Plan), call.enum(property_, "property_", cufft.Property)
-    )
-    if status:
-        raise _error("cufftResetPlanProperty", status)
+    _reset_plan_property(plan, property_)
+
+
+@_table("cufftXtSetGPUs")
+def _xt_set_gpus() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan, changes=True),
+        n_gpus=call.Number("i32", value="len(which_gpus)"),
+        which_gpus=call.Sequence(_codec("i32")),
+    ).where(call.Remember("plan", {"which_gpus": "tuple(which_gpus)"}))
 
 
 def xt_set_gpus(plan: cufft.Plan, which_gpus: hints.Sequence[int]) -> None:
@@ -828,13 +824,18 @@ def xt_set_gpus(plan: cufft.Plan, which_gpus: hints.Sequence[int]) -> None:
 
     `which_gpus` is a sequence on the host, and C is told its length.
     """
-    c_which_gpus = call.sequence(which_gpus, "which_gpus", _codec("i32"))
-    status = _symbols.cufftXtSetGPUs(
-        call.changing(plan, "plan", cufft.Plan), call.i32(len(c_which_gpus), "n_gpus"), c_which_gpus
-    )
-    if status:
-        raise _error("cufftXtSetGPUs", status)
-    call.remember(plan, which_gpus=tuple(c_which_gpus))
+    _xt_set_gpus(plan, which_gpus)
+
+
+@_table("cufftXtMalloc")
+def _xt_malloc() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        descriptor=call.Output(
+            "ptr", call.Owned(cufft.LibXtDescHandle, cufft._release_cufftXtFree)
+        ),
+        format=call.Enum(cufft.XtSubFormat),
+    ).where(gpu.OnHandle("plan"))
 
 
 def xt_malloc(
@@ -845,16 +846,17 @@ def xt_malloc(
 
     Returns `descriptor`. The caller owns `descriptor`, and may close it.
     """
-    c_descriptor = call.pointer_cell()
-    status = _symbols.cufftXtMalloc(
-        call.handle(plan, "plan", cufft.Plan),
-        c_descriptor,
-        call.enum(format, "format", cufft.XtSubFormat),
-    )
-    if status:
-        raise _error("cufftXtMalloc", status)
-    descriptor = cufft.LibXtDescHandle._owning(c_descriptor[0], cufft._release_cufftXtFree)
-    return descriptor
+    return _xt_malloc(plan, format)
+
+
+@_table("cufftXtMemcpy")
+def _xt_memcpy() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        dst_pointer=call.Address(),
+        src_pointer=call.Address(),
+        type=call.Enum(cufft.XtCopyType),
+    ).where(gpu.OnHandle("plan"))
 
 
 def xt_memcpy(
@@ -866,14 +868,19 @@ def xt_memcpy(
     """`cufftResult cufftXtMemcpy(cufftHandle plan, void *dstPointer, void *srcPointer,
     cufftXtCopyType type)`
     """
-    status = _symbols.cufftXtMemcpy(
-        call.handle(plan, "plan", cufft.Plan),
-        call.address(dst_pointer, "dst_pointer"),
-        call.address(src_pointer, "src_pointer"),
-        call.enum(type, "type", cufft.XtCopyType),
+    _xt_memcpy(plan, dst_pointer, src_pointer, type)
+
+
+@_table("cufftXtSetWorkArea")
+def _xt_set_work_area() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan, changes=True),
+        work_area=call.Sequence(_codec("device"), at_least="plan.device_count"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle("plan", "work_area"),
+        call.Keep("plan", "'work_area'", "work_area"),
     )
-    if status:
-        raise _error("cufftXtMemcpy", status)
 
 
 def xt_set_work_area(plan: cufft.Plan, work_area: hints.Sequence[gpu.DeviceArray]) -> None:
@@ -882,15 +889,16 @@ def xt_set_work_area(plan: cufft.Plan, work_area: hints.Sequence[gpu.DeviceArray
     `work_area` is a sequence on the host, at least `plan.device_count` long. `plan` keeps
     `work_area` alive.
     """
-    c_plan = call.changing(plan, "plan", cufft.Plan)
-    c_work_area = call.sequence(
-        work_area, "work_area", _codec("device"), at_least=plan.device_count
-    )
-    with gpu.on_handle(plan, work_area):
-        status = _symbols.cufftXtSetWorkArea(c_plan, c_work_area)
-        if status:
-            raise _error("cufftXtSetWorkArea", status)
-    call.keep(plan, "work_area", c_work_area)
+    _xt_set_work_area(plan, work_area)
+
+
+@_table("cufftXtQueryPlan")
+def _xt_query_plan() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        query_struct=call.OutputRecord(cufft.Xt1dFactors),
+        query_type=call.Enum(cufft.XtQueryType),
+    ).where(gpu.OnHandle("plan"))
 
 
 def xt_query_plan(
@@ -901,15 +909,22 @@ def xt_query_plan(
 
     Returns `query_struct`.
     """
-    c_query_struct = cufft.Xt1dFactors()
-    status = _symbols.cufftXtQueryPlan(
-        call.handle(plan, "plan", cufft.Plan),
-        call.byref(c_query_struct),
-        call.enum(query_type, "query_type", cufft.XtQueryType),
+    return _xt_query_plan(plan, query_type)
+
+
+@_table("cufftXtSetCallback")
+def _xt_set_callback() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan, changes=True),
+        callback_routine=call.Sequence(_codec("device"), at_least="plan.device_count"),
+        type=call.Enum(cufft.XtCallbackType),
+        caller_info=call.Sequence(_codec("device"), optional=True, at_least="plan.device_count"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle("plan", "callback_routine", "caller_info"),
+        call.Remember("plan", {"caller_info": "tuple(caller_info) if caller_info else None"}),
+        call.Keep("plan", "type", "caller_info"),
     )
-    if status:
-        raise _error("cufftXtQueryPlan", status)
-    return c_query_struct
 
 
 def xt_set_callback(
@@ -925,32 +940,28 @@ def xt_set_callback(
     `caller_info` is a sequence on the host, at least `plan.device_count` long. `plan` keeps
     `caller_info` alive.
     """
-    c_plan = call.changing(plan, "plan", cufft.Plan)
-    c_callback_routine = call.sequence(
-        callback_routine, "callback_routine", _codec("device"), at_least=plan.device_count
+    _xt_set_callback(plan, callback_routine, type, caller_info)
+
+
+@_table("cufftXtClearCallback")
+def _xt_clear_callback() -> call.Table:
+    return call.Table(plan=call.Handle(cufft.Plan), type=call.Enum(cufft.XtCallbackType)).where(
+        gpu.OnHandle("plan")
     )
-    c_caller_info = (
-        None
-        if caller_info is None
-        else call.sequence(caller_info, "caller_info", _codec("device"), at_least=plan.device_count)
-    )
-    with gpu.on_handle(plan, callback_routine, caller_info):
-        status = _symbols.cufftXtSetCallback(
-            c_plan, c_callback_routine, call.enum(type, "type", cufft.XtCallbackType), c_caller_info
-        )
-        if status:
-            raise _error("cufftXtSetCallback", status)
-    call.remember(plan, caller_info=tuple(c_caller_info) if c_caller_info else None)
-    call.keep(plan, type, c_caller_info)
 
 
 def xt_clear_callback(plan: cufft.Plan, type: cufft.XtCallbackType | hints.PlainInt) -> None:
     """`cufftResult cufftXtClearCallback(cufftHandle plan, cufftXtCallbackType cbType)`"""
-    status = _symbols.cufftXtClearCallback(
-        call.handle(plan, "plan", cufft.Plan), call.enum(type, "type", cufft.XtCallbackType)
+    _xt_clear_callback(plan, type)
+
+
+@_table("cufftXtSetCallbackSharedSize")
+def _xt_set_callback_shared_size() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan, changes=True),
+        type=call.Enum(cufft.XtCallbackType),
+        shared_size=call.Number("u64"),
     )
-    if status:
-        raise _error("cufftXtClearCallback", status)
 
 
 def xt_set_callback_shared_size(
@@ -959,13 +970,26 @@ def xt_set_callback_shared_size(
     """`cufftResult cufftXtSetCallbackSharedSize(cufftHandle plan, cufftXtCallbackType cbType,
     size_t sharedSize)`
     """
-    status = _symbols.cufftXtSetCallbackSharedSize(
-        call.changing(plan, "plan", cufft.Plan),
-        call.enum(type, "type", cufft.XtCallbackType),
-        call.u64(shared_size, "shared_size"),
+    _xt_set_callback_shared_size(plan, type, shared_size)
+
+
+@_table("cufftXtSetJITCallback")
+def _xt_set_jit_callback() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan, changes=True),
+        lto_callback_symbol_name=call.Text(optional=True),
+        lto_callback_fatbin=call.SizedHostArray(),
+        lto_callback_fatbin_size=call.Number("u64", value="_lto_callback_fatbin.size"),
+        type=call.Enum(cufft.XtCallbackType),
+        caller_info=call.Sequence(_codec("device"), optional=True, at_least="plan.device_count"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle("plan", "lto_callback_fatbin", "caller_info"),
+        call.Keep("plan", "('name', type)", "_lto_callback_symbol_name"),
+        call.Keep("plan", "('code', type)", "_lto_callback_fatbin"),
+        call.Remember("plan", {"caller_info": "tuple(caller_info) if caller_info else None"}),
+        call.Keep("plan", "type", "caller_info"),
     )
-    if status:
-        raise _error("cufftXtSetCallbackSharedSize", status)
 
 
 def xt_set_jit_callback(
@@ -985,33 +1009,40 @@ def xt_set_jit_callback(
     `caller_info` is a sequence on the host, at least `plan.device_count` long. `plan` keeps
     `caller_info` alive.
     """
-    c_lto_callback_fatbin = call.host_sized(lto_callback_fatbin, "lto_callback_fatbin")
-    c_plan = call.changing(plan, "plan", cufft.Plan)
-    c_caller_info = (
-        None
-        if caller_info is None
-        else call.sequence(caller_info, "caller_info", _codec("device"), at_least=plan.device_count)
+    _xt_set_jit_callback(plan, lto_callback_symbol_name, lto_callback_fatbin, type, caller_info)
+
+
+@_table("cufftXtMakePlanMany")
+def _xt_make_plan_many() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        rank=call.Number("i32", value="len(n)"),
+        n=call.Sequence(_codec("i64")),
+        inembed=call.Sequence(_codec("i64"), optional=True, length="rank"),
+        istride=call.Number("i64"),
+        idist=call.Number("i64"),
+        input_type=call.Enum(cufft.DataType),
+        onembed=call.Sequence(_codec("i64"), optional=True, length="rank"),
+        ostride=call.Number("i64"),
+        odist=call.Number("i64"),
+        output_type=call.Enum(cufft.DataType),
+        batch=call.Number("i64"),
+        work_size=call.OutputArray(_codec("u64"), "plan.device_count"),
+        execution_type=call.Enum(cufft.DataType),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle("plan"),
+        call.Remember("plan", {"n": "tuple(n)"}),
+        call.Remember("plan", {"inembed": "tuple(inembed) if inembed else None"}),
+        call.Remember("plan", {"istride": "istride"}),
+        call.Remember("plan", {"idist": "idist"}),
+        call.Remember("plan", {"input_type": "library.DataType(int(input_type))"}),
+        call.Remember("plan", {"onembed": "tuple(onembed) if onembed else None"}),
+        call.Remember("plan", {"ostride": "ostride"}),
+        call.Remember("plan", {"odist": "odist"}),
+        call.Remember("plan", {"output_type": "library.DataType(int(output_type))"}),
+        call.Remember("plan", {"batch": "batch"}),
     )
-    c_lto_callback_symbol_name = (
-        None
-        if lto_callback_symbol_name is None
-        else call.text(lto_callback_symbol_name, "lto_callback_symbol_name")
-    )
-    with gpu.on_handle(plan, lto_callback_fatbin, caller_info):
-        status = _symbols.cufftXtSetJITCallback(
-            c_plan,
-            c_lto_callback_symbol_name,
-            c_lto_callback_fatbin,
-            call.u64(c_lto_callback_fatbin.size, "lto_callback_fatbin_size"),
-            call.enum(type, "type", cufft.XtCallbackType),
-            c_caller_info,
-        )
-        if status:
-            raise _error("cufftXtSetJITCallback", status)
-    call.keep(plan, ("name", type), c_lto_callback_symbol_name)
-    call.keep(plan, ("code", type), c_lto_callback_fatbin)
-    call.remember(plan, caller_info=tuple(c_caller_info) if c_caller_info else None)
-    call.keep(plan, type, c_caller_info)
 
 
 def xt_make_plan_many(
@@ -1038,48 +1069,40 @@ def xt_make_plan_many(
     `onembed` is a sequence on the host, of length `len(n)`.
     Returns `work_size`.
     """
-    c_n = call.sequence(n, "n", _codec("i64"))
-    c_inembed = (
-        None
-        if inembed is None
-        else call.sequence(inembed, "inembed", _codec("i64"), length=len(c_n))
+    return _xt_make_plan_many(
+        plan,
+        n,
+        inembed,
+        istride,
+        idist,
+        input_type,
+        onembed,
+        ostride,
+        odist,
+        output_type,
+        batch,
+        execution_type,
     )
-    c_onembed = (
-        None
-        if onembed is None
-        else call.sequence(onembed, "onembed", _codec("i64"), length=len(c_n))
-    )
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    c_work_size = call.empty(_codec("u64"), plan.device_count)
-    status = _symbols.cufftXtMakePlanMany(
-        c_plan,
-        call.i32(len(c_n), "rank"),
-        c_n,
-        c_inembed,
-        call.i64(istride, "istride"),
-        call.i64(idist, "idist"),
-        call.enum(input_type, "input_type", cufft.DataType),
-        c_onembed,
-        call.i64(ostride, "ostride"),
-        call.i64(odist, "odist"),
-        call.enum(output_type, "output_type", cufft.DataType),
-        call.i64(batch, "batch"),
-        c_work_size,
-        call.enum(execution_type, "execution_type", cufft.DataType),
-    )
-    if status:
-        raise _error("cufftXtMakePlanMany", status)
-    call.remember(plan, n=tuple(c_n))
-    call.remember(plan, inembed=tuple(c_inembed) if c_inembed else None)
-    call.remember(plan, istride=istride)
-    call.remember(plan, idist=idist)
-    call.remember(plan, input_type=cufft.DataType(int(input_type)))
-    call.remember(plan, onembed=tuple(c_onembed) if c_onembed else None)
-    call.remember(plan, ostride=ostride)
-    call.remember(plan, odist=odist)
-    call.remember(plan, output_type=cufft.DataType(int(output_type)))
-    call.remember(plan, batch=batch)
-    return tuple(call.items(c_work_size))
+
+
+@_table("cufftXtGetSizeMany")
+def _xt_get_size_many() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        rank=call.Number("i32", value="len(n)"),
+        n=call.Sequence(_codec("i64")),
+        inembed=call.Sequence(_codec("i64"), optional=True, length="rank"),
+        istride=call.Number("i64"),
+        idist=call.Number("i64"),
+        input_type=call.Enum(cufft.DataType),
+        onembed=call.Sequence(_codec("i64"), optional=True, length="rank"),
+        ostride=call.Number("i64"),
+        odist=call.Number("i64"),
+        output_type=call.Enum(cufft.DataType),
+        batch=call.Number("i64"),
+        work_size=call.OutputArray(_codec("u64"), "plan.device_count"),
+        execution_type=call.Enum(cufft.DataType),
+    ).where(call.AlwaysChecked())
 
 
 def xt_get_size_many(
@@ -1106,38 +1129,29 @@ def xt_get_size_many(
     `onembed` is a sequence on the host, of length `len(n)`.
     Returns `work_size`.
     """
-    c_n = call.sequence(n, "n", _codec("i64"))
-    c_inembed = (
-        None
-        if inembed is None
-        else call.sequence(inembed, "inembed", _codec("i64"), length=len(c_n))
+    return _xt_get_size_many(
+        plan,
+        n,
+        inembed,
+        istride,
+        idist,
+        input_type,
+        onembed,
+        ostride,
+        odist,
+        output_type,
+        batch,
+        execution_type,
     )
-    c_onembed = (
-        None
-        if onembed is None
-        else call.sequence(onembed, "onembed", _codec("i64"), length=len(c_n))
+
+
+@_table("cufftXtSetWorkAreaPolicy")
+def _xt_set_work_area_policy() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan, changes=True),
+        policy=call.Enum(cufft.XtWorkAreaPolicy),
+        work_size=call.Cell(_codec("u64"), returned=True),
     )
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    c_work_size = call.empty(_codec("u64"), plan.device_count)
-    status = _symbols.cufftXtGetSizeMany(
-        c_plan,
-        call.i32(len(c_n), "rank"),
-        c_n,
-        c_inembed,
-        call.i64(istride, "istride"),
-        call.i64(idist, "idist"),
-        call.enum(input_type, "input_type", cufft.DataType),
-        c_onembed,
-        call.i64(ostride, "ostride"),
-        call.i64(odist, "odist"),
-        call.enum(output_type, "output_type", cufft.DataType),
-        call.i64(batch, "batch"),
-        c_work_size,
-        call.enum(execution_type, "execution_type", cufft.DataType),
-    )
-    if status:
-        raise _error("cufftXtGetSizeMany", status)
-    return tuple(call.items(c_work_size))
 
 
 def xt_set_work_area_policy(
@@ -1149,12 +1163,4 @@ def xt_set_work_area_policy(
     The new value of `work_size` is returned.
     Returns `work_size`.
     """
-    c_work_size = call.cell(work_size, "work_size", _codec("u64"))
-    status = _symbols.cufftXtSetWorkAreaPolicy(
-        call.changing(plan, "plan", cufft.Plan),
-        call.enum(policy, "policy", cufft.XtWorkAreaPolicy),
-        c_work_size,
-    )
-    if status:
-        raise _error("cufftXtSetWorkAreaPolicy", status)
-    return c_work_size[0]
+    return _xt_set_work_area_policy(plan, policy, work_size)

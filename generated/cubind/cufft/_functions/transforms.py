@@ -6,8 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import gpu
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cufft
 
 __all__ = [
@@ -28,6 +27,20 @@ __all__ = [
 ]
 
 
+@_table("cufftExecC2C")
+def _exec_c2c() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        idata=gpu.Array(),
+        odata=gpu.Array(written=True),
+        direction=call.Number("i32"),
+    ).where(
+        call.Carries("plan", "idata", "odata", "'C2C'"),
+        call.Requires("direction in (-1, 1)", "direction must be FORWARD or INVERSE"),
+        gpu.OnHandle("plan", "plan", "idata", "odata"),
+    )
+
+
 def exec_c2c(
     plan: cufft.Plan, idata: gpu.DeviceArray, odata: gpu.DeviceArray, direction: int
 ) -> None:
@@ -38,19 +51,17 @@ def exec_c2c(
     `odata` is device memory. The call may write to it.
     `direction` must be FORWARD or INVERSE.
     """
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.check_carried(plan, idata, odata, "C2C")
-    direction = call.i32(direction, "direction")
-    call.require(direction in (-1, 1), "direction must be FORWARD or INVERSE")
-    with gpu.on_handle(plan, plan, idata, odata):
-        status = _symbols.cufftExecC2C(
-            c_plan,
-            gpu.device(idata, "idata", None),
-            gpu.device(odata, "odata", None, written=True),
-            direction,
-        )
-        if status:
-            raise _error("cufftExecC2C", status)
+    _exec_c2c(plan, idata, odata, direction)
+
+
+@_table("cufftExecR2C")
+def _exec_r2c() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan), idata=gpu.Array(), odata=gpu.Array(written=True)
+    ).where(
+        call.Carries("plan", "idata", "odata", "'R2C'"),
+        gpu.OnHandle("plan", "plan", "idata", "odata"),
+    )
 
 
 def exec_r2c(plan: cufft.Plan, idata: gpu.DeviceArray, odata: gpu.DeviceArray) -> None:
@@ -59,14 +70,20 @@ def exec_r2c(plan: cufft.Plan, idata: gpu.DeviceArray, odata: gpu.DeviceArray) -
     `idata` is device memory.
     `odata` is device memory. The call may write to it.
     """
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.check_carried(plan, idata, odata, "R2C")
-    with gpu.on_handle(plan, plan, idata, odata):
-        status = _symbols.cufftExecR2C(
-            c_plan, gpu.device(idata, "idata", None), gpu.device(odata, "odata", None, written=True)
-        )
-        if status:
-            raise _error("cufftExecR2C", status)
+    _exec_r2c(plan, idata, odata)
+
+
+@_table("cufftExecC2R")
+def _exec_c2r() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        idata=gpu.Array().staged("plan", "odata", "overwrite_input"),
+        odata=gpu.Array(written=True),
+        overwrite_input=call.Switch(),
+    ).where(
+        call.Carries("plan", "idata", "odata", "'C2R'"),
+        gpu.OnHandle("plan", "plan", "idata", "odata"),
+    )
 
 
 def exec_c2r(
@@ -81,19 +98,21 @@ def exec_c2r(
     `idata` is device memory.
     `odata` is device memory. The call may write to it.
     """
-    overwrite_input = call.flag(overwrite_input, "overwrite_input")
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.check_carried(plan, idata, odata, "C2R")
-    c_idata = gpu.device(idata, "idata", None)
-    with (
-        gpu.on_handle(plan, plan, idata, odata),
-        gpu.staged(c_idata, None, plan, plan, odata, overwrite_input) as staged_idata,
-    ):
-        status = _symbols.cufftExecC2R(
-            c_plan, staged_idata, gpu.device(odata, "odata", None, written=True)
-        )
-        if status:
-            raise _error("cufftExecC2R", status)
+    _exec_c2r(plan, idata, odata, overwrite_input)
+
+
+@_table("cufftExecZ2Z")
+def _exec_z2z() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        idata=gpu.Array(),
+        odata=gpu.Array(written=True),
+        direction=call.Number("i32"),
+    ).where(
+        call.Carries("plan", "idata", "odata", "'Z2Z'"),
+        call.Requires("direction in (-1, 1)", "direction must be FORWARD or INVERSE"),
+        gpu.OnHandle("plan", "plan", "idata", "odata"),
+    )
 
 
 def exec_z2z(
@@ -106,19 +125,17 @@ def exec_z2z(
     `odata` is device memory. The call may write to it.
     `direction` must be FORWARD or INVERSE.
     """
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.check_carried(plan, idata, odata, "Z2Z")
-    direction = call.i32(direction, "direction")
-    call.require(direction in (-1, 1), "direction must be FORWARD or INVERSE")
-    with gpu.on_handle(plan, plan, idata, odata):
-        status = _symbols.cufftExecZ2Z(
-            c_plan,
-            gpu.device(idata, "idata", None),
-            gpu.device(odata, "odata", None, written=True),
-            direction,
-        )
-        if status:
-            raise _error("cufftExecZ2Z", status)
+    _exec_z2z(plan, idata, odata, direction)
+
+
+@_table("cufftExecD2Z")
+def _exec_d2z() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan), idata=gpu.Array(), odata=gpu.Array(written=True)
+    ).where(
+        call.Carries("plan", "idata", "odata", "'D2Z'"),
+        gpu.OnHandle("plan", "plan", "idata", "odata"),
+    )
 
 
 def exec_d2z(plan: cufft.Plan, idata: gpu.DeviceArray, odata: gpu.DeviceArray) -> None:
@@ -128,14 +145,20 @@ def exec_d2z(plan: cufft.Plan, idata: gpu.DeviceArray, odata: gpu.DeviceArray) -
     `idata` is device memory.
     `odata` is device memory. The call may write to it.
     """
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.check_carried(plan, idata, odata, "D2Z")
-    with gpu.on_handle(plan, plan, idata, odata):
-        status = _symbols.cufftExecD2Z(
-            c_plan, gpu.device(idata, "idata", None), gpu.device(odata, "odata", None, written=True)
-        )
-        if status:
-            raise _error("cufftExecD2Z", status)
+    _exec_d2z(plan, idata, odata)
+
+
+@_table("cufftExecZ2D")
+def _exec_z2d() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        idata=gpu.Array().staged("plan", "odata", "overwrite_input"),
+        odata=gpu.Array(written=True),
+        overwrite_input=call.Switch(),
+    ).where(
+        call.Carries("plan", "idata", "odata", "'Z2D'"),
+        gpu.OnHandle("plan", "plan", "idata", "odata"),
+    )
 
 
 def exec_z2d(
@@ -151,19 +174,17 @@ def exec_z2d(
     `idata` is device memory.
     `odata` is device memory. The call may write to it.
     """
-    overwrite_input = call.flag(overwrite_input, "overwrite_input")
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.check_carried(plan, idata, odata, "Z2D")
-    c_idata = gpu.device(idata, "idata", None)
-    with (
-        gpu.on_handle(plan, plan, idata, odata),
-        gpu.staged(c_idata, None, plan, plan, odata, overwrite_input) as staged_idata,
-    ):
-        status = _symbols.cufftExecZ2D(
-            c_plan, staged_idata, gpu.device(odata, "odata", None, written=True)
-        )
-        if status:
-            raise _error("cufftExecZ2D", status)
+    _exec_z2d(plan, idata, odata, overwrite_input)
+
+
+@_table("cufftXtExecDescriptorC2C")
+def _xt_exec_descriptor_c2c() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        input=call.Handle(cufft.LibXtDescHandle),
+        output=call.Handle(cufft.LibXtDescHandle),
+        direction=call.Number("i32"),
+    ).where(gpu.OnHandle("plan"))
 
 
 def xt_exec_descriptor_c2c(
@@ -172,14 +193,16 @@ def xt_exec_descriptor_c2c(
     """`cufftResult cufftXtExecDescriptorC2C(cufftHandle plan, cudaLibXtDesc *input,
     cudaLibXtDesc *output, int direction)`
     """
-    status = _symbols.cufftXtExecDescriptorC2C(
-        call.handle(plan, "plan", cufft.Plan),
-        call.handle(input, "input", cufft.LibXtDescHandle),
-        call.handle(output, "output", cufft.LibXtDescHandle),
-        call.i32(direction, "direction"),
-    )
-    if status:
-        raise _error("cufftXtExecDescriptorC2C", status)
+    _xt_exec_descriptor_c2c(plan, input, output, direction)
+
+
+@_table("cufftXtExecDescriptorR2C")
+def _xt_exec_descriptor_r2c() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        input=call.Handle(cufft.LibXtDescHandle),
+        output=call.Handle(cufft.LibXtDescHandle),
+    ).where(gpu.OnHandle("plan"))
 
 
 def xt_exec_descriptor_r2c(
@@ -188,13 +211,16 @@ def xt_exec_descriptor_r2c(
     """`cufftResult cufftXtExecDescriptorR2C(cufftHandle plan, cudaLibXtDesc *input,
     cudaLibXtDesc *output)`
     """
-    status = _symbols.cufftXtExecDescriptorR2C(
-        call.handle(plan, "plan", cufft.Plan),
-        call.handle(input, "input", cufft.LibXtDescHandle),
-        call.handle(output, "output", cufft.LibXtDescHandle),
-    )
-    if status:
-        raise _error("cufftXtExecDescriptorR2C", status)
+    _xt_exec_descriptor_r2c(plan, input, output)
+
+
+@_table("cufftXtExecDescriptorC2R")
+def _xt_exec_descriptor_c2r() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        input=call.Handle(cufft.LibXtDescHandle),
+        output=call.Handle(cufft.LibXtDescHandle),
+    ).where(gpu.OnHandle("plan"))
 
 
 def xt_exec_descriptor_c2r(
@@ -203,13 +229,17 @@ def xt_exec_descriptor_c2r(
     """`cufftResult cufftXtExecDescriptorC2R(cufftHandle plan, cudaLibXtDesc *input,
     cudaLibXtDesc *output)`
     """
-    status = _symbols.cufftXtExecDescriptorC2R(
-        call.handle(plan, "plan", cufft.Plan),
-        call.handle(input, "input", cufft.LibXtDescHandle),
-        call.handle(output, "output", cufft.LibXtDescHandle),
-    )
-    if status:
-        raise _error("cufftXtExecDescriptorC2R", status)
+    _xt_exec_descriptor_c2r(plan, input, output)
+
+
+@_table("cufftXtExecDescriptorZ2Z")
+def _xt_exec_descriptor_z2z() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        input=call.Handle(cufft.LibXtDescHandle),
+        output=call.Handle(cufft.LibXtDescHandle),
+        direction=call.Number("i32"),
+    ).where(gpu.OnHandle("plan"))
 
 
 def xt_exec_descriptor_z2z(
@@ -218,14 +248,16 @@ def xt_exec_descriptor_z2z(
     """`cufftResult cufftXtExecDescriptorZ2Z(cufftHandle plan, cudaLibXtDesc *input,
     cudaLibXtDesc *output, int direction)`
     """
-    status = _symbols.cufftXtExecDescriptorZ2Z(
-        call.handle(plan, "plan", cufft.Plan),
-        call.handle(input, "input", cufft.LibXtDescHandle),
-        call.handle(output, "output", cufft.LibXtDescHandle),
-        call.i32(direction, "direction"),
-    )
-    if status:
-        raise _error("cufftXtExecDescriptorZ2Z", status)
+    _xt_exec_descriptor_z2z(plan, input, output, direction)
+
+
+@_table("cufftXtExecDescriptorD2Z")
+def _xt_exec_descriptor_d2z() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        input=call.Handle(cufft.LibXtDescHandle),
+        output=call.Handle(cufft.LibXtDescHandle),
+    ).where(gpu.OnHandle("plan"))
 
 
 def xt_exec_descriptor_d2z(
@@ -234,13 +266,16 @@ def xt_exec_descriptor_d2z(
     """`cufftResult cufftXtExecDescriptorD2Z(cufftHandle plan, cudaLibXtDesc *input,
     cudaLibXtDesc *output)`
     """
-    status = _symbols.cufftXtExecDescriptorD2Z(
-        call.handle(plan, "plan", cufft.Plan),
-        call.handle(input, "input", cufft.LibXtDescHandle),
-        call.handle(output, "output", cufft.LibXtDescHandle),
-    )
-    if status:
-        raise _error("cufftXtExecDescriptorD2Z", status)
+    _xt_exec_descriptor_d2z(plan, input, output)
+
+
+@_table("cufftXtExecDescriptorZ2D")
+def _xt_exec_descriptor_z2d() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        input=call.Handle(cufft.LibXtDescHandle),
+        output=call.Handle(cufft.LibXtDescHandle),
+    ).where(gpu.OnHandle("plan"))
 
 
 def xt_exec_descriptor_z2d(
@@ -249,13 +284,22 @@ def xt_exec_descriptor_z2d(
     """`cufftResult cufftXtExecDescriptorZ2D(cufftHandle plan, cudaLibXtDesc *input,
     cudaLibXtDesc *output)`
     """
-    status = _symbols.cufftXtExecDescriptorZ2D(
-        call.handle(plan, "plan", cufft.Plan),
-        call.handle(input, "input", cufft.LibXtDescHandle),
-        call.handle(output, "output", cufft.LibXtDescHandle),
+    _xt_exec_descriptor_z2d(plan, input, output)
+
+
+@_table("cufftXtExec")
+def _xt_exec() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        input=gpu.Array().staged("plan", "output", "overwrite_input"),
+        output=gpu.Array(written=True),
+        direction=call.Number("i32"),
+        overwrite_input=call.Switch(),
+    ).where(
+        call.Carries("plan", "input", "output", "None"),
+        call.Requires("direction in (-1, 1)", "direction must be FORWARD or INVERSE"),
+        gpu.OnHandle("plan", "plan", "input", "output"),
     )
-    if status:
-        raise _error("cufftXtExecDescriptorZ2D", status)
 
 
 def xt_exec(
@@ -272,21 +316,17 @@ def xt_exec(
     `output` is device memory. The call may write to it.
     `direction` must be FORWARD or INVERSE.
     """
-    overwrite_input = call.flag(overwrite_input, "overwrite_input")
-    c_plan = call.handle(plan, "plan", cufft.Plan)
-    call.check_carried(plan, input, output, None)
-    direction = call.i32(direction, "direction")
-    call.require(direction in (-1, 1), "direction must be FORWARD or INVERSE")
-    c_input = gpu.device(input, "input")
-    with (
-        gpu.on_handle(plan, plan, input, output),
-        gpu.staged(c_input, None, plan, plan, output, overwrite_input) as staged_input,
-    ):
-        status = _symbols.cufftXtExec(
-            c_plan, staged_input, gpu.device(output, "output", written=True), direction
-        )
-        if status:
-            raise _error("cufftXtExec", status)
+    _xt_exec(plan, input, output, direction, overwrite_input)
+
+
+@_table("cufftXtExecDescriptor")
+def _xt_exec_descriptor() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cufft.Plan),
+        input=call.Handle(cufft.LibXtDescHandle),
+        output=call.Handle(cufft.LibXtDescHandle),
+        direction=call.Number("i32"),
+    ).where(gpu.OnHandle("plan"))
 
 
 def xt_exec_descriptor(
@@ -295,11 +335,4 @@ def xt_exec_descriptor(
     """`cufftResult cufftXtExecDescriptor(cufftHandle plan, cudaLibXtDesc *input,
     cudaLibXtDesc *output, int direction)`
     """
-    status = _symbols.cufftXtExecDescriptor(
-        call.handle(plan, "plan", cufft.Plan),
-        call.handle(input, "input", cufft.LibXtDescHandle),
-        call.handle(output, "output", cufft.LibXtDescHandle),
-        call.i32(direction, "direction"),
-    )
-    if status:
-        raise _error("cufftXtExecDescriptor", status)
+    _xt_exec_descriptor(plan, input, output, direction)

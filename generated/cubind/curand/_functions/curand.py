@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as curand
 
 __all__ = [
@@ -43,6 +42,17 @@ __all__ = [
 ]
 
 
+@_table("curandCreateGenerator")
+def _create_generator() -> call.Table:
+    return call.Table(
+        generator=call.Output(
+            "ptr",
+            call.Owned(curand.Generator, curand._release_curandDestroyGenerator, on_device=True),
+        ),
+        rng_type=call.Enum(curand.RngType),
+    ).where(call.Remember("generator", {"rng_type": "library.RngType(int(rng_type))"}))
+
+
 def create_generator(
     rng_type: curand.RngType | hints.PlainInt = curand.RngType.PSEUDO_DEFAULT,
 ) -> curand.Generator:
@@ -51,17 +61,18 @@ def create_generator(
 
     Returns `generator`. The caller owns `generator`, and may close it.
     """
-    c_generator = call.pointer_cell()
-    status = _symbols.curandCreateGenerator(
-        c_generator, call.enum(rng_type, "rng_type", curand.RngType)
-    )
-    if status:
-        raise _error("curandCreateGenerator", status)
-    generator = curand.Generator._owning(
-        c_generator[0], curand._release_curandDestroyGenerator
-    )._placed(on_device=True)
-    call.remember(generator, rng_type=curand.RngType(int(rng_type)))
-    return generator
+    return _create_generator(rng_type)
+
+
+@_table("curandCreateGeneratorHost")
+def _create_generator_host() -> call.Table:
+    return call.Table(
+        generator=call.Output(
+            "ptr",
+            call.Owned(curand.Generator, curand._release_curandDestroyGenerator, on_device=False),
+        ),
+        rng_type=call.Enum(curand.RngType),
+    ).where(call.Remember("generator", {"rng_type": "library.RngType(int(rng_type))"}))
 
 
 def create_generator_host(
@@ -72,17 +83,12 @@ def create_generator_host(
 
     Returns `generator`. The caller owns `generator`, and may close it.
     """
-    c_generator = call.pointer_cell()
-    status = _symbols.curandCreateGeneratorHost(
-        c_generator, call.enum(rng_type, "rng_type", curand.RngType)
-    )
-    if status:
-        raise _error("curandCreateGeneratorHost", status)
-    generator = curand.Generator._owning(
-        c_generator[0], curand._release_curandDestroyGenerator
-    )._placed(on_device=False)
-    call.remember(generator, rng_type=curand.RngType(int(rng_type)))
-    return generator
+    return _create_generator_host(rng_type)
+
+
+@_table("curandGetVersion")
+def _get_version() -> call.Table:
+    return call.Table(version=call.Output("i32"))
 
 
 def get_version() -> int:
@@ -90,11 +96,12 @@ def get_version() -> int:
 
     Returns `version`.
     """
-    c_version = call.i32_cell()
-    status = _symbols.curandGetVersion(c_version)
-    if status:
-        raise _error("curandGetVersion", status)
-    return c_version[0]
+    return _get_version()
+
+
+@_table("curandGetProperty")
+def _get_property() -> call.Table:
+    return call.Table(type=call.Enum(curand.LibraryPropertyType), value=call.Output("i32"))
 
 
 def get_property(type: curand.LibraryPropertyType | hints.PlainInt) -> int:
@@ -102,13 +109,18 @@ def get_property(type: curand.LibraryPropertyType | hints.PlainInt) -> int:
 
     Returns `value`.
     """
-    c_value = call.i32_cell()
-    status = _symbols.curandGetProperty(
-        call.enum(type, "type", curand.LibraryPropertyType), c_value
+    return _get_property(type)
+
+
+@_table("curandSetStream")
+def _set_stream() -> call.Table:
+    return call.Table(
+        generator=call.Handle(curand.Generator, changes=True), stream=gpu.Stream(as_is=True)
+    ).where(
+        gpu.GivesStream("generator", "stream"),
+        call.Remember("generator", {"stream": "stream"}),
+        call.Keep("generator", "'stream'", "stream"),
     )
-    if status:
-        raise _error("curandGetProperty", status)
-    return c_value[0]
 
 
 def set_stream(generator: curand.Generator, stream: gpu.StreamLike) -> None:
@@ -116,37 +128,42 @@ def set_stream(generator: curand.Generator, stream: gpu.StreamLike) -> None:
 
     `generator` keeps `stream` alive.
     """
-    status = _symbols.curandSetStream(
-        call.changing(generator, "generator", curand.Generator), gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("curandSetStream", status)
-    call.remember(generator, stream=stream)
-    call.keep(generator, "stream", stream)
+    _set_stream(generator, stream)
+
+
+@_table("curandSetPseudoRandomGeneratorSeed")
+def _set_pseudo_random_generator_seed() -> call.Table:
+    return call.Table(
+        generator=call.Handle(curand.Generator, changes=True), seed=call.Number("u64")
+    ).where(call.Carries("generator", "'unseeded'"), gpu.OnHandle("generator", "generator"))
 
 
 def set_pseudo_random_generator_seed(generator: curand.Generator, seed: int) -> None:
     """`curandStatus_t curandSetPseudoRandomGeneratorSeed(curandGenerator_t generator,
     unsigned long long seed)`
     """
-    c_generator = call.changing(generator, "generator", curand.Generator)
-    call.check_carried(generator, "unseeded")
-    with gpu.on_handle(generator, generator):
-        status = _symbols.curandSetPseudoRandomGeneratorSeed(c_generator, call.u64(seed, "seed"))
-        if status:
-            raise _error("curandSetPseudoRandomGeneratorSeed", status)
+    _set_pseudo_random_generator_seed(generator, seed)
+
+
+@_table("curandSetGeneratorOffset")
+def _set_generator_offset() -> call.Table:
+    return call.Table(
+        generator=call.Handle(curand.Generator, changes=True), offset=call.Number("u64")
+    ).where(call.Carries("generator", "'unseeded'"), gpu.OnHandle("generator", "generator"))
 
 
 def set_generator_offset(generator: curand.Generator, offset: int) -> None:
     """`curandStatus_t curandSetGeneratorOffset(curandGenerator_t generator,
     unsigned long long offset)`
     """
-    c_generator = call.changing(generator, "generator", curand.Generator)
-    call.check_carried(generator, "unseeded")
-    with gpu.on_handle(generator, generator):
-        status = _symbols.curandSetGeneratorOffset(c_generator, call.u64(offset, "offset"))
-        if status:
-            raise _error("curandSetGeneratorOffset", status)
+    _set_generator_offset(generator, offset)
+
+
+@_table("curandSetGeneratorOrdering")
+def _set_generator_ordering() -> call.Table:
+    return call.Table(
+        generator=call.Handle(curand.Generator, changes=True), order=call.Enum(curand.Ordering)
+    ).where(call.Carries("generator", "'unseeded'"), gpu.OnHandle("generator", "generator"))
 
 
 def set_generator_ordering(
@@ -155,26 +172,30 @@ def set_generator_ordering(
     """`curandStatus_t curandSetGeneratorOrdering(curandGenerator_t generator,
     curandOrdering_t order)`
     """
-    c_generator = call.changing(generator, "generator", curand.Generator)
-    call.check_carried(generator, "unseeded")
-    with gpu.on_handle(generator, generator):
-        status = _symbols.curandSetGeneratorOrdering(
-            c_generator, call.enum(order, "order", curand.Ordering)
-        )
-        if status:
-            raise _error("curandSetGeneratorOrdering", status)
+    _set_generator_ordering(generator, order)
+
+
+@_table("curandSetQuasiRandomGeneratorDimensions")
+def _set_quasi_random_generator_dimensions() -> call.Table:
+    return call.Table(
+        generator=call.Handle(curand.Generator, changes=True), num_dimensions=call.Number("u32")
+    )
 
 
 def set_quasi_random_generator_dimensions(generator: curand.Generator, num_dimensions: int) -> None:
     """`curandStatus_t curandSetQuasiRandomGeneratorDimensions(curandGenerator_t generator,
     unsigned int num_dimensions)`
     """
-    status = _symbols.curandSetQuasiRandomGeneratorDimensions(
-        call.changing(generator, "generator", curand.Generator),
-        call.u32(num_dimensions, "num_dimensions"),
-    )
-    if status:
-        raise _error("curandSetQuasiRandomGeneratorDimensions", status)
+    _set_quasi_random_generator_dimensions(generator, num_dimensions)
+
+
+@_table("curandGenerate")
+def _generate() -> call.Table:
+    return call.Table(
+        generator=call.Handle(curand.Generator),
+        output=gpu.AnyArray("uint32", written=True, bounded=True).staged("generator").aligned("16"),
+        num=call.Count(call.Number("u64"), "output", unit="4"),
+    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
 
 
 def generate(
@@ -187,18 +208,16 @@ def generate(
     `generator` decides which of the two.
     `num` is checked against `output`. None stands for all of `output`.
     """
-    c_output = gpu.memory(output, "output", "uint32", written=True)
-    num = call.extent(num, "num", 4, output=c_output)
-    c_generator = call.handle(generator, "generator", curand.Generator)
-    gpu.check_place(output, "output", generator)
-    with (
-        gpu.on_handle(generator, output),
-        gpu.staged(c_output, num * 4, generator, generator) as staged_output,
-        gpu.aligned(staged_output, num * 4, generator, 16, written=True) as staged_output_,
-    ):
-        status = _symbols.curandGenerate(c_generator, staged_output_, call.u64(num, "num"))
-        if status:
-            raise _error("curandGenerate", status)
+    _generate(generator, output, num)
+
+
+@_table("curandGenerateLongLong")
+def _generate_long_long() -> call.Table:
+    return call.Table(
+        generator=call.Handle(curand.Generator),
+        output=gpu.AnyArray("uint64", written=True, bounded=True).staged("generator").aligned("16"),
+        num=call.Count(call.Number("u64"), "output", unit="8"),
+    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
 
 
 def generate_long_long(
@@ -211,18 +230,18 @@ def generate_long_long(
     `generator` decides which of the two.
     `num` is checked against `output`. None stands for all of `output`.
     """
-    c_output = gpu.memory(output, "output", "uint64", written=True)
-    num = call.extent(num, "num", 8, output=c_output)
-    c_generator = call.handle(generator, "generator", curand.Generator)
-    gpu.check_place(output, "output", generator)
-    with (
-        gpu.on_handle(generator, output),
-        gpu.staged(c_output, num * 8, generator, generator) as staged_output,
-        gpu.aligned(staged_output, num * 8, generator, 16, written=True) as staged_output_,
-    ):
-        status = _symbols.curandGenerateLongLong(c_generator, staged_output_, call.u64(num, "num"))
-        if status:
-            raise _error("curandGenerateLongLong", status)
+    _generate_long_long(generator, output, num)
+
+
+@_table("curandGenerateUniform")
+def _generate_uniform() -> call.Table:
+    return call.Table(
+        generator=call.Handle(curand.Generator),
+        output=gpu.AnyArray("float32", written=True, bounded=True)
+        .staged("generator")
+        .aligned("16"),
+        num=call.Count(call.Number("u64"), "output", unit="4"),
+    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
 
 
 def generate_uniform(
@@ -235,18 +254,18 @@ def generate_uniform(
     `generator` decides which of the two.
     `num` is checked against `output`. None stands for all of `output`.
     """
-    c_output = gpu.memory(output, "output", "float32", written=True)
-    num = call.extent(num, "num", 4, output=c_output)
-    c_generator = call.handle(generator, "generator", curand.Generator)
-    gpu.check_place(output, "output", generator)
-    with (
-        gpu.on_handle(generator, output),
-        gpu.staged(c_output, num * 4, generator, generator) as staged_output,
-        gpu.aligned(staged_output, num * 4, generator, 16, written=True) as staged_output_,
-    ):
-        status = _symbols.curandGenerateUniform(c_generator, staged_output_, call.u64(num, "num"))
-        if status:
-            raise _error("curandGenerateUniform", status)
+    _generate_uniform(generator, output, num)
+
+
+@_table("curandGenerateUniformDouble")
+def _generate_uniform_double() -> call.Table:
+    return call.Table(
+        generator=call.Handle(curand.Generator),
+        output=gpu.AnyArray("float64", written=True, bounded=True)
+        .staged("generator")
+        .aligned("16"),
+        num=call.Count(call.Number("u64"), "output", unit="8"),
+    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
 
 
 def generate_uniform_double(
@@ -259,20 +278,20 @@ def generate_uniform_double(
     `generator` decides which of the two.
     `num` is checked against `output`. None stands for all of `output`.
     """
-    c_output = gpu.memory(output, "output", "float64", written=True)
-    num = call.extent(num, "num", 8, output=c_output)
-    c_generator = call.handle(generator, "generator", curand.Generator)
-    gpu.check_place(output, "output", generator)
-    with (
-        gpu.on_handle(generator, output),
-        gpu.staged(c_output, num * 8, generator, generator) as staged_output,
-        gpu.aligned(staged_output, num * 8, generator, 16, written=True) as staged_output_,
-    ):
-        status = _symbols.curandGenerateUniformDouble(
-            c_generator, staged_output_, call.u64(num, "num")
-        )
-        if status:
-            raise _error("curandGenerateUniformDouble", status)
+    _generate_uniform_double(generator, output, num)
+
+
+@_table("curandGenerateNormal")
+def _generate_normal() -> call.Table:
+    return call.Table(
+        generator=call.Handle(curand.Generator),
+        output=gpu.AnyArray("float32", written=True, bounded=True)
+        .staged("generator")
+        .aligned("16"),
+        n=call.Count(call.Number("u64"), "output", unit="4"),
+        mean=call.Number("f32"),
+        stddev=call.Number("f32"),
+    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
 
 
 def generate_normal(
@@ -289,24 +308,20 @@ def generate_normal(
     `generator` decides which of the two.
     `n` is checked against `output`. None stands for all of `output`.
     """
-    c_output = gpu.memory(output, "output", "float32", written=True)
-    n = call.extent(n, "n", 4, output=c_output)
-    c_generator = call.handle(generator, "generator", curand.Generator)
-    gpu.check_place(output, "output", generator)
-    with (
-        gpu.on_handle(generator, output),
-        gpu.staged(c_output, n * 4, generator, generator) as staged_output,
-        gpu.aligned(staged_output, n * 4, generator, 16, written=True) as staged_output_,
-    ):
-        status = _symbols.curandGenerateNormal(
-            c_generator,
-            staged_output_,
-            call.u64(n, "n"),
-            call.f32(mean, "mean"),
-            call.f32(stddev, "stddev"),
-        )
-        if status:
-            raise _error("curandGenerateNormal", status)
+    _generate_normal(generator, output, n, mean, stddev)
+
+
+@_table("curandGenerateNormalDouble")
+def _generate_normal_double() -> call.Table:
+    return call.Table(
+        generator=call.Handle(curand.Generator),
+        output=gpu.AnyArray("float64", written=True, bounded=True)
+        .staged("generator")
+        .aligned("16"),
+        n=call.Count(call.Number("u64"), "output", unit="8"),
+        mean=call.Number("f64"),
+        stddev=call.Number("f64"),
+    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
 
 
 def generate_normal_double(
@@ -323,24 +338,20 @@ def generate_normal_double(
     `generator` decides which of the two.
     `n` is checked against `output`. None stands for all of `output`.
     """
-    c_output = gpu.memory(output, "output", "float64", written=True)
-    n = call.extent(n, "n", 8, output=c_output)
-    c_generator = call.handle(generator, "generator", curand.Generator)
-    gpu.check_place(output, "output", generator)
-    with (
-        gpu.on_handle(generator, output),
-        gpu.staged(c_output, n * 8, generator, generator) as staged_output,
-        gpu.aligned(staged_output, n * 8, generator, 16, written=True) as staged_output_,
-    ):
-        status = _symbols.curandGenerateNormalDouble(
-            c_generator,
-            staged_output_,
-            call.u64(n, "n"),
-            call.f64(mean, "mean"),
-            call.f64(stddev, "stddev"),
-        )
-        if status:
-            raise _error("curandGenerateNormalDouble", status)
+    _generate_normal_double(generator, output, n, mean, stddev)
+
+
+@_table("curandGenerateLogNormal")
+def _generate_log_normal() -> call.Table:
+    return call.Table(
+        generator=call.Handle(curand.Generator),
+        output=gpu.AnyArray("float32", written=True, bounded=True)
+        .staged("generator")
+        .aligned("16"),
+        n=call.Count(call.Number("u64"), "output", unit="4"),
+        mean=call.Number("f32"),
+        stddev=call.Number("f32"),
+    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
 
 
 def generate_log_normal(
@@ -357,24 +368,20 @@ def generate_log_normal(
     `generator` decides which of the two.
     `n` is checked against `output`. None stands for all of `output`.
     """
-    c_output = gpu.memory(output, "output", "float32", written=True)
-    n = call.extent(n, "n", 4, output=c_output)
-    c_generator = call.handle(generator, "generator", curand.Generator)
-    gpu.check_place(output, "output", generator)
-    with (
-        gpu.on_handle(generator, output),
-        gpu.staged(c_output, n * 4, generator, generator) as staged_output,
-        gpu.aligned(staged_output, n * 4, generator, 16, written=True) as staged_output_,
-    ):
-        status = _symbols.curandGenerateLogNormal(
-            c_generator,
-            staged_output_,
-            call.u64(n, "n"),
-            call.f32(mean, "mean"),
-            call.f32(stddev, "stddev"),
-        )
-        if status:
-            raise _error("curandGenerateLogNormal", status)
+    _generate_log_normal(generator, output, n, mean, stddev)
+
+
+@_table("curandGenerateLogNormalDouble")
+def _generate_log_normal_double() -> call.Table:
+    return call.Table(
+        generator=call.Handle(curand.Generator),
+        output=gpu.AnyArray("float64", written=True, bounded=True)
+        .staged("generator")
+        .aligned("16"),
+        n=call.Count(call.Number("u64"), "output", unit="8"),
+        mean=call.Number("f64"),
+        stddev=call.Number("f64"),
+    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
 
 
 def generate_log_normal_double(
@@ -391,24 +398,18 @@ def generate_log_normal_double(
     `generator` decides which of the two.
     `n` is checked against `output`. None stands for all of `output`.
     """
-    c_output = gpu.memory(output, "output", "float64", written=True)
-    n = call.extent(n, "n", 8, output=c_output)
-    c_generator = call.handle(generator, "generator", curand.Generator)
-    gpu.check_place(output, "output", generator)
-    with (
-        gpu.on_handle(generator, output),
-        gpu.staged(c_output, n * 8, generator, generator) as staged_output,
-        gpu.aligned(staged_output, n * 8, generator, 16, written=True) as staged_output_,
-    ):
-        status = _symbols.curandGenerateLogNormalDouble(
-            c_generator,
-            staged_output_,
-            call.u64(n, "n"),
-            call.f64(mean, "mean"),
-            call.f64(stddev, "stddev"),
-        )
-        if status:
-            raise _error("curandGenerateLogNormalDouble", status)
+    _generate_log_normal_double(generator, output, n, mean, stddev)
+
+
+@_table("curandCreatePoissonDistribution")
+def _create_poisson_distribution() -> call.Table:
+    return call.Table(
+        lambda_=call.Number("f64"),
+        discrete_distribution=call.Output(
+            "ptr",
+            call.Owned(curand.DiscreteDistribution, curand._release_curandDestroyDistribution),
+        ),
+    )
 
 
 def create_poisson_distribution(lambda_: float) -> curand.DiscreteDistribution:
@@ -418,16 +419,17 @@ def create_poisson_distribution(lambda_: float) -> curand.DiscreteDistribution:
     Returns `discrete_distribution`. The caller owns `discrete_distribution`, and may close
     it.
     """
-    c_discrete_distribution = call.pointer_cell()
-    status = _symbols.curandCreatePoissonDistribution(
-        call.f64(lambda_, "lambda_"), c_discrete_distribution
-    )
-    if status:
-        raise _error("curandCreatePoissonDistribution", status)
-    discrete_distribution = curand.DiscreteDistribution._owning(
-        c_discrete_distribution[0], curand._release_curandDestroyDistribution
-    )
-    return discrete_distribution
+    return _create_poisson_distribution(lambda_)
+
+
+@_table("curandGeneratePoisson")
+def _generate_poisson() -> call.Table:
+    return call.Table(
+        generator=call.Handle(curand.Generator),
+        output=gpu.AnyArray("uint32", written=True, bounded=True).staged("generator").aligned("16"),
+        n=call.Count(call.Number("u64"), "output", unit="4"),
+        lambda_=call.Number("f64"),
+    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
 
 
 def generate_poisson(
@@ -443,20 +445,22 @@ def generate_poisson(
     `generator` decides which of the two.
     `n` is checked against `output`. None stands for all of `output`.
     """
-    c_output = gpu.memory(output, "output", "uint32", written=True)
-    n = call.extent(n, "n", 4, output=c_output)
-    c_generator = call.handle(generator, "generator", curand.Generator)
-    gpu.check_place(output, "output", generator)
-    with (
-        gpu.on_handle(generator, output),
-        gpu.staged(c_output, n * 4, generator, generator) as staged_output,
-        gpu.aligned(staged_output, n * 4, generator, 16, written=True) as staged_output_,
-    ):
-        status = _symbols.curandGeneratePoisson(
-            c_generator, staged_output_, call.u64(n, "n"), call.f64(lambda_, "lambda_")
-        )
-        if status:
-            raise _error("curandGeneratePoisson", status)
+    _generate_poisson(generator, output, n, lambda_)
+
+
+@_table("curandGeneratePoissonMethod")
+def _generate_poisson_method() -> call.Table:
+    return call.Table(
+        generator=call.Handle(curand.Generator),
+        output=gpu.AnyArray("uint32", written=True, bounded=True).staged("generator").aligned("16"),
+        n=call.Count(call.Number("u64"), "output", unit="4"),
+        lambda_=call.Number("f64"),
+        method=call.Enum(curand.Method),
+    ).where(
+        gpu.Placed("output", "generator"),
+        call.Requires("method != library.Method.THIRD", "method must not be THIRD"),
+        gpu.OnHandle("generator", "output"),
+    )
 
 
 def generate_poisson_method(
@@ -474,22 +478,18 @@ def generate_poisson_method(
     `n` is checked against `output`. None stands for all of `output`.
     `method` must not be THIRD.
     """
-    c_output = gpu.memory(output, "output", "uint32", written=True)
-    n = call.extent(n, "n", 4, output=c_output)
-    c_generator = call.handle(generator, "generator", curand.Generator)
-    gpu.check_place(output, "output", generator)
-    method = call.enum(method, "method", curand.Method)
-    call.require(method != curand.Method.THIRD, "method must not be THIRD")
-    with (
-        gpu.on_handle(generator, output),
-        gpu.staged(c_output, n * 4, generator, generator) as staged_output,
-        gpu.aligned(staged_output, n * 4, generator, 16, written=True) as staged_output_,
-    ):
-        status = _symbols.curandGeneratePoissonMethod(
-            c_generator, staged_output_, call.u64(n, "n"), call.f64(lambda_, "lambda_"), method
-        )
-        if status:
-            raise _error("curandGeneratePoissonMethod", status)
+    _generate_poisson_method(generator, output, n, lambda_, method)
+
+
+@_table("curandGenerateBinomial")
+def _generate_binomial() -> call.Table:
+    return call.Table(
+        generator=call.Handle(curand.Generator),
+        output=gpu.AnyArray("uint32", written=True, bounded=True).staged("generator").aligned("16"),
+        num=call.Count(call.Number("u64"), "output", unit="4"),
+        n=call.Number("u32"),
+        p=call.Number("f64"),
+    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
 
 
 def generate_binomial(
@@ -506,20 +506,19 @@ def generate_binomial(
     `generator` decides which of the two.
     `num` is checked against `output`. None stands for all of `output`.
     """
-    c_output = gpu.memory(output, "output", "uint32", written=True)
-    num = call.extent(num, "num", 4, output=c_output)
-    c_generator = call.handle(generator, "generator", curand.Generator)
-    gpu.check_place(output, "output", generator)
-    with (
-        gpu.on_handle(generator, output),
-        gpu.staged(c_output, num * 4, generator, generator) as staged_output,
-        gpu.aligned(staged_output, num * 4, generator, 16, written=True) as staged_output_,
-    ):
-        status = _symbols.curandGenerateBinomial(
-            c_generator, staged_output_, call.u64(num, "num"), call.u32(n, "n"), call.f64(p, "p")
-        )
-        if status:
-            raise _error("curandGenerateBinomial", status)
+    _generate_binomial(generator, output, num, n, p)
+
+
+@_table("curandGenerateBinomialMethod")
+def _generate_binomial_method() -> call.Table:
+    return call.Table(
+        generator=call.Handle(curand.Generator),
+        output=gpu.AnyArray("uint32", written=True, bounded=True).staged("generator").aligned("16"),
+        num=call.Count(call.Number("u64"), "output", unit="4"),
+        n=call.Number("u32"),
+        p=call.Number("f64"),
+        method=call.Enum(curand.Method),
+    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
 
 
 def generate_binomial_method(
@@ -537,34 +536,27 @@ def generate_binomial_method(
     `generator` decides which of the two.
     `num` is checked against `output`. None stands for all of `output`.
     """
-    c_output = gpu.memory(output, "output", "uint32", written=True)
-    num = call.extent(num, "num", 4, output=c_output)
-    c_generator = call.handle(generator, "generator", curand.Generator)
-    gpu.check_place(output, "output", generator)
-    with (
-        gpu.on_handle(generator, output),
-        gpu.staged(c_output, num * 4, generator, generator) as staged_output,
-        gpu.aligned(staged_output, num * 4, generator, 16, written=True) as staged_output_,
-    ):
-        status = _symbols.curandGenerateBinomialMethod(
-            c_generator,
-            staged_output_,
-            call.u64(num, "num"),
-            call.u32(n, "n"),
-            call.f64(p, "p"),
-            call.enum(method, "method", curand.Method),
-        )
-        if status:
-            raise _error("curandGenerateBinomialMethod", status)
+    _generate_binomial_method(generator, output, num, n, p, method)
+
+
+@_table("curandGenerateSeeds")
+def _generate_seeds() -> call.Table:
+    return call.Table(generator=call.Handle(curand.Generator)).where(
+        call.Carries("generator", "'seeded'"), gpu.OnHandle("generator")
+    )
 
 
 def generate_seeds(generator: curand.Generator) -> None:
     """`curandStatus_t curandGenerateSeeds(curandGenerator_t generator)`"""
-    c_generator = call.handle(generator, "generator", curand.Generator)
-    call.check_carried(generator, "seeded")
-    status = _symbols.curandGenerateSeeds(c_generator)
-    if status:
-        raise _error("curandGenerateSeeds", status)
+    _generate_seeds(generator)
+
+
+@_table("curandGetDirectionVectors32")
+def _get_direction_vectors32() -> call.Table:
+    return call.Table(
+        vectors=call.Output("ptr", call.Copied(_codec("u32"), "20000 * 32")),
+        set=call.Enum(curand.DirectionVectorSet),
+    )
 
 
 def get_direction_vectors32(set: curand.DirectionVectorSet | hints.PlainInt) -> list[int]:
@@ -573,13 +565,12 @@ def get_direction_vectors32(set: curand.DirectionVectorSet | hints.PlainInt) -> 
 
     Returns `vectors`.
     """
-    c_vectors = call.pointer_cell()
-    status = _symbols.curandGetDirectionVectors32(
-        c_vectors, call.enum(set, "set", curand.DirectionVectorSet)
-    )
-    if status:
-        raise _error("curandGetDirectionVectors32", status)
-    return call.items_at(c_vectors[0], _codec("u32"), 20000 * 32)
+    return _get_direction_vectors32(set)
+
+
+@_table("curandGetScrambleConstants32")
+def _get_scramble_constants32() -> call.Table:
+    return call.Table(constants=call.Output("ptr", call.Copied(_codec("u32"), "20000")))
 
 
 def get_scramble_constants32() -> list[int]:
@@ -587,11 +578,15 @@ def get_scramble_constants32() -> list[int]:
 
     Returns `constants`.
     """
-    c_constants = call.pointer_cell()
-    status = _symbols.curandGetScrambleConstants32(c_constants)
-    if status:
-        raise _error("curandGetScrambleConstants32", status)
-    return call.items_at(c_constants[0], _codec("u32"), 20000)
+    return _get_scramble_constants32()
+
+
+@_table("curandGetDirectionVectors64")
+def _get_direction_vectors64() -> call.Table:
+    return call.Table(
+        vectors=call.Output("ptr", call.Copied(_codec("u64"), "20000 * 64")),
+        set=call.Enum(curand.DirectionVectorSet),
+    )
 
 
 def get_direction_vectors64(set: curand.DirectionVectorSet | hints.PlainInt) -> list[int]:
@@ -600,13 +595,12 @@ def get_direction_vectors64(set: curand.DirectionVectorSet | hints.PlainInt) -> 
 
     Returns `vectors`.
     """
-    c_vectors = call.pointer_cell()
-    status = _symbols.curandGetDirectionVectors64(
-        c_vectors, call.enum(set, "set", curand.DirectionVectorSet)
-    )
-    if status:
-        raise _error("curandGetDirectionVectors64", status)
-    return call.items_at(c_vectors[0], _codec("u64"), 20000 * 64)
+    return _get_direction_vectors64(set)
+
+
+@_table("curandGetScrambleConstants64")
+def _get_scramble_constants64() -> call.Table:
+    return call.Table(constants=call.Output("ptr", call.Copied(_codec("u64"), "20000")))
 
 
 def get_scramble_constants64() -> list[int]:
@@ -614,8 +608,4 @@ def get_scramble_constants64() -> list[int]:
 
     Returns `constants`.
     """
-    c_constants = call.pointer_cell()
-    status = _symbols.curandGetScrambleConstants64(c_constants)
-    if status:
-        raise _error("curandGetScrambleConstants64", status)
-    return call.items_at(c_constants[0], _codec("u64"), 20000)
+    return _get_scramble_constants64()

@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cusolver
 
 __all__ = [
@@ -84,6 +83,20 @@ __all__ = [
 ]
 
 
+@_table("cusolverDnSsyevd_bufferSize")
+def _ssyevd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
+    )
+
+
 def ssyevd_buffer_size(
     handle: cusolver.Handle,
     jobz: cusolver.EigMode | hints.PlainInt,
@@ -101,20 +114,21 @@ def ssyevd_buffer_size(
     `w` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSsyevd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32"),
-        call.i32(lda, "lda"),
-        None if w is None else gpu.device(w, "w", "float32"),
-        c_lwork,
+    return _ssyevd_buffer_size(handle, jobz, uplo, n, a, lda, w)
+
+
+@_table("cusolverDnDsyevd_bufferSize")
+def _dsyevd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSsyevd_bufferSize", status)
-    return c_lwork[0]
 
 
 def dsyevd_buffer_size(
@@ -134,20 +148,21 @@ def dsyevd_buffer_size(
     `w` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDsyevd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64"),
-        call.i32(lda, "lda"),
-        None if w is None else gpu.device(w, "w", "float64"),
-        c_lwork,
+    return _dsyevd_buffer_size(handle, jobz, uplo, n, a, lda, w)
+
+
+@_table("cusolverDnCheevd_bufferSize")
+def _cheevd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", optional=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDsyevd_bufferSize", status)
-    return c_lwork[0]
 
 
 def cheevd_buffer_size(
@@ -167,20 +182,21 @@ def cheevd_buffer_size(
     `w` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCheevd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64"),
-        call.i32(lda, "lda"),
-        None if w is None else gpu.device(w, "w", "float32"),
-        c_lwork,
+    return _cheevd_buffer_size(handle, jobz, uplo, n, a, lda, w)
+
+
+@_table("cusolverDnZheevd_bufferSize")
+def _zheevd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", optional=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnCheevd_bufferSize", status)
-    return c_lwork[0]
 
 
 def zheevd_buffer_size(
@@ -200,20 +216,25 @@ def zheevd_buffer_size(
     `w` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZheevd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128"),
-        call.i32(lda, "lda"),
-        None if w is None else gpu.device(w, "w", "float64"),
-        c_lwork,
-    )
-    if status:
-        raise _error("cusolverDnZheevd_bufferSize", status)
-    return c_lwork[0]
+    return _zheevd_buffer_size(handle, jobz, uplo, n, a, lda, w)
+
+
+@_table("cusolverDnSsyevd")
+def _ssyevd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float32", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.ssyevd_buffer_size, handle, jobz, uplo, n, a, lda, w)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
 
 
 def ssyevd(
@@ -237,31 +258,25 @@ def ssyevd(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.ssyevd_buffer_size(handle, jobz, uplo, n, a, lda, w)
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, w, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSsyevd(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(w, "w", "float32", 4 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSsyevd", status)
+    _ssyevd(handle, jobz, uplo, n, a, lda, w, work, info)
+
+
+@_table("cusolverDnDsyevd")
+def _dsyevd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float64", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.dsyevd_buffer_size, handle, jobz, uplo, n, a, lda, w)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
 
 
 def dsyevd(
@@ -285,31 +300,25 @@ def dsyevd(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.dsyevd_buffer_size(handle, jobz, uplo, n, a, lda, w)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, w, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDsyevd(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(w, "w", "float64", 8 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDsyevd", status)
+    _dsyevd(handle, jobz, uplo, n, a, lda, w, work, info)
+
+
+@_table("cusolverDnCheevd")
+def _cheevd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float32", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.cheevd_buffer_size, handle, jobz, uplo, n, a, lda, w)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
 
 
 def cheevd(
@@ -334,31 +343,25 @@ def cheevd(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.cheevd_buffer_size(handle, jobz, uplo, n, a, lda, w)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, w, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCheevd(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(w, "w", "float32", 4 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCheevd", status)
+    _cheevd(handle, jobz, uplo, n, a, lda, w, work, info)
+
+
+@_table("cusolverDnZheevd")
+def _zheevd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float64", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.zheevd_buffer_size, handle, jobz, uplo, n, a, lda, w)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
 
 
 def zheevd(
@@ -383,31 +386,27 @@ def zheevd(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.zheevd_buffer_size(handle, jobz, uplo, n, a, lda, w)
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, w, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZheevd(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(w, "w", "float64", 8 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZheevd", status)
+    _zheevd(handle, jobz, uplo, n, a, lda, w, work, info)
+
+
+@_table("cusolverDnSsyevdx_bufferSize")
+def _ssyevdx_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        vl=call.Number("f32"),
+        vu=call.Number("f32"),
+        il=call.Number("i32"),
+        iu=call.Number("i32"),
+        meig=call.Output("i32"),
+        w=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
+    )
 
 
 def ssyevdx_buffer_size(
@@ -433,27 +432,27 @@ def ssyevdx_buffer_size(
     `w` is device memory with float32 elements.
     Returns `meig` and `lwork`.
     """
-    c_meig = call.i32_cell()
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSsyevdx_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(range, "range", cusolver.EigRange),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32"),
-        call.i32(lda, "lda"),
-        call.f32(vl, "vl"),
-        call.f32(vu, "vu"),
-        call.i32(il, "il"),
-        call.i32(iu, "iu"),
-        c_meig,
-        None if w is None else gpu.device(w, "w", "float32"),
-        c_lwork,
+    return _ssyevdx_buffer_size(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)
+
+
+@_table("cusolverDnDsyevdx_bufferSize")
+def _dsyevdx_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        vl=call.Number("f64"),
+        vu=call.Number("f64"),
+        il=call.Number("i32"),
+        iu=call.Number("i32"),
+        meig=call.Output("i32"),
+        w=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSsyevdx_bufferSize", status)
-    return c_meig[0], c_lwork[0]
 
 
 def dsyevdx_buffer_size(
@@ -479,27 +478,27 @@ def dsyevdx_buffer_size(
     `w` is device memory with float64 elements.
     Returns `meig` and `lwork`.
     """
-    c_meig = call.i32_cell()
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDsyevdx_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(range, "range", cusolver.EigRange),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64"),
-        call.i32(lda, "lda"),
-        call.f64(vl, "vl"),
-        call.f64(vu, "vu"),
-        call.i32(il, "il"),
-        call.i32(iu, "iu"),
-        c_meig,
-        None if w is None else gpu.device(w, "w", "float64"),
-        c_lwork,
+    return _dsyevdx_buffer_size(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)
+
+
+@_table("cusolverDnCheevdx_bufferSize")
+def _cheevdx_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", optional=True),
+        lda=call.Number("i32"),
+        vl=call.Number("f32"),
+        vu=call.Number("f32"),
+        il=call.Number("i32"),
+        iu=call.Number("i32"),
+        meig=call.Output("i32"),
+        w=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDsyevdx_bufferSize", status)
-    return c_meig[0], c_lwork[0]
 
 
 def cheevdx_buffer_size(
@@ -525,27 +524,27 @@ def cheevdx_buffer_size(
     `w` is device memory with float32 elements.
     Returns `meig` and `lwork`.
     """
-    c_meig = call.i32_cell()
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCheevdx_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(range, "range", cusolver.EigRange),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64"),
-        call.i32(lda, "lda"),
-        call.f32(vl, "vl"),
-        call.f32(vu, "vu"),
-        call.i32(il, "il"),
-        call.i32(iu, "iu"),
-        c_meig,
-        None if w is None else gpu.device(w, "w", "float32"),
-        c_lwork,
+    return _cheevdx_buffer_size(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)
+
+
+@_table("cusolverDnZheevdx_bufferSize")
+def _zheevdx_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", optional=True),
+        lda=call.Number("i32"),
+        vl=call.Number("f64"),
+        vu=call.Number("f64"),
+        il=call.Number("i32"),
+        iu=call.Number("i32"),
+        meig=call.Output("i32"),
+        w=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnCheevdx_bufferSize", status)
-    return c_meig[0], c_lwork[0]
 
 
 def zheevdx_buffer_size(
@@ -571,27 +570,32 @@ def zheevdx_buffer_size(
     `w` is device memory with float64 elements.
     Returns `meig` and `lwork`.
     """
-    c_meig = call.i32_cell()
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZheevdx_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(range, "range", cusolver.EigRange),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128"),
-        call.i32(lda, "lda"),
-        call.f64(vl, "vl"),
-        call.f64(vu, "vu"),
-        call.i32(il, "il"),
-        call.i32(iu, "iu"),
-        c_meig,
-        None if w is None else gpu.device(w, "w", "float64"),
-        c_lwork,
-    )
-    if status:
-        raise _error("cusolverDnZheevdx_bufferSize", status)
-    return c_meig[0], c_lwork[0]
+    return _zheevdx_buffer_size(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)
+
+
+@_table("cusolverDnSsyevdx")
+def _ssyevdx() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        vl=call.Number("f32"),
+        vu=call.Number("f32"),
+        il=call.Number("i32"),
+        iu=call.Number("i32"),
+        meig=call.Output("i32"),
+        w=gpu.Array("float32", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.ssyevdx_buffer_size, handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)[1]",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
 
 
 def ssyevdx(
@@ -621,41 +625,32 @@ def ssyevdx(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `meig`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_meig = call.i32_cell()
-    lwork_ = cusolver.ssyevdx_buffer_size(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)[
-        1
-    ]
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, w, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSsyevdx(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(range, "range", cusolver.EigRange),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
-            lda,
-            call.f32(vl, "vl"),
-            call.f32(vu, "vu"),
-            call.i32(il, "il"),
-            call.i32(iu, "iu"),
-            c_meig,
-            gpu.device(w, "w", "float32", 4 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSsyevdx", status)
-    return c_meig[0]
+    return _ssyevdx(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w, work, info)
+
+
+@_table("cusolverDnDsyevdx")
+def _dsyevdx() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        vl=call.Number("f64"),
+        vu=call.Number("f64"),
+        il=call.Number("i32"),
+        iu=call.Number("i32"),
+        meig=call.Output("i32"),
+        w=gpu.Array("float64", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.dsyevdx_buffer_size, handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)[1]",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
 
 
 def dsyevdx(
@@ -685,41 +680,32 @@ def dsyevdx(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `meig`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_meig = call.i32_cell()
-    lwork_ = cusolver.dsyevdx_buffer_size(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)[
-        1
-    ]
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, w, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDsyevdx(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(range, "range", cusolver.EigRange),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            call.f64(vl, "vl"),
-            call.f64(vu, "vu"),
-            call.i32(il, "il"),
-            call.i32(iu, "iu"),
-            c_meig,
-            gpu.device(w, "w", "float64", 8 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDsyevdx", status)
-    return c_meig[0]
+    return _dsyevdx(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w, work, info)
+
+
+@_table("cusolverDnCheevdx")
+def _cheevdx() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        vl=call.Number("f32"),
+        vu=call.Number("f32"),
+        il=call.Number("i32"),
+        iu=call.Number("i32"),
+        meig=call.Output("i32"),
+        w=gpu.Array("float32", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.cheevdx_buffer_size, handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)[1]",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
 
 
 def cheevdx(
@@ -750,41 +736,32 @@ def cheevdx(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `meig`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_meig = call.i32_cell()
-    lwork_ = cusolver.cheevdx_buffer_size(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)[
-        1
-    ]
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, w, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCheevdx(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(range, "range", cusolver.EigRange),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            call.f32(vl, "vl"),
-            call.f32(vu, "vu"),
-            call.i32(il, "il"),
-            call.i32(iu, "iu"),
-            c_meig,
-            gpu.device(w, "w", "float32", 4 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCheevdx", status)
-    return c_meig[0]
+    return _cheevdx(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w, work, info)
+
+
+@_table("cusolverDnZheevdx")
+def _zheevdx() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        vl=call.Number("f64"),
+        vu=call.Number("f64"),
+        il=call.Number("i32"),
+        iu=call.Number("i32"),
+        meig=call.Output("i32"),
+        w=gpu.Array("float64", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.zheevdx_buffer_size, handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)[1]",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
 
 
 def zheevdx(
@@ -816,41 +793,30 @@ def zheevdx(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `meig`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_meig = call.i32_cell()
-    lwork_ = cusolver.zheevdx_buffer_size(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)[
-        1
-    ]
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, w, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZheevdx(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(range, "range", cusolver.EigRange),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
-            lda,
-            call.f64(vl, "vl"),
-            call.f64(vu, "vu"),
-            call.i32(il, "il"),
-            call.i32(iu, "iu"),
-            c_meig,
-            gpu.device(w, "w", "float64", 8 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZheevdx", status)
-    return c_meig[0]
+    return _zheevdx(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w, work, info)
+
+
+@_table("cusolverDnSsygvdx_bufferSize")
+def _ssygvdx_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", optional=True),
+        ldb=call.Number("i32"),
+        vl=call.Number("f32"),
+        vu=call.Number("f32"),
+        il=call.Number("i32"),
+        iu=call.Number("i32"),
+        meig=call.Output("i32"),
+        w=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
+    )
 
 
 def ssygvdx_buffer_size(
@@ -880,30 +846,32 @@ def ssygvdx_buffer_size(
     `w` is device memory with float32 elements.
     Returns `meig` and `lwork`.
     """
-    c_meig = call.i32_cell()
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSsygvdx_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(itype, "itype", cusolver.EigType),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(range, "range", cusolver.EigRange),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32"),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "float32"),
-        call.i32(ldb, "ldb"),
-        call.f32(vl, "vl"),
-        call.f32(vu, "vu"),
-        call.i32(il, "il"),
-        call.i32(iu, "iu"),
-        c_meig,
-        None if w is None else gpu.device(w, "w", "float32"),
-        c_lwork,
+    return _ssygvdx_buffer_size(
+        handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w
     )
-    if status:
-        raise _error("cusolverDnSsygvdx_bufferSize", status)
-    return c_meig[0], c_lwork[0]
+
+
+@_table("cusolverDnDsygvdx_bufferSize")
+def _dsygvdx_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", optional=True),
+        ldb=call.Number("i32"),
+        vl=call.Number("f64"),
+        vu=call.Number("f64"),
+        il=call.Number("i32"),
+        iu=call.Number("i32"),
+        meig=call.Output("i32"),
+        w=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
+    )
 
 
 def dsygvdx_buffer_size(
@@ -933,30 +901,32 @@ def dsygvdx_buffer_size(
     `w` is device memory with float64 elements.
     Returns `meig` and `lwork`.
     """
-    c_meig = call.i32_cell()
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDsygvdx_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(itype, "itype", cusolver.EigType),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(range, "range", cusolver.EigRange),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64"),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "float64"),
-        call.i32(ldb, "ldb"),
-        call.f64(vl, "vl"),
-        call.f64(vu, "vu"),
-        call.i32(il, "il"),
-        call.i32(iu, "iu"),
-        c_meig,
-        None if w is None else gpu.device(w, "w", "float64"),
-        c_lwork,
+    return _dsygvdx_buffer_size(
+        handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w
     )
-    if status:
-        raise _error("cusolverDnDsygvdx_bufferSize", status)
-    return c_meig[0], c_lwork[0]
+
+
+@_table("cusolverDnChegvdx_bufferSize")
+def _chegvdx_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", optional=True),
+        ldb=call.Number("i32"),
+        vl=call.Number("f32"),
+        vu=call.Number("f32"),
+        il=call.Number("i32"),
+        iu=call.Number("i32"),
+        meig=call.Output("i32"),
+        w=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
+    )
 
 
 def chegvdx_buffer_size(
@@ -986,30 +956,32 @@ def chegvdx_buffer_size(
     `w` is device memory with float32 elements.
     Returns `meig` and `lwork`.
     """
-    c_meig = call.i32_cell()
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnChegvdx_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(itype, "itype", cusolver.EigType),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(range, "range", cusolver.EigRange),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64"),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "complex64"),
-        call.i32(ldb, "ldb"),
-        call.f32(vl, "vl"),
-        call.f32(vu, "vu"),
-        call.i32(il, "il"),
-        call.i32(iu, "iu"),
-        c_meig,
-        None if w is None else gpu.device(w, "w", "float32"),
-        c_lwork,
+    return _chegvdx_buffer_size(
+        handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w
     )
-    if status:
-        raise _error("cusolverDnChegvdx_bufferSize", status)
-    return c_meig[0], c_lwork[0]
+
+
+@_table("cusolverDnZhegvdx_bufferSize")
+def _zhegvdx_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", optional=True),
+        ldb=call.Number("i32"),
+        vl=call.Number("f64"),
+        vu=call.Number("f64"),
+        il=call.Number("i32"),
+        iu=call.Number("i32"),
+        meig=call.Output("i32"),
+        w=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
+    )
 
 
 def zhegvdx_buffer_size(
@@ -1040,30 +1012,37 @@ def zhegvdx_buffer_size(
     `w` is device memory with float64 elements.
     Returns `meig` and `lwork`.
     """
-    c_meig = call.i32_cell()
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZhegvdx_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(itype, "itype", cusolver.EigType),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(range, "range", cusolver.EigRange),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128"),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "complex128"),
-        call.i32(ldb, "ldb"),
-        call.f64(vl, "vl"),
-        call.f64(vu, "vu"),
-        call.i32(il, "il"),
-        call.i32(iu, "iu"),
-        c_meig,
-        None if w is None else gpu.device(w, "w", "float64"),
-        c_lwork,
+    return _zhegvdx_buffer_size(
+        handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w
     )
-    if status:
-        raise _error("cusolverDnZhegvdx_bufferSize", status)
-    return c_meig[0], c_lwork[0]
+
+
+@_table("cusolverDnSsygvdx")
+def _ssygvdx() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", "strided(n, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        vl=call.Number("f32"),
+        vu=call.Number("f32"),
+        il=call.Number("i32"),
+        iu=call.Number("i32"),
+        meig=call.Output("i32"),
+        w=gpu.Array("float32", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.ssygvdx_buffer_size, handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w)[1]",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
 
 
 def ssygvdx(
@@ -1098,45 +1077,37 @@ def ssygvdx(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `meig`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    c_meig = call.i32_cell()
-    lwork_ = cusolver.ssygvdx_buffer_size(
-        handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w
-    )[1]
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, b, w, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSsygvdx(
-            c_handle,
-            call.enum(itype, "itype", cusolver.EigType),
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(range, "range", cusolver.EigRange),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "float32", 4 * call.strided(n, n, ldb), written=True),
-            ldb,
-            call.f32(vl, "vl"),
-            call.f32(vu, "vu"),
-            call.i32(il, "il"),
-            call.i32(iu, "iu"),
-            c_meig,
-            gpu.device(w, "w", "float32", 4 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSsygvdx", status)
-    return c_meig[0]
+    return _ssygvdx(
+        handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w, work, info
+    )
+
+
+@_table("cusolverDnDsygvdx")
+def _dsygvdx() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", "strided(n, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        vl=call.Number("f64"),
+        vu=call.Number("f64"),
+        il=call.Number("i32"),
+        iu=call.Number("i32"),
+        meig=call.Output("i32"),
+        w=gpu.Array("float64", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.dsygvdx_buffer_size, handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w)[1]",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
 
 
 def dsygvdx(
@@ -1171,45 +1142,37 @@ def dsygvdx(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `meig`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    c_meig = call.i32_cell()
-    lwork_ = cusolver.dsygvdx_buffer_size(
-        handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w
-    )[1]
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, b, w, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDsygvdx(
-            c_handle,
-            call.enum(itype, "itype", cusolver.EigType),
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(range, "range", cusolver.EigRange),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "float64", 8 * call.strided(n, n, ldb), written=True),
-            ldb,
-            call.f64(vl, "vl"),
-            call.f64(vu, "vu"),
-            call.i32(il, "il"),
-            call.i32(iu, "iu"),
-            c_meig,
-            gpu.device(w, "w", "float64", 8 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDsygvdx", status)
-    return c_meig[0]
+    return _dsygvdx(
+        handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w, work, info
+    )
+
+
+@_table("cusolverDnChegvdx")
+def _chegvdx() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", "strided(n, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        vl=call.Number("f32"),
+        vu=call.Number("f32"),
+        il=call.Number("i32"),
+        iu=call.Number("i32"),
+        meig=call.Output("i32"),
+        w=gpu.Array("float32", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.chegvdx_buffer_size, handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w)[1]",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
 
 
 def chegvdx(
@@ -1246,45 +1209,37 @@ def chegvdx(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `meig`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    c_meig = call.i32_cell()
-    lwork_ = cusolver.chegvdx_buffer_size(
-        handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w
-    )[1]
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, b, w, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnChegvdx(
-            c_handle,
-            call.enum(itype, "itype", cusolver.EigType),
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(range, "range", cusolver.EigRange),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "complex64", 8 * call.strided(n, n, ldb), written=True),
-            ldb,
-            call.f32(vl, "vl"),
-            call.f32(vu, "vu"),
-            call.i32(il, "il"),
-            call.i32(iu, "iu"),
-            c_meig,
-            gpu.device(w, "w", "float32", 4 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnChegvdx", status)
-    return c_meig[0]
+    return _chegvdx(
+        handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w, work, info
+    )
+
+
+@_table("cusolverDnZhegvdx")
+def _zhegvdx() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", "strided(n, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        vl=call.Number("f64"),
+        vu=call.Number("f64"),
+        il=call.Number("i32"),
+        iu=call.Number("i32"),
+        meig=call.Output("i32"),
+        w=gpu.Array("float64", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.zhegvdx_buffer_size, handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w)[1]",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
 
 
 def zhegvdx(
@@ -1321,45 +1276,26 @@ def zhegvdx(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `meig`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    c_meig = call.i32_cell()
-    lwork_ = cusolver.zhegvdx_buffer_size(
-        handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w
-    )[1]
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, b, w, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZhegvdx(
-            c_handle,
-            call.enum(itype, "itype", cusolver.EigType),
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(range, "range", cusolver.EigRange),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "complex128", 16 * call.strided(n, n, ldb), written=True),
-            ldb,
-            call.f64(vl, "vl"),
-            call.f64(vu, "vu"),
-            call.i32(il, "il"),
-            call.i32(iu, "iu"),
-            c_meig,
-            gpu.device(w, "w", "float64", 8 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZhegvdx", status)
-    return c_meig[0]
+    return _zhegvdx(
+        handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w, work, info
+    )
+
+
+@_table("cusolverDnSsygvd_bufferSize")
+def _ssygvd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", optional=True),
+        ldb=call.Number("i32"),
+        w=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
+    )
 
 
 def ssygvd_buffer_size(
@@ -1383,23 +1319,24 @@ def ssygvd_buffer_size(
     `w` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSsygvd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(itype, "itype", cusolver.EigType),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32"),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "float32"),
-        call.i32(ldb, "ldb"),
-        None if w is None else gpu.device(w, "w", "float32"),
-        c_lwork,
+    return _ssygvd_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w)
+
+
+@_table("cusolverDnDsygvd_bufferSize")
+def _dsygvd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", optional=True),
+        ldb=call.Number("i32"),
+        w=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSsygvd_bufferSize", status)
-    return c_lwork[0]
 
 
 def dsygvd_buffer_size(
@@ -1423,23 +1360,24 @@ def dsygvd_buffer_size(
     `w` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDsygvd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(itype, "itype", cusolver.EigType),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64"),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "float64"),
-        call.i32(ldb, "ldb"),
-        None if w is None else gpu.device(w, "w", "float64"),
-        c_lwork,
+    return _dsygvd_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w)
+
+
+@_table("cusolverDnChegvd_bufferSize")
+def _chegvd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", optional=True),
+        ldb=call.Number("i32"),
+        w=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDsygvd_bufferSize", status)
-    return c_lwork[0]
 
 
 def chegvd_buffer_size(
@@ -1463,23 +1401,24 @@ def chegvd_buffer_size(
     `w` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnChegvd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(itype, "itype", cusolver.EigType),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64"),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "complex64"),
-        call.i32(ldb, "ldb"),
-        None if w is None else gpu.device(w, "w", "float32"),
-        c_lwork,
+    return _chegvd_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w)
+
+
+@_table("cusolverDnZhegvd_bufferSize")
+def _zhegvd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", optional=True),
+        ldb=call.Number("i32"),
+        w=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnChegvd_bufferSize", status)
-    return c_lwork[0]
 
 
 def zhegvd_buffer_size(
@@ -1504,23 +1443,29 @@ def zhegvd_buffer_size(
     `w` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZhegvd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(itype, "itype", cusolver.EigType),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128"),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "complex128"),
-        call.i32(ldb, "ldb"),
-        None if w is None else gpu.device(w, "w", "float64"),
-        c_lwork,
-    )
-    if status:
-        raise _error("cusolverDnZhegvd_bufferSize", status)
-    return c_lwork[0]
+    return _zhegvd_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w)
+
+
+@_table("cusolverDnSsygvd")
+def _ssygvd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", "strided(n, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        w=gpu.Array("float32", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.ssygvd_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
 
 
 def ssygvd(
@@ -1548,35 +1493,29 @@ def ssygvd(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    lwork_ = cusolver.ssygvd_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w)
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, b, w, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSsygvd(
-            c_handle,
-            call.enum(itype, "itype", cusolver.EigType),
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "float32", 4 * call.strided(n, n, ldb), written=True),
-            ldb,
-            gpu.device(w, "w", "float32", 4 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSsygvd", status)
+    _ssygvd(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info)
+
+
+@_table("cusolverDnDsygvd")
+def _dsygvd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", "strided(n, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        w=gpu.Array("float64", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.dsygvd_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
 
 
 def dsygvd(
@@ -1604,35 +1543,29 @@ def dsygvd(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    lwork_ = cusolver.dsygvd_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, b, w, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDsygvd(
-            c_handle,
-            call.enum(itype, "itype", cusolver.EigType),
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "float64", 8 * call.strided(n, n, ldb), written=True),
-            ldb,
-            gpu.device(w, "w", "float64", 8 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDsygvd", status)
+    _dsygvd(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info)
+
+
+@_table("cusolverDnChegvd")
+def _chegvd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", "strided(n, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        w=gpu.Array("float32", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.chegvd_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
 
 
 def chegvd(
@@ -1662,35 +1595,29 @@ def chegvd(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    lwork_ = cusolver.chegvd_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, b, w, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnChegvd(
-            c_handle,
-            call.enum(itype, "itype", cusolver.EigType),
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "complex64", 8 * call.strided(n, n, ldb), written=True),
-            ldb,
-            gpu.device(w, "w", "float32", 4 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnChegvd", status)
+    _chegvd(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info)
+
+
+@_table("cusolverDnZhegvd")
+def _zhegvd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", "strided(n, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        w=gpu.Array("float64", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.zhegvd_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
 
 
 def zhegvd(
@@ -1720,62 +1647,52 @@ def zhegvd(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    lwork_ = cusolver.zhegvd_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w)
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, b, w, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZhegvd(
-            c_handle,
-            call.enum(itype, "itype", cusolver.EigType),
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "complex128", 16 * call.strided(n, n, ldb), written=True),
-            ldb,
-            gpu.device(w, "w", "float64", 8 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZhegvd", status)
+    _zhegvd(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info)
+
+
+@_table("cusolverDnXsyevjSetTolerance")
+def _xsyevj_set_tolerance() -> call.Table:
+    return call.Table(
+        info=call.Handle(cusolver.SyevjInfo, changes=True), tolerance=call.Number("f64")
+    )
 
 
 def xsyevj_set_tolerance(info: cusolver.SyevjInfo, tolerance: float) -> None:
     """`cusolverStatus_t cusolverDnXsyevjSetTolerance(syevjInfo_t info, double tolerance)`"""
-    status = _symbols.cusolverDnXsyevjSetTolerance(
-        call.changing(info, "info", cusolver.SyevjInfo), call.f64(tolerance, "tolerance")
+    _xsyevj_set_tolerance(info, tolerance)
+
+
+@_table("cusolverDnXsyevjSetMaxSweeps")
+def _xsyevj_set_max_sweeps() -> call.Table:
+    return call.Table(
+        info=call.Handle(cusolver.SyevjInfo, changes=True), max_sweeps=call.Number("i32")
     )
-    if status:
-        raise _error("cusolverDnXsyevjSetTolerance", status)
 
 
 def xsyevj_set_max_sweeps(info: cusolver.SyevjInfo, max_sweeps: int) -> None:
     """`cusolverStatus_t cusolverDnXsyevjSetMaxSweeps(syevjInfo_t info, int max_sweeps)`"""
-    status = _symbols.cusolverDnXsyevjSetMaxSweeps(
-        call.changing(info, "info", cusolver.SyevjInfo), call.i32(max_sweeps, "max_sweeps")
+    _xsyevj_set_max_sweeps(info, max_sweeps)
+
+
+@_table("cusolverDnXsyevjSetSortEig")
+def _xsyevj_set_sort_eig() -> call.Table:
+    return call.Table(
+        info=call.Handle(cusolver.SyevjInfo, changes=True), sort_eig=call.Number("i32")
     )
-    if status:
-        raise _error("cusolverDnXsyevjSetMaxSweeps", status)
 
 
 def xsyevj_set_sort_eig(info: cusolver.SyevjInfo, sort_eig: int) -> None:
     """`cusolverStatus_t cusolverDnXsyevjSetSortEig(syevjInfo_t info, int sort_eig)`"""
-    status = _symbols.cusolverDnXsyevjSetSortEig(
-        call.changing(info, "info", cusolver.SyevjInfo), call.i32(sort_eig, "sort_eig")
+    _xsyevj_set_sort_eig(info, sort_eig)
+
+
+@_table("cusolverDnXsyevjGetResidual")
+def _xsyevj_get_residual() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        info=call.Handle(cusolver.SyevjInfo),
+        residual=call.Output("f64"),
     )
-    if status:
-        raise _error("cusolverDnXsyevjSetSortEig", status)
 
 
 def xsyevj_get_residual(handle: cusolver.Handle, info: cusolver.SyevjInfo) -> float:
@@ -1784,15 +1701,16 @@ def xsyevj_get_residual(handle: cusolver.Handle, info: cusolver.SyevjInfo) -> fl
 
     Returns `residual`.
     """
-    c_residual = call.f64_cell()
-    status = _symbols.cusolverDnXsyevjGetResidual(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.handle(info, "info", cusolver.SyevjInfo),
-        c_residual,
+    return _xsyevj_get_residual(handle, info)
+
+
+@_table("cusolverDnXsyevjGetSweeps")
+def _xsyevj_get_sweeps() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        info=call.Handle(cusolver.SyevjInfo),
+        executed_sweeps=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnXsyevjGetResidual", status)
-    return c_residual[0]
 
 
 def xsyevj_get_sweeps(handle: cusolver.Handle, info: cusolver.SyevjInfo) -> int:
@@ -1801,15 +1719,23 @@ def xsyevj_get_sweeps(handle: cusolver.Handle, info: cusolver.SyevjInfo) -> int:
 
     Returns `executed_sweeps`.
     """
-    c_executed_sweeps = call.i32_cell()
-    status = _symbols.cusolverDnXsyevjGetSweeps(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.handle(info, "info", cusolver.SyevjInfo),
-        c_executed_sweeps,
+    return _xsyevj_get_sweeps(handle, info)
+
+
+@_table("cusolverDnSsyevjBatched_bufferSize")
+def _ssyevj_batched_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.SyevjInfo),
+        batch_size=call.Number("i32"),
     )
-    if status:
-        raise _error("cusolverDnXsyevjGetSweeps", status)
-    return c_executed_sweeps[0]
 
 
 def ssyevj_batched_buffer_size(
@@ -1831,22 +1757,23 @@ def ssyevj_batched_buffer_size(
     `w` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSsyevjBatched_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32"),
-        call.i32(lda, "lda"),
-        None if w is None else gpu.device(w, "w", "float32"),
-        c_lwork,
-        call.handle(params, "params", cusolver.SyevjInfo),
-        call.i32(batch_size, "batch_size"),
+    return _ssyevj_batched_buffer_size(handle, jobz, uplo, n, a, lda, w, params, batch_size)
+
+
+@_table("cusolverDnDsyevjBatched_bufferSize")
+def _dsyevj_batched_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.SyevjInfo),
+        batch_size=call.Number("i32"),
     )
-    if status:
-        raise _error("cusolverDnSsyevjBatched_bufferSize", status)
-    return c_lwork[0]
 
 
 def dsyevj_batched_buffer_size(
@@ -1868,22 +1795,23 @@ def dsyevj_batched_buffer_size(
     `w` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDsyevjBatched_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64"),
-        call.i32(lda, "lda"),
-        None if w is None else gpu.device(w, "w", "float64"),
-        c_lwork,
-        call.handle(params, "params", cusolver.SyevjInfo),
-        call.i32(batch_size, "batch_size"),
+    return _dsyevj_batched_buffer_size(handle, jobz, uplo, n, a, lda, w, params, batch_size)
+
+
+@_table("cusolverDnCheevjBatched_bufferSize")
+def _cheevj_batched_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", optional=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.SyevjInfo),
+        batch_size=call.Number("i32"),
     )
-    if status:
-        raise _error("cusolverDnDsyevjBatched_bufferSize", status)
-    return c_lwork[0]
 
 
 def cheevj_batched_buffer_size(
@@ -1905,22 +1833,23 @@ def cheevj_batched_buffer_size(
     `w` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCheevjBatched_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64"),
-        call.i32(lda, "lda"),
-        None if w is None else gpu.device(w, "w", "float32"),
-        c_lwork,
-        call.handle(params, "params", cusolver.SyevjInfo),
-        call.i32(batch_size, "batch_size"),
+    return _cheevj_batched_buffer_size(handle, jobz, uplo, n, a, lda, w, params, batch_size)
+
+
+@_table("cusolverDnZheevjBatched_bufferSize")
+def _zheevj_batched_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", optional=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.SyevjInfo),
+        batch_size=call.Number("i32"),
     )
-    if status:
-        raise _error("cusolverDnCheevjBatched_bufferSize", status)
-    return c_lwork[0]
 
 
 def zheevj_batched_buffer_size(
@@ -1942,22 +1871,28 @@ def zheevj_batched_buffer_size(
     `w` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZheevjBatched_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128"),
-        call.i32(lda, "lda"),
-        None if w is None else gpu.device(w, "w", "float64"),
-        c_lwork,
-        call.handle(params, "params", cusolver.SyevjInfo),
-        call.i32(batch_size, "batch_size"),
-    )
-    if status:
-        raise _error("cusolverDnZheevjBatched_bufferSize", status)
-    return c_lwork[0]
+    return _zheevj_batched_buffer_size(handle, jobz, uplo, n, a, lda, w, params, batch_size)
+
+
+@_table("cusolverDnSsyevjBatched")
+def _ssyevj_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n * batch_size, lda)", written=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float32", "n * batch_size", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.ssyevj_batched_buffer_size, handle, jobz, uplo, n, a, lda, w, params, batch_size)",
+        ),
+        info=gpu.Array("int32", "batch_size", written=True),
+        params=call.Handle(cusolver.SyevjInfo),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
 
 
 def ssyevj_batched(
@@ -1983,36 +1918,28 @@ def ssyevj_batched(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    batch_size = call.i32(batch_size, "batch_size")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.ssyevj_batched_buffer_size(
-        handle, jobz, uplo, n, a, lda, w, params, batch_size
-    )
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, w, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSsyevjBatched(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n * batch_size, lda), written=True),
-            lda,
-            gpu.device(w, "w", "float32", 4 * (n * batch_size), written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            call.handle(params, "params", cusolver.SyevjInfo),
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnSsyevjBatched", status)
+    _ssyevj_batched(handle, jobz, uplo, n, a, lda, w, work, info, params, batch_size)
+
+
+@_table("cusolverDnDsyevjBatched")
+def _dsyevj_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n * batch_size, lda)", written=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float64", "n * batch_size", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.dsyevj_batched_buffer_size, handle, jobz, uplo, n, a, lda, w, params, batch_size)",
+        ),
+        info=gpu.Array("int32", "batch_size", written=True),
+        params=call.Handle(cusolver.SyevjInfo),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
 
 
 def dsyevj_batched(
@@ -2038,36 +1965,28 @@ def dsyevj_batched(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    batch_size = call.i32(batch_size, "batch_size")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.dsyevj_batched_buffer_size(
-        handle, jobz, uplo, n, a, lda, w, params, batch_size
-    )
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, w, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDsyevjBatched(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n * batch_size, lda), written=True),
-            lda,
-            gpu.device(w, "w", "float64", 8 * (n * batch_size), written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            call.handle(params, "params", cusolver.SyevjInfo),
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnDsyevjBatched", status)
+    _dsyevj_batched(handle, jobz, uplo, n, a, lda, w, work, info, params, batch_size)
+
+
+@_table("cusolverDnCheevjBatched")
+def _cheevj_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n * batch_size, lda)", written=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float32", "n * batch_size", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.cheevj_batched_buffer_size, handle, jobz, uplo, n, a, lda, w, params, batch_size)",
+        ),
+        info=gpu.Array("int32", "batch_size", written=True),
+        params=call.Handle(cusolver.SyevjInfo),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
 
 
 def cheevj_batched(
@@ -2094,36 +2013,28 @@ def cheevj_batched(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    batch_size = call.i32(batch_size, "batch_size")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.cheevj_batched_buffer_size(
-        handle, jobz, uplo, n, a, lda, w, params, batch_size
-    )
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, w, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCheevjBatched(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n * batch_size, lda), written=True),
-            lda,
-            gpu.device(w, "w", "float32", 4 * (n * batch_size), written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            call.handle(params, "params", cusolver.SyevjInfo),
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnCheevjBatched", status)
+    _cheevj_batched(handle, jobz, uplo, n, a, lda, w, work, info, params, batch_size)
+
+
+@_table("cusolverDnZheevjBatched")
+def _zheevj_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n * batch_size, lda)", written=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float64", "n * batch_size", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.zheevj_batched_buffer_size, handle, jobz, uplo, n, a, lda, w, params, batch_size)",
+        ),
+        info=gpu.Array("int32", "batch_size", written=True),
+        params=call.Handle(cusolver.SyevjInfo),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
 
 
 def zheevj_batched(
@@ -2151,38 +2062,22 @@ def zheevj_batched(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    batch_size = call.i32(batch_size, "batch_size")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.zheevj_batched_buffer_size(
-        handle, jobz, uplo, n, a, lda, w, params, batch_size
+    _zheevj_batched(handle, jobz, uplo, n, a, lda, w, work, info, params, batch_size)
+
+
+@_table("cusolverDnSsyevj_bufferSize")
+def _ssyevj_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.SyevjInfo),
     )
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, w, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZheevjBatched(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(
-                a, "a", "complex128", 16 * call.strided(n, n * batch_size, lda), written=True
-            ),
-            lda,
-            gpu.device(w, "w", "float64", 8 * (n * batch_size), written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            call.handle(params, "params", cusolver.SyevjInfo),
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnZheevjBatched", status)
 
 
 def ssyevj_buffer_size(
@@ -2203,21 +2098,22 @@ def ssyevj_buffer_size(
     `w` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSsyevj_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32"),
-        call.i32(lda, "lda"),
-        None if w is None else gpu.device(w, "w", "float32"),
-        c_lwork,
-        call.handle(params, "params", cusolver.SyevjInfo),
+    return _ssyevj_buffer_size(handle, jobz, uplo, n, a, lda, w, params)
+
+
+@_table("cusolverDnDsyevj_bufferSize")
+def _dsyevj_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.SyevjInfo),
     )
-    if status:
-        raise _error("cusolverDnSsyevj_bufferSize", status)
-    return c_lwork[0]
 
 
 def dsyevj_buffer_size(
@@ -2238,21 +2134,22 @@ def dsyevj_buffer_size(
     `w` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDsyevj_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64"),
-        call.i32(lda, "lda"),
-        None if w is None else gpu.device(w, "w", "float64"),
-        c_lwork,
-        call.handle(params, "params", cusolver.SyevjInfo),
+    return _dsyevj_buffer_size(handle, jobz, uplo, n, a, lda, w, params)
+
+
+@_table("cusolverDnCheevj_bufferSize")
+def _cheevj_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", optional=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.SyevjInfo),
     )
-    if status:
-        raise _error("cusolverDnDsyevj_bufferSize", status)
-    return c_lwork[0]
 
 
 def cheevj_buffer_size(
@@ -2273,21 +2170,22 @@ def cheevj_buffer_size(
     `w` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCheevj_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64"),
-        call.i32(lda, "lda"),
-        None if w is None else gpu.device(w, "w", "float32"),
-        c_lwork,
-        call.handle(params, "params", cusolver.SyevjInfo),
+    return _cheevj_buffer_size(handle, jobz, uplo, n, a, lda, w, params)
+
+
+@_table("cusolverDnZheevj_bufferSize")
+def _zheevj_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", optional=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.SyevjInfo),
     )
-    if status:
-        raise _error("cusolverDnCheevj_bufferSize", status)
-    return c_lwork[0]
 
 
 def zheevj_buffer_size(
@@ -2308,21 +2206,27 @@ def zheevj_buffer_size(
     `w` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZheevj_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128"),
-        call.i32(lda, "lda"),
-        None if w is None else gpu.device(w, "w", "float64"),
-        c_lwork,
-        call.handle(params, "params", cusolver.SyevjInfo),
-    )
-    if status:
-        raise _error("cusolverDnZheevj_bufferSize", status)
-    return c_lwork[0]
+    return _zheevj_buffer_size(handle, jobz, uplo, n, a, lda, w, params)
+
+
+@_table("cusolverDnSsyevj")
+def _ssyevj() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float32", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.ssyevj_buffer_size, handle, jobz, uplo, n, a, lda, w, params)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+        params=call.Handle(cusolver.SyevjInfo),
+    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
 
 
 def ssyevj(
@@ -2347,32 +2251,27 @@ def ssyevj(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.ssyevj_buffer_size(handle, jobz, uplo, n, a, lda, w, params)
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, w, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSsyevj(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(w, "w", "float32", 4 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-            call.handle(params, "params", cusolver.SyevjInfo),
-        )
-        if status:
-            raise _error("cusolverDnSsyevj", status)
+    _ssyevj(handle, jobz, uplo, n, a, lda, w, work, info, params)
+
+
+@_table("cusolverDnDsyevj")
+def _dsyevj() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float64", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.dsyevj_buffer_size, handle, jobz, uplo, n, a, lda, w, params)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+        params=call.Handle(cusolver.SyevjInfo),
+    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
 
 
 def dsyevj(
@@ -2397,32 +2296,27 @@ def dsyevj(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.dsyevj_buffer_size(handle, jobz, uplo, n, a, lda, w, params)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, w, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDsyevj(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(w, "w", "float64", 8 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-            call.handle(params, "params", cusolver.SyevjInfo),
-        )
-        if status:
-            raise _error("cusolverDnDsyevj", status)
+    _dsyevj(handle, jobz, uplo, n, a, lda, w, work, info, params)
+
+
+@_table("cusolverDnCheevj")
+def _cheevj() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float32", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.cheevj_buffer_size, handle, jobz, uplo, n, a, lda, w, params)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+        params=call.Handle(cusolver.SyevjInfo),
+    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
 
 
 def cheevj(
@@ -2448,32 +2342,27 @@ def cheevj(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.cheevj_buffer_size(handle, jobz, uplo, n, a, lda, w, params)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, w, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCheevj(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(w, "w", "float32", 4 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-            call.handle(params, "params", cusolver.SyevjInfo),
-        )
-        if status:
-            raise _error("cusolverDnCheevj", status)
+    _cheevj(handle, jobz, uplo, n, a, lda, w, work, info, params)
+
+
+@_table("cusolverDnZheevj")
+def _zheevj() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        w=gpu.Array("float64", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.zheevj_buffer_size, handle, jobz, uplo, n, a, lda, w, params)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+        params=call.Handle(cusolver.SyevjInfo),
+    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
 
 
 def zheevj(
@@ -2499,32 +2388,25 @@ def zheevj(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.zheevj_buffer_size(handle, jobz, uplo, n, a, lda, w, params)
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, w, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZheevj(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(w, "w", "float64", 8 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-            call.handle(params, "params", cusolver.SyevjInfo),
-        )
-        if status:
-            raise _error("cusolverDnZheevj", status)
+    _zheevj(handle, jobz, uplo, n, a, lda, w, work, info, params)
+
+
+@_table("cusolverDnSsygvj_bufferSize")
+def _ssygvj_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", optional=True),
+        ldb=call.Number("i32"),
+        w=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.SyevjInfo),
+    )
 
 
 def ssygvj_buffer_size(
@@ -2550,24 +2432,25 @@ def ssygvj_buffer_size(
     `w` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSsygvj_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(itype, "itype", cusolver.EigType),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32"),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "float32"),
-        call.i32(ldb, "ldb"),
-        None if w is None else gpu.device(w, "w", "float32"),
-        c_lwork,
-        call.handle(params, "params", cusolver.SyevjInfo),
+    return _ssygvj_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)
+
+
+@_table("cusolverDnDsygvj_bufferSize")
+def _dsygvj_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", optional=True),
+        ldb=call.Number("i32"),
+        w=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.SyevjInfo),
     )
-    if status:
-        raise _error("cusolverDnSsygvj_bufferSize", status)
-    return c_lwork[0]
 
 
 def dsygvj_buffer_size(
@@ -2593,24 +2476,25 @@ def dsygvj_buffer_size(
     `w` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDsygvj_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(itype, "itype", cusolver.EigType),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64"),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "float64"),
-        call.i32(ldb, "ldb"),
-        None if w is None else gpu.device(w, "w", "float64"),
-        c_lwork,
-        call.handle(params, "params", cusolver.SyevjInfo),
+    return _dsygvj_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)
+
+
+@_table("cusolverDnChegvj_bufferSize")
+def _chegvj_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", optional=True),
+        ldb=call.Number("i32"),
+        w=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.SyevjInfo),
     )
-    if status:
-        raise _error("cusolverDnDsygvj_bufferSize", status)
-    return c_lwork[0]
 
 
 def chegvj_buffer_size(
@@ -2636,24 +2520,25 @@ def chegvj_buffer_size(
     `w` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnChegvj_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(itype, "itype", cusolver.EigType),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64"),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "complex64"),
-        call.i32(ldb, "ldb"),
-        None if w is None else gpu.device(w, "w", "float32"),
-        c_lwork,
-        call.handle(params, "params", cusolver.SyevjInfo),
+    return _chegvj_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)
+
+
+@_table("cusolverDnZhegvj_bufferSize")
+def _zhegvj_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", optional=True),
+        ldb=call.Number("i32"),
+        w=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.SyevjInfo),
     )
-    if status:
-        raise _error("cusolverDnChegvj_bufferSize", status)
-    return c_lwork[0]
 
 
 def zhegvj_buffer_size(
@@ -2679,24 +2564,30 @@ def zhegvj_buffer_size(
     `w` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZhegvj_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(itype, "itype", cusolver.EigType),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128"),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "complex128"),
-        call.i32(ldb, "ldb"),
-        None if w is None else gpu.device(w, "w", "float64"),
-        c_lwork,
-        call.handle(params, "params", cusolver.SyevjInfo),
-    )
-    if status:
-        raise _error("cusolverDnZhegvj_bufferSize", status)
-    return c_lwork[0]
+    return _zhegvj_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)
+
+
+@_table("cusolverDnSsygvj")
+def _ssygvj() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", "strided(n, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        w=gpu.Array("float32", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.ssygvj_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+        params=call.Handle(cusolver.SyevjInfo),
+    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
 
 
 def ssygvj(
@@ -2725,36 +2616,30 @@ def ssygvj(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    lwork_ = cusolver.ssygvj_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, b, w, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSsygvj(
-            c_handle,
-            call.enum(itype, "itype", cusolver.EigType),
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "float32", 4 * call.strided(n, n, ldb), written=True),
-            ldb,
-            gpu.device(w, "w", "float32", 4 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-            call.handle(params, "params", cusolver.SyevjInfo),
-        )
-        if status:
-            raise _error("cusolverDnSsygvj", status)
+    _ssygvj(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info, params)
+
+
+@_table("cusolverDnDsygvj")
+def _dsygvj() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", "strided(n, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        w=gpu.Array("float64", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.dsygvj_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+        params=call.Handle(cusolver.SyevjInfo),
+    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
 
 
 def dsygvj(
@@ -2783,36 +2668,30 @@ def dsygvj(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    lwork_ = cusolver.dsygvj_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, b, w, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDsygvj(
-            c_handle,
-            call.enum(itype, "itype", cusolver.EigType),
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "float64", 8 * call.strided(n, n, ldb), written=True),
-            ldb,
-            gpu.device(w, "w", "float64", 8 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-            call.handle(params, "params", cusolver.SyevjInfo),
-        )
-        if status:
-            raise _error("cusolverDnDsygvj", status)
+    _dsygvj(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info, params)
+
+
+@_table("cusolverDnChegvj")
+def _chegvj() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", "strided(n, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        w=gpu.Array("float32", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.chegvj_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+        params=call.Handle(cusolver.SyevjInfo),
+    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
 
 
 def chegvj(
@@ -2844,36 +2723,30 @@ def chegvj(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    lwork_ = cusolver.chegvj_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, b, w, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnChegvj(
-            c_handle,
-            call.enum(itype, "itype", cusolver.EigType),
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "complex64", 8 * call.strided(n, n, ldb), written=True),
-            ldb,
-            gpu.device(w, "w", "float32", 4 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-            call.handle(params, "params", cusolver.SyevjInfo),
-        )
-        if status:
-            raise _error("cusolverDnChegvj", status)
+    _chegvj(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info, params)
+
+
+@_table("cusolverDnZhegvj")
+def _zhegvj() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        itype=call.Enum(cusolver.EigType),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", "strided(n, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        w=gpu.Array("float64", "n", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.zhegvj_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+        params=call.Handle(cusolver.SyevjInfo),
+    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
 
 
 def zhegvj(
@@ -2905,36 +2778,26 @@ def zhegvj(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldb = call.i32(ldb, "ldb")
-    lwork_ = cusolver.zhegvj_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, b, w, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZhegvj(
-            c_handle,
-            call.enum(itype, "itype", cusolver.EigType),
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "complex128", 16 * call.strided(n, n, ldb), written=True),
-            ldb,
-            gpu.device(w, "w", "float64", 8 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-            call.handle(params, "params", cusolver.SyevjInfo),
-        )
-        if status:
-            raise _error("cusolverDnZhegvj", status)
+    _zhegvj(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info, params)
+
+
+@_table("cusolverDnXsyevd_bufferSize")
+def _xsyevd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        data_type_w=call.Enum(cusolver.DataType),
+        w=gpu.Array("library._DTYPE.get(data_type_w)", optional=True),
+        compute_type=call.Enum(cusolver.DataType),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
+    )
 
 
 def xsyevd_buffer_size(
@@ -2960,28 +2823,41 @@ def xsyevd_buffer_size(
     `w` is device memory.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    data_type_w = call.enum(data_type_w, "data_type_w", cusolver.DataType)
-    c_workspace_in_bytes_on_device = call.u64_cell()
-    c_workspace_in_bytes_on_host = call.u64_cell()
-    status = _symbols.cusolverDnXsyevd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        None if params is None else call.handle(params, "params", cusolver.Params),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i64(n, "n"),
-        data_type_a,
-        None if a is None else gpu.device(a, "a", cusolver._DTYPE.get(data_type_a)),
-        call.i64(lda, "lda"),
-        data_type_w,
-        None if w is None else gpu.device(w, "w", cusolver._DTYPE.get(data_type_w)),
-        call.enum(compute_type, "compute_type", cusolver.DataType),
-        c_workspace_in_bytes_on_device,
-        c_workspace_in_bytes_on_host,
+    return _xsyevd_buffer_size(
+        handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type
     )
-    if status:
-        raise _error("cusolverDnXsyevd_bufferSize", status)
-    return c_workspace_in_bytes_on_device[0], c_workspace_in_bytes_on_host[0]
+
+
+@_table("cusolverDnXsyevd")
+def _xsyevd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(n, n, lda)", written=True),
+        lda=call.Number("i64"),
+        data_type_w=call.Enum(cusolver.DataType),
+        w=gpu.Array("library._DTYPE.get(data_type_w)", "n", written=True),
+        compute_type=call.Enum(cusolver.DataType),
+        buffer_on_device=gpu.SizedArray().aligned("256"),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=call.SizedHostArray(),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires(
+            "workspace_in_bytes_on_device >= answer(library.xsyevd_buffer_size, handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type)[0]",
+            "buffer_on_device is too small",
+        ),
+        call.Requires(
+            "workspace_in_bytes_on_host >= answer(library.xsyevd_buffer_size, handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type)[-1]",
+            "buffer_on_host is too small",
+        ),
+        gpu.OnHandle("handle", "a", "w", "buffer_on_device", "buffer_on_host", "info"),
+    )
 
 
 def xsyevd(
@@ -3014,66 +2890,42 @@ def xsyevd(
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    data_type_w = call.enum(data_type_w, "data_type_w", cusolver.DataType)
-    n = int(n)
-    c_buffer_on_device = gpu.device_sized(buffer_on_device, "buffer_on_device")
-    c_buffer_on_host = call.host_sized(buffer_on_host, "buffer_on_host")
-    call.require(
-        c_buffer_on_device.size
-        >= cusolver.xsyevd_buffer_size(
-            handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type
-        )[0],
-        "buffer_on_device is too small",
+    _xsyevd(
+        handle,
+        params,
+        jobz,
+        uplo,
+        n,
+        data_type_a,
+        a,
+        lda,
+        data_type_w,
+        w,
+        compute_type,
+        buffer_on_device,
+        buffer_on_host,
+        info,
     )
-    call.require(
-        c_buffer_on_host.size
-        >= cusolver.xsyevd_buffer_size(
-            handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type
-        )[-1],
-        "buffer_on_host is too small",
+
+
+@_table("cusolverDnXsyevBatched_bufferSize")
+def _xsyev_batched_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        data_type_w=call.Enum(cusolver.DataType),
+        w=gpu.Array("library._DTYPE.get(data_type_w)", optional=True),
+        compute_type=call.Enum(cusolver.DataType),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
+        batch_size=call.Number("i64"),
     )
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, w, buffer_on_device, buffer_on_host, info),
-        gpu.aligned(
-            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
-        ) as staged_buffer_on_device,
-    ):
-        status = _symbols.cusolverDnXsyevd(
-            c_handle,
-            None if params is None else call.handle(params, "params", cusolver.Params),
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            c_n,
-            data_type_a,
-            gpu.device(
-                a,
-                "a",
-                cusolver._DTYPE.get(data_type_a),
-                call.itemsize(cusolver._DTYPE.get(data_type_a)) * call.strided(n, n, lda),
-                written=True,
-            ),
-            c_lda,
-            data_type_w,
-            gpu.device(
-                w,
-                "w",
-                cusolver._DTYPE.get(data_type_w),
-                call.itemsize(cusolver._DTYPE.get(data_type_w)) * n,
-                written=True,
-            ),
-            call.enum(compute_type, "compute_type", cusolver.DataType),
-            staged_buffer_on_device,
-            call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
-            c_buffer_on_host,
-            call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnXsyevd", status)
 
 
 def xsyev_batched_buffer_size(
@@ -3100,29 +2952,44 @@ def xsyev_batched_buffer_size(
     `w` is device memory.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    data_type_w = call.enum(data_type_w, "data_type_w", cusolver.DataType)
-    c_workspace_in_bytes_on_device = call.u64_cell()
-    c_workspace_in_bytes_on_host = call.u64_cell()
-    status = _symbols.cusolverDnXsyevBatched_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        None if params is None else call.handle(params, "params", cusolver.Params),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i64(n, "n"),
-        data_type_a,
-        None if a is None else gpu.device(a, "a", cusolver._DTYPE.get(data_type_a)),
-        call.i64(lda, "lda"),
-        data_type_w,
-        None if w is None else gpu.device(w, "w", cusolver._DTYPE.get(data_type_w)),
-        call.enum(compute_type, "compute_type", cusolver.DataType),
-        c_workspace_in_bytes_on_device,
-        c_workspace_in_bytes_on_host,
-        call.i64(batch_size, "batch_size"),
+    return _xsyev_batched_buffer_size(
+        handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type, batch_size
     )
-    if status:
-        raise _error("cusolverDnXsyevBatched_bufferSize", status)
-    return c_workspace_in_bytes_on_device[0], c_workspace_in_bytes_on_host[0]
+
+
+@_table("cusolverDnXsyevBatched")
+def _xsyev_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        jobz=call.Enum(cusolver.EigMode),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array(
+            "library._DTYPE.get(data_type_a)", "strided(n, n * batch_size, lda)", written=True
+        ),
+        lda=call.Number("i64"),
+        data_type_w=call.Enum(cusolver.DataType),
+        w=gpu.Array("library._DTYPE.get(data_type_w)", "n * batch_size", written=True),
+        compute_type=call.Enum(cusolver.DataType),
+        buffer_on_device=gpu.SizedArray().aligned("256"),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=call.SizedHostArray(),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "batch_size", written=True),
+        batch_size=call.Number("i64"),
+    ).where(
+        call.Requires(
+            "workspace_in_bytes_on_device >= answer(library.xsyev_batched_buffer_size, handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type, batch_size)[0]",
+            "buffer_on_device is too small",
+        ),
+        call.Requires(
+            "workspace_in_bytes_on_host >= answer(library.xsyev_batched_buffer_size, handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type, batch_size)[-1]",
+            "buffer_on_host is too small",
+        ),
+        gpu.OnHandle("handle", "a", "w", "buffer_on_device", "buffer_on_host", "info"),
+    )
 
 
 def xsyev_batched(
@@ -3156,92 +3023,48 @@ def xsyev_batched(
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_n = call.i64(n, "n")
-    c_batch_size = call.i64(batch_size, "batch_size")
-    c_lda = call.i64(lda, "lda")
-    n = int(n)
-    batch_size = int(batch_size)
-    data_type_w = call.enum(data_type_w, "data_type_w", cusolver.DataType)
-    c_buffer_on_device = gpu.device_sized(buffer_on_device, "buffer_on_device")
-    c_buffer_on_host = call.host_sized(buffer_on_host, "buffer_on_host")
-    call.require(
-        c_buffer_on_device.size
-        >= cusolver.xsyev_batched_buffer_size(
-            handle,
-            params,
-            jobz,
-            uplo,
-            n,
-            data_type_a,
-            a,
-            lda,
-            data_type_w,
-            w,
-            compute_type,
-            batch_size,
-        )[0],
-        "buffer_on_device is too small",
+    _xsyev_batched(
+        handle,
+        params,
+        jobz,
+        uplo,
+        n,
+        data_type_a,
+        a,
+        lda,
+        data_type_w,
+        w,
+        compute_type,
+        buffer_on_device,
+        buffer_on_host,
+        info,
+        batch_size,
     )
-    call.require(
-        c_buffer_on_host.size
-        >= cusolver.xsyev_batched_buffer_size(
-            handle,
-            params,
-            jobz,
-            uplo,
-            n,
-            data_type_a,
-            a,
-            lda,
-            data_type_w,
-            w,
-            compute_type,
-            batch_size,
-        )[-1],
-        "buffer_on_host is too small",
+
+
+@_table("cusolverDnXsyevdx_bufferSize")
+def _xsyevdx_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        vl=gpu.Scalar("library._DTYPE.get(data_type_w)"),
+        vu=gpu.Scalar("library._DTYPE.get(data_type_w)"),
+        il=call.Number("i64"),
+        iu=call.Number("i64"),
+        meig=call.Output("i64"),
+        data_type_w=call.Enum(cusolver.DataType),
+        w=gpu.Array("library._DTYPE.get(data_type_w)", optional=True),
+        compute_type=call.Enum(cusolver.DataType),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
     )
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, w, buffer_on_device, buffer_on_host, info),
-        gpu.aligned(
-            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
-        ) as staged_buffer_on_device,
-    ):
-        status = _symbols.cusolverDnXsyevBatched(
-            c_handle,
-            None if params is None else call.handle(params, "params", cusolver.Params),
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            c_n,
-            data_type_a,
-            gpu.device(
-                a,
-                "a",
-                cusolver._DTYPE.get(data_type_a),
-                call.itemsize(cusolver._DTYPE.get(data_type_a))
-                * call.strided(n, n * batch_size, lda),
-                written=True,
-            ),
-            c_lda,
-            data_type_w,
-            gpu.device(
-                w,
-                "w",
-                cusolver._DTYPE.get(data_type_w),
-                call.itemsize(cusolver._DTYPE.get(data_type_w)) * (n * batch_size),
-                written=True,
-            ),
-            call.enum(compute_type, "compute_type", cusolver.DataType),
-            staged_buffer_on_device,
-            call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
-            c_buffer_on_host,
-            call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            c_batch_size,
-        )
-        if status:
-            raise _error("cusolverDnXsyevBatched", status)
 
 
 def xsyevdx_buffer_size(
@@ -3273,35 +3096,62 @@ def xsyevdx_buffer_size(
     `w` is device memory.
     Returns `meig`, `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    data_type_w = call.enum(data_type_w, "data_type_w", cusolver.DataType)
-    c_meig = call.i64_cell()
-    c_workspace_in_bytes_on_device = call.u64_cell()
-    c_workspace_in_bytes_on_host = call.u64_cell()
-    status = _symbols.cusolverDnXsyevdx_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        None if params is None else call.handle(params, "params", cusolver.Params),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.enum(range, "range", cusolver.EigRange),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i64(n, "n"),
+    return _xsyevdx_buffer_size(
+        handle,
+        params,
+        jobz,
+        range,
+        uplo,
+        n,
         data_type_a,
-        None if a is None else gpu.device(a, "a", cusolver._DTYPE.get(data_type_a)),
-        call.i64(lda, "lda"),
-        gpu.scalar(vl, "vl", cusolver._DTYPE.get(data_type_w)),
-        gpu.scalar(vu, "vu", cusolver._DTYPE.get(data_type_w)),
-        call.i64(il, "il"),
-        call.i64(iu, "iu"),
-        c_meig,
+        a,
+        lda,
+        vl,
+        vu,
+        il,
+        iu,
         data_type_w,
-        None if w is None else gpu.device(w, "w", cusolver._DTYPE.get(data_type_w)),
-        call.enum(compute_type, "compute_type", cusolver.DataType),
-        c_workspace_in_bytes_on_device,
-        c_workspace_in_bytes_on_host,
+        w,
+        compute_type,
     )
-    if status:
-        raise _error("cusolverDnXsyevdx_bufferSize", status)
-    return c_meig[0], c_workspace_in_bytes_on_device[0], c_workspace_in_bytes_on_host[0]
+
+
+@_table("cusolverDnXsyevdx")
+def _xsyevdx() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        jobz=call.Enum(cusolver.EigMode),
+        range=call.Enum(cusolver.EigRange),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(n, n, lda)", written=True),
+        lda=call.Number("i64"),
+        vl=gpu.Scalar("library._DTYPE.get(data_type_w)"),
+        vu=gpu.Scalar("library._DTYPE.get(data_type_w)"),
+        il=call.Number("i64"),
+        iu=call.Number("i64"),
+        meig=call.Output("i64"),
+        data_type_w=call.Enum(cusolver.DataType),
+        w=gpu.Array("library._DTYPE.get(data_type_w)", "n", written=True),
+        compute_type=call.Enum(cusolver.DataType),
+        buffer_on_device=gpu.SizedArray().aligned("256"),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=call.SizedHostArray(),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires(
+            "workspace_in_bytes_on_device >= answer(library.xsyevdx_buffer_size, handle, params, jobz, range, uplo, n, data_type_a, a, lda, vl, vu, il, iu, data_type_w, w, compute_type)[1]",
+            "buffer_on_device is too small",
+        ),
+        call.Requires(
+            "workspace_in_bytes_on_host >= answer(library.xsyevdx_buffer_size, handle, params, jobz, range, uplo, n, data_type_a, a, lda, vl, vu, il, iu, data_type_w, w, compute_type)[-1]",
+            "buffer_on_host is too small",
+        ),
+        gpu.OnHandle("handle", "a", "w", "buffer_on_device", "buffer_on_host", "info"),
+    )
 
 
 def xsyevdx(
@@ -3342,104 +3192,52 @@ def xsyevdx(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `meig`.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    data_type_w = call.enum(data_type_w, "data_type_w", cusolver.DataType)
-    c_meig = call.i64_cell()
-    n = int(n)
-    c_buffer_on_device = gpu.device_sized(buffer_on_device, "buffer_on_device")
-    c_buffer_on_host = call.host_sized(buffer_on_host, "buffer_on_host")
-    call.require(
-        c_buffer_on_device.size
-        >= cusolver.xsyevdx_buffer_size(
-            handle,
-            params,
-            jobz,
-            range,
-            uplo,
-            n,
-            data_type_a,
-            a,
-            lda,
-            vl,
-            vu,
-            il,
-            iu,
-            data_type_w,
-            w,
-            compute_type,
-        )[1],
-        "buffer_on_device is too small",
+    return _xsyevdx(
+        handle,
+        params,
+        jobz,
+        range,
+        uplo,
+        n,
+        data_type_a,
+        a,
+        lda,
+        vl,
+        vu,
+        il,
+        iu,
+        data_type_w,
+        w,
+        compute_type,
+        buffer_on_device,
+        buffer_on_host,
+        info,
     )
-    call.require(
-        c_buffer_on_host.size
-        >= cusolver.xsyevdx_buffer_size(
-            handle,
-            params,
-            jobz,
-            range,
-            uplo,
-            n,
-            data_type_a,
-            a,
-            lda,
-            vl,
-            vu,
-            il,
-            iu,
-            data_type_w,
-            w,
-            compute_type,
-        )[-1],
-        "buffer_on_host is too small",
+
+
+@_table("cusolverDnXgeev_bufferSize")
+def _xgeev_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        jobvl=call.Enum(cusolver.EigMode),
+        jobvr=call.Enum(cusolver.EigMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        data_type_w=call.Enum(cusolver.DataType),
+        w=gpu.Array("library._DTYPE.get(data_type_w)", optional=True),
+        data_type_vl=call.Enum(cusolver.DataType),
+        vl=gpu.Array("library._DTYPE.get(data_type_vl)", optional=True),
+        ldvl=call.Number("i64"),
+        data_type_vr=call.Enum(cusolver.DataType),
+        vr=gpu.Array("library._DTYPE.get(data_type_vr)", optional=True),
+        ldvr=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
     )
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, w, buffer_on_device, buffer_on_host, info),
-        gpu.aligned(
-            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
-        ) as staged_buffer_on_device,
-    ):
-        status = _symbols.cusolverDnXsyevdx(
-            c_handle,
-            None if params is None else call.handle(params, "params", cusolver.Params),
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            call.enum(range, "range", cusolver.EigRange),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            c_n,
-            data_type_a,
-            gpu.device(
-                a,
-                "a",
-                cusolver._DTYPE.get(data_type_a),
-                call.itemsize(cusolver._DTYPE.get(data_type_a)) * call.strided(n, n, lda),
-                written=True,
-            ),
-            c_lda,
-            gpu.scalar(vl, "vl", cusolver._DTYPE.get(data_type_w)),
-            gpu.scalar(vu, "vu", cusolver._DTYPE.get(data_type_w)),
-            call.i64(il, "il"),
-            call.i64(iu, "iu"),
-            c_meig,
-            data_type_w,
-            gpu.device(
-                w,
-                "w",
-                cusolver._DTYPE.get(data_type_w),
-                call.itemsize(cusolver._DTYPE.get(data_type_w)) * n,
-                written=True,
-            ),
-            call.enum(compute_type, "compute_type", cusolver.DataType),
-            staged_buffer_on_device,
-            call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
-            c_buffer_on_host,
-            call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnXsyevdx", status)
-    return c_meig[0]
 
 
 def xgeev_buffer_size(
@@ -3474,36 +3272,79 @@ def xgeev_buffer_size(
     `vr` is device memory.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    data_type_w = call.enum(data_type_w, "data_type_w", cusolver.DataType)
-    data_type_vl = call.enum(data_type_vl, "data_type_vl", cusolver.DataType)
-    data_type_vr = call.enum(data_type_vr, "data_type_vr", cusolver.DataType)
-    c_workspace_in_bytes_on_device = call.u64_cell()
-    c_workspace_in_bytes_on_host = call.u64_cell()
-    status = _symbols.cusolverDnXgeev_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        None if params is None else call.handle(params, "params", cusolver.Params),
-        call.enum(jobvl, "jobvl", cusolver.EigMode),
-        call.enum(jobvr, "jobvr", cusolver.EigMode),
-        call.i64(n, "n"),
+    return _xgeev_buffer_size(
+        handle,
+        params,
+        jobvl,
+        jobvr,
+        n,
         data_type_a,
-        None if a is None else gpu.device(a, "a", cusolver._DTYPE.get(data_type_a)),
-        call.i64(lda, "lda"),
+        a,
+        lda,
         data_type_w,
-        None if w is None else gpu.device(w, "w", cusolver._DTYPE.get(data_type_w)),
+        w,
         data_type_vl,
-        None if vl is None else gpu.device(vl, "vl", cusolver._DTYPE.get(data_type_vl)),
-        call.i64(ldvl, "ldvl"),
+        vl,
+        ldvl,
         data_type_vr,
-        None if vr is None else gpu.device(vr, "vr", cusolver._DTYPE.get(data_type_vr)),
-        call.i64(ldvr, "ldvr"),
-        call.enum(compute_type, "compute_type", cusolver.DataType),
-        c_workspace_in_bytes_on_device,
-        c_workspace_in_bytes_on_host,
+        vr,
+        ldvr,
+        compute_type,
     )
-    if status:
-        raise _error("cusolverDnXgeev_bufferSize", status)
-    return c_workspace_in_bytes_on_device[0], c_workspace_in_bytes_on_host[0]
+
+
+@_table("cusolverDnXgeev")
+def _xgeev() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        jobvl=call.Enum(cusolver.EigMode),
+        jobvr=call.Enum(cusolver.EigMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(n, n, lda)", written=True).staged(
+            "handle", "n", "n", "lda"
+        ),
+        lda=call.Number("i64"),
+        data_type_w=call.Enum(cusolver.DataType),
+        w=gpu.Array(
+            "library._DTYPE.get(data_type_w)",
+            "2 * n if data_type_w in (library.DataType.R_32F, library.DataType.R_64F) else n",
+            written=True,
+        ),
+        data_type_vl=call.Enum(cusolver.DataType),
+        vl=gpu.Array(
+            "library._DTYPE.get(data_type_vl)",
+            "strided(n, n, max(ldvl, n)) if jobvl else 0",
+            written=True,
+            optional=call.IF_EMPTY,
+        ).staged("handle", "n", "n", "ldvl"),
+        ldvl=call.Number("i64"),
+        data_type_vr=call.Enum(cusolver.DataType),
+        vr=gpu.Array(
+            "library._DTYPE.get(data_type_vr)",
+            "strided(n, n, max(ldvr, n)) if jobvr else 0",
+            written=True,
+            optional=call.IF_EMPTY,
+        ).staged("handle", "n", "n", "ldvr"),
+        ldvr=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        buffer_on_device=gpu.SizedArray().aligned("256"),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=call.SizedHostArray(),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires(
+            "workspace_in_bytes_on_device >= answer(library.xgeev_buffer_size, handle, params, jobvl, jobvr, n, data_type_a, a, lda, data_type_w, w, data_type_vl, vl, ldvl, data_type_vr, vr, ldvr, compute_type)[0]",
+            "buffer_on_device is too small",
+        ),
+        call.Requires(
+            "workspace_in_bytes_on_host >= answer(library.xgeev_buffer_size, handle, params, jobvl, jobvr, n, data_type_a, a, lda, data_type_w, w, data_type_vl, vl, ldvl, data_type_vr, vr, ldvr, compute_type)[-1]",
+            "buffer_on_host is too small",
+        ),
+        gpu.OnHandle("handle", "a", "w", "vl", "vr", "buffer_on_device", "buffer_on_host", "info"),
+    )
 
 
 def xgeev(
@@ -3547,181 +3388,25 @@ def xgeev(
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    data_type_w = call.enum(data_type_w, "data_type_w", cusolver.DataType)
-    n = int(n)
-    data_type_vl = call.enum(data_type_vl, "data_type_vl", cusolver.DataType)
-    jobvl = call.enum(jobvl, "jobvl", cusolver.EigMode)
-    c_ldvl = call.i64(ldvl, "ldvl")
-    ldvl = int(ldvl)
-    data_type_vr = call.enum(data_type_vr, "data_type_vr", cusolver.DataType)
-    jobvr = call.enum(jobvr, "jobvr", cusolver.EigMode)
-    c_ldvr = call.i64(ldvr, "ldvr")
-    ldvr = int(ldvr)
-    c_buffer_on_device = gpu.device_sized(buffer_on_device, "buffer_on_device")
-    c_buffer_on_host = call.host_sized(buffer_on_host, "buffer_on_host")
-    if vl is None:
-        call.absent(
-            "vl",
-            not call.itemsize(cusolver._DTYPE.get(data_type_vl))
-            * (call.strided(n, n, max(ldvl, n)) if jobvl else 0),
-        )
-    if vr is None:
-        call.absent(
-            "vr",
-            not call.itemsize(cusolver._DTYPE.get(data_type_vr))
-            * (call.strided(n, n, max(ldvr, n)) if jobvr else 0),
-        )
-    call.require(
-        c_buffer_on_device.size
-        >= cusolver.xgeev_buffer_size(
-            handle,
-            params,
-            jobvl,
-            jobvr,
-            n,
-            data_type_a,
-            a,
-            lda,
-            data_type_w,
-            w,
-            data_type_vl,
-            vl,
-            ldvl,
-            data_type_vr,
-            vr,
-            ldvr,
-            compute_type,
-        )[0],
-        "buffer_on_device is too small",
-    )
-    call.require(
-        c_buffer_on_host.size
-        >= cusolver.xgeev_buffer_size(
-            handle,
-            params,
-            jobvl,
-            jobvr,
-            n,
-            data_type_a,
-            a,
-            lda,
-            data_type_w,
-            w,
-            data_type_vl,
-            vl,
-            ldvl,
-            data_type_vr,
-            vr,
-            ldvr,
-            compute_type,
-        )[-1],
-        "buffer_on_host is too small",
-    )
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    lda = int(lda)
-    c_a = gpu.device(
+    _xgeev(
+        handle,
+        params,
+        jobvl,
+        jobvr,
+        n,
+        data_type_a,
         a,
-        "a",
-        cusolver._DTYPE.get(data_type_a),
-        call.itemsize(cusolver._DTYPE.get(data_type_a)) * call.strided(n, n, lda),
-        written=True,
+        lda,
+        data_type_w,
+        w,
+        data_type_vl,
+        vl,
+        ldvl,
+        data_type_vr,
+        vr,
+        ldvr,
+        compute_type,
+        buffer_on_device,
+        buffer_on_host,
+        info,
     )
-    c_vl = (
-        None
-        if vl is None
-        else gpu.device(
-            vl,
-            "vl",
-            cusolver._DTYPE.get(data_type_vl),
-            call.itemsize(cusolver._DTYPE.get(data_type_vl))
-            * (call.strided(n, n, max(ldvl, n)) if jobvl else 0),
-            written=True,
-        )
-    )
-    c_vr = (
-        None
-        if vr is None
-        else gpu.device(
-            vr,
-            "vr",
-            cusolver._DTYPE.get(data_type_vr),
-            call.itemsize(cusolver._DTYPE.get(data_type_vr))
-            * (call.strided(n, n, max(ldvr, n)) if jobvr else 0),
-            written=True,
-        )
-    )
-    with (
-        gpu.on_handle(handle, a, w, vl, vr, buffer_on_device, buffer_on_host, info),
-        gpu.staged(
-            c_a,
-            call.itemsize(cusolver._DTYPE.get(data_type_a)) * call.strided(n, n, lda),
-            handle,
-            handle,
-            n,
-            n,
-            lda,
-        ) as staged_a,
-        gpu.staged(
-            c_vl,
-            call.itemsize(cusolver._DTYPE.get(data_type_vl))
-            * (call.strided(n, n, max(ldvl, n)) if jobvl else 0),
-            handle,
-            handle,
-            n,
-            n,
-            ldvl,
-        ) as staged_vl,
-        gpu.staged(
-            c_vr,
-            call.itemsize(cusolver._DTYPE.get(data_type_vr))
-            * (call.strided(n, n, max(ldvr, n)) if jobvr else 0),
-            handle,
-            handle,
-            n,
-            n,
-            ldvr,
-        ) as staged_vr,
-        gpu.aligned(
-            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
-        ) as staged_buffer_on_device,
-    ):
-        status = _symbols.cusolverDnXgeev(
-            c_handle,
-            None if params is None else call.handle(params, "params", cusolver.Params),
-            jobvl,
-            jobvr,
-            c_n,
-            data_type_a,
-            staged_a,
-            c_lda,
-            data_type_w,
-            gpu.device(
-                w,
-                "w",
-                cusolver._DTYPE.get(data_type_w),
-                call.itemsize(cusolver._DTYPE.get(data_type_w))
-                * (
-                    2 * n
-                    if data_type_w in (cusolver.DataType.R_32F, cusolver.DataType.R_64F)
-                    else n
-                ),
-                written=True,
-            ),
-            data_type_vl,
-            staged_vl,
-            c_ldvl,
-            data_type_vr,
-            staged_vr,
-            c_ldvr,
-            call.enum(compute_type, "compute_type", cusolver.DataType),
-            staged_buffer_on_device,
-            call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
-            c_buffer_on_host,
-            call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnXgeev", status)

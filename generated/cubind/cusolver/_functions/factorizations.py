@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cusolver
 
 __all__ = [
@@ -93,6 +92,18 @@ __all__ = [
 ]
 
 
+@_table("cusolverDnSpotrf_bufferSize")
+def _spotrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
+    )
+
+
 def spotrf_buffer_size(
     handle: cusolver.Handle,
     uplo: cusolver.FillMode | hints.PlainInt,
@@ -106,18 +117,19 @@ def spotrf_buffer_size(
     `a` is device memory with float32 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSpotrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _spotrf_buffer_size(handle, uplo, n, a, lda)
+
+
+@_table("cusolverDnDpotrf_bufferSize")
+def _dpotrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSpotrf_bufferSize", status)
-    return c_lwork[0]
 
 
 def dpotrf_buffer_size(
@@ -133,18 +145,19 @@ def dpotrf_buffer_size(
     `a` is device memory with float64 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDpotrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _dpotrf_buffer_size(handle, uplo, n, a, lda)
+
+
+@_table("cusolverDnCpotrf_bufferSize")
+def _cpotrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDpotrf_bufferSize", status)
-    return c_lwork[0]
 
 
 def cpotrf_buffer_size(
@@ -160,18 +173,19 @@ def cpotrf_buffer_size(
     `a` is device memory with complex64 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCpotrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _cpotrf_buffer_size(handle, uplo, n, a, lda)
+
+
+@_table("cusolverDnZpotrf_bufferSize")
+def _zpotrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnCpotrf_bufferSize", status)
-    return c_lwork[0]
 
 
 def zpotrf_buffer_size(
@@ -187,18 +201,23 @@ def zpotrf_buffer_size(
     `a` is device memory with complex128 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZpotrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
-    )
-    if status:
-        raise _error("cusolverDnZpotrf_bufferSize", status)
-    return c_lwork[0]
+    return _zpotrf_buffer_size(handle, uplo, n, a, lda)
+
+
+@_table("cusolverDnSpotrf")
+def _spotrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.spotrf_buffer_size, handle, uplo, n, a, lda)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "work", "info"))
 
 
 def spotrf(
@@ -218,29 +237,23 @@ def spotrf(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.spotrf_buffer_size(handle, uplo, n, a, lda)
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSpotrf(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
-            lda,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSpotrf", status)
+    _spotrf(handle, uplo, n, a, lda, work, info)
+
+
+@_table("cusolverDnDpotrf")
+def _dpotrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.dpotrf_buffer_size, handle, uplo, n, a, lda)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "work", "info"))
 
 
 def dpotrf(
@@ -260,29 +273,23 @@ def dpotrf(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.dpotrf_buffer_size(handle, uplo, n, a, lda)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDpotrf(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDpotrf", status)
+    _dpotrf(handle, uplo, n, a, lda, work, info)
+
+
+@_table("cusolverDnCpotrf")
+def _cpotrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.cpotrf_buffer_size, handle, uplo, n, a, lda)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "work", "info"))
 
 
 def cpotrf(
@@ -303,29 +310,23 @@ def cpotrf(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.cpotrf_buffer_size(handle, uplo, n, a, lda)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCpotrf(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCpotrf", status)
+    _cpotrf(handle, uplo, n, a, lda, work, info)
+
+
+@_table("cusolverDnZpotrf")
+def _zpotrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.zpotrf_buffer_size, handle, uplo, n, a, lda)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "work", "info"))
 
 
 def zpotrf(
@@ -347,29 +348,22 @@ def zpotrf(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.zpotrf_buffer_size(handle, uplo, n, a, lda)
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZpotrf(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
-            lda,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZpotrf", status)
+    _zpotrf(handle, uplo, n, a, lda, work, info)
+
+
+@_table("cusolverDnSpotrs")
+def _spotrs() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)"),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "info"))
 
 
 def spotrs(
@@ -390,25 +384,22 @@ def spotrs(
     `b` is device memory with float32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, info):
-        status = _symbols.cusolverDnSpotrs(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            nrhs,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-            lda,
-            gpu.device(b, "b", "float32", 4 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSpotrs", status)
+    _spotrs(handle, uplo, n, nrhs, a, lda, b, ldb, info)
+
+
+@_table("cusolverDnDpotrs")
+def _dpotrs() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)"),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "info"))
 
 
 def dpotrs(
@@ -429,25 +420,22 @@ def dpotrs(
     `b` is device memory with float64 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, info):
-        status = _symbols.cusolverDnDpotrs(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            nrhs,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-            lda,
-            gpu.device(b, "b", "float64", 8 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDpotrs", status)
+    _dpotrs(handle, uplo, n, nrhs, a, lda, b, ldb, info)
+
+
+@_table("cusolverDnCpotrs")
+def _cpotrs() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)"),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "info"))
 
 
 def cpotrs(
@@ -469,25 +457,22 @@ def cpotrs(
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, info):
-        status = _symbols.cusolverDnCpotrs(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-            lda,
-            gpu.device(b, "b", "complex64", 8 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCpotrs", status)
+    _cpotrs(handle, uplo, n, nrhs, a, lda, b, ldb, info)
+
+
+@_table("cusolverDnZpotrs")
+def _zpotrs() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)"),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "info"))
 
 
 def zpotrs(
@@ -510,25 +495,22 @@ def zpotrs(
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, info):
-        status = _symbols.cusolverDnZpotrs(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-            lda,
-            gpu.device(b, "b", "complex128", 16 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZpotrs", status)
+    _zpotrs(handle, uplo, n, nrhs, a, lda, b, ldb, info)
+
+
+@_table("cusolverDnSpotrfBatched")
+def _spotrf_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a_array=gpu.PointerTable(
+            "handle", "batch_size", "float32", "strided(n, n, lda)", written=True
+        ),
+        lda=call.Number("i32"),
+        info_array=gpu.Array("int32", "batch_size", written=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a_array", "info_array"))
 
 
 def spotrf_batched(
@@ -548,30 +530,22 @@ def spotrf_batched(
     `info_array` is device memory with int32 elements, checked for size. The call may write
     to it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a_array, info_array):
-        status = _symbols.cusolverDnSpotrfBatched(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.pointer_table(
-                a_array,
-                "a_array",
-                handle,
-                batch_size,
-                "float32",
-                call.strided(n, n, lda),
-                written=True,
-            ),
-            lda,
-            gpu.device(info_array, "info_array", "int32", 4 * batch_size, written=True),
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnSpotrfBatched", status)
+    _spotrf_batched(handle, uplo, n, a_array, lda, info_array, batch_size)
+
+
+@_table("cusolverDnDpotrfBatched")
+def _dpotrf_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a_array=gpu.PointerTable(
+            "handle", "batch_size", "float64", "strided(n, n, lda)", written=True
+        ),
+        lda=call.Number("i32"),
+        info_array=gpu.Array("int32", "batch_size", written=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a_array", "info_array"))
 
 
 def dpotrf_batched(
@@ -591,30 +565,22 @@ def dpotrf_batched(
     `info_array` is device memory with int32 elements, checked for size. The call may write
     to it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a_array, info_array):
-        status = _symbols.cusolverDnDpotrfBatched(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.pointer_table(
-                a_array,
-                "a_array",
-                handle,
-                batch_size,
-                "float64",
-                call.strided(n, n, lda),
-                written=True,
-            ),
-            lda,
-            gpu.device(info_array, "info_array", "int32", 4 * batch_size, written=True),
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnDpotrfBatched", status)
+    _dpotrf_batched(handle, uplo, n, a_array, lda, info_array, batch_size)
+
+
+@_table("cusolverDnCpotrfBatched")
+def _cpotrf_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a_array=gpu.PointerTable(
+            "handle", "batch_size", "complex64", "strided(n, n, lda)", written=True
+        ),
+        lda=call.Number("i32"),
+        info_array=gpu.Array("int32", "batch_size", written=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a_array", "info_array"))
 
 
 def cpotrf_batched(
@@ -635,30 +601,22 @@ def cpotrf_batched(
     `info_array` is device memory with int32 elements, checked for size. The call may write
     to it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a_array, info_array):
-        status = _symbols.cusolverDnCpotrfBatched(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.pointer_table(
-                a_array,
-                "a_array",
-                handle,
-                batch_size,
-                "complex64",
-                call.strided(n, n, lda),
-                written=True,
-            ),
-            lda,
-            gpu.device(info_array, "info_array", "int32", 4 * batch_size, written=True),
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnCpotrfBatched", status)
+    _cpotrf_batched(handle, uplo, n, a_array, lda, info_array, batch_size)
+
+
+@_table("cusolverDnZpotrfBatched")
+def _zpotrf_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a_array=gpu.PointerTable(
+            "handle", "batch_size", "complex128", "strided(n, n, lda)", written=True
+        ),
+        lda=call.Number("i32"),
+        info_array=gpu.Array("int32", "batch_size", written=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a_array", "info_array"))
 
 
 def zpotrf_batched(
@@ -679,30 +637,25 @@ def zpotrf_batched(
     `info_array` is device memory with int32 elements, checked for size. The call may write
     to it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a_array, info_array):
-        status = _symbols.cusolverDnZpotrfBatched(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.pointer_table(
-                a_array,
-                "a_array",
-                handle,
-                batch_size,
-                "complex128",
-                call.strided(n, n, lda),
-                written=True,
-            ),
-            lda,
-            gpu.device(info_array, "info_array", "int32", 4 * batch_size, written=True),
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnZpotrfBatched", status)
+    _zpotrf_batched(handle, uplo, n, a_array, lda, info_array, batch_size)
+
+
+@_table("cusolverDnSpotrsBatched")
+def _spotrs_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.PointerTable("handle", "batch_size", "float32", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.PointerTable(
+            "handle", "batch_size", "float32", "strided(n, nrhs, ldb)", written=True
+        ),
+        ldb=call.Number("i32"),
+        info=gpu.Array("int32", "1", written=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "b", "info"))
 
 
 def spotrs_batched(
@@ -727,31 +680,25 @@ def spotrs_batched(
     addresses. The call may write to them.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, info):
-        status = _symbols.cusolverDnSpotrsBatched(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            nrhs,
-            gpu.pointer_table(
-                a, "a", handle, batch_size, "float32", call.strided(n, n, lda), written=True
-            ),
-            lda,
-            gpu.pointer_table(
-                b, "b", handle, batch_size, "float32", call.strided(n, nrhs, ldb), written=True
-            ),
-            ldb,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnSpotrsBatched", status)
+    _spotrs_batched(handle, uplo, n, nrhs, a, lda, b, ldb, info, batch_size)
+
+
+@_table("cusolverDnDpotrsBatched")
+def _dpotrs_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.PointerTable("handle", "batch_size", "float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.PointerTable(
+            "handle", "batch_size", "float64", "strided(n, nrhs, ldb)", written=True
+        ),
+        ldb=call.Number("i32"),
+        info=gpu.Array("int32", "1", written=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "b", "info"))
 
 
 def dpotrs_batched(
@@ -776,31 +723,25 @@ def dpotrs_batched(
     addresses. The call may write to them.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, info):
-        status = _symbols.cusolverDnDpotrsBatched(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            nrhs,
-            gpu.pointer_table(
-                a, "a", handle, batch_size, "float64", call.strided(n, n, lda), written=True
-            ),
-            lda,
-            gpu.pointer_table(
-                b, "b", handle, batch_size, "float64", call.strided(n, nrhs, ldb), written=True
-            ),
-            ldb,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnDpotrsBatched", status)
+    _dpotrs_batched(handle, uplo, n, nrhs, a, lda, b, ldb, info, batch_size)
+
+
+@_table("cusolverDnCpotrsBatched")
+def _cpotrs_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.PointerTable("handle", "batch_size", "complex64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.PointerTable(
+            "handle", "batch_size", "complex64", "strided(n, nrhs, ldb)", written=True
+        ),
+        ldb=call.Number("i32"),
+        info=gpu.Array("int32", "1", written=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "b", "info"))
 
 
 def cpotrs_batched(
@@ -825,31 +766,27 @@ def cpotrs_batched(
     addresses. The call may write to them.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, info):
-        status = _symbols.cusolverDnCpotrsBatched(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            nrhs,
-            gpu.pointer_table(
-                a, "a", handle, batch_size, "complex64", call.strided(n, n, lda), written=True
-            ),
-            lda,
-            gpu.pointer_table(
-                b, "b", handle, batch_size, "complex64", call.strided(n, nrhs, ldb), written=True
-            ),
-            ldb,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnCpotrsBatched", status)
+    _cpotrs_batched(handle, uplo, n, nrhs, a, lda, b, ldb, info, batch_size)
+
+
+@_table("cusolverDnZpotrsBatched")
+def _zpotrs_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.PointerTable(
+            "handle", "batch_size", "complex128", "strided(n, n, lda)", written=True
+        ),
+        lda=call.Number("i32"),
+        b=gpu.PointerTable(
+            "handle", "batch_size", "complex128", "strided(n, nrhs, ldb)", written=True
+        ),
+        ldb=call.Number("i32"),
+        info=gpu.Array("int32", "1", written=True),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "b", "info"))
 
 
 def zpotrs_batched(
@@ -874,31 +811,19 @@ def zpotrs_batched(
     addresses. The call may write to them.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    batch_size = call.i32(batch_size, "batch_size")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, info):
-        status = _symbols.cusolverDnZpotrsBatched(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            nrhs,
-            gpu.pointer_table(
-                a, "a", handle, batch_size, "complex128", call.strided(n, n, lda), written=True
-            ),
-            lda,
-            gpu.pointer_table(
-                b, "b", handle, batch_size, "complex128", call.strided(n, nrhs, ldb), written=True
-            ),
-            ldb,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnZpotrsBatched", status)
+    _zpotrs_batched(handle, uplo, n, nrhs, a, lda, b, ldb, info, batch_size)
+
+
+@_table("cusolverDnSpotri_bufferSize")
+def _spotri_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
+    )
 
 
 def spotri_buffer_size(
@@ -914,18 +839,19 @@ def spotri_buffer_size(
     `a` is device memory with float32 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSpotri_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _spotri_buffer_size(handle, uplo, n, a, lda)
+
+
+@_table("cusolverDnDpotri_bufferSize")
+def _dpotri_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSpotri_bufferSize", status)
-    return c_lwork[0]
 
 
 def dpotri_buffer_size(
@@ -941,18 +867,19 @@ def dpotri_buffer_size(
     `a` is device memory with float64 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDpotri_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _dpotri_buffer_size(handle, uplo, n, a, lda)
+
+
+@_table("cusolverDnCpotri_bufferSize")
+def _cpotri_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDpotri_bufferSize", status)
-    return c_lwork[0]
 
 
 def cpotri_buffer_size(
@@ -968,18 +895,19 @@ def cpotri_buffer_size(
     `a` is device memory with complex64 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCpotri_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _cpotri_buffer_size(handle, uplo, n, a, lda)
+
+
+@_table("cusolverDnZpotri_bufferSize")
+def _zpotri_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnCpotri_bufferSize", status)
-    return c_lwork[0]
 
 
 def zpotri_buffer_size(
@@ -995,18 +923,23 @@ def zpotri_buffer_size(
     `a` is device memory with complex128 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZpotri_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
-    )
-    if status:
-        raise _error("cusolverDnZpotri_bufferSize", status)
-    return c_lwork[0]
+    return _zpotri_buffer_size(handle, uplo, n, a, lda)
+
+
+@_table("cusolverDnSpotri")
+def _spotri() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.spotri_buffer_size, handle, uplo, n, a, lda)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "work", "info"))
 
 
 def spotri(
@@ -1026,29 +959,23 @@ def spotri(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.spotri_buffer_size(handle, uplo, n, a, lda)
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSpotri(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
-            lda,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSpotri", status)
+    _spotri(handle, uplo, n, a, lda, work, info)
+
+
+@_table("cusolverDnDpotri")
+def _dpotri() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.dpotri_buffer_size, handle, uplo, n, a, lda)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "work", "info"))
 
 
 def dpotri(
@@ -1068,29 +995,23 @@ def dpotri(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.dpotri_buffer_size(handle, uplo, n, a, lda)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDpotri(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDpotri", status)
+    _dpotri(handle, uplo, n, a, lda, work, info)
+
+
+@_table("cusolverDnCpotri")
+def _cpotri() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.cpotri_buffer_size, handle, uplo, n, a, lda)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "work", "info"))
 
 
 def cpotri(
@@ -1111,29 +1032,23 @@ def cpotri(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.cpotri_buffer_size(handle, uplo, n, a, lda)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCpotri(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCpotri", status)
+    _cpotri(handle, uplo, n, a, lda, work, info)
+
+
+@_table("cusolverDnZpotri")
+def _zpotri() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.zpotri_buffer_size, handle, uplo, n, a, lda)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "work", "info"))
 
 
 def zpotri(
@@ -1154,29 +1069,22 @@ def zpotri(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.zpotri_buffer_size(handle, uplo, n, a, lda)
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZpotri(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
-            lda,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZpotri", status)
+    _zpotri(handle, uplo, n, a, lda, work, info)
+
+
+@_table("cusolverDnXtrtri_bufferSize")
+def _xtrtri_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        diag=call.Enum(cusolver.DiagType),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", written=True, optional=True),
+        lda=call.Number("i64"),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
+    )
 
 
 def xtrtri_buffer_size(
@@ -1195,23 +1103,35 @@ def xtrtri_buffer_size(
     `a` is device memory. The call may write to it.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_workspace_in_bytes_on_device = call.u64_cell()
-    c_workspace_in_bytes_on_host = call.u64_cell()
-    status = _symbols.cusolverDnXtrtri_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.enum(diag, "diag", cusolver.DiagType),
-        call.i64(n, "n"),
-        data_type_a,
-        None if a is None else gpu.device(a, "a", cusolver._DTYPE.get(data_type_a), written=True),
-        call.i64(lda, "lda"),
-        c_workspace_in_bytes_on_device,
-        c_workspace_in_bytes_on_host,
+    return _xtrtri_buffer_size(handle, uplo, diag, n, data_type_a, a, lda)
+
+
+@_table("cusolverDnXtrtri")
+def _xtrtri() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        diag=call.Enum(cusolver.DiagType),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(n, n, lda)", written=True),
+        lda=call.Number("i64"),
+        buffer_on_device=gpu.SizedArray().aligned("256"),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=call.SizedHostArray(),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires(
+            "workspace_in_bytes_on_device >= answer(library.xtrtri_buffer_size, handle, uplo, diag, n, data_type_a, a, lda)[0]",
+            "buffer_on_device is too small",
+        ),
+        call.Requires(
+            "workspace_in_bytes_on_host >= answer(library.xtrtri_buffer_size, handle, uplo, diag, n, data_type_a, a, lda)[-1]",
+            "buffer_on_host is too small",
+        ),
+        gpu.OnHandle("handle", "a", "buffer_on_device", "buffer_on_host", "info"),
     )
-    if status:
-        raise _error("cusolverDnXtrtri_bufferSize", status)
-    return c_workspace_in_bytes_on_device[0], c_workspace_in_bytes_on_host[0]
 
 
 def xtrtri(
@@ -1238,50 +1158,19 @@ def xtrtri(
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_buffer_on_device = gpu.device_sized(buffer_on_device, "buffer_on_device")
-    c_buffer_on_host = call.host_sized(buffer_on_host, "buffer_on_host")
-    call.require(
-        c_buffer_on_device.size
-        >= cusolver.xtrtri_buffer_size(handle, uplo, diag, n, data_type_a, a, lda)[0],
-        "buffer_on_device is too small",
+    _xtrtri(handle, uplo, diag, n, data_type_a, a, lda, buffer_on_device, buffer_on_host, info)
+
+
+@_table("cusolverDnSlauum_bufferSize")
+def _slauum_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    call.require(
-        c_buffer_on_host.size
-        >= cusolver.xtrtri_buffer_size(handle, uplo, diag, n, data_type_a, a, lda)[-1],
-        "buffer_on_host is too small",
-    )
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, buffer_on_device, buffer_on_host, info),
-        gpu.aligned(
-            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
-        ) as staged_buffer_on_device,
-    ):
-        status = _symbols.cusolverDnXtrtri(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            call.enum(diag, "diag", cusolver.DiagType),
-            c_n,
-            data_type_a,
-            gpu.device(
-                a,
-                "a",
-                cusolver._DTYPE.get(data_type_a),
-                call.itemsize(cusolver._DTYPE.get(data_type_a)) * call.strided(n, n, lda),
-                written=True,
-            ),
-            c_lda,
-            staged_buffer_on_device,
-            call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
-            c_buffer_on_host,
-            call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnXtrtri", status)
 
 
 def slauum_buffer_size(
@@ -1297,18 +1186,19 @@ def slauum_buffer_size(
     `a` is device memory with float32 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSlauum_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _slauum_buffer_size(handle, uplo, n, a, lda)
+
+
+@_table("cusolverDnDlauum_bufferSize")
+def _dlauum_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSlauum_bufferSize", status)
-    return c_lwork[0]
 
 
 def dlauum_buffer_size(
@@ -1324,18 +1214,19 @@ def dlauum_buffer_size(
     `a` is device memory with float64 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDlauum_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _dlauum_buffer_size(handle, uplo, n, a, lda)
+
+
+@_table("cusolverDnClauum_bufferSize")
+def _clauum_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDlauum_bufferSize", status)
-    return c_lwork[0]
 
 
 def clauum_buffer_size(
@@ -1351,18 +1242,19 @@ def clauum_buffer_size(
     `a` is device memory with complex64 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnClauum_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _clauum_buffer_size(handle, uplo, n, a, lda)
+
+
+@_table("cusolverDnZlauum_bufferSize")
+def _zlauum_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnClauum_bufferSize", status)
-    return c_lwork[0]
 
 
 def zlauum_buffer_size(
@@ -1378,18 +1270,23 @@ def zlauum_buffer_size(
     `a` is device memory with complex128 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZlauum_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
-    )
-    if status:
-        raise _error("cusolverDnZlauum_bufferSize", status)
-    return c_lwork[0]
+    return _zlauum_buffer_size(handle, uplo, n, a, lda)
+
+
+@_table("cusolverDnSlauum")
+def _slauum() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.slauum_buffer_size, handle, uplo, n, a, lda)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "work", "info"))
 
 
 def slauum(
@@ -1409,29 +1306,23 @@ def slauum(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.slauum_buffer_size(handle, uplo, n, a, lda)
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSlauum(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
-            lda,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSlauum", status)
+    _slauum(handle, uplo, n, a, lda, work, info)
+
+
+@_table("cusolverDnDlauum")
+def _dlauum() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.dlauum_buffer_size, handle, uplo, n, a, lda)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "work", "info"))
 
 
 def dlauum(
@@ -1451,29 +1342,23 @@ def dlauum(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.dlauum_buffer_size(handle, uplo, n, a, lda)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDlauum(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDlauum", status)
+    _dlauum(handle, uplo, n, a, lda, work, info)
+
+
+@_table("cusolverDnClauum")
+def _clauum() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.clauum_buffer_size, handle, uplo, n, a, lda)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "work", "info"))
 
 
 def clauum(
@@ -1494,29 +1379,23 @@ def clauum(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.clauum_buffer_size(handle, uplo, n, a, lda)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnClauum(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnClauum", status)
+    _clauum(handle, uplo, n, a, lda, work, info)
+
+
+@_table("cusolverDnZlauum")
+def _zlauum() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.zlauum_buffer_size, handle, uplo, n, a, lda)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "work", "info"))
 
 
 def zlauum(
@@ -1537,29 +1416,19 @@ def zlauum(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.zlauum_buffer_size(handle, uplo, n, a, lda)
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZlauum(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
-            lda,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZlauum", status)
+    _zlauum(handle, uplo, n, a, lda, work, info)
+
+
+@_table("cusolverDnSgetrf_bufferSize")
+def _sgetrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
+    )
 
 
 def sgetrf_buffer_size(
@@ -1571,18 +1440,19 @@ def sgetrf_buffer_size(
     `a` is device memory with float32 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSgetrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _sgetrf_buffer_size(handle, m, n, a, lda)
+
+
+@_table("cusolverDnDgetrf_bufferSize")
+def _dgetrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSgetrf_bufferSize", status)
-    return c_lwork[0]
 
 
 def dgetrf_buffer_size(
@@ -1594,18 +1464,19 @@ def dgetrf_buffer_size(
     `a` is device memory with float64 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDgetrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _dgetrf_buffer_size(handle, m, n, a, lda)
+
+
+@_table("cusolverDnCgetrf_bufferSize")
+def _cgetrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDgetrf_bufferSize", status)
-    return c_lwork[0]
 
 
 def cgetrf_buffer_size(
@@ -1617,18 +1488,19 @@ def cgetrf_buffer_size(
     `a` is device memory with complex64 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCgetrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _cgetrf_buffer_size(handle, m, n, a, lda)
+
+
+@_table("cusolverDnZgetrf_bufferSize")
+def _zgetrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnCgetrf_bufferSize", status)
-    return c_lwork[0]
 
 
 def zgetrf_buffer_size(
@@ -1640,18 +1512,29 @@ def zgetrf_buffer_size(
     `a` is device memory with complex128 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZgetrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _zgetrf_buffer_size(handle, m, n, a, lda)
+
+
+@_table("cusolverDnSgetrf")
+def _sgetrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        work=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="4 * answer(library.sgetrf_buffer_size, handle, m, n, a, lda)",
+        ).aligned("256"),
+        ipiv=gpu.Array("int32", "min(m, n)", written=True, optional=True),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires("m >= 0", "m must not be negative"),
+        call.Requires("n >= 0", "n must not be negative"),
+        gpu.OnHandle("handle", "a", "work", "ipiv", "info"),
     )
-    if status:
-        raise _error("cusolverDnZgetrf_bufferSize", status)
-    return c_lwork[0]
 
 
 def sgetrf(
@@ -1675,36 +1558,29 @@ def sgetrf(
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    work_bytes = 4 * cusolver.sgetrf_buffer_size(handle, m, n, a, lda)
-    call.require(m >= 0, "m must not be negative")
-    call.require(n >= 0, "n must not be negative")
-    if work is None:
-        call.absent("work", not work_bytes)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, work_bytes, written=True)
-    with (
-        gpu.on_handle(handle, a, work, ipiv, info),
-        gpu.aligned(c_work, work_bytes, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSgetrf(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True),
-            lda,
-            staged_work,
-            (
-                None
-                if ipiv is None
-                else gpu.device(ipiv, "ipiv", "int32", 4 * min(m, n), written=True)
-            ),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSgetrf", status)
+    _sgetrf(handle, m, n, a, lda, work, ipiv, info)
+
+
+@_table("cusolverDnDgetrf")
+def _dgetrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        work=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="8 * answer(library.dgetrf_buffer_size, handle, m, n, a, lda)",
+        ).aligned("256"),
+        ipiv=gpu.Array("int32", "min(m, n)", written=True, optional=True),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires("m >= 0", "m must not be negative"),
+        call.Requires("n >= 0", "n must not be negative"),
+        gpu.OnHandle("handle", "a", "work", "ipiv", "info"),
+    )
 
 
 def dgetrf(
@@ -1728,36 +1604,29 @@ def dgetrf(
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    work_bytes = 8 * cusolver.dgetrf_buffer_size(handle, m, n, a, lda)
-    call.require(m >= 0, "m must not be negative")
-    call.require(n >= 0, "n must not be negative")
-    if work is None:
-        call.absent("work", not work_bytes)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, work_bytes, written=True)
-    with (
-        gpu.on_handle(handle, a, work, ipiv, info),
-        gpu.aligned(c_work, work_bytes, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDgetrf(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            staged_work,
-            (
-                None
-                if ipiv is None
-                else gpu.device(ipiv, "ipiv", "int32", 4 * min(m, n), written=True)
-            ),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDgetrf", status)
+    _dgetrf(handle, m, n, a, lda, work, ipiv, info)
+
+
+@_table("cusolverDnCgetrf")
+def _cgetrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        work=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="8 * answer(library.cgetrf_buffer_size, handle, m, n, a, lda)",
+        ).aligned("256"),
+        ipiv=gpu.Array("int32", "min(m, n)", written=True, optional=True),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires("m >= 0", "m must not be negative"),
+        call.Requires("n >= 0", "n must not be negative"),
+        gpu.OnHandle("handle", "a", "work", "ipiv", "info"),
+    )
 
 
 def cgetrf(
@@ -1782,36 +1651,29 @@ def cgetrf(
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    work_bytes = 8 * cusolver.cgetrf_buffer_size(handle, m, n, a, lda)
-    call.require(m >= 0, "m must not be negative")
-    call.require(n >= 0, "n must not be negative")
-    if work is None:
-        call.absent("work", not work_bytes)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, work_bytes, written=True)
-    with (
-        gpu.on_handle(handle, a, work, ipiv, info),
-        gpu.aligned(c_work, work_bytes, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCgetrf(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            staged_work,
-            (
-                None
-                if ipiv is None
-                else gpu.device(ipiv, "ipiv", "int32", 4 * min(m, n), written=True)
-            ),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCgetrf", status)
+    _cgetrf(handle, m, n, a, lda, work, ipiv, info)
+
+
+@_table("cusolverDnZgetrf")
+def _zgetrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        work=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="16 * answer(library.zgetrf_buffer_size, handle, m, n, a, lda)",
+        ).aligned("256"),
+        ipiv=gpu.Array("int32", "min(m, n)", written=True, optional=True),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires("m >= 0", "m must not be negative"),
+        call.Requires("n >= 0", "n must not be negative"),
+        gpu.OnHandle("handle", "a", "work", "ipiv", "info"),
+    )
 
 
 def zgetrf(
@@ -1836,36 +1698,21 @@ def zgetrf(
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    work_bytes = 16 * cusolver.zgetrf_buffer_size(handle, m, n, a, lda)
-    call.require(m >= 0, "m must not be negative")
-    call.require(n >= 0, "n must not be negative")
-    if work is None:
-        call.absent("work", not work_bytes)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, work_bytes, written=True)
-    with (
-        gpu.on_handle(handle, a, work, ipiv, info),
-        gpu.aligned(c_work, work_bytes, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZgetrf(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True),
-            lda,
-            staged_work,
-            (
-                None
-                if ipiv is None
-                else gpu.device(ipiv, "ipiv", "int32", 4 * min(m, n), written=True)
-            ),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZgetrf", status)
+    _zgetrf(handle, m, n, a, lda, work, ipiv, info)
+
+
+@_table("cusolverDnSlaswp")
+def _slaswp() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(k2, n, lda)", written=True),
+        lda=call.Number("i32"),
+        k1=call.Number("i32"),
+        k2=call.Number("i32"),
+        ipiv=gpu.Array("int32", "k1 + (k2 - k1) * abs(incx)"),
+        incx=call.Number("i32"),
+    ).where(call.Requires("k1 > 0", "k1 must be positive"), gpu.OnHandle("handle", "a", "ipiv"))
 
 
 def slaswp(
@@ -1885,26 +1732,21 @@ def slaswp(
     `k1` must be positive.
     `ipiv` is device memory with int32 elements, checked for size.
     """
-    k2 = call.i32(k2, "k2")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    k1 = call.i32(k1, "k1")
-    incx = call.i32(incx, "incx")
-    call.require(k1 > 0, "k1 must be positive")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv):
-        status = _symbols.cusolverDnSlaswp(
-            c_handle,
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(k2, n, lda), written=True),
-            lda,
-            k1,
-            k2,
-            gpu.device(ipiv, "ipiv", "int32", 4 * (k1 + (k2 - k1) * abs(incx))),
-            incx,
-        )
-        if status:
-            raise _error("cusolverDnSlaswp", status)
+    _slaswp(handle, n, a, lda, k1, k2, ipiv, incx)
+
+
+@_table("cusolverDnDlaswp")
+def _dlaswp() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(k2, n, lda)", written=True),
+        lda=call.Number("i32"),
+        k1=call.Number("i32"),
+        k2=call.Number("i32"),
+        ipiv=gpu.Array("int32", "k1 + (k2 - k1) * abs(incx)"),
+        incx=call.Number("i32"),
+    ).where(call.Requires("k1 > 0", "k1 must be positive"), gpu.OnHandle("handle", "a", "ipiv"))
 
 
 def dlaswp(
@@ -1924,26 +1766,21 @@ def dlaswp(
     `k1` must be positive.
     `ipiv` is device memory with int32 elements, checked for size.
     """
-    k2 = call.i32(k2, "k2")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    k1 = call.i32(k1, "k1")
-    incx = call.i32(incx, "incx")
-    call.require(k1 > 0, "k1 must be positive")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv):
-        status = _symbols.cusolverDnDlaswp(
-            c_handle,
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(k2, n, lda), written=True),
-            lda,
-            k1,
-            k2,
-            gpu.device(ipiv, "ipiv", "int32", 4 * (k1 + (k2 - k1) * abs(incx))),
-            incx,
-        )
-        if status:
-            raise _error("cusolverDnDlaswp", status)
+    _dlaswp(handle, n, a, lda, k1, k2, ipiv, incx)
+
+
+@_table("cusolverDnClaswp")
+def _claswp() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(k2, n, lda)", written=True),
+        lda=call.Number("i32"),
+        k1=call.Number("i32"),
+        k2=call.Number("i32"),
+        ipiv=gpu.Array("int32", "k1 + (k2 - k1) * abs(incx)"),
+        incx=call.Number("i32"),
+    ).where(call.Requires("k1 > 0", "k1 must be positive"), gpu.OnHandle("handle", "a", "ipiv"))
 
 
 def claswp(
@@ -1964,26 +1801,21 @@ def claswp(
     `k1` must be positive.
     `ipiv` is device memory with int32 elements, checked for size.
     """
-    k2 = call.i32(k2, "k2")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    k1 = call.i32(k1, "k1")
-    incx = call.i32(incx, "incx")
-    call.require(k1 > 0, "k1 must be positive")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv):
-        status = _symbols.cusolverDnClaswp(
-            c_handle,
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(k2, n, lda), written=True),
-            lda,
-            k1,
-            k2,
-            gpu.device(ipiv, "ipiv", "int32", 4 * (k1 + (k2 - k1) * abs(incx))),
-            incx,
-        )
-        if status:
-            raise _error("cusolverDnClaswp", status)
+    _claswp(handle, n, a, lda, k1, k2, ipiv, incx)
+
+
+@_table("cusolverDnZlaswp")
+def _zlaswp() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(k2, n, lda)", written=True),
+        lda=call.Number("i32"),
+        k1=call.Number("i32"),
+        k2=call.Number("i32"),
+        ipiv=gpu.Array("int32", "k1 + (k2 - k1) * abs(incx)"),
+        incx=call.Number("i32"),
+    ).where(call.Requires("k1 > 0", "k1 must be positive"), gpu.OnHandle("handle", "a", "ipiv"))
 
 
 def zlaswp(
@@ -2004,26 +1836,23 @@ def zlaswp(
     `k1` must be positive.
     `ipiv` is device memory with int32 elements, checked for size.
     """
-    k2 = call.i32(k2, "k2")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    k1 = call.i32(k1, "k1")
-    incx = call.i32(incx, "incx")
-    call.require(k1 > 0, "k1 must be positive")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv):
-        status = _symbols.cusolverDnZlaswp(
-            c_handle,
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(k2, n, lda), written=True),
-            lda,
-            k1,
-            k2,
-            gpu.device(ipiv, "ipiv", "int32", 4 * (k1 + (k2 - k1) * abs(incx))),
-            incx,
-        )
-        if status:
-            raise _error("cusolverDnZlaswp", status)
+    _zlaswp(handle, n, a, lda, k1, k2, ipiv, incx)
+
+
+@_table("cusolverDnSgetrs")
+def _sgetrs() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        trans=call.Enum(cusolver.Operation),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)"),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", optional=True),
+        b=gpu.Array("float32", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "info"))
 
 
 def sgetrs(
@@ -2047,26 +1876,23 @@ def sgetrs(
     `b` is device memory with float32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, info):
-        status = _symbols.cusolverDnSgetrs(
-            c_handle,
-            call.enum(trans, "trans", cusolver.Operation),
-            n,
-            nrhs,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda)),
-            lda,
-            None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", 4 * n),
-            gpu.device(b, "b", "float32", 4 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSgetrs", status)
+    _sgetrs(handle, trans, n, nrhs, a, lda, ipiv, b, ldb, info)
+
+
+@_table("cusolverDnDgetrs")
+def _dgetrs() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        trans=call.Enum(cusolver.Operation),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)"),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", optional=True),
+        b=gpu.Array("float64", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "info"))
 
 
 def dgetrs(
@@ -2090,26 +1916,23 @@ def dgetrs(
     `b` is device memory with float64 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, info):
-        status = _symbols.cusolverDnDgetrs(
-            c_handle,
-            call.enum(trans, "trans", cusolver.Operation),
-            n,
-            nrhs,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda)),
-            lda,
-            None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", 4 * n),
-            gpu.device(b, "b", "float64", 8 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDgetrs", status)
+    _dgetrs(handle, trans, n, nrhs, a, lda, ipiv, b, ldb, info)
+
+
+@_table("cusolverDnCgetrs")
+def _cgetrs() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        trans=call.Enum(cusolver.Operation),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)"),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", optional=True),
+        b=gpu.Array("complex64", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "info"))
 
 
 def cgetrs(
@@ -2134,26 +1957,23 @@ def cgetrs(
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, info):
-        status = _symbols.cusolverDnCgetrs(
-            c_handle,
-            call.enum(trans, "trans", cusolver.Operation),
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda)),
-            lda,
-            None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", 4 * n),
-            gpu.device(b, "b", "complex64", 8 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCgetrs", status)
+    _cgetrs(handle, trans, n, nrhs, a, lda, ipiv, b, ldb, info)
+
+
+@_table("cusolverDnZgetrs")
+def _zgetrs() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        trans=call.Enum(cusolver.Operation),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)"),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", optional=True),
+        b=gpu.Array("complex128", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "info"))
 
 
 def zgetrs(
@@ -2178,26 +1998,18 @@ def zgetrs(
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, info):
-        status = _symbols.cusolverDnZgetrs(
-            c_handle,
-            call.enum(trans, "trans", cusolver.Operation),
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda)),
-            lda,
-            None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", 4 * n),
-            gpu.device(b, "b", "complex128", 16 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZgetrs", status)
+    _zgetrs(handle, trans, n, nrhs, a, lda, ipiv, b, ldb, info)
+
+
+@_table("cusolverDnSsytrf_bufferSize")
+def _ssytrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
+    )
 
 
 def ssytrf_buffer_size(handle: cusolver.Handle, n: int, a: gpu.DeviceArray | None, lda: int) -> int:
@@ -2207,17 +2019,18 @@ def ssytrf_buffer_size(handle: cusolver.Handle, n: int, a: gpu.DeviceArray | Non
     `a` is device memory with float32 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSsytrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _ssytrf_buffer_size(handle, n, a, lda)
+
+
+@_table("cusolverDnDsytrf_bufferSize")
+def _dsytrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSsytrf_bufferSize", status)
-    return c_lwork[0]
 
 
 def dsytrf_buffer_size(handle: cusolver.Handle, n: int, a: gpu.DeviceArray | None, lda: int) -> int:
@@ -2227,17 +2040,18 @@ def dsytrf_buffer_size(handle: cusolver.Handle, n: int, a: gpu.DeviceArray | Non
     `a` is device memory with float64 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDsytrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _dsytrf_buffer_size(handle, n, a, lda)
+
+
+@_table("cusolverDnCsytrf_bufferSize")
+def _csytrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDsytrf_bufferSize", status)
-    return c_lwork[0]
 
 
 def csytrf_buffer_size(handle: cusolver.Handle, n: int, a: gpu.DeviceArray | None, lda: int) -> int:
@@ -2247,17 +2061,18 @@ def csytrf_buffer_size(handle: cusolver.Handle, n: int, a: gpu.DeviceArray | Non
     `a` is device memory with complex64 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCsytrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _csytrf_buffer_size(handle, n, a, lda)
+
+
+@_table("cusolverDnZsytrf_bufferSize")
+def _zsytrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnCsytrf_bufferSize", status)
-    return c_lwork[0]
 
 
 def zsytrf_buffer_size(handle: cusolver.Handle, n: int, a: gpu.DeviceArray | None, lda: int) -> int:
@@ -2267,17 +2082,22 @@ def zsytrf_buffer_size(handle: cusolver.Handle, n: int, a: gpu.DeviceArray | Non
     `a` is device memory with complex128 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZsytrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
-    )
-    if status:
-        raise _error("cusolverDnZsytrf_bufferSize", status)
-    return c_lwork[0]
+    return _zsytrf_buffer_size(handle, n, a, lda)
+
+
+@_table("cusolverDnSsytrf")
+def _ssytrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True, optional=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number("i32", value="answer(library.ssytrf_buffer_size, handle, n, a, lda)"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "work", "info"))
 
 
 def ssytrf(
@@ -2299,30 +2119,22 @@ def ssytrf(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.ssytrf_buffer_size(handle, n, a, lda)
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, ipiv, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSsytrf(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
-            lda,
-            None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSsytrf", status)
+    _ssytrf(handle, uplo, n, a, lda, ipiv, work, info)
+
+
+@_table("cusolverDnDsytrf")
+def _dsytrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True, optional=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number("i32", value="answer(library.dsytrf_buffer_size, handle, n, a, lda)"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "work", "info"))
 
 
 def dsytrf(
@@ -2344,30 +2156,22 @@ def dsytrf(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.dsytrf_buffer_size(handle, n, a, lda)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, ipiv, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDsytrf(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDsytrf", status)
+    _dsytrf(handle, uplo, n, a, lda, ipiv, work, info)
+
+
+@_table("cusolverDnCsytrf")
+def _csytrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True, optional=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number("i32", value="answer(library.csytrf_buffer_size, handle, n, a, lda)"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "work", "info"))
 
 
 def csytrf(
@@ -2390,30 +2194,22 @@ def csytrf(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.csytrf_buffer_size(handle, n, a, lda)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, ipiv, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCsytrf(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCsytrf", status)
+    _csytrf(handle, uplo, n, a, lda, ipiv, work, info)
+
+
+@_table("cusolverDnZsytrf")
+def _zsytrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True, optional=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number("i32", value="answer(library.zsytrf_buffer_size, handle, n, a, lda)"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "work", "info"))
 
 
 def zsytrf(
@@ -2437,30 +2233,26 @@ def zsytrf(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.zsytrf_buffer_size(handle, n, a, lda)
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, ipiv, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZsytrf(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
-            lda,
-            None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZsytrf", status)
+    _zsytrf(handle, uplo, n, a, lda, ipiv, work, info)
+
+
+@_table("cusolverDnXsytrs_bufferSize")
+def _xsytrs_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        nrhs=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        ipiv=gpu.Array("int64", optional=True),
+        data_type_b=call.Enum(cusolver.DataType),
+        b=gpu.Array("library._DTYPE.get(data_type_b)", written=True, optional=True),
+        ldb=call.Number("i64"),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
+    )
 
 
 def xsytrs_buffer_size(
@@ -2486,28 +2278,41 @@ def xsytrs_buffer_size(
     `b` is device memory. The call may write to it.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    data_type_b = call.enum(data_type_b, "data_type_b", cusolver.DataType)
-    c_workspace_in_bytes_on_device = call.u64_cell()
-    c_workspace_in_bytes_on_host = call.u64_cell()
-    status = _symbols.cusolverDnXsytrs_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i64(n, "n"),
-        call.i64(nrhs, "nrhs"),
-        data_type_a,
-        None if a is None else gpu.device(a, "a", cusolver._DTYPE.get(data_type_a)),
-        call.i64(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int64"),
-        data_type_b,
-        None if b is None else gpu.device(b, "b", cusolver._DTYPE.get(data_type_b), written=True),
-        call.i64(ldb, "ldb"),
-        c_workspace_in_bytes_on_device,
-        c_workspace_in_bytes_on_host,
+    return _xsytrs_buffer_size(
+        handle, uplo, n, nrhs, data_type_a, a, lda, ipiv, data_type_b, b, ldb
     )
-    if status:
-        raise _error("cusolverDnXsytrs_bufferSize", status)
-    return c_workspace_in_bytes_on_device[0], c_workspace_in_bytes_on_host[0]
+
+
+@_table("cusolverDnXsytrs")
+def _xsytrs() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        nrhs=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(n, n, lda)"),
+        lda=call.Number("i64"),
+        ipiv=gpu.Array("int64", "n", optional=True),
+        data_type_b=call.Enum(cusolver.DataType),
+        b=gpu.Array("library._DTYPE.get(data_type_b)", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i64"),
+        buffer_on_device=gpu.SizedArray().aligned("256"),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=call.SizedHostArray(),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires(
+            "workspace_in_bytes_on_device >= answer(library.xsytrs_buffer_size, handle, uplo, n, nrhs, data_type_a, a, lda, ipiv, data_type_b, b, ldb)[0]",
+            "buffer_on_device is too small",
+        ),
+        call.Requires(
+            "workspace_in_bytes_on_host >= answer(library.xsytrs_buffer_size, handle, uplo, n, nrhs, data_type_a, a, lda, ipiv, data_type_b, b, ldb)[-1]",
+            "buffer_on_host is too small",
+        ),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "buffer_on_device", "buffer_on_host", "info"),
+    )
 
 
 def xsytrs(
@@ -2541,67 +2346,35 @@ def xsytrs(
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    n = int(n)
-    data_type_b = call.enum(data_type_b, "data_type_b", cusolver.DataType)
-    c_nrhs = call.i64(nrhs, "nrhs")
-    c_ldb = call.i64(ldb, "ldb")
-    c_buffer_on_device = gpu.device_sized(buffer_on_device, "buffer_on_device")
-    c_buffer_on_host = call.host_sized(buffer_on_host, "buffer_on_host")
-    call.require(
-        c_buffer_on_device.size
-        >= cusolver.xsytrs_buffer_size(
-            handle, uplo, n, nrhs, data_type_a, a, lda, ipiv, data_type_b, b, ldb
-        )[0],
-        "buffer_on_device is too small",
+    _xsytrs(
+        handle,
+        uplo,
+        n,
+        nrhs,
+        data_type_a,
+        a,
+        lda,
+        ipiv,
+        data_type_b,
+        b,
+        ldb,
+        buffer_on_device,
+        buffer_on_host,
+        info,
     )
-    call.require(
-        c_buffer_on_host.size
-        >= cusolver.xsytrs_buffer_size(
-            handle, uplo, n, nrhs, data_type_a, a, lda, ipiv, data_type_b, b, ldb
-        )[-1],
-        "buffer_on_host is too small",
+
+
+@_table("cusolverDnSsytri_bufferSize")
+def _ssytri_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", optional=True),
+        lwork=call.Output("i32"),
     )
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, buffer_on_device, buffer_on_host, info),
-        gpu.aligned(
-            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
-        ) as staged_buffer_on_device,
-    ):
-        status = _symbols.cusolverDnXsytrs(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            c_n,
-            c_nrhs,
-            data_type_a,
-            gpu.device(
-                a,
-                "a",
-                cusolver._DTYPE.get(data_type_a),
-                call.itemsize(cusolver._DTYPE.get(data_type_a)) * call.strided(n, n, lda),
-            ),
-            c_lda,
-            None if ipiv is None else gpu.device(ipiv, "ipiv", "int64", 8 * n),
-            data_type_b,
-            gpu.device(
-                b,
-                "b",
-                cusolver._DTYPE.get(data_type_b),
-                call.itemsize(cusolver._DTYPE.get(data_type_b)) * call.strided(n, nrhs, ldb),
-                written=True,
-            ),
-            c_ldb,
-            staged_buffer_on_device,
-            call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
-            c_buffer_on_host,
-            call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnXsytrs", status)
 
 
 def ssytri_buffer_size(
@@ -2619,19 +2392,20 @@ def ssytri_buffer_size(
     `ipiv` is device memory with int32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSsytri_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32"),
-        c_lwork,
+    return _ssytri_buffer_size(handle, uplo, n, a, lda, ipiv)
+
+
+@_table("cusolverDnDsytri_bufferSize")
+def _dsytri_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSsytri_bufferSize", status)
-    return c_lwork[0]
 
 
 def dsytri_buffer_size(
@@ -2649,19 +2423,20 @@ def dsytri_buffer_size(
     `ipiv` is device memory with int32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDsytri_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32"),
-        c_lwork,
+    return _dsytri_buffer_size(handle, uplo, n, a, lda, ipiv)
+
+
+@_table("cusolverDnCsytri_bufferSize")
+def _csytri_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDsytri_bufferSize", status)
-    return c_lwork[0]
 
 
 def csytri_buffer_size(
@@ -2679,19 +2454,20 @@ def csytri_buffer_size(
     `ipiv` is device memory with int32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCsytri_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32"),
-        c_lwork,
+    return _csytri_buffer_size(handle, uplo, n, a, lda, ipiv)
+
+
+@_table("cusolverDnZsytri_bufferSize")
+def _zsytri_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnCsytri_bufferSize", status)
-    return c_lwork[0]
 
 
 def zsytri_buffer_size(
@@ -2709,19 +2485,31 @@ def zsytri_buffer_size(
     `ipiv` is device memory with int32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZsytri_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32"),
-        c_lwork,
+    return _zsytri_buffer_size(handle, uplo, n, a, lda, ipiv)
+
+
+@_table("cusolverDnSsytri")
+def _ssytri() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.ssytri_buffer_size, handle, uplo, n, a, lda, ipiv)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "library.get_version() > 12004",
+            "a is refused up to cuSOLVER 12.0.4, in which sytri does nothing",
+        ),
+        gpu.OnHandle("handle", "a", "ipiv", "work", "info"),
     )
-    if status:
-        raise _error("cusolverDnZsytri_bufferSize", status)
-    return c_lwork[0]
 
 
 def ssytri(
@@ -2744,34 +2532,31 @@ def ssytri(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.ssytri_buffer_size(handle, uplo, n, a, lda, ipiv)
-    call.require(
-        cusolver.get_version() > 12004,
-        "a is refused up to cuSOLVER 12.0.4, in which sytri does nothing",
+    _ssytri(handle, uplo, n, a, lda, ipiv, work, info)
+
+
+@_table("cusolverDnDsytri")
+def _dsytri() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.dsytri_buffer_size, handle, uplo, n, a, lda, ipiv)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "library.get_version() > 12004",
+            "a is refused up to cuSOLVER 12.0.4, in which sytri does nothing",
+        ),
+        gpu.OnHandle("handle", "a", "ipiv", "work", "info"),
     )
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, ipiv, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSsytri(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSsytri", status)
 
 
 def dsytri(
@@ -2794,34 +2579,31 @@ def dsytri(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.dsytri_buffer_size(handle, uplo, n, a, lda, ipiv)
-    call.require(
-        cusolver.get_version() > 12004,
-        "a is refused up to cuSOLVER 12.0.4, in which sytri does nothing",
+    _dsytri(handle, uplo, n, a, lda, ipiv, work, info)
+
+
+@_table("cusolverDnCsytri")
+def _csytri() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.csytri_buffer_size, handle, uplo, n, a, lda, ipiv)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "library.get_version() > 12004",
+            "a is refused up to cuSOLVER 12.0.4, in which sytri does nothing",
+        ),
+        gpu.OnHandle("handle", "a", "ipiv", "work", "info"),
     )
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, ipiv, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDsytri(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDsytri", status)
 
 
 def csytri(
@@ -2844,34 +2626,31 @@ def csytri(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.csytri_buffer_size(handle, uplo, n, a, lda, ipiv)
-    call.require(
-        cusolver.get_version() > 12004,
-        "a is refused up to cuSOLVER 12.0.4, in which sytri does nothing",
+    _csytri(handle, uplo, n, a, lda, ipiv, work, info)
+
+
+@_table("cusolverDnZsytri")
+def _zsytri() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.zsytri_buffer_size, handle, uplo, n, a, lda, ipiv)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "library.get_version() > 12004",
+            "a is refused up to cuSOLVER 12.0.4, in which sytri does nothing",
+        ),
+        gpu.OnHandle("handle", "a", "ipiv", "work", "info"),
     )
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, ipiv, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCsytri(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCsytri", status)
 
 
 def zsytri(
@@ -2895,34 +2674,23 @@ def zsytri(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.zsytri_buffer_size(handle, uplo, n, a, lda, ipiv)
-    call.require(
-        cusolver.get_version() > 12004,
-        "a is refused up to cuSOLVER 12.0.4, in which sytri does nothing",
+    _zsytri(handle, uplo, n, a, lda, ipiv, work, info)
+
+
+@_table("cusolverDnXpotrf_bufferSize")
+def _xpotrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
     )
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, ipiv, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZsytri(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZsytri", status)
 
 
 def xpotrf_buffer_size(
@@ -2943,24 +2711,36 @@ def xpotrf_buffer_size(
     `a` is device memory.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_workspace_in_bytes_on_device = call.u64_cell()
-    c_workspace_in_bytes_on_host = call.u64_cell()
-    status = _symbols.cusolverDnXpotrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        None if params is None else call.handle(params, "params", cusolver.Params),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i64(n, "n"),
-        data_type_a,
-        None if a is None else gpu.device(a, "a", cusolver._DTYPE.get(data_type_a)),
-        call.i64(lda, "lda"),
-        call.enum(compute_type, "compute_type", cusolver.DataType),
-        c_workspace_in_bytes_on_device,
-        c_workspace_in_bytes_on_host,
+    return _xpotrf_buffer_size(handle, params, uplo, n, data_type_a, a, lda, compute_type)
+
+
+@_table("cusolverDnXpotrf")
+def _xpotrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(n, n, lda)", written=True),
+        lda=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        buffer_on_device=gpu.SizedArray().aligned("256"),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=call.SizedHostArray(),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires(
+            "workspace_in_bytes_on_device >= answer(library.xpotrf_buffer_size, handle, params, uplo, n, data_type_a, a, lda, compute_type)[0]",
+            "buffer_on_device is too small",
+        ),
+        call.Requires(
+            "workspace_in_bytes_on_host >= answer(library.xpotrf_buffer_size, handle, params, uplo, n, data_type_a, a, lda, compute_type)[-1]",
+            "buffer_on_host is too small",
+        ),
+        gpu.OnHandle("handle", "a", "buffer_on_device", "buffer_on_host", "info"),
     )
-    if status:
-        raise _error("cusolverDnXpotrf_bufferSize", status)
-    return c_workspace_in_bytes_on_device[0], c_workspace_in_bytes_on_host[0]
 
 
 def xpotrf(
@@ -2988,55 +2768,37 @@ def xpotrf(
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    c_buffer_on_device = gpu.device_sized(buffer_on_device, "buffer_on_device")
-    c_buffer_on_host = call.host_sized(buffer_on_host, "buffer_on_host")
-    call.require(
-        c_buffer_on_device.size
-        >= cusolver.xpotrf_buffer_size(handle, params, uplo, n, data_type_a, a, lda, compute_type)[
-            0
-        ],
-        "buffer_on_device is too small",
+    _xpotrf(
+        handle,
+        params,
+        uplo,
+        n,
+        data_type_a,
+        a,
+        lda,
+        compute_type,
+        buffer_on_device,
+        buffer_on_host,
+        info,
     )
-    call.require(
-        c_buffer_on_host.size
-        >= cusolver.xpotrf_buffer_size(handle, params, uplo, n, data_type_a, a, lda, compute_type)[
-            -1
-        ],
-        "buffer_on_host is too small",
-    )
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, buffer_on_device, buffer_on_host, info),
-        gpu.aligned(
-            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
-        ) as staged_buffer_on_device,
-    ):
-        status = _symbols.cusolverDnXpotrf(
-            c_handle,
-            None if params is None else call.handle(params, "params", cusolver.Params),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            c_n,
-            data_type_a,
-            gpu.device(
-                a,
-                "a",
-                cusolver._DTYPE.get(data_type_a),
-                call.itemsize(cusolver._DTYPE.get(data_type_a)) * call.strided(n, n, lda),
-                written=True,
-            ),
-            c_lda,
-            call.enum(compute_type, "compute_type", cusolver.DataType),
-            staged_buffer_on_device,
-            call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
-            c_buffer_on_host,
-            call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnXpotrf", status)
+
+
+@_table("cusolverDnXpotrs")
+def _xpotrs() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i64"),
+        nrhs=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(n, n, lda)"),
+        lda=call.Number("i64"),
+        data_type_b=call.Enum(cusolver.DataType),
+        b=gpu.Array("library._DTYPE.get(data_type_b)", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i64"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "info"))
 
 
 def xpotrs(
@@ -3061,41 +2823,23 @@ def xpotrs(
     `b` is device memory, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    data_type_b = call.enum(data_type_b, "data_type_b", cusolver.DataType)
-    c_nrhs = call.i64(nrhs, "nrhs")
-    c_ldb = call.i64(ldb, "ldb")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, b, info):
-        status = _symbols.cusolverDnXpotrs(
-            c_handle,
-            None if params is None else call.handle(params, "params", cusolver.Params),
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            c_n,
-            c_nrhs,
-            data_type_a,
-            gpu.device(
-                a,
-                "a",
-                cusolver._DTYPE.get(data_type_a),
-                call.itemsize(cusolver._DTYPE.get(data_type_a)) * call.strided(n, n, lda),
-            ),
-            c_lda,
-            data_type_b,
-            gpu.device(
-                b,
-                "b",
-                cusolver._DTYPE.get(data_type_b),
-                call.itemsize(cusolver._DTYPE.get(data_type_b)) * call.strided(n, nrhs, ldb),
-                written=True,
-            ),
-            c_ldb,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnXpotrs", status)
+    _xpotrs(handle, params, uplo, n, nrhs, data_type_a, a, lda, data_type_b, b, ldb, info)
+
+
+@_table("cusolverDnXgetrf_bufferSize")
+def _xgetrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
+    )
 
 
 def xgetrf_buffer_size(
@@ -3116,24 +2860,39 @@ def xgetrf_buffer_size(
     `a` is device memory.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_workspace_in_bytes_on_device = call.u64_cell()
-    c_workspace_in_bytes_on_host = call.u64_cell()
-    status = _symbols.cusolverDnXgetrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        None if params is None else call.handle(params, "params", cusolver.Params),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
-        data_type_a,
-        None if a is None else gpu.device(a, "a", cusolver._DTYPE.get(data_type_a)),
-        call.i64(lda, "lda"),
-        call.enum(compute_type, "compute_type", cusolver.DataType),
-        c_workspace_in_bytes_on_device,
-        c_workspace_in_bytes_on_host,
+    return _xgetrf_buffer_size(handle, params, m, n, data_type_a, a, lda, compute_type)
+
+
+@_table("cusolverDnXgetrf")
+def _xgetrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(m, n, lda)", written=True),
+        lda=call.Number("i64"),
+        ipiv=gpu.Array("int64", "min(m, n)", written=True, optional=True),
+        compute_type=call.Enum(cusolver.DataType),
+        buffer_on_device=gpu.SizedArray().aligned("256"),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=call.SizedHostArray(),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires("m >= 0", "m must not be negative"),
+        call.Requires("n >= 0", "n must not be negative"),
+        call.Requires(
+            "workspace_in_bytes_on_device >= answer(library.xgetrf_buffer_size, handle, params, m, n, data_type_a, a, lda, compute_type)[0]",
+            "buffer_on_device is too small",
+        ),
+        call.Requires(
+            "workspace_in_bytes_on_host >= answer(library.xgetrf_buffer_size, handle, params, m, n, data_type_a, a, lda, compute_type)[-1]",
+            "buffer_on_host is too small",
+        ),
+        gpu.OnHandle("handle", "a", "ipiv", "buffer_on_device", "buffer_on_host", "info"),
     )
-    if status:
-        raise _error("cusolverDnXgetrf_bufferSize", status)
-    return c_workspace_in_bytes_on_device[0], c_workspace_in_bytes_on_host[0]
 
 
 def xgetrf(
@@ -3165,61 +2924,39 @@ def xgetrf(
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    m = int(m)
-    n = int(n)
-    c_buffer_on_device = gpu.device_sized(buffer_on_device, "buffer_on_device")
-    c_buffer_on_host = call.host_sized(buffer_on_host, "buffer_on_host")
-    call.require(m >= 0, "m must not be negative")
-    call.require(n >= 0, "n must not be negative")
-    call.require(
-        c_buffer_on_device.size
-        >= cusolver.xgetrf_buffer_size(handle, params, m, n, data_type_a, a, lda, compute_type)[0],
-        "buffer_on_device is too small",
+    _xgetrf(
+        handle,
+        params,
+        m,
+        n,
+        data_type_a,
+        a,
+        lda,
+        ipiv,
+        compute_type,
+        buffer_on_device,
+        buffer_on_host,
+        info,
     )
-    call.require(
-        c_buffer_on_host.size
-        >= cusolver.xgetrf_buffer_size(handle, params, m, n, data_type_a, a, lda, compute_type)[-1],
-        "buffer_on_host is too small",
-    )
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, buffer_on_device, buffer_on_host, info),
-        gpu.aligned(
-            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
-        ) as staged_buffer_on_device,
-    ):
-        status = _symbols.cusolverDnXgetrf(
-            c_handle,
-            None if params is None else call.handle(params, "params", cusolver.Params),
-            c_m,
-            c_n,
-            data_type_a,
-            gpu.device(
-                a,
-                "a",
-                cusolver._DTYPE.get(data_type_a),
-                call.itemsize(cusolver._DTYPE.get(data_type_a)) * call.strided(m, n, lda),
-                written=True,
-            ),
-            c_lda,
-            (
-                None
-                if ipiv is None
-                else gpu.device(ipiv, "ipiv", "int64", 8 * min(m, n), written=True)
-            ),
-            call.enum(compute_type, "compute_type", cusolver.DataType),
-            staged_buffer_on_device,
-            call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
-            c_buffer_on_host,
-            call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnXgetrf", status)
+
+
+@_table("cusolverDnXgetrs")
+def _xgetrs() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        trans=call.Enum(cusolver.Operation),
+        n=call.Number("i64"),
+        nrhs=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(n, n, lda)"),
+        lda=call.Number("i64"),
+        ipiv=gpu.Array("int64", "n", optional=True),
+        data_type_b=call.Enum(cusolver.DataType),
+        b=gpu.Array("library._DTYPE.get(data_type_b)", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i64"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "info"))
 
 
 def xgetrs(
@@ -3247,40 +2984,4 @@ def xgetrs(
     `b` is device memory, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    n = int(n)
-    data_type_b = call.enum(data_type_b, "data_type_b", cusolver.DataType)
-    c_nrhs = call.i64(nrhs, "nrhs")
-    c_ldb = call.i64(ldb, "ldb")
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with gpu.on_handle(handle, a, ipiv, b, info):
-        status = _symbols.cusolverDnXgetrs(
-            c_handle,
-            None if params is None else call.handle(params, "params", cusolver.Params),
-            call.enum(trans, "trans", cusolver.Operation),
-            c_n,
-            c_nrhs,
-            data_type_a,
-            gpu.device(
-                a,
-                "a",
-                cusolver._DTYPE.get(data_type_a),
-                call.itemsize(cusolver._DTYPE.get(data_type_a)) * call.strided(n, n, lda),
-            ),
-            c_lda,
-            None if ipiv is None else gpu.device(ipiv, "ipiv", "int64", 8 * n),
-            data_type_b,
-            gpu.device(
-                b,
-                "b",
-                cusolver._DTYPE.get(data_type_b),
-                call.itemsize(cusolver._DTYPE.get(data_type_b)) * call.strided(n, nrhs, ldb),
-                written=True,
-            ),
-            c_ldb,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnXgetrs", status)
+    _xgetrs(handle, params, trans, n, nrhs, data_type_a, a, lda, ipiv, data_type_b, b, ldb, info)

@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cusolver
 
 __all__ = [
@@ -37,18 +36,22 @@ __all__ = [
 ]
 
 
+@_table("cusolverGetProperty")
+def _get_property() -> call.Table:
+    return call.Table(type=call.Enum(cusolver.LibraryPropertyType), value=call.Output("i32"))
+
+
 def get_property(type: cusolver.LibraryPropertyType | hints.PlainInt) -> int:
     """`cusolverStatus_t cusolverGetProperty(libraryPropertyType type, int *value)`
 
     Returns `value`.
     """
-    c_value = call.i32_cell()
-    status = _symbols.cusolverGetProperty(
-        call.enum(type, "type", cusolver.LibraryPropertyType), c_value
-    )
-    if status:
-        raise _error("cusolverGetProperty", status)
-    return c_value[0]
+    return _get_property(type)
+
+
+@_table("cusolverGetVersion")
+def _get_version() -> call.Table:
+    return call.Table(version=call.Output("i32"))
 
 
 def get_version() -> int:
@@ -56,11 +59,14 @@ def get_version() -> int:
 
     Returns `version`.
     """
-    c_version = call.i32_cell()
-    status = _symbols.cusolverGetVersion(c_version)
-    if status:
-        raise _error("cusolverGetVersion", status)
-    return c_version[0]
+    return _get_version()
+
+
+@_table("cusolverDnCreate")
+def _create() -> call.Table:
+    return call.Table(
+        handle=call.Output("ptr", call.Owned(cusolver.Handle, cusolver._release_cusolverDnDestroy))
+    )
 
 
 def create() -> cusolver.Handle:
@@ -68,12 +74,14 @@ def create() -> cusolver.Handle:
 
     Returns `handle`. The caller owns `handle`, and may close it.
     """
-    c_handle = call.pointer_cell()
-    status = _symbols.cusolverDnCreate(c_handle)
-    if status:
-        raise _error("cusolverDnCreate", status)
-    handle = cusolver.Handle._owning(c_handle[0], cusolver._release_cusolverDnDestroy)
-    return handle
+    return _create()
+
+
+@_table("cusolverDnSetStream")
+def _set_stream() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle, changes=True), stream=gpu.Stream(as_is=True)
+    ).where(gpu.GivesStream("handle", "stream"), call.Keep("handle", "'stream'", "stream"))
 
 
 def set_stream(handle: cusolver.Handle, stream: gpu.StreamLike) -> None:
@@ -81,12 +89,15 @@ def set_stream(handle: cusolver.Handle, stream: gpu.StreamLike) -> None:
 
     `handle` keeps `stream` alive.
     """
-    status = _symbols.cusolverDnSetStream(
-        call.changing(handle, "handle", cusolver.Handle), gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("cusolverDnSetStream", status)
-    call.keep(handle, "stream", stream)
+    _set_stream(handle, stream)
+
+
+@_table("cusolverDnGetStream")
+def _get_stream() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        stream=call.Output("ptr", call.Borrowed(cusolver.Stream)),
+    ).where(gpu.TellsStream("handle"))
 
 
 def get_stream(handle: cusolver.Handle) -> cusolver.Stream:
@@ -95,12 +106,15 @@ def get_stream(handle: cusolver.Handle) -> cusolver.Stream:
 
     Returns `stream`. Closing `stream` destroys nothing, since it is borrowed.
     """
-    c_stream = call.pointer_cell()
-    status = _symbols.cusolverDnGetStream(call.handle(handle, "handle", cusolver.Handle), c_stream)
-    if status:
-        raise _error("cusolverDnGetStream", status)
-    stream = cusolver.Stream._borrowed(c_stream[0])
-    return stream
+    return _get_stream(handle)
+
+
+@_table("cusolverDnSetDeterministicMode")
+def _set_deterministic_mode() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle, changes=True),
+        mode=call.Enum(cusolver.DeterministicMode),
+    )
 
 
 def set_deterministic_mode(
@@ -109,12 +123,14 @@ def set_deterministic_mode(
     """`cusolverStatus_t cusolverDnSetDeterministicMode(cusolverDnHandle_t handle,
     cusolverDeterministicMode_t mode)`
     """
-    status = _symbols.cusolverDnSetDeterministicMode(
-        call.changing(handle, "handle", cusolver.Handle),
-        call.enum(mode, "mode", cusolver.DeterministicMode),
+    _set_deterministic_mode(handle, mode)
+
+
+@_table("cusolverDnGetDeterministicMode")
+def _get_deterministic_mode() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle), mode=call.Output("u32", cusolver.DeterministicMode)
     )
-    if status:
-        raise _error("cusolverDnSetDeterministicMode", status)
 
 
 def get_deterministic_mode(handle: cusolver.Handle) -> cusolver.DeterministicMode:
@@ -123,24 +139,28 @@ def get_deterministic_mode(handle: cusolver.Handle) -> cusolver.DeterministicMod
 
     Returns `mode`.
     """
-    c_mode = call.u32_cell()
-    status = _symbols.cusolverDnGetDeterministicMode(
-        call.handle(handle, "handle", cusolver.Handle), c_mode
+    return _get_deterministic_mode(handle)
+
+
+@_table("cusolverDnSetMathMode")
+def _set_math_mode() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle, changes=True), mode=call.Enum(cusolver.MathMode)
     )
-    if status:
-        raise _error("cusolverDnGetDeterministicMode", status)
-    return cusolver.DeterministicMode(c_mode[0])
 
 
 def set_math_mode(handle: cusolver.Handle, mode: cusolver.MathMode | hints.PlainInt) -> None:
     """`cusolverStatus_t cusolverDnSetMathMode(cusolverDnHandle_t handle,
     cusolverMathMode_t mode)`
     """
-    status = _symbols.cusolverDnSetMathMode(
-        call.changing(handle, "handle", cusolver.Handle), call.enum(mode, "mode", cusolver.MathMode)
+    _set_math_mode(handle, mode)
+
+
+@_table("cusolverDnGetMathMode")
+def _get_math_mode() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle), mode=call.Output("u32", cusolver.MathMode)
     )
-    if status:
-        raise _error("cusolverDnSetMathMode", status)
 
 
 def get_math_mode(handle: cusolver.Handle) -> cusolver.MathMode:
@@ -149,11 +169,15 @@ def get_math_mode(handle: cusolver.Handle) -> cusolver.MathMode:
 
     Returns `mode`.
     """
-    c_mode = call.u32_cell()
-    status = _symbols.cusolverDnGetMathMode(call.handle(handle, "handle", cusolver.Handle), c_mode)
-    if status:
-        raise _error("cusolverDnGetMathMode", status)
-    return cusolver.MathMode(c_mode[0])
+    return _get_math_mode(handle)
+
+
+@_table("cusolverDnSetEmulationStrategy")
+def _set_emulation_strategy() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle, changes=True),
+        strategy=call.Enum(cusolver.EmulationStrategy),
+    )
 
 
 def set_emulation_strategy(
@@ -162,12 +186,14 @@ def set_emulation_strategy(
     """`cusolverStatus_t cusolverDnSetEmulationStrategy(cusolverDnHandle_t handle,
     cudaEmulationStrategy_t strategy)`
     """
-    status = _symbols.cusolverDnSetEmulationStrategy(
-        call.changing(handle, "handle", cusolver.Handle),
-        call.enum(strategy, "strategy", cusolver.EmulationStrategy),
+    _set_emulation_strategy(handle, strategy)
+
+
+@_table("cusolverDnGetEmulationStrategy")
+def _get_emulation_strategy() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle), strategy=call.Output("u32", cusolver.EmulationStrategy)
     )
-    if status:
-        raise _error("cusolverDnSetEmulationStrategy", status)
 
 
 def get_emulation_strategy(handle: cusolver.Handle) -> cusolver.EmulationStrategy:
@@ -176,13 +202,16 @@ def get_emulation_strategy(handle: cusolver.Handle) -> cusolver.EmulationStrateg
 
     Returns `strategy`.
     """
-    c_strategy = call.u32_cell()
-    status = _symbols.cusolverDnGetEmulationStrategy(
-        call.handle(handle, "handle", cusolver.Handle), c_strategy
+    return _get_emulation_strategy(handle)
+
+
+@_table("cusolverDnCreateSyevjInfo")
+def _create_syevj_info() -> call.Table:
+    return call.Table(
+        info=call.Output(
+            "ptr", call.Owned(cusolver.SyevjInfo, cusolver._release_cusolverDnDestroySyevjInfo)
+        )
     )
-    if status:
-        raise _error("cusolverDnGetEmulationStrategy", status)
-    return cusolver.EmulationStrategy(c_strategy[0])
 
 
 def create_syevj_info() -> cusolver.SyevjInfo:
@@ -190,12 +219,16 @@ def create_syevj_info() -> cusolver.SyevjInfo:
 
     Returns `info`. The caller owns `info`, and may close it.
     """
-    c_info = call.pointer_cell()
-    status = _symbols.cusolverDnCreateSyevjInfo(c_info)
-    if status:
-        raise _error("cusolverDnCreateSyevjInfo", status)
-    info = cusolver.SyevjInfo._owning(c_info[0], cusolver._release_cusolverDnDestroySyevjInfo)
-    return info
+    return _create_syevj_info()
+
+
+@_table("cusolverDnCreateGesvdjInfo")
+def _create_gesvdj_info() -> call.Table:
+    return call.Table(
+        info=call.Output(
+            "ptr", call.Owned(cusolver.GesvdjInfo, cusolver._release_cusolverDnDestroyGesvdjInfo)
+        )
+    )
 
 
 def create_gesvdj_info() -> cusolver.GesvdjInfo:
@@ -203,12 +236,16 @@ def create_gesvdj_info() -> cusolver.GesvdjInfo:
 
     Returns `info`. The caller owns `info`, and may close it.
     """
-    c_info = call.pointer_cell()
-    status = _symbols.cusolverDnCreateGesvdjInfo(c_info)
-    if status:
-        raise _error("cusolverDnCreateGesvdjInfo", status)
-    info = cusolver.GesvdjInfo._owning(c_info[0], cusolver._release_cusolverDnDestroyGesvdjInfo)
-    return info
+    return _create_gesvdj_info()
+
+
+@_table("cusolverDnCreateParams")
+def _create_params() -> call.Table:
+    return call.Table(
+        params=call.Output(
+            "ptr", call.Owned(cusolver.Params, cusolver._release_cusolverDnDestroyParams)
+        )
+    )
 
 
 def create_params() -> cusolver.Params:
@@ -216,12 +253,16 @@ def create_params() -> cusolver.Params:
 
     Returns `params`. The caller owns `params`, and may close it.
     """
-    c_params = call.pointer_cell()
-    status = _symbols.cusolverDnCreateParams(c_params)
-    if status:
-        raise _error("cusolverDnCreateParams", status)
-    params = cusolver.Params._owning(c_params[0], cusolver._release_cusolverDnDestroyParams)
-    return params
+    return _create_params()
+
+
+@_table("cusolverDnSetAdvOptions")
+def _set_adv_options() -> call.Table:
+    return call.Table(
+        params=call.Handle(cusolver.Params, changes=True),
+        function=call.Enum(cusolver.Function),
+        algo=call.Enum(cusolver.AlgMode),
+    )
 
 
 def set_adv_options(
@@ -232,13 +273,12 @@ def set_adv_options(
     """`cusolverStatus_t cusolverDnSetAdvOptions(cusolverDnParams_t params,
     cusolverDnFunction_t function, cusolverAlgMode_t algo)`
     """
-    status = _symbols.cusolverDnSetAdvOptions(
-        call.changing(params, "params", cusolver.Params),
-        call.enum(function, "function", cusolver.Function),
-        call.enum(algo, "algo", cusolver.AlgMode),
-    )
-    if status:
-        raise _error("cusolverDnSetAdvOptions", status)
+    _set_adv_options(params, function, algo)
+
+
+@_table("cusolverDnLoggerSetCallback")
+def _logger_set_callback() -> call.Table:
+    return call.Table(callback=call.Callback(_codec, "(i32,text,text)void", pinned=True))
 
 
 def logger_set_callback(callback: hints.Callable[[int, str, str], object] | None) -> None:
@@ -246,43 +286,54 @@ def logger_set_callback(callback: hints.Callable[[int, str, str], object] | None
 
     `callback` is kept alive for as long as the library may call it.
     """
-    c_callback = call.Callback(_codec, "(i32,text,text)void", callback, "callback").pin()
-    status = _symbols.cusolverDnLoggerSetCallback(c_callback)
-    if status:
-        c_callback.unpin()
-        raise _error("cusolverDnLoggerSetCallback", status)
+    _logger_set_callback(callback)
+
+
+@_table("cusolverDnLoggerSetFile")
+def _logger_set_file() -> call.Table:
+    return call.Table(file=call.Address())
 
 
 def logger_set_file(file: hints.Address) -> None:
     """`cusolverStatus_t cusolverDnLoggerSetFile(FILE *file)`"""
-    status = _symbols.cusolverDnLoggerSetFile(call.address(file, "file"))
-    if status:
-        raise _error("cusolverDnLoggerSetFile", status)
+    _logger_set_file(file)
+
+
+@_table("cusolverDnLoggerOpenFile")
+def _logger_open_file() -> call.Table:
+    return call.Table(log_file=call.Path())
 
 
 def logger_open_file(log_file: hints.PathLike) -> None:
     """`cusolverStatus_t cusolverDnLoggerOpenFile(const char *logFile)`"""
-    status = _symbols.cusolverDnLoggerOpenFile(call.path(log_file, "log_file"))
-    if status:
-        raise _error("cusolverDnLoggerOpenFile", status)
+    _logger_open_file(log_file)
+
+
+@_table("cusolverDnLoggerSetLevel")
+def _logger_set_level() -> call.Table:
+    return call.Table(level=call.Number("i32"))
 
 
 def logger_set_level(level: int) -> None:
     """`cusolverStatus_t cusolverDnLoggerSetLevel(int level)`"""
-    status = _symbols.cusolverDnLoggerSetLevel(call.i32(level, "level"))
-    if status:
-        raise _error("cusolverDnLoggerSetLevel", status)
+    _logger_set_level(level)
+
+
+@_table("cusolverDnLoggerSetMask")
+def _logger_set_mask() -> call.Table:
+    return call.Table(mask=call.Number("i32"))
 
 
 def logger_set_mask(mask: int) -> None:
     """`cusolverStatus_t cusolverDnLoggerSetMask(int mask)`"""
-    status = _symbols.cusolverDnLoggerSetMask(call.i32(mask, "mask"))
-    if status:
-        raise _error("cusolverDnLoggerSetMask", status)
+    _logger_set_mask(mask)
+
+
+@_table("cusolverDnLoggerForceDisable")
+def _logger_force_disable() -> call.Table:
+    return call.Table()
 
 
 def logger_force_disable() -> None:
     """`cusolverStatus_t cusolverDnLoggerForceDisable(...)`"""
-    status = _symbols.cusolverDnLoggerForceDisable()
-    if status:
-        raise _error("cusolverDnLoggerForceDisable", status)
+    _logger_force_disable()

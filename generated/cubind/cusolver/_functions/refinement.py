@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cusolver
 
 __all__ = [
@@ -109,17 +108,29 @@ __all__ = [
 ]
 
 
+@_table("cusolverDnIRSParamsCreate")
+def _irs_params_create() -> call.Table:
+    return call.Table(
+        params=call.Output(
+            "ptr", call.Owned(cusolver.IRSParams, cusolver._release_cusolverDnIRSParamsDestroy)
+        )
+    )
+
+
 def irs_params_create() -> cusolver.IRSParams:
     """`cusolverStatus_t cusolverDnIRSParamsCreate(cusolverDnIRSParams_t *params_ptr)`
 
     Returns `params`. The caller owns `params`, and may close it.
     """
-    c_params = call.pointer_cell()
-    status = _symbols.cusolverDnIRSParamsCreate(c_params)
-    if status:
-        raise _error("cusolverDnIRSParamsCreate", status)
-    params = cusolver.IRSParams._owning(c_params[0], cusolver._release_cusolverDnIRSParamsDestroy)
-    return params
+    return _irs_params_create()
+
+
+@_table("cusolverDnIRSParamsSetRefinementSolver")
+def _irs_params_set_refinement_solver() -> call.Table:
+    return call.Table(
+        params=call.Handle(cusolver.IRSParams, changes=True),
+        refinement_solver=call.Enum(cusolver.IRSRefinement),
+    )
 
 
 def irs_params_set_refinement_solver(
@@ -128,12 +139,19 @@ def irs_params_set_refinement_solver(
     """`cusolverStatus_t cusolverDnIRSParamsSetRefinementSolver(cusolverDnIRSParams_t params,
     cusolverIRSRefinement_t refinement_solver)`
     """
-    status = _symbols.cusolverDnIRSParamsSetRefinementSolver(
-        call.changing(params, "params", cusolver.IRSParams),
-        call.enum(refinement_solver, "refinement_solver", cusolver.IRSRefinement),
+    _irs_params_set_refinement_solver(params, refinement_solver)
+
+
+@_table("cusolverDnIRSParamsSetSolverMainPrecision")
+def _irs_params_set_solver_main_precision() -> call.Table:
+    return call.Table(
+        params=call.Handle(cusolver.IRSParams, changes=True),
+        solver_main_precision=call.Enum(cusolver.PrecType),
+    ).where(
+        call.Remember(
+            "params", {"solver_main_precision": "library.PrecType(int(solver_main_precision))"}
+        )
     )
-    if status:
-        raise _error("cusolverDnIRSParamsSetRefinementSolver", status)
 
 
 def irs_params_set_solver_main_precision(
@@ -142,13 +160,15 @@ def irs_params_set_solver_main_precision(
     """`cusolverStatus_t cusolverDnIRSParamsSetSolverMainPrecision(cusolverDnIRSParams_t params,
     cusolverPrecType_t solver_main_precision)`
     """
-    status = _symbols.cusolverDnIRSParamsSetSolverMainPrecision(
-        call.changing(params, "params", cusolver.IRSParams),
-        call.enum(solver_main_precision, "solver_main_precision", cusolver.PrecType),
+    _irs_params_set_solver_main_precision(params, solver_main_precision)
+
+
+@_table("cusolverDnIRSParamsSetSolverLowestPrecision")
+def _irs_params_set_solver_lowest_precision() -> call.Table:
+    return call.Table(
+        params=call.Handle(cusolver.IRSParams, changes=True),
+        solver_lowest_precision=call.Enum(cusolver.PrecType),
     )
-    if status:
-        raise _error("cusolverDnIRSParamsSetSolverMainPrecision", status)
-    call.remember(params, solver_main_precision=cusolver.PrecType(int(solver_main_precision)))
 
 
 def irs_params_set_solver_lowest_precision(
@@ -157,12 +177,20 @@ def irs_params_set_solver_lowest_precision(
     """`cusolverStatus_t cusolverDnIRSParamsSetSolverLowestPrecision(cusolverDnIRSParams_t params,
     cusolverPrecType_t solver_lowest_precision)`
     """
-    status = _symbols.cusolverDnIRSParamsSetSolverLowestPrecision(
-        call.changing(params, "params", cusolver.IRSParams),
-        call.enum(solver_lowest_precision, "solver_lowest_precision", cusolver.PrecType),
+    _irs_params_set_solver_lowest_precision(params, solver_lowest_precision)
+
+
+@_table("cusolverDnIRSParamsSetSolverPrecisions")
+def _irs_params_set_solver_precisions() -> call.Table:
+    return call.Table(
+        params=call.Handle(cusolver.IRSParams, changes=True),
+        solver_main_precision=call.Enum(cusolver.PrecType),
+        solver_lowest_precision=call.Enum(cusolver.PrecType),
+    ).where(
+        call.Remember(
+            "params", {"solver_main_precision": "library.PrecType(int(solver_main_precision))"}
+        )
     )
-    if status:
-        raise _error("cusolverDnIRSParamsSetSolverLowestPrecision", status)
 
 
 def irs_params_set_solver_precisions(
@@ -173,57 +201,62 @@ def irs_params_set_solver_precisions(
     """`cusolverStatus_t cusolverDnIRSParamsSetSolverPrecisions(cusolverDnIRSParams_t params,
     cusolverPrecType_t solver_main_precision, cusolverPrecType_t solver_lowest_precision)`
     """
-    status = _symbols.cusolverDnIRSParamsSetSolverPrecisions(
-        call.changing(params, "params", cusolver.IRSParams),
-        call.enum(solver_main_precision, "solver_main_precision", cusolver.PrecType),
-        call.enum(solver_lowest_precision, "solver_lowest_precision", cusolver.PrecType),
-    )
-    if status:
-        raise _error("cusolverDnIRSParamsSetSolverPrecisions", status)
-    call.remember(params, solver_main_precision=cusolver.PrecType(int(solver_main_precision)))
+    _irs_params_set_solver_precisions(params, solver_main_precision, solver_lowest_precision)
+
+
+@_table("cusolverDnIRSParamsSetTol")
+def _irs_params_set_tol() -> call.Table:
+    return call.Table(params=call.Handle(cusolver.IRSParams, changes=True), val=call.Number("f64"))
 
 
 def irs_params_set_tol(params: cusolver.IRSParams, val: float) -> None:
     """`cusolverStatus_t cusolverDnIRSParamsSetTol(cusolverDnIRSParams_t params, double val)`"""
-    status = _symbols.cusolverDnIRSParamsSetTol(
-        call.changing(params, "params", cusolver.IRSParams), call.f64(val, "val")
-    )
-    if status:
-        raise _error("cusolverDnIRSParamsSetTol", status)
+    _irs_params_set_tol(params, val)
+
+
+@_table("cusolverDnIRSParamsSetTolInner")
+def _irs_params_set_tol_inner() -> call.Table:
+    return call.Table(params=call.Handle(cusolver.IRSParams, changes=True), val=call.Number("f64"))
 
 
 def irs_params_set_tol_inner(params: cusolver.IRSParams, val: float) -> None:
     """`cusolverStatus_t cusolverDnIRSParamsSetTolInner(cusolverDnIRSParams_t params,
     double val)`
     """
-    status = _symbols.cusolverDnIRSParamsSetTolInner(
-        call.changing(params, "params", cusolver.IRSParams), call.f64(val, "val")
+    _irs_params_set_tol_inner(params, val)
+
+
+@_table("cusolverDnIRSParamsSetMaxIters")
+def _irs_params_set_max_iters() -> call.Table:
+    return call.Table(
+        params=call.Handle(cusolver.IRSParams, changes=True), maxiters=call.Number("i32")
     )
-    if status:
-        raise _error("cusolverDnIRSParamsSetTolInner", status)
 
 
 def irs_params_set_max_iters(params: cusolver.IRSParams, maxiters: int) -> None:
     """`cusolverStatus_t cusolverDnIRSParamsSetMaxIters(cusolverDnIRSParams_t params,
     cusolver_int_t maxiters)`
     """
-    status = _symbols.cusolverDnIRSParamsSetMaxIters(
-        call.changing(params, "params", cusolver.IRSParams), call.i32(maxiters, "maxiters")
+    _irs_params_set_max_iters(params, maxiters)
+
+
+@_table("cusolverDnIRSParamsSetMaxItersInner")
+def _irs_params_set_max_iters_inner() -> call.Table:
+    return call.Table(
+        params=call.Handle(cusolver.IRSParams, changes=True), maxiters_inner=call.Number("i32")
     )
-    if status:
-        raise _error("cusolverDnIRSParamsSetMaxIters", status)
 
 
 def irs_params_set_max_iters_inner(params: cusolver.IRSParams, maxiters_inner: int) -> None:
     """`cusolverStatus_t cusolverDnIRSParamsSetMaxItersInner(cusolverDnIRSParams_t params,
     cusolver_int_t maxiters_inner)`
     """
-    status = _symbols.cusolverDnIRSParamsSetMaxItersInner(
-        call.changing(params, "params", cusolver.IRSParams),
-        call.i32(maxiters_inner, "maxiters_inner"),
-    )
-    if status:
-        raise _error("cusolverDnIRSParamsSetMaxItersInner", status)
+    _irs_params_set_max_iters_inner(params, maxiters_inner)
+
+
+@_table("cusolverDnIRSParamsGetMaxIters")
+def _irs_params_get_max_iters() -> call.Table:
+    return call.Table(params=call.Handle(cusolver.IRSParams), maxiters=call.Output("i32"))
 
 
 def irs_params_get_max_iters(params: cusolver.IRSParams) -> int:
@@ -232,31 +265,36 @@ def irs_params_get_max_iters(params: cusolver.IRSParams) -> int:
 
     Returns `maxiters`.
     """
-    c_maxiters = call.i32_cell()
-    status = _symbols.cusolverDnIRSParamsGetMaxIters(
-        call.handle(params, "params", cusolver.IRSParams), c_maxiters
-    )
-    if status:
-        raise _error("cusolverDnIRSParamsGetMaxIters", status)
-    return c_maxiters[0]
+    return _irs_params_get_max_iters(params)
+
+
+@_table("cusolverDnIRSParamsEnableFallback")
+def _irs_params_enable_fallback() -> call.Table:
+    return call.Table(params=call.Handle(cusolver.IRSParams))
 
 
 def irs_params_enable_fallback(params: cusolver.IRSParams) -> None:
     """`cusolverStatus_t cusolverDnIRSParamsEnableFallback(cusolverDnIRSParams_t params)`"""
-    status = _symbols.cusolverDnIRSParamsEnableFallback(
-        call.handle(params, "params", cusolver.IRSParams)
-    )
-    if status:
-        raise _error("cusolverDnIRSParamsEnableFallback", status)
+    _irs_params_enable_fallback(params)
+
+
+@_table("cusolverDnIRSParamsDisableFallback")
+def _irs_params_disable_fallback() -> call.Table:
+    return call.Table(params=call.Handle(cusolver.IRSParams))
 
 
 def irs_params_disable_fallback(params: cusolver.IRSParams) -> None:
     """`cusolverStatus_t cusolverDnIRSParamsDisableFallback(cusolverDnIRSParams_t params)`"""
-    status = _symbols.cusolverDnIRSParamsDisableFallback(
-        call.handle(params, "params", cusolver.IRSParams)
+    _irs_params_disable_fallback(params)
+
+
+@_table("cusolverDnIRSInfosCreate")
+def _irs_infos_create() -> call.Table:
+    return call.Table(
+        infos=call.Output(
+            "ptr", call.Owned(cusolver.IRSInfos, cusolver._release_cusolverDnIRSInfosDestroy)
+        )
     )
-    if status:
-        raise _error("cusolverDnIRSParamsDisableFallback", status)
 
 
 def irs_infos_create() -> cusolver.IRSInfos:
@@ -264,12 +302,12 @@ def irs_infos_create() -> cusolver.IRSInfos:
 
     Returns `infos`. The caller owns `infos`, and may close it.
     """
-    c_infos = call.pointer_cell()
-    status = _symbols.cusolverDnIRSInfosCreate(c_infos)
-    if status:
-        raise _error("cusolverDnIRSInfosCreate", status)
-    infos = cusolver.IRSInfos._owning(c_infos[0], cusolver._release_cusolverDnIRSInfosDestroy)
-    return infos
+    return _irs_infos_create()
+
+
+@_table("cusolverDnIRSInfosGetNiters")
+def _irs_infos_get_niters() -> call.Table:
+    return call.Table(infos=call.Handle(cusolver.IRSInfos), niters=call.Output("i32"))
 
 
 def irs_infos_get_niters(infos: cusolver.IRSInfos) -> int:
@@ -278,13 +316,12 @@ def irs_infos_get_niters(infos: cusolver.IRSInfos) -> int:
 
     Returns `niters`.
     """
-    c_niters = call.i32_cell()
-    status = _symbols.cusolverDnIRSInfosGetNiters(
-        call.handle(infos, "infos", cusolver.IRSInfos), c_niters
-    )
-    if status:
-        raise _error("cusolverDnIRSInfosGetNiters", status)
-    return c_niters[0]
+    return _irs_infos_get_niters(infos)
+
+
+@_table("cusolverDnIRSInfosGetOuterNiters")
+def _irs_infos_get_outer_niters() -> call.Table:
+    return call.Table(infos=call.Handle(cusolver.IRSInfos), outer_niters=call.Output("i32"))
 
 
 def irs_infos_get_outer_niters(infos: cusolver.IRSInfos) -> int:
@@ -293,22 +330,24 @@ def irs_infos_get_outer_niters(infos: cusolver.IRSInfos) -> int:
 
     Returns `outer_niters`.
     """
-    c_outer_niters = call.i32_cell()
-    status = _symbols.cusolverDnIRSInfosGetOuterNiters(
-        call.handle(infos, "infos", cusolver.IRSInfos), c_outer_niters
-    )
-    if status:
-        raise _error("cusolverDnIRSInfosGetOuterNiters", status)
-    return c_outer_niters[0]
+    return _irs_infos_get_outer_niters(infos)
+
+
+@_table("cusolverDnIRSInfosRequestResidual")
+def _irs_infos_request_residual() -> call.Table:
+    return call.Table(infos=call.Handle(cusolver.IRSInfos))
 
 
 def irs_infos_request_residual(infos: cusolver.IRSInfos) -> None:
     """`cusolverStatus_t cusolverDnIRSInfosRequestResidual(cusolverDnIRSInfos_t infos)`"""
-    status = _symbols.cusolverDnIRSInfosRequestResidual(
-        call.handle(infos, "infos", cusolver.IRSInfos)
+    _irs_infos_request_residual(infos)
+
+
+@_table("cusolverDnIRSInfosGetResidualHistory")
+def _irs_infos_get_residual_history() -> call.Table:
+    return call.Table(
+        infos=call.Handle(cusolver.IRSInfos), residual_history=call.Output("ptr", call.as_address)
     )
-    if status:
-        raise _error("cusolverDnIRSInfosRequestResidual", status)
 
 
 def irs_infos_get_residual_history(infos: cusolver.IRSInfos) -> int:
@@ -317,13 +356,12 @@ def irs_infos_get_residual_history(infos: cusolver.IRSInfos) -> int:
 
     Returns `residual_history`.
     """
-    c_residual_history = call.pointer_cell()
-    status = _symbols.cusolverDnIRSInfosGetResidualHistory(
-        call.handle(infos, "infos", cusolver.IRSInfos), c_residual_history
-    )
-    if status:
-        raise _error("cusolverDnIRSInfosGetResidualHistory", status)
-    return c_residual_history[0] or 0
+    return _irs_infos_get_residual_history(infos)
+
+
+@_table("cusolverDnIRSInfosGetMaxIters")
+def _irs_infos_get_max_iters() -> call.Table:
+    return call.Table(infos=call.Handle(cusolver.IRSInfos), maxiters=call.Output("i32"))
 
 
 def irs_infos_get_max_iters(infos: cusolver.IRSInfos) -> int:
@@ -332,13 +370,27 @@ def irs_infos_get_max_iters(infos: cusolver.IRSInfos) -> int:
 
     Returns `maxiters`.
     """
-    c_maxiters = call.i32_cell()
-    status = _symbols.cusolverDnIRSInfosGetMaxIters(
-        call.handle(infos, "infos", cusolver.IRSInfos), c_maxiters
-    )
-    if status:
-        raise _error("cusolverDnIRSInfosGetMaxIters", status)
-    return c_maxiters[0]
+    return _irs_infos_get_max_iters(infos)
+
+
+@_table("cusolverDnZZgesv")
+def _zz_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("complex128", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def zz_gesv(
@@ -371,37 +423,27 @@ def zz_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnZZgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "complex128", 16 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZZgesv", status)
-    return c_iter[0]
+    return _zz_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnZCgesv")
+def _zc_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("complex128", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def zc_gesv(
@@ -434,37 +476,27 @@ def zc_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnZCgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "complex128", 16 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZCgesv", status)
-    return c_iter[0]
+    return _zc_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnZKgesv")
+def _zk_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("complex128", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def zk_gesv(
@@ -497,37 +529,27 @@ def zk_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnZKgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "complex128", 16 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZKgesv", status)
-    return c_iter[0]
+    return _zk_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnZEgesv")
+def _ze_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("complex128", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def ze_gesv(
@@ -560,37 +582,27 @@ def ze_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnZEgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "complex128", 16 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZEgesv", status)
-    return c_iter[0]
+    return _ze_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnZYgesv")
+def _zy_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("complex128", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def zy_gesv(
@@ -623,37 +635,27 @@ def zy_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnZYgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "complex128", 16 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZYgesv", status)
-    return c_iter[0]
+    return _zy_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnCCgesv")
+def _cc_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("complex64", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def cc_gesv(
@@ -686,37 +688,27 @@ def cc_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnCCgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "complex64", 8 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCCgesv", status)
-    return c_iter[0]
+    return _cc_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnCEgesv")
+def _ce_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("complex64", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def ce_gesv(
@@ -749,37 +741,27 @@ def ce_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnCEgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "complex64", 8 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCEgesv", status)
-    return c_iter[0]
+    return _ce_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnCKgesv")
+def _ck_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("complex64", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def ck_gesv(
@@ -812,37 +794,27 @@ def ck_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnCKgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "complex64", 8 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCKgesv", status)
-    return c_iter[0]
+    return _ck_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnCYgesv")
+def _cy_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("complex64", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def cy_gesv(
@@ -875,37 +847,27 @@ def cy_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnCYgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "complex64", 8 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCYgesv", status)
-    return c_iter[0]
+    return _cy_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnDDgesv")
+def _dd_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("float64", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def dd_gesv(
@@ -935,37 +897,27 @@ def dd_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnDDgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "float64", 8 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDDgesv", status)
-    return c_iter[0]
+    return _dd_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnDSgesv")
+def _ds_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("float64", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def ds_gesv(
@@ -995,37 +947,27 @@ def ds_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnDSgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "float64", 8 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDSgesv", status)
-    return c_iter[0]
+    return _ds_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnDHgesv")
+def _dh_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("float64", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def dh_gesv(
@@ -1055,37 +997,27 @@ def dh_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnDHgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "float64", 8 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDHgesv", status)
-    return c_iter[0]
+    return _dh_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnDBgesv")
+def _db_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("float64", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def db_gesv(
@@ -1115,37 +1047,27 @@ def db_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnDBgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "float64", 8 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDBgesv", status)
-    return c_iter[0]
+    return _db_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnDXgesv")
+def _dx_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("float64", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def dx_gesv(
@@ -1175,37 +1097,27 @@ def dx_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnDXgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "float64", 8 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDXgesv", status)
-    return c_iter[0]
+    return _dx_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnSSgesv")
+def _ss_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("float32", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def ss_gesv(
@@ -1235,37 +1147,27 @@ def ss_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnSSgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "float32", 4 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float32", 4 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSSgesv", status)
-    return c_iter[0]
+    return _ss_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnSHgesv")
+def _sh_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("float32", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def sh_gesv(
@@ -1295,37 +1197,27 @@ def sh_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnSHgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "float32", 4 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float32", 4 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSHgesv", status)
-    return c_iter[0]
+    return _sh_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnSBgesv")
+def _sb_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("float32", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def sb_gesv(
@@ -1355,37 +1247,27 @@ def sb_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnSBgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "float32", 4 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float32", 4 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSBgesv", status)
-    return c_iter[0]
+    return _sb_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnSXgesv")
+def _sx_gesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", "n", written=True),
+        b=gpu.Array("float32", "strided(n, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
 
 
 def sx_gesv(
@@ -1415,37 +1297,25 @@ def sx_gesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, ipiv, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnSXgesv(
-            c_handle,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(ipiv, "ipiv", "int32", 4 * n, written=True),
-            gpu.device(b, "b", "float32", 4 * call.strided(n, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float32", 4 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSXgesv", status)
-    return c_iter[0]
+    return _sx_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnZZgesv_bufferSize")
+def _zz_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("complex128", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
+    )
 
 
 def zz_gesv_buffer_size(
@@ -1473,24 +1343,25 @@ def zz_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnZZgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex128", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "complex128", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex128", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _zz_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnZCgesv_bufferSize")
+def _zc_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("complex128", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnZZgesv_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def zc_gesv_buffer_size(
@@ -1518,24 +1389,25 @@ def zc_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnZCgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex128", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "complex128", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex128", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _zc_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnZKgesv_bufferSize")
+def _zk_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("complex128", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnZCgesv_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def zk_gesv_buffer_size(
@@ -1563,24 +1435,25 @@ def zk_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnZKgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex128", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "complex128", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex128", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _zk_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnZEgesv_bufferSize")
+def _ze_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("complex128", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnZKgesv_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def ze_gesv_buffer_size(
@@ -1608,24 +1481,25 @@ def ze_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnZEgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex128", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "complex128", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex128", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _ze_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnZYgesv_bufferSize")
+def _zy_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("complex128", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnZEgesv_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def zy_gesv_buffer_size(
@@ -1653,24 +1527,25 @@ def zy_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnZYgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex128", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "complex128", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex128", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _zy_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnCCgesv_bufferSize")
+def _cc_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("complex64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnZYgesv_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def cc_gesv_buffer_size(
@@ -1698,24 +1573,25 @@ def cc_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnCCgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex64", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "complex64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _cc_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnCKgesv_bufferSize")
+def _ck_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("complex64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnCCgesv_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def ck_gesv_buffer_size(
@@ -1743,24 +1619,25 @@ def ck_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnCKgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex64", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "complex64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _ck_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnCEgesv_bufferSize")
+def _ce_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("complex64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnCKgesv_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def ce_gesv_buffer_size(
@@ -1788,24 +1665,25 @@ def ce_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnCEgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex64", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "complex64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _ce_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnCYgesv_bufferSize")
+def _cy_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("complex64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnCEgesv_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def cy_gesv_buffer_size(
@@ -1833,24 +1711,25 @@ def cy_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnCYgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex64", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "complex64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _cy_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnDDgesv_bufferSize")
+def _dd_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("float64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnCYgesv_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def dd_gesv_buffer_size(
@@ -1878,24 +1757,25 @@ def dd_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnDDgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float64", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "float64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _dd_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnDSgesv_bufferSize")
+def _ds_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("float64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnDDgesv_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def ds_gesv_buffer_size(
@@ -1923,24 +1803,25 @@ def ds_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnDSgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float64", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "float64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _ds_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnDHgesv_bufferSize")
+def _dh_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("float64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnDSgesv_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def dh_gesv_buffer_size(
@@ -1968,24 +1849,25 @@ def dh_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnDHgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float64", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "float64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _dh_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnDBgesv_bufferSize")
+def _db_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("float64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnDHgesv_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def db_gesv_buffer_size(
@@ -2013,24 +1895,25 @@ def db_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnDBgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float64", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "float64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _db_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnDXgesv_bufferSize")
+def _dx_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("float64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnDBgesv_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def dx_gesv_buffer_size(
@@ -2058,24 +1941,25 @@ def dx_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnDXgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float64", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "float64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _dx_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnSSgesv_bufferSize")
+def _ss_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("float32", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float32", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnDXgesv_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def ss_gesv_buffer_size(
@@ -2103,24 +1987,25 @@ def ss_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnSSgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float32", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "float32", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float32", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _ss_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnSHgesv_bufferSize")
+def _sh_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("float32", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float32", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnSSgesv_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def sh_gesv_buffer_size(
@@ -2148,24 +2033,25 @@ def sh_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnSHgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float32", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "float32", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float32", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _sh_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnSBgesv_bufferSize")
+def _sb_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("float32", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float32", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnSHgesv_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def sb_gesv_buffer_size(
@@ -2193,24 +2079,25 @@ def sb_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnSBgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float32", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "float32", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float32", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _sb_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnSXgesv_bufferSize")
+def _sx_gesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", written=True, optional=True),
+        lda=call.Number("i32"),
+        ipiv=gpu.Array("int32", written=True, optional=True),
+        b=gpu.Array("float32", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float32", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnSBgesv_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def sx_gesv_buffer_size(
@@ -2238,24 +2125,27 @@ def sx_gesv_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnSXgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float32", written=True),
-        call.i32(lda, "lda"),
-        None if ipiv is None else gpu.device(ipiv, "ipiv", "int32", written=True),
-        None if b is None else gpu.device(b, "b", "float32", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float32", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
-    )
-    if status:
-        raise _error("cusolverDnSXgesv_bufferSize", status)
-    return c_lwork_bytes[0]
+    return _sx_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnZZgels")
+def _zz_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def zz_gels(
@@ -2287,38 +2177,27 @@ def zz_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnZZgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "complex128", 16 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZZgels", status)
-    return c_iter[0]
+    return _zz_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnZCgels")
+def _zc_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def zc_gels(
@@ -2350,38 +2229,27 @@ def zc_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnZCgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "complex128", 16 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZCgels", status)
-    return c_iter[0]
+    return _zc_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnZKgels")
+def _zk_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def zk_gels(
@@ -2413,38 +2281,27 @@ def zk_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnZKgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "complex128", 16 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZKgels", status)
-    return c_iter[0]
+    return _zk_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnZEgels")
+def _ze_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def ze_gels(
@@ -2476,38 +2333,27 @@ def ze_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnZEgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "complex128", 16 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZEgels", status)
-    return c_iter[0]
+    return _ze_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnZYgels")
+def _zy_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def zy_gels(
@@ -2539,38 +2385,27 @@ def zy_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnZYgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "complex128", 16 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex128", 16 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZYgels", status)
-    return c_iter[0]
+    return _zy_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnCCgels")
+def _cc_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def cc_gels(
@@ -2602,38 +2437,27 @@ def cc_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnCCgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "complex64", 8 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCCgels", status)
-    return c_iter[0]
+    return _cc_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnCKgels")
+def _ck_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def ck_gels(
@@ -2665,38 +2489,27 @@ def ck_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnCKgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "complex64", 8 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCKgels", status)
-    return c_iter[0]
+    return _ck_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnCEgels")
+def _ce_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def ce_gels(
@@ -2728,38 +2541,27 @@ def ce_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnCEgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "complex64", 8 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCEgels", status)
-    return c_iter[0]
+    return _ce_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnCYgels")
+def _cy_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def cy_gels(
@@ -2791,38 +2593,27 @@ def cy_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnCYgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "complex64", 8 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "complex64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCYgels", status)
-    return c_iter[0]
+    return _cy_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnDDgels")
+def _dd_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def dd_gels(
@@ -2851,38 +2642,27 @@ def dd_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnDDgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "float64", 8 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDDgels", status)
-    return c_iter[0]
+    return _dd_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnDSgels")
+def _ds_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def ds_gels(
@@ -2911,38 +2691,27 @@ def ds_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnDSgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "float64", 8 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDSgels", status)
-    return c_iter[0]
+    return _ds_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnDHgels")
+def _dh_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def dh_gels(
@@ -2971,38 +2740,27 @@ def dh_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnDHgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "float64", 8 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDHgels", status)
-    return c_iter[0]
+    return _dh_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnDBgels")
+def _db_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def db_gels(
@@ -3031,38 +2789,27 @@ def db_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnDBgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "float64", 8 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDBgels", status)
-    return c_iter[0]
+    return _db_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnDXgels")
+def _dx_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def dx_gels(
@@ -3091,38 +2838,27 @@ def dx_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnDXgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "float64", 8 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float64", 8 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDXgels", status)
-    return c_iter[0]
+    return _dx_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnSSgels")
+def _ss_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def ss_gels(
@@ -3151,38 +2887,27 @@ def ss_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnSSgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "float32", 4 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float32", 4 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSSgels", status)
-    return c_iter[0]
+    return _ss_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnSHgels")
+def _sh_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def sh_gels(
@@ -3211,38 +2936,27 @@ def sh_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnSHgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "float32", 4 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float32", 4 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSHgels", status)
-    return c_iter[0]
+    return _sh_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnSBgels")
+def _sb_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def sb_gels(
@@ -3271,38 +2985,27 @@ def sb_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnSBgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "float32", 4 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float32", 4 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSBgels", status)
-    return c_iter[0]
+    return _sb_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnSXgels")
+def _sx_gels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", "strided(m, nrhs, ldb)", written=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        iter=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def sx_gels(
@@ -3331,38 +3034,25 @@ def sx_gels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `iter`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_iter = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnSXgels(
-            c_handle,
-            m,
-            n,
-            nrhs,
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(b, "b", "float32", 4 * call.strided(m, nrhs, ldb), written=True),
-            ldb,
-            gpu.device(x, "x", "float32", 4 * call.strided(n, nrhs, ldx), written=True),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_iter,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSXgels", status)
-    return c_iter[0]
+    return _sx_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnZZgels_bufferSize")
+def _zz_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
+    )
 
 
 def zz_gels_buffer_size(
@@ -3389,24 +3079,25 @@ def zz_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnZZgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex128", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "complex128", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex128", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _zz_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnZCgels_bufferSize")
+def _zc_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnZZgels_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def zc_gels_buffer_size(
@@ -3433,24 +3124,25 @@ def zc_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnZCgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex128", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "complex128", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex128", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _zc_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnZKgels_bufferSize")
+def _zk_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnZCgels_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def zk_gels_buffer_size(
@@ -3477,24 +3169,25 @@ def zk_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnZKgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex128", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "complex128", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex128", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _zk_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnZEgels_bufferSize")
+def _ze_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnZKgels_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def ze_gels_buffer_size(
@@ -3521,24 +3214,25 @@ def ze_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnZEgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex128", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "complex128", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex128", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _ze_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnZYgels_bufferSize")
+def _zy_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex128", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex128", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex128", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnZEgels_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def zy_gels_buffer_size(
@@ -3565,24 +3259,25 @@ def zy_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnZYgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex128", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "complex128", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex128", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _zy_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnCCgels_bufferSize")
+def _cc_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnZYgels_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def cc_gels_buffer_size(
@@ -3609,24 +3304,25 @@ def cc_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnCCgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex64", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "complex64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _cc_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnCKgels_bufferSize")
+def _ck_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnCCgels_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def ck_gels_buffer_size(
@@ -3653,24 +3349,25 @@ def ck_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnCKgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex64", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "complex64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _ck_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnCEgels_bufferSize")
+def _ce_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnCKgels_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def ce_gels_buffer_size(
@@ -3697,24 +3394,25 @@ def ce_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnCEgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex64", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "complex64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _ce_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnCYgels_bufferSize")
+def _cy_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("complex64", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("complex64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("complex64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnCEgels_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def cy_gels_buffer_size(
@@ -3741,24 +3439,25 @@ def cy_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnCYgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "complex64", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "complex64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "complex64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _cy_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnDDgels_bufferSize")
+def _dd_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnCYgels_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def dd_gels_buffer_size(
@@ -3785,24 +3484,25 @@ def dd_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnDDgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float64", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "float64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _dd_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnDSgels_bufferSize")
+def _ds_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnDDgels_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def ds_gels_buffer_size(
@@ -3829,24 +3529,25 @@ def ds_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnDSgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float64", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "float64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _ds_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnDHgels_bufferSize")
+def _dh_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnDSgels_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def dh_gels_buffer_size(
@@ -3873,24 +3574,25 @@ def dh_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnDHgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float64", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "float64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _dh_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnDBgels_bufferSize")
+def _db_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnDHgels_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def db_gels_buffer_size(
@@ -3917,24 +3619,25 @@ def db_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnDBgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float64", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "float64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _db_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnDXgels_bufferSize")
+def _dx_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float64", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float64", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float64", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnDBgels_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def dx_gels_buffer_size(
@@ -3961,24 +3664,25 @@ def dx_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnDXgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float64", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "float64", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float64", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _dx_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnSSgels_bufferSize")
+def _ss_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float32", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnDXgels_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def ss_gels_buffer_size(
@@ -4005,24 +3709,25 @@ def ss_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnSSgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float32", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "float32", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float32", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _ss_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnSHgels_bufferSize")
+def _sh_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float32", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnSSgels_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def sh_gels_buffer_size(
@@ -4049,24 +3754,25 @@ def sh_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnSHgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float32", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "float32", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float32", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _sh_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnSBgels_bufferSize")
+def _sb_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float32", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnSHgels_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def sb_gels_buffer_size(
@@ -4093,24 +3799,25 @@ def sb_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnSBgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float32", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "float32", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float32", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
+    return _sb_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnSXgels_bufferSize")
+def _sx_gels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array("float32", written=True, optional=True),
+        lda=call.Number("i32"),
+        b=gpu.Array("float32", written=True, optional=True),
+        ldb=call.Number("i32"),
+        x=gpu.Array("float32", written=True, optional=True),
+        ldx=call.Number("i32"),
+        workspace=gpu.Array(written=True, optional=True),
+        lwork_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusolverDnSBgels_bufferSize", status)
-    return c_lwork_bytes[0]
 
 
 def sx_gels_buffer_size(
@@ -4137,24 +3844,34 @@ def sx_gels_buffer_size(
     `workspace` is device memory. The call may write to it.
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnSXgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        None if a is None else gpu.device(a, "a", "float32", written=True),
-        call.i32(lda, "lda"),
-        None if b is None else gpu.device(b, "b", "float32", written=True),
-        call.i32(ldb, "ldb"),
-        None if x is None else gpu.device(x, "x", "float32", written=True),
-        call.i32(ldx, "ldx"),
-        None if workspace is None else gpu.device(workspace, "workspace", written=True),
-        c_lwork_bytes,
-    )
-    if status:
-        raise _error("cusolverDnSXgels_bufferSize", status)
-    return c_lwork_bytes[0]
+    return _sx_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
+
+
+@_table("cusolverDnIRSXgesv")
+def _irs_xgesv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.IRSParams),
+        infos=call.Handle(cusolver.IRSInfos),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array(
+            "library._PRECISION.get(params.main_precision)", "strided(n, n, lda)", written=True
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "library._PRECISION.get(params.main_precision)", "strided(n, nrhs, ldb)", written=True
+        ),
+        ldb=call.Number("i32"),
+        x=gpu.Array(
+            "library._PRECISION.get(params.main_precision)", "strided(n, nrhs, ldx)", written=True
+        ),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        niters=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def irs_xgesv(
@@ -4185,60 +3902,18 @@ def irs_xgesv(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `niters`.
     """
-    c_params = call.handle(params, "params", cusolver.IRSParams)
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_niters = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnIRSXgesv(
-            c_handle,
-            c_params,
-            call.handle(infos, "infos", cusolver.IRSInfos),
-            n,
-            nrhs,
-            gpu.device(
-                a,
-                "a",
-                cusolver._PRECISION.get(params.main_precision),
-                call.itemsize(cusolver._PRECISION.get(params.main_precision))
-                * call.strided(n, n, lda),
-                written=True,
-            ),
-            lda,
-            gpu.device(
-                b,
-                "b",
-                cusolver._PRECISION.get(params.main_precision),
-                call.itemsize(cusolver._PRECISION.get(params.main_precision))
-                * call.strided(n, nrhs, ldb),
-                written=True,
-            ),
-            ldb,
-            gpu.device(
-                x,
-                "x",
-                cusolver._PRECISION.get(params.main_precision),
-                call.itemsize(cusolver._PRECISION.get(params.main_precision))
-                * call.strided(n, nrhs, ldx),
-                written=True,
-            ),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_niters,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnIRSXgesv", status)
-    return c_niters[0]
+    return _irs_xgesv(handle, params, infos, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnIRSXgesv_bufferSize")
+def _irs_xgesv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.IRSParams),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        lwork_bytes=call.Output("u64"),
+    )
 
 
 def irs_xgesv_buffer_size(
@@ -4250,17 +3925,35 @@ def irs_xgesv_buffer_size(
 
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnIRSXgesv_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.handle(params, "params", cusolver.IRSParams),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        c_lwork_bytes,
-    )
-    if status:
-        raise _error("cusolverDnIRSXgesv_bufferSize", status)
-    return c_lwork_bytes[0]
+    return _irs_xgesv_buffer_size(handle, params, n, nrhs)
+
+
+@_table("cusolverDnIRSXgels")
+def _irs_xgels() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.IRSParams),
+        infos=call.Handle(cusolver.IRSInfos),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        a=gpu.Array(
+            "library._PRECISION.get(params.main_precision)", "strided(m, n, lda)", written=True
+        ),
+        lda=call.Number("i32"),
+        b=gpu.Array(
+            "library._PRECISION.get(params.main_precision)", "strided(m, nrhs, ldb)", written=True
+        ),
+        ldb=call.Number("i32"),
+        x=gpu.Array(
+            "library._PRECISION.get(params.main_precision)", "strided(n, nrhs, ldx)", written=True
+        ),
+        ldx=call.Number("i32"),
+        workspace=gpu.SizedArray().aligned("256"),
+        lwork_bytes=call.Number("u64", value="_workspace.size"),
+        niters=call.Output("i32"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
 
 
 def irs_xgels(
@@ -4292,62 +3985,19 @@ def irs_xgels(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `niters`.
     """
-    c_params = call.handle(params, "params", cusolver.IRSParams)
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nrhs = call.i32(nrhs, "nrhs")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_niters = call.i32_cell()
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, b, x, workspace, info),
-        gpu.aligned(c_workspace, c_workspace.size, handle, 256, written=True) as staged_workspace,
-    ):
-        status = _symbols.cusolverDnIRSXgels(
-            c_handle,
-            c_params,
-            call.handle(infos, "infos", cusolver.IRSInfos),
-            m,
-            n,
-            nrhs,
-            gpu.device(
-                a,
-                "a",
-                cusolver._PRECISION.get(params.main_precision),
-                call.itemsize(cusolver._PRECISION.get(params.main_precision))
-                * call.strided(m, n, lda),
-                written=True,
-            ),
-            lda,
-            gpu.device(
-                b,
-                "b",
-                cusolver._PRECISION.get(params.main_precision),
-                call.itemsize(cusolver._PRECISION.get(params.main_precision))
-                * call.strided(m, nrhs, ldb),
-                written=True,
-            ),
-            ldb,
-            gpu.device(
-                x,
-                "x",
-                cusolver._PRECISION.get(params.main_precision),
-                call.itemsize(cusolver._PRECISION.get(params.main_precision))
-                * call.strided(n, nrhs, ldx),
-                written=True,
-            ),
-            ldx,
-            staged_workspace,
-            call.u64(c_workspace.size, "lwork_bytes"),
-            c_niters,
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnIRSXgels", status)
-    return c_niters[0]
+    return _irs_xgels(handle, params, infos, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
+
+
+@_table("cusolverDnIRSXgels_bufferSize")
+def _irs_xgels_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.IRSParams),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nrhs=call.Number("i32"),
+        lwork_bytes=call.Output("u64"),
+    )
 
 
 def irs_xgels_buffer_size(
@@ -4359,15 +4009,4 @@ def irs_xgels_buffer_size(
 
     Returns `lwork_bytes`.
     """
-    c_lwork_bytes = call.u64_cell()
-    status = _symbols.cusolverDnIRSXgels_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.handle(params, "params", cusolver.IRSParams),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nrhs, "nrhs"),
-        c_lwork_bytes,
-    )
-    if status:
-        raise _error("cusolverDnIRSXgels_bufferSize", status)
-    return c_lwork_bytes[0]
+    return _irs_xgels_buffer_size(handle, params, m, n, nrhs)

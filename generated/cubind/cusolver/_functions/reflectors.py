@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cusolver
 
 __all__ = [
@@ -83,6 +82,18 @@ __all__ = [
 ]
 
 
+@_table("cusolverDnSgeqrf_bufferSize")
+def _sgeqrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
+    )
+
+
 def sgeqrf_buffer_size(
     handle: cusolver.Handle, m: int, n: int, a: gpu.DeviceArray | None, lda: int
 ) -> int:
@@ -92,18 +103,19 @@ def sgeqrf_buffer_size(
     `a` is device memory with float32 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSgeqrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _sgeqrf_buffer_size(handle, m, n, a, lda)
+
+
+@_table("cusolverDnDgeqrf_bufferSize")
+def _dgeqrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSgeqrf_bufferSize", status)
-    return c_lwork[0]
 
 
 def dgeqrf_buffer_size(
@@ -115,18 +127,19 @@ def dgeqrf_buffer_size(
     `a` is device memory with float64 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDgeqrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _dgeqrf_buffer_size(handle, m, n, a, lda)
+
+
+@_table("cusolverDnCgeqrf_bufferSize")
+def _cgeqrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDgeqrf_bufferSize", status)
-    return c_lwork[0]
 
 
 def cgeqrf_buffer_size(
@@ -138,18 +151,19 @@ def cgeqrf_buffer_size(
     `a` is device memory with complex64 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCgeqrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
+    return _cgeqrf_buffer_size(handle, m, n, a, lda)
+
+
+@_table("cusolverDnZgeqrf_bufferSize")
+def _zgeqrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", written=True, optional=True),
+        lda=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnCgeqrf_bufferSize", status)
-    return c_lwork[0]
 
 
 def zgeqrf_buffer_size(
@@ -161,18 +175,22 @@ def zgeqrf_buffer_size(
     `a` is device memory with complex128 elements. The call may write to it.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZgeqrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128", written=True),
-        call.i32(lda, "lda"),
-        c_lwork,
-    )
-    if status:
-        raise _error("cusolverDnZgeqrf_bufferSize", status)
-    return c_lwork[0]
+    return _zgeqrf_buffer_size(handle, m, n, a, lda)
+
+
+@_table("cusolverDnSgeqrf")
+def _sgeqrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float32", "min(m, n)", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number("i32", value="answer(library.sgeqrf_buffer_size, handle, m, n, a, lda)"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
 
 
 def sgeqrf(
@@ -195,31 +213,22 @@ def sgeqrf(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.sgeqrf_buffer_size(handle, m, n, a, lda)
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSgeqrf(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(tau, "tau", "float32", 4 * min(m, n), written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSgeqrf", status)
+    _sgeqrf(handle, m, n, a, lda, tau, work, info)
+
+
+@_table("cusolverDnDgeqrf")
+def _dgeqrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float64", "min(m, n)", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number("i32", value="answer(library.dgeqrf_buffer_size, handle, m, n, a, lda)"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
 
 
 def dgeqrf(
@@ -242,31 +251,22 @@ def dgeqrf(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.dgeqrf_buffer_size(handle, m, n, a, lda)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDgeqrf(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(tau, "tau", "float64", 8 * min(m, n), written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDgeqrf", status)
+    _dgeqrf(handle, m, n, a, lda, tau, work, info)
+
+
+@_table("cusolverDnCgeqrf")
+def _cgeqrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex64", "min(m, n)", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number("i32", value="answer(library.cgeqrf_buffer_size, handle, m, n, a, lda)"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
 
 
 def cgeqrf(
@@ -290,31 +290,22 @@ def cgeqrf(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.cgeqrf_buffer_size(handle, m, n, a, lda)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCgeqrf(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(tau, "tau", "complex64", 8 * min(m, n), written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCgeqrf", status)
+    _cgeqrf(handle, m, n, a, lda, tau, work, info)
+
+
+@_table("cusolverDnZgeqrf")
+def _zgeqrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex128", "min(m, n)", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number("i32", value="answer(library.zgeqrf_buffer_size, handle, m, n, a, lda)"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
 
 
 def zgeqrf(
@@ -339,31 +330,21 @@ def zgeqrf(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.zgeqrf_buffer_size(handle, m, n, a, lda)
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZgeqrf(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(tau, "tau", "complex128", 16 * min(m, n), written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZgeqrf", status)
+    _zgeqrf(handle, m, n, a, lda, tau, work, info)
+
+
+@_table("cusolverDnSorgqr_bufferSize")
+def _sorgqr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
+    )
 
 
 def sorgqr_buffer_size(
@@ -382,20 +363,21 @@ def sorgqr_buffer_size(
     `tau` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSorgqr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        None if a is None else gpu.device(a, "a", "float32"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "float32"),
-        c_lwork,
+    return _sorgqr_buffer_size(handle, m, n, k, a, lda, tau)
+
+
+@_table("cusolverDnDorgqr_bufferSize")
+def _dorgqr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSorgqr_bufferSize", status)
-    return c_lwork[0]
 
 
 def dorgqr_buffer_size(
@@ -414,20 +396,21 @@ def dorgqr_buffer_size(
     `tau` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDorgqr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        None if a is None else gpu.device(a, "a", "float64"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "float64"),
-        c_lwork,
+    return _dorgqr_buffer_size(handle, m, n, k, a, lda, tau)
+
+
+@_table("cusolverDnCungqr_bufferSize")
+def _cungqr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("complex64", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex64", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDorgqr_bufferSize", status)
-    return c_lwork[0]
 
 
 def cungqr_buffer_size(
@@ -446,20 +429,21 @@ def cungqr_buffer_size(
     `tau` is device memory with complex64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCungqr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        None if a is None else gpu.device(a, "a", "complex64"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "complex64"),
-        c_lwork,
+    return _cungqr_buffer_size(handle, m, n, k, a, lda, tau)
+
+
+@_table("cusolverDnZungqr_bufferSize")
+def _zungqr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("complex128", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex128", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnCungqr_bufferSize", status)
-    return c_lwork[0]
 
 
 def zungqr_buffer_size(
@@ -478,20 +462,25 @@ def zungqr_buffer_size(
     `tau` is device memory with complex128 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZungqr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        None if a is None else gpu.device(a, "a", "complex128"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "complex128"),
-        c_lwork,
-    )
-    if status:
-        raise _error("cusolverDnZungqr_bufferSize", status)
-    return c_lwork[0]
+    return _zungqr_buffer_size(handle, m, n, k, a, lda, tau)
+
+
+@_table("cusolverDnSorgqr")
+def _sorgqr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float32", "k"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.sorgqr_buffer_size, handle, m, n, k, a, lda, tau)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
 
 
 def sorgqr(
@@ -514,33 +503,25 @@ def sorgqr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    k = call.i32(k, "k")
-    lwork_ = cusolver.sorgqr_buffer_size(handle, m, n, k, a, lda, tau)
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSorgqr(
-            c_handle,
-            m,
-            n,
-            k,
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(tau, "tau", "float32", 4 * k),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSorgqr", status)
+    _sorgqr(handle, m, n, k, a, lda, tau, work, info)
+
+
+@_table("cusolverDnDorgqr")
+def _dorgqr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float64", "k"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.dorgqr_buffer_size, handle, m, n, k, a, lda, tau)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
 
 
 def dorgqr(
@@ -563,33 +544,25 @@ def dorgqr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    k = call.i32(k, "k")
-    lwork_ = cusolver.dorgqr_buffer_size(handle, m, n, k, a, lda, tau)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDorgqr(
-            c_handle,
-            m,
-            n,
-            k,
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(tau, "tau", "float64", 8 * k),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDorgqr", status)
+    _dorgqr(handle, m, n, k, a, lda, tau, work, info)
+
+
+@_table("cusolverDnCungqr")
+def _cungqr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex64", "k"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.cungqr_buffer_size, handle, m, n, k, a, lda, tau)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
 
 
 def cungqr(
@@ -613,33 +586,25 @@ def cungqr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    k = call.i32(k, "k")
-    lwork_ = cusolver.cungqr_buffer_size(handle, m, n, k, a, lda, tau)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCungqr(
-            c_handle,
-            m,
-            n,
-            k,
-            gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(tau, "tau", "complex64", 8 * k),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCungqr", status)
+    _cungqr(handle, m, n, k, a, lda, tau, work, info)
+
+
+@_table("cusolverDnZungqr")
+def _zungqr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex128", "k"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.zungqr_buffer_size, handle, m, n, k, a, lda, tau)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
 
 
 def zungqr(
@@ -664,33 +629,25 @@ def zungqr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    k = call.i32(k, "k")
-    lwork_ = cusolver.zungqr_buffer_size(handle, m, n, k, a, lda, tau)
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZungqr(
-            c_handle,
-            m,
-            n,
-            k,
-            gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(tau, "tau", "complex128", 16 * k),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZungqr", status)
+    _zungqr(handle, m, n, k, a, lda, tau, work, info)
+
+
+@_table("cusolverDnSormqr_bufferSize")
+def _sormqr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        trans=call.Enum(cusolver.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float32", optional=True),
+        c=gpu.Array("float32", optional=True),
+        ldc=call.Number("i32"),
+        lwork=call.Output("i32"),
+    )
 
 
 def sormqr_buffer_size(
@@ -715,24 +672,25 @@ def sormqr_buffer_size(
     `c` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSormqr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(side, "side", cusolver.SideMode),
-        call.enum(trans, "trans", cusolver.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        None if a is None else gpu.device(a, "a", "float32"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "float32"),
-        None if c is None else gpu.device(c, "c", "float32"),
-        call.i32(ldc, "ldc"),
-        c_lwork,
+    return _sormqr_buffer_size(handle, side, trans, m, n, k, a, lda, tau, c, ldc)
+
+
+@_table("cusolverDnDormqr_bufferSize")
+def _dormqr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        trans=call.Enum(cusolver.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float64", optional=True),
+        c=gpu.Array("float64", optional=True),
+        ldc=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSormqr_bufferSize", status)
-    return c_lwork[0]
 
 
 def dormqr_buffer_size(
@@ -757,24 +715,25 @@ def dormqr_buffer_size(
     `c` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDormqr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(side, "side", cusolver.SideMode),
-        call.enum(trans, "trans", cusolver.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        None if a is None else gpu.device(a, "a", "float64"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "float64"),
-        None if c is None else gpu.device(c, "c", "float64"),
-        call.i32(ldc, "ldc"),
-        c_lwork,
+    return _dormqr_buffer_size(handle, side, trans, m, n, k, a, lda, tau, c, ldc)
+
+
+@_table("cusolverDnCunmqr_bufferSize")
+def _cunmqr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        trans=call.Enum(cusolver.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("complex64", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex64", optional=True),
+        c=gpu.Array("complex64", optional=True),
+        ldc=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDormqr_bufferSize", status)
-    return c_lwork[0]
 
 
 def cunmqr_buffer_size(
@@ -799,24 +758,25 @@ def cunmqr_buffer_size(
     `c` is device memory with complex64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCunmqr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(side, "side", cusolver.SideMode),
-        call.enum(trans, "trans", cusolver.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        None if a is None else gpu.device(a, "a", "complex64"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "complex64"),
-        None if c is None else gpu.device(c, "c", "complex64"),
-        call.i32(ldc, "ldc"),
-        c_lwork,
+    return _cunmqr_buffer_size(handle, side, trans, m, n, k, a, lda, tau, c, ldc)
+
+
+@_table("cusolverDnZunmqr_bufferSize")
+def _zunmqr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        trans=call.Enum(cusolver.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("complex128", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex128", optional=True),
+        c=gpu.Array("complex128", optional=True),
+        ldc=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnCunmqr_bufferSize", status)
-    return c_lwork[0]
 
 
 def zunmqr_buffer_size(
@@ -842,24 +802,30 @@ def zunmqr_buffer_size(
     `c` is device memory with complex128 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZunmqr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(side, "side", cusolver.SideMode),
-        call.enum(trans, "trans", cusolver.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        None if a is None else gpu.device(a, "a", "complex128"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "complex128"),
-        None if c is None else gpu.device(c, "c", "complex128"),
-        call.i32(ldc, "ldc"),
-        c_lwork,
-    )
-    if status:
-        raise _error("cusolverDnZunmqr_bufferSize", status)
-    return c_lwork[0]
+    return _zunmqr_buffer_size(handle, side, trans, m, n, k, a, lda, tau, c, ldc)
+
+
+@_table("cusolverDnSormqr")
+def _sormqr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        trans=call.Enum(cusolver.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m if side == library.SideMode.LEFT else n, k, lda)"),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float32", "k"),
+        c=gpu.Array("float32", "strided(m, n, ldc)", written=True),
+        ldc=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.sormqr_buffer_size, handle, side, trans, m, n, k, a, lda, tau, c, ldc)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "c", "work", "info"))
 
 
 def sormqr(
@@ -888,44 +854,30 @@ def sormqr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    side = call.enum(side, "side", cusolver.SideMode)
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    k = call.i32(k, "k")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    lwork_ = cusolver.sormqr_buffer_size(handle, side, trans, m, n, k, a, lda, tau, c, ldc)
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, c, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSormqr(
-            c_handle,
-            side,
-            call.enum(trans, "trans", cusolver.Operation),
-            m,
-            n,
-            k,
-            gpu.device(
-                a,
-                "a",
-                "float32",
-                4 * call.strided(m if side == cusolver.SideMode.LEFT else n, k, lda),
-            ),
-            lda,
-            gpu.device(tau, "tau", "float32", 4 * k),
-            gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True),
-            ldc,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSormqr", status)
+    _sormqr(handle, side, trans, m, n, k, a, lda, tau, c, ldc, work, info)
+
+
+@_table("cusolverDnDormqr")
+def _dormqr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        trans=call.Enum(cusolver.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m if side == library.SideMode.LEFT else n, k, lda)"),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float64", "k"),
+        c=gpu.Array("float64", "strided(m, n, ldc)", written=True),
+        ldc=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.dormqr_buffer_size, handle, side, trans, m, n, k, a, lda, tau, c, ldc)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "c", "work", "info"))
 
 
 def dormqr(
@@ -954,44 +906,30 @@ def dormqr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    side = call.enum(side, "side", cusolver.SideMode)
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    k = call.i32(k, "k")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    lwork_ = cusolver.dormqr_buffer_size(handle, side, trans, m, n, k, a, lda, tau, c, ldc)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, c, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDormqr(
-            c_handle,
-            side,
-            call.enum(trans, "trans", cusolver.Operation),
-            m,
-            n,
-            k,
-            gpu.device(
-                a,
-                "a",
-                "float64",
-                8 * call.strided(m if side == cusolver.SideMode.LEFT else n, k, lda),
-            ),
-            lda,
-            gpu.device(tau, "tau", "float64", 8 * k),
-            gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True),
-            ldc,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDormqr", status)
+    _dormqr(handle, side, trans, m, n, k, a, lda, tau, c, ldc, work, info)
+
+
+@_table("cusolverDnCunmqr")
+def _cunmqr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        trans=call.Enum(cusolver.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(m if side == library.SideMode.LEFT else n, k, lda)"),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex64", "k"),
+        c=gpu.Array("complex64", "strided(m, n, ldc)", written=True),
+        ldc=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.cunmqr_buffer_size, handle, side, trans, m, n, k, a, lda, tau, c, ldc)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "c", "work", "info"))
 
 
 def cunmqr(
@@ -1021,44 +959,30 @@ def cunmqr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    side = call.enum(side, "side", cusolver.SideMode)
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    k = call.i32(k, "k")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    lwork_ = cusolver.cunmqr_buffer_size(handle, side, trans, m, n, k, a, lda, tau, c, ldc)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, c, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCunmqr(
-            c_handle,
-            side,
-            call.enum(trans, "trans", cusolver.Operation),
-            m,
-            n,
-            k,
-            gpu.device(
-                a,
-                "a",
-                "complex64",
-                8 * call.strided(m if side == cusolver.SideMode.LEFT else n, k, lda),
-            ),
-            lda,
-            gpu.device(tau, "tau", "complex64", 8 * k),
-            gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True),
-            ldc,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCunmqr", status)
+    _cunmqr(handle, side, trans, m, n, k, a, lda, tau, c, ldc, work, info)
+
+
+@_table("cusolverDnZunmqr")
+def _zunmqr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        trans=call.Enum(cusolver.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(m if side == library.SideMode.LEFT else n, k, lda)"),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex128", "k"),
+        c=gpu.Array("complex128", "strided(m, n, ldc)", written=True),
+        ldc=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.zunmqr_buffer_size, handle, side, trans, m, n, k, a, lda, tau, c, ldc)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "c", "work", "info"))
 
 
 def zunmqr(
@@ -1089,44 +1013,17 @@ def zunmqr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    side = call.enum(side, "side", cusolver.SideMode)
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    k = call.i32(k, "k")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    lwork_ = cusolver.zunmqr_buffer_size(handle, side, trans, m, n, k, a, lda, tau, c, ldc)
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, c, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZunmqr(
-            c_handle,
-            side,
-            call.enum(trans, "trans", cusolver.Operation),
-            m,
-            n,
-            k,
-            gpu.device(
-                a,
-                "a",
-                "complex128",
-                16 * call.strided(m if side == cusolver.SideMode.LEFT else n, k, lda),
-            ),
-            lda,
-            gpu.device(tau, "tau", "complex128", 16 * k),
-            gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True),
-            ldc,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZunmqr", status)
+    _zunmqr(handle, side, trans, m, n, k, a, lda, tau, c, ldc, work, info)
+
+
+@_table("cusolverDnSgebrd_bufferSize")
+def _sgebrd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        lwork=call.Output("i32"),
+    )
 
 
 def sgebrd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
@@ -1135,13 +1032,17 @@ def sgebrd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
 
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSgebrd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle), call.i32(m, "m"), call.i32(n, "n"), c_lwork
+    return _sgebrd_buffer_size(handle, m, n)
+
+
+@_table("cusolverDnDgebrd_bufferSize")
+def _dgebrd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSgebrd_bufferSize", status)
-    return c_lwork[0]
 
 
 def dgebrd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
@@ -1150,13 +1051,17 @@ def dgebrd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
 
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDgebrd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle), call.i32(m, "m"), call.i32(n, "n"), c_lwork
+    return _dgebrd_buffer_size(handle, m, n)
+
+
+@_table("cusolverDnCgebrd_bufferSize")
+def _cgebrd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDgebrd_bufferSize", status)
-    return c_lwork[0]
 
 
 def cgebrd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
@@ -1165,13 +1070,17 @@ def cgebrd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
 
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCgebrd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle), call.i32(m, "m"), call.i32(n, "n"), c_lwork
+    return _cgebrd_buffer_size(handle, m, n)
+
+
+@_table("cusolverDnZgebrd_bufferSize")
+def _zgebrd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnCgebrd_bufferSize", status)
-    return c_lwork[0]
 
 
 def zgebrd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
@@ -1180,13 +1089,29 @@ def zgebrd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
 
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZgebrd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle), call.i32(m, "m"), call.i32(n, "n"), c_lwork
+    return _zgebrd_buffer_size(handle, m, n)
+
+
+@_table("cusolverDnSgebrd")
+def _sgebrd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        d=gpu.Array("float32", "min(m, n)", written=True),
+        e=gpu.Array("float32", "min(m, n) - 1", written=True),
+        tauq=gpu.Array("float32", "min(m, n)", written=True),
+        taup=gpu.Array("float32", "min(m, n)", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number("i32", value="answer(library.sgebrd_buffer_size, handle, m, n)"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires("m > 0", "m must be positive"),
+        call.Requires("n > 0", "n must be positive"),
+        gpu.OnHandle("handle", "a", "d", "e", "tauq", "taup", "work", "info"),
     )
-    if status:
-        raise _error("cusolverDnZgebrd_bufferSize", status)
-    return c_lwork[0]
 
 
 def sgebrd(
@@ -1219,36 +1144,29 @@ def sgebrd(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.sgebrd_buffer_size(handle, m, n)
-    call.require(m > 0, "m must be positive")
-    call.require(n > 0, "n must be positive")
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, d, e, tauq, taup, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSgebrd(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(d, "d", "float32", 4 * min(m, n), written=True),
-            gpu.device(e, "e", "float32", 4 * (min(m, n) - 1), written=True),
-            gpu.device(tauq, "tauq", "float32", 4 * min(m, n), written=True),
-            gpu.device(taup, "taup", "float32", 4 * min(m, n), written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSgebrd", status)
+    _sgebrd(handle, m, n, a, lda, d, e, tauq, taup, work, info)
+
+
+@_table("cusolverDnDgebrd")
+def _dgebrd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        d=gpu.Array("float64", "min(m, n)", written=True),
+        e=gpu.Array("float64", "min(m, n) - 1", written=True),
+        tauq=gpu.Array("float64", "min(m, n)", written=True),
+        taup=gpu.Array("float64", "min(m, n)", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number("i32", value="answer(library.dgebrd_buffer_size, handle, m, n)"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires("m > 0", "m must be positive"),
+        call.Requires("n > 0", "n must be positive"),
+        gpu.OnHandle("handle", "a", "d", "e", "tauq", "taup", "work", "info"),
+    )
 
 
 def dgebrd(
@@ -1281,36 +1199,29 @@ def dgebrd(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.dgebrd_buffer_size(handle, m, n)
-    call.require(m > 0, "m must be positive")
-    call.require(n > 0, "n must be positive")
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, d, e, tauq, taup, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDgebrd(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(d, "d", "float64", 8 * min(m, n), written=True),
-            gpu.device(e, "e", "float64", 8 * (min(m, n) - 1), written=True),
-            gpu.device(tauq, "tauq", "float64", 8 * min(m, n), written=True),
-            gpu.device(taup, "taup", "float64", 8 * min(m, n), written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDgebrd", status)
+    _dgebrd(handle, m, n, a, lda, d, e, tauq, taup, work, info)
+
+
+@_table("cusolverDnCgebrd")
+def _cgebrd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        d=gpu.Array("float32", "min(m, n)", written=True),
+        e=gpu.Array("float32", "min(m, n) - 1", written=True),
+        tauq=gpu.Array("complex64", "min(m, n)", written=True),
+        taup=gpu.Array("complex64", "min(m, n)", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number("i32", value="answer(library.cgebrd_buffer_size, handle, m, n)"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires("m > 0", "m must be positive"),
+        call.Requires("n > 0", "n must be positive"),
+        gpu.OnHandle("handle", "a", "d", "e", "tauq", "taup", "work", "info"),
+    )
 
 
 def cgebrd(
@@ -1344,36 +1255,29 @@ def cgebrd(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.cgebrd_buffer_size(handle, m, n)
-    call.require(m > 0, "m must be positive")
-    call.require(n > 0, "n must be positive")
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, d, e, tauq, taup, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCgebrd(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(d, "d", "float32", 4 * min(m, n), written=True),
-            gpu.device(e, "e", "float32", 4 * (min(m, n) - 1), written=True),
-            gpu.device(tauq, "tauq", "complex64", 8 * min(m, n), written=True),
-            gpu.device(taup, "taup", "complex64", 8 * min(m, n), written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCgebrd", status)
+    _cgebrd(handle, m, n, a, lda, d, e, tauq, taup, work, info)
+
+
+@_table("cusolverDnZgebrd")
+def _zgebrd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        d=gpu.Array("float64", "min(m, n)", written=True),
+        e=gpu.Array("float64", "min(m, n) - 1", written=True),
+        tauq=gpu.Array("complex128", "min(m, n)", written=True),
+        taup=gpu.Array("complex128", "min(m, n)", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number("i32", value="answer(library.zgebrd_buffer_size, handle, m, n)"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires("m > 0", "m must be positive"),
+        call.Requires("n > 0", "n must be positive"),
+        gpu.OnHandle("handle", "a", "d", "e", "tauq", "taup", "work", "info"),
+    )
 
 
 def zgebrd(
@@ -1407,36 +1311,22 @@ def zgebrd(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.zgebrd_buffer_size(handle, m, n)
-    call.require(m > 0, "m must be positive")
-    call.require(n > 0, "n must be positive")
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, d, e, tauq, taup, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZgebrd(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(d, "d", "float64", 8 * min(m, n), written=True),
-            gpu.device(e, "e", "float64", 8 * (min(m, n) - 1), written=True),
-            gpu.device(tauq, "tauq", "complex128", 16 * min(m, n), written=True),
-            gpu.device(taup, "taup", "complex128", 16 * min(m, n), written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZgebrd", status)
+    _zgebrd(handle, m, n, a, lda, d, e, tauq, taup, work, info)
+
+
+@_table("cusolverDnSorgbr_bufferSize")
+def _sorgbr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
+    )
 
 
 def sorgbr_buffer_size(
@@ -1457,21 +1347,22 @@ def sorgbr_buffer_size(
     `tau` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSorgbr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(side, "side", cusolver.SideMode),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        None if a is None else gpu.device(a, "a", "float32"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "float32"),
-        c_lwork,
+    return _sorgbr_buffer_size(handle, side, m, n, k, a, lda, tau)
+
+
+@_table("cusolverDnDorgbr_bufferSize")
+def _dorgbr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSorgbr_bufferSize", status)
-    return c_lwork[0]
 
 
 def dorgbr_buffer_size(
@@ -1492,21 +1383,22 @@ def dorgbr_buffer_size(
     `tau` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDorgbr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(side, "side", cusolver.SideMode),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        None if a is None else gpu.device(a, "a", "float64"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "float64"),
-        c_lwork,
+    return _dorgbr_buffer_size(handle, side, m, n, k, a, lda, tau)
+
+
+@_table("cusolverDnCungbr_bufferSize")
+def _cungbr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("complex64", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex64", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDorgbr_bufferSize", status)
-    return c_lwork[0]
 
 
 def cungbr_buffer_size(
@@ -1527,21 +1419,22 @@ def cungbr_buffer_size(
     `tau` is device memory with complex64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCungbr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(side, "side", cusolver.SideMode),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        None if a is None else gpu.device(a, "a", "complex64"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "complex64"),
-        c_lwork,
+    return _cungbr_buffer_size(handle, side, m, n, k, a, lda, tau)
+
+
+@_table("cusolverDnZungbr_bufferSize")
+def _zungbr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("complex128", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex128", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnCungbr_bufferSize", status)
-    return c_lwork[0]
 
 
 def zungbr_buffer_size(
@@ -1562,21 +1455,26 @@ def zungbr_buffer_size(
     `tau` is device memory with complex128 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZungbr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(side, "side", cusolver.SideMode),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(k, "k"),
-        None if a is None else gpu.device(a, "a", "complex128"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "complex128"),
-        c_lwork,
-    )
-    if status:
-        raise _error("cusolverDnZungbr_bufferSize", status)
-    return c_lwork[0]
+    return _zungbr_buffer_size(handle, side, m, n, k, a, lda, tau)
+
+
+@_table("cusolverDnSorgbr")
+def _sorgbr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float32", "min(m if side == library.SideMode.LEFT else n, k)"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.sorgbr_buffer_size, handle, side, m, n, k, a, lda, tau)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
 
 
 def sorgbr(
@@ -1601,37 +1499,26 @@ def sorgbr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    side = call.enum(side, "side", cusolver.SideMode)
-    k = call.i32(k, "k")
-    lwork_ = cusolver.sorgbr_buffer_size(handle, side, m, n, k, a, lda, tau)
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSorgbr(
-            c_handle,
-            side,
-            m,
-            n,
-            k,
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(
-                tau, "tau", "float32", 4 * min(m if side == cusolver.SideMode.LEFT else n, k)
-            ),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSorgbr", status)
+    _sorgbr(handle, side, m, n, k, a, lda, tau, work, info)
+
+
+@_table("cusolverDnDorgbr")
+def _dorgbr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float64", "min(m if side == library.SideMode.LEFT else n, k)"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.dorgbr_buffer_size, handle, side, m, n, k, a, lda, tau)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
 
 
 def dorgbr(
@@ -1656,37 +1543,26 @@ def dorgbr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    side = call.enum(side, "side", cusolver.SideMode)
-    k = call.i32(k, "k")
-    lwork_ = cusolver.dorgbr_buffer_size(handle, side, m, n, k, a, lda, tau)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDorgbr(
-            c_handle,
-            side,
-            m,
-            n,
-            k,
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(
-                tau, "tau", "float64", 8 * min(m if side == cusolver.SideMode.LEFT else n, k)
-            ),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDorgbr", status)
+    _dorgbr(handle, side, m, n, k, a, lda, tau, work, info)
+
+
+@_table("cusolverDnCungbr")
+def _cungbr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex64", "min(m if side == library.SideMode.LEFT else n, k)"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.cungbr_buffer_size, handle, side, m, n, k, a, lda, tau)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
 
 
 def cungbr(
@@ -1712,37 +1588,26 @@ def cungbr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    side = call.enum(side, "side", cusolver.SideMode)
-    k = call.i32(k, "k")
-    lwork_ = cusolver.cungbr_buffer_size(handle, side, m, n, k, a, lda, tau)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCungbr(
-            c_handle,
-            side,
-            m,
-            n,
-            k,
-            gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(
-                tau, "tau", "complex64", 8 * min(m if side == cusolver.SideMode.LEFT else n, k)
-            ),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCungbr", status)
+    _cungbr(handle, side, m, n, k, a, lda, tau, work, info)
+
+
+@_table("cusolverDnZungbr")
+def _zungbr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        k=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex128", "min(m if side == library.SideMode.LEFT else n, k)"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.zungbr_buffer_size, handle, side, m, n, k, a, lda, tau)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
 
 
 def zungbr(
@@ -1768,37 +1633,22 @@ def zungbr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    side = call.enum(side, "side", cusolver.SideMode)
-    k = call.i32(k, "k")
-    lwork_ = cusolver.zungbr_buffer_size(handle, side, m, n, k, a, lda, tau)
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZungbr(
-            c_handle,
-            side,
-            m,
-            n,
-            k,
-            gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(
-                tau, "tau", "complex128", 16 * min(m if side == cusolver.SideMode.LEFT else n, k)
-            ),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZungbr", status)
+    _zungbr(handle, side, m, n, k, a, lda, tau, work, info)
+
+
+@_table("cusolverDnSsytrd_bufferSize")
+def _ssytrd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        d=gpu.Array("float32", optional=True),
+        e=gpu.Array("float32", optional=True),
+        tau=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
+    )
 
 
 def ssytrd_buffer_size(
@@ -1821,21 +1671,22 @@ def ssytrd_buffer_size(
     `tau` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSsytrd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32"),
-        call.i32(lda, "lda"),
-        None if d is None else gpu.device(d, "d", "float32"),
-        None if e is None else gpu.device(e, "e", "float32"),
-        None if tau is None else gpu.device(tau, "tau", "float32"),
-        c_lwork,
+    return _ssytrd_buffer_size(handle, uplo, n, a, lda, d, e, tau)
+
+
+@_table("cusolverDnDsytrd_bufferSize")
+def _dsytrd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        d=gpu.Array("float64", optional=True),
+        e=gpu.Array("float64", optional=True),
+        tau=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSsytrd_bufferSize", status)
-    return c_lwork[0]
 
 
 def dsytrd_buffer_size(
@@ -1858,21 +1709,22 @@ def dsytrd_buffer_size(
     `tau` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDsytrd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64"),
-        call.i32(lda, "lda"),
-        None if d is None else gpu.device(d, "d", "float64"),
-        None if e is None else gpu.device(e, "e", "float64"),
-        None if tau is None else gpu.device(tau, "tau", "float64"),
-        c_lwork,
+    return _dsytrd_buffer_size(handle, uplo, n, a, lda, d, e, tau)
+
+
+@_table("cusolverDnChetrd_bufferSize")
+def _chetrd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", optional=True),
+        lda=call.Number("i32"),
+        d=gpu.Array("float32", optional=True),
+        e=gpu.Array("float32", optional=True),
+        tau=gpu.Array("complex64", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDsytrd_bufferSize", status)
-    return c_lwork[0]
 
 
 def chetrd_buffer_size(
@@ -1895,21 +1747,22 @@ def chetrd_buffer_size(
     `tau` is device memory with complex64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnChetrd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64"),
-        call.i32(lda, "lda"),
-        None if d is None else gpu.device(d, "d", "float32"),
-        None if e is None else gpu.device(e, "e", "float32"),
-        None if tau is None else gpu.device(tau, "tau", "complex64"),
-        c_lwork,
+    return _chetrd_buffer_size(handle, uplo, n, a, lda, d, e, tau)
+
+
+@_table("cusolverDnZhetrd_bufferSize")
+def _zhetrd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", optional=True),
+        lda=call.Number("i32"),
+        d=gpu.Array("float64", optional=True),
+        e=gpu.Array("float64", optional=True),
+        tau=gpu.Array("complex128", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnChetrd_bufferSize", status)
-    return c_lwork[0]
 
 
 def zhetrd_buffer_size(
@@ -1932,21 +1785,26 @@ def zhetrd_buffer_size(
     `tau` is device memory with complex128 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZhetrd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128"),
-        call.i32(lda, "lda"),
-        None if d is None else gpu.device(d, "d", "float64"),
-        None if e is None else gpu.device(e, "e", "float64"),
-        None if tau is None else gpu.device(tau, "tau", "complex128"),
-        c_lwork,
-    )
-    if status:
-        raise _error("cusolverDnZhetrd_bufferSize", status)
-    return c_lwork[0]
+    return _zhetrd_buffer_size(handle, uplo, n, a, lda, d, e, tau)
+
+
+@_table("cusolverDnSsytrd")
+def _ssytrd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        d=gpu.Array("float32", "n", written=True),
+        e=gpu.Array("float32", "n - 1", written=True),
+        tau=gpu.Array("float32", "n - 1", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.ssytrd_buffer_size, handle, uplo, n, a, lda, d, e, tau)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "d", "e", "tau", "work", "info"))
 
 
 def ssytrd(
@@ -1974,32 +1832,26 @@ def ssytrd(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.ssytrd_buffer_size(handle, uplo, n, a, lda, d, e, tau)
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, d, e, tau, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSsytrd(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(d, "d", "float32", 4 * n, written=True),
-            gpu.device(e, "e", "float32", 4 * (n - 1), written=True),
-            gpu.device(tau, "tau", "float32", 4 * (n - 1), written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSsytrd", status)
+    _ssytrd(handle, uplo, n, a, lda, d, e, tau, work, info)
+
+
+@_table("cusolverDnDsytrd")
+def _dsytrd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        d=gpu.Array("float64", "n", written=True),
+        e=gpu.Array("float64", "n - 1", written=True),
+        tau=gpu.Array("float64", "n - 1", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.dsytrd_buffer_size, handle, uplo, n, a, lda, d, e, tau)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "d", "e", "tau", "work", "info"))
 
 
 def dsytrd(
@@ -2027,32 +1879,26 @@ def dsytrd(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.dsytrd_buffer_size(handle, uplo, n, a, lda, d, e, tau)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, d, e, tau, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDsytrd(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(d, "d", "float64", 8 * n, written=True),
-            gpu.device(e, "e", "float64", 8 * (n - 1), written=True),
-            gpu.device(tau, "tau", "float64", 8 * (n - 1), written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDsytrd", status)
+    _dsytrd(handle, uplo, n, a, lda, d, e, tau, work, info)
+
+
+@_table("cusolverDnChetrd")
+def _chetrd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        d=gpu.Array("float32", "n", written=True),
+        e=gpu.Array("float32", "n - 1", written=True),
+        tau=gpu.Array("complex64", "n - 1", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.chetrd_buffer_size, handle, uplo, n, a, lda, d, e, tau)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "d", "e", "tau", "work", "info"))
 
 
 def chetrd(
@@ -2081,32 +1927,26 @@ def chetrd(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.chetrd_buffer_size(handle, uplo, n, a, lda, d, e, tau)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, d, e, tau, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnChetrd(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(d, "d", "float32", 4 * n, written=True),
-            gpu.device(e, "e", "float32", 4 * (n - 1), written=True),
-            gpu.device(tau, "tau", "complex64", 8 * (n - 1), written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnChetrd", status)
+    _chetrd(handle, uplo, n, a, lda, d, e, tau, work, info)
+
+
+@_table("cusolverDnZhetrd")
+def _zhetrd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
+        lda=call.Number("i32"),
+        d=gpu.Array("float64", "n", written=True),
+        e=gpu.Array("float64", "n - 1", written=True),
+        tau=gpu.Array("complex128", "n - 1", written=True),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.zhetrd_buffer_size, handle, uplo, n, a, lda, d, e, tau)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "d", "e", "tau", "work", "info"))
 
 
 def zhetrd(
@@ -2135,32 +1975,20 @@ def zhetrd(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.zhetrd_buffer_size(handle, uplo, n, a, lda, d, e, tau)
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, d, e, tau, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZhetrd(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True),
-            lda,
-            gpu.device(d, "d", "float64", 8 * n, written=True),
-            gpu.device(e, "e", "float64", 8 * (n - 1), written=True),
-            gpu.device(tau, "tau", "complex128", 16 * (n - 1), written=True),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZhetrd", status)
+    _zhetrd(handle, uplo, n, a, lda, d, e, tau, work, info)
+
+
+@_table("cusolverDnSorgtr_bufferSize")
+def _sorgtr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float32", optional=True),
+        lwork=call.Output("i32"),
+    )
 
 
 def sorgtr_buffer_size(
@@ -2178,19 +2006,20 @@ def sorgtr_buffer_size(
     `tau` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSorgtr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "float32"),
-        c_lwork,
+    return _sorgtr_buffer_size(handle, uplo, n, a, lda, tau)
+
+
+@_table("cusolverDnDorgtr_bufferSize")
+def _dorgtr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float64", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSorgtr_bufferSize", status)
-    return c_lwork[0]
 
 
 def dorgtr_buffer_size(
@@ -2208,19 +2037,20 @@ def dorgtr_buffer_size(
     `tau` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDorgtr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "float64"),
-        c_lwork,
+    return _dorgtr_buffer_size(handle, uplo, n, a, lda, tau)
+
+
+@_table("cusolverDnCungtr_bufferSize")
+def _cungtr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex64", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDorgtr_bufferSize", status)
-    return c_lwork[0]
 
 
 def cungtr_buffer_size(
@@ -2239,19 +2069,20 @@ def cungtr_buffer_size(
     `tau` is device memory with complex64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCungtr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "complex64"),
-        c_lwork,
+    return _cungtr_buffer_size(handle, uplo, n, a, lda, tau)
+
+
+@_table("cusolverDnZungtr_bufferSize")
+def _zungtr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex128", optional=True),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnCungtr_bufferSize", status)
-    return c_lwork[0]
 
 
 def zungtr_buffer_size(
@@ -2270,19 +2101,26 @@ def zungtr_buffer_size(
     `tau` is device memory with complex128 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZungtr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "complex128"),
-        c_lwork,
-    )
-    if status:
-        raise _error("cusolverDnZungtr_bufferSize", status)
-    return c_lwork[0]
+    return _zungtr_buffer_size(handle, uplo, n, a, lda, tau)
+
+
+@_table("cusolverDnSorgtr")
+def _sorgtr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(n, n, lda)", written=True).staged(
+            "handle", "n", "n", "lda"
+        ),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float32", "n - 1"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.sorgtr_buffer_size, handle, uplo, n, a, lda, tau)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
 
 
 def sorgtr(
@@ -2304,32 +2142,26 @@ def sorgtr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.sorgtr_buffer_size(handle, uplo, n, a, lda, tau)
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_a = gpu.device(a, "a", "float32", 4 * call.strided(n, n, lda), written=True)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, work, info),
-        gpu.staged(c_a, 4 * call.strided(n, n, lda), handle, handle, n, n, lda) as staged_a,
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSorgtr(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            staged_a,
-            lda,
-            gpu.device(tau, "tau", "float32", 4 * (n - 1)),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSorgtr", status)
+    _sorgtr(handle, uplo, n, a, lda, tau, work, info)
+
+
+@_table("cusolverDnDorgtr")
+def _dorgtr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(n, n, lda)", written=True).staged(
+            "handle", "n", "n", "lda"
+        ),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float64", "n - 1"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.dorgtr_buffer_size, handle, uplo, n, a, lda, tau)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
 
 
 def dorgtr(
@@ -2351,32 +2183,26 @@ def dorgtr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.dorgtr_buffer_size(handle, uplo, n, a, lda, tau)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_a = gpu.device(a, "a", "float64", 8 * call.strided(n, n, lda), written=True)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, work, info),
-        gpu.staged(c_a, 8 * call.strided(n, n, lda), handle, handle, n, n, lda) as staged_a,
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDorgtr(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            staged_a,
-            lda,
-            gpu.device(tau, "tau", "float64", 8 * (n - 1)),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDorgtr", status)
+    _dorgtr(handle, uplo, n, a, lda, tau, work, info)
+
+
+@_table("cusolverDnCungtr")
+def _cungtr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(n, n, lda)", written=True).staged(
+            "handle", "n", "n", "lda"
+        ),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex64", "n - 1"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.cungtr_buffer_size, handle, uplo, n, a, lda, tau)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
 
 
 def cungtr(
@@ -2400,32 +2226,26 @@ def cungtr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.cungtr_buffer_size(handle, uplo, n, a, lda, tau)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_a = gpu.device(a, "a", "complex64", 8 * call.strided(n, n, lda), written=True)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, work, info),
-        gpu.staged(c_a, 8 * call.strided(n, n, lda), handle, handle, n, n, lda) as staged_a,
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCungtr(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            staged_a,
-            lda,
-            gpu.device(tau, "tau", "complex64", 8 * (n - 1)),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCungtr", status)
+    _cungtr(handle, uplo, n, a, lda, tau, work, info)
+
+
+@_table("cusolverDnZungtr")
+def _zungtr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        uplo=call.Enum(cusolver.FillMode),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(n, n, lda)", written=True).staged(
+            "handle", "n", "n", "lda"
+        ),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex128", "n - 1"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32", value="answer(library.zungtr_buffer_size, handle, uplo, n, a, lda, tau)"
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
 
 
 def zungtr(
@@ -2449,32 +2269,25 @@ def zungtr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    lwork_ = cusolver.zungtr_buffer_size(handle, uplo, n, a, lda, tau)
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_a = gpu.device(a, "a", "complex128", 16 * call.strided(n, n, lda), written=True)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, work, info),
-        gpu.staged(c_a, 16 * call.strided(n, n, lda), handle, handle, n, n, lda) as staged_a,
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZungtr(
-            c_handle,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            n,
-            staged_a,
-            lda,
-            gpu.device(tau, "tau", "complex128", 16 * (n - 1)),
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZungtr", status)
+    _zungtr(handle, uplo, n, a, lda, tau, work, info)
+
+
+@_table("cusolverDnSormtr_bufferSize")
+def _sormtr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        uplo=call.Enum(cusolver.FillMode),
+        trans=call.Enum(cusolver.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float32", optional=True),
+        c=gpu.Array("float32", optional=True),
+        ldc=call.Number("i32"),
+        lwork=call.Output("i32"),
+    )
 
 
 def sormtr_buffer_size(
@@ -2499,24 +2312,25 @@ def sormtr_buffer_size(
     `c` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSormtr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(side, "side", cusolver.SideMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.enum(trans, "trans", cusolver.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "float32"),
-        None if c is None else gpu.device(c, "c", "float32"),
-        call.i32(ldc, "ldc"),
-        c_lwork,
+    return _sormtr_buffer_size(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)
+
+
+@_table("cusolverDnDormtr_bufferSize")
+def _dormtr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        uplo=call.Enum(cusolver.FillMode),
+        trans=call.Enum(cusolver.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float64", optional=True),
+        c=gpu.Array("float64", optional=True),
+        ldc=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSormtr_bufferSize", status)
-    return c_lwork[0]
 
 
 def dormtr_buffer_size(
@@ -2541,24 +2355,25 @@ def dormtr_buffer_size(
     `c` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDormtr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(side, "side", cusolver.SideMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.enum(trans, "trans", cusolver.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "float64"),
-        None if c is None else gpu.device(c, "c", "float64"),
-        call.i32(ldc, "ldc"),
-        c_lwork,
+    return _dormtr_buffer_size(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)
+
+
+@_table("cusolverDnCunmtr_bufferSize")
+def _cunmtr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        uplo=call.Enum(cusolver.FillMode),
+        trans=call.Enum(cusolver.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex64", optional=True),
+        c=gpu.Array("complex64", optional=True),
+        ldc=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDormtr_bufferSize", status)
-    return c_lwork[0]
 
 
 def cunmtr_buffer_size(
@@ -2584,24 +2399,25 @@ def cunmtr_buffer_size(
     `c` is device memory with complex64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCunmtr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(side, "side", cusolver.SideMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.enum(trans, "trans", cusolver.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "complex64"),
-        None if c is None else gpu.device(c, "c", "complex64"),
-        call.i32(ldc, "ldc"),
-        c_lwork,
+    return _cunmtr_buffer_size(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)
+
+
+@_table("cusolverDnZunmtr_bufferSize")
+def _zunmtr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        uplo=call.Enum(cusolver.FillMode),
+        trans=call.Enum(cusolver.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", optional=True),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex128", optional=True),
+        c=gpu.Array("complex128", optional=True),
+        ldc=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnCunmtr_bufferSize", status)
-    return c_lwork[0]
 
 
 def zunmtr_buffer_size(
@@ -2627,24 +2443,34 @@ def zunmtr_buffer_size(
     `c` is device memory with complex128 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZunmtr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(side, "side", cusolver.SideMode),
-        call.enum(uplo, "uplo", cusolver.FillMode),
-        call.enum(trans, "trans", cusolver.Operation),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128"),
-        call.i32(lda, "lda"),
-        None if tau is None else gpu.device(tau, "tau", "complex128"),
-        None if c is None else gpu.device(c, "c", "complex128"),
-        call.i32(ldc, "ldc"),
-        c_lwork,
-    )
-    if status:
-        raise _error("cusolverDnZunmtr_bufferSize", status)
-    return c_lwork[0]
+    return _zunmtr_buffer_size(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)
+
+
+@_table("cusolverDnSormtr")
+def _sormtr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        uplo=call.Enum(cusolver.FillMode),
+        trans=call.Enum(cusolver.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array(
+            "float32",
+            "strided(m if side == library.SideMode.LEFT else n, m if side == library.SideMode.LEFT else n, lda)",
+            written=True,
+        ),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float32", "(m if side == library.SideMode.LEFT else n) - 1", written=True),
+        c=gpu.Array("float32", "strided(m, n, ldc)", written=True),
+        ldc=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.sormtr_buffer_size, handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "c", "work", "info"))
 
 
 def sormtr(
@@ -2674,55 +2500,34 @@ def sormtr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    side = call.enum(side, "side", cusolver.SideMode)
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    lwork_ = cusolver.sormtr_buffer_size(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, c, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSormtr(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            call.enum(trans, "trans", cusolver.Operation),
-            m,
-            n,
-            gpu.device(
-                a,
-                "a",
-                "float32",
-                4
-                * call.strided(
-                    m if side == cusolver.SideMode.LEFT else n,
-                    m if side == cusolver.SideMode.LEFT else n,
-                    lda,
-                ),
-                written=True,
-            ),
-            lda,
-            gpu.device(
-                tau,
-                "tau",
-                "float32",
-                4 * ((m if side == cusolver.SideMode.LEFT else n) - 1),
-                written=True,
-            ),
-            gpu.device(c, "c", "float32", 4 * call.strided(m, n, ldc), written=True),
-            ldc,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSormtr", status)
+    _sormtr(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc, work, info)
+
+
+@_table("cusolverDnDormtr")
+def _dormtr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        uplo=call.Enum(cusolver.FillMode),
+        trans=call.Enum(cusolver.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array(
+            "float64",
+            "strided(m if side == library.SideMode.LEFT else n, m if side == library.SideMode.LEFT else n, lda)",
+            written=True,
+        ),
+        lda=call.Number("i32"),
+        tau=gpu.Array("float64", "(m if side == library.SideMode.LEFT else n) - 1", written=True),
+        c=gpu.Array("float64", "strided(m, n, ldc)", written=True),
+        ldc=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.dormtr_buffer_size, handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "c", "work", "info"))
 
 
 def dormtr(
@@ -2752,55 +2557,34 @@ def dormtr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    side = call.enum(side, "side", cusolver.SideMode)
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    lwork_ = cusolver.dormtr_buffer_size(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, c, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDormtr(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            call.enum(trans, "trans", cusolver.Operation),
-            m,
-            n,
-            gpu.device(
-                a,
-                "a",
-                "float64",
-                8
-                * call.strided(
-                    m if side == cusolver.SideMode.LEFT else n,
-                    m if side == cusolver.SideMode.LEFT else n,
-                    lda,
-                ),
-                written=True,
-            ),
-            lda,
-            gpu.device(
-                tau,
-                "tau",
-                "float64",
-                8 * ((m if side == cusolver.SideMode.LEFT else n) - 1),
-                written=True,
-            ),
-            gpu.device(c, "c", "float64", 8 * call.strided(m, n, ldc), written=True),
-            ldc,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDormtr", status)
+    _dormtr(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc, work, info)
+
+
+@_table("cusolverDnCunmtr")
+def _cunmtr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        uplo=call.Enum(cusolver.FillMode),
+        trans=call.Enum(cusolver.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array(
+            "complex64",
+            "strided(m if side == library.SideMode.LEFT else n, m if side == library.SideMode.LEFT else n, lda)",
+            written=True,
+        ),
+        lda=call.Number("i32"),
+        tau=gpu.Array("complex64", "(m if side == library.SideMode.LEFT else n) - 1", written=True),
+        c=gpu.Array("complex64", "strided(m, n, ldc)", written=True),
+        ldc=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.cunmtr_buffer_size, handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "c", "work", "info"))
 
 
 def cunmtr(
@@ -2832,55 +2616,36 @@ def cunmtr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    side = call.enum(side, "side", cusolver.SideMode)
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    lwork_ = cusolver.cunmtr_buffer_size(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, c, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCunmtr(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            call.enum(trans, "trans", cusolver.Operation),
-            m,
-            n,
-            gpu.device(
-                a,
-                "a",
-                "complex64",
-                8
-                * call.strided(
-                    m if side == cusolver.SideMode.LEFT else n,
-                    m if side == cusolver.SideMode.LEFT else n,
-                    lda,
-                ),
-                written=True,
-            ),
-            lda,
-            gpu.device(
-                tau,
-                "tau",
-                "complex64",
-                8 * ((m if side == cusolver.SideMode.LEFT else n) - 1),
-                written=True,
-            ),
-            gpu.device(c, "c", "complex64", 8 * call.strided(m, n, ldc), written=True),
-            ldc,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCunmtr", status)
+    _cunmtr(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc, work, info)
+
+
+@_table("cusolverDnZunmtr")
+def _zunmtr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        side=call.Enum(cusolver.SideMode),
+        uplo=call.Enum(cusolver.FillMode),
+        trans=call.Enum(cusolver.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array(
+            "complex128",
+            "strided(m if side == library.SideMode.LEFT else n, m if side == library.SideMode.LEFT else n, lda)",
+            written=True,
+        ),
+        lda=call.Number("i32"),
+        tau=gpu.Array(
+            "complex128", "(m if side == library.SideMode.LEFT else n) - 1", written=True
+        ),
+        c=gpu.Array("complex128", "strided(m, n, ldc)", written=True),
+        ldc=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.zunmtr_buffer_size, handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "tau", "c", "work", "info"))
 
 
 def zunmtr(
@@ -2913,55 +2678,25 @@ def zunmtr(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    side = call.enum(side, "side", cusolver.SideMode)
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    ldc = call.i32(ldc, "ldc")
-    lwork_ = cusolver.zunmtr_buffer_size(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, tau, c, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZunmtr(
-            c_handle,
-            side,
-            call.enum(uplo, "uplo", cusolver.FillMode),
-            call.enum(trans, "trans", cusolver.Operation),
-            m,
-            n,
-            gpu.device(
-                a,
-                "a",
-                "complex128",
-                16
-                * call.strided(
-                    m if side == cusolver.SideMode.LEFT else n,
-                    m if side == cusolver.SideMode.LEFT else n,
-                    lda,
-                ),
-                written=True,
-            ),
-            lda,
-            gpu.device(
-                tau,
-                "tau",
-                "complex128",
-                16 * ((m if side == cusolver.SideMode.LEFT else n) - 1),
-                written=True,
-            ),
-            gpu.device(c, "c", "complex128", 16 * call.strided(m, n, ldc), written=True),
-            ldc,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZunmtr", status)
+    _zunmtr(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc, work, info)
+
+
+@_table("cusolverDnXgeqrf_bufferSize")
+def _xgeqrf_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        data_type_tau=call.Enum(cusolver.DataType),
+        tau=gpu.Array("library._DTYPE.get(data_type_tau)", optional=True),
+        compute_type=call.Enum(cusolver.DataType),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
+    )
 
 
 def xgeqrf_buffer_size(
@@ -2985,27 +2720,40 @@ def xgeqrf_buffer_size(
     `tau` is device memory.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    data_type_tau = call.enum(data_type_tau, "data_type_tau", cusolver.DataType)
-    c_workspace_in_bytes_on_device = call.u64_cell()
-    c_workspace_in_bytes_on_host = call.u64_cell()
-    status = _symbols.cusolverDnXgeqrf_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        None if params is None else call.handle(params, "params", cusolver.Params),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
-        data_type_a,
-        None if a is None else gpu.device(a, "a", cusolver._DTYPE.get(data_type_a)),
-        call.i64(lda, "lda"),
-        data_type_tau,
-        None if tau is None else gpu.device(tau, "tau", cusolver._DTYPE.get(data_type_tau)),
-        call.enum(compute_type, "compute_type", cusolver.DataType),
-        c_workspace_in_bytes_on_device,
-        c_workspace_in_bytes_on_host,
+    return _xgeqrf_buffer_size(
+        handle, params, m, n, data_type_a, a, lda, data_type_tau, tau, compute_type
     )
-    if status:
-        raise _error("cusolverDnXgeqrf_bufferSize", status)
-    return c_workspace_in_bytes_on_device[0], c_workspace_in_bytes_on_host[0]
+
+
+@_table("cusolverDnXgeqrf")
+def _xgeqrf() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(m, n, lda)", written=True),
+        lda=call.Number("i64"),
+        data_type_tau=call.Enum(cusolver.DataType),
+        tau=gpu.Array("library._DTYPE.get(data_type_tau)", "min(m, n)", written=True),
+        compute_type=call.Enum(cusolver.DataType),
+        buffer_on_device=gpu.SizedArray().aligned("256"),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=call.SizedHostArray(),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires(
+            "workspace_in_bytes_on_device >= answer(library.xgeqrf_buffer_size, handle, params, m, n, data_type_a, a, lda, data_type_tau, tau, compute_type)[0]",
+            "buffer_on_device is too small",
+        ),
+        call.Requires(
+            "workspace_in_bytes_on_host >= answer(library.xgeqrf_buffer_size, handle, params, m, n, data_type_a, a, lda, data_type_tau, tau, compute_type)[-1]",
+            "buffer_on_host is too small",
+        ),
+        gpu.OnHandle("handle", "a", "tau", "buffer_on_device", "buffer_on_host", "info"),
+    )
 
 
 def xgeqrf(
@@ -3037,67 +2785,44 @@ def xgeqrf(
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    data_type_tau = call.enum(data_type_tau, "data_type_tau", cusolver.DataType)
-    m = int(m)
-    n = int(n)
-    c_buffer_on_device = gpu.device_sized(buffer_on_device, "buffer_on_device")
-    c_buffer_on_host = call.host_sized(buffer_on_host, "buffer_on_host")
-    call.require(
-        c_buffer_on_device.size
-        >= cusolver.xgeqrf_buffer_size(
-            handle, params, m, n, data_type_a, a, lda, data_type_tau, tau, compute_type
-        )[0],
-        "buffer_on_device is too small",
+    _xgeqrf(
+        handle,
+        params,
+        m,
+        n,
+        data_type_a,
+        a,
+        lda,
+        data_type_tau,
+        tau,
+        compute_type,
+        buffer_on_device,
+        buffer_on_host,
+        info,
     )
-    call.require(
-        c_buffer_on_host.size
-        >= cusolver.xgeqrf_buffer_size(
-            handle, params, m, n, data_type_a, a, lda, data_type_tau, tau, compute_type
-        )[-1],
-        "buffer_on_host is too small",
+
+
+@_table("cusolverDnXlarft_bufferSize")
+def _xlarft_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        direct=call.Enum(cusolver.DirectMode),
+        storev=call.Enum(cusolver.StorevMode),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        data_type_v=call.Enum(cusolver.DataType),
+        v=gpu.Array("library._DTYPE.get(data_type_v)", optional=True),
+        ldv=call.Number("i64"),
+        data_type_tau=call.Enum(cusolver.DataType),
+        tau=gpu.Array("library._DTYPE.get(data_type_tau)", optional=True),
+        data_type_t=call.Enum(cusolver.DataType),
+        t=gpu.Array("library._DTYPE.get(data_type_t)", written=True, optional=True),
+        ldt=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
     )
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, tau, buffer_on_device, buffer_on_host, info),
-        gpu.aligned(
-            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
-        ) as staged_buffer_on_device,
-    ):
-        status = _symbols.cusolverDnXgeqrf(
-            c_handle,
-            None if params is None else call.handle(params, "params", cusolver.Params),
-            c_m,
-            c_n,
-            data_type_a,
-            gpu.device(
-                a,
-                "a",
-                cusolver._DTYPE.get(data_type_a),
-                call.itemsize(cusolver._DTYPE.get(data_type_a)) * call.strided(m, n, lda),
-                written=True,
-            ),
-            c_lda,
-            data_type_tau,
-            gpu.device(
-                tau,
-                "tau",
-                cusolver._DTYPE.get(data_type_tau),
-                call.itemsize(cusolver._DTYPE.get(data_type_tau)) * min(m, n),
-                written=True,
-            ),
-            call.enum(compute_type, "compute_type", cusolver.DataType),
-            staged_buffer_on_device,
-            call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
-            c_buffer_on_host,
-            call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnXgeqrf", status)
 
 
 def xlarft_buffer_size(
@@ -3129,33 +2854,58 @@ def xlarft_buffer_size(
     `t` is device memory. The call may write to it.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
-    data_type_v = call.enum(data_type_v, "data_type_v", cusolver.DataType)
-    data_type_tau = call.enum(data_type_tau, "data_type_tau", cusolver.DataType)
-    data_type_t = call.enum(data_type_t, "data_type_t", cusolver.DataType)
-    c_workspace_in_bytes_on_device = call.u64_cell()
-    c_workspace_in_bytes_on_host = call.u64_cell()
-    status = _symbols.cusolverDnXlarft_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        None if params is None else call.handle(params, "params", cusolver.Params),
-        call.enum(direct, "direct", cusolver.DirectMode),
-        call.enum(storev, "storev", cusolver.StorevMode),
-        call.i64(n, "n"),
-        call.i64(k, "k"),
+    return _xlarft_buffer_size(
+        handle,
+        params,
+        direct,
+        storev,
+        n,
+        k,
         data_type_v,
-        None if v is None else gpu.device(v, "v", cusolver._DTYPE.get(data_type_v)),
-        call.i64(ldv, "ldv"),
+        v,
+        ldv,
         data_type_tau,
-        None if tau is None else gpu.device(tau, "tau", cusolver._DTYPE.get(data_type_tau)),
+        tau,
         data_type_t,
-        None if t is None else gpu.device(t, "t", cusolver._DTYPE.get(data_type_t), written=True),
-        call.i64(ldt, "ldt"),
-        call.enum(compute_type, "compute_type", cusolver.DataType),
-        c_workspace_in_bytes_on_device,
-        c_workspace_in_bytes_on_host,
+        t,
+        ldt,
+        compute_type,
     )
-    if status:
-        raise _error("cusolverDnXlarft_bufferSize", status)
-    return c_workspace_in_bytes_on_device[0], c_workspace_in_bytes_on_host[0]
+
+
+@_table("cusolverDnXlarft")
+def _xlarft() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        direct=call.Enum(cusolver.DirectMode),
+        storev=call.Enum(cusolver.StorevMode),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        data_type_v=call.Enum(cusolver.DataType),
+        v=gpu.Array("library._DTYPE.get(data_type_v)", "strided(n, k, ldv)"),
+        ldv=call.Number("i64"),
+        data_type_tau=call.Enum(cusolver.DataType),
+        tau=gpu.Array("library._DTYPE.get(data_type_tau)", "k"),
+        data_type_t=call.Enum(cusolver.DataType),
+        t=gpu.Array("library._DTYPE.get(data_type_t)", "strided(k, k, ldt)", written=True),
+        ldt=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        buffer_on_device=gpu.SizedArray().aligned("256"),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=call.SizedHostArray(),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+    ).where(
+        call.Requires(
+            "workspace_in_bytes_on_device >= answer(library.xlarft_buffer_size, handle, params, direct, storev, n, k, data_type_v, v, ldv, data_type_tau, tau, data_type_t, t, ldt, compute_type)[0]",
+            "buffer_on_device is too small",
+        ),
+        call.Requires(
+            "workspace_in_bytes_on_host >= answer(library.xlarft_buffer_size, handle, params, direct, storev, n, k, data_type_v, v, ldv, data_type_tau, tau, data_type_t, t, ldt, compute_type)[-1]",
+            "buffer_on_host is too small",
+        ),
+        gpu.OnHandle("handle", "v", "tau", "t", "buffer_on_device", "buffer_on_host"),
+    )
 
 
 def xlarft(
@@ -3192,101 +2942,22 @@ def xlarft(
     `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     `buffer_on_host` is too small.
     """
-    data_type_v = call.enum(data_type_v, "data_type_v", cusolver.DataType)
-    c_n = call.i64(n, "n")
-    c_k = call.i64(k, "k")
-    c_ldv = call.i64(ldv, "ldv")
-    data_type_tau = call.enum(data_type_tau, "data_type_tau", cusolver.DataType)
-    k = int(k)
-    data_type_t = call.enum(data_type_t, "data_type_t", cusolver.DataType)
-    c_ldt = call.i64(ldt, "ldt")
-    c_buffer_on_device = gpu.device_sized(buffer_on_device, "buffer_on_device")
-    c_buffer_on_host = call.host_sized(buffer_on_host, "buffer_on_host")
-    call.require(
-        c_buffer_on_device.size
-        >= cusolver.xlarft_buffer_size(
-            handle,
-            params,
-            direct,
-            storev,
-            n,
-            k,
-            data_type_v,
-            v,
-            ldv,
-            data_type_tau,
-            tau,
-            data_type_t,
-            t,
-            ldt,
-            compute_type,
-        )[0],
-        "buffer_on_device is too small",
+    _xlarft(
+        handle,
+        params,
+        direct,
+        storev,
+        n,
+        k,
+        data_type_v,
+        v,
+        ldv,
+        data_type_tau,
+        tau,
+        data_type_t,
+        t,
+        ldt,
+        compute_type,
+        buffer_on_device,
+        buffer_on_host,
     )
-    call.require(
-        c_buffer_on_host.size
-        >= cusolver.xlarft_buffer_size(
-            handle,
-            params,
-            direct,
-            storev,
-            n,
-            k,
-            data_type_v,
-            v,
-            ldv,
-            data_type_tau,
-            tau,
-            data_type_t,
-            t,
-            ldt,
-            compute_type,
-        )[-1],
-        "buffer_on_host is too small",
-    )
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, v, tau, t, buffer_on_device, buffer_on_host),
-        gpu.aligned(
-            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
-        ) as staged_buffer_on_device,
-    ):
-        status = _symbols.cusolverDnXlarft(
-            c_handle,
-            None if params is None else call.handle(params, "params", cusolver.Params),
-            call.enum(direct, "direct", cusolver.DirectMode),
-            call.enum(storev, "storev", cusolver.StorevMode),
-            c_n,
-            c_k,
-            data_type_v,
-            gpu.device(
-                v,
-                "v",
-                cusolver._DTYPE.get(data_type_v),
-                call.itemsize(cusolver._DTYPE.get(data_type_v)) * call.strided(n, k, ldv),
-            ),
-            c_ldv,
-            data_type_tau,
-            gpu.device(
-                tau,
-                "tau",
-                cusolver._DTYPE.get(data_type_tau),
-                call.itemsize(cusolver._DTYPE.get(data_type_tau)) * k,
-            ),
-            data_type_t,
-            gpu.device(
-                t,
-                "t",
-                cusolver._DTYPE.get(data_type_t),
-                call.itemsize(cusolver._DTYPE.get(data_type_t)) * call.strided(k, k, ldt),
-                written=True,
-            ),
-            c_ldt,
-            call.enum(compute_type, "compute_type", cusolver.DataType),
-            staged_buffer_on_device,
-            call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
-            c_buffer_on_host,
-            call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
-        )
-        if status:
-            raise _error("cusolverDnXlarft", status)

@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cusolver
 
 __all__ = [
@@ -59,19 +58,33 @@ __all__ = [
 ]
 
 
+@_table("cusolverDnSgesvd_bufferSize")
+def _sgesvd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        lwork=call.Output("i32"),
+    )
+
+
 def sgesvd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
     """`cusolverStatus_t cusolverDnSgesvd_bufferSize(cusolverDnHandle_t handle, int m, int n,
     int *lwork)`
 
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSgesvd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle), call.i32(m, "m"), call.i32(n, "n"), c_lwork
+    return _sgesvd_buffer_size(handle, m, n)
+
+
+@_table("cusolverDnDgesvd_bufferSize")
+def _dgesvd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnSgesvd_bufferSize", status)
-    return c_lwork[0]
 
 
 def dgesvd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
@@ -80,13 +93,17 @@ def dgesvd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
 
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDgesvd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle), call.i32(m, "m"), call.i32(n, "n"), c_lwork
+    return _dgesvd_buffer_size(handle, m, n)
+
+
+@_table("cusolverDnCgesvd_bufferSize")
+def _cgesvd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnDgesvd_bufferSize", status)
-    return c_lwork[0]
 
 
 def cgesvd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
@@ -95,13 +112,17 @@ def cgesvd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
 
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCgesvd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle), call.i32(m, "m"), call.i32(n, "n"), c_lwork
+    return _cgesvd_buffer_size(handle, m, n)
+
+
+@_table("cusolverDnZgesvd_bufferSize")
+def _zgesvd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        lwork=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnCgesvd_bufferSize", status)
-    return c_lwork[0]
 
 
 def zgesvd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
@@ -110,13 +131,39 @@ def zgesvd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
 
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZgesvd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle), call.i32(m, "m"), call.i32(n, "n"), c_lwork
-    )
-    if status:
-        raise _error("cusolverDnZgesvd_bufferSize", status)
-    return c_lwork[0]
+    return _zgesvd_buffer_size(handle, m, n)
+
+
+@_table("cusolverDnSgesvd")
+def _sgesvd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobu=call.Number("i8"),
+        jobvt=call.Number("i8"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        s=gpu.Array("float32", "min(m, n)", written=True),
+        u=gpu.Array(
+            "float32",
+            "strided(m, m if jobu == 65 else min(m, n) if jobu == 83 else 0, ldu)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldu=call.Number("i32"),
+        vt=gpu.Array(
+            "float32",
+            "strided(n if jobvt == 65 else min(m, n) if jobvt == 83 else 0, n, ldvt)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldvt=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number("i32", value="answer(library.sgesvd_buffer_size, handle, m, n)"),
+        rwork=gpu.Array("float32", "min(m, n) - 1", written=True, optional=True),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "s", "u", "vt", "work", "rwork", "info"))
 
 
 def sgesvd(
@@ -152,76 +199,39 @@ def sgesvd(
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_jobu = call.small(jobu, "jobu", "i8")
-    ldu = call.i32(ldu, "ldu")
-    c_jobvt = call.small(jobvt, "jobvt", "i8")
-    ldvt = call.i32(ldvt, "ldvt")
-    lwork_ = cusolver.sgesvd_buffer_size(handle, m, n)
-    if u is None:
-        call.absent(
-            "u", not 4 * call.strided(m, m if jobu == 65 else min(m, n) if jobu == 83 else 0, ldu)
-        )
-    if vt is None:
-        call.absent(
-            "vt",
-            not 4 * call.strided(n if jobvt == 65 else min(m, n) if jobvt == 83 else 0, n, ldvt),
-        )
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, s, u, vt, work, rwork, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSgesvd(
-            c_handle,
-            c_jobu,
-            c_jobvt,
-            m,
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(s, "s", "float32", 4 * min(m, n), written=True),
-            (
-                None
-                if u is None
-                else gpu.device(
-                    u,
-                    "u",
-                    "float32",
-                    4 * call.strided(m, m if jobu == 65 else min(m, n) if jobu == 83 else 0, ldu),
-                    written=True,
-                )
-            ),
-            ldu,
-            (
-                None
-                if vt is None
-                else gpu.device(
-                    vt,
-                    "vt",
-                    "float32",
-                    4
-                    * call.strided(n if jobvt == 65 else min(m, n) if jobvt == 83 else 0, n, ldvt),
-                    written=True,
-                )
-            ),
-            ldvt,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            (
-                None
-                if rwork is None
-                else gpu.device(rwork, "rwork", "float32", 4 * (min(m, n) - 1), written=True)
-            ),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnSgesvd", status)
+    _sgesvd(handle, jobu, jobvt, m, n, a, lda, s, u, ldu, vt, ldvt, work, rwork, info)
+
+
+@_table("cusolverDnDgesvd")
+def _dgesvd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobu=call.Number("i8"),
+        jobvt=call.Number("i8"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        s=gpu.Array("float64", "min(m, n)", written=True),
+        u=gpu.Array(
+            "float64",
+            "strided(m, m if jobu == 65 else min(m, n) if jobu == 83 else 0, ldu)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldu=call.Number("i32"),
+        vt=gpu.Array(
+            "float64",
+            "strided(n if jobvt == 65 else min(m, n) if jobvt == 83 else 0, n, ldvt)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldvt=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number("i32", value="answer(library.dgesvd_buffer_size, handle, m, n)"),
+        rwork=gpu.Array("float64", "min(m, n) - 1", written=True, optional=True),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "s", "u", "vt", "work", "rwork", "info"))
 
 
 def dgesvd(
@@ -257,76 +267,39 @@ def dgesvd(
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_jobu = call.small(jobu, "jobu", "i8")
-    ldu = call.i32(ldu, "ldu")
-    c_jobvt = call.small(jobvt, "jobvt", "i8")
-    ldvt = call.i32(ldvt, "ldvt")
-    lwork_ = cusolver.dgesvd_buffer_size(handle, m, n)
-    if u is None:
-        call.absent(
-            "u", not 8 * call.strided(m, m if jobu == 65 else min(m, n) if jobu == 83 else 0, ldu)
-        )
-    if vt is None:
-        call.absent(
-            "vt",
-            not 8 * call.strided(n if jobvt == 65 else min(m, n) if jobvt == 83 else 0, n, ldvt),
-        )
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, s, u, vt, work, rwork, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDgesvd(
-            c_handle,
-            c_jobu,
-            c_jobvt,
-            m,
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(s, "s", "float64", 8 * min(m, n), written=True),
-            (
-                None
-                if u is None
-                else gpu.device(
-                    u,
-                    "u",
-                    "float64",
-                    8 * call.strided(m, m if jobu == 65 else min(m, n) if jobu == 83 else 0, ldu),
-                    written=True,
-                )
-            ),
-            ldu,
-            (
-                None
-                if vt is None
-                else gpu.device(
-                    vt,
-                    "vt",
-                    "float64",
-                    8
-                    * call.strided(n if jobvt == 65 else min(m, n) if jobvt == 83 else 0, n, ldvt),
-                    written=True,
-                )
-            ),
-            ldvt,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            (
-                None
-                if rwork is None
-                else gpu.device(rwork, "rwork", "float64", 8 * (min(m, n) - 1), written=True)
-            ),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnDgesvd", status)
+    _dgesvd(handle, jobu, jobvt, m, n, a, lda, s, u, ldu, vt, ldvt, work, rwork, info)
+
+
+@_table("cusolverDnCgesvd")
+def _cgesvd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobu=call.Number("i8"),
+        jobvt=call.Number("i8"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        s=gpu.Array("float32", "min(m, n)", written=True),
+        u=gpu.Array(
+            "complex64",
+            "strided(m, m if jobu == 65 else min(m, n) if jobu == 83 else 0, ldu)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldu=call.Number("i32"),
+        vt=gpu.Array(
+            "complex64",
+            "strided(n if jobvt == 65 else min(m, n) if jobvt == 83 else 0, n, ldvt)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldvt=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number("i32", value="answer(library.cgesvd_buffer_size, handle, m, n)"),
+        rwork=gpu.Array("float32", "min(m, n) - 1", written=True, optional=True),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "s", "u", "vt", "work", "rwork", "info"))
 
 
 def cgesvd(
@@ -363,76 +336,39 @@ def cgesvd(
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_jobu = call.small(jobu, "jobu", "i8")
-    ldu = call.i32(ldu, "ldu")
-    c_jobvt = call.small(jobvt, "jobvt", "i8")
-    ldvt = call.i32(ldvt, "ldvt")
-    lwork_ = cusolver.cgesvd_buffer_size(handle, m, n)
-    if u is None:
-        call.absent(
-            "u", not 8 * call.strided(m, m if jobu == 65 else min(m, n) if jobu == 83 else 0, ldu)
-        )
-    if vt is None:
-        call.absent(
-            "vt",
-            not 8 * call.strided(n if jobvt == 65 else min(m, n) if jobvt == 83 else 0, n, ldvt),
-        )
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, s, u, vt, work, rwork, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCgesvd(
-            c_handle,
-            c_jobu,
-            c_jobvt,
-            m,
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(s, "s", "float32", 4 * min(m, n), written=True),
-            (
-                None
-                if u is None
-                else gpu.device(
-                    u,
-                    "u",
-                    "complex64",
-                    8 * call.strided(m, m if jobu == 65 else min(m, n) if jobu == 83 else 0, ldu),
-                    written=True,
-                )
-            ),
-            ldu,
-            (
-                None
-                if vt is None
-                else gpu.device(
-                    vt,
-                    "vt",
-                    "complex64",
-                    8
-                    * call.strided(n if jobvt == 65 else min(m, n) if jobvt == 83 else 0, n, ldvt),
-                    written=True,
-                )
-            ),
-            ldvt,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            (
-                None
-                if rwork is None
-                else gpu.device(rwork, "rwork", "float32", 4 * (min(m, n) - 1), written=True)
-            ),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnCgesvd", status)
+    _cgesvd(handle, jobu, jobvt, m, n, a, lda, s, u, ldu, vt, ldvt, work, rwork, info)
+
+
+@_table("cusolverDnZgesvd")
+def _zgesvd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobu=call.Number("i8"),
+        jobvt=call.Number("i8"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        s=gpu.Array("float64", "min(m, n)", written=True),
+        u=gpu.Array(
+            "complex128",
+            "strided(m, m if jobu == 65 else min(m, n) if jobu == 83 else 0, ldu)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldu=call.Number("i32"),
+        vt=gpu.Array(
+            "complex128",
+            "strided(n if jobvt == 65 else min(m, n) if jobvt == 83 else 0, n, ldvt)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldvt=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number("i32", value="answer(library.zgesvd_buffer_size, handle, m, n)"),
+        rwork=gpu.Array("float64", "min(m, n) - 1", written=True, optional=True),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(gpu.OnHandle("handle", "a", "s", "u", "vt", "work", "rwork", "info"))
 
 
 def zgesvd(
@@ -470,103 +406,52 @@ def zgesvd(
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_jobu = call.small(jobu, "jobu", "i8")
-    ldu = call.i32(ldu, "ldu")
-    c_jobvt = call.small(jobvt, "jobvt", "i8")
-    ldvt = call.i32(ldvt, "ldvt")
-    lwork_ = cusolver.zgesvd_buffer_size(handle, m, n)
-    if u is None:
-        call.absent(
-            "u", not 16 * call.strided(m, m if jobu == 65 else min(m, n) if jobu == 83 else 0, ldu)
-        )
-    if vt is None:
-        call.absent(
-            "vt",
-            not 16 * call.strided(n if jobvt == 65 else min(m, n) if jobvt == 83 else 0, n, ldvt),
-        )
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, s, u, vt, work, rwork, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZgesvd(
-            c_handle,
-            c_jobu,
-            c_jobvt,
-            m,
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(s, "s", "float64", 8 * min(m, n), written=True),
-            (
-                None
-                if u is None
-                else gpu.device(
-                    u,
-                    "u",
-                    "complex128",
-                    16 * call.strided(m, m if jobu == 65 else min(m, n) if jobu == 83 else 0, ldu),
-                    written=True,
-                )
-            ),
-            ldu,
-            (
-                None
-                if vt is None
-                else gpu.device(
-                    vt,
-                    "vt",
-                    "complex128",
-                    16
-                    * call.strided(n if jobvt == 65 else min(m, n) if jobvt == 83 else 0, n, ldvt),
-                    written=True,
-                )
-            ),
-            ldvt,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            (
-                None
-                if rwork is None
-                else gpu.device(rwork, "rwork", "float64", 8 * (min(m, n) - 1), written=True)
-            ),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnZgesvd", status)
+    _zgesvd(handle, jobu, jobvt, m, n, a, lda, s, u, ldu, vt, ldvt, work, rwork, info)
+
+
+@_table("cusolverDnXgesvdjSetTolerance")
+def _xgesvdj_set_tolerance() -> call.Table:
+    return call.Table(
+        info=call.Handle(cusolver.GesvdjInfo, changes=True), tolerance=call.Number("f64")
+    )
 
 
 def xgesvdj_set_tolerance(info: cusolver.GesvdjInfo, tolerance: float) -> None:
     """`cusolverStatus_t cusolverDnXgesvdjSetTolerance(gesvdjInfo_t info, double tolerance)`"""
-    status = _symbols.cusolverDnXgesvdjSetTolerance(
-        call.changing(info, "info", cusolver.GesvdjInfo), call.f64(tolerance, "tolerance")
+    _xgesvdj_set_tolerance(info, tolerance)
+
+
+@_table("cusolverDnXgesvdjSetMaxSweeps")
+def _xgesvdj_set_max_sweeps() -> call.Table:
+    return call.Table(
+        info=call.Handle(cusolver.GesvdjInfo, changes=True), max_sweeps=call.Number("i32")
     )
-    if status:
-        raise _error("cusolverDnXgesvdjSetTolerance", status)
 
 
 def xgesvdj_set_max_sweeps(info: cusolver.GesvdjInfo, max_sweeps: int) -> None:
     """`cusolverStatus_t cusolverDnXgesvdjSetMaxSweeps(gesvdjInfo_t info, int max_sweeps)`"""
-    status = _symbols.cusolverDnXgesvdjSetMaxSweeps(
-        call.changing(info, "info", cusolver.GesvdjInfo), call.i32(max_sweeps, "max_sweeps")
+    _xgesvdj_set_max_sweeps(info, max_sweeps)
+
+
+@_table("cusolverDnXgesvdjSetSortEig")
+def _xgesvdj_set_sort_eig() -> call.Table:
+    return call.Table(
+        info=call.Handle(cusolver.GesvdjInfo, changes=True), sort_svd=call.Number("i32")
     )
-    if status:
-        raise _error("cusolverDnXgesvdjSetMaxSweeps", status)
 
 
 def xgesvdj_set_sort_eig(info: cusolver.GesvdjInfo, sort_svd: int) -> None:
     """`cusolverStatus_t cusolverDnXgesvdjSetSortEig(gesvdjInfo_t info, int sort_svd)`"""
-    status = _symbols.cusolverDnXgesvdjSetSortEig(
-        call.changing(info, "info", cusolver.GesvdjInfo), call.i32(sort_svd, "sort_svd")
+    _xgesvdj_set_sort_eig(info, sort_svd)
+
+
+@_table("cusolverDnXgesvdjGetResidual")
+def _xgesvdj_get_residual() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        info=call.Handle(cusolver.GesvdjInfo),
+        residual=call.Output("f64"),
     )
-    if status:
-        raise _error("cusolverDnXgesvdjSetSortEig", status)
 
 
 def xgesvdj_get_residual(handle: cusolver.Handle, info: cusolver.GesvdjInfo) -> float:
@@ -575,15 +460,16 @@ def xgesvdj_get_residual(handle: cusolver.Handle, info: cusolver.GesvdjInfo) -> 
 
     Returns `residual`.
     """
-    c_residual = call.f64_cell()
-    status = _symbols.cusolverDnXgesvdjGetResidual(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.handle(info, "info", cusolver.GesvdjInfo),
-        c_residual,
+    return _xgesvdj_get_residual(handle, info)
+
+
+@_table("cusolverDnXgesvdjGetSweeps")
+def _xgesvdj_get_sweeps() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        info=call.Handle(cusolver.GesvdjInfo),
+        executed_sweeps=call.Output("i32"),
     )
-    if status:
-        raise _error("cusolverDnXgesvdjGetResidual", status)
-    return c_residual[0]
 
 
 def xgesvdj_get_sweeps(handle: cusolver.Handle, info: cusolver.GesvdjInfo) -> int:
@@ -592,15 +478,27 @@ def xgesvdj_get_sweeps(handle: cusolver.Handle, info: cusolver.GesvdjInfo) -> in
 
     Returns `executed_sweeps`.
     """
-    c_executed_sweeps = call.i32_cell()
-    status = _symbols.cusolverDnXgesvdjGetSweeps(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.handle(info, "info", cusolver.GesvdjInfo),
-        c_executed_sweeps,
+    return _xgesvdj_get_sweeps(handle, info)
+
+
+@_table("cusolverDnSgesvdjBatched_bufferSize")
+def _sgesvdj_batched_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        s=gpu.Array("float32", optional=True),
+        u=gpu.Array("float32", optional=True),
+        ldu=call.Number("i32"),
+        v=gpu.Array("float32", optional=True),
+        ldv=call.Number("i32"),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.GesvdjInfo),
+        batch_size=call.Number("i32"),
     )
-    if status:
-        raise _error("cusolverDnXgesvdjGetSweeps", status)
-    return c_executed_sweeps[0]
 
 
 def sgesvdj_batched_buffer_size(
@@ -629,26 +527,29 @@ def sgesvdj_batched_buffer_size(
     `v` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSgesvdjBatched_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32"),
-        call.i32(lda, "lda"),
-        None if s is None else gpu.device(s, "s", "float32"),
-        None if u is None else gpu.device(u, "u", "float32"),
-        call.i32(ldu, "ldu"),
-        None if v is None else gpu.device(v, "v", "float32"),
-        call.i32(ldv, "ldv"),
-        c_lwork,
-        call.handle(params, "params", cusolver.GesvdjInfo),
-        call.i32(batch_size, "batch_size"),
+    return _sgesvdj_batched_buffer_size(
+        handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size
     )
-    if status:
-        raise _error("cusolverDnSgesvdjBatched_bufferSize", status)
-    return c_lwork[0]
+
+
+@_table("cusolverDnDgesvdjBatched_bufferSize")
+def _dgesvdj_batched_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        s=gpu.Array("float64", optional=True),
+        u=gpu.Array("float64", optional=True),
+        ldu=call.Number("i32"),
+        v=gpu.Array("float64", optional=True),
+        ldv=call.Number("i32"),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.GesvdjInfo),
+        batch_size=call.Number("i32"),
+    )
 
 
 def dgesvdj_batched_buffer_size(
@@ -677,26 +578,29 @@ def dgesvdj_batched_buffer_size(
     `v` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDgesvdjBatched_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64"),
-        call.i32(lda, "lda"),
-        None if s is None else gpu.device(s, "s", "float64"),
-        None if u is None else gpu.device(u, "u", "float64"),
-        call.i32(ldu, "ldu"),
-        None if v is None else gpu.device(v, "v", "float64"),
-        call.i32(ldv, "ldv"),
-        c_lwork,
-        call.handle(params, "params", cusolver.GesvdjInfo),
-        call.i32(batch_size, "batch_size"),
+    return _dgesvdj_batched_buffer_size(
+        handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size
     )
-    if status:
-        raise _error("cusolverDnDgesvdjBatched_bufferSize", status)
-    return c_lwork[0]
+
+
+@_table("cusolverDnCgesvdjBatched_bufferSize")
+def _cgesvdj_batched_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", optional=True),
+        lda=call.Number("i32"),
+        s=gpu.Array("float32", optional=True),
+        u=gpu.Array("complex64", optional=True),
+        ldu=call.Number("i32"),
+        v=gpu.Array("complex64", optional=True),
+        ldv=call.Number("i32"),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.GesvdjInfo),
+        batch_size=call.Number("i32"),
+    )
 
 
 def cgesvdj_batched_buffer_size(
@@ -725,26 +629,29 @@ def cgesvdj_batched_buffer_size(
     `v` is device memory with complex64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCgesvdjBatched_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64"),
-        call.i32(lda, "lda"),
-        None if s is None else gpu.device(s, "s", "float32"),
-        None if u is None else gpu.device(u, "u", "complex64"),
-        call.i32(ldu, "ldu"),
-        None if v is None else gpu.device(v, "v", "complex64"),
-        call.i32(ldv, "ldv"),
-        c_lwork,
-        call.handle(params, "params", cusolver.GesvdjInfo),
-        call.i32(batch_size, "batch_size"),
+    return _cgesvdj_batched_buffer_size(
+        handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size
     )
-    if status:
-        raise _error("cusolverDnCgesvdjBatched_bufferSize", status)
-    return c_lwork[0]
+
+
+@_table("cusolverDnZgesvdjBatched_bufferSize")
+def _zgesvdj_batched_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", optional=True),
+        lda=call.Number("i32"),
+        s=gpu.Array("float64", optional=True),
+        u=gpu.Array("complex128", optional=True),
+        ldu=call.Number("i32"),
+        v=gpu.Array("complex128", optional=True),
+        ldv=call.Number("i32"),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.GesvdjInfo),
+        batch_size=call.Number("i32"),
+    )
 
 
 def zgesvdj_batched_buffer_size(
@@ -773,26 +680,36 @@ def zgesvdj_batched_buffer_size(
     `v` is device memory with complex128 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZgesvdjBatched_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128"),
-        call.i32(lda, "lda"),
-        None if s is None else gpu.device(s, "s", "float64"),
-        None if u is None else gpu.device(u, "u", "complex128"),
-        call.i32(ldu, "ldu"),
-        None if v is None else gpu.device(v, "v", "complex128"),
-        call.i32(ldv, "ldv"),
-        c_lwork,
-        call.handle(params, "params", cusolver.GesvdjInfo),
-        call.i32(batch_size, "batch_size"),
+    return _zgesvdj_batched_buffer_size(
+        handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size
     )
-    if status:
-        raise _error("cusolverDnZgesvdjBatched_bufferSize", status)
-    return c_lwork[0]
+
+
+@_table("cusolverDnSgesvdjBatched")
+def _sgesvdj_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n * batch_size, lda)", written=True).staged(
+            "handle", "m", "n * batch_size", "lda"
+        ),
+        lda=call.Number("i32"),
+        s=gpu.Array("float32", "min(m, n) * batch_size", written=True),
+        u=gpu.Array("float32", "strided(m, m * batch_size, ldu)", written=True),
+        ldu=call.Number("i32"),
+        v=gpu.Array("float32", "strided(n, n * batch_size, ldv)", written=True),
+        ldv=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.sgesvdj_batched_buffer_size, handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size)",
+        ),
+        info=gpu.Array("int32", "batch_size", written=True),
+        params=call.Handle(cusolver.GesvdjInfo),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
 
 
 def sgesvdj_batched(
@@ -825,47 +742,34 @@ def sgesvdj_batched(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    batch_size = call.i32(batch_size, "batch_size")
-    lda = call.i32(lda, "lda")
-    ldu = call.i32(ldu, "ldu")
-    ldv = call.i32(ldv, "ldv")
-    lwork_ = cusolver.sgesvdj_batched_buffer_size(
-        handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size
-    )
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_a = gpu.device(a, "a", "float32", 4 * call.strided(m, n * batch_size, lda), written=True)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, s, u, v, work, info),
-        gpu.staged(
-            c_a, 4 * call.strided(m, n * batch_size, lda), handle, handle, m, n * batch_size, lda
-        ) as staged_a,
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSgesvdjBatched(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            m,
-            n,
-            staged_a,
-            lda,
-            gpu.device(s, "s", "float32", 4 * (min(m, n) * batch_size), written=True),
-            gpu.device(u, "u", "float32", 4 * call.strided(m, m * batch_size, ldu), written=True),
-            ldu,
-            gpu.device(v, "v", "float32", 4 * call.strided(n, n * batch_size, ldv), written=True),
-            ldv,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            call.handle(params, "params", cusolver.GesvdjInfo),
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnSgesvdjBatched", status)
+    _sgesvdj_batched(handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, work, info, params, batch_size)
+
+
+@_table("cusolverDnDgesvdjBatched")
+def _dgesvdj_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n * batch_size, lda)", written=True).staged(
+            "handle", "m", "n * batch_size", "lda"
+        ),
+        lda=call.Number("i32"),
+        s=gpu.Array("float64", "min(m, n) * batch_size", written=True),
+        u=gpu.Array("float64", "strided(m, m * batch_size, ldu)", written=True),
+        ldu=call.Number("i32"),
+        v=gpu.Array("float64", "strided(n, n * batch_size, ldv)", written=True),
+        ldv=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.dgesvdj_batched_buffer_size, handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size)",
+        ),
+        info=gpu.Array("int32", "batch_size", written=True),
+        params=call.Handle(cusolver.GesvdjInfo),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
 
 
 def dgesvdj_batched(
@@ -898,47 +802,34 @@ def dgesvdj_batched(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    batch_size = call.i32(batch_size, "batch_size")
-    lda = call.i32(lda, "lda")
-    ldu = call.i32(ldu, "ldu")
-    ldv = call.i32(ldv, "ldv")
-    lwork_ = cusolver.dgesvdj_batched_buffer_size(
-        handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size
-    )
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_a = gpu.device(a, "a", "float64", 8 * call.strided(m, n * batch_size, lda), written=True)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, s, u, v, work, info),
-        gpu.staged(
-            c_a, 8 * call.strided(m, n * batch_size, lda), handle, handle, m, n * batch_size, lda
-        ) as staged_a,
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDgesvdjBatched(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            m,
-            n,
-            staged_a,
-            lda,
-            gpu.device(s, "s", "float64", 8 * (min(m, n) * batch_size), written=True),
-            gpu.device(u, "u", "float64", 8 * call.strided(m, m * batch_size, ldu), written=True),
-            ldu,
-            gpu.device(v, "v", "float64", 8 * call.strided(n, n * batch_size, ldv), written=True),
-            ldv,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            call.handle(params, "params", cusolver.GesvdjInfo),
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnDgesvdjBatched", status)
+    _dgesvdj_batched(handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, work, info, params, batch_size)
+
+
+@_table("cusolverDnCgesvdjBatched")
+def _cgesvdj_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(m, n * batch_size, lda)", written=True).staged(
+            "handle", "m", "n * batch_size", "lda"
+        ),
+        lda=call.Number("i32"),
+        s=gpu.Array("float32", "min(m, n) * batch_size", written=True),
+        u=gpu.Array("complex64", "strided(m, m * batch_size, ldu)", written=True),
+        ldu=call.Number("i32"),
+        v=gpu.Array("complex64", "strided(n, n * batch_size, ldv)", written=True),
+        ldv=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.cgesvdj_batched_buffer_size, handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size)",
+        ),
+        info=gpu.Array("int32", "batch_size", written=True),
+        params=call.Handle(cusolver.GesvdjInfo),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
 
 
 def cgesvdj_batched(
@@ -974,47 +865,34 @@ def cgesvdj_batched(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    batch_size = call.i32(batch_size, "batch_size")
-    lda = call.i32(lda, "lda")
-    ldu = call.i32(ldu, "ldu")
-    ldv = call.i32(ldv, "ldv")
-    lwork_ = cusolver.cgesvdj_batched_buffer_size(
-        handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size
-    )
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_a = gpu.device(a, "a", "complex64", 8 * call.strided(m, n * batch_size, lda), written=True)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, s, u, v, work, info),
-        gpu.staged(
-            c_a, 8 * call.strided(m, n * batch_size, lda), handle, handle, m, n * batch_size, lda
-        ) as staged_a,
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCgesvdjBatched(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            m,
-            n,
-            staged_a,
-            lda,
-            gpu.device(s, "s", "float32", 4 * (min(m, n) * batch_size), written=True),
-            gpu.device(u, "u", "complex64", 8 * call.strided(m, m * batch_size, ldu), written=True),
-            ldu,
-            gpu.device(v, "v", "complex64", 8 * call.strided(n, n * batch_size, ldv), written=True),
-            ldv,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            call.handle(params, "params", cusolver.GesvdjInfo),
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnCgesvdjBatched", status)
+    _cgesvdj_batched(handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, work, info, params, batch_size)
+
+
+@_table("cusolverDnZgesvdjBatched")
+def _zgesvdj_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(m, n * batch_size, lda)", written=True).staged(
+            "handle", "m", "n * batch_size", "lda"
+        ),
+        lda=call.Number("i32"),
+        s=gpu.Array("float64", "min(m, n) * batch_size", written=True),
+        u=gpu.Array("complex128", "strided(m, m * batch_size, ldu)", written=True),
+        ldu=call.Number("i32"),
+        v=gpu.Array("complex128", "strided(n, n * batch_size, ldv)", written=True),
+        ldv=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.zgesvdj_batched_buffer_size, handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size)",
+        ),
+        info=gpu.Array("int32", "batch_size", written=True),
+        params=call.Handle(cusolver.GesvdjInfo),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
 
 
 def zgesvdj_batched(
@@ -1050,51 +928,27 @@ def zgesvdj_batched(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    batch_size = call.i32(batch_size, "batch_size")
-    lda = call.i32(lda, "lda")
-    ldu = call.i32(ldu, "ldu")
-    ldv = call.i32(ldv, "ldv")
-    lwork_ = cusolver.zgesvdj_batched_buffer_size(
-        handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size
+    _zgesvdj_batched(handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, work, info, params, batch_size)
+
+
+@_table("cusolverDnSgesvdj_bufferSize")
+def _sgesvdj_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        econ=call.Number("i32"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        s=gpu.Array("float32", optional=True),
+        u=gpu.Array("float32", optional=True),
+        ldu=call.Number("i32"),
+        v=gpu.Array("float32", optional=True),
+        ldv=call.Number("i32"),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.GesvdjInfo),
     )
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_a = gpu.device(a, "a", "complex128", 16 * call.strided(m, n * batch_size, lda), written=True)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, s, u, v, work, info),
-        gpu.staged(
-            c_a, 16 * call.strided(m, n * batch_size, lda), handle, handle, m, n * batch_size, lda
-        ) as staged_a,
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZgesvdjBatched(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            m,
-            n,
-            staged_a,
-            lda,
-            gpu.device(s, "s", "float64", 8 * (min(m, n) * batch_size), written=True),
-            gpu.device(
-                u, "u", "complex128", 16 * call.strided(m, m * batch_size, ldu), written=True
-            ),
-            ldu,
-            gpu.device(
-                v, "v", "complex128", 16 * call.strided(n, n * batch_size, ldv), written=True
-            ),
-            ldv,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            call.handle(params, "params", cusolver.GesvdjInfo),
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnZgesvdjBatched", status)
 
 
 def sgesvdj_buffer_size(
@@ -1122,26 +976,27 @@ def sgesvdj_buffer_size(
     `v` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSgesvdj_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.i32(econ, "econ"),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32"),
-        call.i32(lda, "lda"),
-        None if s is None else gpu.device(s, "s", "float32"),
-        None if u is None else gpu.device(u, "u", "float32"),
-        call.i32(ldu, "ldu"),
-        None if v is None else gpu.device(v, "v", "float32"),
-        call.i32(ldv, "ldv"),
-        c_lwork,
-        call.handle(params, "params", cusolver.GesvdjInfo),
+    return _sgesvdj_buffer_size(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)
+
+
+@_table("cusolverDnDgesvdj_bufferSize")
+def _dgesvdj_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        econ=call.Number("i32"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        s=gpu.Array("float64", optional=True),
+        u=gpu.Array("float64", optional=True),
+        ldu=call.Number("i32"),
+        v=gpu.Array("float64", optional=True),
+        ldv=call.Number("i32"),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.GesvdjInfo),
     )
-    if status:
-        raise _error("cusolverDnSgesvdj_bufferSize", status)
-    return c_lwork[0]
 
 
 def dgesvdj_buffer_size(
@@ -1170,26 +1025,27 @@ def dgesvdj_buffer_size(
     `v` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDgesvdj_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.i32(econ, "econ"),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64"),
-        call.i32(lda, "lda"),
-        None if s is None else gpu.device(s, "s", "float64"),
-        None if u is None else gpu.device(u, "u", "float64"),
-        call.i32(ldu, "ldu"),
-        None if v is None else gpu.device(v, "v", "float64"),
-        call.i32(ldv, "ldv"),
-        c_lwork,
-        call.handle(params, "params", cusolver.GesvdjInfo),
+    return _dgesvdj_buffer_size(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)
+
+
+@_table("cusolverDnCgesvdj_bufferSize")
+def _cgesvdj_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        econ=call.Number("i32"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", optional=True),
+        lda=call.Number("i32"),
+        s=gpu.Array("float32", optional=True),
+        u=gpu.Array("complex64", optional=True),
+        ldu=call.Number("i32"),
+        v=gpu.Array("complex64", optional=True),
+        ldv=call.Number("i32"),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.GesvdjInfo),
     )
-    if status:
-        raise _error("cusolverDnDgesvdj_bufferSize", status)
-    return c_lwork[0]
 
 
 def cgesvdj_buffer_size(
@@ -1218,26 +1074,27 @@ def cgesvdj_buffer_size(
     `v` is device memory with complex64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCgesvdj_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.i32(econ, "econ"),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64"),
-        call.i32(lda, "lda"),
-        None if s is None else gpu.device(s, "s", "float32"),
-        None if u is None else gpu.device(u, "u", "complex64"),
-        call.i32(ldu, "ldu"),
-        None if v is None else gpu.device(v, "v", "complex64"),
-        call.i32(ldv, "ldv"),
-        c_lwork,
-        call.handle(params, "params", cusolver.GesvdjInfo),
+    return _cgesvdj_buffer_size(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)
+
+
+@_table("cusolverDnZgesvdj_bufferSize")
+def _zgesvdj_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        econ=call.Number("i32"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", optional=True),
+        lda=call.Number("i32"),
+        s=gpu.Array("float64", optional=True),
+        u=gpu.Array("complex128", optional=True),
+        ldu=call.Number("i32"),
+        v=gpu.Array("complex128", optional=True),
+        ldv=call.Number("i32"),
+        lwork=call.Output("i32"),
+        params=call.Handle(cusolver.GesvdjInfo),
     )
-    if status:
-        raise _error("cusolverDnCgesvdj_bufferSize", status)
-    return c_lwork[0]
 
 
 def zgesvdj_buffer_size(
@@ -1266,26 +1123,36 @@ def zgesvdj_buffer_size(
     `v` is device memory with complex128 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZgesvdj_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.i32(econ, "econ"),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128"),
-        call.i32(lda, "lda"),
-        None if s is None else gpu.device(s, "s", "float64"),
-        None if u is None else gpu.device(u, "u", "complex128"),
-        call.i32(ldu, "ldu"),
-        None if v is None else gpu.device(v, "v", "complex128"),
-        call.i32(ldv, "ldv"),
-        c_lwork,
-        call.handle(params, "params", cusolver.GesvdjInfo),
-    )
-    if status:
-        raise _error("cusolverDnZgesvdj_bufferSize", status)
-    return c_lwork[0]
+    return _zgesvdj_buffer_size(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)
+
+
+@_table("cusolverDnSgesvdj")
+def _sgesvdj() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        econ=call.Number("i32"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        s=gpu.Array("float32", "min(m, n)", written=True),
+        u=gpu.Array("float32", "strided(m, min(m, n) if econ else m, ldu)", written=True).staged(
+            "handle", "m", "min(m, n) if econ else m", "ldu"
+        ),
+        ldu=call.Number("i32"),
+        v=gpu.Array("float32", "strided(n, min(m, n) if econ else n, ldv)", written=True).staged(
+            "handle", "n", "min(m, n) if econ else n", "ldv"
+        ),
+        ldv=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.sgesvdj_buffer_size, handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+        params=call.Handle(cusolver.GesvdjInfo),
+    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
 
 
 def sgesvdj(
@@ -1317,67 +1184,36 @@ def sgesvdj(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    econ = call.i32(econ, "econ")
-    ldu = call.i32(ldu, "ldu")
-    ldv = call.i32(ldv, "ldv")
-    lwork_ = cusolver.sgesvdj_buffer_size(
-        handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params
-    )
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_u = gpu.device(
-        u, "u", "float32", 4 * call.strided(m, min(m, n) if econ else m, ldu), written=True
-    )
-    c_v = gpu.device(
-        v, "v", "float32", 4 * call.strided(n, min(m, n) if econ else n, ldv), written=True
-    )
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, s, u, v, work, info),
-        gpu.staged(
-            c_u,
-            4 * call.strided(m, min(m, n) if econ else m, ldu),
-            handle,
-            handle,
-            m,
-            min(m, n) if econ else m,
-            ldu,
-        ) as staged_u,
-        gpu.staged(
-            c_v,
-            4 * call.strided(n, min(m, n) if econ else n, ldv),
-            handle,
-            handle,
-            n,
-            min(m, n) if econ else n,
-            ldv,
-        ) as staged_v,
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSgesvdj(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            econ,
-            m,
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(s, "s", "float32", 4 * min(m, n), written=True),
-            staged_u,
-            ldu,
-            staged_v,
-            ldv,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-            call.handle(params, "params", cusolver.GesvdjInfo),
-        )
-        if status:
-            raise _error("cusolverDnSgesvdj", status)
+    _sgesvdj(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, work, info, params)
+
+
+@_table("cusolverDnDgesvdj")
+def _dgesvdj() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        econ=call.Number("i32"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        s=gpu.Array("float64", "min(m, n)", written=True),
+        u=gpu.Array("float64", "strided(m, min(m, n) if econ else m, ldu)", written=True).staged(
+            "handle", "m", "min(m, n) if econ else m", "ldu"
+        ),
+        ldu=call.Number("i32"),
+        v=gpu.Array("float64", "strided(n, min(m, n) if econ else n, ldv)", written=True).staged(
+            "handle", "n", "min(m, n) if econ else n", "ldv"
+        ),
+        ldv=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.dgesvdj_buffer_size, handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+        params=call.Handle(cusolver.GesvdjInfo),
+    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
 
 
 def dgesvdj(
@@ -1409,67 +1245,36 @@ def dgesvdj(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    econ = call.i32(econ, "econ")
-    ldu = call.i32(ldu, "ldu")
-    ldv = call.i32(ldv, "ldv")
-    lwork_ = cusolver.dgesvdj_buffer_size(
-        handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params
-    )
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_u = gpu.device(
-        u, "u", "float64", 8 * call.strided(m, min(m, n) if econ else m, ldu), written=True
-    )
-    c_v = gpu.device(
-        v, "v", "float64", 8 * call.strided(n, min(m, n) if econ else n, ldv), written=True
-    )
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, s, u, v, work, info),
-        gpu.staged(
-            c_u,
-            8 * call.strided(m, min(m, n) if econ else m, ldu),
-            handle,
-            handle,
-            m,
-            min(m, n) if econ else m,
-            ldu,
-        ) as staged_u,
-        gpu.staged(
-            c_v,
-            8 * call.strided(n, min(m, n) if econ else n, ldv),
-            handle,
-            handle,
-            n,
-            min(m, n) if econ else n,
-            ldv,
-        ) as staged_v,
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDgesvdj(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            econ,
-            m,
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(s, "s", "float64", 8 * min(m, n), written=True),
-            staged_u,
-            ldu,
-            staged_v,
-            ldv,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-            call.handle(params, "params", cusolver.GesvdjInfo),
-        )
-        if status:
-            raise _error("cusolverDnDgesvdj", status)
+    _dgesvdj(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, work, info, params)
+
+
+@_table("cusolverDnCgesvdj")
+def _cgesvdj() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        econ=call.Number("i32"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        s=gpu.Array("float32", "min(m, n)", written=True),
+        u=gpu.Array("complex64", "strided(m, min(m, n) if econ else m, ldu)", written=True).staged(
+            "handle", "m", "min(m, n) if econ else m", "ldu"
+        ),
+        ldu=call.Number("i32"),
+        v=gpu.Array("complex64", "strided(n, min(m, n) if econ else n, ldv)", written=True).staged(
+            "handle", "n", "min(m, n) if econ else n", "ldv"
+        ),
+        ldv=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.cgesvdj_buffer_size, handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+        params=call.Handle(cusolver.GesvdjInfo),
+    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
 
 
 def cgesvdj(
@@ -1504,67 +1309,36 @@ def cgesvdj(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    econ = call.i32(econ, "econ")
-    ldu = call.i32(ldu, "ldu")
-    ldv = call.i32(ldv, "ldv")
-    lwork_ = cusolver.cgesvdj_buffer_size(
-        handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params
-    )
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_u = gpu.device(
-        u, "u", "complex64", 8 * call.strided(m, min(m, n) if econ else m, ldu), written=True
-    )
-    c_v = gpu.device(
-        v, "v", "complex64", 8 * call.strided(n, min(m, n) if econ else n, ldv), written=True
-    )
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, s, u, v, work, info),
-        gpu.staged(
-            c_u,
-            8 * call.strided(m, min(m, n) if econ else m, ldu),
-            handle,
-            handle,
-            m,
-            min(m, n) if econ else m,
-            ldu,
-        ) as staged_u,
-        gpu.staged(
-            c_v,
-            8 * call.strided(n, min(m, n) if econ else n, ldv),
-            handle,
-            handle,
-            n,
-            min(m, n) if econ else n,
-            ldv,
-        ) as staged_v,
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCgesvdj(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            econ,
-            m,
-            n,
-            gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(s, "s", "float32", 4 * min(m, n), written=True),
-            staged_u,
-            ldu,
-            staged_v,
-            ldv,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-            call.handle(params, "params", cusolver.GesvdjInfo),
-        )
-        if status:
-            raise _error("cusolverDnCgesvdj", status)
+    _cgesvdj(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, work, info, params)
+
+
+@_table("cusolverDnZgesvdj")
+def _zgesvdj() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        econ=call.Number("i32"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
+        lda=call.Number("i32"),
+        s=gpu.Array("float64", "min(m, n)", written=True),
+        u=gpu.Array("complex128", "strided(m, min(m, n) if econ else m, ldu)", written=True).staged(
+            "handle", "m", "min(m, n) if econ else m", "ldu"
+        ),
+        ldu=call.Number("i32"),
+        v=gpu.Array("complex128", "strided(n, min(m, n) if econ else n, ldv)", written=True).staged(
+            "handle", "n", "min(m, n) if econ else n", "ldv"
+        ),
+        ldv=call.Number("i32"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.zgesvdj_buffer_size, handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)",
+        ),
+        info=gpu.Array("int32", "1", written=True),
+        params=call.Handle(cusolver.GesvdjInfo),
+    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
 
 
 def zgesvdj(
@@ -1600,67 +1374,31 @@ def zgesvdj(
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    econ = call.i32(econ, "econ")
-    ldu = call.i32(ldu, "ldu")
-    ldv = call.i32(ldv, "ldv")
-    lwork_ = cusolver.zgesvdj_buffer_size(
-        handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params
+    _zgesvdj(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, work, info, params)
+
+
+@_table("cusolverDnSgesvdaStridedBatched_bufferSize")
+def _sgesvda_strided_batched_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        rank=call.Number("i32"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        s=gpu.Array("float32", optional=True),
+        stride_s=call.Number("i64"),
+        u=gpu.Array("float32", optional=True),
+        ldu=call.Number("i32"),
+        stride_u=call.Number("i64"),
+        v=gpu.Array("float32", optional=True),
+        ldv=call.Number("i32"),
+        stride_v=call.Number("i64"),
+        lwork=call.Output("i32"),
+        batch_size=call.Number("i32"),
     )
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_u = gpu.device(
-        u, "u", "complex128", 16 * call.strided(m, min(m, n) if econ else m, ldu), written=True
-    )
-    c_v = gpu.device(
-        v, "v", "complex128", 16 * call.strided(n, min(m, n) if econ else n, ldv), written=True
-    )
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, s, u, v, work, info),
-        gpu.staged(
-            c_u,
-            16 * call.strided(m, min(m, n) if econ else m, ldu),
-            handle,
-            handle,
-            m,
-            min(m, n) if econ else m,
-            ldu,
-        ) as staged_u,
-        gpu.staged(
-            c_v,
-            16 * call.strided(n, min(m, n) if econ else n, ldv),
-            handle,
-            handle,
-            n,
-            min(m, n) if econ else n,
-            ldv,
-        ) as staged_v,
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZgesvdj(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            econ,
-            m,
-            n,
-            gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda), written=True),
-            lda,
-            gpu.device(s, "s", "float64", 8 * min(m, n), written=True),
-            staged_u,
-            ldu,
-            staged_v,
-            ldv,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-            call.handle(params, "params", cusolver.GesvdjInfo),
-        )
-        if status:
-            raise _error("cusolverDnZgesvdj", status)
 
 
 def sgesvda_strided_batched_buffer_size(
@@ -1694,30 +1432,49 @@ def sgesvda_strided_batched_buffer_size(
     `v` is device memory with float32 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnSgesvdaStridedBatched_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.i32(rank, "rank"),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32"),
-        call.i32(lda, "lda"),
-        call.i64(stride_a, "stride_a"),
-        None if s is None else gpu.device(s, "s", "float32"),
-        call.i64(stride_s, "stride_s"),
-        None if u is None else gpu.device(u, "u", "float32"),
-        call.i32(ldu, "ldu"),
-        call.i64(stride_u, "stride_u"),
-        None if v is None else gpu.device(v, "v", "float32"),
-        call.i32(ldv, "ldv"),
-        call.i64(stride_v, "stride_v"),
-        c_lwork,
-        call.i32(batch_size, "batch_size"),
+    return _sgesvda_strided_batched_buffer_size(
+        handle,
+        jobz,
+        rank,
+        m,
+        n,
+        a,
+        lda,
+        stride_a,
+        s,
+        stride_s,
+        u,
+        ldu,
+        stride_u,
+        v,
+        ldv,
+        stride_v,
+        batch_size,
     )
-    if status:
-        raise _error("cusolverDnSgesvdaStridedBatched_bufferSize", status)
-    return c_lwork[0]
+
+
+@_table("cusolverDnDgesvdaStridedBatched_bufferSize")
+def _dgesvda_strided_batched_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        rank=call.Number("i32"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        s=gpu.Array("float64", optional=True),
+        stride_s=call.Number("i64"),
+        u=gpu.Array("float64", optional=True),
+        ldu=call.Number("i32"),
+        stride_u=call.Number("i64"),
+        v=gpu.Array("float64", optional=True),
+        ldv=call.Number("i32"),
+        stride_v=call.Number("i64"),
+        lwork=call.Output("i32"),
+        batch_size=call.Number("i32"),
+    )
 
 
 def dgesvda_strided_batched_buffer_size(
@@ -1751,30 +1508,49 @@ def dgesvda_strided_batched_buffer_size(
     `v` is device memory with float64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnDgesvdaStridedBatched_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.i32(rank, "rank"),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64"),
-        call.i32(lda, "lda"),
-        call.i64(stride_a, "stride_a"),
-        None if s is None else gpu.device(s, "s", "float64"),
-        call.i64(stride_s, "stride_s"),
-        None if u is None else gpu.device(u, "u", "float64"),
-        call.i32(ldu, "ldu"),
-        call.i64(stride_u, "stride_u"),
-        None if v is None else gpu.device(v, "v", "float64"),
-        call.i32(ldv, "ldv"),
-        call.i64(stride_v, "stride_v"),
-        c_lwork,
-        call.i32(batch_size, "batch_size"),
+    return _dgesvda_strided_batched_buffer_size(
+        handle,
+        jobz,
+        rank,
+        m,
+        n,
+        a,
+        lda,
+        stride_a,
+        s,
+        stride_s,
+        u,
+        ldu,
+        stride_u,
+        v,
+        ldv,
+        stride_v,
+        batch_size,
     )
-    if status:
-        raise _error("cusolverDnDgesvdaStridedBatched_bufferSize", status)
-    return c_lwork[0]
+
+
+@_table("cusolverDnCgesvdaStridedBatched_bufferSize")
+def _cgesvda_strided_batched_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        rank=call.Number("i32"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", optional=True),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        s=gpu.Array("float32", optional=True),
+        stride_s=call.Number("i64"),
+        u=gpu.Array("complex64", optional=True),
+        ldu=call.Number("i32"),
+        stride_u=call.Number("i64"),
+        v=gpu.Array("complex64", optional=True),
+        ldv=call.Number("i32"),
+        stride_v=call.Number("i64"),
+        lwork=call.Output("i32"),
+        batch_size=call.Number("i32"),
+    )
 
 
 def cgesvda_strided_batched_buffer_size(
@@ -1808,30 +1584,49 @@ def cgesvda_strided_batched_buffer_size(
     `v` is device memory with complex64 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnCgesvdaStridedBatched_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.i32(rank, "rank"),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex64"),
-        call.i32(lda, "lda"),
-        call.i64(stride_a, "stride_a"),
-        None if s is None else gpu.device(s, "s", "float32"),
-        call.i64(stride_s, "stride_s"),
-        None if u is None else gpu.device(u, "u", "complex64"),
-        call.i32(ldu, "ldu"),
-        call.i64(stride_u, "stride_u"),
-        None if v is None else gpu.device(v, "v", "complex64"),
-        call.i32(ldv, "ldv"),
-        call.i64(stride_v, "stride_v"),
-        c_lwork,
-        call.i32(batch_size, "batch_size"),
+    return _cgesvda_strided_batched_buffer_size(
+        handle,
+        jobz,
+        rank,
+        m,
+        n,
+        a,
+        lda,
+        stride_a,
+        s,
+        stride_s,
+        u,
+        ldu,
+        stride_u,
+        v,
+        ldv,
+        stride_v,
+        batch_size,
     )
-    if status:
-        raise _error("cusolverDnCgesvdaStridedBatched_bufferSize", status)
-    return c_lwork[0]
+
+
+@_table("cusolverDnZgesvdaStridedBatched_bufferSize")
+def _zgesvda_strided_batched_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        rank=call.Number("i32"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", optional=True),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        s=gpu.Array("float64", optional=True),
+        stride_s=call.Number("i64"),
+        u=gpu.Array("complex128", optional=True),
+        ldu=call.Number("i32"),
+        stride_u=call.Number("i64"),
+        v=gpu.Array("complex128", optional=True),
+        ldv=call.Number("i32"),
+        stride_v=call.Number("i64"),
+        lwork=call.Output("i32"),
+        batch_size=call.Number("i32"),
+    )
 
 
 def zgesvda_strided_batched_buffer_size(
@@ -1865,30 +1660,59 @@ def zgesvda_strided_batched_buffer_size(
     `v` is device memory with complex128 elements.
     Returns `lwork`.
     """
-    c_lwork = call.i32_cell()
-    status = _symbols.cusolverDnZgesvdaStridedBatched_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.i32(rank, "rank"),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "complex128"),
-        call.i32(lda, "lda"),
-        call.i64(stride_a, "stride_a"),
-        None if s is None else gpu.device(s, "s", "float64"),
-        call.i64(stride_s, "stride_s"),
-        None if u is None else gpu.device(u, "u", "complex128"),
-        call.i32(ldu, "ldu"),
-        call.i64(stride_u, "stride_u"),
-        None if v is None else gpu.device(v, "v", "complex128"),
-        call.i32(ldv, "ldv"),
-        call.i64(stride_v, "stride_v"),
-        c_lwork,
-        call.i32(batch_size, "batch_size"),
+    return _zgesvda_strided_batched_buffer_size(
+        handle,
+        jobz,
+        rank,
+        m,
+        n,
+        a,
+        lda,
+        stride_a,
+        s,
+        stride_s,
+        u,
+        ldu,
+        stride_u,
+        v,
+        ldv,
+        stride_v,
+        batch_size,
     )
-    if status:
-        raise _error("cusolverDnZgesvdaStridedBatched_bufferSize", status)
-    return c_lwork[0]
+
+
+@_table("cusolverDnSgesvdaStridedBatched")
+def _sgesvda_strided_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        rank=call.Number("i32"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "batched(strided(m, n, lda), batch_size, stride_a)"),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        s=gpu.Array("float32", "batched(rank, batch_size, stride_s)", written=True),
+        stride_s=call.Number("i64"),
+        u=gpu.Array(
+            "float32", "batched(strided(m, rank, ldu), batch_size, stride_u)", written=True
+        ),
+        ldu=call.Number("i32"),
+        stride_u=call.Number("i64"),
+        v=gpu.Array(
+            "float32", "batched(strided(n, rank, ldv), batch_size, stride_v)", written=True
+        ),
+        ldv=call.Number("i32"),
+        stride_v=call.Number("i64"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.sgesvda_strided_batched_buffer_size, handle, jobz, rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v, batch_size)",
+        ),
+        info=gpu.Array("int32", "batch_size", written=True),
+        residual_norms=call.OutputArray(_codec("f64"), "batch_size"),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
 
 
 def sgesvda_strided_batched(
@@ -1927,18 +1751,7 @@ def sgesvda_strided_batched(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `residual_norms`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    batch_size = call.i32(batch_size, "batch_size")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    rank = call.i32(rank, "rank")
-    c_stride_s = call.i64(stride_s, "stride_s")
-    ldu = call.i32(ldu, "ldu")
-    c_stride_u = call.i64(stride_u, "stride_u")
-    ldv = call.i32(ldv, "ldv")
-    c_stride_v = call.i64(stride_v, "stride_v")
-    lwork_ = cusolver.sgesvda_strided_batched_buffer_size(
+    return _sgesvda_strided_batched(
         handle,
         jobz,
         rank,
@@ -1955,59 +1768,44 @@ def sgesvda_strided_batched(
         v,
         ldv,
         stride_v,
+        work,
+        info,
         batch_size,
     )
-    c_residual_norms = call.empty(_codec("f64"), batch_size)
-    if work is None:
-        call.absent("work", not 4 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 4 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, s, u, v, work, info),
-        gpu.aligned(c_work, 4 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnSgesvdaStridedBatched(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            rank,
-            m,
-            n,
-            gpu.device(
-                a, "a", "float32", 4 * call.batched(call.strided(m, n, lda), batch_size, stride_a)
-            ),
-            lda,
-            c_stride_a,
-            gpu.device(
-                s, "s", "float32", 4 * call.batched(rank, batch_size, stride_s), written=True
-            ),
-            c_stride_s,
-            gpu.device(
-                u,
-                "u",
-                "float32",
-                4 * call.batched(call.strided(m, rank, ldu), batch_size, stride_u),
-                written=True,
-            ),
-            ldu,
-            c_stride_u,
-            gpu.device(
-                v,
-                "v",
-                "float32",
-                4 * call.batched(call.strided(n, rank, ldv), batch_size, stride_v),
-                written=True,
-            ),
-            ldv,
-            c_stride_v,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            c_residual_norms,
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnSgesvdaStridedBatched", status)
-    return tuple(call.items(c_residual_norms))
+
+
+@_table("cusolverDnDgesvdaStridedBatched")
+def _dgesvda_strided_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        rank=call.Number("i32"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "batched(strided(m, n, lda), batch_size, stride_a)"),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        s=gpu.Array("float64", "batched(rank, batch_size, stride_s)", written=True),
+        stride_s=call.Number("i64"),
+        u=gpu.Array(
+            "float64", "batched(strided(m, rank, ldu), batch_size, stride_u)", written=True
+        ),
+        ldu=call.Number("i32"),
+        stride_u=call.Number("i64"),
+        v=gpu.Array(
+            "float64", "batched(strided(n, rank, ldv), batch_size, stride_v)", written=True
+        ),
+        ldv=call.Number("i32"),
+        stride_v=call.Number("i64"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.dgesvda_strided_batched_buffer_size, handle, jobz, rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v, batch_size)",
+        ),
+        info=gpu.Array("int32", "batch_size", written=True),
+        residual_norms=call.OutputArray(_codec("f64"), "batch_size"),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
 
 
 def dgesvda_strided_batched(
@@ -2046,18 +1844,7 @@ def dgesvda_strided_batched(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `residual_norms`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    batch_size = call.i32(batch_size, "batch_size")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    rank = call.i32(rank, "rank")
-    c_stride_s = call.i64(stride_s, "stride_s")
-    ldu = call.i32(ldu, "ldu")
-    c_stride_u = call.i64(stride_u, "stride_u")
-    ldv = call.i32(ldv, "ldv")
-    c_stride_v = call.i64(stride_v, "stride_v")
-    lwork_ = cusolver.dgesvda_strided_batched_buffer_size(
+    return _dgesvda_strided_batched(
         handle,
         jobz,
         rank,
@@ -2074,59 +1861,44 @@ def dgesvda_strided_batched(
         v,
         ldv,
         stride_v,
+        work,
+        info,
         batch_size,
     )
-    c_residual_norms = call.empty(_codec("f64"), batch_size)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, s, u, v, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnDgesvdaStridedBatched(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            rank,
-            m,
-            n,
-            gpu.device(
-                a, "a", "float64", 8 * call.batched(call.strided(m, n, lda), batch_size, stride_a)
-            ),
-            lda,
-            c_stride_a,
-            gpu.device(
-                s, "s", "float64", 8 * call.batched(rank, batch_size, stride_s), written=True
-            ),
-            c_stride_s,
-            gpu.device(
-                u,
-                "u",
-                "float64",
-                8 * call.batched(call.strided(m, rank, ldu), batch_size, stride_u),
-                written=True,
-            ),
-            ldu,
-            c_stride_u,
-            gpu.device(
-                v,
-                "v",
-                "float64",
-                8 * call.batched(call.strided(n, rank, ldv), batch_size, stride_v),
-                written=True,
-            ),
-            ldv,
-            c_stride_v,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            c_residual_norms,
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnDgesvdaStridedBatched", status)
-    return tuple(call.items(c_residual_norms))
+
+
+@_table("cusolverDnCgesvdaStridedBatched")
+def _cgesvda_strided_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        rank=call.Number("i32"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex64", "batched(strided(m, n, lda), batch_size, stride_a)"),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        s=gpu.Array("float32", "batched(rank, batch_size, stride_s)", written=True),
+        stride_s=call.Number("i64"),
+        u=gpu.Array(
+            "complex64", "batched(strided(m, rank, ldu), batch_size, stride_u)", written=True
+        ),
+        ldu=call.Number("i32"),
+        stride_u=call.Number("i64"),
+        v=gpu.Array(
+            "complex64", "batched(strided(n, rank, ldv), batch_size, stride_v)", written=True
+        ),
+        ldv=call.Number("i32"),
+        stride_v=call.Number("i64"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.cgesvda_strided_batched_buffer_size, handle, jobz, rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v, batch_size)",
+        ),
+        info=gpu.Array("int32", "batch_size", written=True),
+        residual_norms=call.OutputArray(_codec("f64"), "batch_size"),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
 
 
 def cgesvda_strided_batched(
@@ -2167,18 +1939,7 @@ def cgesvda_strided_batched(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `residual_norms`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    batch_size = call.i32(batch_size, "batch_size")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    rank = call.i32(rank, "rank")
-    c_stride_s = call.i64(stride_s, "stride_s")
-    ldu = call.i32(ldu, "ldu")
-    c_stride_u = call.i64(stride_u, "stride_u")
-    ldv = call.i32(ldv, "ldv")
-    c_stride_v = call.i64(stride_v, "stride_v")
-    lwork_ = cusolver.cgesvda_strided_batched_buffer_size(
+    return _cgesvda_strided_batched(
         handle,
         jobz,
         rank,
@@ -2195,59 +1956,44 @@ def cgesvda_strided_batched(
         v,
         ldv,
         stride_v,
+        work,
+        info,
         batch_size,
     )
-    c_residual_norms = call.empty(_codec("f64"), batch_size)
-    if work is None:
-        call.absent("work", not 8 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 8 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, s, u, v, work, info),
-        gpu.aligned(c_work, 8 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnCgesvdaStridedBatched(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            rank,
-            m,
-            n,
-            gpu.device(
-                a, "a", "complex64", 8 * call.batched(call.strided(m, n, lda), batch_size, stride_a)
-            ),
-            lda,
-            c_stride_a,
-            gpu.device(
-                s, "s", "float32", 4 * call.batched(rank, batch_size, stride_s), written=True
-            ),
-            c_stride_s,
-            gpu.device(
-                u,
-                "u",
-                "complex64",
-                8 * call.batched(call.strided(m, rank, ldu), batch_size, stride_u),
-                written=True,
-            ),
-            ldu,
-            c_stride_u,
-            gpu.device(
-                v,
-                "v",
-                "complex64",
-                8 * call.batched(call.strided(n, rank, ldv), batch_size, stride_v),
-                written=True,
-            ),
-            ldv,
-            c_stride_v,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            c_residual_norms,
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnCgesvdaStridedBatched", status)
-    return tuple(call.items(c_residual_norms))
+
+
+@_table("cusolverDnZgesvdaStridedBatched")
+def _zgesvda_strided_batched() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        jobz=call.Enum(cusolver.EigMode),
+        rank=call.Number("i32"),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("complex128", "batched(strided(m, n, lda), batch_size, stride_a)"),
+        lda=call.Number("i32"),
+        stride_a=call.Number("i64"),
+        s=gpu.Array("float64", "batched(rank, batch_size, stride_s)", written=True),
+        stride_s=call.Number("i64"),
+        u=gpu.Array(
+            "complex128", "batched(strided(m, rank, ldu), batch_size, stride_u)", written=True
+        ),
+        ldu=call.Number("i32"),
+        stride_u=call.Number("i64"),
+        v=gpu.Array(
+            "complex128", "batched(strided(n, rank, ldv), batch_size, stride_v)", written=True
+        ),
+        ldv=call.Number("i32"),
+        stride_v=call.Number("i64"),
+        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        lwork=call.Number(
+            "i32",
+            value="answer(library.zgesvda_strided_batched_buffer_size, handle, jobz, rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v, batch_size)",
+        ),
+        info=gpu.Array("int32", "batch_size", written=True),
+        residual_norms=call.OutputArray(_codec("f64"), "batch_size"),
+        batch_size=call.Number("i32"),
+    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
 
 
 def zgesvda_strided_batched(
@@ -2288,18 +2034,7 @@ def zgesvda_strided_batched(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `residual_norms`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    batch_size = call.i32(batch_size, "batch_size")
-    c_stride_a = call.i64(stride_a, "stride_a")
-    rank = call.i32(rank, "rank")
-    c_stride_s = call.i64(stride_s, "stride_s")
-    ldu = call.i32(ldu, "ldu")
-    c_stride_u = call.i64(stride_u, "stride_u")
-    ldv = call.i32(ldv, "ldv")
-    c_stride_v = call.i64(stride_v, "stride_v")
-    lwork_ = cusolver.zgesvda_strided_batched_buffer_size(
+    return _zgesvda_strided_batched(
         handle,
         jobz,
         rank,
@@ -2316,62 +2051,36 @@ def zgesvda_strided_batched(
         v,
         ldv,
         stride_v,
+        work,
+        info,
         batch_size,
     )
-    c_residual_norms = call.empty(_codec("f64"), batch_size)
-    if work is None:
-        call.absent("work", not 16 * lwork_)
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    c_work = None if work is None else gpu.device(work, "work", None, 16 * lwork_, written=True)
-    with (
-        gpu.on_handle(handle, a, s, u, v, work, info),
-        gpu.aligned(c_work, 16 * lwork_, handle, 256, written=True) as staged_work,
-    ):
-        status = _symbols.cusolverDnZgesvdaStridedBatched(
-            c_handle,
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            rank,
-            m,
-            n,
-            gpu.device(
-                a,
-                "a",
-                "complex128",
-                16 * call.batched(call.strided(m, n, lda), batch_size, stride_a),
-            ),
-            lda,
-            c_stride_a,
-            gpu.device(
-                s, "s", "float64", 8 * call.batched(rank, batch_size, stride_s), written=True
-            ),
-            c_stride_s,
-            gpu.device(
-                u,
-                "u",
-                "complex128",
-                16 * call.batched(call.strided(m, rank, ldu), batch_size, stride_u),
-                written=True,
-            ),
-            ldu,
-            c_stride_u,
-            gpu.device(
-                v,
-                "v",
-                "complex128",
-                16 * call.batched(call.strided(n, rank, ldv), batch_size, stride_v),
-                written=True,
-            ),
-            ldv,
-            c_stride_v,
-            staged_work,
-            call.i32(lwork_, "lwork"),
-            gpu.device(info, "info", "int32", 4 * batch_size, written=True),
-            c_residual_norms,
-            batch_size,
-        )
-        if status:
-            raise _error("cusolverDnZgesvdaStridedBatched", status)
-    return tuple(call.items(c_residual_norms))
+
+
+@_table("cusolverDnXgesvd_bufferSize")
+def _xgesvd_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        jobu=call.Number("i8"),
+        jobvt=call.Number("i8"),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        data_type_s=call.Enum(cusolver.DataType),
+        s=gpu.Array("library._DTYPE.get(data_type_s)", optional=True),
+        data_type_u=call.Enum(cusolver.DataType),
+        u=gpu.Array("library._DTYPE.get(data_type_u)", optional=True),
+        ldu=call.Number("i64"),
+        data_type_vt=call.Enum(cusolver.DataType),
+        vt=gpu.Array("library._DTYPE.get(data_type_vt)", optional=True),
+        ldvt=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
+    )
 
 
 def xgesvd_buffer_size(
@@ -2407,37 +2116,75 @@ def xgesvd_buffer_size(
     `vt` is device memory.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    data_type_s = call.enum(data_type_s, "data_type_s", cusolver.DataType)
-    data_type_u = call.enum(data_type_u, "data_type_u", cusolver.DataType)
-    data_type_vt = call.enum(data_type_vt, "data_type_vt", cusolver.DataType)
-    c_workspace_in_bytes_on_device = call.u64_cell()
-    c_workspace_in_bytes_on_host = call.u64_cell()
-    status = _symbols.cusolverDnXgesvd_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        None if params is None else call.handle(params, "params", cusolver.Params),
-        call.small(jobu, "jobu", "i8"),
-        call.small(jobvt, "jobvt", "i8"),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
+    return _xgesvd_buffer_size(
+        handle,
+        params,
+        jobu,
+        jobvt,
+        m,
+        n,
         data_type_a,
-        None if a is None else gpu.device(a, "a", cusolver._DTYPE.get(data_type_a)),
-        call.i64(lda, "lda"),
+        a,
+        lda,
         data_type_s,
-        None if s is None else gpu.device(s, "s", cusolver._DTYPE.get(data_type_s)),
+        s,
         data_type_u,
-        None if u is None else gpu.device(u, "u", cusolver._DTYPE.get(data_type_u)),
-        call.i64(ldu, "ldu"),
+        u,
+        ldu,
         data_type_vt,
-        None if vt is None else gpu.device(vt, "vt", cusolver._DTYPE.get(data_type_vt)),
-        call.i64(ldvt, "ldvt"),
-        call.enum(compute_type, "compute_type", cusolver.DataType),
-        c_workspace_in_bytes_on_device,
-        c_workspace_in_bytes_on_host,
+        vt,
+        ldvt,
+        compute_type,
     )
-    if status:
-        raise _error("cusolverDnXgesvd_bufferSize", status)
-    return c_workspace_in_bytes_on_device[0], c_workspace_in_bytes_on_host[0]
+
+
+@_table("cusolverDnXgesvd")
+def _xgesvd() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        jobu=call.Number("i8"),
+        jobvt=call.Number("i8"),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(m, n, lda)", written=True),
+        lda=call.Number("i64"),
+        data_type_s=call.Enum(cusolver.DataType),
+        s=gpu.Array("library._DTYPE.get(data_type_s)", "min(m, n)", written=True),
+        data_type_u=call.Enum(cusolver.DataType),
+        u=gpu.Array(
+            "library._DTYPE.get(data_type_u)",
+            "strided(m, m if jobu == 65 else min(m, n) if jobu == 83 else 0, ldu)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldu=call.Number("i64"),
+        data_type_vt=call.Enum(cusolver.DataType),
+        vt=gpu.Array(
+            "library._DTYPE.get(data_type_vt)",
+            "strided(n if jobvt == 65 else min(m, n) if jobvt == 83 else 0, n, ldvt)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ldvt=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        buffer_on_device=gpu.SizedArray().aligned("256"),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=call.SizedHostArray(),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires(
+            "workspace_in_bytes_on_device >= answer(library.xgesvd_buffer_size, handle, params, jobu, jobvt, m, n, data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_vt, vt, ldvt, compute_type)[0]",
+            "buffer_on_device is too small",
+        ),
+        call.Requires(
+            "workspace_in_bytes_on_host >= answer(library.xgesvd_buffer_size, handle, params, jobu, jobvt, m, n, data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_vt, vt, ldvt, compute_type)[-1]",
+            "buffer_on_host is too small",
+        ),
+        gpu.OnHandle("handle", "a", "s", "u", "vt", "buffer_on_device", "buffer_on_host", "info"),
+    )
 
 
 def xgesvd(
@@ -2482,149 +2229,55 @@ def xgesvd(
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    data_type_s = call.enum(data_type_s, "data_type_s", cusolver.DataType)
-    m = int(m)
-    n = int(n)
-    data_type_u = call.enum(data_type_u, "data_type_u", cusolver.DataType)
-    c_jobu = call.small(jobu, "jobu", "i8")
-    c_ldu = call.i64(ldu, "ldu")
-    data_type_vt = call.enum(data_type_vt, "data_type_vt", cusolver.DataType)
-    c_jobvt = call.small(jobvt, "jobvt", "i8")
-    c_ldvt = call.i64(ldvt, "ldvt")
-    c_buffer_on_device = gpu.device_sized(buffer_on_device, "buffer_on_device")
-    c_buffer_on_host = call.host_sized(buffer_on_host, "buffer_on_host")
-    if u is None:
-        call.absent(
-            "u",
-            not call.itemsize(cusolver._DTYPE.get(data_type_u))
-            * call.strided(m, m if jobu == 65 else min(m, n) if jobu == 83 else 0, ldu),
-        )
-    if vt is None:
-        call.absent(
-            "vt",
-            not call.itemsize(cusolver._DTYPE.get(data_type_vt))
-            * call.strided(n if jobvt == 65 else min(m, n) if jobvt == 83 else 0, n, ldvt),
-        )
-    call.require(
-        c_buffer_on_device.size
-        >= cusolver.xgesvd_buffer_size(
-            handle,
-            params,
-            jobu,
-            jobvt,
-            m,
-            n,
-            data_type_a,
-            a,
-            lda,
-            data_type_s,
-            s,
-            data_type_u,
-            u,
-            ldu,
-            data_type_vt,
-            vt,
-            ldvt,
-            compute_type,
-        )[0],
-        "buffer_on_device is too small",
+    _xgesvd(
+        handle,
+        params,
+        jobu,
+        jobvt,
+        m,
+        n,
+        data_type_a,
+        a,
+        lda,
+        data_type_s,
+        s,
+        data_type_u,
+        u,
+        ldu,
+        data_type_vt,
+        vt,
+        ldvt,
+        compute_type,
+        buffer_on_device,
+        buffer_on_host,
+        info,
     )
-    call.require(
-        c_buffer_on_host.size
-        >= cusolver.xgesvd_buffer_size(
-            handle,
-            params,
-            jobu,
-            jobvt,
-            m,
-            n,
-            data_type_a,
-            a,
-            lda,
-            data_type_s,
-            s,
-            data_type_u,
-            u,
-            ldu,
-            data_type_vt,
-            vt,
-            ldvt,
-            compute_type,
-        )[-1],
-        "buffer_on_host is too small",
+
+
+@_table("cusolverDnXgesvdp_bufferSize")
+def _xgesvdp_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        jobz=call.Enum(cusolver.EigMode),
+        econ=call.Number("i32"),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        data_type_s=call.Enum(cusolver.DataType),
+        s=gpu.Array("library._DTYPE.get(data_type_s)", optional=True),
+        data_type_u=call.Enum(cusolver.DataType),
+        u=gpu.Array("library._DTYPE.get(data_type_u)", optional=True),
+        ldu=call.Number("i64"),
+        data_type_v=call.Enum(cusolver.DataType),
+        v=gpu.Array("library._DTYPE.get(data_type_v)", optional=True),
+        ldv=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
     )
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, s, u, vt, buffer_on_device, buffer_on_host, info),
-        gpu.aligned(
-            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
-        ) as staged_buffer_on_device,
-    ):
-        status = _symbols.cusolverDnXgesvd(
-            c_handle,
-            None if params is None else call.handle(params, "params", cusolver.Params),
-            c_jobu,
-            c_jobvt,
-            c_m,
-            c_n,
-            data_type_a,
-            gpu.device(
-                a,
-                "a",
-                cusolver._DTYPE.get(data_type_a),
-                call.itemsize(cusolver._DTYPE.get(data_type_a)) * call.strided(m, n, lda),
-                written=True,
-            ),
-            c_lda,
-            data_type_s,
-            gpu.device(
-                s,
-                "s",
-                cusolver._DTYPE.get(data_type_s),
-                call.itemsize(cusolver._DTYPE.get(data_type_s)) * min(m, n),
-                written=True,
-            ),
-            data_type_u,
-            (
-                None
-                if u is None
-                else gpu.device(
-                    u,
-                    "u",
-                    cusolver._DTYPE.get(data_type_u),
-                    call.itemsize(cusolver._DTYPE.get(data_type_u))
-                    * call.strided(m, m if jobu == 65 else min(m, n) if jobu == 83 else 0, ldu),
-                    written=True,
-                )
-            ),
-            c_ldu,
-            data_type_vt,
-            (
-                None
-                if vt is None
-                else gpu.device(
-                    vt,
-                    "vt",
-                    cusolver._DTYPE.get(data_type_vt),
-                    call.itemsize(cusolver._DTYPE.get(data_type_vt))
-                    * call.strided(n if jobvt == 65 else min(m, n) if jobvt == 83 else 0, n, ldvt),
-                    written=True,
-                )
-            ),
-            c_ldvt,
-            call.enum(compute_type, "compute_type", cusolver.DataType),
-            staged_buffer_on_device,
-            call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
-            c_buffer_on_host,
-            call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnXgesvd", status)
 
 
 def xgesvdp_buffer_size(
@@ -2660,37 +2313,74 @@ def xgesvdp_buffer_size(
     `v` is device memory.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    data_type_s = call.enum(data_type_s, "data_type_s", cusolver.DataType)
-    data_type_u = call.enum(data_type_u, "data_type_u", cusolver.DataType)
-    data_type_v = call.enum(data_type_v, "data_type_v", cusolver.DataType)
-    c_workspace_in_bytes_on_device = call.u64_cell()
-    c_workspace_in_bytes_on_host = call.u64_cell()
-    status = _symbols.cusolverDnXgesvdp_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        None if params is None else call.handle(params, "params", cusolver.Params),
-        call.enum(jobz, "jobz", cusolver.EigMode),
-        call.i32(econ, "econ"),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
+    return _xgesvdp_buffer_size(
+        handle,
+        params,
+        jobz,
+        econ,
+        m,
+        n,
         data_type_a,
-        None if a is None else gpu.device(a, "a", cusolver._DTYPE.get(data_type_a)),
-        call.i64(lda, "lda"),
+        a,
+        lda,
         data_type_s,
-        None if s is None else gpu.device(s, "s", cusolver._DTYPE.get(data_type_s)),
+        s,
         data_type_u,
-        None if u is None else gpu.device(u, "u", cusolver._DTYPE.get(data_type_u)),
-        call.i64(ldu, "ldu"),
+        u,
+        ldu,
         data_type_v,
-        None if v is None else gpu.device(v, "v", cusolver._DTYPE.get(data_type_v)),
-        call.i64(ldv, "ldv"),
-        call.enum(compute_type, "compute_type", cusolver.DataType),
-        c_workspace_in_bytes_on_device,
-        c_workspace_in_bytes_on_host,
+        v,
+        ldv,
+        compute_type,
     )
-    if status:
-        raise _error("cusolverDnXgesvdp_bufferSize", status)
-    return c_workspace_in_bytes_on_device[0], c_workspace_in_bytes_on_host[0]
+
+
+@_table("cusolverDnXgesvdp")
+def _xgesvdp() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        jobz=call.Enum(cusolver.EigMode),
+        econ=call.Number("i32"),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(m, n, lda)", written=True),
+        lda=call.Number("i64"),
+        data_type_s=call.Enum(cusolver.DataType),
+        s=gpu.Array("library._DTYPE.get(data_type_s)", "min(m, n)", written=True),
+        data_type_u=call.Enum(cusolver.DataType),
+        u=gpu.Array(
+            "library._DTYPE.get(data_type_u)",
+            "strided(m, min(m, n) if econ else m, ldu)",
+            written=True,
+        ).staged("handle", "m", "min(m, n) if econ else m", "ldu"),
+        ldu=call.Number("i64"),
+        data_type_v=call.Enum(cusolver.DataType),
+        v=gpu.Array(
+            "library._DTYPE.get(data_type_v)",
+            "strided(n, min(m, n) if econ else n, ldv)",
+            written=True,
+        ).staged("handle", "n", "min(m, n) if econ else n", "ldv"),
+        ldv=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        buffer_on_device=gpu.SizedArray().aligned("256"),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=call.SizedHostArray(),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "1", written=True),
+        err_sigma=call.Output("f64"),
+    ).where(
+        call.Requires(
+            "workspace_in_bytes_on_device >= answer(library.xgesvdp_buffer_size, handle, params, jobz, econ, m, n, data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_v, v, ldv, compute_type)[0]",
+            "buffer_on_device is too small",
+        ),
+        call.Requires(
+            "workspace_in_bytes_on_host >= answer(library.xgesvdp_buffer_size, handle, params, jobz, econ, m, n, data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_v, v, ldv, compute_type)[-1]",
+            "buffer_on_host is too small",
+        ),
+        gpu.OnHandle("handle", "a", "s", "u", "v", "buffer_on_device", "buffer_on_host", "info"),
+    )
 
 
 def xgesvdp(
@@ -2735,155 +2425,58 @@ def xgesvdp(
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     Returns `err_sigma`.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    data_type_s = call.enum(data_type_s, "data_type_s", cusolver.DataType)
-    m = int(m)
-    n = int(n)
-    data_type_u = call.enum(data_type_u, "data_type_u", cusolver.DataType)
-    econ = call.i32(econ, "econ")
-    c_ldu = call.i64(ldu, "ldu")
-    data_type_v = call.enum(data_type_v, "data_type_v", cusolver.DataType)
-    c_ldv = call.i64(ldv, "ldv")
-    c_buffer_on_device = gpu.device_sized(buffer_on_device, "buffer_on_device")
-    c_buffer_on_host = call.host_sized(buffer_on_host, "buffer_on_host")
-    c_err_sigma = call.f64_cell()
-    call.require(
-        c_buffer_on_device.size
-        >= cusolver.xgesvdp_buffer_size(
-            handle,
-            params,
-            jobz,
-            econ,
-            m,
-            n,
-            data_type_a,
-            a,
-            lda,
-            data_type_s,
-            s,
-            data_type_u,
-            u,
-            ldu,
-            data_type_v,
-            v,
-            ldv,
-            compute_type,
-        )[0],
-        "buffer_on_device is too small",
-    )
-    call.require(
-        c_buffer_on_host.size
-        >= cusolver.xgesvdp_buffer_size(
-            handle,
-            params,
-            jobz,
-            econ,
-            m,
-            n,
-            data_type_a,
-            a,
-            lda,
-            data_type_s,
-            s,
-            data_type_u,
-            u,
-            ldu,
-            data_type_v,
-            v,
-            ldv,
-            compute_type,
-        )[-1],
-        "buffer_on_host is too small",
-    )
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    ldu = int(ldu)
-    c_u = gpu.device(
+    return _xgesvdp(
+        handle,
+        params,
+        jobz,
+        econ,
+        m,
+        n,
+        data_type_a,
+        a,
+        lda,
+        data_type_s,
+        s,
+        data_type_u,
         u,
-        "u",
-        cusolver._DTYPE.get(data_type_u),
-        call.itemsize(cusolver._DTYPE.get(data_type_u))
-        * call.strided(m, min(m, n) if econ else m, ldu),
-        written=True,
-    )
-    ldv = int(ldv)
-    c_v = gpu.device(
+        ldu,
+        data_type_v,
         v,
-        "v",
-        cusolver._DTYPE.get(data_type_v),
-        call.itemsize(cusolver._DTYPE.get(data_type_v))
-        * call.strided(n, min(m, n) if econ else n, ldv),
-        written=True,
+        ldv,
+        compute_type,
+        buffer_on_device,
+        buffer_on_host,
+        info,
     )
-    with (
-        gpu.on_handle(handle, a, s, u, v, buffer_on_device, buffer_on_host, info),
-        gpu.staged(
-            c_u,
-            call.itemsize(cusolver._DTYPE.get(data_type_u))
-            * call.strided(m, min(m, n) if econ else m, ldu),
-            handle,
-            handle,
-            m,
-            min(m, n) if econ else m,
-            ldu,
-        ) as staged_u,
-        gpu.staged(
-            c_v,
-            call.itemsize(cusolver._DTYPE.get(data_type_v))
-            * call.strided(n, min(m, n) if econ else n, ldv),
-            handle,
-            handle,
-            n,
-            min(m, n) if econ else n,
-            ldv,
-        ) as staged_v,
-        gpu.aligned(
-            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
-        ) as staged_buffer_on_device,
-    ):
-        status = _symbols.cusolverDnXgesvdp(
-            c_handle,
-            None if params is None else call.handle(params, "params", cusolver.Params),
-            call.enum(jobz, "jobz", cusolver.EigMode),
-            econ,
-            c_m,
-            c_n,
-            data_type_a,
-            gpu.device(
-                a,
-                "a",
-                cusolver._DTYPE.get(data_type_a),
-                call.itemsize(cusolver._DTYPE.get(data_type_a)) * call.strided(m, n, lda),
-                written=True,
-            ),
-            c_lda,
-            data_type_s,
-            gpu.device(
-                s,
-                "s",
-                cusolver._DTYPE.get(data_type_s),
-                call.itemsize(cusolver._DTYPE.get(data_type_s)) * min(m, n),
-                written=True,
-            ),
-            data_type_u,
-            staged_u,
-            c_ldu,
-            data_type_v,
-            staged_v,
-            c_ldv,
-            call.enum(compute_type, "compute_type", cusolver.DataType),
-            staged_buffer_on_device,
-            call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
-            c_buffer_on_host,
-            call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-            c_err_sigma,
-        )
-        if status:
-            raise _error("cusolverDnXgesvdp", status)
-    return c_err_sigma[0]
+
+
+@_table("cusolverDnXgesvdr_bufferSize")
+def _xgesvdr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        jobu=call.Number("i8"),
+        jobv=call.Number("i8"),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        p=call.Number("i64"),
+        niters=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
+        lda=call.Number("i64"),
+        data_type_srand=call.Enum(cusolver.DataType),
+        srand=gpu.Array("library._DTYPE.get(data_type_srand)", optional=True),
+        data_type_urand=call.Enum(cusolver.DataType),
+        urand=gpu.Array("library._DTYPE.get(data_type_urand)", optional=True),
+        ld_urand=call.Number("i64"),
+        data_type_vrand=call.Enum(cusolver.DataType),
+        vrand=gpu.Array("library._DTYPE.get(data_type_vrand)", optional=True),
+        ld_vrand=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        workspace_in_bytes_on_device=call.Output("u64"),
+        workspace_in_bytes_on_host=call.Output("u64"),
+    )
 
 
 def xgesvdr_buffer_size(
@@ -2923,40 +2516,83 @@ def xgesvdr_buffer_size(
     `vrand` is device memory.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    data_type_srand = call.enum(data_type_srand, "data_type_srand", cusolver.DataType)
-    data_type_urand = call.enum(data_type_urand, "data_type_urand", cusolver.DataType)
-    data_type_vrand = call.enum(data_type_vrand, "data_type_vrand", cusolver.DataType)
-    c_workspace_in_bytes_on_device = call.u64_cell()
-    c_workspace_in_bytes_on_host = call.u64_cell()
-    status = _symbols.cusolverDnXgesvdr_bufferSize(
-        call.handle(handle, "handle", cusolver.Handle),
-        None if params is None else call.handle(params, "params", cusolver.Params),
-        call.small(jobu, "jobu", "i8"),
-        call.small(jobv, "jobv", "i8"),
-        call.i64(m, "m"),
-        call.i64(n, "n"),
-        call.i64(k, "k"),
-        call.i64(p, "p"),
-        call.i64(niters, "niters"),
+    return _xgesvdr_buffer_size(
+        handle,
+        params,
+        jobu,
+        jobv,
+        m,
+        n,
+        k,
+        p,
+        niters,
         data_type_a,
-        None if a is None else gpu.device(a, "a", cusolver._DTYPE.get(data_type_a)),
-        call.i64(lda, "lda"),
+        a,
+        lda,
         data_type_srand,
-        None if srand is None else gpu.device(srand, "srand", cusolver._DTYPE.get(data_type_srand)),
+        srand,
         data_type_urand,
-        None if urand is None else gpu.device(urand, "urand", cusolver._DTYPE.get(data_type_urand)),
-        call.i64(ld_urand, "ld_urand"),
+        urand,
+        ld_urand,
         data_type_vrand,
-        None if vrand is None else gpu.device(vrand, "vrand", cusolver._DTYPE.get(data_type_vrand)),
-        call.i64(ld_vrand, "ld_vrand"),
-        call.enum(compute_type, "compute_type", cusolver.DataType),
-        c_workspace_in_bytes_on_device,
-        c_workspace_in_bytes_on_host,
+        vrand,
+        ld_vrand,
+        compute_type,
     )
-    if status:
-        raise _error("cusolverDnXgesvdr_bufferSize", status)
-    return c_workspace_in_bytes_on_device[0], c_workspace_in_bytes_on_host[0]
+
+
+@_table("cusolverDnXgesvdr")
+def _xgesvdr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusolver.Handle),
+        params=call.Handle(cusolver.Params, optional=True),
+        jobu=call.Number("i8"),
+        jobv=call.Number("i8"),
+        m=call.Number("i64"),
+        n=call.Number("i64"),
+        k=call.Number("i64"),
+        p=call.Number("i64"),
+        niters=call.Number("i64"),
+        data_type_a=call.Enum(cusolver.DataType),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(m, n, lda)", written=True),
+        lda=call.Number("i64"),
+        data_type_srand=call.Enum(cusolver.DataType),
+        srand=gpu.Array("library._DTYPE.get(data_type_srand)", "k", written=True),
+        data_type_urand=call.Enum(cusolver.DataType),
+        urand=gpu.Array(
+            "library._DTYPE.get(data_type_urand)",
+            "strided(m, k if jobu == 83 else 0, ld_urand)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ld_urand=call.Number("i64"),
+        data_type_vrand=call.Enum(cusolver.DataType),
+        vrand=gpu.Array(
+            "library._DTYPE.get(data_type_vrand)",
+            "strided(n, k if jobv == 83 else 0, ld_vrand)",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        ld_vrand=call.Number("i64"),
+        compute_type=call.Enum(cusolver.DataType),
+        buffer_on_device=gpu.SizedArray().aligned("256"),
+        workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
+        buffer_on_host=call.SizedHostArray(),
+        workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
+        info=gpu.Array("int32", "1", written=True),
+    ).where(
+        call.Requires(
+            "workspace_in_bytes_on_device >= answer(library.xgesvdr_buffer_size, handle, params, jobu, jobv, m, n, k, p, niters, data_type_a, a, lda, data_type_srand, srand, data_type_urand, urand, ld_urand, data_type_vrand, vrand, ld_vrand, compute_type)[0]",
+            "buffer_on_device is too small",
+        ),
+        call.Requires(
+            "workspace_in_bytes_on_host >= answer(library.xgesvdr_buffer_size, handle, params, jobu, jobv, m, n, k, p, niters, data_type_a, a, lda, data_type_srand, srand, data_type_urand, urand, ld_urand, data_type_vrand, vrand, ld_vrand, compute_type)[-1]",
+            "buffer_on_host is too small",
+        ),
+        gpu.OnHandle(
+            "handle", "a", "srand", "urand", "vrand", "buffer_on_device", "buffer_on_host", "info"
+        ),
+    )
 
 
 def xgesvdr(
@@ -3005,155 +2641,29 @@ def xgesvdr(
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    data_type_a = call.enum(data_type_a, "data_type_a", cusolver.DataType)
-    c_m = call.i64(m, "m")
-    c_n = call.i64(n, "n")
-    c_lda = call.i64(lda, "lda")
-    data_type_srand = call.enum(data_type_srand, "data_type_srand", cusolver.DataType)
-    c_k = call.i64(k, "k")
-    k = int(k)
-    data_type_urand = call.enum(data_type_urand, "data_type_urand", cusolver.DataType)
-    c_jobu = call.small(jobu, "jobu", "i8")
-    c_ld_urand = call.i64(ld_urand, "ld_urand")
-    data_type_vrand = call.enum(data_type_vrand, "data_type_vrand", cusolver.DataType)
-    c_jobv = call.small(jobv, "jobv", "i8")
-    c_ld_vrand = call.i64(ld_vrand, "ld_vrand")
-    c_buffer_on_device = gpu.device_sized(buffer_on_device, "buffer_on_device")
-    c_buffer_on_host = call.host_sized(buffer_on_host, "buffer_on_host")
-    if urand is None:
-        call.absent(
-            "urand",
-            not call.itemsize(cusolver._DTYPE.get(data_type_urand))
-            * call.strided(m, k if jobu == 83 else 0, ld_urand),
-        )
-    if vrand is None:
-        call.absent(
-            "vrand",
-            not call.itemsize(cusolver._DTYPE.get(data_type_vrand))
-            * call.strided(n, k if jobv == 83 else 0, ld_vrand),
-        )
-    call.require(
-        c_buffer_on_device.size
-        >= cusolver.xgesvdr_buffer_size(
-            handle,
-            params,
-            jobu,
-            jobv,
-            m,
-            n,
-            k,
-            p,
-            niters,
-            data_type_a,
-            a,
-            lda,
-            data_type_srand,
-            srand,
-            data_type_urand,
-            urand,
-            ld_urand,
-            data_type_vrand,
-            vrand,
-            ld_vrand,
-            compute_type,
-        )[0],
-        "buffer_on_device is too small",
+    _xgesvdr(
+        handle,
+        params,
+        jobu,
+        jobv,
+        m,
+        n,
+        k,
+        p,
+        niters,
+        data_type_a,
+        a,
+        lda,
+        data_type_srand,
+        srand,
+        data_type_urand,
+        urand,
+        ld_urand,
+        data_type_vrand,
+        vrand,
+        ld_vrand,
+        compute_type,
+        buffer_on_device,
+        buffer_on_host,
+        info,
     )
-    call.require(
-        c_buffer_on_host.size
-        >= cusolver.xgesvdr_buffer_size(
-            handle,
-            params,
-            jobu,
-            jobv,
-            m,
-            n,
-            k,
-            p,
-            niters,
-            data_type_a,
-            a,
-            lda,
-            data_type_srand,
-            srand,
-            data_type_urand,
-            urand,
-            ld_urand,
-            data_type_vrand,
-            vrand,
-            ld_vrand,
-            compute_type,
-        )[-1],
-        "buffer_on_host is too small",
-    )
-    c_handle = call.handle(handle, "handle", cusolver.Handle)
-    with (
-        gpu.on_handle(handle, a, srand, urand, vrand, buffer_on_device, buffer_on_host, info),
-        gpu.aligned(
-            c_buffer_on_device, c_buffer_on_device.size, handle, 256, written=True
-        ) as staged_buffer_on_device,
-    ):
-        status = _symbols.cusolverDnXgesvdr(
-            c_handle,
-            None if params is None else call.handle(params, "params", cusolver.Params),
-            c_jobu,
-            c_jobv,
-            c_m,
-            c_n,
-            c_k,
-            call.i64(p, "p"),
-            call.i64(niters, "niters"),
-            data_type_a,
-            gpu.device(
-                a,
-                "a",
-                cusolver._DTYPE.get(data_type_a),
-                call.itemsize(cusolver._DTYPE.get(data_type_a)) * call.strided(m, n, lda),
-                written=True,
-            ),
-            c_lda,
-            data_type_srand,
-            gpu.device(
-                srand,
-                "srand",
-                cusolver._DTYPE.get(data_type_srand),
-                call.itemsize(cusolver._DTYPE.get(data_type_srand)) * k,
-                written=True,
-            ),
-            data_type_urand,
-            (
-                None
-                if urand is None
-                else gpu.device(
-                    urand,
-                    "urand",
-                    cusolver._DTYPE.get(data_type_urand),
-                    call.itemsize(cusolver._DTYPE.get(data_type_urand))
-                    * call.strided(m, k if jobu == 83 else 0, ld_urand),
-                    written=True,
-                )
-            ),
-            c_ld_urand,
-            data_type_vrand,
-            (
-                None
-                if vrand is None
-                else gpu.device(
-                    vrand,
-                    "vrand",
-                    cusolver._DTYPE.get(data_type_vrand),
-                    call.itemsize(cusolver._DTYPE.get(data_type_vrand))
-                    * call.strided(n, k if jobv == 83 else 0, ld_vrand),
-                    written=True,
-                )
-            ),
-            c_ld_vrand,
-            call.enum(compute_type, "compute_type", cusolver.DataType),
-            staged_buffer_on_device,
-            call.u64(c_buffer_on_device.size, "workspace_in_bytes_on_device"),
-            c_buffer_on_host,
-            call.u64(c_buffer_on_host.size, "workspace_in_bytes_on_host"),
-            gpu.device(info, "info", "int32", 4 * 1, written=True),
-        )
-        if status:
-            raise _error("cusolverDnXgesvdr", status)

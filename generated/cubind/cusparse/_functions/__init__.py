@@ -9,6 +9,7 @@ from ..._support import gpu as _gpu
 from ..._support import hints as _hints
 from ..._support.lazy import Methods as _Methods
 from ..._support.lazy import import_module as _import_module
+from ..._support.functions import Tables as _Tables
 from ..._support.library import Library as _Library
 from ..._support.library import Symbols as _Symbols
 from .._types import _tables
@@ -37,7 +38,6 @@ _library = _Library(
 _symbols = _Symbols(
     _library,
     _tables.returned,
-    lambda function: _call.direct(function),
     {
         "cusparseGetErrorName": {"result": "str"},
         "cusparseGetErrorString": {"result": "str"},
@@ -67,3 +67,6 @@ def _error(
         errno,
     )
     return error
+
+
+_table = _Tables(_package, _symbols, error=_error)

@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cusparse
 
 __all__ = [
@@ -70,6 +69,37 @@ __all__ = [
 ]
 
 
+@_table("cusparseSgemvi")
+def _sgemvi() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        trans_a=call.Enum(cusparse.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float32", "strided(m, n, lda)"),
+        lda=call.Number("i32"),
+        nnz=call.Number("i32"),
+        x_val=gpu.Array("float32", "nnz", optional=call.IF_EMPTY),
+        x_ind=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float32", "n if trans_a else m", written=True),
+        index_base=call.Enum(cusparse.IndexBase),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.sgemvi_buffer_size, handle, trans_a, m, n, nnz)",
+        ).aligned("128"),
+    ).where(
+        call.Requires("m > 0", "m must be positive"),
+        gpu.OnHandle("handle", "alpha", "a", "x_val", "x_ind", "beta", "y", "buffer"),
+    )
+
+
 @deprecated("cusparseSgemvi is deprecated")
 def sgemvi(
     handle: cusparse.Handle,
@@ -104,46 +134,19 @@ def sgemvi(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nnz = call.i32(nnz, "nnz")
-    trans_a = call.enum(trans_a, "trans_a", cusparse.Operation)
-    buffer_bytes = cusparse.sgemvi_buffer_size(handle, trans_a, m, n, nnz)
-    call.require(m > 0, "m must be positive")
-    if x_val is None:
-        call.absent("x_val", not 4 * nnz)
-    if x_ind is None:
-        call.absent("x_ind", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, alpha, a, x_val, x_ind, beta, y, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSgemvi(
-            c_handle,
-            trans_a,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
-            lda,
-            nnz,
-            None if x_val is None else gpu.device(x_val, "x_val", "float32", 4 * nnz),
-            None if x_ind is None else gpu.device(x_ind, "x_ind", "int32", 4 * nnz),
-            gpu.scalar(beta, "beta", "float32", on_device),
-            gpu.device(y, "y", "float32", 4 * (n if trans_a else m), written=True),
-            call.enum(index_base, "index_base", cusparse.IndexBase),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSgemvi", status)
+    _sgemvi(handle, trans_a, m, n, alpha, a, lda, nnz, x_val, x_ind, beta, y, index_base, buffer)
+
+
+@_table("cusparseSgemvi_bufferSize")
+def _sgemvi_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        trans_a=call.Enum(cusparse.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        buffer_size=call.Output("i32"),
+    ).where(call.Requires("m > 0", "m must be positive"))
 
 
 @deprecated("cusparseSgemvi_bufferSize is deprecated")
@@ -156,20 +159,38 @@ def sgemvi_buffer_size(
     `m` must be positive.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.i32_cell()
-    m = call.i32(m, "m")
-    call.require(m > 0, "m must be positive")
-    status = _symbols.cusparseSgemvi_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        m,
-        call.i32(n, "n"),
-        call.i32(nnz, "nnz"),
-        c_buffer_size,
+    return _sgemvi_buffer_size(handle, trans_a, m, n, nnz)
+
+
+@_table("cusparseDgemvi")
+def _dgemvi() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        trans_a=call.Enum(cusparse.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("float64", "strided(m, n, lda)"),
+        lda=call.Number("i32"),
+        nnz=call.Number("i32"),
+        x_val=gpu.Array("float64", "nnz", optional=call.IF_EMPTY),
+        x_ind=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float64", "n if trans_a else m", written=True),
+        index_base=call.Enum(cusparse.IndexBase),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.dgemvi_buffer_size, handle, trans_a, m, n, nnz)",
+        ).aligned("128"),
+    ).where(
+        call.Requires("m > 0", "m must be positive"),
+        gpu.OnHandle("handle", "alpha", "a", "x_val", "x_ind", "beta", "y", "buffer"),
     )
-    if status:
-        raise _error("cusparseSgemvi_bufferSize", status)
-    return c_buffer_size[0]
 
 
 @deprecated("cusparseDgemvi is deprecated")
@@ -206,46 +227,19 @@ def dgemvi(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nnz = call.i32(nnz, "nnz")
-    trans_a = call.enum(trans_a, "trans_a", cusparse.Operation)
-    buffer_bytes = cusparse.dgemvi_buffer_size(handle, trans_a, m, n, nnz)
-    call.require(m > 0, "m must be positive")
-    if x_val is None:
-        call.absent("x_val", not 8 * nnz)
-    if x_ind is None:
-        call.absent("x_ind", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, alpha, a, x_val, x_ind, beta, y, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDgemvi(
-            c_handle,
-            trans_a,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
-            lda,
-            nnz,
-            None if x_val is None else gpu.device(x_val, "x_val", "float64", 8 * nnz),
-            None if x_ind is None else gpu.device(x_ind, "x_ind", "int32", 4 * nnz),
-            gpu.scalar(beta, "beta", "float64", on_device),
-            gpu.device(y, "y", "float64", 8 * (n if trans_a else m), written=True),
-            call.enum(index_base, "index_base", cusparse.IndexBase),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDgemvi", status)
+    _dgemvi(handle, trans_a, m, n, alpha, a, lda, nnz, x_val, x_ind, beta, y, index_base, buffer)
+
+
+@_table("cusparseDgemvi_bufferSize")
+def _dgemvi_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        trans_a=call.Enum(cusparse.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        buffer_size=call.Output("i32"),
+    ).where(call.Requires("m > 0", "m must be positive"))
 
 
 @deprecated("cusparseDgemvi_bufferSize is deprecated")
@@ -258,20 +252,38 @@ def dgemvi_buffer_size(
     `m` must be positive.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.i32_cell()
-    m = call.i32(m, "m")
-    call.require(m > 0, "m must be positive")
-    status = _symbols.cusparseDgemvi_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        m,
-        call.i32(n, "n"),
-        call.i32(nnz, "nnz"),
-        c_buffer_size,
+    return _dgemvi_buffer_size(handle, trans_a, m, n, nnz)
+
+
+@_table("cusparseCgemvi")
+def _cgemvi() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        trans_a=call.Enum(cusparse.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex64", "strided(m, n, lda)"),
+        lda=call.Number("i32"),
+        nnz=call.Number("i32"),
+        x_val=gpu.Array("complex64", "nnz", optional=call.IF_EMPTY),
+        x_ind=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex64", "n if trans_a else m", written=True),
+        index_base=call.Enum(cusparse.IndexBase),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.cgemvi_buffer_size, handle, trans_a, m, n, nnz)",
+        ).aligned("128"),
+    ).where(
+        call.Requires("m > 0", "m must be positive"),
+        gpu.OnHandle("handle", "alpha", "a", "x_val", "x_ind", "beta", "y", "buffer"),
     )
-    if status:
-        raise _error("cusparseDgemvi_bufferSize", status)
-    return c_buffer_size[0]
 
 
 @deprecated("cusparseCgemvi is deprecated")
@@ -309,46 +321,19 @@ def cgemvi(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nnz = call.i32(nnz, "nnz")
-    trans_a = call.enum(trans_a, "trans_a", cusparse.Operation)
-    buffer_bytes = cusparse.cgemvi_buffer_size(handle, trans_a, m, n, nnz)
-    call.require(m > 0, "m must be positive")
-    if x_val is None:
-        call.absent("x_val", not 8 * nnz)
-    if x_ind is None:
-        call.absent("x_ind", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, alpha, a, x_val, x_ind, beta, y, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCgemvi(
-            c_handle,
-            trans_a,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
-            lda,
-            nnz,
-            None if x_val is None else gpu.device(x_val, "x_val", "complex64", 8 * nnz),
-            None if x_ind is None else gpu.device(x_ind, "x_ind", "int32", 4 * nnz),
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            gpu.device(y, "y", "complex64", 8 * (n if trans_a else m), written=True),
-            call.enum(index_base, "index_base", cusparse.IndexBase),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCgemvi", status)
+    _cgemvi(handle, trans_a, m, n, alpha, a, lda, nnz, x_val, x_ind, beta, y, index_base, buffer)
+
+
+@_table("cusparseCgemvi_bufferSize")
+def _cgemvi_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        trans_a=call.Enum(cusparse.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        buffer_size=call.Output("i32"),
+    ).where(call.Requires("m > 0", "m must be positive"))
 
 
 @deprecated("cusparseCgemvi_bufferSize is deprecated")
@@ -361,20 +346,38 @@ def cgemvi_buffer_size(
     `m` must be positive.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.i32_cell()
-    m = call.i32(m, "m")
-    call.require(m > 0, "m must be positive")
-    status = _symbols.cusparseCgemvi_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        m,
-        call.i32(n, "n"),
-        call.i32(nnz, "nnz"),
-        c_buffer_size,
+    return _cgemvi_buffer_size(handle, trans_a, m, n, nnz)
+
+
+@_table("cusparseZgemvi")
+def _zgemvi() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        trans_a=call.Enum(cusparse.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        a=gpu.Array("complex128", "strided(m, n, lda)"),
+        lda=call.Number("i32"),
+        nnz=call.Number("i32"),
+        x_val=gpu.Array("complex128", "nnz", optional=call.IF_EMPTY),
+        x_ind=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex128", "n if trans_a else m", written=True),
+        index_base=call.Enum(cusparse.IndexBase),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.zgemvi_buffer_size, handle, trans_a, m, n, nnz)",
+        ).aligned("128"),
+    ).where(
+        call.Requires("m > 0", "m must be positive"),
+        gpu.OnHandle("handle", "alpha", "a", "x_val", "x_ind", "beta", "y", "buffer"),
     )
-    if status:
-        raise _error("cusparseCgemvi_bufferSize", status)
-    return c_buffer_size[0]
 
 
 @deprecated("cusparseZgemvi is deprecated")
@@ -412,46 +415,19 @@ def zgemvi(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    nnz = call.i32(nnz, "nnz")
-    trans_a = call.enum(trans_a, "trans_a", cusparse.Operation)
-    buffer_bytes = cusparse.zgemvi_buffer_size(handle, trans_a, m, n, nnz)
-    call.require(m > 0, "m must be positive")
-    if x_val is None:
-        call.absent("x_val", not 16 * nnz)
-    if x_ind is None:
-        call.absent("x_ind", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, alpha, a, x_val, x_ind, beta, y, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZgemvi(
-            c_handle,
-            trans_a,
-            m,
-            n,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
-            lda,
-            nnz,
-            None if x_val is None else gpu.device(x_val, "x_val", "complex128", 16 * nnz),
-            None if x_ind is None else gpu.device(x_ind, "x_ind", "int32", 4 * nnz),
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            gpu.device(y, "y", "complex128", 16 * (n if trans_a else m), written=True),
-            call.enum(index_base, "index_base", cusparse.IndexBase),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZgemvi", status)
+    _zgemvi(handle, trans_a, m, n, alpha, a, lda, nnz, x_val, x_ind, beta, y, index_base, buffer)
+
+
+@_table("cusparseZgemvi_bufferSize")
+def _zgemvi_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        trans_a=call.Enum(cusparse.Operation),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        buffer_size=call.Output("i32"),
+    ).where(call.Requires("m > 0", "m must be positive"))
 
 
 @deprecated("cusparseZgemvi_bufferSize is deprecated")
@@ -464,20 +440,43 @@ def zgemvi_buffer_size(
     `m` must be positive.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.i32_cell()
-    m = call.i32(m, "m")
-    call.require(m > 0, "m must be positive")
-    status = _symbols.cusparseZgemvi_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        m,
-        call.i32(n, "n"),
-        call.i32(nnz, "nnz"),
-        c_buffer_size,
+    return _zgemvi_buffer_size(handle, trans_a, m, n, nnz)
+
+
+@_table("cusparseSbsrmv")
+def _sbsrmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float32", "nnzb * block_dim ** 2"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        x=gpu.Array("float32", "nb * block_dim"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float32", "mb * block_dim", written=True),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "x",
+            "beta",
+            "y",
+        )
     )
-    if status:
-        raise _error("cusparseZgemvi_bufferSize", status)
-    return c_buffer_size[0]
 
 
 def sbsrmv(
@@ -510,34 +509,59 @@ def sbsrmv(
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    nb = call.i32(nb, "nb")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, alpha, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, x, beta, y
-    ):
-        status = _symbols.cusparseSbsrmv(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            mb,
-            nb,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float32", 4 * (nnzb * block_dim**2)),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_dim,
-            gpu.device(x, "x", "float32", 4 * (nb * block_dim)),
-            gpu.scalar(beta, "beta", "float32", on_device),
-            gpu.device(y, "y", "float32", 4 * (mb * block_dim), written=True),
+    _sbsrmv(
+        handle,
+        dir_a,
+        trans_a,
+        mb,
+        nb,
+        nnzb,
+        alpha,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        block_dim,
+        x,
+        beta,
+        y,
+    )
+
+
+@_table("cusparseDbsrmv")
+def _dbsrmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float64", "nnzb * block_dim ** 2"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        x=gpu.Array("float64", "nb * block_dim"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float64", "mb * block_dim", written=True),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "x",
+            "beta",
+            "y",
         )
-        if status:
-            raise _error("cusparseSbsrmv", status)
+    )
 
 
 def dbsrmv(
@@ -571,34 +595,59 @@ def dbsrmv(
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    nb = call.i32(nb, "nb")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, alpha, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, x, beta, y
-    ):
-        status = _symbols.cusparseDbsrmv(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            mb,
-            nb,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float64", 8 * (nnzb * block_dim**2)),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_dim,
-            gpu.device(x, "x", "float64", 8 * (nb * block_dim)),
-            gpu.scalar(beta, "beta", "float64", on_device),
-            gpu.device(y, "y", "float64", 8 * (mb * block_dim), written=True),
+    _dbsrmv(
+        handle,
+        dir_a,
+        trans_a,
+        mb,
+        nb,
+        nnzb,
+        alpha,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        block_dim,
+        x,
+        beta,
+        y,
+    )
+
+
+@_table("cusparseCbsrmv")
+def _cbsrmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex64", "nnzb * block_dim ** 2"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        x=gpu.Array("complex64", "nb * block_dim"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex64", "mb * block_dim", written=True),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "x",
+            "beta",
+            "y",
         )
-        if status:
-            raise _error("cusparseDbsrmv", status)
+    )
 
 
 def cbsrmv(
@@ -633,36 +682,59 @@ def cbsrmv(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    nb = call.i32(nb, "nb")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, alpha, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, x, beta, y
-    ):
-        status = _symbols.cusparseCbsrmv(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            mb,
-            nb,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a, "bsr_sorted_val_a", "complex64", 8 * (nnzb * block_dim**2)
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_dim,
-            gpu.device(x, "x", "complex64", 8 * (nb * block_dim)),
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            gpu.device(y, "y", "complex64", 8 * (mb * block_dim), written=True),
+    _cbsrmv(
+        handle,
+        dir_a,
+        trans_a,
+        mb,
+        nb,
+        nnzb,
+        alpha,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        block_dim,
+        x,
+        beta,
+        y,
+    )
+
+
+@_table("cusparseZbsrmv")
+def _zbsrmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex128", "nnzb * block_dim ** 2"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        x=gpu.Array("complex128", "nb * block_dim"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex128", "mb * block_dim", written=True),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "x",
+            "beta",
+            "y",
         )
-        if status:
-            raise _error("cusparseCbsrmv", status)
+    )
 
 
 def zbsrmv(
@@ -697,36 +769,64 @@ def zbsrmv(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    nb = call.i32(nb, "nb")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, alpha, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, x, beta, y
-    ):
-        status = _symbols.cusparseZbsrmv(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            mb,
-            nb,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a, "bsr_sorted_val_a", "complex128", 16 * (nnzb * block_dim**2)
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_dim,
-            gpu.device(x, "x", "complex128", 16 * (nb * block_dim)),
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            gpu.device(y, "y", "complex128", 16 * (mb * block_dim), written=True),
+    _zbsrmv(
+        handle,
+        dir_a,
+        trans_a,
+        mb,
+        nb,
+        nnzb,
+        alpha,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        block_dim,
+        x,
+        beta,
+        y,
+    )
+
+
+@_table("cusparseSbsrxmv")
+def _sbsrxmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        size_of_mask=call.Number("i32"),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float32", "nnzb * block_dim ** 2"),
+        bsr_sorted_mask_ptr_a=gpu.Array("int32", "size_of_mask"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb"),
+        bsr_sorted_end_ptr_a=gpu.Array("int32", "mb"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        x=gpu.Array("float32", "nb * block_dim"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float32", "mb * block_dim", written=True),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_mask_ptr_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_end_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "x",
+            "beta",
+            "y",
         )
-        if status:
-            raise _error("cusparseZbsrmv", status)
+    )
 
 
 @deprecated("cusparseSbsrxmv is deprecated")
@@ -766,47 +866,67 @@ def sbsrxmv(
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    size_of_mask = call.i32(size_of_mask, "size_of_mask")
-    mb = call.i32(mb, "mb")
-    nb = call.i32(nb, "nb")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
+    _sbsrxmv(
         handle,
+        dir_a,
+        trans_a,
+        size_of_mask,
+        mb,
+        nb,
+        nnzb,
         alpha,
+        descr_a,
         bsr_sorted_val_a,
         bsr_sorted_mask_ptr_a,
         bsr_sorted_row_ptr_a,
         bsr_sorted_end_ptr_a,
         bsr_sorted_col_ind_a,
+        block_dim,
         x,
         beta,
         y,
-    ):
-        status = _symbols.cusparseSbsrxmv(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            size_of_mask,
-            mb,
-            nb,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float32", 4 * (nnzb * block_dim**2)),
-            gpu.device(bsr_sorted_mask_ptr_a, "bsr_sorted_mask_ptr_a", "int32", 4 * size_of_mask),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * mb),
-            gpu.device(bsr_sorted_end_ptr_a, "bsr_sorted_end_ptr_a", "int32", 4 * mb),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_dim,
-            gpu.device(x, "x", "float32", 4 * (nb * block_dim)),
-            gpu.scalar(beta, "beta", "float32", on_device),
-            gpu.device(y, "y", "float32", 4 * (mb * block_dim), written=True),
+    )
+
+
+@_table("cusparseDbsrxmv")
+def _dbsrxmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        size_of_mask=call.Number("i32"),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float64", "nnzb * block_dim ** 2"),
+        bsr_sorted_mask_ptr_a=gpu.Array("int32", "size_of_mask"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb"),
+        bsr_sorted_end_ptr_a=gpu.Array("int32", "mb"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        x=gpu.Array("float64", "nb * block_dim"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("float64", "mb * block_dim", written=True),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_mask_ptr_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_end_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "x",
+            "beta",
+            "y",
         )
-        if status:
-            raise _error("cusparseSbsrxmv", status)
+    )
 
 
 @deprecated("cusparseDbsrxmv is deprecated")
@@ -847,47 +967,67 @@ def dbsrxmv(
     In device pointer mode, `beta` is a device array.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    size_of_mask = call.i32(size_of_mask, "size_of_mask")
-    mb = call.i32(mb, "mb")
-    nb = call.i32(nb, "nb")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
+    _dbsrxmv(
         handle,
+        dir_a,
+        trans_a,
+        size_of_mask,
+        mb,
+        nb,
+        nnzb,
         alpha,
+        descr_a,
         bsr_sorted_val_a,
         bsr_sorted_mask_ptr_a,
         bsr_sorted_row_ptr_a,
         bsr_sorted_end_ptr_a,
         bsr_sorted_col_ind_a,
+        block_dim,
         x,
         beta,
         y,
-    ):
-        status = _symbols.cusparseDbsrxmv(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            size_of_mask,
-            mb,
-            nb,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float64", 8 * (nnzb * block_dim**2)),
-            gpu.device(bsr_sorted_mask_ptr_a, "bsr_sorted_mask_ptr_a", "int32", 4 * size_of_mask),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * mb),
-            gpu.device(bsr_sorted_end_ptr_a, "bsr_sorted_end_ptr_a", "int32", 4 * mb),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_dim,
-            gpu.device(x, "x", "float64", 8 * (nb * block_dim)),
-            gpu.scalar(beta, "beta", "float64", on_device),
-            gpu.device(y, "y", "float64", 8 * (mb * block_dim), written=True),
+    )
+
+
+@_table("cusparseCbsrxmv")
+def _cbsrxmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        size_of_mask=call.Number("i32"),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex64", "nnzb * block_dim ** 2"),
+        bsr_sorted_mask_ptr_a=gpu.Array("int32", "size_of_mask"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb"),
+        bsr_sorted_end_ptr_a=gpu.Array("int32", "mb"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        x=gpu.Array("complex64", "nb * block_dim"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex64", "mb * block_dim", written=True),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_mask_ptr_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_end_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "x",
+            "beta",
+            "y",
         )
-        if status:
-            raise _error("cusparseDbsrxmv", status)
+    )
 
 
 @deprecated("cusparseCbsrxmv is deprecated")
@@ -929,49 +1069,67 @@ def cbsrxmv(
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    size_of_mask = call.i32(size_of_mask, "size_of_mask")
-    mb = call.i32(mb, "mb")
-    nb = call.i32(nb, "nb")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
+    _cbsrxmv(
         handle,
+        dir_a,
+        trans_a,
+        size_of_mask,
+        mb,
+        nb,
+        nnzb,
         alpha,
+        descr_a,
         bsr_sorted_val_a,
         bsr_sorted_mask_ptr_a,
         bsr_sorted_row_ptr_a,
         bsr_sorted_end_ptr_a,
         bsr_sorted_col_ind_a,
+        block_dim,
         x,
         beta,
         y,
-    ):
-        status = _symbols.cusparseCbsrxmv(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            size_of_mask,
-            mb,
-            nb,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a, "bsr_sorted_val_a", "complex64", 8 * (nnzb * block_dim**2)
-            ),
-            gpu.device(bsr_sorted_mask_ptr_a, "bsr_sorted_mask_ptr_a", "int32", 4 * size_of_mask),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * mb),
-            gpu.device(bsr_sorted_end_ptr_a, "bsr_sorted_end_ptr_a", "int32", 4 * mb),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_dim,
-            gpu.device(x, "x", "complex64", 8 * (nb * block_dim)),
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            gpu.device(y, "y", "complex64", 8 * (mb * block_dim), written=True),
+    )
+
+
+@_table("cusparseZbsrxmv")
+def _zbsrxmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        size_of_mask=call.Number("i32"),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex128", "nnzb * block_dim ** 2"),
+        bsr_sorted_mask_ptr_a=gpu.Array("int32", "size_of_mask"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb"),
+        bsr_sorted_end_ptr_a=gpu.Array("int32", "mb"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        x=gpu.Array("complex128", "nb * block_dim"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        y=gpu.Array("complex128", "mb * block_dim", written=True),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_mask_ptr_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_end_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "x",
+            "beta",
+            "y",
         )
-        if status:
-            raise _error("cusparseCbsrxmv", status)
+    )
 
 
 @deprecated("cusparseZbsrxmv is deprecated")
@@ -1014,49 +1172,40 @@ def zbsrxmv(
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    size_of_mask = call.i32(size_of_mask, "size_of_mask")
-    mb = call.i32(mb, "mb")
-    nb = call.i32(nb, "nb")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
+    _zbsrxmv(
         handle,
+        dir_a,
+        trans_a,
+        size_of_mask,
+        mb,
+        nb,
+        nnzb,
         alpha,
+        descr_a,
         bsr_sorted_val_a,
         bsr_sorted_mask_ptr_a,
         bsr_sorted_row_ptr_a,
         bsr_sorted_end_ptr_a,
         bsr_sorted_col_ind_a,
+        block_dim,
         x,
         beta,
         y,
-    ):
-        status = _symbols.cusparseZbsrxmv(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            size_of_mask,
-            mb,
-            nb,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a, "bsr_sorted_val_a", "complex128", 16 * (nnzb * block_dim**2)
-            ),
-            gpu.device(bsr_sorted_mask_ptr_a, "bsr_sorted_mask_ptr_a", "int32", 4 * size_of_mask),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * mb),
-            gpu.device(bsr_sorted_end_ptr_a, "bsr_sorted_end_ptr_a", "int32", 4 * mb),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_dim,
-            gpu.device(x, "x", "complex128", 16 * (nb * block_dim)),
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            gpu.device(y, "y", "complex128", 16 * (mb * block_dim), written=True),
-        )
-        if status:
-            raise _error("cusparseZbsrxmv", status)
+    )
+
+
+@_table("cusparseXbsrsv2_zeroPivot")
+def _xbsrsv2_zero_pivot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        info=call.Handle(cusparse.Bsrsv2Info),
+        position=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(
+        gpu.OnHandle("handle", "position"),
+        call.Fails("RESULT not in (library.Status.SUCCESS, library.Status.ZERO_PIVOT)"),
+    )
 
 
 @deprecated("cusparseXbsrsv2_zeroPivot is deprecated")
@@ -1069,16 +1218,25 @@ def xbsrsv2_zero_pivot(
     In device pointer mode, `position` is the device array that gets the result.
     Returns `position`.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_position = gpu.ScalarResult(position, "position", "int32", on_device)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, position):
-        status = _symbols.cusparseXbsrsv2_zeroPivot(
-            c_handle, call.handle(info, "info", cusparse.Bsrsv2Info), c_position
-        )
-        if status not in (cusparse.Status.SUCCESS, cusparse.Status.ZERO_PIVOT):
-            raise _error("cusparseXbsrsv2_zeroPivot", status)
-    return c_position.read()
+    return _xbsrsv2_zero_pivot(handle, info, position)
+
+
+@_table("cusparseSbsrsv2_bufferSize")
+def _sbsrsv2_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float32", written=True, optional=True),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsv2Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseSbsrsv2_bufferSize is deprecated")
@@ -1105,36 +1263,37 @@ def sbsrsv2_buffer_size(
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseSbsrsv2_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val_a is None
-            else gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float32", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr_a is None
-            else gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind_a is None
-            else gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(block_dim, "block_dim"),
-        call.handle(info, "info", cusparse.Bsrsv2Info),
-        c_buffer_size_in_bytes,
+    return _sbsrsv2_buffer_size(
+        handle,
+        dir_a,
+        trans_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        block_dim,
+        info,
     )
-    if status:
-        raise _error("cusparseSbsrsv2_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseDbsrsv2_bufferSize")
+def _dbsrsv2_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float64", written=True, optional=True),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsv2Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseDbsrsv2_bufferSize is deprecated")
@@ -1161,36 +1320,37 @@ def dbsrsv2_buffer_size(
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseDbsrsv2_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val_a is None
-            else gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float64", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr_a is None
-            else gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind_a is None
-            else gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(block_dim, "block_dim"),
-        call.handle(info, "info", cusparse.Bsrsv2Info),
-        c_buffer_size_in_bytes,
+    return _dbsrsv2_buffer_size(
+        handle,
+        dir_a,
+        trans_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        block_dim,
+        info,
     )
-    if status:
-        raise _error("cusparseDbsrsv2_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseCbsrsv2_bufferSize")
+def _cbsrsv2_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex64", written=True, optional=True),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsv2Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseCbsrsv2_bufferSize is deprecated")
@@ -1217,36 +1377,37 @@ def cbsrsv2_buffer_size(
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseCbsrsv2_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val_a is None
-            else gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "complex64", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr_a is None
-            else gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind_a is None
-            else gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(block_dim, "block_dim"),
-        call.handle(info, "info", cusparse.Bsrsv2Info),
-        c_buffer_size_in_bytes,
+    return _cbsrsv2_buffer_size(
+        handle,
+        dir_a,
+        trans_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        block_dim,
+        info,
     )
-    if status:
-        raise _error("cusparseCbsrsv2_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseZbsrsv2_bufferSize")
+def _zbsrsv2_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex128", written=True, optional=True),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsv2Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseZbsrsv2_bufferSize is deprecated")
@@ -1273,36 +1434,37 @@ def zbsrsv2_buffer_size(
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseZbsrsv2_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val_a is None
-            else gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "complex128", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr_a is None
-            else gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind_a is None
-            else gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(block_dim, "block_dim"),
-        call.handle(info, "info", cusparse.Bsrsv2Info),
-        c_buffer_size_in_bytes,
+    return _zbsrsv2_buffer_size(
+        handle,
+        dir_a,
+        trans_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        block_dim,
+        info,
     )
-    if status:
-        raise _error("cusparseZbsrsv2_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseSbsrsv2_bufferSizeExt")
+def _sbsrsv2_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float32", written=True, optional=True),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsv2Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseSbsrsv2_bufferSizeExt is deprecated")
@@ -1329,36 +1491,37 @@ def sbsrsv2_buffer_size_ext(
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseSbsrsv2_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val_a is None
-            else gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float32", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr_a is None
-            else gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind_a is None
-            else gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsrsv2Info),
-        c_buffer_size,
+    return _sbsrsv2_buffer_size_ext(
+        handle,
+        dir_a,
+        trans_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseSbsrsv2_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseDbsrsv2_bufferSizeExt")
+def _dbsrsv2_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float64", written=True, optional=True),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsv2Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseDbsrsv2_bufferSizeExt is deprecated")
@@ -1385,36 +1548,37 @@ def dbsrsv2_buffer_size_ext(
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseDbsrsv2_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val_a is None
-            else gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float64", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr_a is None
-            else gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind_a is None
-            else gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsrsv2Info),
-        c_buffer_size,
+    return _dbsrsv2_buffer_size_ext(
+        handle,
+        dir_a,
+        trans_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseDbsrsv2_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseCbsrsv2_bufferSizeExt")
+def _cbsrsv2_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex64", written=True, optional=True),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsv2Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseCbsrsv2_bufferSizeExt is deprecated")
@@ -1441,36 +1605,37 @@ def cbsrsv2_buffer_size_ext(
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseCbsrsv2_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val_a is None
-            else gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "complex64", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr_a is None
-            else gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind_a is None
-            else gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsrsv2Info),
-        c_buffer_size,
+    return _cbsrsv2_buffer_size_ext(
+        handle,
+        dir_a,
+        trans_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseCbsrsv2_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseZbsrsv2_bufferSizeExt")
+def _zbsrsv2_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex128", written=True, optional=True),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsv2Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseZbsrsv2_bufferSizeExt is deprecated")
@@ -1497,36 +1662,47 @@ def zbsrsv2_buffer_size_ext(
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseZbsrsv2_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val_a is None
-            else gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "complex128", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr_a is None
-            else gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind_a is None
-            else gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsrsv2Info),
-        c_buffer_size,
+    return _zbsrsv2_buffer_size_ext(
+        handle,
+        dir_a,
+        trans_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseZbsrsv2_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseSbsrsv2_analysis")
+def _sbsrsv2_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float32", "nnzb * block_dim ** 2"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsv2Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val_a", "bsr_sorted_row_ptr_a", "bsr_sorted_col_ind_a", "buffer"
+        ),
+    )
 
 
 @deprecated("cusparseSbsrsv2_analysis is deprecated")
@@ -1557,10 +1733,7 @@ def sbsrsv2_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.sbsrsv2_buffer_size(
+    _sbsrsv2_analysis(
         handle,
         dir_a,
         trans_a,
@@ -1571,35 +1744,38 @@ def sbsrsv2_analysis(
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
         block_dim,
-        cusparse.create_bsrsv2_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseDbsrsv2_analysis")
+def _dbsrsv2_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float64", "nnzb * block_dim ** 2"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsv2Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val_a", "bsr_sorted_row_ptr_a", "bsr_sorted_col_ind_a", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSbsrsv2_analysis(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float32", 4 * (nnzb * block_dim**2)),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsrsv2Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSbsrsv2_analysis", status)
 
 
 @deprecated("cusparseDbsrsv2_analysis is deprecated")
@@ -1630,10 +1806,7 @@ def dbsrsv2_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.dbsrsv2_buffer_size(
+    _dbsrsv2_analysis(
         handle,
         dir_a,
         trans_a,
@@ -1644,35 +1817,38 @@ def dbsrsv2_analysis(
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
         block_dim,
-        cusparse.create_bsrsv2_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseCbsrsv2_analysis")
+def _cbsrsv2_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex64", "nnzb * block_dim ** 2"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsv2Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.cbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val_a", "bsr_sorted_row_ptr_a", "bsr_sorted_col_ind_a", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDbsrsv2_analysis(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float64", 8 * (nnzb * block_dim**2)),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsrsv2Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDbsrsv2_analysis", status)
 
 
 @deprecated("cusparseCbsrsv2_analysis is deprecated")
@@ -1703,10 +1879,7 @@ def cbsrsv2_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.cbsrsv2_buffer_size(
+    _cbsrsv2_analysis(
         handle,
         dir_a,
         trans_a,
@@ -1717,37 +1890,38 @@ def cbsrsv2_analysis(
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
         block_dim,
-        cusparse.create_bsrsv2_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseZbsrsv2_analysis")
+def _zbsrsv2_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex128", "nnzb * block_dim ** 2"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsv2Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val_a", "bsr_sorted_row_ptr_a", "bsr_sorted_col_ind_a", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCbsrsv2_analysis(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a, "bsr_sorted_val_a", "complex64", 8 * (nnzb * block_dim**2)
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsrsv2Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCbsrsv2_analysis", status)
 
 
 @deprecated("cusparseZbsrsv2_analysis is deprecated")
@@ -1778,10 +1952,7 @@ def zbsrsv2_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.zbsrsv2_buffer_size(
+    _zbsrsv2_analysis(
         handle,
         dir_a,
         trans_a,
@@ -1792,37 +1963,50 @@ def zbsrsv2_analysis(
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
         block_dim,
-        cusparse.create_bsrsv2_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseSbsrsv2_solve")
+def _sbsrsv2_solve() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float32", "nnzb * block_dim ** 2"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsv2Info),
+        f=gpu.Array("float32", "mb * block_dim"),
+        x=gpu.Array("float32", "mb * block_dim", written=True),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "f",
+            "x",
+            "buffer",
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZbsrsv2_analysis(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a, "bsr_sorted_val_a", "complex128", 16 * (nnzb * block_dim**2)
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsrsv2Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZbsrsv2_analysis", status)
 
 
 @deprecated("cusparseSbsrsv2_solve is deprecated")
@@ -1860,62 +2044,64 @@ def sbsrsv2_solve(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.sbsrsv2_buffer_size(
+    _sbsrsv2_solve(
         handle,
         dir_a,
         trans_a,
         mb,
         nnzb,
+        alpha,
         descr_a,
         bsr_sorted_val_a,
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
         block_dim,
-        cusparse.create_bsrsv2_info(),
+        info,
+        f,
+        x,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            alpha,
-            bsr_sorted_val_a,
-            bsr_sorted_row_ptr_a,
-            bsr_sorted_col_ind_a,
-            f,
-            x,
-            buffer,
+
+
+@_table("cusparseDbsrsv2_solve")
+def _dbsrsv2_solve() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSbsrsv2_solve(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            mb,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float32", 4 * (nnzb * block_dim**2)),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsrsv2Info),
-            gpu.device(f, "f", "float32", 4 * (mb * block_dim)),
-            gpu.device(x, "x", "float32", 4 * (mb * block_dim), written=True),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSbsrsv2_solve", status)
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float64", "nnzb * block_dim ** 2"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsv2Info),
+        f=gpu.Array("float64", "mb * block_dim"),
+        x=gpu.Array("float64", "mb * block_dim", written=True),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "f",
+            "x",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseDbsrsv2_solve is deprecated")
@@ -1953,62 +2139,64 @@ def dbsrsv2_solve(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.dbsrsv2_buffer_size(
+    _dbsrsv2_solve(
         handle,
         dir_a,
         trans_a,
         mb,
         nnzb,
+        alpha,
         descr_a,
         bsr_sorted_val_a,
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
         block_dim,
-        cusparse.create_bsrsv2_info(),
+        info,
+        f,
+        x,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            alpha,
-            bsr_sorted_val_a,
-            bsr_sorted_row_ptr_a,
-            bsr_sorted_col_ind_a,
-            f,
-            x,
-            buffer,
+
+
+@_table("cusparseCbsrsv2_solve")
+def _cbsrsv2_solve() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDbsrsv2_solve(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            mb,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float64", 8 * (nnzb * block_dim**2)),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsrsv2Info),
-            gpu.device(f, "f", "float64", 8 * (mb * block_dim)),
-            gpu.device(x, "x", "float64", 8 * (mb * block_dim), written=True),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDbsrsv2_solve", status)
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex64", "nnzb * block_dim ** 2"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsv2Info),
+        f=gpu.Array("complex64", "mb * block_dim"),
+        x=gpu.Array("complex64", "mb * block_dim", written=True),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.cbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "f",
+            "x",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseCbsrsv2_solve is deprecated")
@@ -2047,64 +2235,64 @@ def cbsrsv2_solve(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.cbsrsv2_buffer_size(
+    _cbsrsv2_solve(
         handle,
         dir_a,
         trans_a,
         mb,
         nnzb,
+        alpha,
         descr_a,
         bsr_sorted_val_a,
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
         block_dim,
-        cusparse.create_bsrsv2_info(),
+        info,
+        f,
+        x,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            alpha,
-            bsr_sorted_val_a,
-            bsr_sorted_row_ptr_a,
-            bsr_sorted_col_ind_a,
-            f,
-            x,
-            buffer,
+
+
+@_table("cusparseZbsrsv2_solve")
+def _zbsrsv2_solve() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCbsrsv2_solve(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            mb,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a, "bsr_sorted_val_a", "complex64", 8 * (nnzb * block_dim**2)
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsrsv2Info),
-            gpu.device(f, "f", "complex64", 8 * (mb * block_dim)),
-            gpu.device(x, "x", "complex64", 8 * (mb * block_dim), written=True),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCbsrsv2_solve", status)
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex128", "nnzb * block_dim ** 2"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsv2Info),
+        f=gpu.Array("complex128", "mb * block_dim"),
+        x=gpu.Array("complex128", "mb * block_dim", written=True),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "f",
+            "x",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseZbsrsv2_solve is deprecated")
@@ -2143,64 +2331,67 @@ def zbsrsv2_solve(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.zbsrsv2_buffer_size(
+    _zbsrsv2_solve(
         handle,
         dir_a,
         trans_a,
         mb,
         nnzb,
+        alpha,
         descr_a,
         bsr_sorted_val_a,
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
         block_dim,
-        cusparse.create_bsrsv2_info(),
+        info,
+        f,
+        x,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            alpha,
-            bsr_sorted_val_a,
-            bsr_sorted_row_ptr_a,
-            bsr_sorted_col_ind_a,
-            f,
-            x,
-            buffer,
+
+
+@_table("cusparseSbsrmm")
+def _sbsrmm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_b=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        kb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZbsrsv2_solve(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            mb,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a, "bsr_sorted_val_a", "complex128", 16 * (nnzb * block_dim**2)
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsrsv2Info),
-            gpu.device(f, "f", "complex128", 16 * (mb * block_dim)),
-            gpu.device(x, "x", "complex128", 16 * (mb * block_dim), written=True),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float32", "nnzb * block_size ** 2"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_size=call.Number("i32"),
+        b=gpu.Array(
+            "float32",
+            "strided(n, kb * block_size, ldb) if trans_b else strided(kb * block_size, n, ldb)",
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float32", "strided(mb * block_size, n, ldc)", written=True),
+        ldc=call.Number("i32"),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "b",
+            "beta",
+            "c",
         )
-        if status:
-            raise _error("cusparseZbsrsv2_solve", status)
+    )
 
 
 @deprecated("cusparseSbsrmm is deprecated")
@@ -2239,52 +2430,70 @@ def sbsrmm(
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_size = call.i32(block_size, "block_size")
-    mb = call.i32(mb, "mb")
-    trans_b = call.enum(trans_b, "trans_b", cusparse.Operation)
-    n = call.i32(n, "n")
-    kb = call.i32(kb, "kb")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, alpha, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, b, beta, c
-    ):
-        status = _symbols.cusparseSbsrmm(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            trans_b,
-            mb,
-            n,
-            kb,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float32", 4 * (nnzb * block_size**2)),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_size,
-            gpu.device(
-                b,
-                "b",
-                "float32",
-                4
-                * (
-                    call.strided(n, kb * block_size, ldb)
-                    if trans_b
-                    else call.strided(kb * block_size, n, ldb)
-                ),
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "float32", on_device),
-            gpu.device(c, "c", "float32", 4 * call.strided(mb * block_size, n, ldc), written=True),
-            ldc,
+    _sbsrmm(
+        handle,
+        dir_a,
+        trans_a,
+        trans_b,
+        mb,
+        n,
+        kb,
+        nnzb,
+        alpha,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        block_size,
+        b,
+        ldb,
+        beta,
+        c,
+        ldc,
+    )
+
+
+@_table("cusparseDbsrmm")
+def _dbsrmm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_b=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        kb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float64", "nnzb * block_size ** 2"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_size=call.Number("i32"),
+        b=gpu.Array(
+            "float64",
+            "strided(n, kb * block_size, ldb) if trans_b else strided(kb * block_size, n, ldb)",
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("float64", "strided(mb * block_size, n, ldc)", written=True),
+        ldc=call.Number("i32"),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "b",
+            "beta",
+            "c",
         )
-        if status:
-            raise _error("cusparseSbsrmm", status)
+    )
 
 
 @deprecated("cusparseDbsrmm is deprecated")
@@ -2323,52 +2532,70 @@ def dbsrmm(
     In device pointer mode, `beta` is a device array.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_size = call.i32(block_size, "block_size")
-    mb = call.i32(mb, "mb")
-    trans_b = call.enum(trans_b, "trans_b", cusparse.Operation)
-    n = call.i32(n, "n")
-    kb = call.i32(kb, "kb")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, alpha, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, b, beta, c
-    ):
-        status = _symbols.cusparseDbsrmm(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            trans_b,
-            mb,
-            n,
-            kb,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float64", 8 * (nnzb * block_size**2)),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_size,
-            gpu.device(
-                b,
-                "b",
-                "float64",
-                8
-                * (
-                    call.strided(n, kb * block_size, ldb)
-                    if trans_b
-                    else call.strided(kb * block_size, n, ldb)
-                ),
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "float64", on_device),
-            gpu.device(c, "c", "float64", 8 * call.strided(mb * block_size, n, ldc), written=True),
-            ldc,
+    _dbsrmm(
+        handle,
+        dir_a,
+        trans_a,
+        trans_b,
+        mb,
+        n,
+        kb,
+        nnzb,
+        alpha,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        block_size,
+        b,
+        ldb,
+        beta,
+        c,
+        ldc,
+    )
+
+
+@_table("cusparseCbsrmm")
+def _cbsrmm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_b=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        kb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex64", "nnzb * block_size ** 2"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_size=call.Number("i32"),
+        b=gpu.Array(
+            "complex64",
+            "strided(n, kb * block_size, ldb) if trans_b else strided(kb * block_size, n, ldb)",
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex64", "strided(mb * block_size, n, ldc)", written=True),
+        ldc=call.Number("i32"),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "b",
+            "beta",
+            "c",
         )
-        if status:
-            raise _error("cusparseDbsrmm", status)
+    )
 
 
 @deprecated("cusparseCbsrmm is deprecated")
@@ -2408,56 +2635,70 @@ def cbsrmm(
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_size = call.i32(block_size, "block_size")
-    mb = call.i32(mb, "mb")
-    trans_b = call.enum(trans_b, "trans_b", cusparse.Operation)
-    n = call.i32(n, "n")
-    kb = call.i32(kb, "kb")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, alpha, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, b, beta, c
-    ):
-        status = _symbols.cusparseCbsrmm(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            trans_b,
-            mb,
-            n,
-            kb,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a, "bsr_sorted_val_a", "complex64", 8 * (nnzb * block_size**2)
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_size,
-            gpu.device(
-                b,
-                "b",
-                "complex64",
-                8
-                * (
-                    call.strided(n, kb * block_size, ldb)
-                    if trans_b
-                    else call.strided(kb * block_size, n, ldb)
-                ),
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            gpu.device(
-                c, "c", "complex64", 8 * call.strided(mb * block_size, n, ldc), written=True
-            ),
-            ldc,
+    _cbsrmm(
+        handle,
+        dir_a,
+        trans_a,
+        trans_b,
+        mb,
+        n,
+        kb,
+        nnzb,
+        alpha,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        block_size,
+        b,
+        ldb,
+        beta,
+        c,
+        ldc,
+    )
+
+
+@_table("cusparseZbsrmm")
+def _zbsrmm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_b=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        kb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex128", "nnzb * block_size ** 2"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        block_size=call.Number("i32"),
+        b=gpu.Array(
+            "complex128",
+            "strided(n, kb * block_size, ldb) if trans_b else strided(kb * block_size, n, ldb)",
+        ),
+        ldb=call.Number("i32"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        c=gpu.Array("complex128", "strided(mb * block_size, n, ldc)", written=True),
+        ldc=call.Number("i32"),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "b",
+            "beta",
+            "c",
         )
-        if status:
-            raise _error("cusparseCbsrmm", status)
+    )
 
 
 @deprecated("cusparseZbsrmm is deprecated")
@@ -2498,56 +2739,41 @@ def zbsrmm(
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_size = call.i32(block_size, "block_size")
-    mb = call.i32(mb, "mb")
-    trans_b = call.enum(trans_b, "trans_b", cusparse.Operation)
-    n = call.i32(n, "n")
-    kb = call.i32(kb, "kb")
-    ldb = call.i32(ldb, "ldb")
-    ldc = call.i32(ldc, "ldc")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
-        handle, alpha, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, b, beta, c
-    ):
-        status = _symbols.cusparseZbsrmm(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            trans_b,
-            mb,
-            n,
-            kb,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a, "bsr_sorted_val_a", "complex128", 16 * (nnzb * block_size**2)
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            block_size,
-            gpu.device(
-                b,
-                "b",
-                "complex128",
-                16
-                * (
-                    call.strided(n, kb * block_size, ldb)
-                    if trans_b
-                    else call.strided(kb * block_size, n, ldb)
-                ),
-            ),
-            ldb,
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            gpu.device(
-                c, "c", "complex128", 16 * call.strided(mb * block_size, n, ldc), written=True
-            ),
-            ldc,
-        )
-        if status:
-            raise _error("cusparseZbsrmm", status)
+    _zbsrmm(
+        handle,
+        dir_a,
+        trans_a,
+        trans_b,
+        mb,
+        n,
+        kb,
+        nnzb,
+        alpha,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        block_size,
+        b,
+        ldb,
+        beta,
+        c,
+        ldc,
+    )
+
+
+@_table("cusparseXbsrsm2_zeroPivot")
+def _xbsrsm2_zero_pivot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        info=call.Handle(cusparse.Bsrsm2Info),
+        position=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(
+        gpu.OnHandle("handle", "position"),
+        call.Fails("RESULT not in (library.Status.SUCCESS, library.Status.ZERO_PIVOT)"),
+    )
 
 
 @deprecated("cusparseXbsrsm2_zeroPivot is deprecated")
@@ -2560,16 +2786,27 @@ def xbsrsm2_zero_pivot(
     In device pointer mode, `position` is the device array that gets the result.
     Returns `position`.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_position = gpu.ScalarResult(position, "position", "int32", on_device)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, position):
-        status = _symbols.cusparseXbsrsm2_zeroPivot(
-            c_handle, call.handle(info, "info", cusparse.Bsrsm2Info), c_position
-        )
-        if status not in (cusparse.Status.SUCCESS, cusparse.Status.ZERO_PIVOT):
-            raise _error("cusparseXbsrsm2_zeroPivot", status)
-    return c_position.read()
+    return _xbsrsm2_zero_pivot(handle, info, position)
+
+
+@_table("cusparseSbsrsm2_bufferSize")
+def _sbsrsm2_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_xy=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float32", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsm2Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseSbsrsm2_bufferSize is deprecated")
@@ -2599,38 +2836,41 @@ def sbsrsm2_buffer_size(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseSbsrsm2_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        call.enum(trans_xy, "trans_xy", cusparse.Operation),
-        call.i32(mb, "mb"),
-        call.i32(n, "n"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "float32", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsrsm2Info),
-        c_buffer_size_in_bytes,
+    return _sbsrsm2_buffer_size(
+        handle,
+        dir_a,
+        trans_a,
+        trans_xy,
+        mb,
+        n,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseSbsrsm2_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseDbsrsm2_bufferSize")
+def _dbsrsm2_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_xy=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float64", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsm2Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseDbsrsm2_bufferSize is deprecated")
@@ -2660,38 +2900,41 @@ def dbsrsm2_buffer_size(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseDbsrsm2_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        call.enum(trans_xy, "trans_xy", cusparse.Operation),
-        call.i32(mb, "mb"),
-        call.i32(n, "n"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "float64", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsrsm2Info),
-        c_buffer_size_in_bytes,
+    return _dbsrsm2_buffer_size(
+        handle,
+        dir_a,
+        trans_a,
+        trans_xy,
+        mb,
+        n,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseDbsrsm2_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseCbsrsm2_bufferSize")
+def _cbsrsm2_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_xy=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex64", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsm2Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseCbsrsm2_bufferSize is deprecated")
@@ -2721,38 +2964,41 @@ def cbsrsm2_buffer_size(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseCbsrsm2_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        call.enum(trans_xy, "trans_xy", cusparse.Operation),
-        call.i32(mb, "mb"),
-        call.i32(n, "n"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex64", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsrsm2Info),
-        c_buffer_size_in_bytes,
+    return _cbsrsm2_buffer_size(
+        handle,
+        dir_a,
+        trans_a,
+        trans_xy,
+        mb,
+        n,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseCbsrsm2_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseZbsrsm2_bufferSize")
+def _zbsrsm2_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_xy=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex128", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsm2Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseZbsrsm2_bufferSize is deprecated")
@@ -2782,38 +3028,41 @@ def zbsrsm2_buffer_size(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseZbsrsm2_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        call.enum(trans_xy, "trans_xy", cusparse.Operation),
-        call.i32(mb, "mb"),
-        call.i32(n, "n"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex128", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsrsm2Info),
-        c_buffer_size_in_bytes,
+    return _zbsrsm2_buffer_size(
+        handle,
+        dir_a,
+        trans_a,
+        trans_xy,
+        mb,
+        n,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseZbsrsm2_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseSbsrsm2_bufferSizeExt")
+def _sbsrsm2_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_b=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float32", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsm2Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseSbsrsm2_bufferSizeExt is deprecated")
@@ -2843,38 +3092,41 @@ def sbsrsm2_buffer_size_ext(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseSbsrsm2_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        call.enum(trans_b, "trans_b", cusparse.Operation),
-        call.i32(mb, "mb"),
-        call.i32(n, "n"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "float32", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsrsm2Info),
-        c_buffer_size,
+    return _sbsrsm2_buffer_size_ext(
+        handle,
+        dir_a,
+        trans_a,
+        trans_b,
+        mb,
+        n,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseSbsrsm2_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseDbsrsm2_bufferSizeExt")
+def _dbsrsm2_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_b=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float64", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsm2Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseDbsrsm2_bufferSizeExt is deprecated")
@@ -2904,38 +3156,41 @@ def dbsrsm2_buffer_size_ext(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseDbsrsm2_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        call.enum(trans_b, "trans_b", cusparse.Operation),
-        call.i32(mb, "mb"),
-        call.i32(n, "n"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "float64", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsrsm2Info),
-        c_buffer_size,
+    return _dbsrsm2_buffer_size_ext(
+        handle,
+        dir_a,
+        trans_a,
+        trans_b,
+        mb,
+        n,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseDbsrsm2_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseCbsrsm2_bufferSizeExt")
+def _cbsrsm2_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_b=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex64", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsm2Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseCbsrsm2_bufferSizeExt is deprecated")
@@ -2965,38 +3220,41 @@ def cbsrsm2_buffer_size_ext(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseCbsrsm2_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        call.enum(trans_b, "trans_b", cusparse.Operation),
-        call.i32(mb, "mb"),
-        call.i32(n, "n"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex64", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsrsm2Info),
-        c_buffer_size,
+    return _cbsrsm2_buffer_size_ext(
+        handle,
+        dir_a,
+        trans_a,
+        trans_b,
+        mb,
+        n,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseCbsrsm2_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseZbsrsm2_bufferSizeExt")
+def _zbsrsm2_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_b=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex128", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsm2Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseZbsrsm2_bufferSizeExt is deprecated")
@@ -3026,38 +3284,51 @@ def zbsrsm2_buffer_size_ext(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseZbsrsm2_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.enum(trans_a, "trans_a", cusparse.Operation),
-        call.enum(trans_b, "trans_b", cusparse.Operation),
-        call.i32(mb, "mb"),
-        call.i32(n, "n"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex128", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsrsm2Info),
-        c_buffer_size,
+    return _zbsrsm2_buffer_size_ext(
+        handle,
+        dir_a,
+        trans_a,
+        trans_b,
+        mb,
+        n,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseZbsrsm2_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseSbsrsm2_analysis")
+def _sbsrsm2_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_xy=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float32", "nnzb * block_size ** 2"),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsm2Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
+    )
 
 
 @deprecated("cusparseSbsrsm2_analysis is deprecated")
@@ -3090,10 +3361,7 @@ def sbsrsm2_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_size = call.i32(block_size, "block_size")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.sbsrsm2_buffer_size(
+    _sbsrsm2_analysis(
         handle,
         dir_a,
         trans_a,
@@ -3106,37 +3374,40 @@ def sbsrsm2_analysis(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_size,
-        cusparse.create_bsrsm2_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseDbsrsm2_analysis")
+def _dbsrsm2_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_xy=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float64", "nnzb * block_size ** 2"),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsm2Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSbsrsm2_analysis(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            call.enum(trans_xy, "trans_xy", cusparse.Operation),
-            mb,
-            call.i32(n, "n"),
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val, "bsr_sorted_val", "float32", 4 * (nnzb * block_size**2)),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_size,
-            call.handle(info, "info", cusparse.Bsrsm2Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSbsrsm2_analysis", status)
 
 
 @deprecated("cusparseDbsrsm2_analysis is deprecated")
@@ -3169,10 +3440,7 @@ def dbsrsm2_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_size = call.i32(block_size, "block_size")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.dbsrsm2_buffer_size(
+    _dbsrsm2_analysis(
         handle,
         dir_a,
         trans_a,
@@ -3185,37 +3453,40 @@ def dbsrsm2_analysis(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_size,
-        cusparse.create_bsrsm2_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseCbsrsm2_analysis")
+def _cbsrsm2_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_xy=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex64", "nnzb * block_size ** 2"),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsm2Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.cbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDbsrsm2_analysis(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            call.enum(trans_xy, "trans_xy", cusparse.Operation),
-            mb,
-            call.i32(n, "n"),
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val, "bsr_sorted_val", "float64", 8 * (nnzb * block_size**2)),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_size,
-            call.handle(info, "info", cusparse.Bsrsm2Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDbsrsm2_analysis", status)
 
 
 @deprecated("cusparseCbsrsm2_analysis is deprecated")
@@ -3248,10 +3519,7 @@ def cbsrsm2_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_size = call.i32(block_size, "block_size")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.cbsrsm2_buffer_size(
+    _cbsrsm2_analysis(
         handle,
         dir_a,
         trans_a,
@@ -3264,37 +3532,40 @@ def cbsrsm2_analysis(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_size,
-        cusparse.create_bsrsm2_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseZbsrsm2_analysis")
+def _zbsrsm2_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_xy=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex128", "nnzb * block_size ** 2"),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsm2Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCbsrsm2_analysis(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            call.enum(trans_xy, "trans_xy", cusparse.Operation),
-            mb,
-            call.i32(n, "n"),
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex64", 8 * (nnzb * block_size**2)),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_size,
-            call.handle(info, "info", cusparse.Bsrsm2Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCbsrsm2_analysis", status)
 
 
 @deprecated("cusparseZbsrsm2_analysis is deprecated")
@@ -3327,10 +3598,7 @@ def zbsrsm2_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_size = call.i32(block_size, "block_size")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.zbsrsm2_buffer_size(
+    _zbsrsm2_analysis(
         handle,
         dir_a,
         trans_a,
@@ -3343,37 +3611,61 @@ def zbsrsm2_analysis(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_size,
-        cusparse.create_bsrsm2_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseSbsrsm2_solve")
+def _sbsrsm2_solve() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_xy=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float32", "nnzb * block_size ** 2"),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsm2Info),
+        b=gpu.Array(
+            "float32",
+            "strided(n, mb * block_size, ldb) if trans_xy else strided(mb * block_size, n, ldb)",
+        ),
+        ldb=call.Number("i32"),
+        x=gpu.Array(
+            "float32",
+            "strided(n, mb * block_size, ldx) if trans_xy else strided(mb * block_size, n, ldx)",
+            written=True,
+        ),
+        ldx=call.Number("i32"),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val",
+            "bsr_sorted_row_ptr",
+            "bsr_sorted_col_ind",
+            "b",
+            "x",
+            "buffer",
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZbsrsm2_analysis(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            call.enum(trans_xy, "trans_xy", cusparse.Operation),
-            mb,
-            call.i32(n, "n"),
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex128", 16 * (nnzb * block_size**2)),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_size,
-            call.handle(info, "info", cusparse.Bsrsm2Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZbsrsm2_analysis", status)
 
 
 @deprecated("cusparseSbsrsm2_solve is deprecated")
@@ -3415,15 +3707,7 @@ def sbsrsm2_solve(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_size = call.i32(block_size, "block_size")
-    mb = call.i32(mb, "mb")
-    trans_xy = call.enum(trans_xy, "trans_xy", cusparse.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    buffer_bytes = cusparse.sbsrsm2_buffer_size(
+    _sbsrsm2_solve(
         handle,
         dir_a,
         trans_a,
@@ -3431,70 +3715,71 @@ def sbsrsm2_solve(
         mb,
         n,
         nnzb,
+        alpha,
         descr_a,
         bsr_sorted_val,
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_size,
-        cusparse.create_bsrsm2_info(),
+        info,
+        b,
+        ldb,
+        x,
+        ldx,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle, alpha, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, b, x, buffer
+
+
+@_table("cusparseDbsrsm2_solve")
+def _dbsrsm2_solve() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_xy=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSbsrsm2_solve(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            trans_xy,
-            mb,
-            n,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val, "bsr_sorted_val", "float32", 4 * (nnzb * block_size**2)),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_size,
-            call.handle(info, "info", cusparse.Bsrsm2Info),
-            gpu.device(
-                b,
-                "b",
-                "float32",
-                4
-                * (
-                    call.strided(n, mb * block_size, ldb)
-                    if trans_xy
-                    else call.strided(mb * block_size, n, ldb)
-                ),
-            ),
-            ldb,
-            gpu.device(
-                x,
-                "x",
-                "float32",
-                4
-                * (
-                    call.strided(n, mb * block_size, ldx)
-                    if trans_xy
-                    else call.strided(mb * block_size, n, ldx)
-                ),
-                written=True,
-            ),
-            ldx,
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSbsrsm2_solve", status)
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float64", "nnzb * block_size ** 2"),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsm2Info),
+        b=gpu.Array(
+            "float64",
+            "strided(n, mb * block_size, ldb) if trans_xy else strided(mb * block_size, n, ldb)",
+        ),
+        ldb=call.Number("i32"),
+        x=gpu.Array(
+            "float64",
+            "strided(n, mb * block_size, ldx) if trans_xy else strided(mb * block_size, n, ldx)",
+            written=True,
+        ),
+        ldx=call.Number("i32"),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val",
+            "bsr_sorted_row_ptr",
+            "bsr_sorted_col_ind",
+            "b",
+            "x",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseDbsrsm2_solve is deprecated")
@@ -3536,15 +3821,7 @@ def dbsrsm2_solve(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_size = call.i32(block_size, "block_size")
-    mb = call.i32(mb, "mb")
-    trans_xy = call.enum(trans_xy, "trans_xy", cusparse.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    buffer_bytes = cusparse.dbsrsm2_buffer_size(
+    _dbsrsm2_solve(
         handle,
         dir_a,
         trans_a,
@@ -3552,70 +3829,71 @@ def dbsrsm2_solve(
         mb,
         n,
         nnzb,
+        alpha,
         descr_a,
         bsr_sorted_val,
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_size,
-        cusparse.create_bsrsm2_info(),
+        info,
+        b,
+        ldb,
+        x,
+        ldx,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle, alpha, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, b, x, buffer
+
+
+@_table("cusparseCbsrsm2_solve")
+def _cbsrsm2_solve() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_xy=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDbsrsm2_solve(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            trans_xy,
-            mb,
-            n,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val, "bsr_sorted_val", "float64", 8 * (nnzb * block_size**2)),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_size,
-            call.handle(info, "info", cusparse.Bsrsm2Info),
-            gpu.device(
-                b,
-                "b",
-                "float64",
-                8
-                * (
-                    call.strided(n, mb * block_size, ldb)
-                    if trans_xy
-                    else call.strided(mb * block_size, n, ldb)
-                ),
-            ),
-            ldb,
-            gpu.device(
-                x,
-                "x",
-                "float64",
-                8
-                * (
-                    call.strided(n, mb * block_size, ldx)
-                    if trans_xy
-                    else call.strided(mb * block_size, n, ldx)
-                ),
-                written=True,
-            ),
-            ldx,
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDbsrsm2_solve", status)
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex64", "nnzb * block_size ** 2"),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsm2Info),
+        b=gpu.Array(
+            "complex64",
+            "strided(n, mb * block_size, ldb) if trans_xy else strided(mb * block_size, n, ldb)",
+        ),
+        ldb=call.Number("i32"),
+        x=gpu.Array(
+            "complex64",
+            "strided(n, mb * block_size, ldx) if trans_xy else strided(mb * block_size, n, ldx)",
+            written=True,
+        ),
+        ldx=call.Number("i32"),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.cbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val",
+            "bsr_sorted_row_ptr",
+            "bsr_sorted_col_ind",
+            "b",
+            "x",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseCbsrsm2_solve is deprecated")
@@ -3658,15 +3936,7 @@ def cbsrsm2_solve(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_size = call.i32(block_size, "block_size")
-    mb = call.i32(mb, "mb")
-    trans_xy = call.enum(trans_xy, "trans_xy", cusparse.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    buffer_bytes = cusparse.cbsrsm2_buffer_size(
+    _cbsrsm2_solve(
         handle,
         dir_a,
         trans_a,
@@ -3674,70 +3944,71 @@ def cbsrsm2_solve(
         mb,
         n,
         nnzb,
+        alpha,
         descr_a,
         bsr_sorted_val,
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_size,
-        cusparse.create_bsrsm2_info(),
+        info,
+        b,
+        ldb,
+        x,
+        ldx,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle, alpha, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, b, x, buffer
+
+
+@_table("cusparseZbsrsm2_solve")
+def _zbsrsm2_solve() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        trans_a=call.Enum(cusparse.Operation),
+        trans_xy=call.Enum(cusparse.Operation),
+        mb=call.Number("i32"),
+        n=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCbsrsm2_solve(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            trans_xy,
-            mb,
-            n,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex64", 8 * (nnzb * block_size**2)),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_size,
-            call.handle(info, "info", cusparse.Bsrsm2Info),
-            gpu.device(
-                b,
-                "b",
-                "complex64",
-                8
-                * (
-                    call.strided(n, mb * block_size, ldb)
-                    if trans_xy
-                    else call.strided(mb * block_size, n, ldb)
-                ),
-            ),
-            ldb,
-            gpu.device(
-                x,
-                "x",
-                "complex64",
-                8
-                * (
-                    call.strided(n, mb * block_size, ldx)
-                    if trans_xy
-                    else call.strided(mb * block_size, n, ldx)
-                ),
-                written=True,
-            ),
-            ldx,
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCbsrsm2_solve", status)
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex128", "nnzb * block_size ** 2"),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrsm2Info),
+        b=gpu.Array(
+            "complex128",
+            "strided(n, mb * block_size, ldb) if trans_xy else strided(mb * block_size, n, ldb)",
+        ),
+        ldb=call.Number("i32"),
+        x=gpu.Array(
+            "complex128",
+            "strided(n, mb * block_size, ldx) if trans_xy else strided(mb * block_size, n, ldx)",
+            written=True,
+        ),
+        ldx=call.Number("i32"),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "bsr_sorted_val",
+            "bsr_sorted_row_ptr",
+            "bsr_sorted_col_ind",
+            "b",
+            "x",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseZbsrsm2_solve is deprecated")
@@ -3780,15 +4051,7 @@ def zbsrsm2_solve(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnzb = call.i32(nnzb, "nnzb")
-    block_size = call.i32(block_size, "block_size")
-    mb = call.i32(mb, "mb")
-    trans_xy = call.enum(trans_xy, "trans_xy", cusparse.Operation)
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    ldx = call.i32(ldx, "ldx")
-    buffer_bytes = cusparse.zbsrsm2_buffer_size(
+    _zbsrsm2_solve(
         handle,
         dir_a,
         trans_a,
@@ -3796,67 +4059,17 @@ def zbsrsm2_solve(
         mb,
         n,
         nnzb,
+        alpha,
         descr_a,
         bsr_sorted_val,
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_size,
-        cusparse.create_bsrsm2_info(),
+        info,
+        b,
+        ldb,
+        x,
+        ldx,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle, alpha, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, b, x, buffer
-        ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZbsrsm2_solve(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            call.enum(trans_a, "trans_a", cusparse.Operation),
-            trans_xy,
-            mb,
-            n,
-            nnzb,
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex128", 16 * (nnzb * block_size**2)),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_size,
-            call.handle(info, "info", cusparse.Bsrsm2Info),
-            gpu.device(
-                b,
-                "b",
-                "complex128",
-                16
-                * (
-                    call.strided(n, mb * block_size, ldb)
-                    if trans_xy
-                    else call.strided(mb * block_size, n, ldb)
-                ),
-            ),
-            ldb,
-            gpu.device(
-                x,
-                "x",
-                "complex128",
-                16
-                * (
-                    call.strided(n, mb * block_size, ldx)
-                    if trans_xy
-                    else call.strided(mb * block_size, n, ldx)
-                ),
-                written=True,
-            ),
-            ldx,
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZbsrsm2_solve", status)

@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cusparse
 
 __all__ = [
@@ -113,18 +112,52 @@ __all__ = [
 ]
 
 
+@_table("cusparseCreateCsru2csrInfo")
+def _create_csru2csr_info() -> call.Table:
+    return call.Table(
+        info=call.Output(
+            "ptr", call.Owned(cusparse.Csru2csrInfo, cusparse._release_cusparseDestroyCsru2csrInfo)
+        )
+    )
+
+
 @deprecated("cusparseCreateCsru2csrInfo is deprecated")
 def create_csru2csr_info() -> cusparse.Csru2csrInfo:
     """`cusparseStatus_t cusparseCreateCsru2csrInfo(csru2csrInfo_t *info)`
 
     Returns `info`. The caller owns `info`, and may close it.
     """
-    c_info = call.pointer_cell()
-    status = _symbols.cusparseCreateCsru2csrInfo(c_info)
-    if status:
-        raise _error("cusparseCreateCsru2csrInfo", status)
-    info = cusparse.Csru2csrInfo._owning(c_info[0], cusparse._release_cusparseDestroyCsru2csrInfo)
-    return info
+    return _create_csru2csr_info()
+
+
+@_table("cusparseScsrgeam2_bufferSizeExt")
+def _scsrgeam2_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        nnz_a=call.Number("i32"),
+        csr_sorted_val_a=gpu.Array("float32", optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_b=call.Handle(cusparse.MatDescr),
+        nnz_b=call.Number("i32"),
+        csr_sorted_val_b=gpu.Array("float32", optional=True),
+        csr_sorted_row_ptr_b=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_b=gpu.Array("int32", optional=True),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array("float32", optional=True),
+        csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle", "alpha", "beta"))
 
 
 def scsrgeam2_buffer_size_ext(
@@ -169,71 +202,57 @@ def scsrgeam2_buffer_size_ext(
     `csr_sorted_col_ind_c` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_buffer_size_in_bytes = call.u64_cell()
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, beta):
-        status = _symbols.cusparseScsrgeam2_bufferSizeExt(
-            c_handle,
-            call.i32(m, "m"),
-            call.i32(n, "n"),
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            call.i32(nnz_a, "nnz_a"),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float32")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_a is None
-                else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-            ),
-            gpu.scalar(beta, "beta", "float32", on_device),
-            call.handle(descr_b, "descr_b", cusparse.MatDescr),
-            call.i32(nnz_b, "nnz_b"),
-            (
-                None
-                if csr_sorted_val_b is None
-                else gpu.device(csr_sorted_val_b, "csr_sorted_val_b", "float32")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_b is None
-                else gpu.device(csr_sorted_row_ptr_b, "csr_sorted_row_ptr_b", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_b is None
-                else gpu.device(csr_sorted_col_ind_b, "csr_sorted_col_ind_b", "int32")
-            ),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_c is None
-                else gpu.device(csr_sorted_val_c, "csr_sorted_val_c", "float32")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_c is None
-                else gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_c is None
-                else gpu.device(csr_sorted_col_ind_c, "csr_sorted_col_ind_c", "int32")
-            ),
-            c_buffer_size_in_bytes,
-        )
-        if status:
-            raise _error("cusparseScsrgeam2_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+    return _scsrgeam2_buffer_size_ext(
+        handle,
+        m,
+        n,
+        alpha,
+        descr_a,
+        nnz_a,
+        csr_sorted_val_a,
+        csr_sorted_row_ptr_a,
+        csr_sorted_col_ind_a,
+        beta,
+        descr_b,
+        nnz_b,
+        csr_sorted_val_b,
+        csr_sorted_row_ptr_b,
+        csr_sorted_col_ind_b,
+        descr_c,
+        csr_sorted_val_c,
+        csr_sorted_row_ptr_c,
+        csr_sorted_col_ind_c,
+    )
+
+
+@_table("cusparseDcsrgeam2_bufferSizeExt")
+def _dcsrgeam2_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        nnz_a=call.Number("i32"),
+        csr_sorted_val_a=gpu.Array("float64", optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_b=call.Handle(cusparse.MatDescr),
+        nnz_b=call.Number("i32"),
+        csr_sorted_val_b=gpu.Array("float64", optional=True),
+        csr_sorted_row_ptr_b=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_b=gpu.Array("int32", optional=True),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array("float64", optional=True),
+        csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle", "alpha", "beta"))
 
 
 def dcsrgeam2_buffer_size_ext(
@@ -278,71 +297,57 @@ def dcsrgeam2_buffer_size_ext(
     `csr_sorted_col_ind_c` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_buffer_size_in_bytes = call.u64_cell()
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, beta):
-        status = _symbols.cusparseDcsrgeam2_bufferSizeExt(
-            c_handle,
-            call.i32(m, "m"),
-            call.i32(n, "n"),
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            call.i32(nnz_a, "nnz_a"),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float64")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_a is None
-                else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-            ),
-            gpu.scalar(beta, "beta", "float64", on_device),
-            call.handle(descr_b, "descr_b", cusparse.MatDescr),
-            call.i32(nnz_b, "nnz_b"),
-            (
-                None
-                if csr_sorted_val_b is None
-                else gpu.device(csr_sorted_val_b, "csr_sorted_val_b", "float64")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_b is None
-                else gpu.device(csr_sorted_row_ptr_b, "csr_sorted_row_ptr_b", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_b is None
-                else gpu.device(csr_sorted_col_ind_b, "csr_sorted_col_ind_b", "int32")
-            ),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_c is None
-                else gpu.device(csr_sorted_val_c, "csr_sorted_val_c", "float64")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_c is None
-                else gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_c is None
-                else gpu.device(csr_sorted_col_ind_c, "csr_sorted_col_ind_c", "int32")
-            ),
-            c_buffer_size_in_bytes,
-        )
-        if status:
-            raise _error("cusparseDcsrgeam2_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+    return _dcsrgeam2_buffer_size_ext(
+        handle,
+        m,
+        n,
+        alpha,
+        descr_a,
+        nnz_a,
+        csr_sorted_val_a,
+        csr_sorted_row_ptr_a,
+        csr_sorted_col_ind_a,
+        beta,
+        descr_b,
+        nnz_b,
+        csr_sorted_val_b,
+        csr_sorted_row_ptr_b,
+        csr_sorted_col_ind_b,
+        descr_c,
+        csr_sorted_val_c,
+        csr_sorted_row_ptr_c,
+        csr_sorted_col_ind_c,
+    )
+
+
+@_table("cusparseCcsrgeam2_bufferSizeExt")
+def _ccsrgeam2_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        nnz_a=call.Number("i32"),
+        csr_sorted_val_a=gpu.Array("complex64", optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_b=call.Handle(cusparse.MatDescr),
+        nnz_b=call.Number("i32"),
+        csr_sorted_val_b=gpu.Array("complex64", optional=True),
+        csr_sorted_row_ptr_b=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_b=gpu.Array("int32", optional=True),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array("complex64", optional=True),
+        csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle", "alpha", "beta"))
 
 
 def ccsrgeam2_buffer_size_ext(
@@ -387,71 +392,57 @@ def ccsrgeam2_buffer_size_ext(
     `csr_sorted_col_ind_c` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_buffer_size_in_bytes = call.u64_cell()
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, beta):
-        status = _symbols.cusparseCcsrgeam2_bufferSizeExt(
-            c_handle,
-            call.i32(m, "m"),
-            call.i32(n, "n"),
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            call.i32(nnz_a, "nnz_a"),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex64")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_a is None
-                else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-            ),
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            call.handle(descr_b, "descr_b", cusparse.MatDescr),
-            call.i32(nnz_b, "nnz_b"),
-            (
-                None
-                if csr_sorted_val_b is None
-                else gpu.device(csr_sorted_val_b, "csr_sorted_val_b", "complex64")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_b is None
-                else gpu.device(csr_sorted_row_ptr_b, "csr_sorted_row_ptr_b", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_b is None
-                else gpu.device(csr_sorted_col_ind_b, "csr_sorted_col_ind_b", "int32")
-            ),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_c is None
-                else gpu.device(csr_sorted_val_c, "csr_sorted_val_c", "complex64")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_c is None
-                else gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_c is None
-                else gpu.device(csr_sorted_col_ind_c, "csr_sorted_col_ind_c", "int32")
-            ),
-            c_buffer_size_in_bytes,
-        )
-        if status:
-            raise _error("cusparseCcsrgeam2_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+    return _ccsrgeam2_buffer_size_ext(
+        handle,
+        m,
+        n,
+        alpha,
+        descr_a,
+        nnz_a,
+        csr_sorted_val_a,
+        csr_sorted_row_ptr_a,
+        csr_sorted_col_ind_a,
+        beta,
+        descr_b,
+        nnz_b,
+        csr_sorted_val_b,
+        csr_sorted_row_ptr_b,
+        csr_sorted_col_ind_b,
+        descr_c,
+        csr_sorted_val_c,
+        csr_sorted_row_ptr_c,
+        csr_sorted_col_ind_c,
+    )
+
+
+@_table("cusparseZcsrgeam2_bufferSizeExt")
+def _zcsrgeam2_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        nnz_a=call.Number("i32"),
+        csr_sorted_val_a=gpu.Array("complex128", optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_b=call.Handle(cusparse.MatDescr),
+        nnz_b=call.Number("i32"),
+        csr_sorted_val_b=gpu.Array("complex128", optional=True),
+        csr_sorted_row_ptr_b=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_b=gpu.Array("int32", optional=True),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array("complex128", optional=True),
+        csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle", "alpha", "beta"))
 
 
 def zcsrgeam2_buffer_size_ext(
@@ -497,71 +488,62 @@ def zcsrgeam2_buffer_size_ext(
     `csr_sorted_col_ind_c` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_buffer_size_in_bytes = call.u64_cell()
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, beta):
-        status = _symbols.cusparseZcsrgeam2_bufferSizeExt(
-            c_handle,
-            call.i32(m, "m"),
-            call.i32(n, "n"),
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            call.i32(nnz_a, "nnz_a"),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex128")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_a is None
-                else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-            ),
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            call.handle(descr_b, "descr_b", cusparse.MatDescr),
-            call.i32(nnz_b, "nnz_b"),
-            (
-                None
-                if csr_sorted_val_b is None
-                else gpu.device(csr_sorted_val_b, "csr_sorted_val_b", "complex128")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_b is None
-                else gpu.device(csr_sorted_row_ptr_b, "csr_sorted_row_ptr_b", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_b is None
-                else gpu.device(csr_sorted_col_ind_b, "csr_sorted_col_ind_b", "int32")
-            ),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_c is None
-                else gpu.device(csr_sorted_val_c, "csr_sorted_val_c", "complex128")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_c is None
-                else gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_c is None
-                else gpu.device(csr_sorted_col_ind_c, "csr_sorted_col_ind_c", "int32")
-            ),
-            c_buffer_size_in_bytes,
-        )
-        if status:
-            raise _error("cusparseZcsrgeam2_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+    return _zcsrgeam2_buffer_size_ext(
+        handle,
+        m,
+        n,
+        alpha,
+        descr_a,
+        nnz_a,
+        csr_sorted_val_a,
+        csr_sorted_row_ptr_a,
+        csr_sorted_col_ind_a,
+        beta,
+        descr_b,
+        nnz_b,
+        csr_sorted_val_b,
+        csr_sorted_row_ptr_b,
+        csr_sorted_col_ind_b,
+        descr_c,
+        csr_sorted_val_c,
+        csr_sorted_row_ptr_c,
+        csr_sorted_col_ind_c,
+    )
+
+
+@_table("cusparseXcsrgeam2Nnz")
+def _xcsrgeam2_nnz() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        nnz_a=call.Number("i32"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz_a"),
+        descr_b=call.Handle(cusparse.MatDescr),
+        nnz_b=call.Number("i32"),
+        csr_sorted_row_ptr_b=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_b=gpu.Array("int32", "nnz_b"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1", written=True),
+        nnz_total=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        workspace=gpu.Array(written=True, optional=True),
+    ).where(
+        gpu.Aligned("workspace", "16"),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_row_ptr_b",
+            "csr_sorted_col_ind_b",
+            "csr_sorted_row_ptr_c",
+            "nnz_total",
+            "workspace",
+        ),
+    )
 
 
 def xcsrgeam2_nnz(
@@ -599,46 +581,78 @@ def xcsrgeam2_nnz(
     In device pointer mode, `nnz_total` is the device array that gets the result.
     Returns `nnz_total`.
     """
-    m = call.i32(m, "m")
-    nnz_a = call.i32(nnz_a, "nnz_a")
-    nnz_b = call.i32(nnz_b, "nnz_b")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_total = gpu.ScalarResult(nnz_total, "nnz_total", "int32", on_device)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_workspace = None if workspace is None else gpu.device(workspace, "workspace", written=True)
-    gpu.check_alignment(c_workspace, "workspace", 16)
-    with gpu.on_handle(
+    return _xcsrgeam2_nnz(
         handle,
+        m,
+        n,
+        descr_a,
+        nnz_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
+        descr_b,
+        nnz_b,
         csr_sorted_row_ptr_b,
         csr_sorted_col_ind_b,
+        descr_c,
         csr_sorted_row_ptr_c,
         nnz_total,
         workspace,
-    ):
-        status = _symbols.cusparseXcsrgeam2Nnz(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            nnz_a,
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz_a),
-            call.handle(descr_b, "descr_b", cusparse.MatDescr),
-            nnz_b,
-            gpu.device(csr_sorted_row_ptr_b, "csr_sorted_row_ptr_b", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_b, "csr_sorted_col_ind_b", "int32", 4 * nnz_b),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
-            ),
-            c_nnz_total,
-            c_workspace,
-        )
-        if status:
-            raise _error("cusparseXcsrgeam2Nnz", status)
-    return c_nnz_total.read()
+    )
+
+
+@_table("cusparseScsrgeam2")
+def _scsrgeam2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_a=call.Handle(cusparse.MatDescr),
+        nnz_a=call.Number("i32"),
+        csr_sorted_val_a=gpu.Array("float32", "nnz_a"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz_a"),
+        beta=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_b=call.Handle(cusparse.MatDescr),
+        nnz_b=call.Number("i32"),
+        csr_sorted_val_b=gpu.Array("float32", "nnz_b"),
+        csr_sorted_row_ptr_b=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_b=gpu.Array("int32", "nnz_b"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "float32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1", written=True),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.scsrgeam2_buffer_size_ext(handle, m, n, alpha, descr_a, nnz_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, beta, descr_b, nnz_b, csr_sorted_val_b, csr_sorted_row_ptr_b, csr_sorted_col_ind_b, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "beta",
+            "csr_sorted_val_b",
+            "csr_sorted_row_ptr_b",
+            "csr_sorted_col_ind_b",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 def scsrgeam2(
@@ -687,12 +701,7 @@ def scsrgeam2(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnz_a = call.i32(nnz_a, "nnz_a")
-    m = call.i32(m, "m")
-    nnz_b = call.i32(nnz_b, "nnz_b")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    buffer_bytes = cusparse.scsrgeam2_buffer_size_ext(
+    _scsrgeam2(
         handle,
         m,
         n,
@@ -712,68 +721,63 @@ def scsrgeam2(
         csr_sorted_val_c,
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            alpha,
-            csr_sorted_val_a,
-            csr_sorted_row_ptr_a,
-            csr_sorted_col_ind_a,
-            beta,
-            csr_sorted_val_b,
-            csr_sorted_row_ptr_b,
-            csr_sorted_col_ind_b,
-            csr_sorted_val_c,
-            csr_sorted_row_ptr_c,
-            csr_sorted_col_ind_c,
-            buffer,
+
+
+@_table("cusparseDcsrgeam2")
+def _dcsrgeam2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseScsrgeam2(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            gpu.scalar(alpha, "alpha", "float32", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            nnz_a,
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float32", 4 * nnz_a),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz_a),
-            gpu.scalar(beta, "beta", "float32", on_device),
-            call.handle(descr_b, "descr_b", cusparse.MatDescr),
-            nnz_b,
-            gpu.device(csr_sorted_val_b, "csr_sorted_val_b", "float32", 4 * nnz_b),
-            gpu.device(csr_sorted_row_ptr_b, "csr_sorted_row_ptr_b", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_b, "csr_sorted_col_ind_b", "int32", 4 * nnz_b),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "float32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
-            ),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseScsrgeam2", status)
+        descr_a=call.Handle(cusparse.MatDescr),
+        nnz_a=call.Number("i32"),
+        csr_sorted_val_a=gpu.Array("float64", "nnz_a"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz_a"),
+        beta=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_b=call.Handle(cusparse.MatDescr),
+        nnz_b=call.Number("i32"),
+        csr_sorted_val_b=gpu.Array("float64", "nnz_b"),
+        csr_sorted_row_ptr_b=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_b=gpu.Array("int32", "nnz_b"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "float64", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1", written=True),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dcsrgeam2_buffer_size_ext(handle, m, n, alpha, descr_a, nnz_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, beta, descr_b, nnz_b, csr_sorted_val_b, csr_sorted_row_ptr_b, csr_sorted_col_ind_b, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "beta",
+            "csr_sorted_val_b",
+            "csr_sorted_row_ptr_b",
+            "csr_sorted_col_ind_b",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 def dcsrgeam2(
@@ -822,12 +826,7 @@ def dcsrgeam2(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnz_a = call.i32(nnz_a, "nnz_a")
-    m = call.i32(m, "m")
-    nnz_b = call.i32(nnz_b, "nnz_b")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    buffer_bytes = cusparse.dcsrgeam2_buffer_size_ext(
+    _dcsrgeam2(
         handle,
         m,
         n,
@@ -847,68 +846,63 @@ def dcsrgeam2(
         csr_sorted_val_c,
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            alpha,
-            csr_sorted_val_a,
-            csr_sorted_row_ptr_a,
-            csr_sorted_col_ind_a,
-            beta,
-            csr_sorted_val_b,
-            csr_sorted_row_ptr_b,
-            csr_sorted_col_ind_b,
-            csr_sorted_val_c,
-            csr_sorted_row_ptr_c,
-            csr_sorted_col_ind_c,
-            buffer,
+
+
+@_table("cusparseCcsrgeam2")
+def _ccsrgeam2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDcsrgeam2(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            gpu.scalar(alpha, "alpha", "float64", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            nnz_a,
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float64", 8 * nnz_a),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz_a),
-            gpu.scalar(beta, "beta", "float64", on_device),
-            call.handle(descr_b, "descr_b", cusparse.MatDescr),
-            nnz_b,
-            gpu.device(csr_sorted_val_b, "csr_sorted_val_b", "float64", 8 * nnz_b),
-            gpu.device(csr_sorted_row_ptr_b, "csr_sorted_row_ptr_b", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_b, "csr_sorted_col_ind_b", "int32", 4 * nnz_b),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "float64",
-                8 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
-            ),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDcsrgeam2", status)
+        descr_a=call.Handle(cusparse.MatDescr),
+        nnz_a=call.Number("i32"),
+        csr_sorted_val_a=gpu.Array("complex64", "nnz_a"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz_a"),
+        beta=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_b=call.Handle(cusparse.MatDescr),
+        nnz_b=call.Number("i32"),
+        csr_sorted_val_b=gpu.Array("complex64", "nnz_b"),
+        csr_sorted_row_ptr_b=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_b=gpu.Array("int32", "nnz_b"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "complex64", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1", written=True),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.ccsrgeam2_buffer_size_ext(handle, m, n, alpha, descr_a, nnz_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, beta, descr_b, nnz_b, csr_sorted_val_b, csr_sorted_row_ptr_b, csr_sorted_col_ind_b, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "beta",
+            "csr_sorted_val_b",
+            "csr_sorted_row_ptr_b",
+            "csr_sorted_col_ind_b",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 def ccsrgeam2(
@@ -958,12 +952,7 @@ def ccsrgeam2(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnz_a = call.i32(nnz_a, "nnz_a")
-    m = call.i32(m, "m")
-    nnz_b = call.i32(nnz_b, "nnz_b")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    buffer_bytes = cusparse.ccsrgeam2_buffer_size_ext(
+    _ccsrgeam2(
         handle,
         m,
         n,
@@ -983,68 +972,63 @@ def ccsrgeam2(
         csr_sorted_val_c,
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            alpha,
-            csr_sorted_val_a,
-            csr_sorted_row_ptr_a,
-            csr_sorted_col_ind_a,
-            beta,
-            csr_sorted_val_b,
-            csr_sorted_row_ptr_b,
-            csr_sorted_col_ind_b,
-            csr_sorted_val_c,
-            csr_sorted_row_ptr_c,
-            csr_sorted_col_ind_c,
-            buffer,
+
+
+@_table("cusparseZcsrgeam2")
+def _zcsrgeam2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        alpha=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCcsrgeam2(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            gpu.scalar(alpha, "alpha", "complex64", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            nnz_a,
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex64", 8 * nnz_a),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz_a),
-            gpu.scalar(beta, "beta", "complex64", on_device),
-            call.handle(descr_b, "descr_b", cusparse.MatDescr),
-            nnz_b,
-            gpu.device(csr_sorted_val_b, "csr_sorted_val_b", "complex64", 8 * nnz_b),
-            gpu.device(csr_sorted_row_ptr_b, "csr_sorted_row_ptr_b", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_b, "csr_sorted_col_ind_b", "int32", 4 * nnz_b),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "complex64",
-                8 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
-            ),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCcsrgeam2", status)
+        descr_a=call.Handle(cusparse.MatDescr),
+        nnz_a=call.Number("i32"),
+        csr_sorted_val_a=gpu.Array("complex128", "nnz_a"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz_a"),
+        beta=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_b=call.Handle(cusparse.MatDescr),
+        nnz_b=call.Number("i32"),
+        csr_sorted_val_b=gpu.Array("complex128", "nnz_b"),
+        csr_sorted_row_ptr_b=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_b=gpu.Array("int32", "nnz_b"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "complex128", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1", written=True),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zcsrgeam2_buffer_size_ext(handle, m, n, alpha, descr_a, nnz_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, beta, descr_b, nnz_b, csr_sorted_val_b, csr_sorted_row_ptr_b, csr_sorted_col_ind_b, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "alpha",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "beta",
+            "csr_sorted_val_b",
+            "csr_sorted_row_ptr_b",
+            "csr_sorted_col_ind_b",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 def zcsrgeam2(
@@ -1094,12 +1078,7 @@ def zcsrgeam2(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    nnz_a = call.i32(nnz_a, "nnz_a")
-    m = call.i32(m, "m")
-    nnz_b = call.i32(nnz_b, "nnz_b")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    buffer_bytes = cusparse.zcsrgeam2_buffer_size_ext(
+    _zcsrgeam2(
         handle,
         m,
         n,
@@ -1119,68 +1098,27 @@ def zcsrgeam2(
         csr_sorted_val_c,
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            alpha,
-            csr_sorted_val_a,
-            csr_sorted_row_ptr_a,
-            csr_sorted_col_ind_a,
-            beta,
-            csr_sorted_val_b,
-            csr_sorted_row_ptr_b,
-            csr_sorted_col_ind_b,
-            csr_sorted_val_c,
-            csr_sorted_row_ptr_c,
-            csr_sorted_col_ind_c,
-            buffer,
+
+
+@_table("cusparseSnnz")
+def _snnz() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        a=gpu.Array("float32", "strided(m, n, lda)"),
+        lda=call.Number("i32"),
+        nnz_per_row_col=gpu.Array(
+            "int32", "n if dir_a == library.Direction.COLUMN else m", written=True
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZcsrgeam2(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            gpu.scalar(alpha, "alpha", "complex128", on_device),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            nnz_a,
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex128", 16 * nnz_a),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz_a),
-            gpu.scalar(beta, "beta", "complex128", on_device),
-            call.handle(descr_b, "descr_b", cusparse.MatDescr),
-            nnz_b,
-            gpu.device(csr_sorted_val_b, "csr_sorted_val_b", "complex128", 16 * nnz_b),
-            gpu.device(csr_sorted_row_ptr_b, "csr_sorted_row_ptr_b", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_b, "csr_sorted_col_ind_b", "int32", 4 * nnz_b),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "complex128",
-                16 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
-            ),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZcsrgeam2", status)
+        nnz_total=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "a", "nnz_per_row_col", "nnz_total"))
 
 
 def snnz(
@@ -1205,34 +1143,26 @@ def snnz(
     In device pointer mode, `nnz_total` is the device array that gets the result.
     Returns `nnz_total`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    dir_a = call.enum(dir_a, "dir_a", cusparse.Direction)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_total = gpu.ScalarResult(nnz_total, "nnz_total", "int32", on_device)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, a, nnz_per_row_col, nnz_total):
-        status = _symbols.cusparseSnnz(
-            c_handle,
-            dir_a,
-            m,
-            n,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
-            lda,
-            gpu.device(
-                nnz_per_row_col,
-                "nnz_per_row_col",
-                "int32",
-                4 * (n if dir_a == cusparse.Direction.COLUMN else m),
-                written=True,
-            ),
-            c_nnz_total,
-        )
-        if status:
-            raise _error("cusparseSnnz", status)
-    return c_nnz_total.read()
+    return _snnz(handle, dir_a, m, n, descr_a, a, lda, nnz_per_row_col, nnz_total)
+
+
+@_table("cusparseDnnz")
+def _dnnz() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        a=gpu.Array("float64", "strided(m, n, lda)"),
+        lda=call.Number("i32"),
+        nnz_per_row_col=gpu.Array(
+            "int32", "n if dir_a == library.Direction.COLUMN else m", written=True
+        ),
+        nnz_total=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "a", "nnz_per_row_col", "nnz_total"))
 
 
 def dnnz(
@@ -1257,34 +1187,26 @@ def dnnz(
     In device pointer mode, `nnz_total` is the device array that gets the result.
     Returns `nnz_total`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    dir_a = call.enum(dir_a, "dir_a", cusparse.Direction)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_total = gpu.ScalarResult(nnz_total, "nnz_total", "int32", on_device)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, a, nnz_per_row_col, nnz_total):
-        status = _symbols.cusparseDnnz(
-            c_handle,
-            dir_a,
-            m,
-            n,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
-            lda,
-            gpu.device(
-                nnz_per_row_col,
-                "nnz_per_row_col",
-                "int32",
-                4 * (n if dir_a == cusparse.Direction.COLUMN else m),
-                written=True,
-            ),
-            c_nnz_total,
-        )
-        if status:
-            raise _error("cusparseDnnz", status)
-    return c_nnz_total.read()
+    return _dnnz(handle, dir_a, m, n, descr_a, a, lda, nnz_per_row_col, nnz_total)
+
+
+@_table("cusparseCnnz")
+def _cnnz() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        a=gpu.Array("complex64", "strided(m, n, lda)"),
+        lda=call.Number("i32"),
+        nnz_per_row_col=gpu.Array(
+            "int32", "n if dir_a == library.Direction.COLUMN else m", written=True
+        ),
+        nnz_total=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "a", "nnz_per_row_col", "nnz_total"))
 
 
 def cnnz(
@@ -1309,34 +1231,26 @@ def cnnz(
     In device pointer mode, `nnz_total` is the device array that gets the result.
     Returns `nnz_total`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    dir_a = call.enum(dir_a, "dir_a", cusparse.Direction)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_total = gpu.ScalarResult(nnz_total, "nnz_total", "int32", on_device)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, a, nnz_per_row_col, nnz_total):
-        status = _symbols.cusparseCnnz(
-            c_handle,
-            dir_a,
-            m,
-            n,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(a, "a", "complex64", 8 * call.strided(m, n, lda)),
-            lda,
-            gpu.device(
-                nnz_per_row_col,
-                "nnz_per_row_col",
-                "int32",
-                4 * (n if dir_a == cusparse.Direction.COLUMN else m),
-                written=True,
-            ),
-            c_nnz_total,
-        )
-        if status:
-            raise _error("cusparseCnnz", status)
-    return c_nnz_total.read()
+    return _cnnz(handle, dir_a, m, n, descr_a, a, lda, nnz_per_row_col, nnz_total)
+
+
+@_table("cusparseZnnz")
+def _znnz() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        a=gpu.Array("complex128", "strided(m, n, lda)"),
+        lda=call.Number("i32"),
+        nnz_per_row_col=gpu.Array(
+            "int32", "n if dir_a == library.Direction.COLUMN else m", written=True
+        ),
+        nnz_total=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "a", "nnz_per_row_col", "nnz_total"))
 
 
 def znnz(
@@ -1361,34 +1275,25 @@ def znnz(
     In device pointer mode, `nnz_total` is the device array that gets the result.
     Returns `nnz_total`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    dir_a = call.enum(dir_a, "dir_a", cusparse.Direction)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_total = gpu.ScalarResult(nnz_total, "nnz_total", "int32", on_device)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, a, nnz_per_row_col, nnz_total):
-        status = _symbols.cusparseZnnz(
-            c_handle,
-            dir_a,
-            m,
-            n,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(a, "a", "complex128", 16 * call.strided(m, n, lda)),
-            lda,
-            gpu.device(
-                nnz_per_row_col,
-                "nnz_per_row_col",
-                "int32",
-                4 * (n if dir_a == cusparse.Direction.COLUMN else m),
-                written=True,
-            ),
-            c_nnz_total,
-        )
-        if status:
-            raise _error("cusparseZnnz", status)
-    return c_nnz_total.read()
+    return _znnz(handle, dir_a, m, n, descr_a, a, lda, nnz_per_row_col, nnz_total)
+
+
+@_table("cusparseSnnz_compress")
+def _snnz_compress() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        descr=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        nnz_per_row=gpu.Array("int32", "m", written=True),
+        nnz_c=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        tol=call.Number("f32"),
+    ).where(
+        gpu.OnHandle("handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "nnz_per_row", "nnz_c")
+    )
 
 
 @deprecated("cusparseSnnz_compress is deprecated")
@@ -1414,24 +1319,27 @@ def snnz_compress(
     In device pointer mode, `nnz_c` is the device array that gets the result.
     Returns `nnz_c`.
     """
-    m = call.i32(m, "m")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_c = gpu.ScalarResult(nnz_c, "nnz_c", "int32", on_device)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, nnz_per_row, nnz_c):
-        status = _symbols.cusparseSnnz_compress(
-            c_handle,
-            m,
-            call.handle(descr, "descr", cusparse.MatDescr),
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float32"),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(nnz_per_row, "nnz_per_row", "int32", 4 * m, written=True),
-            c_nnz_c,
-            call.f32(tol, "tol"),
-        )
-        if status:
-            raise _error("cusparseSnnz_compress", status)
-    return c_nnz_c.read()
+    return _snnz_compress(
+        handle, m, descr, csr_sorted_val_a, csr_sorted_row_ptr_a, nnz_per_row, nnz_c, tol
+    )
+
+
+@_table("cusparseDnnz_compress")
+def _dnnz_compress() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        descr=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        nnz_per_row=gpu.Array("int32", "m", written=True),
+        nnz_c=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        tol=call.Number("f64"),
+    ).where(
+        gpu.OnHandle("handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "nnz_per_row", "nnz_c")
+    )
 
 
 @deprecated("cusparseDnnz_compress is deprecated")
@@ -1457,24 +1365,27 @@ def dnnz_compress(
     In device pointer mode, `nnz_c` is the device array that gets the result.
     Returns `nnz_c`.
     """
-    m = call.i32(m, "m")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_c = gpu.ScalarResult(nnz_c, "nnz_c", "int32", on_device)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, nnz_per_row, nnz_c):
-        status = _symbols.cusparseDnnz_compress(
-            c_handle,
-            m,
-            call.handle(descr, "descr", cusparse.MatDescr),
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float64"),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(nnz_per_row, "nnz_per_row", "int32", 4 * m, written=True),
-            c_nnz_c,
-            call.f64(tol, "tol"),
-        )
-        if status:
-            raise _error("cusparseDnnz_compress", status)
-    return c_nnz_c.read()
+    return _dnnz_compress(
+        handle, m, descr, csr_sorted_val_a, csr_sorted_row_ptr_a, nnz_per_row, nnz_c, tol
+    )
+
+
+@_table("cusparseCnnz_compress")
+def _cnnz_compress() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        descr=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex64"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        nnz_per_row=gpu.Array("int32", "m", written=True),
+        nnz_c=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        tol=call.Record(cusparse.Float2, by_value=True),
+    ).where(
+        gpu.OnHandle("handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "nnz_per_row", "nnz_c")
+    )
 
 
 @deprecated("cusparseCnnz_compress is deprecated")
@@ -1500,24 +1411,27 @@ def cnnz_compress(
     In device pointer mode, `nnz_c` is the device array that gets the result.
     Returns `nnz_c`.
     """
-    m = call.i32(m, "m")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_c = gpu.ScalarResult(nnz_c, "nnz_c", "int32", on_device)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, nnz_per_row, nnz_c):
-        status = _symbols.cusparseCnnz_compress(
-            c_handle,
-            m,
-            call.handle(descr, "descr", cusparse.MatDescr),
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex64"),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(nnz_per_row, "nnz_per_row", "int32", 4 * m, written=True),
-            c_nnz_c,
-            call.record(tol, "tol", cusparse.Float2),
-        )
-        if status:
-            raise _error("cusparseCnnz_compress", status)
-    return c_nnz_c.read()
+    return _cnnz_compress(
+        handle, m, descr, csr_sorted_val_a, csr_sorted_row_ptr_a, nnz_per_row, nnz_c, tol
+    )
+
+
+@_table("cusparseZnnz_compress")
+def _znnz_compress() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        descr=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex128"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        nnz_per_row=gpu.Array("int32", "m", written=True),
+        nnz_c=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        tol=call.Record(cusparse.Double2, by_value=True),
+    ).where(
+        gpu.OnHandle("handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "nnz_per_row", "nnz_c")
+    )
 
 
 @deprecated("cusparseZnnz_compress is deprecated")
@@ -1543,24 +1457,44 @@ def znnz_compress(
     In device pointer mode, `nnz_c` is the device array that gets the result.
     Returns `nnz_c`.
     """
-    m = call.i32(m, "m")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_c = gpu.ScalarResult(nnz_c, "nnz_c", "int32", on_device)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, nnz_per_row, nnz_c):
-        status = _symbols.cusparseZnnz_compress(
-            c_handle,
-            m,
-            call.handle(descr, "descr", cusparse.MatDescr),
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex128"),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(nnz_per_row, "nnz_per_row", "int32", 4 * m, written=True),
-            c_nnz_c,
-            call.record(tol, "tol", cusparse.Double2),
-        )
-        if status:
-            raise _error("cusparseZnnz_compress", status)
-    return c_nnz_c.read()
+    return _znnz_compress(
+        handle, m, descr, csr_sorted_val_a, csr_sorted_row_ptr_a, nnz_per_row, nnz_c, tol
+    )
+
+
+@_table("cusparseScsr2csr_compress")
+def _scsr2csr_compress() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", "nnz_a"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz_a"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        nnz_a=call.Number("i32"),
+        nnz_per_row=gpu.Array("int32", "m"),
+        csr_sorted_val_c=gpu.Array(
+            "float32", "gpu.device_sum(handle, nnz_per_row, m)", written=True
+        ),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32", "gpu.device_sum(handle, nnz_per_row, m)", written=True
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1", written=True),
+        tol=call.Number("f32"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_row_ptr_a",
+            "nnz_per_row",
+            "csr_sorted_val_c",
+            "csr_sorted_col_ind_c",
+            "csr_sorted_row_ptr_c",
+        ),
+    )
 
 
 @deprecated("cusparseScsr2csr_compress is deprecated")
@@ -1595,50 +1529,56 @@ def scsr2csr_compress(
     `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    nnz_a = call.i32(nnz_a, "nnz_a")
-    m = call.i32(m, "m")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
+    _scsr2csr_compress(
         handle,
+        m,
+        n,
+        descr_a,
         csr_sorted_val_a,
         csr_sorted_col_ind_a,
         csr_sorted_row_ptr_a,
+        nnz_a,
         nnz_per_row,
         csr_sorted_val_c,
         csr_sorted_col_ind_c,
         csr_sorted_row_ptr_c,
-    ):
-        status = _symbols.cusparseScsr2csr_compress(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float32", 4 * nnz_a),
-            gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz_a),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            nnz_a,
-            gpu.device(nnz_per_row, "nnz_per_row", "int32", 4 * m),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "float32",
-                4 * gpu.device_sum(handle, nnz_per_row, m),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_sum(handle, nnz_per_row, m),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
-            ),
-            call.f32(tol, "tol"),
-        )
-        if status:
-            raise _error("cusparseScsr2csr_compress", status)
+        tol,
+    )
+
+
+@_table("cusparseDcsr2csr_compress")
+def _dcsr2csr_compress() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", "nnz_a"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz_a"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        nnz_a=call.Number("i32"),
+        nnz_per_row=gpu.Array("int32", "m"),
+        csr_sorted_val_c=gpu.Array(
+            "float64", "gpu.device_sum(handle, nnz_per_row, m)", written=True
+        ),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32", "gpu.device_sum(handle, nnz_per_row, m)", written=True
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1", written=True),
+        tol=call.Number("f64"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_row_ptr_a",
+            "nnz_per_row",
+            "csr_sorted_val_c",
+            "csr_sorted_col_ind_c",
+            "csr_sorted_row_ptr_c",
+        ),
+    )
 
 
 @deprecated("cusparseDcsr2csr_compress is deprecated")
@@ -1673,50 +1613,56 @@ def dcsr2csr_compress(
     `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    nnz_a = call.i32(nnz_a, "nnz_a")
-    m = call.i32(m, "m")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
+    _dcsr2csr_compress(
         handle,
+        m,
+        n,
+        descr_a,
         csr_sorted_val_a,
         csr_sorted_col_ind_a,
         csr_sorted_row_ptr_a,
+        nnz_a,
         nnz_per_row,
         csr_sorted_val_c,
         csr_sorted_col_ind_c,
         csr_sorted_row_ptr_c,
-    ):
-        status = _symbols.cusparseDcsr2csr_compress(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float64", 8 * nnz_a),
-            gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz_a),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            nnz_a,
-            gpu.device(nnz_per_row, "nnz_per_row", "int32", 4 * m),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "float64",
-                8 * gpu.device_sum(handle, nnz_per_row, m),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_sum(handle, nnz_per_row, m),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
-            ),
-            call.f64(tol, "tol"),
-        )
-        if status:
-            raise _error("cusparseDcsr2csr_compress", status)
+        tol,
+    )
+
+
+@_table("cusparseCcsr2csr_compress")
+def _ccsr2csr_compress() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex64", "nnz_a"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz_a"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        nnz_a=call.Number("i32"),
+        nnz_per_row=gpu.Array("int32", "m"),
+        csr_sorted_val_c=gpu.Array(
+            "complex64", "gpu.device_sum(handle, nnz_per_row, m)", written=True
+        ),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32", "gpu.device_sum(handle, nnz_per_row, m)", written=True
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1", written=True),
+        tol=call.Record(cusparse.Float2, by_value=True),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_row_ptr_a",
+            "nnz_per_row",
+            "csr_sorted_val_c",
+            "csr_sorted_col_ind_c",
+            "csr_sorted_row_ptr_c",
+        ),
+    )
 
 
 @deprecated("cusparseCcsr2csr_compress is deprecated")
@@ -1751,50 +1697,56 @@ def ccsr2csr_compress(
     `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    nnz_a = call.i32(nnz_a, "nnz_a")
-    m = call.i32(m, "m")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
+    _ccsr2csr_compress(
         handle,
+        m,
+        n,
+        descr_a,
         csr_sorted_val_a,
         csr_sorted_col_ind_a,
         csr_sorted_row_ptr_a,
+        nnz_a,
         nnz_per_row,
         csr_sorted_val_c,
         csr_sorted_col_ind_c,
         csr_sorted_row_ptr_c,
-    ):
-        status = _symbols.cusparseCcsr2csr_compress(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex64", 8 * nnz_a),
-            gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz_a),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            nnz_a,
-            gpu.device(nnz_per_row, "nnz_per_row", "int32", 4 * m),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "complex64",
-                8 * gpu.device_sum(handle, nnz_per_row, m),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_sum(handle, nnz_per_row, m),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
-            ),
-            call.record(tol, "tol", cusparse.Float2),
-        )
-        if status:
-            raise _error("cusparseCcsr2csr_compress", status)
+        tol,
+    )
+
+
+@_table("cusparseZcsr2csr_compress")
+def _zcsr2csr_compress() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex128", "nnz_a"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz_a"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        nnz_a=call.Number("i32"),
+        nnz_per_row=gpu.Array("int32", "m"),
+        csr_sorted_val_c=gpu.Array(
+            "complex128", "gpu.device_sum(handle, nnz_per_row, m)", written=True
+        ),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32", "gpu.device_sum(handle, nnz_per_row, m)", written=True
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1", written=True),
+        tol=call.Record(cusparse.Double2, by_value=True),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_row_ptr_a",
+            "nnz_per_row",
+            "csr_sorted_val_c",
+            "csr_sorted_col_ind_c",
+            "csr_sorted_row_ptr_c",
+        ),
+    )
 
 
 @deprecated("cusparseZcsr2csr_compress is deprecated")
@@ -1830,50 +1782,33 @@ def zcsr2csr_compress(
     `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    nnz_a = call.i32(nnz_a, "nnz_a")
-    m = call.i32(m, "m")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
+    _zcsr2csr_compress(
         handle,
+        m,
+        n,
+        descr_a,
         csr_sorted_val_a,
         csr_sorted_col_ind_a,
         csr_sorted_row_ptr_a,
+        nnz_a,
         nnz_per_row,
         csr_sorted_val_c,
         csr_sorted_col_ind_c,
         csr_sorted_row_ptr_c,
-    ):
-        status = _symbols.cusparseZcsr2csr_compress(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex128", 16 * nnz_a),
-            gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz_a),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            nnz_a,
-            gpu.device(nnz_per_row, "nnz_per_row", "int32", 4 * m),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "complex128",
-                16 * gpu.device_sum(handle, nnz_per_row, m),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_sum(handle, nnz_per_row, m),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
-            ),
-            call.record(tol, "tol", cusparse.Double2),
-        )
-        if status:
-            raise _error("cusparseZcsr2csr_compress", status)
+        tol,
+    )
+
+
+@_table("cusparseXcoo2csr")
+def _xcoo2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        row_indices=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        nnz=call.Number("i32"),
+        m=call.Number("i32"),
+        csr_sorted_row_ptr=gpu.Array("int32", "m + 1", written=True),
+        index_base=call.Enum(cusparse.IndexBase),
+    ).where(gpu.OnHandle("handle", "row_indices", "csr_sorted_row_ptr"))
 
 
 def xcoo2csr(
@@ -1892,28 +1827,19 @@ def xcoo2csr(
     `csr_sorted_row_ptr` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    if row_indices is None:
-        call.absent("row_indices", not 4 * nnz)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, row_indices, csr_sorted_row_ptr):
-        status = _symbols.cusparseXcoo2csr(
-            c_handle,
-            (
-                None
-                if row_indices is None
-                else gpu.device(row_indices, "row_indices", "int32", 4 * nnz)
-            ),
-            nnz,
-            m,
-            gpu.device(
-                csr_sorted_row_ptr, "csr_sorted_row_ptr", "int32", 4 * (m + 1), written=True
-            ),
-            call.enum(index_base, "index_base", cusparse.IndexBase),
-        )
-        if status:
-            raise _error("cusparseXcoo2csr", status)
+    _xcoo2csr(handle, row_indices, nnz, m, csr_sorted_row_ptr, index_base)
+
+
+@_table("cusparseXcsr2coo")
+def _xcsr2coo() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        csr_sorted_row_ptr=gpu.Array("int32", "m + 1"),
+        nnz=call.Number("i32"),
+        m=call.Number("i32"),
+        row_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        index_base=call.Enum(cusparse.IndexBase),
+    ).where(gpu.OnHandle("handle", "csr_sorted_row_ptr", "row_indices"))
 
 
 def xcsr2coo(
@@ -1931,26 +1857,37 @@ def xcsr2coo(
     `row_indices` is device memory with int32 elements, checked for size. The call may write
     to it. `row_indices` may be None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    nnz = call.i32(nnz, "nnz")
-    if row_indices is None:
-        call.absent("row_indices", not 4 * nnz)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, csr_sorted_row_ptr, row_indices):
-        status = _symbols.cusparseXcsr2coo(
-            c_handle,
-            gpu.device(csr_sorted_row_ptr, "csr_sorted_row_ptr", "int32", 4 * (m + 1)),
-            nnz,
-            m,
-            (
-                None
-                if row_indices is None
-                else gpu.device(row_indices, "row_indices", "int32", 4 * nnz, written=True)
-            ),
-            call.enum(index_base, "index_base", cusparse.IndexBase),
-        )
-        if status:
-            raise _error("cusparseXcsr2coo", status)
+    _xcsr2coo(handle, csr_sorted_row_ptr, nnz, m, row_indices, index_base)
+
+
+@_table("cusparseXcsr2bsrNnz")
+def _xcsr2bsr_nnz() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"
+        ),
+        block_dim=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        bsr_sorted_row_ptr_c=gpu.Array("int32", "-(-m // max(block_dim, 1)) + 1", written=True),
+        nnz_total=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_row_ptr_c",
+            "nnz_total",
+        ),
+    )
 
 
 @deprecated("cusparseXcsr2bsrNnz is deprecated")
@@ -1980,41 +1917,59 @@ def xcsr2bsr_nnz(
     In device pointer mode, `nnz_total` is the device array that gets the result.
     Returns `nnz_total`.
     """
-    m = call.i32(m, "m")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    block_dim = call.i32(block_dim, "block_dim")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_total = gpu.ScalarResult(nnz_total, "nnz_total", "int32", on_device)
-    with gpu.on_handle(
-        handle, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, bsr_sorted_row_ptr_c, nnz_total
-    ):
-        status = _symbols.cusparseXcsr2bsrNnz(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            m,
-            call.i32(n, "n"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_a,
-                "csr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            block_dim,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_row_ptr_c,
-                "bsr_sorted_row_ptr_c",
-                "int32",
-                4 * (-(-m // max(block_dim, 1)) + 1),
-                written=True,
-            ),
-            c_nnz_total,
-        )
-        if status:
-            raise _error("cusparseXcsr2bsrNnz", status)
-    return c_nnz_total.read()
+    return _xcsr2bsr_nnz(
+        handle,
+        dir_a,
+        m,
+        n,
+        descr_a,
+        csr_sorted_row_ptr_a,
+        csr_sorted_col_ind_a,
+        block_dim,
+        descr_c,
+        bsr_sorted_row_ptr_c,
+        nnz_total,
+    )
+
+
+@_table("cusparseScsr2bsr")
+def _scsr2bsr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"
+        ),
+        block_dim=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_c=gpu.Array(
+            "float32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1))) * block_dim ** 2",
+            written=True,
+        ),
+        bsr_sorted_row_ptr_c=gpu.Array("int32", "-(-m // max(block_dim, 1)) + 1", written=True),
+        bsr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1)))",
+            written=True,
+        ),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+        ),
+    )
 
 
 @deprecated("cusparseScsr2bsr is deprecated")
@@ -2049,67 +2004,61 @@ def scsr2bsr(
     `bsr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    m = call.i32(m, "m")
-    block_dim = call.i32(block_dim, "block_dim")
-    with gpu.on_handle(
+    _scsr2bsr(
         handle,
+        dir_a,
+        m,
+        n,
+        descr_a,
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
+        block_dim,
+        descr_c,
         bsr_sorted_val_c,
         bsr_sorted_row_ptr_c,
         bsr_sorted_col_ind_c,
-    ):
-        status = _symbols.cusparseScsr2bsr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            m,
-            call.i32(n, "n"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_a,
-                "csr_sorted_val_a",
-                "float32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_a,
-                "csr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            block_dim,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_c,
-                "bsr_sorted_val_c",
-                "float32",
-                4
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1)))
-                    * block_dim**2
-                ),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_row_ptr_c,
-                "bsr_sorted_row_ptr_c",
-                "int32",
-                4 * (-(-m // max(block_dim, 1)) + 1),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_col_ind_c,
-                "bsr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1))),
-                written=True,
-            ),
-        )
-        if status:
-            raise _error("cusparseScsr2bsr", status)
+    )
+
+
+@_table("cusparseDcsr2bsr")
+def _dcsr2bsr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"
+        ),
+        block_dim=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_c=gpu.Array(
+            "float64",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1))) * block_dim ** 2",
+            written=True,
+        ),
+        bsr_sorted_row_ptr_c=gpu.Array("int32", "-(-m // max(block_dim, 1)) + 1", written=True),
+        bsr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1)))",
+            written=True,
+        ),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+        ),
+    )
 
 
 @deprecated("cusparseDcsr2bsr is deprecated")
@@ -2144,67 +2093,63 @@ def dcsr2bsr(
     `bsr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    m = call.i32(m, "m")
-    block_dim = call.i32(block_dim, "block_dim")
-    with gpu.on_handle(
+    _dcsr2bsr(
         handle,
+        dir_a,
+        m,
+        n,
+        descr_a,
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
+        block_dim,
+        descr_c,
         bsr_sorted_val_c,
         bsr_sorted_row_ptr_c,
         bsr_sorted_col_ind_c,
-    ):
-        status = _symbols.cusparseDcsr2bsr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            m,
-            call.i32(n, "n"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_a,
-                "csr_sorted_val_a",
-                "float64",
-                8 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_a,
-                "csr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            block_dim,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_c,
-                "bsr_sorted_val_c",
-                "float64",
-                8
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1)))
-                    * block_dim**2
-                ),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_row_ptr_c,
-                "bsr_sorted_row_ptr_c",
-                "int32",
-                4 * (-(-m // max(block_dim, 1)) + 1),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_col_ind_c,
-                "bsr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1))),
-                written=True,
-            ),
-        )
-        if status:
-            raise _error("cusparseDcsr2bsr", status)
+    )
+
+
+@_table("cusparseCcsr2bsr")
+def _ccsr2bsr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array(
+            "complex64", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"
+        ),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"
+        ),
+        block_dim=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_c=gpu.Array(
+            "complex64",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1))) * block_dim ** 2",
+            written=True,
+        ),
+        bsr_sorted_row_ptr_c=gpu.Array("int32", "-(-m // max(block_dim, 1)) + 1", written=True),
+        bsr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1)))",
+            written=True,
+        ),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+        ),
+    )
 
 
 @deprecated("cusparseCcsr2bsr is deprecated")
@@ -2239,67 +2184,63 @@ def ccsr2bsr(
     `bsr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    m = call.i32(m, "m")
-    block_dim = call.i32(block_dim, "block_dim")
-    with gpu.on_handle(
+    _ccsr2bsr(
         handle,
+        dir_a,
+        m,
+        n,
+        descr_a,
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
+        block_dim,
+        descr_c,
         bsr_sorted_val_c,
         bsr_sorted_row_ptr_c,
         bsr_sorted_col_ind_c,
-    ):
-        status = _symbols.cusparseCcsr2bsr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            m,
-            call.i32(n, "n"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_a,
-                "csr_sorted_val_a",
-                "complex64",
-                8 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_a,
-                "csr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            block_dim,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_c,
-                "bsr_sorted_val_c",
-                "complex64",
-                8
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1)))
-                    * block_dim**2
-                ),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_row_ptr_c,
-                "bsr_sorted_row_ptr_c",
-                "int32",
-                4 * (-(-m // max(block_dim, 1)) + 1),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_col_ind_c,
-                "bsr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1))),
-                written=True,
-            ),
-        )
-        if status:
-            raise _error("cusparseCcsr2bsr", status)
+    )
+
+
+@_table("cusparseZcsr2bsr")
+def _zcsr2bsr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array(
+            "complex128", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"
+        ),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"
+        ),
+        block_dim=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_c=gpu.Array(
+            "complex128",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1))) * block_dim ** 2",
+            written=True,
+        ),
+        bsr_sorted_row_ptr_c=gpu.Array("int32", "-(-m // max(block_dim, 1)) + 1", written=True),
+        bsr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1)))",
+            written=True,
+        ),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+        ),
+    )
 
 
 @deprecated("cusparseZcsr2bsr is deprecated")
@@ -2334,67 +2275,63 @@ def zcsr2bsr(
     `bsr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    m = call.i32(m, "m")
-    block_dim = call.i32(block_dim, "block_dim")
-    with gpu.on_handle(
+    _zcsr2bsr(
         handle,
+        dir_a,
+        m,
+        n,
+        descr_a,
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
+        block_dim,
+        descr_c,
         bsr_sorted_val_c,
         bsr_sorted_row_ptr_c,
         bsr_sorted_col_ind_c,
-    ):
-        status = _symbols.cusparseZcsr2bsr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            m,
-            call.i32(n, "n"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_a,
-                "csr_sorted_val_a",
-                "complex128",
-                16 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_a,
-                "csr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            block_dim,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_c,
-                "bsr_sorted_val_c",
-                "complex128",
-                16
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1)))
-                    * block_dim**2
-                ),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_row_ptr_c,
-                "bsr_sorted_row_ptr_c",
-                "int32",
-                4 * (-(-m // max(block_dim, 1)) + 1),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_col_ind_c,
-                "bsr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1))),
-                written=True,
-            ),
-        )
-        if status:
-            raise _error("cusparseZcsr2bsr", status)
+    )
+
+
+@_table("cusparseSbsr2csr")
+def _sbsr2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array(
+            "float32", "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim ** 2"
+        ),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)"
+        ),
+        block_dim=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "float32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim ** 2",
+            written=True,
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "mb * block_dim + 1", written=True),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim ** 2",
+            written=True,
+        ),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+        ),
+    )
 
 
 @deprecated("cusparseSbsr2csr is deprecated")
@@ -2429,63 +2366,63 @@ def sbsr2csr(
     `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    mb = call.i32(mb, "mb")
-    block_dim = call.i32(block_dim, "block_dim")
-    with gpu.on_handle(
+    _sbsr2csr(
         handle,
+        dir_a,
+        mb,
+        nb,
+        descr_a,
         bsr_sorted_val_a,
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
+        block_dim,
+        descr_c,
         csr_sorted_val_c,
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
-    ):
-        status = _symbols.cusparseSbsr2csr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            call.i32(nb, "nb"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a,
-                "bsr_sorted_val_a",
-                "float32",
-                4 * (gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim**2),
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(
-                bsr_sorted_col_ind_a,
-                "bsr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, bsr_sorted_row_ptr_a, mb),
-            ),
-            block_dim,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "float32",
-                4 * (gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim**2),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_row_ptr_c,
-                "csr_sorted_row_ptr_c",
-                "int32",
-                4 * (mb * block_dim + 1),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * (gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim**2),
-                written=True,
-            ),
-        )
-        if status:
-            raise _error("cusparseSbsr2csr", status)
+    )
+
+
+@_table("cusparseDbsr2csr")
+def _dbsr2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array(
+            "float64", "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim ** 2"
+        ),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)"
+        ),
+        block_dim=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "float64",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim ** 2",
+            written=True,
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "mb * block_dim + 1", written=True),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim ** 2",
+            written=True,
+        ),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+        ),
+    )
 
 
 @deprecated("cusparseDbsr2csr is deprecated")
@@ -2520,63 +2457,63 @@ def dbsr2csr(
     `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    mb = call.i32(mb, "mb")
-    block_dim = call.i32(block_dim, "block_dim")
-    with gpu.on_handle(
+    _dbsr2csr(
         handle,
+        dir_a,
+        mb,
+        nb,
+        descr_a,
         bsr_sorted_val_a,
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
+        block_dim,
+        descr_c,
         csr_sorted_val_c,
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
-    ):
-        status = _symbols.cusparseDbsr2csr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            call.i32(nb, "nb"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a,
-                "bsr_sorted_val_a",
-                "float64",
-                8 * (gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim**2),
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(
-                bsr_sorted_col_ind_a,
-                "bsr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, bsr_sorted_row_ptr_a, mb),
-            ),
-            block_dim,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "float64",
-                8 * (gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim**2),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_row_ptr_c,
-                "csr_sorted_row_ptr_c",
-                "int32",
-                4 * (mb * block_dim + 1),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * (gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim**2),
-                written=True,
-            ),
-        )
-        if status:
-            raise _error("cusparseDbsr2csr", status)
+    )
+
+
+@_table("cusparseCbsr2csr")
+def _cbsr2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array(
+            "complex64", "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim ** 2"
+        ),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)"
+        ),
+        block_dim=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "complex64",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim ** 2",
+            written=True,
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "mb * block_dim + 1", written=True),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim ** 2",
+            written=True,
+        ),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+        ),
+    )
 
 
 @deprecated("cusparseCbsr2csr is deprecated")
@@ -2611,63 +2548,63 @@ def cbsr2csr(
     `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    mb = call.i32(mb, "mb")
-    block_dim = call.i32(block_dim, "block_dim")
-    with gpu.on_handle(
+    _cbsr2csr(
         handle,
+        dir_a,
+        mb,
+        nb,
+        descr_a,
         bsr_sorted_val_a,
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
+        block_dim,
+        descr_c,
         csr_sorted_val_c,
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
-    ):
-        status = _symbols.cusparseCbsr2csr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            call.i32(nb, "nb"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a,
-                "bsr_sorted_val_a",
-                "complex64",
-                8 * (gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim**2),
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(
-                bsr_sorted_col_ind_a,
-                "bsr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, bsr_sorted_row_ptr_a, mb),
-            ),
-            block_dim,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "complex64",
-                8 * (gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim**2),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_row_ptr_c,
-                "csr_sorted_row_ptr_c",
-                "int32",
-                4 * (mb * block_dim + 1),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * (gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim**2),
-                written=True,
-            ),
-        )
-        if status:
-            raise _error("cusparseCbsr2csr", status)
+    )
+
+
+@_table("cusparseZbsr2csr")
+def _zbsr2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array(
+            "complex128", "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim ** 2"
+        ),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)"
+        ),
+        block_dim=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "complex128",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim ** 2",
+            written=True,
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "mb * block_dim + 1", written=True),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim ** 2",
+            written=True,
+        ),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+        ),
+    )
 
 
 @deprecated("cusparseZbsr2csr is deprecated")
@@ -2702,63 +2639,37 @@ def zbsr2csr(
     `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    mb = call.i32(mb, "mb")
-    block_dim = call.i32(block_dim, "block_dim")
-    with gpu.on_handle(
+    _zbsr2csr(
         handle,
+        dir_a,
+        mb,
+        nb,
+        descr_a,
         bsr_sorted_val_a,
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
+        block_dim,
+        descr_c,
         csr_sorted_val_c,
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
-    ):
-        status = _symbols.cusparseZbsr2csr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            call.i32(nb, "nb"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a,
-                "bsr_sorted_val_a",
-                "complex128",
-                16 * (gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim**2),
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(
-                bsr_sorted_col_ind_a,
-                "bsr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, bsr_sorted_row_ptr_a, mb),
-            ),
-            block_dim,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "complex128",
-                16 * (gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim**2),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_row_ptr_c,
-                "csr_sorted_row_ptr_c",
-                "int32",
-                4 * (mb * block_dim + 1),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * (gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * block_dim**2),
-                written=True,
-            ),
-        )
-        if status:
-            raise _error("cusparseZbsr2csr", status)
+    )
+
+
+@_table("cusparseSgebsr2gebsc_bufferSize")
+def _sgebsr2gebsc_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        bsr_sorted_val=gpu.Array("float32", optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def sgebsr2gebsc_buffer_size(
@@ -2781,30 +2692,33 @@ def sgebsr2gebsc_buffer_size(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseSgebsr2gebsc_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(mb, "mb"),
-        call.i32(nb, "nb"),
-        call.i32(nnzb, "nnzb"),
-        None if bsr_sorted_val is None else gpu.device(bsr_sorted_val, "bsr_sorted_val", "float32"),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(row_block_dim, "row_block_dim"),
-        call.i32(col_block_dim, "col_block_dim"),
-        c_buffer_size_in_bytes,
+    return _sgebsr2gebsc_buffer_size(
+        handle,
+        mb,
+        nb,
+        nnzb,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        row_block_dim,
+        col_block_dim,
     )
-    if status:
-        raise _error("cusparseSgebsr2gebsc_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseDgebsr2gebsc_bufferSize")
+def _dgebsr2gebsc_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        bsr_sorted_val=gpu.Array("float64", optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def dgebsr2gebsc_buffer_size(
@@ -2827,30 +2741,33 @@ def dgebsr2gebsc_buffer_size(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseDgebsr2gebsc_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(mb, "mb"),
-        call.i32(nb, "nb"),
-        call.i32(nnzb, "nnzb"),
-        None if bsr_sorted_val is None else gpu.device(bsr_sorted_val, "bsr_sorted_val", "float64"),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(row_block_dim, "row_block_dim"),
-        call.i32(col_block_dim, "col_block_dim"),
-        c_buffer_size_in_bytes,
+    return _dgebsr2gebsc_buffer_size(
+        handle,
+        mb,
+        nb,
+        nnzb,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        row_block_dim,
+        col_block_dim,
     )
-    if status:
-        raise _error("cusparseDgebsr2gebsc_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseCgebsr2gebsc_bufferSize")
+def _cgebsr2gebsc_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        bsr_sorted_val=gpu.Array("complex64", optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def cgebsr2gebsc_buffer_size(
@@ -2873,34 +2790,33 @@ def cgebsr2gebsc_buffer_size(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseCgebsr2gebsc_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(mb, "mb"),
-        call.i32(nb, "nb"),
-        call.i32(nnzb, "nnzb"),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex64")
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(row_block_dim, "row_block_dim"),
-        call.i32(col_block_dim, "col_block_dim"),
-        c_buffer_size_in_bytes,
+    return _cgebsr2gebsc_buffer_size(
+        handle,
+        mb,
+        nb,
+        nnzb,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        row_block_dim,
+        col_block_dim,
     )
-    if status:
-        raise _error("cusparseCgebsr2gebsc_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseZgebsr2gebsc_bufferSize")
+def _zgebsr2gebsc_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        bsr_sorted_val=gpu.Array("complex128", optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def zgebsr2gebsc_buffer_size(
@@ -2923,34 +2839,33 @@ def zgebsr2gebsc_buffer_size(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseZgebsr2gebsc_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(mb, "mb"),
-        call.i32(nb, "nb"),
-        call.i32(nnzb, "nnzb"),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex128")
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(row_block_dim, "row_block_dim"),
-        call.i32(col_block_dim, "col_block_dim"),
-        c_buffer_size_in_bytes,
+    return _zgebsr2gebsc_buffer_size(
+        handle,
+        mb,
+        nb,
+        nnzb,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        row_block_dim,
+        col_block_dim,
     )
-    if status:
-        raise _error("cusparseZgebsr2gebsc_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseSgebsr2gebsc_bufferSizeExt")
+def _sgebsr2gebsc_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        bsr_sorted_val=gpu.Array("float32", optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def sgebsr2gebsc_buffer_size_ext(
@@ -2973,30 +2888,33 @@ def sgebsr2gebsc_buffer_size_ext(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseSgebsr2gebsc_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(mb, "mb"),
-        call.i32(nb, "nb"),
-        call.i32(nnzb, "nnzb"),
-        None if bsr_sorted_val is None else gpu.device(bsr_sorted_val, "bsr_sorted_val", "float32"),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(row_block_dim, "row_block_dim"),
-        call.i32(col_block_dim, "col_block_dim"),
-        c_buffer_size,
+    return _sgebsr2gebsc_buffer_size_ext(
+        handle,
+        mb,
+        nb,
+        nnzb,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        row_block_dim,
+        col_block_dim,
     )
-    if status:
-        raise _error("cusparseSgebsr2gebsc_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseDgebsr2gebsc_bufferSizeExt")
+def _dgebsr2gebsc_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        bsr_sorted_val=gpu.Array("float64", optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def dgebsr2gebsc_buffer_size_ext(
@@ -3019,30 +2937,33 @@ def dgebsr2gebsc_buffer_size_ext(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseDgebsr2gebsc_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(mb, "mb"),
-        call.i32(nb, "nb"),
-        call.i32(nnzb, "nnzb"),
-        None if bsr_sorted_val is None else gpu.device(bsr_sorted_val, "bsr_sorted_val", "float64"),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(row_block_dim, "row_block_dim"),
-        call.i32(col_block_dim, "col_block_dim"),
-        c_buffer_size,
+    return _dgebsr2gebsc_buffer_size_ext(
+        handle,
+        mb,
+        nb,
+        nnzb,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        row_block_dim,
+        col_block_dim,
     )
-    if status:
-        raise _error("cusparseDgebsr2gebsc_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseCgebsr2gebsc_bufferSizeExt")
+def _cgebsr2gebsc_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        bsr_sorted_val=gpu.Array("complex64", optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def cgebsr2gebsc_buffer_size_ext(
@@ -3065,34 +2986,33 @@ def cgebsr2gebsc_buffer_size_ext(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseCgebsr2gebsc_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(mb, "mb"),
-        call.i32(nb, "nb"),
-        call.i32(nnzb, "nnzb"),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex64")
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(row_block_dim, "row_block_dim"),
-        call.i32(col_block_dim, "col_block_dim"),
-        c_buffer_size,
+    return _cgebsr2gebsc_buffer_size_ext(
+        handle,
+        mb,
+        nb,
+        nnzb,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        row_block_dim,
+        col_block_dim,
     )
-    if status:
-        raise _error("cusparseCgebsr2gebsc_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseZgebsr2gebsc_bufferSizeExt")
+def _zgebsr2gebsc_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        bsr_sorted_val=gpu.Array("complex128", optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def zgebsr2gebsc_buffer_size_ext(
@@ -3115,34 +3035,59 @@ def zgebsr2gebsc_buffer_size_ext(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseZgebsr2gebsc_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(mb, "mb"),
-        call.i32(nb, "nb"),
-        call.i32(nnzb, "nnzb"),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex128")
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(row_block_dim, "row_block_dim"),
-        call.i32(col_block_dim, "col_block_dim"),
-        c_buffer_size,
+    return _zgebsr2gebsc_buffer_size_ext(
+        handle,
+        mb,
+        nb,
+        nnzb,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        row_block_dim,
+        col_block_dim,
     )
-    if status:
-        raise _error("cusparseZgebsr2gebsc_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseSgebsr2gebsc")
+def _sgebsr2gebsc() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        bsr_sorted_val=gpu.Array("float32", "nnzb * row_block_dim * col_block_dim"),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        bsc_val=gpu.Array(
+            "float32",
+            "nnzb * row_block_dim * col_block_dim if copy_values else 0",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        bsc_row_ind=gpu.Array("int32", "nnzb", written=True),
+        bsc_col_ptr=gpu.Array("int32", "nb + 1", written=True),
+        copy_values=call.Enum(cusparse.Action),
+        index_base=call.Enum(cusparse.IndexBase),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sgebsr2gebsc_buffer_size(handle, mb, nb, nnzb, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim, col_block_dim)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_val",
+            "bsr_sorted_row_ptr",
+            "bsr_sorted_col_ind",
+            "bsc_val",
+            "bsc_row_ind",
+            "bsc_col_ptr",
+            "buffer",
+        ),
+    )
 
 
 def sgebsr2gebsc(
@@ -3180,13 +3125,7 @@ def sgebsr2gebsc(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    row_block_dim = call.i32(row_block_dim, "row_block_dim")
-    col_block_dim = call.i32(col_block_dim, "col_block_dim")
-    mb = call.i32(mb, "mb")
-    copy_values = call.enum(copy_values, "copy_values", cusparse.Action)
-    nb = call.i32(nb, "nb")
-    buffer_bytes = cusparse.sgebsr2gebsc_buffer_size(
+    _sgebsr2gebsc(
         handle,
         mb,
         nb,
@@ -3196,62 +3135,55 @@ def sgebsr2gebsc(
         bsr_sorted_col_ind,
         row_block_dim,
         col_block_dim,
+        bsc_val,
+        bsc_row_ind,
+        bsc_col_ptr,
+        copy_values,
+        index_base,
+        buffer,
     )
-    if bsc_val is None:
-        call.absent("bsc_val", not 4 * (nnzb * row_block_dim * col_block_dim if copy_values else 0))
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            bsr_sorted_val,
-            bsr_sorted_row_ptr,
-            bsr_sorted_col_ind,
-            bsc_val,
-            bsc_row_ind,
-            bsc_col_ptr,
-            buffer,
+
+
+@_table("cusparseDgebsr2gebsc")
+def _dgebsr2gebsc() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        bsr_sorted_val=gpu.Array("float64", "nnzb * row_block_dim * col_block_dim"),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        bsc_val=gpu.Array(
+            "float64",
+            "nnzb * row_block_dim * col_block_dim if copy_values else 0",
+            written=True,
+            optional=call.IF_EMPTY,
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSgebsr2gebsc(
-            c_handle,
-            mb,
-            nb,
-            nnzb,
-            gpu.device(
-                bsr_sorted_val,
-                "bsr_sorted_val",
-                "float32",
-                4 * (nnzb * row_block_dim * col_block_dim),
-            ),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            row_block_dim,
-            col_block_dim,
-            (
-                None
-                if bsc_val is None
-                else gpu.device(
-                    bsc_val,
-                    "bsc_val",
-                    "float32",
-                    4 * (nnzb * row_block_dim * col_block_dim if copy_values else 0),
-                    written=True,
-                )
-            ),
-            gpu.device(bsc_row_ind, "bsc_row_ind", "int32", 4 * nnzb, written=True),
-            gpu.device(bsc_col_ptr, "bsc_col_ptr", "int32", 4 * (nb + 1), written=True),
-            copy_values,
-            call.enum(index_base, "index_base", cusparse.IndexBase),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSgebsr2gebsc", status)
+        bsc_row_ind=gpu.Array("int32", "nnzb", written=True),
+        bsc_col_ptr=gpu.Array("int32", "nb + 1", written=True),
+        copy_values=call.Enum(cusparse.Action),
+        index_base=call.Enum(cusparse.IndexBase),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dgebsr2gebsc_buffer_size(handle, mb, nb, nnzb, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim, col_block_dim)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_val",
+            "bsr_sorted_row_ptr",
+            "bsr_sorted_col_ind",
+            "bsc_val",
+            "bsc_row_ind",
+            "bsc_col_ptr",
+            "buffer",
+        ),
+    )
 
 
 def dgebsr2gebsc(
@@ -3289,13 +3221,7 @@ def dgebsr2gebsc(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    row_block_dim = call.i32(row_block_dim, "row_block_dim")
-    col_block_dim = call.i32(col_block_dim, "col_block_dim")
-    mb = call.i32(mb, "mb")
-    copy_values = call.enum(copy_values, "copy_values", cusparse.Action)
-    nb = call.i32(nb, "nb")
-    buffer_bytes = cusparse.dgebsr2gebsc_buffer_size(
+    _dgebsr2gebsc(
         handle,
         mb,
         nb,
@@ -3305,62 +3231,55 @@ def dgebsr2gebsc(
         bsr_sorted_col_ind,
         row_block_dim,
         col_block_dim,
+        bsc_val,
+        bsc_row_ind,
+        bsc_col_ptr,
+        copy_values,
+        index_base,
+        buffer,
     )
-    if bsc_val is None:
-        call.absent("bsc_val", not 8 * (nnzb * row_block_dim * col_block_dim if copy_values else 0))
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            bsr_sorted_val,
-            bsr_sorted_row_ptr,
-            bsr_sorted_col_ind,
-            bsc_val,
-            bsc_row_ind,
-            bsc_col_ptr,
-            buffer,
+
+
+@_table("cusparseCgebsr2gebsc")
+def _cgebsr2gebsc() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        bsr_sorted_val=gpu.Array("complex64", "nnzb * row_block_dim * col_block_dim"),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        bsc_val=gpu.Array(
+            "complex64",
+            "nnzb * row_block_dim * col_block_dim if copy_values else 0",
+            written=True,
+            optional=call.IF_EMPTY,
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDgebsr2gebsc(
-            c_handle,
-            mb,
-            nb,
-            nnzb,
-            gpu.device(
-                bsr_sorted_val,
-                "bsr_sorted_val",
-                "float64",
-                8 * (nnzb * row_block_dim * col_block_dim),
-            ),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            row_block_dim,
-            col_block_dim,
-            (
-                None
-                if bsc_val is None
-                else gpu.device(
-                    bsc_val,
-                    "bsc_val",
-                    "float64",
-                    8 * (nnzb * row_block_dim * col_block_dim if copy_values else 0),
-                    written=True,
-                )
-            ),
-            gpu.device(bsc_row_ind, "bsc_row_ind", "int32", 4 * nnzb, written=True),
-            gpu.device(bsc_col_ptr, "bsc_col_ptr", "int32", 4 * (nb + 1), written=True),
-            copy_values,
-            call.enum(index_base, "index_base", cusparse.IndexBase),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDgebsr2gebsc", status)
+        bsc_row_ind=gpu.Array("int32", "nnzb", written=True),
+        bsc_col_ptr=gpu.Array("int32", "nb + 1", written=True),
+        copy_values=call.Enum(cusparse.Action),
+        index_base=call.Enum(cusparse.IndexBase),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.cgebsr2gebsc_buffer_size(handle, mb, nb, nnzb, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim, col_block_dim)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_val",
+            "bsr_sorted_row_ptr",
+            "bsr_sorted_col_ind",
+            "bsc_val",
+            "bsc_row_ind",
+            "bsc_col_ptr",
+            "buffer",
+        ),
+    )
 
 
 def cgebsr2gebsc(
@@ -3398,13 +3317,7 @@ def cgebsr2gebsc(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    row_block_dim = call.i32(row_block_dim, "row_block_dim")
-    col_block_dim = call.i32(col_block_dim, "col_block_dim")
-    mb = call.i32(mb, "mb")
-    copy_values = call.enum(copy_values, "copy_values", cusparse.Action)
-    nb = call.i32(nb, "nb")
-    buffer_bytes = cusparse.cgebsr2gebsc_buffer_size(
+    _cgebsr2gebsc(
         handle,
         mb,
         nb,
@@ -3414,62 +3327,55 @@ def cgebsr2gebsc(
         bsr_sorted_col_ind,
         row_block_dim,
         col_block_dim,
+        bsc_val,
+        bsc_row_ind,
+        bsc_col_ptr,
+        copy_values,
+        index_base,
+        buffer,
     )
-    if bsc_val is None:
-        call.absent("bsc_val", not 8 * (nnzb * row_block_dim * col_block_dim if copy_values else 0))
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            bsr_sorted_val,
-            bsr_sorted_row_ptr,
-            bsr_sorted_col_ind,
-            bsc_val,
-            bsc_row_ind,
-            bsc_col_ptr,
-            buffer,
+
+
+@_table("cusparseZgebsr2gebsc")
+def _zgebsr2gebsc() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        bsr_sorted_val=gpu.Array("complex128", "nnzb * row_block_dim * col_block_dim"),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        bsc_val=gpu.Array(
+            "complex128",
+            "nnzb * row_block_dim * col_block_dim if copy_values else 0",
+            written=True,
+            optional=call.IF_EMPTY,
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCgebsr2gebsc(
-            c_handle,
-            mb,
-            nb,
-            nnzb,
-            gpu.device(
-                bsr_sorted_val,
-                "bsr_sorted_val",
-                "complex64",
-                8 * (nnzb * row_block_dim * col_block_dim),
-            ),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            row_block_dim,
-            col_block_dim,
-            (
-                None
-                if bsc_val is None
-                else gpu.device(
-                    bsc_val,
-                    "bsc_val",
-                    "complex64",
-                    8 * (nnzb * row_block_dim * col_block_dim if copy_values else 0),
-                    written=True,
-                )
-            ),
-            gpu.device(bsc_row_ind, "bsc_row_ind", "int32", 4 * nnzb, written=True),
-            gpu.device(bsc_col_ptr, "bsc_col_ptr", "int32", 4 * (nb + 1), written=True),
-            copy_values,
-            call.enum(index_base, "index_base", cusparse.IndexBase),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCgebsr2gebsc", status)
+        bsc_row_ind=gpu.Array("int32", "nnzb", written=True),
+        bsc_col_ptr=gpu.Array("int32", "nb + 1", written=True),
+        copy_values=call.Enum(cusparse.Action),
+        index_base=call.Enum(cusparse.IndexBase),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zgebsr2gebsc_buffer_size(handle, mb, nb, nnzb, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim, col_block_dim)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_val",
+            "bsr_sorted_row_ptr",
+            "bsr_sorted_col_ind",
+            "bsc_val",
+            "bsc_row_ind",
+            "bsc_col_ptr",
+            "buffer",
+        ),
+    )
 
 
 def zgebsr2gebsc(
@@ -3507,13 +3413,7 @@ def zgebsr2gebsc(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    row_block_dim = call.i32(row_block_dim, "row_block_dim")
-    col_block_dim = call.i32(col_block_dim, "col_block_dim")
-    mb = call.i32(mb, "mb")
-    copy_values = call.enum(copy_values, "copy_values", cusparse.Action)
-    nb = call.i32(nb, "nb")
-    buffer_bytes = cusparse.zgebsr2gebsc_buffer_size(
+    _zgebsr2gebsc(
         handle,
         mb,
         nb,
@@ -3523,64 +3423,46 @@ def zgebsr2gebsc(
         bsr_sorted_col_ind,
         row_block_dim,
         col_block_dim,
+        bsc_val,
+        bsc_row_ind,
+        bsc_col_ptr,
+        copy_values,
+        index_base,
+        buffer,
     )
-    if bsc_val is None:
-        call.absent(
-            "bsc_val", not 16 * (nnzb * row_block_dim * col_block_dim if copy_values else 0)
-        )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            bsr_sorted_val,
-            bsr_sorted_row_ptr,
-            bsr_sorted_col_ind,
-            bsc_val,
-            bsc_row_ind,
-            bsc_col_ptr,
-            buffer,
+
+
+@_table("cusparseXgebsr2csr")
+def _xgebsr2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZgebsr2gebsc(
-            c_handle,
-            mb,
-            nb,
-            nnzb,
-            gpu.device(
-                bsr_sorted_val,
-                "bsr_sorted_val",
-                "complex128",
-                16 * (nnzb * row_block_dim * col_block_dim),
-            ),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            row_block_dim,
-            col_block_dim,
-            (
-                None
-                if bsc_val is None
-                else gpu.device(
-                    bsc_val,
-                    "bsc_val",
-                    "complex128",
-                    16 * (nnzb * row_block_dim * col_block_dim if copy_values else 0),
-                    written=True,
-                )
-            ),
-            gpu.device(bsc_row_ind, "bsc_row_ind", "int32", 4 * nnzb, written=True),
-            gpu.device(bsc_col_ptr, "bsc_col_ptr", "int32", 4 * (nb + 1), written=True),
-            copy_values,
-            call.enum(index_base, "index_base", cusparse.IndexBase),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZgebsr2gebsc", status)
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "mb * row_block_dim + 1", written=True),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim",
+            written=True,
+        ),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+        ),
+    )
 
 
 @deprecated("cusparseXgebsr2csr is deprecated")
@@ -3610,55 +3492,64 @@ def xgebsr2csr(
     `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    mb = call.i32(mb, "mb")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    row_block_dim = call.i32(row_block_dim, "row_block_dim")
-    col_block_dim = call.i32(col_block_dim, "col_block_dim")
-    with gpu.on_handle(
+    _xgebsr2csr(
         handle,
+        dir_a,
+        mb,
+        nb,
+        descr_a,
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
+        row_block_dim,
+        col_block_dim,
+        descr_c,
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
-    ):
-        status = _symbols.cusparseXgebsr2csr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            call.i32(nb, "nb"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(
-                bsr_sorted_col_ind_a,
-                "bsr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, bsr_sorted_row_ptr_a, mb),
-            ),
-            row_block_dim,
-            col_block_dim,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_row_ptr_c,
-                "csr_sorted_row_ptr_c",
-                "int32",
-                4 * (mb * row_block_dim + 1),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)
-                    * row_block_dim
-                    * col_block_dim
-                ),
-                written=True,
-            ),
-        )
-        if status:
-            raise _error("cusparseXgebsr2csr", status)
+    )
+
+
+@_table("cusparseSgebsr2csr")
+def _sgebsr2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array(
+            "float32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim",
+        ),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)"
+        ),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "float32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim",
+            written=True,
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "mb * row_block_dim + 1", written=True),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim",
+            written=True,
+        ),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+        ),
+    )
 
 
 @deprecated("cusparseSgebsr2csr is deprecated")
@@ -3694,80 +3585,66 @@ def sgebsr2csr(
     `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    mb = call.i32(mb, "mb")
-    row_block_dim = call.i32(row_block_dim, "row_block_dim")
-    col_block_dim = call.i32(col_block_dim, "col_block_dim")
-    with gpu.on_handle(
+    _sgebsr2csr(
         handle,
+        dir_a,
+        mb,
+        nb,
+        descr_a,
         bsr_sorted_val_a,
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
+        row_block_dim,
+        col_block_dim,
+        descr_c,
         csr_sorted_val_c,
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
-    ):
-        status = _symbols.cusparseSgebsr2csr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            call.i32(nb, "nb"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a,
-                "bsr_sorted_val_a",
-                "float32",
-                4
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)
-                    * row_block_dim
-                    * col_block_dim
-                ),
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(
-                bsr_sorted_col_ind_a,
-                "bsr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, bsr_sorted_row_ptr_a, mb),
-            ),
-            row_block_dim,
-            col_block_dim,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "float32",
-                4
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)
-                    * row_block_dim
-                    * col_block_dim
-                ),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_row_ptr_c,
-                "csr_sorted_row_ptr_c",
-                "int32",
-                4 * (mb * row_block_dim + 1),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)
-                    * row_block_dim
-                    * col_block_dim
-                ),
-                written=True,
-            ),
-        )
-        if status:
-            raise _error("cusparseSgebsr2csr", status)
+    )
+
+
+@_table("cusparseDgebsr2csr")
+def _dgebsr2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array(
+            "float64",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim",
+        ),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)"
+        ),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "float64",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim",
+            written=True,
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "mb * row_block_dim + 1", written=True),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim",
+            written=True,
+        ),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+        ),
+    )
 
 
 @deprecated("cusparseDgebsr2csr is deprecated")
@@ -3803,80 +3680,66 @@ def dgebsr2csr(
     `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    mb = call.i32(mb, "mb")
-    row_block_dim = call.i32(row_block_dim, "row_block_dim")
-    col_block_dim = call.i32(col_block_dim, "col_block_dim")
-    with gpu.on_handle(
+    _dgebsr2csr(
         handle,
+        dir_a,
+        mb,
+        nb,
+        descr_a,
         bsr_sorted_val_a,
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
+        row_block_dim,
+        col_block_dim,
+        descr_c,
         csr_sorted_val_c,
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
-    ):
-        status = _symbols.cusparseDgebsr2csr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            call.i32(nb, "nb"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a,
-                "bsr_sorted_val_a",
-                "float64",
-                8
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)
-                    * row_block_dim
-                    * col_block_dim
-                ),
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(
-                bsr_sorted_col_ind_a,
-                "bsr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, bsr_sorted_row_ptr_a, mb),
-            ),
-            row_block_dim,
-            col_block_dim,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "float64",
-                8
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)
-                    * row_block_dim
-                    * col_block_dim
-                ),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_row_ptr_c,
-                "csr_sorted_row_ptr_c",
-                "int32",
-                4 * (mb * row_block_dim + 1),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)
-                    * row_block_dim
-                    * col_block_dim
-                ),
-                written=True,
-            ),
-        )
-        if status:
-            raise _error("cusparseDgebsr2csr", status)
+    )
+
+
+@_table("cusparseCgebsr2csr")
+def _cgebsr2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array(
+            "complex64",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim",
+        ),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)"
+        ),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "complex64",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim",
+            written=True,
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "mb * row_block_dim + 1", written=True),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim",
+            written=True,
+        ),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+        ),
+    )
 
 
 @deprecated("cusparseCgebsr2csr is deprecated")
@@ -3912,80 +3775,66 @@ def cgebsr2csr(
     `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    mb = call.i32(mb, "mb")
-    row_block_dim = call.i32(row_block_dim, "row_block_dim")
-    col_block_dim = call.i32(col_block_dim, "col_block_dim")
-    with gpu.on_handle(
+    _cgebsr2csr(
         handle,
+        dir_a,
+        mb,
+        nb,
+        descr_a,
         bsr_sorted_val_a,
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
+        row_block_dim,
+        col_block_dim,
+        descr_c,
         csr_sorted_val_c,
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
-    ):
-        status = _symbols.cusparseCgebsr2csr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            call.i32(nb, "nb"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a,
-                "bsr_sorted_val_a",
-                "complex64",
-                8
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)
-                    * row_block_dim
-                    * col_block_dim
-                ),
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(
-                bsr_sorted_col_ind_a,
-                "bsr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, bsr_sorted_row_ptr_a, mb),
-            ),
-            row_block_dim,
-            col_block_dim,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "complex64",
-                8
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)
-                    * row_block_dim
-                    * col_block_dim
-                ),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_row_ptr_c,
-                "csr_sorted_row_ptr_c",
-                "int32",
-                4 * (mb * row_block_dim + 1),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)
-                    * row_block_dim
-                    * col_block_dim
-                ),
-                written=True,
-            ),
-        )
-        if status:
-            raise _error("cusparseCgebsr2csr", status)
+    )
+
+
+@_table("cusparseZgebsr2csr")
+def _zgebsr2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array(
+            "complex128",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim",
+        ),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)"
+        ),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "complex128",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim",
+            written=True,
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "mb * row_block_dim + 1", written=True),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim",
+            written=True,
+        ),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+        ),
+    )
 
 
 @deprecated("cusparseZgebsr2csr is deprecated")
@@ -4021,80 +3870,39 @@ def zgebsr2csr(
     `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
     may write to it.
     """
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    mb = call.i32(mb, "mb")
-    row_block_dim = call.i32(row_block_dim, "row_block_dim")
-    col_block_dim = call.i32(col_block_dim, "col_block_dim")
-    with gpu.on_handle(
+    _zgebsr2csr(
         handle,
+        dir_a,
+        mb,
+        nb,
+        descr_a,
         bsr_sorted_val_a,
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
+        row_block_dim,
+        col_block_dim,
+        descr_c,
         csr_sorted_val_c,
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
-    ):
-        status = _symbols.cusparseZgebsr2csr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            call.i32(nb, "nb"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a,
-                "bsr_sorted_val_a",
-                "complex128",
-                16
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)
-                    * row_block_dim
-                    * col_block_dim
-                ),
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(
-                bsr_sorted_col_ind_a,
-                "bsr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, bsr_sorted_row_ptr_a, mb),
-            ),
-            row_block_dim,
-            col_block_dim,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "complex128",
-                16
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)
-                    * row_block_dim
-                    * col_block_dim
-                ),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_row_ptr_c,
-                "csr_sorted_row_ptr_c",
-                "int32",
-                4 * (mb * row_block_dim + 1),
-                written=True,
-            ),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_a, mb)
-                    * row_block_dim
-                    * col_block_dim
-                ),
-                written=True,
-            ),
-        )
-        if status:
-            raise _error("cusparseZgebsr2csr", status)
+    )
+
+
+@_table("cusparseScsr2gebsr_bufferSize")
+def _scsr2gebsr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def scsr2gebsr_buffer_size(
@@ -4119,35 +3927,35 @@ def scsr2gebsr_buffer_size(
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseScsr2gebsr_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float32")
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(row_block_dim, "row_block_dim"),
-        call.i32(col_block_dim, "col_block_dim"),
-        c_buffer_size_in_bytes,
+    return _scsr2gebsr_buffer_size(
+        handle,
+        dir_a,
+        m,
+        n,
+        descr_a,
+        csr_sorted_val_a,
+        csr_sorted_row_ptr_a,
+        csr_sorted_col_ind_a,
+        row_block_dim,
+        col_block_dim,
     )
-    if status:
-        raise _error("cusparseScsr2gebsr_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseDcsr2gebsr_bufferSize")
+def _dcsr2gebsr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def dcsr2gebsr_buffer_size(
@@ -4172,35 +3980,35 @@ def dcsr2gebsr_buffer_size(
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseDcsr2gebsr_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float64")
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(row_block_dim, "row_block_dim"),
-        call.i32(col_block_dim, "col_block_dim"),
-        c_buffer_size_in_bytes,
+    return _dcsr2gebsr_buffer_size(
+        handle,
+        dir_a,
+        m,
+        n,
+        descr_a,
+        csr_sorted_val_a,
+        csr_sorted_row_ptr_a,
+        csr_sorted_col_ind_a,
+        row_block_dim,
+        col_block_dim,
     )
-    if status:
-        raise _error("cusparseDcsr2gebsr_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseCcsr2gebsr_bufferSize")
+def _ccsr2gebsr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex64", optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def ccsr2gebsr_buffer_size(
@@ -4225,35 +4033,35 @@ def ccsr2gebsr_buffer_size(
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseCcsr2gebsr_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex64")
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(row_block_dim, "row_block_dim"),
-        call.i32(col_block_dim, "col_block_dim"),
-        c_buffer_size_in_bytes,
+    return _ccsr2gebsr_buffer_size(
+        handle,
+        dir_a,
+        m,
+        n,
+        descr_a,
+        csr_sorted_val_a,
+        csr_sorted_row_ptr_a,
+        csr_sorted_col_ind_a,
+        row_block_dim,
+        col_block_dim,
     )
-    if status:
-        raise _error("cusparseCcsr2gebsr_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseZcsr2gebsr_bufferSize")
+def _zcsr2gebsr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex128", optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def zcsr2gebsr_buffer_size(
@@ -4278,35 +4086,35 @@ def zcsr2gebsr_buffer_size(
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseZcsr2gebsr_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex128")
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(row_block_dim, "row_block_dim"),
-        call.i32(col_block_dim, "col_block_dim"),
-        c_buffer_size_in_bytes,
+    return _zcsr2gebsr_buffer_size(
+        handle,
+        dir_a,
+        m,
+        n,
+        descr_a,
+        csr_sorted_val_a,
+        csr_sorted_row_ptr_a,
+        csr_sorted_col_ind_a,
+        row_block_dim,
+        col_block_dim,
     )
-    if status:
-        raise _error("cusparseZcsr2gebsr_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseScsr2gebsr_bufferSizeExt")
+def _scsr2gebsr_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def scsr2gebsr_buffer_size_ext(
@@ -4331,35 +4139,35 @@ def scsr2gebsr_buffer_size_ext(
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseScsr2gebsr_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float32")
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(row_block_dim, "row_block_dim"),
-        call.i32(col_block_dim, "col_block_dim"),
-        c_buffer_size,
+    return _scsr2gebsr_buffer_size_ext(
+        handle,
+        dir_a,
+        m,
+        n,
+        descr_a,
+        csr_sorted_val_a,
+        csr_sorted_row_ptr_a,
+        csr_sorted_col_ind_a,
+        row_block_dim,
+        col_block_dim,
     )
-    if status:
-        raise _error("cusparseScsr2gebsr_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseDcsr2gebsr_bufferSizeExt")
+def _dcsr2gebsr_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def dcsr2gebsr_buffer_size_ext(
@@ -4384,35 +4192,35 @@ def dcsr2gebsr_buffer_size_ext(
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseDcsr2gebsr_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float64")
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(row_block_dim, "row_block_dim"),
-        call.i32(col_block_dim, "col_block_dim"),
-        c_buffer_size,
+    return _dcsr2gebsr_buffer_size_ext(
+        handle,
+        dir_a,
+        m,
+        n,
+        descr_a,
+        csr_sorted_val_a,
+        csr_sorted_row_ptr_a,
+        csr_sorted_col_ind_a,
+        row_block_dim,
+        col_block_dim,
     )
-    if status:
-        raise _error("cusparseDcsr2gebsr_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseCcsr2gebsr_bufferSizeExt")
+def _ccsr2gebsr_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex64", optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def ccsr2gebsr_buffer_size_ext(
@@ -4437,35 +4245,35 @@ def ccsr2gebsr_buffer_size_ext(
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseCcsr2gebsr_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex64")
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(row_block_dim, "row_block_dim"),
-        call.i32(col_block_dim, "col_block_dim"),
-        c_buffer_size,
+    return _ccsr2gebsr_buffer_size_ext(
+        handle,
+        dir_a,
+        m,
+        n,
+        descr_a,
+        csr_sorted_val_a,
+        csr_sorted_row_ptr_a,
+        csr_sorted_col_ind_a,
+        row_block_dim,
+        col_block_dim,
     )
-    if status:
-        raise _error("cusparseCcsr2gebsr_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseZcsr2gebsr_bufferSizeExt")
+def _zcsr2gebsr_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex128", optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def zcsr2gebsr_buffer_size_ext(
@@ -4490,35 +4298,55 @@ def zcsr2gebsr_buffer_size_ext(
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseZcsr2gebsr_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex128")
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(row_block_dim, "row_block_dim"),
-        call.i32(col_block_dim, "col_block_dim"),
-        c_buffer_size,
+    return _zcsr2gebsr_buffer_size_ext(
+        handle,
+        dir_a,
+        m,
+        n,
+        descr_a,
+        csr_sorted_val_a,
+        csr_sorted_row_ptr_a,
+        csr_sorted_col_ind_a,
+        row_block_dim,
+        col_block_dim,
     )
-    if status:
-        raise _error("cusparseZcsr2gebsr_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseXcsr2gebsrNnz")
+def _xcsr2gebsr_nnz() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"
+        ),
+        descr_c=call.Handle(cusparse.MatDescr),
+        bsr_sorted_row_ptr_c=gpu.Array("int32", "-(-m // max(row_block_dim, 1)) + 1", written=True),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        nnz_total=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.scsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a, None, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim, col_block_dim)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_row_ptr_c",
+            "nnz_total",
+            "buffer",
+        ),
+    )
 
 
 def xcsr2gebsr_nnz(
@@ -4552,68 +4380,68 @@ def xcsr2gebsr_nnz(
     In device pointer mode, `nnz_total` is the device array that gets the result.
     Returns `nnz_total`.
     """
-    m = call.i32(m, "m")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    row_block_dim = call.i32(row_block_dim, "row_block_dim")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_total = gpu.ScalarResult(nnz_total, "nnz_total", "int32", on_device)
-    buffer_bytes = cusparse.scsr2gebsr_buffer_size(
+    return _xcsr2gebsr_nnz(
         handle,
         dir_a,
         m,
         n,
         descr_a,
-        None,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
+        descr_c,
+        bsr_sorted_row_ptr_c,
         row_block_dim,
         col_block_dim,
+        nnz_total,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            csr_sorted_row_ptr_a,
-            csr_sorted_col_ind_a,
-            bsr_sorted_row_ptr_c,
-            nnz_total,
-            buffer,
+
+
+@_table("cusparseScsr2gebsr")
+def _scsr2gebsr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseXcsr2gebsrNnz(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            m,
-            call.i32(n, "n"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_a,
-                "csr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_row_ptr_c,
-                "bsr_sorted_row_ptr_c",
-                "int32",
-                4 * (-(-m // max(row_block_dim, 1)) + 1),
-                written=True,
-            ),
-            row_block_dim,
-            call.i32(col_block_dim, "col_block_dim"),
-            c_nnz_total,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseXcsr2gebsrNnz", status)
-    return c_nnz_total.read()
+        descr_c=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_c=gpu.Array(
+            "float32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1))) * row_block_dim * col_block_dim",
+            written=True,
+        ),
+        bsr_sorted_row_ptr_c=gpu.Array("int32", "-(-m // max(row_block_dim, 1)) + 1", written=True),
+        bsr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1)))",
+            written=True,
+        ),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.scsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim, col_block_dim)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 def scsr2gebsr(
@@ -4651,11 +4479,7 @@ def scsr2gebsr(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    m = call.i32(m, "m")
-    row_block_dim = call.i32(row_block_dim, "row_block_dim")
-    col_block_dim = call.i32(col_block_dim, "col_block_dim")
-    buffer_bytes = cusparse.scsr2gebsr_buffer_size(
+    _scsr2gebsr(
         handle,
         dir_a,
         m,
@@ -4664,79 +4488,61 @@ def scsr2gebsr(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
+        descr_c,
+        bsr_sorted_val_c,
+        bsr_sorted_row_ptr_c,
+        bsr_sorted_col_ind_c,
         row_block_dim,
         col_block_dim,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            csr_sorted_val_a,
-            csr_sorted_row_ptr_a,
-            csr_sorted_col_ind_a,
-            bsr_sorted_val_c,
-            bsr_sorted_row_ptr_c,
-            bsr_sorted_col_ind_c,
-            buffer,
+
+
+@_table("cusparseDcsr2gebsr")
+def _dcsr2gebsr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseScsr2gebsr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            m,
-            call.i32(n, "n"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_a,
-                "csr_sorted_val_a",
-                "float32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_a,
-                "csr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_c,
-                "bsr_sorted_val_c",
-                "float32",
-                4
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1)))
-                    * row_block_dim
-                    * col_block_dim
-                ),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_row_ptr_c,
-                "bsr_sorted_row_ptr_c",
-                "int32",
-                4 * (-(-m // max(row_block_dim, 1)) + 1),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_col_ind_c,
-                "bsr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1))),
-                written=True,
-            ),
-            row_block_dim,
-            col_block_dim,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseScsr2gebsr", status)
+        descr_c=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_c=gpu.Array(
+            "float64",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1))) * row_block_dim * col_block_dim",
+            written=True,
+        ),
+        bsr_sorted_row_ptr_c=gpu.Array("int32", "-(-m // max(row_block_dim, 1)) + 1", written=True),
+        bsr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1)))",
+            written=True,
+        ),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dcsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim, col_block_dim)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 def dcsr2gebsr(
@@ -4774,11 +4580,7 @@ def dcsr2gebsr(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    m = call.i32(m, "m")
-    row_block_dim = call.i32(row_block_dim, "row_block_dim")
-    col_block_dim = call.i32(col_block_dim, "col_block_dim")
-    buffer_bytes = cusparse.dcsr2gebsr_buffer_size(
+    _dcsr2gebsr(
         handle,
         dir_a,
         m,
@@ -4787,79 +4589,63 @@ def dcsr2gebsr(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
+        descr_c,
+        bsr_sorted_val_c,
+        bsr_sorted_row_ptr_c,
+        bsr_sorted_col_ind_c,
         row_block_dim,
         col_block_dim,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            csr_sorted_val_a,
-            csr_sorted_row_ptr_a,
-            csr_sorted_col_ind_a,
-            bsr_sorted_val_c,
-            bsr_sorted_row_ptr_c,
-            bsr_sorted_col_ind_c,
-            buffer,
+
+
+@_table("cusparseCcsr2gebsr")
+def _ccsr2gebsr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array(
+            "complex64", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDcsr2gebsr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            m,
-            call.i32(n, "n"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_a,
-                "csr_sorted_val_a",
-                "float64",
-                8 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_a,
-                "csr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_c,
-                "bsr_sorted_val_c",
-                "float64",
-                8
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1)))
-                    * row_block_dim
-                    * col_block_dim
-                ),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_row_ptr_c,
-                "bsr_sorted_row_ptr_c",
-                "int32",
-                4 * (-(-m // max(row_block_dim, 1)) + 1),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_col_ind_c,
-                "bsr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1))),
-                written=True,
-            ),
-            row_block_dim,
-            col_block_dim,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDcsr2gebsr", status)
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"
+        ),
+        descr_c=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_c=gpu.Array(
+            "complex64",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1))) * row_block_dim * col_block_dim",
+            written=True,
+        ),
+        bsr_sorted_row_ptr_c=gpu.Array("int32", "-(-m // max(row_block_dim, 1)) + 1", written=True),
+        bsr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1)))",
+            written=True,
+        ),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.ccsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim, col_block_dim)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 def ccsr2gebsr(
@@ -4897,11 +4683,7 @@ def ccsr2gebsr(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    m = call.i32(m, "m")
-    row_block_dim = call.i32(row_block_dim, "row_block_dim")
-    col_block_dim = call.i32(col_block_dim, "col_block_dim")
-    buffer_bytes = cusparse.ccsr2gebsr_buffer_size(
+    _ccsr2gebsr(
         handle,
         dir_a,
         m,
@@ -4910,79 +4692,63 @@ def ccsr2gebsr(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
+        descr_c,
+        bsr_sorted_val_c,
+        bsr_sorted_row_ptr_c,
+        bsr_sorted_col_ind_c,
         row_block_dim,
         col_block_dim,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            csr_sorted_val_a,
-            csr_sorted_row_ptr_a,
-            csr_sorted_col_ind_a,
-            bsr_sorted_val_c,
-            bsr_sorted_row_ptr_c,
-            bsr_sorted_col_ind_c,
-            buffer,
+
+
+@_table("cusparseZcsr2gebsr")
+def _zcsr2gebsr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array(
+            "complex128", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCcsr2gebsr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            m,
-            call.i32(n, "n"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_a,
-                "csr_sorted_val_a",
-                "complex64",
-                8 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_a,
-                "csr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_c,
-                "bsr_sorted_val_c",
-                "complex64",
-                8
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1)))
-                    * row_block_dim
-                    * col_block_dim
-                ),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_row_ptr_c,
-                "bsr_sorted_row_ptr_c",
-                "int32",
-                4 * (-(-m // max(row_block_dim, 1)) + 1),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_col_ind_c,
-                "bsr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1))),
-                written=True,
-            ),
-            row_block_dim,
-            col_block_dim,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCcsr2gebsr", status)
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_a, m)"
+        ),
+        descr_c=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_c=gpu.Array(
+            "complex128",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1))) * row_block_dim * col_block_dim",
+            written=True,
+        ),
+        bsr_sorted_row_ptr_c=gpu.Array("int32", "-(-m // max(row_block_dim, 1)) + 1", written=True),
+        bsr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1)))",
+            written=True,
+        ),
+        row_block_dim=call.Number("i32"),
+        col_block_dim=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zcsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim, col_block_dim)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 def zcsr2gebsr(
@@ -5020,11 +4786,7 @@ def zcsr2gebsr(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    m = call.i32(m, "m")
-    row_block_dim = call.i32(row_block_dim, "row_block_dim")
-    col_block_dim = call.i32(col_block_dim, "col_block_dim")
-    buffer_bytes = cusparse.zcsr2gebsr_buffer_size(
+    _zcsr2gebsr(
         handle,
         dir_a,
         m,
@@ -5033,79 +4795,34 @@ def zcsr2gebsr(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
+        descr_c,
+        bsr_sorted_val_c,
+        bsr_sorted_row_ptr_c,
+        bsr_sorted_col_ind_c,
         row_block_dim,
         col_block_dim,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            csr_sorted_val_a,
-            csr_sorted_row_ptr_a,
-            csr_sorted_col_ind_a,
-            bsr_sorted_val_c,
-            bsr_sorted_row_ptr_c,
-            bsr_sorted_col_ind_c,
-            buffer,
-        ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZcsr2gebsr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            m,
-            call.i32(n, "n"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_a,
-                "csr_sorted_val_a",
-                "complex128",
-                16 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_a,
-                "csr_sorted_col_ind_a",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_a, m),
-            ),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_c,
-                "bsr_sorted_val_c",
-                "complex128",
-                16
-                * (
-                    gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1)))
-                    * row_block_dim
-                    * col_block_dim
-                ),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_row_ptr_c,
-                "bsr_sorted_row_ptr_c",
-                "int32",
-                4 * (-(-m // max(row_block_dim, 1)) + 1),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_col_ind_c,
-                "bsr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1))),
-                written=True,
-            ),
-            row_block_dim,
-            col_block_dim,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZcsr2gebsr", status)
+
+
+@_table("cusparseSgebsr2gebsr_bufferSize")
+def _sgebsr2gebsr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float32", optional=True),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        row_block_dim_a=call.Number("i32"),
+        col_block_dim_a=call.Number("i32"),
+        row_block_dim_c=call.Number("i32"),
+        col_block_dim_c=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseSgebsr2gebsr_bufferSize is deprecated")
@@ -5135,38 +4852,41 @@ def sgebsr2gebsr_buffer_size(
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseSgebsr2gebsr_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nb, "nb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val_a is None
-            else gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float32")
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr_a is None
-            else gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind_a is None
-            else gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(row_block_dim_a, "row_block_dim_a"),
-        call.i32(col_block_dim_a, "col_block_dim_a"),
-        call.i32(row_block_dim_c, "row_block_dim_c"),
-        call.i32(col_block_dim_c, "col_block_dim_c"),
-        c_buffer_size_in_bytes,
+    return _sgebsr2gebsr_buffer_size(
+        handle,
+        dir_a,
+        mb,
+        nb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        row_block_dim_a,
+        col_block_dim_a,
+        row_block_dim_c,
+        col_block_dim_c,
     )
-    if status:
-        raise _error("cusparseSgebsr2gebsr_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseDgebsr2gebsr_bufferSize")
+def _dgebsr2gebsr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float64", optional=True),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        row_block_dim_a=call.Number("i32"),
+        col_block_dim_a=call.Number("i32"),
+        row_block_dim_c=call.Number("i32"),
+        col_block_dim_c=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseDgebsr2gebsr_bufferSize is deprecated")
@@ -5196,38 +4916,41 @@ def dgebsr2gebsr_buffer_size(
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseDgebsr2gebsr_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nb, "nb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val_a is None
-            else gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float64")
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr_a is None
-            else gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind_a is None
-            else gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(row_block_dim_a, "row_block_dim_a"),
-        call.i32(col_block_dim_a, "col_block_dim_a"),
-        call.i32(row_block_dim_c, "row_block_dim_c"),
-        call.i32(col_block_dim_c, "col_block_dim_c"),
-        c_buffer_size_in_bytes,
+    return _dgebsr2gebsr_buffer_size(
+        handle,
+        dir_a,
+        mb,
+        nb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        row_block_dim_a,
+        col_block_dim_a,
+        row_block_dim_c,
+        col_block_dim_c,
     )
-    if status:
-        raise _error("cusparseDgebsr2gebsr_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseCgebsr2gebsr_bufferSize")
+def _cgebsr2gebsr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex64", optional=True),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        row_block_dim_a=call.Number("i32"),
+        col_block_dim_a=call.Number("i32"),
+        row_block_dim_c=call.Number("i32"),
+        col_block_dim_c=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseCgebsr2gebsr_bufferSize is deprecated")
@@ -5257,38 +4980,41 @@ def cgebsr2gebsr_buffer_size(
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseCgebsr2gebsr_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nb, "nb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val_a is None
-            else gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "complex64")
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr_a is None
-            else gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind_a is None
-            else gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(row_block_dim_a, "row_block_dim_a"),
-        call.i32(col_block_dim_a, "col_block_dim_a"),
-        call.i32(row_block_dim_c, "row_block_dim_c"),
-        call.i32(col_block_dim_c, "col_block_dim_c"),
-        c_buffer_size_in_bytes,
+    return _cgebsr2gebsr_buffer_size(
+        handle,
+        dir_a,
+        mb,
+        nb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        row_block_dim_a,
+        col_block_dim_a,
+        row_block_dim_c,
+        col_block_dim_c,
     )
-    if status:
-        raise _error("cusparseCgebsr2gebsr_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseZgebsr2gebsr_bufferSize")
+def _zgebsr2gebsr_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex128", optional=True),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        row_block_dim_a=call.Number("i32"),
+        col_block_dim_a=call.Number("i32"),
+        row_block_dim_c=call.Number("i32"),
+        col_block_dim_c=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseZgebsr2gebsr_bufferSize is deprecated")
@@ -5318,38 +5044,41 @@ def zgebsr2gebsr_buffer_size(
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseZgebsr2gebsr_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nb, "nb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val_a is None
-            else gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "complex128")
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr_a is None
-            else gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind_a is None
-            else gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(row_block_dim_a, "row_block_dim_a"),
-        call.i32(col_block_dim_a, "col_block_dim_a"),
-        call.i32(row_block_dim_c, "row_block_dim_c"),
-        call.i32(col_block_dim_c, "col_block_dim_c"),
-        c_buffer_size_in_bytes,
+    return _zgebsr2gebsr_buffer_size(
+        handle,
+        dir_a,
+        mb,
+        nb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        row_block_dim_a,
+        col_block_dim_a,
+        row_block_dim_c,
+        col_block_dim_c,
     )
-    if status:
-        raise _error("cusparseZgebsr2gebsr_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseSgebsr2gebsr_bufferSizeExt")
+def _sgebsr2gebsr_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float32", optional=True),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        row_block_dim_a=call.Number("i32"),
+        col_block_dim_a=call.Number("i32"),
+        row_block_dim_c=call.Number("i32"),
+        col_block_dim_c=call.Number("i32"),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseSgebsr2gebsr_bufferSizeExt is deprecated")
@@ -5379,38 +5108,41 @@ def sgebsr2gebsr_buffer_size_ext(
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseSgebsr2gebsr_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nb, "nb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val_a is None
-            else gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float32")
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr_a is None
-            else gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind_a is None
-            else gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(row_block_dim_a, "row_block_dim_a"),
-        call.i32(col_block_dim_a, "col_block_dim_a"),
-        call.i32(row_block_dim_c, "row_block_dim_c"),
-        call.i32(col_block_dim_c, "col_block_dim_c"),
-        c_buffer_size,
+    return _sgebsr2gebsr_buffer_size_ext(
+        handle,
+        dir_a,
+        mb,
+        nb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        row_block_dim_a,
+        col_block_dim_a,
+        row_block_dim_c,
+        col_block_dim_c,
     )
-    if status:
-        raise _error("cusparseSgebsr2gebsr_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseDgebsr2gebsr_bufferSizeExt")
+def _dgebsr2gebsr_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float64", optional=True),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        row_block_dim_a=call.Number("i32"),
+        col_block_dim_a=call.Number("i32"),
+        row_block_dim_c=call.Number("i32"),
+        col_block_dim_c=call.Number("i32"),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseDgebsr2gebsr_bufferSizeExt is deprecated")
@@ -5440,38 +5172,41 @@ def dgebsr2gebsr_buffer_size_ext(
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseDgebsr2gebsr_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nb, "nb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val_a is None
-            else gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "float64")
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr_a is None
-            else gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind_a is None
-            else gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(row_block_dim_a, "row_block_dim_a"),
-        call.i32(col_block_dim_a, "col_block_dim_a"),
-        call.i32(row_block_dim_c, "row_block_dim_c"),
-        call.i32(col_block_dim_c, "col_block_dim_c"),
-        c_buffer_size,
+    return _dgebsr2gebsr_buffer_size_ext(
+        handle,
+        dir_a,
+        mb,
+        nb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        row_block_dim_a,
+        col_block_dim_a,
+        row_block_dim_c,
+        col_block_dim_c,
     )
-    if status:
-        raise _error("cusparseDgebsr2gebsr_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseCgebsr2gebsr_bufferSizeExt")
+def _cgebsr2gebsr_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex64", optional=True),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        row_block_dim_a=call.Number("i32"),
+        col_block_dim_a=call.Number("i32"),
+        row_block_dim_c=call.Number("i32"),
+        col_block_dim_c=call.Number("i32"),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseCgebsr2gebsr_bufferSizeExt is deprecated")
@@ -5501,38 +5236,41 @@ def cgebsr2gebsr_buffer_size_ext(
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseCgebsr2gebsr_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nb, "nb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val_a is None
-            else gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "complex64")
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr_a is None
-            else gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind_a is None
-            else gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(row_block_dim_a, "row_block_dim_a"),
-        call.i32(col_block_dim_a, "col_block_dim_a"),
-        call.i32(row_block_dim_c, "row_block_dim_c"),
-        call.i32(col_block_dim_c, "col_block_dim_c"),
-        c_buffer_size,
+    return _cgebsr2gebsr_buffer_size_ext(
+        handle,
+        dir_a,
+        mb,
+        nb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        row_block_dim_a,
+        col_block_dim_a,
+        row_block_dim_c,
+        col_block_dim_c,
     )
-    if status:
-        raise _error("cusparseCgebsr2gebsr_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseZgebsr2gebsr_bufferSizeExt")
+def _zgebsr2gebsr_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex128", optional=True),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        row_block_dim_a=call.Number("i32"),
+        col_block_dim_a=call.Number("i32"),
+        row_block_dim_c=call.Number("i32"),
+        col_block_dim_c=call.Number("i32"),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseZgebsr2gebsr_bufferSizeExt is deprecated")
@@ -5562,38 +5300,61 @@ def zgebsr2gebsr_buffer_size_ext(
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseZgebsr2gebsr_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nb, "nb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val_a is None
-            else gpu.device(bsr_sorted_val_a, "bsr_sorted_val_a", "complex128")
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr_a is None
-            else gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind_a is None
-            else gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32")
-        ),
-        call.i32(row_block_dim_a, "row_block_dim_a"),
-        call.i32(col_block_dim_a, "col_block_dim_a"),
-        call.i32(row_block_dim_c, "row_block_dim_c"),
-        call.i32(col_block_dim_c, "col_block_dim_c"),
-        c_buffer_size,
+    return _zgebsr2gebsr_buffer_size_ext(
+        handle,
+        dir_a,
+        mb,
+        nb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val_a,
+        bsr_sorted_row_ptr_a,
+        bsr_sorted_col_ind_a,
+        row_block_dim_a,
+        col_block_dim_a,
+        row_block_dim_c,
+        col_block_dim_c,
     )
-    if status:
-        raise _error("cusparseZgebsr2gebsr_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseXgebsr2gebsrNnz")
+def _xgebsr2gebsr_nnz() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        row_block_dim_a=call.Number("i32"),
+        col_block_dim_a=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        bsr_sorted_row_ptr_c=gpu.Array(
+            "int32", "-(-mb * row_block_dim_a // max(row_block_dim_c, 1)) + 1", written=True
+        ),
+        row_block_dim_c=call.Number("i32"),
+        col_block_dim_c=call.Number("i32"),
+        nnz_total=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb, descr_a, None, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "bsr_sorted_row_ptr_c",
+            "nnz_total",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseXgebsr2gebsrNnz is deprecated")
@@ -5631,71 +5392,74 @@ def xgebsr2gebsr_nnz(
     In device pointer mode, `nnz_total` is the device array that gets the result.
     Returns `nnz_total`.
     """
-    mb = call.i32(mb, "mb")
-    nnzb = call.i32(nnzb, "nnzb")
-    row_block_dim_a = call.i32(row_block_dim_a, "row_block_dim_a")
-    row_block_dim_c = call.i32(row_block_dim_c, "row_block_dim_c")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_total = gpu.ScalarResult(nnz_total, "nnz_total", "int32", on_device)
-    buffer_bytes = cusparse.sgebsr2gebsr_buffer_size(
+    return _xgebsr2gebsr_nnz(
         handle,
         dir_a,
         mb,
         nb,
         nnzb,
         descr_a,
-        None,
         bsr_sorted_row_ptr_a,
         bsr_sorted_col_ind_a,
         row_block_dim_a,
         col_block_dim_a,
+        descr_c,
+        bsr_sorted_row_ptr_c,
         row_block_dim_c,
         col_block_dim_c,
+        nnz_total,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            bsr_sorted_row_ptr_a,
-            bsr_sorted_col_ind_a,
-            bsr_sorted_row_ptr_c,
-            nnz_total,
-            buffer,
+
+
+@_table("cusparseSgebsr2gebsr")
+def _sgebsr2gebsr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float32", "nnzb * row_block_dim_a * col_block_dim_a"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        row_block_dim_a=call.Number("i32"),
+        col_block_dim_a=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_c=gpu.Array(
+            "float32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-mb * row_block_dim_a // max(row_block_dim_c, 1))) * row_block_dim_c * col_block_dim_c",
+            written=True,
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseXgebsr2gebsrNnz(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            call.i32(nb, "nb"),
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            row_block_dim_a,
-            call.i32(col_block_dim_a, "col_block_dim_a"),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_row_ptr_c,
-                "bsr_sorted_row_ptr_c",
-                "int32",
-                4 * (-(-mb * row_block_dim_a // max(row_block_dim_c, 1)) + 1),
-                written=True,
-            ),
-            row_block_dim_c,
-            call.i32(col_block_dim_c, "col_block_dim_c"),
-            c_nnz_total,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseXgebsr2gebsrNnz", status)
-    return c_nnz_total.read()
+        bsr_sorted_row_ptr_c=gpu.Array(
+            "int32", "-(-mb * row_block_dim_a // max(row_block_dim_c, 1)) + 1", written=True
+        ),
+        bsr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-mb * row_block_dim_a // max(row_block_dim_c, 1)))",
+            written=True,
+        ),
+        row_block_dim_c=call.Number("i32"),
+        col_block_dim_c=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseSgebsr2gebsr is deprecated")
@@ -5738,14 +5502,7 @@ def sgebsr2gebsr(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    row_block_dim_a = call.i32(row_block_dim_a, "row_block_dim_a")
-    col_block_dim_a = call.i32(col_block_dim_a, "col_block_dim_a")
-    mb = call.i32(mb, "mb")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    row_block_dim_c = call.i32(row_block_dim_c, "row_block_dim_c")
-    col_block_dim_c = call.i32(col_block_dim_c, "col_block_dim_c")
-    buffer_bytes = cusparse.sgebsr2gebsr_buffer_size(
+    _sgebsr2gebsr(
         handle,
         dir_a,
         mb,
@@ -5757,86 +5514,64 @@ def sgebsr2gebsr(
         bsr_sorted_col_ind_a,
         row_block_dim_a,
         col_block_dim_a,
+        descr_c,
+        bsr_sorted_val_c,
+        bsr_sorted_row_ptr_c,
+        bsr_sorted_col_ind_c,
         row_block_dim_c,
         col_block_dim_c,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            bsr_sorted_val_a,
-            bsr_sorted_row_ptr_a,
-            bsr_sorted_col_ind_a,
-            bsr_sorted_val_c,
-            bsr_sorted_row_ptr_c,
-            bsr_sorted_col_ind_c,
-            buffer,
+
+
+@_table("cusparseDgebsr2gebsr")
+def _dgebsr2gebsr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("float64", "nnzb * row_block_dim_a * col_block_dim_a"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        row_block_dim_a=call.Number("i32"),
+        col_block_dim_a=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_c=gpu.Array(
+            "float64",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-mb * row_block_dim_a // max(row_block_dim_c, 1))) * row_block_dim_c * col_block_dim_c",
+            written=True,
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSgebsr2gebsr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            call.i32(nb, "nb"),
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a,
-                "bsr_sorted_val_a",
-                "float32",
-                4 * (nnzb * row_block_dim_a * col_block_dim_a),
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            row_block_dim_a,
-            col_block_dim_a,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_c,
-                "bsr_sorted_val_c",
-                "float32",
-                4
-                * (
-                    gpu.device_range(
-                        handle,
-                        bsr_sorted_row_ptr_c,
-                        -(-mb * row_block_dim_a // max(row_block_dim_c, 1)),
-                    )
-                    * row_block_dim_c
-                    * col_block_dim_c
-                ),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_row_ptr_c,
-                "bsr_sorted_row_ptr_c",
-                "int32",
-                4 * (-(-mb * row_block_dim_a // max(row_block_dim_c, 1)) + 1),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_col_ind_c,
-                "bsr_sorted_col_ind_c",
-                "int32",
-                4
-                * gpu.device_range(
-                    handle,
-                    bsr_sorted_row_ptr_c,
-                    -(-mb * row_block_dim_a // max(row_block_dim_c, 1)),
-                ),
-                written=True,
-            ),
-            row_block_dim_c,
-            col_block_dim_c,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSgebsr2gebsr", status)
+        bsr_sorted_row_ptr_c=gpu.Array(
+            "int32", "-(-mb * row_block_dim_a // max(row_block_dim_c, 1)) + 1", written=True
+        ),
+        bsr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-mb * row_block_dim_a // max(row_block_dim_c, 1)))",
+            written=True,
+        ),
+        row_block_dim_c=call.Number("i32"),
+        col_block_dim_c=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseDgebsr2gebsr is deprecated")
@@ -5879,14 +5614,7 @@ def dgebsr2gebsr(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    row_block_dim_a = call.i32(row_block_dim_a, "row_block_dim_a")
-    col_block_dim_a = call.i32(col_block_dim_a, "col_block_dim_a")
-    mb = call.i32(mb, "mb")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    row_block_dim_c = call.i32(row_block_dim_c, "row_block_dim_c")
-    col_block_dim_c = call.i32(col_block_dim_c, "col_block_dim_c")
-    buffer_bytes = cusparse.dgebsr2gebsr_buffer_size(
+    _dgebsr2gebsr(
         handle,
         dir_a,
         mb,
@@ -5898,86 +5626,64 @@ def dgebsr2gebsr(
         bsr_sorted_col_ind_a,
         row_block_dim_a,
         col_block_dim_a,
+        descr_c,
+        bsr_sorted_val_c,
+        bsr_sorted_row_ptr_c,
+        bsr_sorted_col_ind_c,
         row_block_dim_c,
         col_block_dim_c,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            bsr_sorted_val_a,
-            bsr_sorted_row_ptr_a,
-            bsr_sorted_col_ind_a,
-            bsr_sorted_val_c,
-            bsr_sorted_row_ptr_c,
-            bsr_sorted_col_ind_c,
-            buffer,
+
+
+@_table("cusparseCgebsr2gebsr")
+def _cgebsr2gebsr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex64", "nnzb * row_block_dim_a * col_block_dim_a"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        row_block_dim_a=call.Number("i32"),
+        col_block_dim_a=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_c=gpu.Array(
+            "complex64",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-mb * row_block_dim_a // max(row_block_dim_c, 1))) * row_block_dim_c * col_block_dim_c",
+            written=True,
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDgebsr2gebsr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            call.i32(nb, "nb"),
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a,
-                "bsr_sorted_val_a",
-                "float64",
-                8 * (nnzb * row_block_dim_a * col_block_dim_a),
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            row_block_dim_a,
-            col_block_dim_a,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_c,
-                "bsr_sorted_val_c",
-                "float64",
-                8
-                * (
-                    gpu.device_range(
-                        handle,
-                        bsr_sorted_row_ptr_c,
-                        -(-mb * row_block_dim_a // max(row_block_dim_c, 1)),
-                    )
-                    * row_block_dim_c
-                    * col_block_dim_c
-                ),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_row_ptr_c,
-                "bsr_sorted_row_ptr_c",
-                "int32",
-                4 * (-(-mb * row_block_dim_a // max(row_block_dim_c, 1)) + 1),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_col_ind_c,
-                "bsr_sorted_col_ind_c",
-                "int32",
-                4
-                * gpu.device_range(
-                    handle,
-                    bsr_sorted_row_ptr_c,
-                    -(-mb * row_block_dim_a // max(row_block_dim_c, 1)),
-                ),
-                written=True,
-            ),
-            row_block_dim_c,
-            col_block_dim_c,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDgebsr2gebsr", status)
+        bsr_sorted_row_ptr_c=gpu.Array(
+            "int32", "-(-mb * row_block_dim_a // max(row_block_dim_c, 1)) + 1", written=True
+        ),
+        bsr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-mb * row_block_dim_a // max(row_block_dim_c, 1)))",
+            written=True,
+        ),
+        row_block_dim_c=call.Number("i32"),
+        col_block_dim_c=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.cgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseCgebsr2gebsr is deprecated")
@@ -6020,14 +5726,7 @@ def cgebsr2gebsr(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    row_block_dim_a = call.i32(row_block_dim_a, "row_block_dim_a")
-    col_block_dim_a = call.i32(col_block_dim_a, "col_block_dim_a")
-    mb = call.i32(mb, "mb")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    row_block_dim_c = call.i32(row_block_dim_c, "row_block_dim_c")
-    col_block_dim_c = call.i32(col_block_dim_c, "col_block_dim_c")
-    buffer_bytes = cusparse.cgebsr2gebsr_buffer_size(
+    _cgebsr2gebsr(
         handle,
         dir_a,
         mb,
@@ -6039,86 +5738,64 @@ def cgebsr2gebsr(
         bsr_sorted_col_ind_a,
         row_block_dim_a,
         col_block_dim_a,
+        descr_c,
+        bsr_sorted_val_c,
+        bsr_sorted_row_ptr_c,
+        bsr_sorted_col_ind_c,
         row_block_dim_c,
         col_block_dim_c,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            bsr_sorted_val_a,
-            bsr_sorted_row_ptr_a,
-            bsr_sorted_col_ind_a,
-            bsr_sorted_val_c,
-            bsr_sorted_row_ptr_c,
-            bsr_sorted_col_ind_c,
-            buffer,
+
+
+@_table("cusparseZgebsr2gebsr")
+def _zgebsr2gebsr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_a=gpu.Array("complex128", "nnzb * row_block_dim_a * col_block_dim_a"),
+        bsr_sorted_row_ptr_a=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
+        row_block_dim_a=call.Number("i32"),
+        col_block_dim_a=call.Number("i32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val_c=gpu.Array(
+            "complex128",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-mb * row_block_dim_a // max(row_block_dim_c, 1))) * row_block_dim_c * col_block_dim_c",
+            written=True,
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCgebsr2gebsr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            call.i32(nb, "nb"),
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a,
-                "bsr_sorted_val_a",
-                "complex64",
-                8 * (nnzb * row_block_dim_a * col_block_dim_a),
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            row_block_dim_a,
-            col_block_dim_a,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_c,
-                "bsr_sorted_val_c",
-                "complex64",
-                8
-                * (
-                    gpu.device_range(
-                        handle,
-                        bsr_sorted_row_ptr_c,
-                        -(-mb * row_block_dim_a // max(row_block_dim_c, 1)),
-                    )
-                    * row_block_dim_c
-                    * col_block_dim_c
-                ),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_row_ptr_c,
-                "bsr_sorted_row_ptr_c",
-                "int32",
-                4 * (-(-mb * row_block_dim_a // max(row_block_dim_c, 1)) + 1),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_col_ind_c,
-                "bsr_sorted_col_ind_c",
-                "int32",
-                4
-                * gpu.device_range(
-                    handle,
-                    bsr_sorted_row_ptr_c,
-                    -(-mb * row_block_dim_a // max(row_block_dim_c, 1)),
-                ),
-                written=True,
-            ),
-            row_block_dim_c,
-            col_block_dim_c,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCgebsr2gebsr", status)
+        bsr_sorted_row_ptr_c=gpu.Array(
+            "int32", "-(-mb * row_block_dim_a // max(row_block_dim_c, 1)) + 1", written=True
+        ),
+        bsr_sorted_col_ind_c=gpu.Array(
+            "int32",
+            "gpu.device_range(handle, bsr_sorted_row_ptr_c, -(-mb * row_block_dim_a // max(row_block_dim_c, 1)))",
+            written=True,
+        ),
+        row_block_dim_c=call.Number("i32"),
+        col_block_dim_c=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseZgebsr2gebsr is deprecated")
@@ -6161,14 +5838,7 @@ def zgebsr2gebsr(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    row_block_dim_a = call.i32(row_block_dim_a, "row_block_dim_a")
-    col_block_dim_a = call.i32(col_block_dim_a, "col_block_dim_a")
-    mb = call.i32(mb, "mb")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    row_block_dim_c = call.i32(row_block_dim_c, "row_block_dim_c")
-    col_block_dim_c = call.i32(col_block_dim_c, "col_block_dim_c")
-    buffer_bytes = cusparse.zgebsr2gebsr_buffer_size(
+    _zgebsr2gebsr(
         handle,
         dir_a,
         mb,
@@ -6180,86 +5850,27 @@ def zgebsr2gebsr(
         bsr_sorted_col_ind_a,
         row_block_dim_a,
         col_block_dim_a,
+        descr_c,
+        bsr_sorted_val_c,
+        bsr_sorted_row_ptr_c,
+        bsr_sorted_col_ind_c,
         row_block_dim_c,
         col_block_dim_c,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            bsr_sorted_val_a,
-            bsr_sorted_row_ptr_a,
-            bsr_sorted_col_ind_a,
-            bsr_sorted_val_c,
-            bsr_sorted_row_ptr_c,
-            bsr_sorted_col_ind_c,
-            buffer,
-        ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZgebsr2gebsr(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            call.i32(nb, "nb"),
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_a,
-                "bsr_sorted_val_a",
-                "complex128",
-                16 * (nnzb * row_block_dim_a * col_block_dim_a),
-            ),
-            gpu.device(bsr_sorted_row_ptr_a, "bsr_sorted_row_ptr_a", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind_a, "bsr_sorted_col_ind_a", "int32", 4 * nnzb),
-            row_block_dim_a,
-            col_block_dim_a,
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val_c,
-                "bsr_sorted_val_c",
-                "complex128",
-                16
-                * (
-                    gpu.device_range(
-                        handle,
-                        bsr_sorted_row_ptr_c,
-                        -(-mb * row_block_dim_a // max(row_block_dim_c, 1)),
-                    )
-                    * row_block_dim_c
-                    * col_block_dim_c
-                ),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_row_ptr_c,
-                "bsr_sorted_row_ptr_c",
-                "int32",
-                4 * (-(-mb * row_block_dim_a // max(row_block_dim_c, 1)) + 1),
-                written=True,
-            ),
-            gpu.device(
-                bsr_sorted_col_ind_c,
-                "bsr_sorted_col_ind_c",
-                "int32",
-                4
-                * gpu.device_range(
-                    handle,
-                    bsr_sorted_row_ptr_c,
-                    -(-mb * row_block_dim_a // max(row_block_dim_c, 1)),
-                ),
-                written=True,
-            ),
-            row_block_dim_c,
-            col_block_dim_c,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZgebsr2gebsr", status)
+
+
+@_table("cusparseXcoosort_bufferSizeExt")
+def _xcoosort_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        coo_rows_a=gpu.Array("int32", optional=True),
+        coo_cols_a=gpu.Array("int32", optional=True),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def xcoosort_buffer_size_ext(
@@ -6277,19 +5888,25 @@ def xcoosort_buffer_size_ext(
     `coo_cols_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseXcoosort_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nnz, "nnz"),
-        None if coo_rows_a is None else gpu.device(coo_rows_a, "coo_rows_a", "int32"),
-        None if coo_cols_a is None else gpu.device(coo_cols_a, "coo_cols_a", "int32"),
-        c_buffer_size_in_bytes,
-    )
-    if status:
-        raise _error("cusparseXcoosort_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+    return _xcoosort_buffer_size_ext(handle, m, n, nnz, coo_rows_a, coo_cols_a)
+
+
+@_table("cusparseXcoosortByRow")
+def _xcoosort_by_row() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        coo_rows_a=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        coo_cols_a=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        p=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.xcoosort_buffer_size_ext(handle, m, n, nnz, coo_rows_a, coo_cols_a)",
+        ).aligned("128"),
+    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "coo_rows_a", "coo_cols_a", "p", "buffer"))
 
 
 def xcoosort_by_row(
@@ -6314,44 +5931,25 @@ def xcoosort_by_row(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    buffer_bytes = cusparse.xcoosort_buffer_size_ext(handle, m, n, nnz, coo_rows_a, coo_cols_a)
-    if coo_rows_a is None:
-        call.absent("coo_rows_a", not 4 * nnz)
-    if coo_cols_a is None:
-        call.absent("coo_cols_a", not 4 * nnz)
-    if p is None:
-        call.absent("p", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, coo_rows_a, coo_cols_a, p, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseXcoosortByRow(
-            c_handle,
-            call.i32(m, "m"),
-            call.i32(n, "n"),
-            nnz,
-            (
-                None
-                if coo_rows_a is None
-                else gpu.device(coo_rows_a, "coo_rows_a", "int32", 4 * nnz, written=True)
-            ),
-            (
-                None
-                if coo_cols_a is None
-                else gpu.device(coo_cols_a, "coo_cols_a", "int32", 4 * nnz, written=True)
-            ),
-            None if p is None else gpu.device(p, "p", "int32", 4 * nnz, written=True),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseXcoosortByRow", status)
+    _xcoosort_by_row(handle, m, n, nnz, coo_rows_a, coo_cols_a, p, buffer)
+
+
+@_table("cusparseXcoosortByColumn")
+def _xcoosort_by_column() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        coo_rows_a=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        coo_cols_a=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        p=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.xcoosort_buffer_size_ext(handle, m, n, nnz, coo_rows_a, coo_cols_a)",
+        ).aligned("128"),
+    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "coo_rows_a", "coo_cols_a", "p", "buffer"))
 
 
 def xcoosort_by_column(
@@ -6376,44 +5974,20 @@ def xcoosort_by_column(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    buffer_bytes = cusparse.xcoosort_buffer_size_ext(handle, m, n, nnz, coo_rows_a, coo_cols_a)
-    if coo_rows_a is None:
-        call.absent("coo_rows_a", not 4 * nnz)
-    if coo_cols_a is None:
-        call.absent("coo_cols_a", not 4 * nnz)
-    if p is None:
-        call.absent("p", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, coo_rows_a, coo_cols_a, p, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseXcoosortByColumn(
-            c_handle,
-            call.i32(m, "m"),
-            call.i32(n, "n"),
-            nnz,
-            (
-                None
-                if coo_rows_a is None
-                else gpu.device(coo_rows_a, "coo_rows_a", "int32", 4 * nnz, written=True)
-            ),
-            (
-                None
-                if coo_cols_a is None
-                else gpu.device(coo_cols_a, "coo_cols_a", "int32", 4 * nnz, written=True)
-            ),
-            None if p is None else gpu.device(p, "p", "int32", 4 * nnz, written=True),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseXcoosortByColumn", status)
+    _xcoosort_by_column(handle, m, n, nnz, coo_rows_a, coo_cols_a, p, buffer)
+
+
+@_table("cusparseXcsrsort_bufferSizeExt")
+def _xcsrsort_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        csr_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_col_ind_a=gpu.Array("int32", optional=True),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def xcsrsort_buffer_size_ext(
@@ -6431,19 +6005,29 @@ def xcsrsort_buffer_size_ext(
     `csr_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseXcsrsort_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nnz, "nnz"),
-        None if csr_row_ptr_a is None else gpu.device(csr_row_ptr_a, "csr_row_ptr_a", "int32"),
-        None if csr_col_ind_a is None else gpu.device(csr_col_ind_a, "csr_col_ind_a", "int32"),
-        c_buffer_size_in_bytes,
+    return _xcsrsort_buffer_size_ext(handle, m, n, nnz, csr_row_ptr_a, csr_col_ind_a)
+
+
+@_table("cusparseXcsrsort")
+def _xcsrsort() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_col_ind_a=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        p=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.xcsrsort_buffer_size_ext(handle, m, n, nnz, csr_row_ptr_a, csr_col_ind_a)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle("handle", "csr_row_ptr_a", "csr_col_ind_a", "p", "buffer"),
     )
-    if status:
-        raise _error("cusparseXcsrsort_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
 
 
 def xcsrsort(
@@ -6469,42 +6053,20 @@ def xcsrsort(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    nnz = call.i32(nnz, "nnz")
-    buffer_bytes = cusparse.xcsrsort_buffer_size_ext(
-        handle, m, n, nnz, csr_row_ptr_a, csr_col_ind_a
-    )
-    if csr_col_ind_a is None:
-        call.absent("csr_col_ind_a", not 4 * nnz)
-    if p is None:
-        call.absent("p", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, csr_row_ptr_a, csr_col_ind_a, p, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseXcsrsort(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(csr_row_ptr_a, "csr_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_col_ind_a is None
-                else gpu.device(csr_col_ind_a, "csr_col_ind_a", "int32", 4 * nnz, written=True)
-            ),
-            None if p is None else gpu.device(p, "p", "int32", 4 * nnz, written=True),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseXcsrsort", status)
+    _xcsrsort(handle, m, n, nnz, descr_a, csr_row_ptr_a, csr_col_ind_a, p, buffer)
+
+
+@_table("cusparseXcscsort_bufferSizeExt")
+def _xcscsort_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        csc_col_ptr_a=gpu.Array("int32", optional=True),
+        csc_row_ind_a=gpu.Array("int32", optional=True),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 def xcscsort_buffer_size_ext(
@@ -6522,19 +6084,29 @@ def xcscsort_buffer_size_ext(
     `csc_row_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseXcscsort_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nnz, "nnz"),
-        None if csc_col_ptr_a is None else gpu.device(csc_col_ptr_a, "csc_col_ptr_a", "int32"),
-        None if csc_row_ind_a is None else gpu.device(csc_row_ind_a, "csc_row_ind_a", "int32"),
-        c_buffer_size_in_bytes,
+    return _xcscsort_buffer_size_ext(handle, m, n, nnz, csc_col_ptr_a, csc_row_ind_a)
+
+
+@_table("cusparseXcscsort")
+def _xcscsort() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csc_col_ptr_a=gpu.Array("int32", "n + 1"),
+        csc_row_ind_a=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        p=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.xcscsort_buffer_size_ext(handle, m, n, nnz, csc_col_ptr_a, csc_row_ind_a)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle("handle", "csc_col_ptr_a", "csc_row_ind_a", "p", "buffer"),
     )
-    if status:
-        raise _error("cusparseXcscsort_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
 
 
 def xcscsort(
@@ -6560,42 +6132,22 @@ def xcscsort(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    n = call.i32(n, "n")
-    nnz = call.i32(nnz, "nnz")
-    buffer_bytes = cusparse.xcscsort_buffer_size_ext(
-        handle, m, n, nnz, csc_col_ptr_a, csc_row_ind_a
-    )
-    if csc_row_ind_a is None:
-        call.absent("csc_row_ind_a", not 4 * nnz)
-    if p is None:
-        call.absent("p", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, csc_col_ptr_a, csc_row_ind_a, p, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseXcscsort(
-            c_handle,
-            call.i32(m, "m"),
-            n,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(csc_col_ptr_a, "csc_col_ptr_a", "int32", 4 * (n + 1)),
-            (
-                None
-                if csc_row_ind_a is None
-                else gpu.device(csc_row_ind_a, "csc_row_ind_a", "int32", 4 * nnz, written=True)
-            ),
-            None if p is None else gpu.device(p, "p", "int32", 4 * nnz, written=True),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseXcscsort", status)
+    _xcscsort(handle, m, n, nnz, descr_a, csc_col_ptr_a, csc_row_ind_a, p, buffer)
+
+
+@_table("cusparseScsru2csr_bufferSizeExt")
+def _scsru2csr_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        csr_val=gpu.Array("float32", written=True, optional=True),
+        csr_row_ptr=gpu.Array("int32", optional=True),
+        col_indices=gpu.Array("int32", written=True, optional=True),
+        info=call.Handle(cusparse.Csru2csrInfo),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseScsru2csr_bufferSizeExt is deprecated")
@@ -6618,25 +6170,22 @@ def scsru2csr_buffer_size_ext(
     `col_indices` is device memory with int32 elements. The call may write to it.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseScsru2csr_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nnz, "nnz"),
-        None if csr_val is None else gpu.device(csr_val, "csr_val", "float32", written=True),
-        None if csr_row_ptr is None else gpu.device(csr_row_ptr, "csr_row_ptr", "int32"),
-        (
-            None
-            if col_indices is None
-            else gpu.device(col_indices, "col_indices", "int32", written=True)
-        ),
-        call.handle(info, "info", cusparse.Csru2csrInfo),
-        c_buffer_size_in_bytes,
-    )
-    if status:
-        raise _error("cusparseScsru2csr_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+    return _scsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, info)
+
+
+@_table("cusparseDcsru2csr_bufferSizeExt")
+def _dcsru2csr_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        csr_val=gpu.Array("float64", written=True, optional=True),
+        csr_row_ptr=gpu.Array("int32", optional=True),
+        col_indices=gpu.Array("int32", written=True, optional=True),
+        info=call.Handle(cusparse.Csru2csrInfo),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseDcsru2csr_bufferSizeExt is deprecated")
@@ -6659,25 +6208,22 @@ def dcsru2csr_buffer_size_ext(
     `col_indices` is device memory with int32 elements. The call may write to it.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseDcsru2csr_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nnz, "nnz"),
-        None if csr_val is None else gpu.device(csr_val, "csr_val", "float64", written=True),
-        None if csr_row_ptr is None else gpu.device(csr_row_ptr, "csr_row_ptr", "int32"),
-        (
-            None
-            if col_indices is None
-            else gpu.device(col_indices, "col_indices", "int32", written=True)
-        ),
-        call.handle(info, "info", cusparse.Csru2csrInfo),
-        c_buffer_size_in_bytes,
-    )
-    if status:
-        raise _error("cusparseDcsru2csr_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+    return _dcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, info)
+
+
+@_table("cusparseCcsru2csr_bufferSizeExt")
+def _ccsru2csr_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        csr_val=gpu.Array("complex64", written=True, optional=True),
+        csr_row_ptr=gpu.Array("int32", optional=True),
+        col_indices=gpu.Array("int32", written=True, optional=True),
+        info=call.Handle(cusparse.Csru2csrInfo),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseCcsru2csr_bufferSizeExt is deprecated")
@@ -6700,25 +6246,22 @@ def ccsru2csr_buffer_size_ext(
     `col_indices` is device memory with int32 elements. The call may write to it.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseCcsru2csr_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nnz, "nnz"),
-        None if csr_val is None else gpu.device(csr_val, "csr_val", "complex64", written=True),
-        None if csr_row_ptr is None else gpu.device(csr_row_ptr, "csr_row_ptr", "int32"),
-        (
-            None
-            if col_indices is None
-            else gpu.device(col_indices, "col_indices", "int32", written=True)
-        ),
-        call.handle(info, "info", cusparse.Csru2csrInfo),
-        c_buffer_size_in_bytes,
-    )
-    if status:
-        raise _error("cusparseCcsru2csr_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+    return _ccsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, info)
+
+
+@_table("cusparseZcsru2csr_bufferSizeExt")
+def _zcsru2csr_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        csr_val=gpu.Array("complex128", written=True, optional=True),
+        csr_row_ptr=gpu.Array("int32", optional=True),
+        col_indices=gpu.Array("int32", written=True, optional=True),
+        info=call.Handle(cusparse.Csru2csrInfo),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseZcsru2csr_bufferSizeExt is deprecated")
@@ -6741,25 +6284,30 @@ def zcsru2csr_buffer_size_ext(
     `col_indices` is device memory with int32 elements. The call may write to it.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseZcsru2csr_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nnz, "nnz"),
-        None if csr_val is None else gpu.device(csr_val, "csr_val", "complex128", written=True),
-        None if csr_row_ptr is None else gpu.device(csr_row_ptr, "csr_row_ptr", "int32"),
-        (
-            None
-            if col_indices is None
-            else gpu.device(col_indices, "col_indices", "int32", written=True)
-        ),
-        call.handle(info, "info", cusparse.Csru2csrInfo),
-        c_buffer_size_in_bytes,
+    return _zcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, info)
+
+
+@_table("cusparseScsru2csr")
+def _scsru2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_val=gpu.Array("float32", "nnz", written=True, optional=call.IF_EMPTY),
+        csr_row_ptr=gpu.Array("int32", "m + 1"),
+        col_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csru2csrInfo),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.scsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle("handle", "csr_val", "csr_row_ptr", "col_indices", "buffer"),
     )
-    if status:
-        raise _error("cusparseZcsru2csr_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
 
 
 @deprecated("cusparseScsru2csr is deprecated")
@@ -6787,47 +6335,30 @@ def scsru2csr(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.scsru2csr_buffer_size_ext(
-        handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, cusparse.create_csru2csr_info()
+    _scsru2csr(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
+
+
+@_table("cusparseDcsru2csr")
+def _dcsru2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_val=gpu.Array("float64", "nnz", written=True, optional=call.IF_EMPTY),
+        csr_row_ptr=gpu.Array("int32", "m + 1"),
+        col_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csru2csrInfo),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle("handle", "csr_val", "csr_row_ptr", "col_indices", "buffer"),
     )
-    if csr_val is None:
-        call.absent("csr_val", not 4 * nnz)
-    if col_indices is None:
-        call.absent("col_indices", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseScsru2csr(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_val is None
-                else gpu.device(csr_val, "csr_val", "float32", 4 * nnz, written=True)
-            ),
-            gpu.device(csr_row_ptr, "csr_row_ptr", "int32", 4 * (m + 1)),
-            (
-                None
-                if col_indices is None
-                else gpu.device(col_indices, "col_indices", "int32", 4 * nnz, written=True)
-            ),
-            call.handle(info, "info", cusparse.Csru2csrInfo),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseScsru2csr", status)
 
 
 @deprecated("cusparseDcsru2csr is deprecated")
@@ -6855,47 +6386,30 @@ def dcsru2csr(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.dcsru2csr_buffer_size_ext(
-        handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, cusparse.create_csru2csr_info()
+    _dcsru2csr(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
+
+
+@_table("cusparseCcsru2csr")
+def _ccsru2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_val=gpu.Array("complex64", "nnz", written=True, optional=call.IF_EMPTY),
+        csr_row_ptr=gpu.Array("int32", "m + 1"),
+        col_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csru2csrInfo),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.ccsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle("handle", "csr_val", "csr_row_ptr", "col_indices", "buffer"),
     )
-    if csr_val is None:
-        call.absent("csr_val", not 8 * nnz)
-    if col_indices is None:
-        call.absent("col_indices", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDcsru2csr(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_val is None
-                else gpu.device(csr_val, "csr_val", "float64", 8 * nnz, written=True)
-            ),
-            gpu.device(csr_row_ptr, "csr_row_ptr", "int32", 4 * (m + 1)),
-            (
-                None
-                if col_indices is None
-                else gpu.device(col_indices, "col_indices", "int32", 4 * nnz, written=True)
-            ),
-            call.handle(info, "info", cusparse.Csru2csrInfo),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDcsru2csr", status)
 
 
 @deprecated("cusparseCcsru2csr is deprecated")
@@ -6923,47 +6437,30 @@ def ccsru2csr(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.ccsru2csr_buffer_size_ext(
-        handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, cusparse.create_csru2csr_info()
+    _ccsru2csr(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
+
+
+@_table("cusparseZcsru2csr")
+def _zcsru2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_val=gpu.Array("complex128", "nnz", written=True, optional=call.IF_EMPTY),
+        csr_row_ptr=gpu.Array("int32", "m + 1"),
+        col_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csru2csrInfo),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle("handle", "csr_val", "csr_row_ptr", "col_indices", "buffer"),
     )
-    if csr_val is None:
-        call.absent("csr_val", not 8 * nnz)
-    if col_indices is None:
-        call.absent("col_indices", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCcsru2csr(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_val is None
-                else gpu.device(csr_val, "csr_val", "complex64", 8 * nnz, written=True)
-            ),
-            gpu.device(csr_row_ptr, "csr_row_ptr", "int32", 4 * (m + 1)),
-            (
-                None
-                if col_indices is None
-                else gpu.device(col_indices, "col_indices", "int32", 4 * nnz, written=True)
-            ),
-            call.handle(info, "info", cusparse.Csru2csrInfo),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCcsru2csr", status)
 
 
 @deprecated("cusparseZcsru2csr is deprecated")
@@ -6991,47 +6488,30 @@ def zcsru2csr(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.zcsru2csr_buffer_size_ext(
-        handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, cusparse.create_csru2csr_info()
+    _zcsru2csr(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
+
+
+@_table("cusparseScsr2csru")
+def _scsr2csru() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_val=gpu.Array("float32", "nnz", written=True, optional=call.IF_EMPTY),
+        csr_row_ptr=gpu.Array("int32", "m + 1"),
+        col_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csru2csrInfo),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.scsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle("handle", "csr_val", "csr_row_ptr", "col_indices", "buffer"),
     )
-    if csr_val is None:
-        call.absent("csr_val", not 16 * nnz)
-    if col_indices is None:
-        call.absent("col_indices", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZcsru2csr(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_val is None
-                else gpu.device(csr_val, "csr_val", "complex128", 16 * nnz, written=True)
-            ),
-            gpu.device(csr_row_ptr, "csr_row_ptr", "int32", 4 * (m + 1)),
-            (
-                None
-                if col_indices is None
-                else gpu.device(col_indices, "col_indices", "int32", 4 * nnz, written=True)
-            ),
-            call.handle(info, "info", cusparse.Csru2csrInfo),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZcsru2csr", status)
 
 
 @deprecated("cusparseScsr2csru is deprecated")
@@ -7059,47 +6539,30 @@ def scsr2csru(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.scsru2csr_buffer_size_ext(
-        handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, cusparse.create_csru2csr_info()
+    _scsr2csru(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
+
+
+@_table("cusparseDcsr2csru")
+def _dcsr2csru() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_val=gpu.Array("float64", "nnz", written=True, optional=call.IF_EMPTY),
+        csr_row_ptr=gpu.Array("int32", "m + 1"),
+        col_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csru2csrInfo),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle("handle", "csr_val", "csr_row_ptr", "col_indices", "buffer"),
     )
-    if csr_val is None:
-        call.absent("csr_val", not 4 * nnz)
-    if col_indices is None:
-        call.absent("col_indices", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseScsr2csru(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_val is None
-                else gpu.device(csr_val, "csr_val", "float32", 4 * nnz, written=True)
-            ),
-            gpu.device(csr_row_ptr, "csr_row_ptr", "int32", 4 * (m + 1)),
-            (
-                None
-                if col_indices is None
-                else gpu.device(col_indices, "col_indices", "int32", 4 * nnz, written=True)
-            ),
-            call.handle(info, "info", cusparse.Csru2csrInfo),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseScsr2csru", status)
 
 
 @deprecated("cusparseDcsr2csru is deprecated")
@@ -7127,47 +6590,30 @@ def dcsr2csru(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.dcsru2csr_buffer_size_ext(
-        handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, cusparse.create_csru2csr_info()
+    _dcsr2csru(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
+
+
+@_table("cusparseCcsr2csru")
+def _ccsr2csru() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_val=gpu.Array("complex64", "nnz", written=True, optional=call.IF_EMPTY),
+        csr_row_ptr=gpu.Array("int32", "m + 1"),
+        col_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csru2csrInfo),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.ccsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle("handle", "csr_val", "csr_row_ptr", "col_indices", "buffer"),
     )
-    if csr_val is None:
-        call.absent("csr_val", not 8 * nnz)
-    if col_indices is None:
-        call.absent("col_indices", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDcsr2csru(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_val is None
-                else gpu.device(csr_val, "csr_val", "float64", 8 * nnz, written=True)
-            ),
-            gpu.device(csr_row_ptr, "csr_row_ptr", "int32", 4 * (m + 1)),
-            (
-                None
-                if col_indices is None
-                else gpu.device(col_indices, "col_indices", "int32", 4 * nnz, written=True)
-            ),
-            call.handle(info, "info", cusparse.Csru2csrInfo),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDcsr2csru", status)
 
 
 @deprecated("cusparseCcsr2csru is deprecated")
@@ -7195,47 +6641,30 @@ def ccsr2csru(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.ccsru2csr_buffer_size_ext(
-        handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, cusparse.create_csru2csr_info()
+    _ccsr2csru(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
+
+
+@_table("cusparseZcsr2csru")
+def _zcsr2csru() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_val=gpu.Array("complex128", "nnz", written=True, optional=call.IF_EMPTY),
+        csr_row_ptr=gpu.Array("int32", "m + 1"),
+        col_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csru2csrInfo),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle("handle", "csr_val", "csr_row_ptr", "col_indices", "buffer"),
     )
-    if csr_val is None:
-        call.absent("csr_val", not 8 * nnz)
-    if col_indices is None:
-        call.absent("col_indices", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCcsr2csru(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_val is None
-                else gpu.device(csr_val, "csr_val", "complex64", 8 * nnz, written=True)
-            ),
-            gpu.device(csr_row_ptr, "csr_row_ptr", "int32", 4 * (m + 1)),
-            (
-                None
-                if col_indices is None
-                else gpu.device(col_indices, "col_indices", "int32", 4 * nnz, written=True)
-            ),
-            call.handle(info, "info", cusparse.Csru2csrInfo),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCcsr2csru", status)
 
 
 @deprecated("cusparseZcsr2csru is deprecated")
@@ -7263,47 +6692,51 @@ def zcsr2csru(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.zcsru2csr_buffer_size_ext(
-        handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, cusparse.create_csru2csr_info()
+    _zcsr2csru(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
+
+
+@_table("cusparseCsr2cscEx2")
+def _csr2csc_ex2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        csr_val=gpu.Array(
+            "library._DTYPE.get(val_type)", "nnz if copy_values else 0", optional=call.IF_EMPTY
+        ),
+        csr_row_ptr=gpu.Array("int32", "m + 1"),
+        col_indices=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        csc_val=gpu.Array(
+            "library._DTYPE.get(val_type)",
+            "nnz if copy_values else 0",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        csc_col_ptr=gpu.Array("int32", "n + 1", written=True),
+        row_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
+        val_type=call.Enum(cusparse.DataType),
+        copy_values=call.Enum(cusparse.Action),
+        index_base=call.Enum(cusparse.IndexBase),
+        alg=call.Enum(cusparse.Csr2CscAlg),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.csr2csc_ex2_buffer_size(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, csc_val, csc_col_ptr, row_indices, val_type, copy_values, index_base, alg)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_val",
+            "csr_row_ptr",
+            "col_indices",
+            "csc_val",
+            "csc_col_ptr",
+            "row_indices",
+            "buffer",
+        ),
     )
-    if csr_val is None:
-        call.absent("csr_val", not 16 * nnz)
-    if col_indices is None:
-        call.absent("col_indices", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, csr_val, csr_row_ptr, col_indices, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZcsr2csru(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_val is None
-                else gpu.device(csr_val, "csr_val", "complex128", 16 * nnz, written=True)
-            ),
-            gpu.device(csr_row_ptr, "csr_row_ptr", "int32", 4 * (m + 1)),
-            (
-                None
-                if col_indices is None
-                else gpu.device(col_indices, "col_indices", "int32", 4 * nnz, written=True)
-            ),
-            call.handle(info, "info", cusparse.Csru2csrInfo),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZcsr2csru", status)
 
 
 def csr2csc_ex2(
@@ -7342,12 +6775,7 @@ def csr2csc_ex2(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    val_type = call.enum(val_type, "val_type", cusparse.DataType)
-    copy_values = call.enum(copy_values, "copy_values", cusparse.Action)
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    buffer_bytes = cusparse.csr2csc_ex2_buffer_size(
+    _csr2csc_ex2(
         handle,
         m,
         n,
@@ -7362,79 +6790,36 @@ def csr2csc_ex2(
         copy_values,
         index_base,
         alg,
+        buffer,
     )
-    if csr_val is None:
-        call.absent(
-            "csr_val",
-            not call.itemsize(cusparse._DTYPE.get(val_type)) * (nnz if copy_values else 0),
-        )
-    if col_indices is None:
-        call.absent("col_indices", not 4 * nnz)
-    if csc_val is None:
-        call.absent(
-            "csc_val",
-            not call.itemsize(cusparse._DTYPE.get(val_type)) * (nnz if copy_values else 0),
-        )
-    if row_indices is None:
-        call.absent("row_indices", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle, csr_val, csr_row_ptr, col_indices, csc_val, csc_col_ptr, row_indices, buffer
+
+
+@_table("cusparseCsr2cscEx2_bufferSize")
+def _csr2csc_ex2_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz=call.Number("i32"),
+        csr_val=gpu.Array(
+            "library._DTYPE.get(val_type)", "nnz if copy_values else 0", optional=call.IF_EMPTY
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCsr2cscEx2(
-            c_handle,
-            m,
-            n,
-            nnz,
-            (
-                None
-                if csr_val is None
-                else gpu.device(
-                    csr_val,
-                    "csr_val",
-                    cusparse._DTYPE.get(val_type),
-                    call.itemsize(cusparse._DTYPE.get(val_type)) * (nnz if copy_values else 0),
-                )
-            ),
-            gpu.device(csr_row_ptr, "csr_row_ptr", "int32", 4 * (m + 1)),
-            (
-                None
-                if col_indices is None
-                else gpu.device(col_indices, "col_indices", "int32", 4 * nnz)
-            ),
-            (
-                None
-                if csc_val is None
-                else gpu.device(
-                    csc_val,
-                    "csc_val",
-                    cusparse._DTYPE.get(val_type),
-                    call.itemsize(cusparse._DTYPE.get(val_type)) * (nnz if copy_values else 0),
-                    written=True,
-                )
-            ),
-            gpu.device(csc_col_ptr, "csc_col_ptr", "int32", 4 * (n + 1), written=True),
-            (
-                None
-                if row_indices is None
-                else gpu.device(row_indices, "row_indices", "int32", 4 * nnz, written=True)
-            ),
-            val_type,
-            copy_values,
-            call.enum(index_base, "index_base", cusparse.IndexBase),
-            call.enum(alg, "alg", cusparse.Csr2CscAlg),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCsr2cscEx2", status)
+        csr_row_ptr=gpu.Array("int32", optional=True),
+        col_indices=gpu.Array("int32", optional=True),
+        csc_val=gpu.Array(
+            "library._DTYPE.get(val_type)",
+            "nnz if copy_values else 0",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        csc_col_ptr=gpu.Array("int32", written=True, optional=True),
+        row_indices=gpu.Array("int32", written=True, optional=True),
+        val_type=call.Enum(cusparse.DataType),
+        copy_values=call.Enum(cusparse.Action),
+        index_base=call.Enum(cusparse.IndexBase),
+        alg=call.Enum(cusparse.Csr2CscAlg),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle", "csr_val", "csc_val"))
 
 
 def csr2csc_ex2_buffer_size(
@@ -7468,66 +6853,19 @@ def csr2csc_ex2_buffer_size(
     `row_indices` is device memory with int32 elements. The call may write to it.
     Returns `buffer_size`.
     """
-    val_type = call.enum(val_type, "val_type", cusparse.DataType)
-    copy_values = call.enum(copy_values, "copy_values", cusparse.Action)
-    nnz = call.i32(nnz, "nnz")
-    c_buffer_size = call.u64_cell()
-    if csr_val is None:
-        call.absent(
-            "csr_val",
-            not call.itemsize(cusparse._DTYPE.get(val_type)) * (nnz if copy_values else 0),
-        )
-    if csc_val is None:
-        call.absent(
-            "csc_val",
-            not call.itemsize(cusparse._DTYPE.get(val_type)) * (nnz if copy_values else 0),
-        )
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, csr_val, csc_val):
-        status = _symbols.cusparseCsr2cscEx2_bufferSize(
-            c_handle,
-            call.i32(m, "m"),
-            call.i32(n, "n"),
-            nnz,
-            (
-                None
-                if csr_val is None
-                else gpu.device(
-                    csr_val,
-                    "csr_val",
-                    cusparse._DTYPE.get(val_type),
-                    call.itemsize(cusparse._DTYPE.get(val_type)) * (nnz if copy_values else 0),
-                )
-            ),
-            None if csr_row_ptr is None else gpu.device(csr_row_ptr, "csr_row_ptr", "int32"),
-            None if col_indices is None else gpu.device(col_indices, "col_indices", "int32"),
-            (
-                None
-                if csc_val is None
-                else gpu.device(
-                    csc_val,
-                    "csc_val",
-                    cusparse._DTYPE.get(val_type),
-                    call.itemsize(cusparse._DTYPE.get(val_type)) * (nnz if copy_values else 0),
-                    written=True,
-                )
-            ),
-            (
-                None
-                if csc_col_ptr is None
-                else gpu.device(csc_col_ptr, "csc_col_ptr", "int32", written=True)
-            ),
-            (
-                None
-                if row_indices is None
-                else gpu.device(row_indices, "row_indices", "int32", written=True)
-            ),
-            val_type,
-            copy_values,
-            call.enum(index_base, "index_base", cusparse.IndexBase),
-            call.enum(alg, "alg", cusparse.Csr2CscAlg),
-            c_buffer_size,
-        )
-        if status:
-            raise _error("cusparseCsr2cscEx2_bufferSize", status)
-    return c_buffer_size[0]
+    return _csr2csc_ex2_buffer_size(
+        handle,
+        m,
+        n,
+        nnz,
+        csr_val,
+        csr_row_ptr,
+        col_indices,
+        csc_val,
+        csc_col_ptr,
+        row_indices,
+        val_type,
+        copy_values,
+        index_base,
+        alg,
+    )

@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cusparse
 
 __all__ = [
@@ -87,17 +86,28 @@ __all__ = [
 ]
 
 
+@_table("cusparseCreate")
+def _create() -> call.Table:
+    return call.Table(
+        handle=call.Output("ptr", call.Owned(cusparse.Handle, cusparse._release_cusparseDestroy))
+    )
+
+
 def create() -> cusparse.Handle:
     """`cusparseStatus_t cusparseCreate(cusparseHandle_t *handle)`
 
     Returns `handle`. The caller owns `handle`, and may close it.
     """
-    c_handle = call.pointer_cell()
-    status = _symbols.cusparseCreate(c_handle)
-    if status:
-        raise _error("cusparseCreate", status)
-    handle = cusparse.Handle._owning(c_handle[0], cusparse._release_cusparseDestroy)
-    return handle
+    return _create()
+
+
+@_table("cusparseCreateMatDescr")
+def _create_mat_descr() -> call.Table:
+    return call.Table(
+        descr_a=call.Output(
+            "ptr", call.Owned(cusparse.MatDescr, cusparse._release_cusparseDestroyMatDescr)
+        )
+    )
 
 
 def create_mat_descr() -> cusparse.MatDescr:
@@ -105,12 +115,16 @@ def create_mat_descr() -> cusparse.MatDescr:
 
     Returns `descr_a`. The caller owns `descr_a`, and may close it.
     """
-    c_descr_a = call.pointer_cell()
-    status = _symbols.cusparseCreateMatDescr(c_descr_a)
-    if status:
-        raise _error("cusparseCreateMatDescr", status)
-    descr_a = cusparse.MatDescr._owning(c_descr_a[0], cusparse._release_cusparseDestroyMatDescr)
-    return descr_a
+    return _create_mat_descr()
+
+
+@_table("cusparseCreateCsric02Info")
+def _create_csric02_info() -> call.Table:
+    return call.Table(
+        info=call.Output(
+            "ptr", call.Owned(cusparse.Csric02Info, cusparse._release_cusparseDestroyCsric02Info)
+        )
+    )
 
 
 @deprecated("cusparseCreateCsric02Info is deprecated")
@@ -119,12 +133,16 @@ def create_csric02_info() -> cusparse.Csric02Info:
 
     Returns `info`. The caller owns `info`, and may close it.
     """
-    c_info = call.pointer_cell()
-    status = _symbols.cusparseCreateCsric02Info(c_info)
-    if status:
-        raise _error("cusparseCreateCsric02Info", status)
-    info = cusparse.Csric02Info._owning(c_info[0], cusparse._release_cusparseDestroyCsric02Info)
-    return info
+    return _create_csric02_info()
+
+
+@_table("cusparseCreateBsric02Info")
+def _create_bsric02_info() -> call.Table:
+    return call.Table(
+        info=call.Output(
+            "ptr", call.Owned(cusparse.Bsric02Info, cusparse._release_cusparseDestroyBsric02Info)
+        )
+    )
 
 
 @deprecated("cusparseCreateBsric02Info is deprecated")
@@ -133,12 +151,16 @@ def create_bsric02_info() -> cusparse.Bsric02Info:
 
     Returns `info`. The caller owns `info`, and may close it.
     """
-    c_info = call.pointer_cell()
-    status = _symbols.cusparseCreateBsric02Info(c_info)
-    if status:
-        raise _error("cusparseCreateBsric02Info", status)
-    info = cusparse.Bsric02Info._owning(c_info[0], cusparse._release_cusparseDestroyBsric02Info)
-    return info
+    return _create_bsric02_info()
+
+
+@_table("cusparseCreateCsrilu02Info")
+def _create_csrilu02_info() -> call.Table:
+    return call.Table(
+        info=call.Output(
+            "ptr", call.Owned(cusparse.Csrilu02Info, cusparse._release_cusparseDestroyCsrilu02Info)
+        )
+    )
 
 
 @deprecated("cusparseCreateCsrilu02Info is deprecated")
@@ -147,12 +169,16 @@ def create_csrilu02_info() -> cusparse.Csrilu02Info:
 
     Returns `info`. The caller owns `info`, and may close it.
     """
-    c_info = call.pointer_cell()
-    status = _symbols.cusparseCreateCsrilu02Info(c_info)
-    if status:
-        raise _error("cusparseCreateCsrilu02Info", status)
-    info = cusparse.Csrilu02Info._owning(c_info[0], cusparse._release_cusparseDestroyCsrilu02Info)
-    return info
+    return _create_csrilu02_info()
+
+
+@_table("cusparseCreateBsrilu02Info")
+def _create_bsrilu02_info() -> call.Table:
+    return call.Table(
+        info=call.Output(
+            "ptr", call.Owned(cusparse.Bsrilu02Info, cusparse._release_cusparseDestroyBsrilu02Info)
+        )
+    )
 
 
 @deprecated("cusparseCreateBsrilu02Info is deprecated")
@@ -161,12 +187,16 @@ def create_bsrilu02_info() -> cusparse.Bsrilu02Info:
 
     Returns `info`. The caller owns `info`, and may close it.
     """
-    c_info = call.pointer_cell()
-    status = _symbols.cusparseCreateBsrilu02Info(c_info)
-    if status:
-        raise _error("cusparseCreateBsrilu02Info", status)
-    info = cusparse.Bsrilu02Info._owning(c_info[0], cusparse._release_cusparseDestroyBsrilu02Info)
-    return info
+    return _create_bsrilu02_info()
+
+
+@_table("cusparseCreateBsrsv2Info")
+def _create_bsrsv2_info() -> call.Table:
+    return call.Table(
+        info=call.Output(
+            "ptr", call.Owned(cusparse.Bsrsv2Info, cusparse._release_cusparseDestroyBsrsv2Info)
+        )
+    )
 
 
 @deprecated("cusparseCreateBsrsv2Info is deprecated")
@@ -175,12 +205,16 @@ def create_bsrsv2_info() -> cusparse.Bsrsv2Info:
 
     Returns `info`. The caller owns `info`, and may close it.
     """
-    c_info = call.pointer_cell()
-    status = _symbols.cusparseCreateBsrsv2Info(c_info)
-    if status:
-        raise _error("cusparseCreateBsrsv2Info", status)
-    info = cusparse.Bsrsv2Info._owning(c_info[0], cusparse._release_cusparseDestroyBsrsv2Info)
-    return info
+    return _create_bsrsv2_info()
+
+
+@_table("cusparseCreateBsrsm2Info")
+def _create_bsrsm2_info() -> call.Table:
+    return call.Table(
+        info=call.Output(
+            "ptr", call.Owned(cusparse.Bsrsm2Info, cusparse._release_cusparseDestroyBsrsm2Info)
+        )
+    )
 
 
 @deprecated("cusparseCreateBsrsm2Info is deprecated")
@@ -189,12 +223,16 @@ def create_bsrsm2_info() -> cusparse.Bsrsm2Info:
 
     Returns `info`. The caller owns `info`, and may close it.
     """
-    c_info = call.pointer_cell()
-    status = _symbols.cusparseCreateBsrsm2Info(c_info)
-    if status:
-        raise _error("cusparseCreateBsrsm2Info", status)
-    info = cusparse.Bsrsm2Info._owning(c_info[0], cusparse._release_cusparseDestroyBsrsm2Info)
-    return info
+    return _create_bsrsm2_info()
+
+
+@_table("cusparseCreateColorInfo")
+def _create_color_info() -> call.Table:
+    return call.Table(
+        info=call.Output(
+            "ptr", call.Owned(cusparse.ColorInfo, cusparse._release_cusparseDestroyColorInfo)
+        )
+    )
 
 
 @deprecated("cusparseCreateColorInfo is deprecated")
@@ -203,12 +241,16 @@ def create_color_info() -> cusparse.ColorInfo:
 
     Returns `info`. The caller owns `info`, and may close it.
     """
-    c_info = call.pointer_cell()
-    status = _symbols.cusparseCreateColorInfo(c_info)
-    if status:
-        raise _error("cusparseCreateColorInfo", status)
-    info = cusparse.ColorInfo._owning(c_info[0], cusparse._release_cusparseDestroyColorInfo)
-    return info
+    return _create_color_info()
+
+
+@_table("cusparseCreatePruneInfo")
+def _create_prune_info() -> call.Table:
+    return call.Table(
+        info=call.Output(
+            "ptr", call.Owned(cusparse.PruneInfo, cusparse._release_cusparseDestroyPruneInfo)
+        )
+    )
 
 
 @deprecated("cusparseCreatePruneInfo is deprecated")
@@ -217,12 +259,16 @@ def create_prune_info() -> cusparse.PruneInfo:
 
     Returns `info`. The caller owns `info`, and may close it.
     """
-    c_info = call.pointer_cell()
-    status = _symbols.cusparseCreatePruneInfo(c_info)
-    if status:
-        raise _error("cusparseCreatePruneInfo", status)
-    info = cusparse.PruneInfo._owning(c_info[0], cusparse._release_cusparseDestroyPruneInfo)
-    return info
+    return _create_prune_info()
+
+
+@_table("cusparseCreateIdentityPermutation")
+def _create_identity_permutation() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        n=call.Number("i32"),
+        p=gpu.Array("int32", "n", written=True),
+    ).where(gpu.OnHandle("handle", "p"))
 
 
 @deprecated("cusparseCreateIdentityPermutation is deprecated")
@@ -232,14 +278,28 @@ def create_identity_permutation(handle: cusparse.Handle, n: int, p: gpu.DeviceAr
 
     `p` is device memory with int32 elements, checked for size. The call may write to it.
     """
-    n = call.i32(n, "n")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, p):
-        status = _symbols.cusparseCreateIdentityPermutation(
-            c_handle, n, gpu.device(p, "p", "int32", 4 * n, written=True)
-        )
-        if status:
-            raise _error("cusparseCreateIdentityPermutation", status)
+    _create_identity_permutation(handle, n, p)
+
+
+@_table("cusparseCreateSpVec")
+def _create_sp_vec() -> call.Table:
+    return call.Table(
+        sp_vec_descr=call.Output(
+            "ptr", call.Owned(cusparse.SpVecDescr, cusparse._release_cusparseDestroySpVec)
+        ),
+        size=call.Number("i64"),
+        nnz=call.Number("i64"),
+        indices=gpu.Array("library._INDEX.get(index_type)", "nnz", written=True, optional=True),
+        values=gpu.Array("library._DTYPE.get(value_type)", "nnz", written=True, optional=True),
+        index_type=call.Enum(cusparse.IndexType),
+        index_base=call.Enum(cusparse.IndexBase),
+        value_type=call.Enum(cusparse.DataType),
+    ).where(
+        call.Remember("sp_vec_descr", {"indices": "indices"}),
+        call.Keep("sp_vec_descr", "'indices'", "_indices"),
+        call.Remember("sp_vec_descr", {"values": "values"}),
+        call.Keep("sp_vec_descr", "'values'", "_values"),
+    )
 
 
 def create_sp_vec(
@@ -261,53 +321,28 @@ def create_sp_vec(
     keeps `values` alive.
     Returns `sp_vec_descr`. The caller owns `sp_vec_descr`, and may close it.
     """
-    c_sp_vec_descr = call.pointer_cell()
-    index_type = call.enum(index_type, "index_type", cusparse.IndexType)
-    c_nnz = call.i64(nnz, "nnz")
-    nnz = int(nnz)
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    c_indices = (
-        None
-        if indices is None
-        else gpu.device(
-            indices,
-            "indices",
-            cusparse._INDEX.get(index_type),
-            call.itemsize(cusparse._INDEX.get(index_type)) * nnz,
-            written=True,
-        )
+    return _create_sp_vec(size, nnz, indices, values, index_type, index_base, value_type)
+
+
+@_table("cusparseCreateConstSpVec")
+def _create_const_sp_vec() -> call.Table:
+    return call.Table(
+        sp_vec_descr=call.Output(
+            "ptr", call.Owned(cusparse.SpVecDescr, cusparse._release_cusparseDestroySpVec)
+        ),
+        size=call.Number("i64"),
+        nnz=call.Number("i64"),
+        indices=gpu.Array("library._INDEX.get(index_type)", "nnz", optional=True),
+        values=gpu.Array("library._DTYPE.get(value_type)", "nnz", optional=True),
+        index_type=call.Enum(cusparse.IndexType),
+        index_base=call.Enum(cusparse.IndexBase),
+        value_type=call.Enum(cusparse.DataType),
+    ).where(
+        call.Remember("sp_vec_descr", {"indices": "indices"}),
+        call.Keep("sp_vec_descr", "'indices'", "_indices"),
+        call.Remember("sp_vec_descr", {"values": "values"}),
+        call.Keep("sp_vec_descr", "'values'", "_values"),
     )
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type)) * nnz,
-            written=True,
-        )
-    )
-    status = _symbols.cusparseCreateSpVec(
-        c_sp_vec_descr,
-        call.i64(size, "size"),
-        c_nnz,
-        c_indices,
-        c_values,
-        index_type,
-        call.enum(index_base, "index_base", cusparse.IndexBase),
-        value_type,
-    )
-    if status:
-        raise _error("cusparseCreateSpVec", status)
-    sp_vec_descr = cusparse.SpVecDescr._owning(
-        c_sp_vec_descr[0], cusparse._release_cusparseDestroySpVec
-    )
-    call.remember(sp_vec_descr, indices=indices)
-    call.keep(sp_vec_descr, "indices", c_indices)
-    call.remember(sp_vec_descr, values=values)
-    call.keep(sp_vec_descr, "values", c_values)
-    return sp_vec_descr
 
 
 def create_const_sp_vec(
@@ -327,51 +362,21 @@ def create_const_sp_vec(
     `values` is device memory, checked for size. `sp_vec_descr` keeps `values` alive.
     Returns `sp_vec_descr`. The caller owns `sp_vec_descr`, and may close it.
     """
-    c_sp_vec_descr = call.pointer_cell()
-    index_type = call.enum(index_type, "index_type", cusparse.IndexType)
-    c_nnz = call.i64(nnz, "nnz")
-    nnz = int(nnz)
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    c_indices = (
-        None
-        if indices is None
-        else gpu.device(
-            indices,
-            "indices",
-            cusparse._INDEX.get(index_type),
-            call.itemsize(cusparse._INDEX.get(index_type)) * nnz,
-        )
+    return _create_const_sp_vec(size, nnz, indices, values, index_type, index_base, value_type)
+
+
+@_table("cusparseSpVecGet")
+def _sp_vec_get() -> call.Table:
+    return call.Table(
+        sp_vec_descr=call.Handle(cusparse.SpVecDescr),
+        size=call.Output("i64"),
+        nnz=call.Output("i64"),
+        indices=call.Output("ptr", call.as_address),
+        values=call.Output("ptr", call.as_address),
+        index_type=call.Output("u32", cusparse.IndexType),
+        index_base=call.Output("u32", cusparse.IndexBase),
+        value_type=call.Output("u32", cusparse.DataType),
     )
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type)) * nnz,
-        )
-    )
-    status = _symbols.cusparseCreateConstSpVec(
-        c_sp_vec_descr,
-        call.i64(size, "size"),
-        c_nnz,
-        c_indices,
-        c_values,
-        index_type,
-        call.enum(index_base, "index_base", cusparse.IndexBase),
-        value_type,
-    )
-    if status:
-        raise _error("cusparseCreateConstSpVec", status)
-    sp_vec_descr = cusparse.SpVecDescr._owning(
-        c_sp_vec_descr[0], cusparse._release_cusparseDestroySpVec
-    )
-    call.remember(sp_vec_descr, indices=indices)
-    call.keep(sp_vec_descr, "indices", c_indices)
-    call.remember(sp_vec_descr, values=values)
-    call.keep(sp_vec_descr, "values", c_values)
-    return sp_vec_descr
 
 
 def sp_vec_get(
@@ -383,33 +388,20 @@ def sp_vec_get(
 
     Returns `size`, `nnz`, `indices`, `values`, `index_type`, `index_base` and `value_type`.
     """
-    c_size = call.i64_cell()
-    c_nnz = call.i64_cell()
-    c_indices = call.pointer_cell()
-    c_values = call.pointer_cell()
-    c_index_type = call.u32_cell()
-    c_index_base = call.u32_cell()
-    c_value_type = call.u32_cell()
-    status = _symbols.cusparseSpVecGet(
-        call.handle(sp_vec_descr, "sp_vec_descr", cusparse.SpVecDescr),
-        c_size,
-        c_nnz,
-        c_indices,
-        c_values,
-        c_index_type,
-        c_index_base,
-        c_value_type,
-    )
-    if status:
-        raise _error("cusparseSpVecGet", status)
-    return (
-        c_size[0],
-        c_nnz[0],
-        c_indices[0] or 0,
-        c_values[0] or 0,
-        cusparse.IndexType(c_index_type[0]),
-        cusparse.IndexBase(c_index_base[0]),
-        cusparse.DataType(c_value_type[0]),
+    return _sp_vec_get(sp_vec_descr)
+
+
+@_table("cusparseConstSpVecGet")
+def _const_sp_vec_get() -> call.Table:
+    return call.Table(
+        sp_vec_descr=call.Handle(cusparse.SpVecDescr),
+        size=call.Output("i64"),
+        nnz=call.Output("i64"),
+        indices=call.Output("ptr", call.as_address),
+        values=call.Output("ptr", call.as_address),
+        index_type=call.Output("u32", cusparse.IndexType),
+        index_base=call.Output("u32", cusparse.IndexBase),
+        value_type=call.Output("u32", cusparse.DataType),
     )
 
 
@@ -422,33 +414,14 @@ def const_sp_vec_get(
 
     Returns `size`, `nnz`, `indices`, `values`, `index_type`, `index_base` and `value_type`.
     """
-    c_size = call.i64_cell()
-    c_nnz = call.i64_cell()
-    c_indices = call.pointer_cell()
-    c_values = call.pointer_cell()
-    c_index_type = call.u32_cell()
-    c_index_base = call.u32_cell()
-    c_value_type = call.u32_cell()
-    status = _symbols.cusparseConstSpVecGet(
-        call.handle(sp_vec_descr, "sp_vec_descr", cusparse.SpVecDescr),
-        c_size,
-        c_nnz,
-        c_indices,
-        c_values,
-        c_index_type,
-        c_index_base,
-        c_value_type,
-    )
-    if status:
-        raise _error("cusparseConstSpVecGet", status)
-    return (
-        c_size[0],
-        c_nnz[0],
-        c_indices[0] or 0,
-        c_values[0] or 0,
-        cusparse.IndexType(c_index_type[0]),
-        cusparse.IndexBase(c_index_base[0]),
-        cusparse.DataType(c_value_type[0]),
+    return _const_sp_vec_get(sp_vec_descr)
+
+
+@_table("cusparseSpVecGetIndexBase")
+def _sp_vec_get_index_base() -> call.Table:
+    return call.Table(
+        sp_vec_descr=call.Handle(cusparse.SpVecDescr),
+        index_base=call.Output("u32", cusparse.IndexBase),
     )
 
 
@@ -458,13 +431,14 @@ def sp_vec_get_index_base(sp_vec_descr: cusparse.SpVecDescr) -> cusparse.IndexBa
 
     Returns `index_base`.
     """
-    c_index_base = call.u32_cell()
-    status = _symbols.cusparseSpVecGetIndexBase(
-        call.handle(sp_vec_descr, "sp_vec_descr", cusparse.SpVecDescr), c_index_base
+    return _sp_vec_get_index_base(sp_vec_descr)
+
+
+@_table("cusparseSpVecGetValues")
+def _sp_vec_get_values() -> call.Table:
+    return call.Table(
+        sp_vec_descr=call.Handle(cusparse.SpVecDescr), values=call.Output("ptr", call.as_address)
     )
-    if status:
-        raise _error("cusparseSpVecGetIndexBase", status)
-    return cusparse.IndexBase(c_index_base[0])
 
 
 def sp_vec_get_values(sp_vec_descr: cusparse.SpVecDescr) -> int:
@@ -473,13 +447,14 @@ def sp_vec_get_values(sp_vec_descr: cusparse.SpVecDescr) -> int:
 
     Returns `values`.
     """
-    c_values = call.pointer_cell()
-    status = _symbols.cusparseSpVecGetValues(
-        call.handle(sp_vec_descr, "sp_vec_descr", cusparse.SpVecDescr), c_values
+    return _sp_vec_get_values(sp_vec_descr)
+
+
+@_table("cusparseConstSpVecGetValues")
+def _const_sp_vec_get_values() -> call.Table:
+    return call.Table(
+        sp_vec_descr=call.Handle(cusparse.SpVecDescr), values=call.Output("ptr", call.as_address)
     )
-    if status:
-        raise _error("cusparseSpVecGetValues", status)
-    return c_values[0] or 0
 
 
 def const_sp_vec_get_values(sp_vec_descr: cusparse.SpVecDescr) -> int:
@@ -488,13 +463,18 @@ def const_sp_vec_get_values(sp_vec_descr: cusparse.SpVecDescr) -> int:
 
     Returns `values`.
     """
-    c_values = call.pointer_cell()
-    status = _symbols.cusparseConstSpVecGetValues(
-        call.handle(sp_vec_descr, "sp_vec_descr", cusparse.SpVecDescr), c_values
+    return _const_sp_vec_get_values(sp_vec_descr)
+
+
+@_table("cusparseSpVecSetValues")
+def _sp_vec_set_values() -> call.Table:
+    return call.Table(
+        sp_vec_descr=call.Handle(cusparse.SpVecDescr, changes=True),
+        values=gpu.Array(written=True, optional=True),
+    ).where(
+        call.Remember("sp_vec_descr", {"values": "values"}),
+        call.Keep("sp_vec_descr", "'values'", "_values"),
     )
-    if status:
-        raise _error("cusparseConstSpVecGetValues", status)
-    return c_values[0] or 0
 
 
 def sp_vec_set_values(sp_vec_descr: cusparse.SpVecDescr, values: gpu.DeviceArray | None) -> None:
@@ -503,14 +483,22 @@ def sp_vec_set_values(sp_vec_descr: cusparse.SpVecDescr, values: gpu.DeviceArray
     `values` is device memory. The call may write to it. `sp_vec_descr` keeps `values`
     alive.
     """
-    c_values = None if values is None else gpu.device(values, "values", written=True)
-    status = _symbols.cusparseSpVecSetValues(
-        call.changing(sp_vec_descr, "sp_vec_descr", cusparse.SpVecDescr), c_values
+    _sp_vec_set_values(sp_vec_descr, values)
+
+
+@_table("cusparseCreateDnVec")
+def _create_dn_vec() -> call.Table:
+    return call.Table(
+        dn_vec_descr=call.Output(
+            "ptr", call.Owned(cusparse.DnVecDescr, cusparse._release_cusparseDestroyDnVec)
+        ),
+        size=call.Number("i64"),
+        values=gpu.Array("library._DTYPE.get(value_type)", "size", written=True, optional=True),
+        value_type=call.Enum(cusparse.DataType),
+    ).where(
+        call.Remember("dn_vec_descr", {"values": "values"}),
+        call.Keep("dn_vec_descr", "'values'", "_values"),
     )
-    if status:
-        raise _error("cusparseSpVecSetValues", status)
-    call.remember(sp_vec_descr, values=values)
-    call.keep(sp_vec_descr, "values", c_values)
 
 
 def create_dn_vec(
@@ -523,30 +511,22 @@ def create_dn_vec(
     keeps `values` alive.
     Returns `dn_vec_descr`. The caller owns `dn_vec_descr`, and may close it.
     """
-    c_dn_vec_descr = call.pointer_cell()
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    c_size = call.i64(size, "size")
-    size = int(size)
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type)) * size,
-            written=True,
-        )
+    return _create_dn_vec(size, values, value_type)
+
+
+@_table("cusparseCreateConstDnVec")
+def _create_const_dn_vec() -> call.Table:
+    return call.Table(
+        dn_vec_descr=call.Output(
+            "ptr", call.Owned(cusparse.DnVecDescr, cusparse._release_cusparseDestroyDnVec)
+        ),
+        size=call.Number("i64"),
+        values=gpu.Array("library._DTYPE.get(value_type)", "size", optional=True),
+        value_type=call.Enum(cusparse.DataType),
+    ).where(
+        call.Remember("dn_vec_descr", {"values": "values"}),
+        call.Keep("dn_vec_descr", "'values'", "_values"),
     )
-    status = _symbols.cusparseCreateDnVec(c_dn_vec_descr, c_size, c_values, value_type)
-    if status:
-        raise _error("cusparseCreateDnVec", status)
-    dn_vec_descr = cusparse.DnVecDescr._owning(
-        c_dn_vec_descr[0], cusparse._release_cusparseDestroyDnVec
-    )
-    call.remember(dn_vec_descr, values=values)
-    call.keep(dn_vec_descr, "values", c_values)
-    return dn_vec_descr
 
 
 def create_const_dn_vec(
@@ -558,29 +538,17 @@ def create_const_dn_vec(
     `values` is device memory, checked for size. `dn_vec_descr` keeps `values` alive.
     Returns `dn_vec_descr`. The caller owns `dn_vec_descr`, and may close it.
     """
-    c_dn_vec_descr = call.pointer_cell()
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    c_size = call.i64(size, "size")
-    size = int(size)
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type)) * size,
-        )
+    return _create_const_dn_vec(size, values, value_type)
+
+
+@_table("cusparseDnVecGet")
+def _dn_vec_get() -> call.Table:
+    return call.Table(
+        dn_vec_descr=call.Handle(cusparse.DnVecDescr),
+        size=call.Output("i64"),
+        values=call.Output("ptr", call.as_address),
+        value_type=call.Output("u32", cusparse.DataType),
     )
-    status = _symbols.cusparseCreateConstDnVec(c_dn_vec_descr, c_size, c_values, value_type)
-    if status:
-        raise _error("cusparseCreateConstDnVec", status)
-    dn_vec_descr = cusparse.DnVecDescr._owning(
-        c_dn_vec_descr[0], cusparse._release_cusparseDestroyDnVec
-    )
-    call.remember(dn_vec_descr, values=values)
-    call.keep(dn_vec_descr, "values", c_values)
-    return dn_vec_descr
 
 
 def dn_vec_get(dn_vec_descr: cusparse.DnVecDescr) -> tuple[int, int, cusparse.DataType]:
@@ -589,18 +557,17 @@ def dn_vec_get(dn_vec_descr: cusparse.DnVecDescr) -> tuple[int, int, cusparse.Da
 
     Returns `size`, `values` and `value_type`.
     """
-    c_size = call.i64_cell()
-    c_values = call.pointer_cell()
-    c_value_type = call.u32_cell()
-    status = _symbols.cusparseDnVecGet(
-        call.handle(dn_vec_descr, "dn_vec_descr", cusparse.DnVecDescr),
-        c_size,
-        c_values,
-        c_value_type,
+    return _dn_vec_get(dn_vec_descr)
+
+
+@_table("cusparseConstDnVecGet")
+def _const_dn_vec_get() -> call.Table:
+    return call.Table(
+        dn_vec_descr=call.Handle(cusparse.DnVecDescr),
+        size=call.Output("i64"),
+        values=call.Output("ptr", call.as_address),
+        value_type=call.Output("u32", cusparse.DataType),
     )
-    if status:
-        raise _error("cusparseDnVecGet", status)
-    return c_size[0], c_values[0] or 0, cusparse.DataType(c_value_type[0])
 
 
 def const_dn_vec_get(dn_vec_descr: cusparse.DnVecDescr) -> tuple[int, int, cusparse.DataType]:
@@ -609,18 +576,14 @@ def const_dn_vec_get(dn_vec_descr: cusparse.DnVecDescr) -> tuple[int, int, cuspa
 
     Returns `size`, `values` and `value_type`.
     """
-    c_size = call.i64_cell()
-    c_values = call.pointer_cell()
-    c_value_type = call.u32_cell()
-    status = _symbols.cusparseConstDnVecGet(
-        call.handle(dn_vec_descr, "dn_vec_descr", cusparse.DnVecDescr),
-        c_size,
-        c_values,
-        c_value_type,
+    return _const_dn_vec_get(dn_vec_descr)
+
+
+@_table("cusparseDnVecGetValues")
+def _dn_vec_get_values() -> call.Table:
+    return call.Table(
+        dn_vec_descr=call.Handle(cusparse.DnVecDescr), values=call.Output("ptr", call.as_address)
     )
-    if status:
-        raise _error("cusparseConstDnVecGet", status)
-    return c_size[0], c_values[0] or 0, cusparse.DataType(c_value_type[0])
 
 
 def dn_vec_get_values(dn_vec_descr: cusparse.DnVecDescr) -> int:
@@ -629,13 +592,14 @@ def dn_vec_get_values(dn_vec_descr: cusparse.DnVecDescr) -> int:
 
     Returns `values`.
     """
-    c_values = call.pointer_cell()
-    status = _symbols.cusparseDnVecGetValues(
-        call.handle(dn_vec_descr, "dn_vec_descr", cusparse.DnVecDescr), c_values
+    return _dn_vec_get_values(dn_vec_descr)
+
+
+@_table("cusparseConstDnVecGetValues")
+def _const_dn_vec_get_values() -> call.Table:
+    return call.Table(
+        dn_vec_descr=call.Handle(cusparse.DnVecDescr), values=call.Output("ptr", call.as_address)
     )
-    if status:
-        raise _error("cusparseDnVecGetValues", status)
-    return c_values[0] or 0
 
 
 def const_dn_vec_get_values(dn_vec_descr: cusparse.DnVecDescr) -> int:
@@ -644,13 +608,18 @@ def const_dn_vec_get_values(dn_vec_descr: cusparse.DnVecDescr) -> int:
 
     Returns `values`.
     """
-    c_values = call.pointer_cell()
-    status = _symbols.cusparseConstDnVecGetValues(
-        call.handle(dn_vec_descr, "dn_vec_descr", cusparse.DnVecDescr), c_values
+    return _const_dn_vec_get_values(dn_vec_descr)
+
+
+@_table("cusparseDnVecSetValues")
+def _dn_vec_set_values() -> call.Table:
+    return call.Table(
+        dn_vec_descr=call.Handle(cusparse.DnVecDescr, changes=True),
+        values=gpu.Array(written=True, optional=True),
+    ).where(
+        call.Remember("dn_vec_descr", {"values": "values"}),
+        call.Keep("dn_vec_descr", "'values'", "_values"),
     )
-    if status:
-        raise _error("cusparseConstDnVecGetValues", status)
-    return c_values[0] or 0
 
 
 def dn_vec_set_values(dn_vec_descr: cusparse.DnVecDescr, values: gpu.DeviceArray | None) -> None:
@@ -659,14 +628,14 @@ def dn_vec_set_values(dn_vec_descr: cusparse.DnVecDescr, values: gpu.DeviceArray
     `values` is device memory. The call may write to it. `dn_vec_descr` keeps `values`
     alive.
     """
-    c_values = None if values is None else gpu.device(values, "values", written=True)
-    status = _symbols.cusparseDnVecSetValues(
-        call.changing(dn_vec_descr, "dn_vec_descr", cusparse.DnVecDescr), c_values
+    _dn_vec_set_values(dn_vec_descr, values)
+
+
+@_table("cusparseSpMatGetFormat")
+def _sp_mat_get_format() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr), format=call.Output("u32", cusparse.Format)
     )
-    if status:
-        raise _error("cusparseDnVecSetValues", status)
-    call.remember(dn_vec_descr, values=values)
-    call.keep(dn_vec_descr, "values", c_values)
 
 
 def sp_mat_get_format(sp_mat_descr: cusparse.SpMatDescr) -> cusparse.Format:
@@ -675,13 +644,15 @@ def sp_mat_get_format(sp_mat_descr: cusparse.SpMatDescr) -> cusparse.Format:
 
     Returns `format`.
     """
-    c_format = call.u32_cell()
-    status = _symbols.cusparseSpMatGetFormat(
-        call.handle(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr), c_format
+    return _sp_mat_get_format(sp_mat_descr)
+
+
+@_table("cusparseSpMatGetIndexBase")
+def _sp_mat_get_index_base() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr),
+        index_base=call.Output("u32", cusparse.IndexBase),
     )
-    if status:
-        raise _error("cusparseSpMatGetFormat", status)
-    return cusparse.Format(c_format[0])
 
 
 def sp_mat_get_index_base(sp_mat_descr: cusparse.SpMatDescr) -> cusparse.IndexBase:
@@ -690,13 +661,14 @@ def sp_mat_get_index_base(sp_mat_descr: cusparse.SpMatDescr) -> cusparse.IndexBa
 
     Returns `index_base`.
     """
-    c_index_base = call.u32_cell()
-    status = _symbols.cusparseSpMatGetIndexBase(
-        call.handle(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr), c_index_base
+    return _sp_mat_get_index_base(sp_mat_descr)
+
+
+@_table("cusparseSpMatGetValues")
+def _sp_mat_get_values() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr), values=call.Output("ptr", call.as_address)
     )
-    if status:
-        raise _error("cusparseSpMatGetIndexBase", status)
-    return cusparse.IndexBase(c_index_base[0])
 
 
 def sp_mat_get_values(sp_mat_descr: cusparse.SpMatDescr) -> int:
@@ -705,13 +677,14 @@ def sp_mat_get_values(sp_mat_descr: cusparse.SpMatDescr) -> int:
 
     Returns `values`.
     """
-    c_values = call.pointer_cell()
-    status = _symbols.cusparseSpMatGetValues(
-        call.handle(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr), c_values
+    return _sp_mat_get_values(sp_mat_descr)
+
+
+@_table("cusparseConstSpMatGetValues")
+def _const_sp_mat_get_values() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr), values=call.Output("ptr", call.as_address)
     )
-    if status:
-        raise _error("cusparseSpMatGetValues", status)
-    return c_values[0] or 0
 
 
 def const_sp_mat_get_values(sp_mat_descr: cusparse.SpMatDescr) -> int:
@@ -720,13 +693,19 @@ def const_sp_mat_get_values(sp_mat_descr: cusparse.SpMatDescr) -> int:
 
     Returns `values`.
     """
-    c_values = call.pointer_cell()
-    status = _symbols.cusparseConstSpMatGetValues(
-        call.handle(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr), c_values
+    return _const_sp_mat_get_values(sp_mat_descr)
+
+
+@_table("cusparseSpMatSetValues")
+def _sp_mat_set_values() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr, changes=True),
+        values=gpu.Array(written=True, optional=True),
+    ).where(
+        call.Carries("sp_mat_descr", "'new values'"),
+        call.Remember("sp_mat_descr", {"values": "values"}),
+        call.Keep("sp_mat_descr", "'values'", "_values"),
     )
-    if status:
-        raise _error("cusparseConstSpMatGetValues", status)
-    return c_values[0] or 0
 
 
 def sp_mat_set_values(sp_mat_descr: cusparse.SpMatDescr, values: gpu.DeviceArray | None) -> None:
@@ -735,14 +714,17 @@ def sp_mat_set_values(sp_mat_descr: cusparse.SpMatDescr, values: gpu.DeviceArray
     `values` is device memory. The call may write to it. `sp_mat_descr` keeps `values`
     alive.
     """
-    c_values = None if values is None else gpu.device(values, "values", written=True)
-    c_sp_mat_descr = call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr)
-    call.check_carried(sp_mat_descr, "new values")
-    status = _symbols.cusparseSpMatSetValues(c_sp_mat_descr, c_values)
-    if status:
-        raise _error("cusparseSpMatSetValues", status)
-    call.remember(sp_mat_descr, values=values)
-    call.keep(sp_mat_descr, "values", c_values)
+    _sp_mat_set_values(sp_mat_descr, values)
+
+
+@_table("cusparseSpMatGetSize")
+def _sp_mat_get_size() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr),
+        rows=call.Output("i64"),
+        cols=call.Output("i64"),
+        nnz=call.Output("i64"),
+    )
 
 
 def sp_mat_get_size(sp_mat_descr: cusparse.SpMatDescr) -> tuple[int, int, int]:
@@ -751,15 +733,12 @@ def sp_mat_get_size(sp_mat_descr: cusparse.SpMatDescr) -> tuple[int, int, int]:
 
     Returns `rows`, `cols` and `nnz`.
     """
-    c_rows = call.i64_cell()
-    c_cols = call.i64_cell()
-    c_nnz = call.i64_cell()
-    status = _symbols.cusparseSpMatGetSize(
-        call.handle(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr), c_rows, c_cols, c_nnz
-    )
-    if status:
-        raise _error("cusparseSpMatGetSize", status)
-    return c_rows[0], c_cols[0], c_nnz[0]
+    return _sp_mat_get_size(sp_mat_descr)
+
+
+@_table("cusparseSpMatGetStridedBatch")
+def _sp_mat_get_strided_batch() -> call.Table:
+    return call.Table(sp_mat_descr=call.Handle(cusparse.SpMatDescr), batch_count=call.Output("i32"))
 
 
 def sp_mat_get_strided_batch(sp_mat_descr: cusparse.SpMatDescr) -> int:
@@ -768,13 +747,20 @@ def sp_mat_get_strided_batch(sp_mat_descr: cusparse.SpMatDescr) -> int:
 
     Returns `batch_count`.
     """
-    c_batch_count = call.i32_cell()
-    status = _symbols.cusparseSpMatGetStridedBatch(
-        call.handle(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr), c_batch_count
+    return _sp_mat_get_strided_batch(sp_mat_descr)
+
+
+@_table("cusparseCooSetStridedBatch")
+def _coo_set_strided_batch() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr, changes=True),
+        batch_count=call.Number("i32"),
+        batch_stride=call.Number("i64"),
+    ).where(
+        call.Carries("sp_mat_descr", "'new indices'"),
+        call.Remember("sp_mat_descr", {"batch_count": "batch_count"}),
+        call.Remember("sp_mat_descr", {"batch_stride": "batch_stride"}),
     )
-    if status:
-        raise _error("cusparseSpMatGetStridedBatch", status)
-    return c_batch_count[0]
 
 
 def coo_set_strided_batch(
@@ -783,15 +769,24 @@ def coo_set_strided_batch(
     """`cusparseStatus_t cusparseCooSetStridedBatch(cusparseSpMatDescr_t spMatDescr,
     int batchCount, int64_t batchStride)`
     """
-    c_sp_mat_descr = call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr)
-    call.check_carried(sp_mat_descr, "new indices")
-    status = _symbols.cusparseCooSetStridedBatch(
-        c_sp_mat_descr, call.i32(batch_count, "batch_count"), call.i64(batch_stride, "batch_stride")
+    _coo_set_strided_batch(sp_mat_descr, batch_count, batch_stride)
+
+
+@_table("cusparseCsrSetStridedBatch")
+def _csr_set_strided_batch() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr, changes=True),
+        batch_count=call.Number("i32"),
+        offsets_batch_stride=call.Number("i64"),
+        columns_values_batch_stride=call.Number("i64"),
+    ).where(
+        call.Carries("sp_mat_descr", "'new indices'"),
+        call.Remember("sp_mat_descr", {"batch_count": "batch_count"}),
+        call.Remember("sp_mat_descr", {"offsets_batch_stride": "offsets_batch_stride"}),
+        call.Remember(
+            "sp_mat_descr", {"columns_values_batch_stride": "columns_values_batch_stride"}
+        ),
     )
-    if status:
-        raise _error("cusparseCooSetStridedBatch", status)
-    call.remember(sp_mat_descr, batch_count=batch_count)
-    call.remember(sp_mat_descr, batch_stride=batch_stride)
 
 
 def csr_set_strided_batch(
@@ -803,19 +798,26 @@ def csr_set_strided_batch(
     """`cusparseStatus_t cusparseCsrSetStridedBatch(cusparseSpMatDescr_t spMatDescr,
     int batchCount, int64_t offsetsBatchStride, int64_t columnsValuesBatchStride)`
     """
-    c_sp_mat_descr = call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr)
-    call.check_carried(sp_mat_descr, "new indices")
-    status = _symbols.cusparseCsrSetStridedBatch(
-        c_sp_mat_descr,
-        call.i32(batch_count, "batch_count"),
-        call.i64(offsets_batch_stride, "offsets_batch_stride"),
-        call.i64(columns_values_batch_stride, "columns_values_batch_stride"),
+    _csr_set_strided_batch(
+        sp_mat_descr, batch_count, offsets_batch_stride, columns_values_batch_stride
     )
-    if status:
-        raise _error("cusparseCsrSetStridedBatch", status)
-    call.remember(sp_mat_descr, batch_count=batch_count)
-    call.remember(sp_mat_descr, offsets_batch_stride=offsets_batch_stride)
-    call.remember(sp_mat_descr, columns_values_batch_stride=columns_values_batch_stride)
+
+
+@_table("cusparseBsrSetStridedBatch")
+def _bsr_set_strided_batch() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr, changes=True),
+        batch_count=call.Number("i32"),
+        offsets_batch_stride=call.Number("i64"),
+        columns_batch_stride=call.Number("i64"),
+        values_batch_stride=call.Number("i64"),
+    ).where(
+        call.Carries("sp_mat_descr", "'new indices'"),
+        call.Remember("sp_mat_descr", {"batch_count": "batch_count"}),
+        call.Remember("sp_mat_descr", {"offsets_batch_stride": "offsets_batch_stride"}),
+        call.Remember("sp_mat_descr", {"columns_batch_stride": "columns_batch_stride"}),
+        call.Remember("sp_mat_descr", {"values_batch_stride": "values_batch_stride"}),
+    )
 
 
 def bsr_set_strided_batch(
@@ -829,21 +831,19 @@ def bsr_set_strided_batch(
     int batchCount, int64_t offsetsBatchStride, int64_t columnsBatchStride,
     int64_t ValuesBatchStride)`
     """
-    c_sp_mat_descr = call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr)
-    call.check_carried(sp_mat_descr, "new indices")
-    status = _symbols.cusparseBsrSetStridedBatch(
-        c_sp_mat_descr,
-        call.i32(batch_count, "batch_count"),
-        call.i64(offsets_batch_stride, "offsets_batch_stride"),
-        call.i64(columns_batch_stride, "columns_batch_stride"),
-        call.i64(values_batch_stride, "values_batch_stride"),
+    _bsr_set_strided_batch(
+        sp_mat_descr, batch_count, offsets_batch_stride, columns_batch_stride, values_batch_stride
     )
-    if status:
-        raise _error("cusparseBsrSetStridedBatch", status)
-    call.remember(sp_mat_descr, batch_count=batch_count)
-    call.remember(sp_mat_descr, offsets_batch_stride=offsets_batch_stride)
-    call.remember(sp_mat_descr, columns_batch_stride=columns_batch_stride)
-    call.remember(sp_mat_descr, values_batch_stride=values_batch_stride)
+
+
+@_table("cusparseSpMatGetAttribute")
+def _sp_mat_get_attribute() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr),
+        attribute=call.Enum(cusparse.SpMatAttribute),
+        data=call.OutputAttribute(_codec, cusparse._SP_MAT_ATTRIBUTE_TYPES, "attribute"),
+        data_size=call.Number("u64", value="_data.size"),
+    )
 
 
 def sp_mat_get_attribute(
@@ -854,17 +854,17 @@ def sp_mat_get_attribute(
 
     Returns `data`. The type of `data` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", cusparse.SpMatAttribute)
-    c_data = call.Attribute(_codec, cusparse._SP_MAT_ATTRIBUTE_TYPES, attribute, "data").reserve()
-    status = _symbols.cusparseSpMatGetAttribute(
-        call.handle(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
-        attribute,
-        c_data,
-        call.u64(c_data.size, "data_size"),
+    return _sp_mat_get_attribute(sp_mat_descr, attribute)
+
+
+@_table("cusparseSpMatSetAttribute")
+def _sp_mat_set_attribute() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr, changes=True),
+        attribute=call.Enum(cusparse.SpMatAttribute),
+        data=call.Attribute(_codec, cusparse._SP_MAT_ATTRIBUTE_TYPES, "attribute"),
+        data_size=call.Number("u64", value="_data.size"),
     )
-    if status:
-        raise _error("cusparseSpMatGetAttribute", status)
-    return c_data.read()
 
 
 def sp_mat_set_attribute(
@@ -877,16 +877,38 @@ def sp_mat_set_attribute(
 
     The type of `data` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", cusparse.SpMatAttribute)
-    c_data = call.Attribute(_codec, cusparse._SP_MAT_ATTRIBUTE_TYPES, attribute, "data").write(data)
-    status = _symbols.cusparseSpMatSetAttribute(
-        call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
-        attribute,
-        c_data,
-        call.u64(c_data.size, "data_size"),
+    _sp_mat_set_attribute(sp_mat_descr, attribute, data)
+
+
+@_table("cusparseCreateCsr")
+def _create_csr() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Output(
+            "ptr", call.Owned(cusparse.SpMatDescr, cusparse._release_cusparseDestroySpMat)
+        ),
+        rows=call.Number("i64"),
+        cols=call.Number("i64"),
+        nnz=call.Number("i64"),
+        row_offsets=gpu.Array(
+            "library._INDEX.get(offsets_type)", "rows + 1", written=True, optional=True
+        ),
+        col_indices=gpu.Array("library._INDEX.get(index_type)", "nnz", written=True, optional=True),
+        values=gpu.Array("library._DTYPE.get(value_type)", "nnz", written=True, optional=True),
+        offsets_type=call.Enum(cusparse.IndexType),
+        index_type=call.Enum(cusparse.IndexType),
+        index_base=call.Enum(cusparse.IndexBase),
+        value_type=call.Enum(cusparse.DataType),
+    ).where(
+        call.Remember("sp_mat_descr", {"row_offsets": "row_offsets"}),
+        call.Keep("sp_mat_descr", "'row_offsets'", "_row_offsets"),
+        call.Remember("sp_mat_descr", {"col_indices": "col_indices"}),
+        call.Keep("sp_mat_descr", "'col_indices'", "_col_indices"),
+        call.Remember("sp_mat_descr", {"values": "values"}),
+        call.Keep("sp_mat_descr", "'values'", "_values"),
+        call.Remember("sp_mat_descr", {"offsets_type": "library.IndexType(int(offsets_type))"}),
+        call.Remember("sp_mat_descr", {"index_type": "library.IndexType(int(index_type))"}),
+        call.Remember("sp_mat_descr", {"value_type": "library.DataType(int(value_type))"}),
     )
-    if status:
-        raise _error("cusparseSpMatSetAttribute", status)
 
 
 def create_csr(
@@ -914,75 +936,47 @@ def create_csr(
     keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
-    c_sp_mat_descr = call.pointer_cell()
-    offsets_type = call.enum(offsets_type, "offsets_type", cusparse.IndexType)
-    c_rows = call.i64(rows, "rows")
-    rows = int(rows)
-    index_type = call.enum(index_type, "index_type", cusparse.IndexType)
-    c_nnz = call.i64(nnz, "nnz")
-    nnz = int(nnz)
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    c_row_offsets = (
-        None
-        if row_offsets is None
-        else gpu.device(
-            row_offsets,
-            "row_offsets",
-            cusparse._INDEX.get(offsets_type),
-            call.itemsize(cusparse._INDEX.get(offsets_type)) * (rows + 1),
-            written=True,
-        )
-    )
-    c_col_indices = (
-        None
-        if col_indices is None
-        else gpu.device(
-            col_indices,
-            "col_indices",
-            cusparse._INDEX.get(index_type),
-            call.itemsize(cusparse._INDEX.get(index_type)) * nnz,
-            written=True,
-        )
-    )
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type)) * nnz,
-            written=True,
-        )
-    )
-    status = _symbols.cusparseCreateCsr(
-        c_sp_mat_descr,
-        c_rows,
-        call.i64(cols, "cols"),
-        c_nnz,
-        c_row_offsets,
-        c_col_indices,
-        c_values,
+    return _create_csr(
+        rows,
+        cols,
+        nnz,
+        row_offsets,
+        col_indices,
+        values,
         offsets_type,
         index_type,
-        call.enum(index_base, "index_base", cusparse.IndexBase),
+        index_base,
         value_type,
     )
-    if status:
-        raise _error("cusparseCreateCsr", status)
-    sp_mat_descr = cusparse.SpMatDescr._owning(
-        c_sp_mat_descr[0], cusparse._release_cusparseDestroySpMat
+
+
+@_table("cusparseCreateConstCsr")
+def _create_const_csr() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Output(
+            "ptr", call.Owned(cusparse.SpMatDescr, cusparse._release_cusparseDestroySpMat)
+        ),
+        rows=call.Number("i64"),
+        cols=call.Number("i64"),
+        nnz=call.Number("i64"),
+        row_offsets=gpu.Array("library._INDEX.get(offsets_type)", "rows + 1", optional=True),
+        col_indices=gpu.Array("library._INDEX.get(index_type)", "nnz", optional=True),
+        values=gpu.Array("library._DTYPE.get(value_type)", "nnz", optional=True),
+        offsets_type=call.Enum(cusparse.IndexType),
+        index_type=call.Enum(cusparse.IndexType),
+        index_base=call.Enum(cusparse.IndexBase),
+        value_type=call.Enum(cusparse.DataType),
+    ).where(
+        call.Remember("sp_mat_descr", {"row_offsets": "row_offsets"}),
+        call.Keep("sp_mat_descr", "'row_offsets'", "_row_offsets"),
+        call.Remember("sp_mat_descr", {"col_indices": "col_indices"}),
+        call.Keep("sp_mat_descr", "'col_indices'", "_col_indices"),
+        call.Remember("sp_mat_descr", {"values": "values"}),
+        call.Keep("sp_mat_descr", "'values'", "_values"),
+        call.Remember("sp_mat_descr", {"offsets_type": "library.IndexType(int(offsets_type))"}),
+        call.Remember("sp_mat_descr", {"index_type": "library.IndexType(int(index_type))"}),
+        call.Remember("sp_mat_descr", {"value_type": "library.DataType(int(value_type))"}),
     )
-    call.remember(sp_mat_descr, row_offsets=row_offsets)
-    call.keep(sp_mat_descr, "row_offsets", c_row_offsets)
-    call.remember(sp_mat_descr, col_indices=col_indices)
-    call.keep(sp_mat_descr, "col_indices", c_col_indices)
-    call.remember(sp_mat_descr, values=values)
-    call.keep(sp_mat_descr, "values", c_values)
-    call.remember(sp_mat_descr, offsets_type=cusparse.IndexType(int(offsets_type)))
-    call.remember(sp_mat_descr, index_type=cusparse.IndexType(int(index_type)))
-    call.remember(sp_mat_descr, value_type=cusparse.DataType(int(value_type)))
-    return sp_mat_descr
 
 
 def create_const_csr(
@@ -1009,72 +1003,49 @@ def create_const_csr(
     `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
-    c_sp_mat_descr = call.pointer_cell()
-    offsets_type = call.enum(offsets_type, "offsets_type", cusparse.IndexType)
-    c_rows = call.i64(rows, "rows")
-    rows = int(rows)
-    index_type = call.enum(index_type, "index_type", cusparse.IndexType)
-    c_nnz = call.i64(nnz, "nnz")
-    nnz = int(nnz)
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    c_row_offsets = (
-        None
-        if row_offsets is None
-        else gpu.device(
-            row_offsets,
-            "row_offsets",
-            cusparse._INDEX.get(offsets_type),
-            call.itemsize(cusparse._INDEX.get(offsets_type)) * (rows + 1),
-        )
-    )
-    c_col_indices = (
-        None
-        if col_indices is None
-        else gpu.device(
-            col_indices,
-            "col_indices",
-            cusparse._INDEX.get(index_type),
-            call.itemsize(cusparse._INDEX.get(index_type)) * nnz,
-        )
-    )
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type)) * nnz,
-        )
-    )
-    status = _symbols.cusparseCreateConstCsr(
-        c_sp_mat_descr,
-        c_rows,
-        call.i64(cols, "cols"),
-        c_nnz,
-        c_row_offsets,
-        c_col_indices,
-        c_values,
+    return _create_const_csr(
+        rows,
+        cols,
+        nnz,
+        row_offsets,
+        col_indices,
+        values,
         offsets_type,
         index_type,
-        call.enum(index_base, "index_base", cusparse.IndexBase),
+        index_base,
         value_type,
     )
-    if status:
-        raise _error("cusparseCreateConstCsr", status)
-    sp_mat_descr = cusparse.SpMatDescr._owning(
-        c_sp_mat_descr[0], cusparse._release_cusparseDestroySpMat
+
+
+@_table("cusparseCreateCsc")
+def _create_csc() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Output(
+            "ptr", call.Owned(cusparse.SpMatDescr, cusparse._release_cusparseDestroySpMat)
+        ),
+        rows=call.Number("i64"),
+        cols=call.Number("i64"),
+        nnz=call.Number("i64"),
+        col_offsets=gpu.Array(
+            "library._INDEX.get(offsets_type)", "cols + 1", written=True, optional=True
+        ),
+        row_indices=gpu.Array("library._INDEX.get(index_type)", "nnz", written=True, optional=True),
+        values=gpu.Array("library._DTYPE.get(value_type)", "nnz", written=True, optional=True),
+        offsets_type=call.Enum(cusparse.IndexType),
+        index_type=call.Enum(cusparse.IndexType),
+        index_base=call.Enum(cusparse.IndexBase),
+        value_type=call.Enum(cusparse.DataType),
+    ).where(
+        call.Remember("sp_mat_descr", {"col_offsets": "col_offsets"}),
+        call.Keep("sp_mat_descr", "'col_offsets'", "_col_offsets"),
+        call.Remember("sp_mat_descr", {"row_indices": "row_indices"}),
+        call.Keep("sp_mat_descr", "'row_indices'", "_row_indices"),
+        call.Remember("sp_mat_descr", {"values": "values"}),
+        call.Keep("sp_mat_descr", "'values'", "_values"),
+        call.Remember("sp_mat_descr", {"offsets_type": "library.IndexType(int(offsets_type))"}),
+        call.Remember("sp_mat_descr", {"index_type": "library.IndexType(int(index_type))"}),
+        call.Remember("sp_mat_descr", {"value_type": "library.DataType(int(value_type))"}),
     )
-    call.remember(sp_mat_descr, row_offsets=row_offsets)
-    call.keep(sp_mat_descr, "row_offsets", c_row_offsets)
-    call.remember(sp_mat_descr, col_indices=col_indices)
-    call.keep(sp_mat_descr, "col_indices", c_col_indices)
-    call.remember(sp_mat_descr, values=values)
-    call.keep(sp_mat_descr, "values", c_values)
-    call.remember(sp_mat_descr, offsets_type=cusparse.IndexType(int(offsets_type)))
-    call.remember(sp_mat_descr, index_type=cusparse.IndexType(int(index_type)))
-    call.remember(sp_mat_descr, value_type=cusparse.DataType(int(value_type)))
-    return sp_mat_descr
 
 
 def create_csc(
@@ -1102,75 +1073,47 @@ def create_csc(
     keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
-    c_sp_mat_descr = call.pointer_cell()
-    offsets_type = call.enum(offsets_type, "offsets_type", cusparse.IndexType)
-    c_cols = call.i64(cols, "cols")
-    cols = int(cols)
-    index_type = call.enum(index_type, "index_type", cusparse.IndexType)
-    c_nnz = call.i64(nnz, "nnz")
-    nnz = int(nnz)
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    c_col_offsets = (
-        None
-        if col_offsets is None
-        else gpu.device(
-            col_offsets,
-            "col_offsets",
-            cusparse._INDEX.get(offsets_type),
-            call.itemsize(cusparse._INDEX.get(offsets_type)) * (cols + 1),
-            written=True,
-        )
-    )
-    c_row_indices = (
-        None
-        if row_indices is None
-        else gpu.device(
-            row_indices,
-            "row_indices",
-            cusparse._INDEX.get(index_type),
-            call.itemsize(cusparse._INDEX.get(index_type)) * nnz,
-            written=True,
-        )
-    )
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type)) * nnz,
-            written=True,
-        )
-    )
-    status = _symbols.cusparseCreateCsc(
-        c_sp_mat_descr,
-        call.i64(rows, "rows"),
-        c_cols,
-        c_nnz,
-        c_col_offsets,
-        c_row_indices,
-        c_values,
+    return _create_csc(
+        rows,
+        cols,
+        nnz,
+        col_offsets,
+        row_indices,
+        values,
         offsets_type,
         index_type,
-        call.enum(index_base, "index_base", cusparse.IndexBase),
+        index_base,
         value_type,
     )
-    if status:
-        raise _error("cusparseCreateCsc", status)
-    sp_mat_descr = cusparse.SpMatDescr._owning(
-        c_sp_mat_descr[0], cusparse._release_cusparseDestroySpMat
+
+
+@_table("cusparseCreateConstCsc")
+def _create_const_csc() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Output(
+            "ptr", call.Owned(cusparse.SpMatDescr, cusparse._release_cusparseDestroySpMat)
+        ),
+        rows=call.Number("i64"),
+        cols=call.Number("i64"),
+        nnz=call.Number("i64"),
+        col_offsets=gpu.Array("library._INDEX.get(offsets_type)", "cols + 1", optional=True),
+        row_indices=gpu.Array("library._INDEX.get(index_type)", "nnz", optional=True),
+        values=gpu.Array("library._DTYPE.get(value_type)", "nnz", optional=True),
+        offsets_type=call.Enum(cusparse.IndexType),
+        index_type=call.Enum(cusparse.IndexType),
+        index_base=call.Enum(cusparse.IndexBase),
+        value_type=call.Enum(cusparse.DataType),
+    ).where(
+        call.Remember("sp_mat_descr", {"col_offsets": "col_offsets"}),
+        call.Keep("sp_mat_descr", "'col_offsets'", "_col_offsets"),
+        call.Remember("sp_mat_descr", {"row_indices": "row_indices"}),
+        call.Keep("sp_mat_descr", "'row_indices'", "_row_indices"),
+        call.Remember("sp_mat_descr", {"values": "values"}),
+        call.Keep("sp_mat_descr", "'values'", "_values"),
+        call.Remember("sp_mat_descr", {"offsets_type": "library.IndexType(int(offsets_type))"}),
+        call.Remember("sp_mat_descr", {"index_type": "library.IndexType(int(index_type))"}),
+        call.Remember("sp_mat_descr", {"value_type": "library.DataType(int(value_type))"}),
     )
-    call.remember(sp_mat_descr, col_offsets=col_offsets)
-    call.keep(sp_mat_descr, "col_offsets", c_col_offsets)
-    call.remember(sp_mat_descr, row_indices=row_indices)
-    call.keep(sp_mat_descr, "row_indices", c_row_indices)
-    call.remember(sp_mat_descr, values=values)
-    call.keep(sp_mat_descr, "values", c_values)
-    call.remember(sp_mat_descr, offsets_type=cusparse.IndexType(int(offsets_type)))
-    call.remember(sp_mat_descr, index_type=cusparse.IndexType(int(index_type)))
-    call.remember(sp_mat_descr, value_type=cusparse.DataType(int(value_type)))
-    return sp_mat_descr
 
 
 def create_const_csc(
@@ -1197,72 +1140,35 @@ def create_const_csc(
     `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
-    c_sp_mat_descr = call.pointer_cell()
-    offsets_type = call.enum(offsets_type, "offsets_type", cusparse.IndexType)
-    c_cols = call.i64(cols, "cols")
-    cols = int(cols)
-    index_type = call.enum(index_type, "index_type", cusparse.IndexType)
-    c_nnz = call.i64(nnz, "nnz")
-    nnz = int(nnz)
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    c_col_offsets = (
-        None
-        if col_offsets is None
-        else gpu.device(
-            col_offsets,
-            "col_offsets",
-            cusparse._INDEX.get(offsets_type),
-            call.itemsize(cusparse._INDEX.get(offsets_type)) * (cols + 1),
-        )
-    )
-    c_row_indices = (
-        None
-        if row_indices is None
-        else gpu.device(
-            row_indices,
-            "row_indices",
-            cusparse._INDEX.get(index_type),
-            call.itemsize(cusparse._INDEX.get(index_type)) * nnz,
-        )
-    )
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type)) * nnz,
-        )
-    )
-    status = _symbols.cusparseCreateConstCsc(
-        c_sp_mat_descr,
-        call.i64(rows, "rows"),
-        c_cols,
-        c_nnz,
-        c_col_offsets,
-        c_row_indices,
-        c_values,
+    return _create_const_csc(
+        rows,
+        cols,
+        nnz,
+        col_offsets,
+        row_indices,
+        values,
         offsets_type,
         index_type,
-        call.enum(index_base, "index_base", cusparse.IndexBase),
+        index_base,
         value_type,
     )
-    if status:
-        raise _error("cusparseCreateConstCsc", status)
-    sp_mat_descr = cusparse.SpMatDescr._owning(
-        c_sp_mat_descr[0], cusparse._release_cusparseDestroySpMat
+
+
+@_table("cusparseCsrGet")
+def _csr_get() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr),
+        rows=call.Output("i64"),
+        cols=call.Output("i64"),
+        nnz=call.Output("i64"),
+        row_offsets=call.Output("ptr", call.as_address),
+        col_indices=call.Output("ptr", call.as_address),
+        values=call.Output("ptr", call.as_address),
+        offsets_type=call.Output("u32", cusparse.IndexType),
+        index_type=call.Output("u32", cusparse.IndexType),
+        index_base=call.Output("u32", cusparse.IndexBase),
+        value_type=call.Output("u32", cusparse.DataType),
     )
-    call.remember(sp_mat_descr, col_offsets=col_offsets)
-    call.keep(sp_mat_descr, "col_offsets", c_col_offsets)
-    call.remember(sp_mat_descr, row_indices=row_indices)
-    call.keep(sp_mat_descr, "row_indices", c_row_indices)
-    call.remember(sp_mat_descr, values=values)
-    call.keep(sp_mat_descr, "values", c_values)
-    call.remember(sp_mat_descr, offsets_type=cusparse.IndexType(int(offsets_type)))
-    call.remember(sp_mat_descr, index_type=cusparse.IndexType(int(index_type)))
-    call.remember(sp_mat_descr, value_type=cusparse.DataType(int(value_type)))
-    return sp_mat_descr
 
 
 def csr_get(
@@ -1287,42 +1193,23 @@ def csr_get(
     Returns `rows`, `cols`, `nnz`, `row_offsets`, `col_indices`, `values`, `offsets_type`,
     `index_type`, `index_base` and `value_type`.
     """
-    c_rows = call.i64_cell()
-    c_cols = call.i64_cell()
-    c_nnz = call.i64_cell()
-    c_row_offsets = call.pointer_cell()
-    c_col_indices = call.pointer_cell()
-    c_values = call.pointer_cell()
-    c_offsets_type = call.u32_cell()
-    c_index_type = call.u32_cell()
-    c_index_base = call.u32_cell()
-    c_value_type = call.u32_cell()
-    status = _symbols.cusparseCsrGet(
-        call.handle(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
-        c_rows,
-        c_cols,
-        c_nnz,
-        c_row_offsets,
-        c_col_indices,
-        c_values,
-        c_offsets_type,
-        c_index_type,
-        c_index_base,
-        c_value_type,
-    )
-    if status:
-        raise _error("cusparseCsrGet", status)
-    return (
-        c_rows[0],
-        c_cols[0],
-        c_nnz[0],
-        c_row_offsets[0] or 0,
-        c_col_indices[0] or 0,
-        c_values[0] or 0,
-        cusparse.IndexType(c_offsets_type[0]),
-        cusparse.IndexType(c_index_type[0]),
-        cusparse.IndexBase(c_index_base[0]),
-        cusparse.DataType(c_value_type[0]),
+    return _csr_get(sp_mat_descr)
+
+
+@_table("cusparseConstCsrGet")
+def _const_csr_get() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr),
+        rows=call.Output("i64"),
+        cols=call.Output("i64"),
+        nnz=call.Output("i64"),
+        row_offsets=call.Output("ptr", call.as_address),
+        col_indices=call.Output("ptr", call.as_address),
+        values=call.Output("ptr", call.as_address),
+        offsets_type=call.Output("u32", cusparse.IndexType),
+        index_type=call.Output("u32", cusparse.IndexType),
+        index_base=call.Output("u32", cusparse.IndexBase),
+        value_type=call.Output("u32", cusparse.DataType),
     )
 
 
@@ -1349,42 +1236,23 @@ def const_csr_get(
     Returns `rows`, `cols`, `nnz`, `row_offsets`, `col_indices`, `values`, `offsets_type`,
     `index_type`, `index_base` and `value_type`.
     """
-    c_rows = call.i64_cell()
-    c_cols = call.i64_cell()
-    c_nnz = call.i64_cell()
-    c_row_offsets = call.pointer_cell()
-    c_col_indices = call.pointer_cell()
-    c_values = call.pointer_cell()
-    c_offsets_type = call.u32_cell()
-    c_index_type = call.u32_cell()
-    c_index_base = call.u32_cell()
-    c_value_type = call.u32_cell()
-    status = _symbols.cusparseConstCsrGet(
-        call.handle(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
-        c_rows,
-        c_cols,
-        c_nnz,
-        c_row_offsets,
-        c_col_indices,
-        c_values,
-        c_offsets_type,
-        c_index_type,
-        c_index_base,
-        c_value_type,
-    )
-    if status:
-        raise _error("cusparseConstCsrGet", status)
-    return (
-        c_rows[0],
-        c_cols[0],
-        c_nnz[0],
-        c_row_offsets[0] or 0,
-        c_col_indices[0] or 0,
-        c_values[0] or 0,
-        cusparse.IndexType(c_offsets_type[0]),
-        cusparse.IndexType(c_index_type[0]),
-        cusparse.IndexBase(c_index_base[0]),
-        cusparse.DataType(c_value_type[0]),
+    return _const_csr_get(sp_mat_descr)
+
+
+@_table("cusparseCscGet")
+def _csc_get() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr),
+        rows=call.Output("i64"),
+        cols=call.Output("i64"),
+        nnz=call.Output("i64"),
+        col_offsets=call.Output("ptr", call.as_address),
+        row_indices=call.Output("ptr", call.as_address),
+        values=call.Output("ptr", call.as_address),
+        offsets_type=call.Output("u32", cusparse.IndexType),
+        index_type=call.Output("u32", cusparse.IndexType),
+        index_base=call.Output("u32", cusparse.IndexBase),
+        value_type=call.Output("u32", cusparse.DataType),
     )
 
 
@@ -1410,42 +1278,23 @@ def csc_get(
     Returns `rows`, `cols`, `nnz`, `col_offsets`, `row_indices`, `values`, `offsets_type`,
     `index_type`, `index_base` and `value_type`.
     """
-    c_rows = call.i64_cell()
-    c_cols = call.i64_cell()
-    c_nnz = call.i64_cell()
-    c_col_offsets = call.pointer_cell()
-    c_row_indices = call.pointer_cell()
-    c_values = call.pointer_cell()
-    c_offsets_type = call.u32_cell()
-    c_index_type = call.u32_cell()
-    c_index_base = call.u32_cell()
-    c_value_type = call.u32_cell()
-    status = _symbols.cusparseCscGet(
-        call.handle(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
-        c_rows,
-        c_cols,
-        c_nnz,
-        c_col_offsets,
-        c_row_indices,
-        c_values,
-        c_offsets_type,
-        c_index_type,
-        c_index_base,
-        c_value_type,
-    )
-    if status:
-        raise _error("cusparseCscGet", status)
-    return (
-        c_rows[0],
-        c_cols[0],
-        c_nnz[0],
-        c_col_offsets[0] or 0,
-        c_row_indices[0] or 0,
-        c_values[0] or 0,
-        cusparse.IndexType(c_offsets_type[0]),
-        cusparse.IndexType(c_index_type[0]),
-        cusparse.IndexBase(c_index_base[0]),
-        cusparse.DataType(c_value_type[0]),
+    return _csc_get(sp_mat_descr)
+
+
+@_table("cusparseConstCscGet")
+def _const_csc_get() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr),
+        rows=call.Output("i64"),
+        cols=call.Output("i64"),
+        nnz=call.Output("i64"),
+        col_offsets=call.Output("ptr", call.as_address),
+        row_indices=call.Output("ptr", call.as_address),
+        values=call.Output("ptr", call.as_address),
+        offsets_type=call.Output("u32", cusparse.IndexType),
+        index_type=call.Output("u32", cusparse.IndexType),
+        index_base=call.Output("u32", cusparse.IndexBase),
+        value_type=call.Output("u32", cusparse.DataType),
     )
 
 
@@ -1472,42 +1321,24 @@ def const_csc_get(
     Returns `rows`, `cols`, `nnz`, `col_offsets`, `row_indices`, `values`, `offsets_type`,
     `index_type`, `index_base` and `value_type`.
     """
-    c_rows = call.i64_cell()
-    c_cols = call.i64_cell()
-    c_nnz = call.i64_cell()
-    c_col_offsets = call.pointer_cell()
-    c_row_indices = call.pointer_cell()
-    c_values = call.pointer_cell()
-    c_offsets_type = call.u32_cell()
-    c_index_type = call.u32_cell()
-    c_index_base = call.u32_cell()
-    c_value_type = call.u32_cell()
-    status = _symbols.cusparseConstCscGet(
-        call.handle(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
-        c_rows,
-        c_cols,
-        c_nnz,
-        c_col_offsets,
-        c_row_indices,
-        c_values,
-        c_offsets_type,
-        c_index_type,
-        c_index_base,
-        c_value_type,
-    )
-    if status:
-        raise _error("cusparseConstCscGet", status)
-    return (
-        c_rows[0],
-        c_cols[0],
-        c_nnz[0],
-        c_col_offsets[0] or 0,
-        c_row_indices[0] or 0,
-        c_values[0] or 0,
-        cusparse.IndexType(c_offsets_type[0]),
-        cusparse.IndexType(c_index_type[0]),
-        cusparse.IndexBase(c_index_base[0]),
-        cusparse.DataType(c_value_type[0]),
+    return _const_csc_get(sp_mat_descr)
+
+
+@_table("cusparseCsrSetPointers")
+def _csr_set_pointers() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr, changes=True),
+        row_offsets=gpu.Array(written=True, optional=True),
+        col_indices=gpu.Array(written=True, optional=True),
+        values=gpu.Array(written=True, optional=True),
+    ).where(
+        call.Carries("sp_mat_descr", "'new indices'"),
+        call.Remember("sp_mat_descr", {"row_offsets": "row_offsets"}),
+        call.Keep("sp_mat_descr", "'row_offsets'", "_row_offsets"),
+        call.Remember("sp_mat_descr", {"col_indices": "col_indices"}),
+        call.Keep("sp_mat_descr", "'col_indices'", "_col_indices"),
+        call.Remember("sp_mat_descr", {"values": "values"}),
+        call.Keep("sp_mat_descr", "'values'", "_values"),
     )
 
 
@@ -1527,24 +1358,25 @@ def csr_set_pointers(
     `values` is device memory. The call may write to it. `sp_mat_descr` keeps `values`
     alive.
     """
-    c_row_offsets = (
-        None if row_offsets is None else gpu.device(row_offsets, "row_offsets", written=True)
+    _csr_set_pointers(sp_mat_descr, row_offsets, col_indices, values)
+
+
+@_table("cusparseCscSetPointers")
+def _csc_set_pointers() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr, changes=True),
+        col_offsets=gpu.Array(written=True, optional=True),
+        row_indices=gpu.Array(written=True, optional=True),
+        values=gpu.Array(written=True, optional=True),
+    ).where(
+        call.Carries("sp_mat_descr", "'new indices'"),
+        call.Remember("sp_mat_descr", {"col_offsets": "col_offsets"}),
+        call.Keep("sp_mat_descr", "'col_offsets'", "_col_offsets"),
+        call.Remember("sp_mat_descr", {"row_indices": "row_indices"}),
+        call.Keep("sp_mat_descr", "'row_indices'", "_row_indices"),
+        call.Remember("sp_mat_descr", {"values": "values"}),
+        call.Keep("sp_mat_descr", "'values'", "_values"),
     )
-    c_col_indices = (
-        None if col_indices is None else gpu.device(col_indices, "col_indices", written=True)
-    )
-    c_values = None if values is None else gpu.device(values, "values", written=True)
-    c_sp_mat_descr = call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr)
-    call.check_carried(sp_mat_descr, "new indices")
-    status = _symbols.cusparseCsrSetPointers(c_sp_mat_descr, c_row_offsets, c_col_indices, c_values)
-    if status:
-        raise _error("cusparseCsrSetPointers", status)
-    call.remember(sp_mat_descr, row_offsets=row_offsets)
-    call.keep(sp_mat_descr, "row_offsets", c_row_offsets)
-    call.remember(sp_mat_descr, col_indices=col_indices)
-    call.keep(sp_mat_descr, "col_indices", c_col_indices)
-    call.remember(sp_mat_descr, values=values)
-    call.keep(sp_mat_descr, "values", c_values)
 
 
 def csc_set_pointers(
@@ -1563,24 +1395,52 @@ def csc_set_pointers(
     `values` is device memory. The call may write to it. `sp_mat_descr` keeps `values`
     alive.
     """
-    c_col_offsets = (
-        None if col_offsets is None else gpu.device(col_offsets, "col_offsets", written=True)
+    _csc_set_pointers(sp_mat_descr, col_offsets, row_indices, values)
+
+
+@_table("cusparseCreateBsr")
+def _create_bsr() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Output(
+            "ptr", call.Owned(cusparse.SpMatDescr, cusparse._release_cusparseDestroySpMat)
+        ),
+        brows=call.Number("i64"),
+        bcols=call.Number("i64"),
+        bnnz=call.Number("i64"),
+        row_block_size=call.Number("i64"),
+        col_block_size=call.Number("i64"),
+        row_offsets=gpu.Array(
+            "library._INDEX.get(offsets_type)", "brows + 1", written=True, optional=True
+        ),
+        col_indices=gpu.Array(
+            "library._INDEX.get(index_type)", "bnnz", written=True, optional=True
+        ),
+        values=gpu.Array(
+            "library._DTYPE.get(value_type)",
+            "bnnz * row_block_size * col_block_size",
+            written=True,
+            optional=True,
+        ),
+        offsets_type=call.Enum(cusparse.IndexType),
+        index_type=call.Enum(cusparse.IndexType),
+        index_base=call.Enum(cusparse.IndexBase),
+        value_type=call.Enum(cusparse.DataType),
+        order=call.Enum(cusparse.Order),
+    ).where(
+        call.Remember("sp_mat_descr", {"brows": "brows"}),
+        call.Remember("sp_mat_descr", {"bnnz": "bnnz"}),
+        call.Remember("sp_mat_descr", {"row_block_size": "row_block_size"}),
+        call.Remember("sp_mat_descr", {"col_block_size": "col_block_size"}),
+        call.Remember("sp_mat_descr", {"row_offsets": "row_offsets"}),
+        call.Keep("sp_mat_descr", "'row_offsets'", "_row_offsets"),
+        call.Remember("sp_mat_descr", {"col_indices": "col_indices"}),
+        call.Keep("sp_mat_descr", "'col_indices'", "_col_indices"),
+        call.Remember("sp_mat_descr", {"values": "values"}),
+        call.Keep("sp_mat_descr", "'values'", "_values"),
+        call.Remember("sp_mat_descr", {"offsets_type": "library.IndexType(int(offsets_type))"}),
+        call.Remember("sp_mat_descr", {"index_type": "library.IndexType(int(index_type))"}),
+        call.Remember("sp_mat_descr", {"value_type": "library.DataType(int(value_type))"}),
     )
-    c_row_indices = (
-        None if row_indices is None else gpu.device(row_indices, "row_indices", written=True)
-    )
-    c_values = None if values is None else gpu.device(values, "values", written=True)
-    c_sp_mat_descr = call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr)
-    call.check_carried(sp_mat_descr, "new indices")
-    status = _symbols.cusparseCscSetPointers(c_sp_mat_descr, c_col_offsets, c_row_indices, c_values)
-    if status:
-        raise _error("cusparseCscSetPointers", status)
-    call.remember(sp_mat_descr, col_offsets=col_offsets)
-    call.keep(sp_mat_descr, "col_offsets", c_col_offsets)
-    call.remember(sp_mat_descr, row_indices=row_indices)
-    call.keep(sp_mat_descr, "row_indices", c_row_indices)
-    call.remember(sp_mat_descr, values=values)
-    call.keep(sp_mat_descr, "values", c_values)
 
 
 def create_bsr(
@@ -1612,87 +1472,59 @@ def create_bsr(
     keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
-    c_sp_mat_descr = call.pointer_cell()
-    offsets_type = call.enum(offsets_type, "offsets_type", cusparse.IndexType)
-    c_brows = call.i64(brows, "brows")
-    brows = int(brows)
-    index_type = call.enum(index_type, "index_type", cusparse.IndexType)
-    c_bnnz = call.i64(bnnz, "bnnz")
-    bnnz = int(bnnz)
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    c_row_block_size = call.i64(row_block_size, "row_block_size")
-    c_col_block_size = call.i64(col_block_size, "col_block_size")
-    row_block_size = int(row_block_size)
-    col_block_size = int(col_block_size)
-    c_row_offsets = (
-        None
-        if row_offsets is None
-        else gpu.device(
-            row_offsets,
-            "row_offsets",
-            cusparse._INDEX.get(offsets_type),
-            call.itemsize(cusparse._INDEX.get(offsets_type)) * (brows + 1),
-            written=True,
-        )
-    )
-    c_col_indices = (
-        None
-        if col_indices is None
-        else gpu.device(
-            col_indices,
-            "col_indices",
-            cusparse._INDEX.get(index_type),
-            call.itemsize(cusparse._INDEX.get(index_type)) * bnnz,
-            written=True,
-        )
-    )
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type))
-            * (bnnz * row_block_size * col_block_size),
-            written=True,
-        )
-    )
-    status = _symbols.cusparseCreateBsr(
-        c_sp_mat_descr,
-        c_brows,
-        call.i64(bcols, "bcols"),
-        c_bnnz,
-        c_row_block_size,
-        c_col_block_size,
-        c_row_offsets,
-        c_col_indices,
-        c_values,
+    return _create_bsr(
+        brows,
+        bcols,
+        bnnz,
+        row_block_size,
+        col_block_size,
+        row_offsets,
+        col_indices,
+        values,
         offsets_type,
         index_type,
-        call.enum(index_base, "index_base", cusparse.IndexBase),
+        index_base,
         value_type,
-        call.enum(order, "order", cusparse.Order),
+        order,
     )
-    if status:
-        raise _error("cusparseCreateBsr", status)
-    sp_mat_descr = cusparse.SpMatDescr._owning(
-        c_sp_mat_descr[0], cusparse._release_cusparseDestroySpMat
+
+
+@_table("cusparseCreateConstBsr")
+def _create_const_bsr() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Output(
+            "ptr", call.Owned(cusparse.SpMatDescr, cusparse._release_cusparseDestroySpMat)
+        ),
+        brows=call.Number("i64"),
+        bcols=call.Number("i64"),
+        bnnz=call.Number("i64"),
+        row_block_dim=call.Number("i64"),
+        col_block_dim=call.Number("i64"),
+        row_offsets=gpu.Array("library._INDEX.get(offsets_type)", "brows + 1", optional=True),
+        col_indices=gpu.Array("library._INDEX.get(index_type)", "bnnz", optional=True),
+        values=gpu.Array(
+            "library._DTYPE.get(value_type)", "bnnz * row_block_dim * col_block_dim", optional=True
+        ),
+        offsets_type=call.Enum(cusparse.IndexType),
+        index_type=call.Enum(cusparse.IndexType),
+        index_base=call.Enum(cusparse.IndexBase),
+        value_type=call.Enum(cusparse.DataType),
+        order=call.Enum(cusparse.Order),
+    ).where(
+        call.Remember("sp_mat_descr", {"brows": "brows"}),
+        call.Remember("sp_mat_descr", {"bnnz": "bnnz"}),
+        call.Remember("sp_mat_descr", {"row_block_dim": "row_block_dim"}),
+        call.Remember("sp_mat_descr", {"col_block_dim": "col_block_dim"}),
+        call.Remember("sp_mat_descr", {"row_offsets": "row_offsets"}),
+        call.Keep("sp_mat_descr", "'row_offsets'", "_row_offsets"),
+        call.Remember("sp_mat_descr", {"col_indices": "col_indices"}),
+        call.Keep("sp_mat_descr", "'col_indices'", "_col_indices"),
+        call.Remember("sp_mat_descr", {"values": "values"}),
+        call.Keep("sp_mat_descr", "'values'", "_values"),
+        call.Remember("sp_mat_descr", {"offsets_type": "library.IndexType(int(offsets_type))"}),
+        call.Remember("sp_mat_descr", {"index_type": "library.IndexType(int(index_type))"}),
+        call.Remember("sp_mat_descr", {"value_type": "library.DataType(int(value_type))"}),
     )
-    call.remember(sp_mat_descr, brows=brows)
-    call.remember(sp_mat_descr, bnnz=bnnz)
-    call.remember(sp_mat_descr, row_block_size=row_block_size)
-    call.remember(sp_mat_descr, col_block_size=col_block_size)
-    call.remember(sp_mat_descr, row_offsets=row_offsets)
-    call.keep(sp_mat_descr, "row_offsets", c_row_offsets)
-    call.remember(sp_mat_descr, col_indices=col_indices)
-    call.keep(sp_mat_descr, "col_indices", c_col_indices)
-    call.remember(sp_mat_descr, values=values)
-    call.keep(sp_mat_descr, "values", c_values)
-    call.remember(sp_mat_descr, offsets_type=cusparse.IndexType(int(offsets_type)))
-    call.remember(sp_mat_descr, index_type=cusparse.IndexType(int(index_type)))
-    call.remember(sp_mat_descr, value_type=cusparse.DataType(int(value_type)))
-    return sp_mat_descr
 
 
 def create_const_bsr(
@@ -1723,83 +1555,48 @@ def create_const_bsr(
     `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
-    c_sp_mat_descr = call.pointer_cell()
-    offsets_type = call.enum(offsets_type, "offsets_type", cusparse.IndexType)
-    c_brows = call.i64(brows, "brows")
-    brows = int(brows)
-    index_type = call.enum(index_type, "index_type", cusparse.IndexType)
-    c_bnnz = call.i64(bnnz, "bnnz")
-    bnnz = int(bnnz)
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    c_row_block_dim = call.i64(row_block_dim, "row_block_dim")
-    c_col_block_dim = call.i64(col_block_dim, "col_block_dim")
-    row_block_dim = int(row_block_dim)
-    col_block_dim = int(col_block_dim)
-    c_row_offsets = (
-        None
-        if row_offsets is None
-        else gpu.device(
-            row_offsets,
-            "row_offsets",
-            cusparse._INDEX.get(offsets_type),
-            call.itemsize(cusparse._INDEX.get(offsets_type)) * (brows + 1),
-        )
-    )
-    c_col_indices = (
-        None
-        if col_indices is None
-        else gpu.device(
-            col_indices,
-            "col_indices",
-            cusparse._INDEX.get(index_type),
-            call.itemsize(cusparse._INDEX.get(index_type)) * bnnz,
-        )
-    )
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type)) * (bnnz * row_block_dim * col_block_dim),
-        )
-    )
-    status = _symbols.cusparseCreateConstBsr(
-        c_sp_mat_descr,
-        c_brows,
-        call.i64(bcols, "bcols"),
-        c_bnnz,
-        c_row_block_dim,
-        c_col_block_dim,
-        c_row_offsets,
-        c_col_indices,
-        c_values,
+    return _create_const_bsr(
+        brows,
+        bcols,
+        bnnz,
+        row_block_dim,
+        col_block_dim,
+        row_offsets,
+        col_indices,
+        values,
         offsets_type,
         index_type,
-        call.enum(index_base, "index_base", cusparse.IndexBase),
+        index_base,
         value_type,
-        call.enum(order, "order", cusparse.Order),
+        order,
     )
-    if status:
-        raise _error("cusparseCreateConstBsr", status)
-    sp_mat_descr = cusparse.SpMatDescr._owning(
-        c_sp_mat_descr[0], cusparse._release_cusparseDestroySpMat
+
+
+@_table("cusparseCreateCoo")
+def _create_coo() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Output(
+            "ptr", call.Owned(cusparse.SpMatDescr, cusparse._release_cusparseDestroySpMat)
+        ),
+        rows=call.Number("i64"),
+        cols=call.Number("i64"),
+        nnz=call.Number("i64"),
+        row_indices=gpu.Array("library._INDEX.get(index_type)", "nnz", written=True, optional=True),
+        col_indices=gpu.Array("library._INDEX.get(index_type)", "nnz", written=True, optional=True),
+        values=gpu.Array("library._DTYPE.get(value_type)", "nnz", written=True, optional=True),
+        index_type=call.Enum(cusparse.IndexType),
+        index_base=call.Enum(cusparse.IndexBase),
+        value_type=call.Enum(cusparse.DataType),
+    ).where(
+        call.Remember("sp_mat_descr", {"row_indices": "row_indices"}),
+        call.Keep("sp_mat_descr", "'row_indices'", "_row_indices"),
+        call.Remember("sp_mat_descr", {"col_indices": "col_indices"}),
+        call.Keep("sp_mat_descr", "'col_indices'", "_col_indices"),
+        call.Remember("sp_mat_descr", {"values": "values"}),
+        call.Keep("sp_mat_descr", "'values'", "_values"),
+        call.Remember("sp_mat_descr", {"index_type": "library.IndexType(int(index_type))"}),
+        call.Remember("sp_mat_descr", {"value_type": "library.DataType(int(value_type))"}),
     )
-    call.remember(sp_mat_descr, brows=brows)
-    call.remember(sp_mat_descr, bnnz=bnnz)
-    call.remember(sp_mat_descr, row_block_dim=row_block_dim)
-    call.remember(sp_mat_descr, col_block_dim=col_block_dim)
-    call.remember(sp_mat_descr, row_offsets=row_offsets)
-    call.keep(sp_mat_descr, "row_offsets", c_row_offsets)
-    call.remember(sp_mat_descr, col_indices=col_indices)
-    call.keep(sp_mat_descr, "col_indices", c_col_indices)
-    call.remember(sp_mat_descr, values=values)
-    call.keep(sp_mat_descr, "values", c_values)
-    call.remember(sp_mat_descr, offsets_type=cusparse.IndexType(int(offsets_type)))
-    call.remember(sp_mat_descr, index_type=cusparse.IndexType(int(index_type)))
-    call.remember(sp_mat_descr, value_type=cusparse.DataType(int(value_type)))
-    return sp_mat_descr
 
 
 def create_coo(
@@ -1825,70 +1622,36 @@ def create_coo(
     keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
-    c_sp_mat_descr = call.pointer_cell()
-    index_type = call.enum(index_type, "index_type", cusparse.IndexType)
-    c_nnz = call.i64(nnz, "nnz")
-    nnz = int(nnz)
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    c_row_indices = (
-        None
-        if row_indices is None
-        else gpu.device(
-            row_indices,
-            "row_indices",
-            cusparse._INDEX.get(index_type),
-            call.itemsize(cusparse._INDEX.get(index_type)) * nnz,
-            written=True,
-        )
+    return _create_coo(
+        rows, cols, nnz, row_indices, col_indices, values, index_type, index_base, value_type
     )
-    c_col_indices = (
-        None
-        if col_indices is None
-        else gpu.device(
-            col_indices,
-            "col_indices",
-            cusparse._INDEX.get(index_type),
-            call.itemsize(cusparse._INDEX.get(index_type)) * nnz,
-            written=True,
-        )
+
+
+@_table("cusparseCreateConstCoo")
+def _create_const_coo() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Output(
+            "ptr", call.Owned(cusparse.SpMatDescr, cusparse._release_cusparseDestroySpMat)
+        ),
+        rows=call.Number("i64"),
+        cols=call.Number("i64"),
+        nnz=call.Number("i64"),
+        row_indices=gpu.Array("library._INDEX.get(index_type)", "nnz", optional=True),
+        col_indices=gpu.Array("library._INDEX.get(index_type)", "nnz", optional=True),
+        values=gpu.Array("library._DTYPE.get(value_type)", "nnz", optional=True),
+        index_type=call.Enum(cusparse.IndexType),
+        index_base=call.Enum(cusparse.IndexBase),
+        value_type=call.Enum(cusparse.DataType),
+    ).where(
+        call.Remember("sp_mat_descr", {"row_indices": "row_indices"}),
+        call.Keep("sp_mat_descr", "'row_indices'", "_row_indices"),
+        call.Remember("sp_mat_descr", {"col_indices": "col_indices"}),
+        call.Keep("sp_mat_descr", "'col_indices'", "_col_indices"),
+        call.Remember("sp_mat_descr", {"values": "values"}),
+        call.Keep("sp_mat_descr", "'values'", "_values"),
+        call.Remember("sp_mat_descr", {"index_type": "library.IndexType(int(index_type))"}),
+        call.Remember("sp_mat_descr", {"value_type": "library.DataType(int(value_type))"}),
     )
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type)) * nnz,
-            written=True,
-        )
-    )
-    status = _symbols.cusparseCreateCoo(
-        c_sp_mat_descr,
-        call.i64(rows, "rows"),
-        call.i64(cols, "cols"),
-        c_nnz,
-        c_row_indices,
-        c_col_indices,
-        c_values,
-        index_type,
-        call.enum(index_base, "index_base", cusparse.IndexBase),
-        value_type,
-    )
-    if status:
-        raise _error("cusparseCreateCoo", status)
-    sp_mat_descr = cusparse.SpMatDescr._owning(
-        c_sp_mat_descr[0], cusparse._release_cusparseDestroySpMat
-    )
-    call.remember(sp_mat_descr, row_indices=row_indices)
-    call.keep(sp_mat_descr, "row_indices", c_row_indices)
-    call.remember(sp_mat_descr, col_indices=col_indices)
-    call.keep(sp_mat_descr, "col_indices", c_col_indices)
-    call.remember(sp_mat_descr, values=values)
-    call.keep(sp_mat_descr, "values", c_values)
-    call.remember(sp_mat_descr, index_type=cusparse.IndexType(int(index_type)))
-    call.remember(sp_mat_descr, value_type=cusparse.DataType(int(value_type)))
-    return sp_mat_descr
 
 
 def create_const_coo(
@@ -1914,67 +1677,25 @@ def create_const_coo(
     `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
-    c_sp_mat_descr = call.pointer_cell()
-    index_type = call.enum(index_type, "index_type", cusparse.IndexType)
-    c_nnz = call.i64(nnz, "nnz")
-    nnz = int(nnz)
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    c_row_indices = (
-        None
-        if row_indices is None
-        else gpu.device(
-            row_indices,
-            "row_indices",
-            cusparse._INDEX.get(index_type),
-            call.itemsize(cusparse._INDEX.get(index_type)) * nnz,
-        )
+    return _create_const_coo(
+        rows, cols, nnz, row_indices, col_indices, values, index_type, index_base, value_type
     )
-    c_col_indices = (
-        None
-        if col_indices is None
-        else gpu.device(
-            col_indices,
-            "col_indices",
-            cusparse._INDEX.get(index_type),
-            call.itemsize(cusparse._INDEX.get(index_type)) * nnz,
-        )
+
+
+@_table("cusparseCooGet")
+def _coo_get() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr),
+        rows=call.Output("i64"),
+        cols=call.Output("i64"),
+        nnz=call.Output("i64"),
+        row_indices=call.Output("ptr", call.as_address),
+        col_indices=call.Output("ptr", call.as_address),
+        values=call.Output("ptr", call.as_address),
+        index_type=call.Output("u32", cusparse.IndexType),
+        index_base=call.Output("u32", cusparse.IndexBase),
+        value_type=call.Output("u32", cusparse.DataType),
     )
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type)) * nnz,
-        )
-    )
-    status = _symbols.cusparseCreateConstCoo(
-        c_sp_mat_descr,
-        call.i64(rows, "rows"),
-        call.i64(cols, "cols"),
-        c_nnz,
-        c_row_indices,
-        c_col_indices,
-        c_values,
-        index_type,
-        call.enum(index_base, "index_base", cusparse.IndexBase),
-        value_type,
-    )
-    if status:
-        raise _error("cusparseCreateConstCoo", status)
-    sp_mat_descr = cusparse.SpMatDescr._owning(
-        c_sp_mat_descr[0], cusparse._release_cusparseDestroySpMat
-    )
-    call.remember(sp_mat_descr, row_indices=row_indices)
-    call.keep(sp_mat_descr, "row_indices", c_row_indices)
-    call.remember(sp_mat_descr, col_indices=col_indices)
-    call.keep(sp_mat_descr, "col_indices", c_col_indices)
-    call.remember(sp_mat_descr, values=values)
-    call.keep(sp_mat_descr, "values", c_values)
-    call.remember(sp_mat_descr, index_type=cusparse.IndexType(int(index_type)))
-    call.remember(sp_mat_descr, value_type=cusparse.DataType(int(value_type)))
-    return sp_mat_descr
 
 
 def coo_get(
@@ -1987,39 +1708,22 @@ def coo_get(
     Returns `rows`, `cols`, `nnz`, `row_indices`, `col_indices`, `values`, `index_type`,
     `index_base` and `value_type`.
     """
-    c_rows = call.i64_cell()
-    c_cols = call.i64_cell()
-    c_nnz = call.i64_cell()
-    c_row_indices = call.pointer_cell()
-    c_col_indices = call.pointer_cell()
-    c_values = call.pointer_cell()
-    c_index_type = call.u32_cell()
-    c_index_base = call.u32_cell()
-    c_value_type = call.u32_cell()
-    status = _symbols.cusparseCooGet(
-        call.handle(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
-        c_rows,
-        c_cols,
-        c_nnz,
-        c_row_indices,
-        c_col_indices,
-        c_values,
-        c_index_type,
-        c_index_base,
-        c_value_type,
-    )
-    if status:
-        raise _error("cusparseCooGet", status)
-    return (
-        c_rows[0],
-        c_cols[0],
-        c_nnz[0],
-        c_row_indices[0] or 0,
-        c_col_indices[0] or 0,
-        c_values[0] or 0,
-        cusparse.IndexType(c_index_type[0]),
-        cusparse.IndexBase(c_index_base[0]),
-        cusparse.DataType(c_value_type[0]),
+    return _coo_get(sp_mat_descr)
+
+
+@_table("cusparseConstCooGet")
+def _const_coo_get() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr),
+        rows=call.Output("i64"),
+        cols=call.Output("i64"),
+        nnz=call.Output("i64"),
+        row_indices=call.Output("ptr", call.as_address),
+        col_indices=call.Output("ptr", call.as_address),
+        values=call.Output("ptr", call.as_address),
+        index_type=call.Output("u32", cusparse.IndexType),
+        index_base=call.Output("u32", cusparse.IndexBase),
+        value_type=call.Output("u32", cusparse.DataType),
     )
 
 
@@ -2034,39 +1738,24 @@ def const_coo_get(
     Returns `rows`, `cols`, `nnz`, `row_indices`, `col_indices`, `values`, `index_type`,
     `index_base` and `value_type`.
     """
-    c_rows = call.i64_cell()
-    c_cols = call.i64_cell()
-    c_nnz = call.i64_cell()
-    c_row_indices = call.pointer_cell()
-    c_col_indices = call.pointer_cell()
-    c_values = call.pointer_cell()
-    c_index_type = call.u32_cell()
-    c_index_base = call.u32_cell()
-    c_value_type = call.u32_cell()
-    status = _symbols.cusparseConstCooGet(
-        call.handle(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
-        c_rows,
-        c_cols,
-        c_nnz,
-        c_row_indices,
-        c_col_indices,
-        c_values,
-        c_index_type,
-        c_index_base,
-        c_value_type,
-    )
-    if status:
-        raise _error("cusparseConstCooGet", status)
-    return (
-        c_rows[0],
-        c_cols[0],
-        c_nnz[0],
-        c_row_indices[0] or 0,
-        c_col_indices[0] or 0,
-        c_values[0] or 0,
-        cusparse.IndexType(c_index_type[0]),
-        cusparse.IndexBase(c_index_base[0]),
-        cusparse.DataType(c_value_type[0]),
+    return _const_coo_get(sp_mat_descr)
+
+
+@_table("cusparseCooSetPointers")
+def _coo_set_pointers() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr, changes=True),
+        row_indices=gpu.Array(written=True, optional=True),
+        col_indices=gpu.Array(written=True, optional=True),
+        values=gpu.Array(written=True, optional=True),
+    ).where(
+        call.Carries("sp_mat_descr", "'new indices'"),
+        call.Remember("sp_mat_descr", {"row_indices": "row_indices"}),
+        call.Keep("sp_mat_descr", "'row_indices'", "_row_indices"),
+        call.Remember("sp_mat_descr", {"col_indices": "col_indices"}),
+        call.Keep("sp_mat_descr", "'col_indices'", "_col_indices"),
+        call.Remember("sp_mat_descr", {"values": "values"}),
+        call.Keep("sp_mat_descr", "'values'", "_values"),
     )
 
 
@@ -2086,24 +1775,41 @@ def coo_set_pointers(
     `values` is device memory. The call may write to it. `sp_mat_descr` keeps `values`
     alive.
     """
-    c_row_indices = (
-        None if row_indices is None else gpu.device(row_indices, "row_indices", written=True)
+    _coo_set_pointers(sp_mat_descr, row_indices, col_indices, values)
+
+
+@_table("cusparseCreateBlockedEll")
+def _create_blocked_ell() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Output(
+            "ptr", call.Owned(cusparse.SpMatDescr, cusparse._release_cusparseDestroySpMat)
+        ),
+        rows=call.Number("i64"),
+        cols=call.Number("i64"),
+        ell_block_size=call.Number("i64"),
+        ell_cols=call.Number("i64"),
+        col_indices=gpu.Array(
+            "library._INDEX.get(index_type)",
+            "rows * ell_cols // max(ell_block_size, 1) ** 2",
+            written=True,
+            optional=True,
+        ),
+        values=gpu.Array(
+            "library._DTYPE.get(value_type)", "rows * ell_cols", written=True, optional=True
+        ),
+        index_type=call.Enum(cusparse.IndexType),
+        index_base=call.Enum(cusparse.IndexBase),
+        value_type=call.Enum(cusparse.DataType),
+    ).where(
+        call.Remember("sp_mat_descr", {"ell_block_size": "ell_block_size"}),
+        call.Remember("sp_mat_descr", {"ell_cols": "ell_cols"}),
+        call.Remember("sp_mat_descr", {"col_indices": "col_indices"}),
+        call.Keep("sp_mat_descr", "'col_indices'", "_col_indices"),
+        call.Remember("sp_mat_descr", {"values": "values"}),
+        call.Keep("sp_mat_descr", "'values'", "_values"),
+        call.Remember("sp_mat_descr", {"index_type": "library.IndexType(int(index_type))"}),
+        call.Remember("sp_mat_descr", {"value_type": "library.DataType(int(value_type))"}),
     )
-    c_col_indices = (
-        None if col_indices is None else gpu.device(col_indices, "col_indices", written=True)
-    )
-    c_values = None if values is None else gpu.device(values, "values", written=True)
-    c_sp_mat_descr = call.changing(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr)
-    call.check_carried(sp_mat_descr, "new indices")
-    status = _symbols.cusparseCooSetPointers(c_sp_mat_descr, c_row_indices, c_col_indices, c_values)
-    if status:
-        raise _error("cusparseCooSetPointers", status)
-    call.remember(sp_mat_descr, row_indices=row_indices)
-    call.keep(sp_mat_descr, "row_indices", c_row_indices)
-    call.remember(sp_mat_descr, col_indices=col_indices)
-    call.keep(sp_mat_descr, "col_indices", c_col_indices)
-    call.remember(sp_mat_descr, values=values)
-    call.keep(sp_mat_descr, "values", c_values)
 
 
 def create_blocked_ell(
@@ -2128,64 +1834,48 @@ def create_blocked_ell(
     keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
-    c_sp_mat_descr = call.pointer_cell()
-    index_type = call.enum(index_type, "index_type", cusparse.IndexType)
-    c_rows = call.i64(rows, "rows")
-    c_ell_cols = call.i64(ell_cols, "ell_cols")
-    c_ell_block_size = call.i64(ell_block_size, "ell_block_size")
-    rows = int(rows)
-    ell_block_size = int(ell_block_size)
-    ell_cols = int(ell_cols)
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    c_col_indices = (
-        None
-        if col_indices is None
-        else gpu.device(
-            col_indices,
-            "col_indices",
-            cusparse._INDEX.get(index_type),
-            call.itemsize(cusparse._INDEX.get(index_type))
-            * (rows * ell_cols // max(ell_block_size, 1) ** 2),
-            written=True,
-        )
-    )
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type)) * (rows * ell_cols),
-            written=True,
-        )
-    )
-    status = _symbols.cusparseCreateBlockedEll(
-        c_sp_mat_descr,
-        c_rows,
-        call.i64(cols, "cols"),
-        c_ell_block_size,
-        c_ell_cols,
-        c_col_indices,
-        c_values,
+    return _create_blocked_ell(
+        rows,
+        cols,
+        ell_block_size,
+        ell_cols,
+        col_indices,
+        values,
         index_type,
-        call.enum(index_base, "index_base", cusparse.IndexBase),
+        index_base,
         value_type,
     )
-    if status:
-        raise _error("cusparseCreateBlockedEll", status)
-    sp_mat_descr = cusparse.SpMatDescr._owning(
-        c_sp_mat_descr[0], cusparse._release_cusparseDestroySpMat
+
+
+@_table("cusparseCreateConstBlockedEll")
+def _create_const_blocked_ell() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Output(
+            "ptr", call.Owned(cusparse.SpMatDescr, cusparse._release_cusparseDestroySpMat)
+        ),
+        rows=call.Number("i64"),
+        cols=call.Number("i64"),
+        ell_block_size=call.Number("i64"),
+        ell_cols=call.Number("i64"),
+        col_indices=gpu.Array(
+            "library._INDEX.get(index_type)",
+            "rows * ell_cols // max(ell_block_size, 1) ** 2",
+            optional=True,
+        ),
+        values=gpu.Array("library._DTYPE.get(value_type)", "rows * ell_cols", optional=True),
+        index_type=call.Enum(cusparse.IndexType),
+        index_base=call.Enum(cusparse.IndexBase),
+        value_type=call.Enum(cusparse.DataType),
+    ).where(
+        call.Remember("sp_mat_descr", {"ell_block_size": "ell_block_size"}),
+        call.Remember("sp_mat_descr", {"ell_cols": "ell_cols"}),
+        call.Remember("sp_mat_descr", {"col_indices": "col_indices"}),
+        call.Keep("sp_mat_descr", "'col_indices'", "_col_indices"),
+        call.Remember("sp_mat_descr", {"values": "values"}),
+        call.Keep("sp_mat_descr", "'values'", "_values"),
+        call.Remember("sp_mat_descr", {"index_type": "library.IndexType(int(index_type))"}),
+        call.Remember("sp_mat_descr", {"value_type": "library.DataType(int(value_type))"}),
     )
-    call.remember(sp_mat_descr, ell_block_size=ell_block_size)
-    call.remember(sp_mat_descr, ell_cols=ell_cols)
-    call.remember(sp_mat_descr, col_indices=col_indices)
-    call.keep(sp_mat_descr, "col_indices", c_col_indices)
-    call.remember(sp_mat_descr, values=values)
-    call.keep(sp_mat_descr, "values", c_values)
-    call.remember(sp_mat_descr, index_type=cusparse.IndexType(int(index_type)))
-    call.remember(sp_mat_descr, value_type=cusparse.DataType(int(value_type)))
-    return sp_mat_descr
 
 
 def create_const_blocked_ell(
@@ -2209,62 +1899,33 @@ def create_const_blocked_ell(
     `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
-    c_sp_mat_descr = call.pointer_cell()
-    index_type = call.enum(index_type, "index_type", cusparse.IndexType)
-    c_rows = call.i64(rows, "rows")
-    c_ell_cols = call.i64(ell_cols, "ell_cols")
-    c_ell_block_size = call.i64(ell_block_size, "ell_block_size")
-    rows = int(rows)
-    ell_block_size = int(ell_block_size)
-    ell_cols = int(ell_cols)
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    c_col_indices = (
-        None
-        if col_indices is None
-        else gpu.device(
-            col_indices,
-            "col_indices",
-            cusparse._INDEX.get(index_type),
-            call.itemsize(cusparse._INDEX.get(index_type))
-            * (rows * ell_cols // max(ell_block_size, 1) ** 2),
-        )
-    )
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type)) * (rows * ell_cols),
-        )
-    )
-    status = _symbols.cusparseCreateConstBlockedEll(
-        c_sp_mat_descr,
-        c_rows,
-        call.i64(cols, "cols"),
-        c_ell_block_size,
-        c_ell_cols,
-        c_col_indices,
-        c_values,
+    return _create_const_blocked_ell(
+        rows,
+        cols,
+        ell_block_size,
+        ell_cols,
+        col_indices,
+        values,
         index_type,
-        call.enum(index_base, "index_base", cusparse.IndexBase),
+        index_base,
         value_type,
     )
-    if status:
-        raise _error("cusparseCreateConstBlockedEll", status)
-    sp_mat_descr = cusparse.SpMatDescr._owning(
-        c_sp_mat_descr[0], cusparse._release_cusparseDestroySpMat
+
+
+@_table("cusparseBlockedEllGet")
+def _blocked_ell_get() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr),
+        rows=call.Output("i64"),
+        cols=call.Output("i64"),
+        ell_block_size=call.Output("i64"),
+        ell_cols=call.Output("i64"),
+        col_indices=call.Output("ptr", call.as_address),
+        values=call.Output("ptr", call.as_address),
+        index_type=call.Output("u32", cusparse.IndexType),
+        index_base=call.Output("u32", cusparse.IndexBase),
+        value_type=call.Output("u32", cusparse.DataType),
     )
-    call.remember(sp_mat_descr, ell_block_size=ell_block_size)
-    call.remember(sp_mat_descr, ell_cols=ell_cols)
-    call.remember(sp_mat_descr, col_indices=col_indices)
-    call.keep(sp_mat_descr, "col_indices", c_col_indices)
-    call.remember(sp_mat_descr, values=values)
-    call.keep(sp_mat_descr, "values", c_values)
-    call.remember(sp_mat_descr, index_type=cusparse.IndexType(int(index_type)))
-    call.remember(sp_mat_descr, value_type=cusparse.DataType(int(value_type)))
-    return sp_mat_descr
 
 
 def blocked_ell_get(
@@ -2278,39 +1939,22 @@ def blocked_ell_get(
     Returns `rows`, `cols`, `ell_block_size`, `ell_cols`, `col_indices`, `values`,
     `index_type`, `index_base` and `value_type`.
     """
-    c_rows = call.i64_cell()
-    c_cols = call.i64_cell()
-    c_ell_block_size = call.i64_cell()
-    c_ell_cols = call.i64_cell()
-    c_col_indices = call.pointer_cell()
-    c_values = call.pointer_cell()
-    c_index_type = call.u32_cell()
-    c_index_base = call.u32_cell()
-    c_value_type = call.u32_cell()
-    status = _symbols.cusparseBlockedEllGet(
-        call.handle(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
-        c_rows,
-        c_cols,
-        c_ell_block_size,
-        c_ell_cols,
-        c_col_indices,
-        c_values,
-        c_index_type,
-        c_index_base,
-        c_value_type,
-    )
-    if status:
-        raise _error("cusparseBlockedEllGet", status)
-    return (
-        c_rows[0],
-        c_cols[0],
-        c_ell_block_size[0],
-        c_ell_cols[0],
-        c_col_indices[0] or 0,
-        c_values[0] or 0,
-        cusparse.IndexType(c_index_type[0]),
-        cusparse.IndexBase(c_index_base[0]),
-        cusparse.DataType(c_value_type[0]),
+    return _blocked_ell_get(sp_mat_descr)
+
+
+@_table("cusparseConstBlockedEllGet")
+def _const_blocked_ell_get() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr),
+        rows=call.Output("i64"),
+        cols=call.Output("i64"),
+        ell_block_size=call.Output("i64"),
+        ell_cols=call.Output("i64"),
+        col_indices=call.Output("ptr", call.as_address),
+        values=call.Output("ptr", call.as_address),
+        index_type=call.Output("u32", cusparse.IndexType),
+        index_base=call.Output("u32", cusparse.IndexBase),
+        value_type=call.Output("u32", cusparse.DataType),
     )
 
 
@@ -2325,39 +1969,47 @@ def const_blocked_ell_get(
     Returns `rows`, `cols`, `ell_block_size`, `ell_cols`, `col_indices`, `values`,
     `index_type`, `index_base` and `value_type`.
     """
-    c_rows = call.i64_cell()
-    c_cols = call.i64_cell()
-    c_ell_block_size = call.i64_cell()
-    c_ell_cols = call.i64_cell()
-    c_col_indices = call.pointer_cell()
-    c_values = call.pointer_cell()
-    c_index_type = call.u32_cell()
-    c_index_base = call.u32_cell()
-    c_value_type = call.u32_cell()
-    status = _symbols.cusparseConstBlockedEllGet(
-        call.handle(sp_mat_descr, "sp_mat_descr", cusparse.SpMatDescr),
-        c_rows,
-        c_cols,
-        c_ell_block_size,
-        c_ell_cols,
-        c_col_indices,
-        c_values,
-        c_index_type,
-        c_index_base,
-        c_value_type,
-    )
-    if status:
-        raise _error("cusparseConstBlockedEllGet", status)
-    return (
-        c_rows[0],
-        c_cols[0],
-        c_ell_block_size[0],
-        c_ell_cols[0],
-        c_col_indices[0] or 0,
-        c_values[0] or 0,
-        cusparse.IndexType(c_index_type[0]),
-        cusparse.IndexBase(c_index_base[0]),
-        cusparse.DataType(c_value_type[0]),
+    return _const_blocked_ell_get(sp_mat_descr)
+
+
+@_table("cusparseCreateSlicedEll")
+def _create_sliced_ell() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Output(
+            "ptr", call.Owned(cusparse.SpMatDescr, cusparse._release_cusparseDestroySpMat)
+        ),
+        rows=call.Number("i64"),
+        cols=call.Number("i64"),
+        nnz=call.Number("i64"),
+        sell_values_size=call.Number("i64"),
+        slice_size=call.Number("i64"),
+        slice_offsets=gpu.Array(
+            "library._INDEX.get(offsets_type)",
+            "-(-rows // max(slice_size, 1)) + 1",
+            written=True,
+            optional=True,
+        ),
+        col_indices=gpu.Array(
+            "library._INDEX.get(index_type)", "sell_values_size", written=True, optional=True
+        ),
+        values=gpu.Array(
+            "library._DTYPE.get(value_type)", "sell_values_size", written=True, optional=True
+        ),
+        offsets_type=call.Enum(cusparse.IndexType),
+        index_type=call.Enum(cusparse.IndexType),
+        index_base=call.Enum(cusparse.IndexBase),
+        value_type=call.Enum(cusparse.DataType),
+    ).where(
+        call.Remember("sp_mat_descr", {"sell_values_size": "sell_values_size"}),
+        call.Remember("sp_mat_descr", {"slice_offsets": "slice_offsets"}),
+        call.Keep("sp_mat_descr", "'slice_offsets'", "_slice_offsets"),
+        call.Remember("sp_mat_descr", {"col_indices": "col_indices"}),
+        call.Keep("sp_mat_descr", "'col_indices'", "_col_indices"),
+        call.Remember("sp_mat_descr", {"values": "values"}),
+        call.Keep("sp_mat_descr", "'values'", "_values"),
+        call.Remember("sp_mat_descr", {"offsets_type": "library.IndexType(int(offsets_type))"}),
+        call.Remember("sp_mat_descr", {"index_type": "library.IndexType(int(index_type))"}),
+        call.Remember("sp_mat_descr", {"value_type": "library.DataType(int(value_type))"}),
     )
 
 
@@ -2389,80 +2041,54 @@ def create_sliced_ell(
     keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
-    c_sp_mat_descr = call.pointer_cell()
-    offsets_type = call.enum(offsets_type, "offsets_type", cusparse.IndexType)
-    c_rows = call.i64(rows, "rows")
-    c_slice_size = call.i64(slice_size, "slice_size")
-    rows = int(rows)
-    slice_size = int(slice_size)
-    index_type = call.enum(index_type, "index_type", cusparse.IndexType)
-    c_sell_values_size = call.i64(sell_values_size, "sell_values_size")
-    sell_values_size = int(sell_values_size)
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    c_slice_offsets = (
-        None
-        if slice_offsets is None
-        else gpu.device(
-            slice_offsets,
-            "slice_offsets",
-            cusparse._INDEX.get(offsets_type),
-            call.itemsize(cusparse._INDEX.get(offsets_type)) * (-(-rows // max(slice_size, 1)) + 1),
-            written=True,
-        )
-    )
-    c_col_indices = (
-        None
-        if col_indices is None
-        else gpu.device(
-            col_indices,
-            "col_indices",
-            cusparse._INDEX.get(index_type),
-            call.itemsize(cusparse._INDEX.get(index_type)) * sell_values_size,
-            written=True,
-        )
-    )
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type)) * sell_values_size,
-            written=True,
-        )
-    )
-    status = _symbols.cusparseCreateSlicedEll(
-        c_sp_mat_descr,
-        c_rows,
-        call.i64(cols, "cols"),
-        call.i64(nnz, "nnz"),
-        c_sell_values_size,
-        c_slice_size,
-        c_slice_offsets,
-        c_col_indices,
-        c_values,
+    return _create_sliced_ell(
+        rows,
+        cols,
+        nnz,
+        sell_values_size,
+        slice_size,
+        slice_offsets,
+        col_indices,
+        values,
         offsets_type,
         index_type,
-        call.enum(index_base, "index_base", cusparse.IndexBase),
+        index_base,
         value_type,
     )
-    if status:
-        raise _error("cusparseCreateSlicedEll", status)
-    sp_mat_descr = cusparse.SpMatDescr._owning(
-        c_sp_mat_descr[0], cusparse._release_cusparseDestroySpMat
+
+
+@_table("cusparseCreateConstSlicedEll")
+def _create_const_sliced_ell() -> call.Table:
+    return call.Table(
+        sp_mat_descr=call.Output(
+            "ptr", call.Owned(cusparse.SpMatDescr, cusparse._release_cusparseDestroySpMat)
+        ),
+        rows=call.Number("i64"),
+        cols=call.Number("i64"),
+        nnz=call.Number("i64"),
+        sell_values_size=call.Number("i64"),
+        slice_size=call.Number("i64"),
+        slice_offsets=gpu.Array(
+            "library._INDEX.get(offsets_type)", "-(-rows // max(slice_size, 1)) + 1", optional=True
+        ),
+        col_indices=gpu.Array("library._INDEX.get(index_type)", "sell_values_size", optional=True),
+        values=gpu.Array("library._DTYPE.get(value_type)", "sell_values_size", optional=True),
+        offsets_type=call.Enum(cusparse.IndexType),
+        index_type=call.Enum(cusparse.IndexType),
+        index_base=call.Enum(cusparse.IndexBase),
+        value_type=call.Enum(cusparse.DataType),
+    ).where(
+        call.Remember("sp_mat_descr", {"sell_values_size": "sell_values_size"}),
+        call.Remember("sp_mat_descr", {"slice_offsets": "slice_offsets"}),
+        call.Keep("sp_mat_descr", "'slice_offsets'", "_slice_offsets"),
+        call.Remember("sp_mat_descr", {"col_indices": "col_indices"}),
+        call.Keep("sp_mat_descr", "'col_indices'", "_col_indices"),
+        call.Remember("sp_mat_descr", {"values": "values"}),
+        call.Keep("sp_mat_descr", "'values'", "_values"),
+        call.Remember("sp_mat_descr", {"offsets_type": "library.IndexType(int(offsets_type))"}),
+        call.Remember("sp_mat_descr", {"index_type": "library.IndexType(int(index_type))"}),
+        call.Remember("sp_mat_descr", {"value_type": "library.DataType(int(value_type))"}),
     )
-    call.remember(sp_mat_descr, sell_values_size=sell_values_size)
-    call.remember(sp_mat_descr, slice_offsets=slice_offsets)
-    call.keep(sp_mat_descr, "slice_offsets", c_slice_offsets)
-    call.remember(sp_mat_descr, col_indices=col_indices)
-    call.keep(sp_mat_descr, "col_indices", c_col_indices)
-    call.remember(sp_mat_descr, values=values)
-    call.keep(sp_mat_descr, "values", c_values)
-    call.remember(sp_mat_descr, offsets_type=cusparse.IndexType(int(offsets_type)))
-    call.remember(sp_mat_descr, index_type=cusparse.IndexType(int(index_type)))
-    call.remember(sp_mat_descr, value_type=cusparse.DataType(int(value_type)))
-    return sp_mat_descr
 
 
 def create_const_sliced_ell(
@@ -2492,77 +2118,43 @@ def create_const_sliced_ell(
     `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
-    c_sp_mat_descr = call.pointer_cell()
-    offsets_type = call.enum(offsets_type, "offsets_type", cusparse.IndexType)
-    c_rows = call.i64(rows, "rows")
-    c_slice_size = call.i64(slice_size, "slice_size")
-    rows = int(rows)
-    slice_size = int(slice_size)
-    index_type = call.enum(index_type, "index_type", cusparse.IndexType)
-    c_sell_values_size = call.i64(sell_values_size, "sell_values_size")
-    sell_values_size = int(sell_values_size)
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    c_slice_offsets = (
-        None
-        if slice_offsets is None
-        else gpu.device(
-            slice_offsets,
-            "slice_offsets",
-            cusparse._INDEX.get(offsets_type),
-            call.itemsize(cusparse._INDEX.get(offsets_type)) * (-(-rows // max(slice_size, 1)) + 1),
-        )
-    )
-    c_col_indices = (
-        None
-        if col_indices is None
-        else gpu.device(
-            col_indices,
-            "col_indices",
-            cusparse._INDEX.get(index_type),
-            call.itemsize(cusparse._INDEX.get(index_type)) * sell_values_size,
-        )
-    )
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type)) * sell_values_size,
-        )
-    )
-    status = _symbols.cusparseCreateConstSlicedEll(
-        c_sp_mat_descr,
-        c_rows,
-        call.i64(cols, "cols"),
-        call.i64(nnz, "nnz"),
-        c_sell_values_size,
-        c_slice_size,
-        c_slice_offsets,
-        c_col_indices,
-        c_values,
+    return _create_const_sliced_ell(
+        rows,
+        cols,
+        nnz,
+        sell_values_size,
+        slice_size,
+        slice_offsets,
+        col_indices,
+        values,
         offsets_type,
         index_type,
-        call.enum(index_base, "index_base", cusparse.IndexBase),
+        index_base,
         value_type,
     )
-    if status:
-        raise _error("cusparseCreateConstSlicedEll", status)
-    sp_mat_descr = cusparse.SpMatDescr._owning(
-        c_sp_mat_descr[0], cusparse._release_cusparseDestroySpMat
+
+
+@_table("cusparseCreateDnMat")
+def _create_dn_mat() -> call.Table:
+    return call.Table(
+        dn_mat_descr=call.Output(
+            "ptr", call.Owned(cusparse.DnMatDescr, cusparse._release_cusparseDestroyDnMat)
+        ),
+        rows=call.Number("i64"),
+        cols=call.Number("i64"),
+        ld=call.Number("i64"),
+        values=gpu.Array(
+            "library._DTYPE.get(value_type)",
+            "strided(cols, rows, ld) if order == library.Order.ROW else strided(rows, cols, ld)",
+            written=True,
+            optional=True,
+        ),
+        value_type=call.Enum(cusparse.DataType),
+        order=call.Enum(cusparse.Order),
+    ).where(
+        call.Remember("dn_mat_descr", {"values": "values"}),
+        call.Keep("dn_mat_descr", "'values'", "_values"),
     )
-    call.remember(sp_mat_descr, sell_values_size=sell_values_size)
-    call.remember(sp_mat_descr, slice_offsets=slice_offsets)
-    call.keep(sp_mat_descr, "slice_offsets", c_slice_offsets)
-    call.remember(sp_mat_descr, col_indices=col_indices)
-    call.keep(sp_mat_descr, "col_indices", c_col_indices)
-    call.remember(sp_mat_descr, values=values)
-    call.keep(sp_mat_descr, "values", c_values)
-    call.remember(sp_mat_descr, offsets_type=cusparse.IndexType(int(offsets_type)))
-    call.remember(sp_mat_descr, index_type=cusparse.IndexType(int(index_type)))
-    call.remember(sp_mat_descr, value_type=cusparse.DataType(int(value_type)))
-    return sp_mat_descr
 
 
 def create_dn_mat(
@@ -2580,39 +2172,29 @@ def create_dn_mat(
     keeps `values` alive.
     Returns `dn_mat_descr`. The caller owns `dn_mat_descr`, and may close it.
     """
-    c_dn_mat_descr = call.pointer_cell()
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    order = call.enum(order, "order", cusparse.Order)
-    c_cols = call.i64(cols, "cols")
-    c_rows = call.i64(rows, "rows")
-    c_ld = call.i64(ld, "ld")
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type))
-            * (
-                call.strided(cols, rows, ld)
-                if order == cusparse.Order.ROW
-                else call.strided(rows, cols, ld)
-            ),
-            written=True,
-        )
+    return _create_dn_mat(rows, cols, ld, values, value_type, order)
+
+
+@_table("cusparseCreateConstDnMat")
+def _create_const_dn_mat() -> call.Table:
+    return call.Table(
+        dn_mat_descr=call.Output(
+            "ptr", call.Owned(cusparse.DnMatDescr, cusparse._release_cusparseDestroyDnMat)
+        ),
+        rows=call.Number("i64"),
+        cols=call.Number("i64"),
+        ld=call.Number("i64"),
+        values=gpu.Array(
+            "library._DTYPE.get(value_type)",
+            "strided(cols, rows, ld) if order == library.Order.ROW else strided(rows, cols, ld)",
+            optional=True,
+        ),
+        value_type=call.Enum(cusparse.DataType),
+        order=call.Enum(cusparse.Order),
+    ).where(
+        call.Remember("dn_mat_descr", {"values": "values"}),
+        call.Keep("dn_mat_descr", "'values'", "_values"),
     )
-    status = _symbols.cusparseCreateDnMat(
-        c_dn_mat_descr, c_rows, c_cols, c_ld, c_values, value_type, order
-    )
-    if status:
-        raise _error("cusparseCreateDnMat", status)
-    dn_mat_descr = cusparse.DnMatDescr._owning(
-        c_dn_mat_descr[0], cusparse._release_cusparseDestroyDnMat
-    )
-    call.remember(dn_mat_descr, values=values)
-    call.keep(dn_mat_descr, "values", c_values)
-    return dn_mat_descr
 
 
 def create_const_dn_mat(
@@ -2630,38 +2212,20 @@ def create_const_dn_mat(
     `values` is device memory, checked for size. `dn_mat_descr` keeps `values` alive.
     Returns `dn_mat_descr`. The caller owns `dn_mat_descr`, and may close it.
     """
-    c_dn_mat_descr = call.pointer_cell()
-    value_type = call.enum(value_type, "value_type", cusparse.DataType)
-    order = call.enum(order, "order", cusparse.Order)
-    c_cols = call.i64(cols, "cols")
-    c_rows = call.i64(rows, "rows")
-    c_ld = call.i64(ld, "ld")
-    c_values = (
-        None
-        if values is None
-        else gpu.device(
-            values,
-            "values",
-            cusparse._DTYPE.get(value_type),
-            call.itemsize(cusparse._DTYPE.get(value_type))
-            * (
-                call.strided(cols, rows, ld)
-                if order == cusparse.Order.ROW
-                else call.strided(rows, cols, ld)
-            ),
-        )
+    return _create_const_dn_mat(rows, cols, ld, values, value_type, order)
+
+
+@_table("cusparseDnMatGet")
+def _dn_mat_get() -> call.Table:
+    return call.Table(
+        dn_mat_descr=call.Handle(cusparse.DnMatDescr),
+        rows=call.Output("i64"),
+        cols=call.Output("i64"),
+        ld=call.Output("i64"),
+        values=call.Output("ptr", call.as_address),
+        type=call.Output("u32", cusparse.DataType),
+        order=call.Output("u32", cusparse.Order),
     )
-    status = _symbols.cusparseCreateConstDnMat(
-        c_dn_mat_descr, c_rows, c_cols, c_ld, c_values, value_type, order
-    )
-    if status:
-        raise _error("cusparseCreateConstDnMat", status)
-    dn_mat_descr = cusparse.DnMatDescr._owning(
-        c_dn_mat_descr[0], cusparse._release_cusparseDestroyDnMat
-    )
-    call.remember(dn_mat_descr, values=values)
-    call.keep(dn_mat_descr, "values", c_values)
-    return dn_mat_descr
 
 
 def dn_mat_get(
@@ -2672,30 +2236,19 @@ def dn_mat_get(
 
     Returns `rows`, `cols`, `ld`, `values`, `type` and `order`.
     """
-    c_rows = call.i64_cell()
-    c_cols = call.i64_cell()
-    c_ld = call.i64_cell()
-    c_values = call.pointer_cell()
-    c_type = call.u32_cell()
-    c_order = call.u32_cell()
-    status = _symbols.cusparseDnMatGet(
-        call.handle(dn_mat_descr, "dn_mat_descr", cusparse.DnMatDescr),
-        c_rows,
-        c_cols,
-        c_ld,
-        c_values,
-        c_type,
-        c_order,
-    )
-    if status:
-        raise _error("cusparseDnMatGet", status)
-    return (
-        c_rows[0],
-        c_cols[0],
-        c_ld[0],
-        c_values[0] or 0,
-        cusparse.DataType(c_type[0]),
-        cusparse.Order(c_order[0]),
+    return _dn_mat_get(dn_mat_descr)
+
+
+@_table("cusparseConstDnMatGet")
+def _const_dn_mat_get() -> call.Table:
+    return call.Table(
+        dn_mat_descr=call.Handle(cusparse.DnMatDescr),
+        rows=call.Output("i64"),
+        cols=call.Output("i64"),
+        ld=call.Output("i64"),
+        values=call.Output("ptr", call.as_address),
+        type=call.Output("u32", cusparse.DataType),
+        order=call.Output("u32", cusparse.Order),
     )
 
 
@@ -2708,30 +2261,13 @@ def const_dn_mat_get(
 
     Returns `rows`, `cols`, `ld`, `values`, `type` and `order`.
     """
-    c_rows = call.i64_cell()
-    c_cols = call.i64_cell()
-    c_ld = call.i64_cell()
-    c_values = call.pointer_cell()
-    c_type = call.u32_cell()
-    c_order = call.u32_cell()
-    status = _symbols.cusparseConstDnMatGet(
-        call.handle(dn_mat_descr, "dn_mat_descr", cusparse.DnMatDescr),
-        c_rows,
-        c_cols,
-        c_ld,
-        c_values,
-        c_type,
-        c_order,
-    )
-    if status:
-        raise _error("cusparseConstDnMatGet", status)
-    return (
-        c_rows[0],
-        c_cols[0],
-        c_ld[0],
-        c_values[0] or 0,
-        cusparse.DataType(c_type[0]),
-        cusparse.Order(c_order[0]),
+    return _const_dn_mat_get(dn_mat_descr)
+
+
+@_table("cusparseDnMatGetValues")
+def _dn_mat_get_values() -> call.Table:
+    return call.Table(
+        dn_mat_descr=call.Handle(cusparse.DnMatDescr), values=call.Output("ptr", call.as_address)
     )
 
 
@@ -2741,13 +2277,14 @@ def dn_mat_get_values(dn_mat_descr: cusparse.DnMatDescr) -> int:
 
     Returns `values`.
     """
-    c_values = call.pointer_cell()
-    status = _symbols.cusparseDnMatGetValues(
-        call.handle(dn_mat_descr, "dn_mat_descr", cusparse.DnMatDescr), c_values
+    return _dn_mat_get_values(dn_mat_descr)
+
+
+@_table("cusparseConstDnMatGetValues")
+def _const_dn_mat_get_values() -> call.Table:
+    return call.Table(
+        dn_mat_descr=call.Handle(cusparse.DnMatDescr), values=call.Output("ptr", call.as_address)
     )
-    if status:
-        raise _error("cusparseDnMatGetValues", status)
-    return c_values[0] or 0
 
 
 def const_dn_mat_get_values(dn_mat_descr: cusparse.DnMatDescr) -> int:
@@ -2756,13 +2293,18 @@ def const_dn_mat_get_values(dn_mat_descr: cusparse.DnMatDescr) -> int:
 
     Returns `values`.
     """
-    c_values = call.pointer_cell()
-    status = _symbols.cusparseConstDnMatGetValues(
-        call.handle(dn_mat_descr, "dn_mat_descr", cusparse.DnMatDescr), c_values
+    return _const_dn_mat_get_values(dn_mat_descr)
+
+
+@_table("cusparseDnMatSetValues")
+def _dn_mat_set_values() -> call.Table:
+    return call.Table(
+        dn_mat_descr=call.Handle(cusparse.DnMatDescr, changes=True),
+        values=gpu.Array(written=True, optional=True),
+    ).where(
+        call.Remember("dn_mat_descr", {"values": "values"}),
+        call.Keep("dn_mat_descr", "'values'", "_values"),
     )
-    if status:
-        raise _error("cusparseConstDnMatGetValues", status)
-    return c_values[0] or 0
 
 
 def dn_mat_set_values(dn_mat_descr: cusparse.DnMatDescr, values: gpu.DeviceArray | None) -> None:
@@ -2771,14 +2313,16 @@ def dn_mat_set_values(dn_mat_descr: cusparse.DnMatDescr, values: gpu.DeviceArray
     `values` is device memory. The call may write to it. `dn_mat_descr` keeps `values`
     alive.
     """
-    c_values = None if values is None else gpu.device(values, "values", written=True)
-    status = _symbols.cusparseDnMatSetValues(
-        call.changing(dn_mat_descr, "dn_mat_descr", cusparse.DnMatDescr), c_values
+    _dn_mat_set_values(dn_mat_descr, values)
+
+
+@_table("cusparseDnMatSetStridedBatch")
+def _dn_mat_set_strided_batch() -> call.Table:
+    return call.Table(
+        dn_mat_descr=call.Handle(cusparse.DnMatDescr, changes=True),
+        batch_count=call.Number("i32"),
+        batch_stride=call.Number("i64"),
     )
-    if status:
-        raise _error("cusparseDnMatSetValues", status)
-    call.remember(dn_mat_descr, values=values)
-    call.keep(dn_mat_descr, "values", c_values)
 
 
 def dn_mat_set_strided_batch(
@@ -2787,13 +2331,16 @@ def dn_mat_set_strided_batch(
     """`cusparseStatus_t cusparseDnMatSetStridedBatch(cusparseDnMatDescr_t dnMatDescr,
     int batchCount, int64_t batchStride)`
     """
-    status = _symbols.cusparseDnMatSetStridedBatch(
-        call.changing(dn_mat_descr, "dn_mat_descr", cusparse.DnMatDescr),
-        call.i32(batch_count, "batch_count"),
-        call.i64(batch_stride, "batch_stride"),
+    _dn_mat_set_strided_batch(dn_mat_descr, batch_count, batch_stride)
+
+
+@_table("cusparseDnMatGetStridedBatch")
+def _dn_mat_get_strided_batch() -> call.Table:
+    return call.Table(
+        dn_mat_descr=call.Handle(cusparse.DnMatDescr),
+        batch_count=call.Output("i32"),
+        batch_stride=call.Output("i64"),
     )
-    if status:
-        raise _error("cusparseDnMatSetStridedBatch", status)
 
 
 def dn_mat_get_strided_batch(dn_mat_descr: cusparse.DnMatDescr) -> tuple[int, int]:
@@ -2802,13 +2349,4 @@ def dn_mat_get_strided_batch(dn_mat_descr: cusparse.DnMatDescr) -> tuple[int, in
 
     Returns `batch_count` and `batch_stride`.
     """
-    c_batch_count = call.i32_cell()
-    c_batch_stride = call.i64_cell()
-    status = _symbols.cusparseDnMatGetStridedBatch(
-        call.handle(dn_mat_descr, "dn_mat_descr", cusparse.DnMatDescr),
-        c_batch_count,
-        c_batch_stride,
-    )
-    if status:
-        raise _error("cusparseDnMatGetStridedBatch", status)
-    return c_batch_count[0], c_batch_stride[0]
+    return _dn_mat_get_strided_batch(dn_mat_descr)

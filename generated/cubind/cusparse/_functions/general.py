@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cusparse
 
 __all__ = [
@@ -38,16 +37,22 @@ __all__ = [
 ]
 
 
+@_table("cusparseGetVersion")
+def _get_version() -> call.Table:
+    return call.Table(handle=call.Handle(cusparse.Handle), version=call.Output("i32"))
+
+
 def get_version(handle: cusparse.Handle) -> int:
     """`cusparseStatus_t cusparseGetVersion(cusparseHandle_t handle, int *version)`
 
     Returns `version`.
     """
-    c_version = call.i32_cell()
-    status = _symbols.cusparseGetVersion(call.handle(handle, "handle", cusparse.Handle), c_version)
-    if status:
-        raise _error("cusparseGetVersion", status)
-    return c_version[0]
+    return _get_version(handle)
+
+
+@_table("cusparseGetProperty")
+def _get_property() -> call.Table:
+    return call.Table(type=call.Enum(cusparse.LibraryPropertyType), value=call.Output("i32"))
 
 
 def get_property(type: cusparse.LibraryPropertyType | hints.PlainInt) -> int:
@@ -55,25 +60,38 @@ def get_property(type: cusparse.LibraryPropertyType | hints.PlainInt) -> int:
 
     Returns `value`.
     """
-    c_value = call.i32_cell()
-    status = _symbols.cusparseGetProperty(
-        call.enum(type, "type", cusparse.LibraryPropertyType), c_value
+    return _get_property(type)
+
+
+@_table("cusparseGetErrorName")
+def _get_error_name() -> call.Table:
+    return call.Table(status=call.Enum(cusparse.Status)).where(
+        call.Fails(""), call.Returns(call.decode)
     )
-    if status:
-        raise _error("cusparseGetProperty", status)
-    return c_value[0]
 
 
 def get_error_name(status: cusparse.Status | hints.PlainInt) -> str:
     """`const char *cusparseGetErrorName(cusparseStatus_t status)`"""
-    result = _symbols.cusparseGetErrorName(call.enum(status, "status", cusparse.Status))
-    return call.decode(result)
+    return _get_error_name(status)
+
+
+@_table("cusparseGetErrorString")
+def _get_error_string() -> call.Table:
+    return call.Table(status=call.Enum(cusparse.Status)).where(
+        call.Fails(""), call.Returns(call.decode)
+    )
 
 
 def get_error_string(status: cusparse.Status | hints.PlainInt) -> str:
     """`const char *cusparseGetErrorString(cusparseStatus_t status)`"""
-    result = _symbols.cusparseGetErrorString(call.enum(status, "status", cusparse.Status))
-    return call.decode(result)
+    return _get_error_string(status)
+
+
+@_table("cusparseSetStream")
+def _set_stream() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle, changes=True), stream=gpu.Stream(as_is=True)
+    ).where(gpu.GivesStream("handle", "stream"), call.Keep("handle", "'stream'", "stream"))
 
 
 def set_stream(handle: cusparse.Handle, stream: gpu.StreamLike) -> None:
@@ -81,12 +99,15 @@ def set_stream(handle: cusparse.Handle, stream: gpu.StreamLike) -> None:
 
     `handle` keeps `stream` alive.
     """
-    status = _symbols.cusparseSetStream(
-        call.changing(handle, "handle", cusparse.Handle), gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("cusparseSetStream", status)
-    call.keep(handle, "stream", stream)
+    _set_stream(handle, stream)
+
+
+@_table("cusparseGetStream")
+def _get_stream() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        stream=call.Output("ptr", call.Borrowed(cusparse.Stream)),
+    ).where(gpu.TellsStream("handle"))
 
 
 def get_stream(handle: cusparse.Handle) -> cusparse.Stream:
@@ -94,12 +115,14 @@ def get_stream(handle: cusparse.Handle) -> cusparse.Stream:
 
     Returns `stream`. Closing `stream` destroys nothing, since it is borrowed.
     """
-    c_stream = call.pointer_cell()
-    status = _symbols.cusparseGetStream(call.handle(handle, "handle", cusparse.Handle), c_stream)
-    if status:
-        raise _error("cusparseGetStream", status)
-    stream = cusparse.Stream._borrowed(c_stream[0])
-    return stream
+    return _get_stream(handle)
+
+
+@_table("cusparseGetPointerMode")
+def _get_pointer_mode() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle), mode=call.Output("u32", cusparse.PointerMode)
+    )
 
 
 def get_pointer_mode(handle: cusparse.Handle) -> cusparse.PointerMode:
@@ -108,23 +131,26 @@ def get_pointer_mode(handle: cusparse.Handle) -> cusparse.PointerMode:
 
     Returns `mode`.
     """
-    c_mode = call.u32_cell()
-    status = _symbols.cusparseGetPointerMode(call.handle(handle, "handle", cusparse.Handle), c_mode)
-    if status:
-        raise _error("cusparseGetPointerMode", status)
-    return cusparse.PointerMode(c_mode[0])
+    return _get_pointer_mode(handle)
+
+
+@_table("cusparseSetPointerMode")
+def _set_pointer_mode() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle, changes=True), mode=call.Enum(cusparse.PointerMode)
+    )
 
 
 def set_pointer_mode(handle: cusparse.Handle, mode: cusparse.PointerMode | hints.PlainInt) -> None:
     """`cusparseStatus_t cusparseSetPointerMode(cusparseHandle_t handle,
     cusparsePointerMode_t mode)`
     """
-    status = _symbols.cusparseSetPointerMode(
-        call.changing(handle, "handle", cusparse.Handle),
-        call.enum(mode, "mode", cusparse.PointerMode),
-    )
-    if status:
-        raise _error("cusparseSetPointerMode", status)
+    _set_pointer_mode(handle, mode)
+
+
+@_table("cusparseLoggerSetCallback")
+def _logger_set_callback() -> call.Table:
+    return call.Table(callback=call.Callback(_codec, "(i32,text,text)void", pinned=True))
 
 
 def logger_set_callback(callback: hints.Callable[[int, str, str], object] | None) -> None:
@@ -132,64 +158,90 @@ def logger_set_callback(callback: hints.Callable[[int, str, str], object] | None
 
     `callback` is kept alive for as long as the library may call it.
     """
-    c_callback = call.Callback(_codec, "(i32,text,text)void", callback, "callback").pin()
-    status = _symbols.cusparseLoggerSetCallback(c_callback)
-    if status:
-        c_callback.unpin()
-        raise _error("cusparseLoggerSetCallback", status)
+    _logger_set_callback(callback)
+
+
+@_table("cusparseLoggerSetFile")
+def _logger_set_file() -> call.Table:
+    return call.Table(file=call.Address())
 
 
 def logger_set_file(file: hints.Address) -> None:
     """`cusparseStatus_t cusparseLoggerSetFile(FILE *file)`"""
-    status = _symbols.cusparseLoggerSetFile(call.address(file, "file"))
-    if status:
-        raise _error("cusparseLoggerSetFile", status)
+    _logger_set_file(file)
+
+
+@_table("cusparseLoggerOpenFile")
+def _logger_open_file() -> call.Table:
+    return call.Table(log_file=call.Path())
 
 
 def logger_open_file(log_file: hints.PathLike) -> None:
     """`cusparseStatus_t cusparseLoggerOpenFile(const char *logFile)`"""
-    status = _symbols.cusparseLoggerOpenFile(call.path(log_file, "log_file"))
-    if status:
-        raise _error("cusparseLoggerOpenFile", status)
+    _logger_open_file(log_file)
+
+
+@_table("cusparseLoggerSetLevel")
+def _logger_set_level() -> call.Table:
+    return call.Table(level=call.Number("i32"))
 
 
 def logger_set_level(level: int) -> None:
     """`cusparseStatus_t cusparseLoggerSetLevel(int level)`"""
-    status = _symbols.cusparseLoggerSetLevel(call.i32(level, "level"))
-    if status:
-        raise _error("cusparseLoggerSetLevel", status)
+    _logger_set_level(level)
+
+
+@_table("cusparseLoggerSetMask")
+def _logger_set_mask() -> call.Table:
+    return call.Table(mask=call.Number("i32"))
 
 
 def logger_set_mask(mask: int) -> None:
     """`cusparseStatus_t cusparseLoggerSetMask(int mask)`"""
-    status = _symbols.cusparseLoggerSetMask(call.i32(mask, "mask"))
-    if status:
-        raise _error("cusparseLoggerSetMask", status)
+    _logger_set_mask(mask)
+
+
+@_table("cusparseLoggerForceDisable")
+def _logger_force_disable() -> call.Table:
+    return call.Table()
 
 
 def logger_force_disable() -> None:
     """`cusparseStatus_t cusparseLoggerForceDisable(void)`"""
-    status = _symbols.cusparseLoggerForceDisable()
-    if status:
-        raise _error("cusparseLoggerForceDisable", status)
+    _logger_force_disable()
+
+
+@_table("cusparseSetMatType")
+def _set_mat_type() -> call.Table:
+    return call.Table(
+        descr_a=call.Handle(cusparse.MatDescr, changes=True), type=call.Enum(cusparse.MatrixType)
+    )
 
 
 def set_mat_type(descr_a: cusparse.MatDescr, type: cusparse.MatrixType | hints.PlainInt) -> None:
     """`cusparseStatus_t cusparseSetMatType(cusparseMatDescr_t descrA,
     cusparseMatrixType_t type)`
     """
-    status = _symbols.cusparseSetMatType(
-        call.changing(descr_a, "descr_a", cusparse.MatDescr),
-        call.enum(type, "type", cusparse.MatrixType),
+    _set_mat_type(descr_a, type)
+
+
+@_table("cusparseGetMatType")
+def _get_mat_type() -> call.Table:
+    return call.Table(descr_a=call.Handle(cusparse.MatDescr)).where(
+        call.Fails(""), call.Returns(cusparse.MatrixType)
     )
-    if status:
-        raise _error("cusparseSetMatType", status)
 
 
 def get_mat_type(descr_a: cusparse.MatDescr) -> cusparse.MatrixType:
     """`cusparseMatrixType_t cusparseGetMatType(cusparseMatDescr_t descrA)`"""
-    result = _symbols.cusparseGetMatType(call.handle(descr_a, "descr_a", cusparse.MatDescr))
-    return cusparse.MatrixType(result)
+    return _get_mat_type(descr_a)
+
+
+@_table("cusparseSetMatFillMode")
+def _set_mat_fill_mode() -> call.Table:
+    return call.Table(
+        descr_a=call.Handle(cusparse.MatDescr, changes=True), fill_mode=call.Enum(cusparse.FillMode)
+    )
 
 
 def set_mat_fill_mode(
@@ -198,18 +250,26 @@ def set_mat_fill_mode(
     """`cusparseStatus_t cusparseSetMatFillMode(cusparseMatDescr_t descrA,
     cusparseFillMode_t fillMode)`
     """
-    status = _symbols.cusparseSetMatFillMode(
-        call.changing(descr_a, "descr_a", cusparse.MatDescr),
-        call.enum(fill_mode, "fill_mode", cusparse.FillMode),
+    _set_mat_fill_mode(descr_a, fill_mode)
+
+
+@_table("cusparseGetMatFillMode")
+def _get_mat_fill_mode() -> call.Table:
+    return call.Table(descr_a=call.Handle(cusparse.MatDescr)).where(
+        call.Fails(""), call.Returns(cusparse.FillMode)
     )
-    if status:
-        raise _error("cusparseSetMatFillMode", status)
 
 
 def get_mat_fill_mode(descr_a: cusparse.MatDescr) -> cusparse.FillMode:
     """`cusparseFillMode_t cusparseGetMatFillMode(cusparseMatDescr_t descrA)`"""
-    result = _symbols.cusparseGetMatFillMode(call.handle(descr_a, "descr_a", cusparse.MatDescr))
-    return cusparse.FillMode(result)
+    return _get_mat_fill_mode(descr_a)
+
+
+@_table("cusparseSetMatDiagType")
+def _set_mat_diag_type() -> call.Table:
+    return call.Table(
+        descr_a=call.Handle(cusparse.MatDescr, changes=True), diag_type=call.Enum(cusparse.DiagType)
+    )
 
 
 def set_mat_diag_type(
@@ -218,18 +278,26 @@ def set_mat_diag_type(
     """`cusparseStatus_t cusparseSetMatDiagType(cusparseMatDescr_t descrA,
     cusparseDiagType_t diagType)`
     """
-    status = _symbols.cusparseSetMatDiagType(
-        call.changing(descr_a, "descr_a", cusparse.MatDescr),
-        call.enum(diag_type, "diag_type", cusparse.DiagType),
+    _set_mat_diag_type(descr_a, diag_type)
+
+
+@_table("cusparseGetMatDiagType")
+def _get_mat_diag_type() -> call.Table:
+    return call.Table(descr_a=call.Handle(cusparse.MatDescr)).where(
+        call.Fails(""), call.Returns(cusparse.DiagType)
     )
-    if status:
-        raise _error("cusparseSetMatDiagType", status)
 
 
 def get_mat_diag_type(descr_a: cusparse.MatDescr) -> cusparse.DiagType:
     """`cusparseDiagType_t cusparseGetMatDiagType(cusparseMatDescr_t descrA)`"""
-    result = _symbols.cusparseGetMatDiagType(call.handle(descr_a, "descr_a", cusparse.MatDescr))
-    return cusparse.DiagType(result)
+    return _get_mat_diag_type(descr_a)
+
+
+@_table("cusparseSetMatIndexBase")
+def _set_mat_index_base() -> call.Table:
+    return call.Table(
+        descr_a=call.Handle(cusparse.MatDescr, changes=True), base=call.Enum(cusparse.IndexBase)
+    )
 
 
 def set_mat_index_base(
@@ -238,15 +306,16 @@ def set_mat_index_base(
     """`cusparseStatus_t cusparseSetMatIndexBase(cusparseMatDescr_t descrA,
     cusparseIndexBase_t base)`
     """
-    status = _symbols.cusparseSetMatIndexBase(
-        call.changing(descr_a, "descr_a", cusparse.MatDescr),
-        call.enum(base, "base", cusparse.IndexBase),
+    _set_mat_index_base(descr_a, base)
+
+
+@_table("cusparseGetMatIndexBase")
+def _get_mat_index_base() -> call.Table:
+    return call.Table(descr_a=call.Handle(cusparse.MatDescr)).where(
+        call.Fails(""), call.Returns(cusparse.IndexBase)
     )
-    if status:
-        raise _error("cusparseSetMatIndexBase", status)
 
 
 def get_mat_index_base(descr_a: cusparse.MatDescr) -> cusparse.IndexBase:
     """`cusparseIndexBase_t cusparseGetMatIndexBase(cusparseMatDescr_t descrA)`"""
-    result = _symbols.cusparseGetMatIndexBase(call.handle(descr_a, "descr_a", cusparse.MatDescr))
-    return cusparse.IndexBase(result)
+    return _get_mat_index_base(descr_a)

@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cusparse
 
 __all__ = [
@@ -59,6 +58,28 @@ __all__ = [
 ]
 
 
+@_table("cusparseAxpby")
+def _axpby() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        alpha=gpu.Scalar(
+            "library._SCALE.get(library.const_dn_vec_get(vec_y)[2])",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        vec_x=call.Handle(cusparse.SpVecDescr),
+        beta=gpu.Scalar(
+            "library._SCALE.get(library.const_dn_vec_get(vec_y)[2])",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        vec_y=call.Handle(cusparse.DnVecDescr),
+    ).where(
+        call.AlwaysChecked(),
+        call.Carries("vec_x", "'read'", "handle"),
+        call.Carries("vec_y", "None"),
+        gpu.OnHandle("handle", "alpha", "vec_x", "beta", "vec_y"),
+    )
+
+
 @deprecated("cusparseAxpby is deprecated")
 def axpby(
     handle: cusparse.Handle,
@@ -73,38 +94,40 @@ def axpby(
     In device pointer mode, `alpha` is a device array.
     In device pointer mode, `beta` is a device array.
     """
-    alpha_type = cusparse._SCALE.get(cusparse.const_dn_vec_get(vec_y)[2])
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_vec_x = call.handle(vec_x, "vec_x", cusparse.SpVecDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(vec_x, "read", handle)
-    c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
-    call.check_carried(vec_y, None)
-    with gpu.on_handle(handle, alpha, vec_x, beta, vec_y):
-        status = _symbols.cusparseAxpby(
-            c_handle,
-            gpu.scalar(alpha, "alpha", alpha_type, on_device),
-            c_vec_x,
-            gpu.scalar(beta, "beta", alpha_type, on_device),
-            c_vec_y,
-        )
-        if status:
-            raise _error("cusparseAxpby", status)
+    _axpby(handle, alpha, vec_x, beta, vec_y)
+
+
+@_table("cusparseGather")
+def _gather() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        vec_y=call.Handle(cusparse.DnVecDescr),
+        vec_x=call.Handle(cusparse.SpVecDescr),
+    ).where(
+        call.Carries("vec_y", "None"),
+        call.Carries("vec_x", "'read'", "handle"),
+        gpu.OnHandle("handle", "vec_y", "vec_x"),
+    )
 
 
 def gather(handle: cusparse.Handle, vec_y: cusparse.DnVecDescr, vec_x: cusparse.SpVecDescr) -> None:
     """`cusparseStatus_t cusparseGather(cusparseHandle_t handle,
     cusparseConstDnVecDescr_t vecY, cusparseSpVecDescr_t vecX)`
     """
-    c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
-    call.check_carried(vec_y, None)
-    c_vec_x = call.handle(vec_x, "vec_x", cusparse.SpVecDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(vec_x, "read", handle)
-    with gpu.on_handle(handle, vec_y, vec_x):
-        status = _symbols.cusparseGather(c_handle, c_vec_y, c_vec_x)
-        if status:
-            raise _error("cusparseGather", status)
+    _gather(handle, vec_y, vec_x)
+
+
+@_table("cusparseScatter")
+def _scatter() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        vec_x=call.Handle(cusparse.SpVecDescr),
+        vec_y=call.Handle(cusparse.DnVecDescr),
+    ).where(
+        call.Carries("vec_x", "'read'", "handle"),
+        call.Carries("vec_y", "None"),
+        gpu.OnHandle("handle", "vec_x", "vec_y"),
+    )
 
 
 def scatter(
@@ -113,15 +136,29 @@ def scatter(
     """`cusparseStatus_t cusparseScatter(cusparseHandle_t handle,
     cusparseConstSpVecDescr_t vecX, cusparseDnVecDescr_t vecY)`
     """
-    c_vec_x = call.handle(vec_x, "vec_x", cusparse.SpVecDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(vec_x, "read", handle)
-    c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
-    call.check_carried(vec_y, None)
-    with gpu.on_handle(handle, vec_x, vec_y):
-        status = _symbols.cusparseScatter(c_handle, c_vec_x, c_vec_y)
-        if status:
-            raise _error("cusparseScatter", status)
+    _scatter(handle, vec_x, vec_y)
+
+
+@_table("cusparseRot")
+def _rot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        c_coeff=gpu.Scalar(
+            "library._SCALE.get(library.const_dn_vec_get(vec_y)[2])",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        s_coeff=gpu.Scalar(
+            "library._SCALE.get(library.const_dn_vec_get(vec_y)[2])",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        vec_x=call.Handle(cusparse.SpVecDescr),
+        vec_y=call.Handle(cusparse.DnVecDescr),
+    ).where(
+        call.AlwaysChecked(),
+        call.Carries("vec_x", "'read'", "handle"),
+        call.Carries("vec_y", "None"),
+        gpu.OnHandle("handle", "c_coeff", "s_coeff", "vec_x", "vec_y"),
+    )
 
 
 @deprecated("cusparseRot is deprecated")
@@ -138,23 +175,24 @@ def rot(
     In device pointer mode, `c_coeff` is a device array.
     In device pointer mode, `s_coeff` is a device array.
     """
-    c_coeff_type = cusparse._SCALE.get(cusparse.const_dn_vec_get(vec_y)[2])
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_vec_x = call.handle(vec_x, "vec_x", cusparse.SpVecDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(vec_x, "read", handle)
-    c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
-    call.check_carried(vec_y, None)
-    with gpu.on_handle(handle, c_coeff, s_coeff, vec_x, vec_y):
-        status = _symbols.cusparseRot(
-            c_handle,
-            gpu.scalar(c_coeff, "c_coeff", c_coeff_type, on_device),
-            gpu.scalar(s_coeff, "s_coeff", c_coeff_type, on_device),
-            c_vec_x,
-            c_vec_y,
-        )
-        if status:
-            raise _error("cusparseRot", status)
+    _rot(handle, c_coeff, s_coeff, vec_x, vec_y)
+
+
+@_table("cusparseSpVV_bufferSize")
+def _spvv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_x=call.Enum(cusparse.Operation),
+        vec_x=call.Handle(cusparse.SpVecDescr),
+        vec_y=call.Handle(cusparse.DnVecDescr),
+        result=call.Address(value="256"),
+        compute_type=call.Enum(cusparse.DataType),
+        buffer_size=call.Output("u64"),
+    ).where(
+        call.Carries("vec_x", "None"),
+        call.Carries("vec_y", "None"),
+        gpu.OnHandle("handle", "vec_x", "vec_y"),
+    )
 
 
 @deprecated("cusparseSpVV_bufferSize is deprecated")
@@ -171,25 +209,31 @@ def spvv_buffer_size(
 
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    c_vec_x = call.handle(vec_x, "vec_x", cusparse.SpVecDescr)
-    call.check_carried(vec_x, None)
-    c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
-    call.check_carried(vec_y, None)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, vec_x, vec_y):
-        status = _symbols.cusparseSpVV_bufferSize(
-            c_handle,
-            call.enum(op_x, "op_x", cusparse.Operation),
-            c_vec_x,
-            c_vec_y,
-            call.address(256, "result"),
-            call.enum(compute_type, "compute_type", cusparse.DataType),
-            c_buffer_size,
-        )
-        if status:
-            raise _error("cusparseSpVV_bufferSize", status)
-    return c_buffer_size[0]
+    return _spvv_buffer_size(handle, op_x, vec_x, vec_y, compute_type)
+
+
+@_table("cusparseSpVV")
+def _spvv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_x=call.Enum(cusparse.Operation),
+        vec_x=call.Handle(cusparse.SpVecDescr),
+        vec_y=call.Handle(cusparse.DnVecDescr),
+        result=gpu.ScalarResult(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        compute_type=call.Enum(cusparse.DataType),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.spvv_buffer_size, handle, op_x, vec_x, vec_y, compute_type)",
+        ).aligned("128"),
+    ).where(
+        call.Carries("vec_x", "'read'", "handle"),
+        call.Carries("vec_y", "None"),
+        gpu.OnHandle("handle", "vec_x", "vec_y", "result", "buffer"),
+    )
 
 
 @deprecated("cusparseSpVV is deprecated")
@@ -212,36 +256,22 @@ def spvv(
     In device pointer mode, `result` is the device array that gets the result.
     Returns `result`.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_result = gpu.ScalarResult(result, "result", cusparse._DTYPE.get(compute_type), on_device)
-    buffer_bytes = cusparse.spvv_buffer_size(handle, op_x, vec_x, vec_y, compute_type)
-    c_vec_x = call.handle(vec_x, "vec_x", cusparse.SpVecDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(vec_x, "read", handle)
-    c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
-    call.check_carried(vec_y, None)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    return _spvv(handle, op_x, vec_x, vec_y, result, compute_type, buffer)
+
+
+@_table("cusparseSparseToDense_bufferSize")
+def _sparse_to_dense_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.DnMatDescr),
+        alg=call.Enum(cusparse.SparseToDenseAlg),
+        buffer_size=call.Output("u64"),
+    ).where(
+        call.Carries("mat_a", "None"),
+        call.Carries("mat_b", "None"),
+        gpu.OnHandle("handle", "mat_a", "mat_b"),
     )
-    with (
-        gpu.on_handle(handle, vec_x, vec_y, result, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSpVV(
-            c_handle,
-            call.enum(op_x, "op_x", cusparse.Operation),
-            c_vec_x,
-            c_vec_y,
-            c_result,
-            compute_type,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSpVV", status)
-    return c_result.read()
 
 
 def sparse_to_dense_buffer_size(
@@ -256,23 +286,26 @@ def sparse_to_dense_buffer_size(
 
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
-    call.check_carried(mat_b, None)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, mat_a, mat_b):
-        status = _symbols.cusparseSparseToDense_bufferSize(
-            c_handle,
-            c_mat_a,
-            c_mat_b,
-            call.enum(alg, "alg", cusparse.SparseToDenseAlg),
-            c_buffer_size,
-        )
-        if status:
-            raise _error("cusparseSparseToDense_bufferSize", status)
-    return c_buffer_size[0]
+    return _sparse_to_dense_buffer_size(handle, mat_a, mat_b, alg)
+
+
+@_table("cusparseSparseToDense")
+def _sparse_to_dense() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.DnMatDescr),
+        alg=call.Enum(cusparse.SparseToDenseAlg),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.sparse_to_dense_buffer_size, handle, mat_a, mat_b, alg)",
+        ).aligned("128"),
+    ).where(
+        call.Carries("mat_a", "'scatter'", "handle"),
+        call.Carries("mat_b", "None"),
+        gpu.OnHandle("handle", "mat_a", "mat_b", "buffer"),
+    )
 
 
 def sparse_to_dense(
@@ -289,30 +322,18 @@ def sparse_to_dense(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    buffer_bytes = cusparse.sparse_to_dense_buffer_size(handle, mat_a, mat_b, alg)
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "scatter", handle)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
-    call.check_carried(mat_b, None)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, mat_a, mat_b, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSparseToDense(
-            c_handle,
-            c_mat_a,
-            c_mat_b,
-            call.enum(alg, "alg", cusparse.SparseToDenseAlg),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSparseToDense", status)
+    _sparse_to_dense(handle, mat_a, mat_b, alg, buffer)
+
+
+@_table("cusparseDenseToSparse_bufferSize")
+def _dense_to_sparse_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        mat_a=call.Handle(cusparse.DnMatDescr),
+        mat_b=call.Handle(cusparse.SpMatDescr, changes=True),
+        alg=call.Enum(cusparse.DenseToSparseAlg),
+        buffer_size=call.Output("u64"),
+    ).where(call.Carries("mat_a", "None"), gpu.OnHandle("handle", "mat_a", "mat_b"))
 
 
 def dense_to_sparse_buffer_size(
@@ -328,21 +349,26 @@ def dense_to_sparse_buffer_size(
     The call fills in `mat_b`.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.DnMatDescr)
-    call.check_carried(mat_a, None)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, mat_a, mat_b):
-        status = _symbols.cusparseDenseToSparse_bufferSize(
-            c_handle,
-            c_mat_a,
-            call.changing(mat_b, "mat_b", cusparse.SpMatDescr),
-            call.enum(alg, "alg", cusparse.DenseToSparseAlg),
-            c_buffer_size,
-        )
-        if status:
-            raise _error("cusparseDenseToSparse_bufferSize", status)
-    return c_buffer_size[0]
+    return _dense_to_sparse_buffer_size(handle, mat_a, mat_b, alg)
+
+
+@_table("cusparseDenseToSparse_analysis")
+def _dense_to_sparse_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        mat_a=call.Handle(cusparse.DnMatDescr),
+        mat_b=call.Handle(cusparse.SpMatDescr, changes=True),
+        alg=call.Enum(cusparse.DenseToSparseAlg),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dense_to_sparse_buffer_size(handle, mat_a, mat_b, alg)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Carries("mat_a", "None"),
+        gpu.OnHandle("handle", "mat_a", "mat_b", "buffer"),
+    )
 
 
 def dense_to_sparse_analysis(
@@ -360,28 +386,27 @@ def dense_to_sparse_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    buffer_bytes = cusparse.dense_to_sparse_buffer_size(handle, mat_a, mat_b, alg)
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.DnMatDescr)
-    call.check_carried(mat_a, None)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    _dense_to_sparse_analysis(handle, mat_a, mat_b, alg, buffer)
+
+
+@_table("cusparseDenseToSparse_convert")
+def _dense_to_sparse_convert() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        mat_a=call.Handle(cusparse.DnMatDescr),
+        mat_b=call.Handle(cusparse.SpMatDescr),
+        alg=call.Enum(cusparse.DenseToSparseAlg),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dense_to_sparse_buffer_size(handle, mat_a, mat_b, alg)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Carries("mat_a", "None"),
+        call.Carries("mat_b", "None"),
+        gpu.OnHandle("handle", "mat_a", "mat_b", "buffer"),
     )
-    with (
-        gpu.on_handle(handle, mat_a, mat_b, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDenseToSparse_analysis(
-            c_handle,
-            c_mat_a,
-            call.changing(mat_b, "mat_b", cusparse.SpMatDescr),
-            call.enum(alg, "alg", cusparse.DenseToSparseAlg),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDenseToSparse_analysis", status)
 
 
 def dense_to_sparse_convert(
@@ -398,30 +423,38 @@ def dense_to_sparse_convert(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    buffer_bytes = cusparse.dense_to_sparse_buffer_size(handle, mat_a, mat_b, alg)
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.DnMatDescr)
-    call.check_carried(mat_a, None)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
-    call.check_carried(mat_b, None)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    _dense_to_sparse_convert(handle, mat_a, mat_b, alg, buffer)
+
+
+@_table("cusparseSpMV")
+def _spmv() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        vec_x=call.Handle(cusparse.DnVecDescr),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        vec_y=call.Handle(cusparse.DnVecDescr),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpMVAlg),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.spmv_buffer_size, handle, op_a, alpha, mat_a, vec_x, beta, vec_y, compute_type, alg)",
+        ).staged("mat_a", "'SpMV'", "False"),
+    ).where(
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("vec_x", "None"),
+        call.Carries("vec_y", "None"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "vec_x", "beta", "vec_y", "buffer"),
     )
-    with (
-        gpu.on_handle(handle, mat_a, mat_b, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDenseToSparse_convert(
-            c_handle,
-            c_mat_a,
-            c_mat_b,
-            call.enum(alg, "alg", cusparse.DenseToSparseAlg),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDenseToSparse_convert", status)
 
 
 def spmv(
@@ -446,41 +479,34 @@ def spmv(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    buffer_bytes = cusparse.spmv_buffer_size(
-        handle, op_a, alpha, mat_a, vec_x, beta, vec_y, compute_type, alg
+    _spmv(handle, op_a, alpha, mat_a, vec_x, beta, vec_y, compute_type, alg, buffer)
+
+
+@_table("cusparseSpMV_bufferSize")
+def _spmv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        vec_x=call.Handle(cusparse.DnVecDescr),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        vec_y=call.Handle(cusparse.DnVecDescr),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpMVAlg),
+        buffer_size=call.Output("u64"),
+    ).where(
+        call.Carries("mat_a", "None"),
+        call.Carries("vec_x", "None"),
+        call.Carries("vec_y", "None"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "vec_x", "beta", "vec_y"),
     )
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "read", handle)
-    c_vec_x = call.handle(vec_x, "vec_x", cusparse.DnVecDescr)
-    call.check_carried(vec_x, None)
-    c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
-    call.check_carried(vec_y, None)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, alpha, mat_a, vec_x, beta, vec_y, buffer),
-        gpu.staged(c_buffer, buffer_bytes, handle, mat_a, "SpMV", False) as staged_buffer,
-    ):
-        status = _symbols.cusparseSpMV(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_vec_x,
-            gpu.scalar(beta, "beta", cusparse._DTYPE.get(compute_type), on_device),
-            c_vec_y,
-            compute_type,
-            call.enum(alg, "alg", cusparse.SpMVAlg),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSpMV", status)
 
 
 def spmv_buffer_size(
@@ -503,32 +529,39 @@ def spmv_buffer_size(
     In device pointer mode, `beta` is a device array.
     Returns `buffer_size`.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_buffer_size = call.u64_cell()
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
-    c_vec_x = call.handle(vec_x, "vec_x", cusparse.DnVecDescr)
-    call.check_carried(vec_x, None)
-    c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
-    call.check_carried(vec_y, None)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, mat_a, vec_x, beta, vec_y):
-        status = _symbols.cusparseSpMV_bufferSize(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_vec_x,
-            gpu.scalar(beta, "beta", cusparse._DTYPE.get(compute_type), on_device),
-            c_vec_y,
-            compute_type,
-            call.enum(alg, "alg", cusparse.SpMVAlg),
-            c_buffer_size,
-        )
-        if status:
-            raise _error("cusparseSpMV_bufferSize", status)
-    return c_buffer_size[0]
+    return _spmv_buffer_size(handle, op_a, alpha, mat_a, vec_x, beta, vec_y, compute_type, alg)
+
+
+@_table("cusparseSpMV_preprocess")
+def _spmv_preprocess() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        vec_x=call.Handle(cusparse.DnVecDescr),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        vec_y=call.Handle(cusparse.DnVecDescr),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpMVAlg),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.spmv_buffer_size, handle, op_a, alpha, mat_a, vec_x, beta, vec_y, compute_type, alg)",
+        ).staged("mat_a", "'SpMV'", "True"),
+    ).where(
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("vec_x", "None"),
+        call.Carries("vec_y", "None"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "vec_x", "beta", "vec_y", "buffer"),
+        call.Keep("mat_a", "'SpMV'", "_buffer"),
+    )
 
 
 def spmv_preprocess(
@@ -553,42 +586,16 @@ def spmv_preprocess(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it. `mat_a` keeps `buffer` alive.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    buffer_bytes = cusparse.spmv_buffer_size(
-        handle, op_a, alpha, mat_a, vec_x, beta, vec_y, compute_type, alg
-    )
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "read", handle)
-    c_vec_x = call.handle(vec_x, "vec_x", cusparse.DnVecDescr)
-    call.check_carried(vec_x, None)
-    c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
-    call.check_carried(vec_y, None)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    with (
-        gpu.on_handle(handle, alpha, mat_a, vec_x, beta, vec_y, buffer),
-        gpu.staged(c_buffer, buffer_bytes, handle, mat_a, "SpMV", True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSpMV_preprocess(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_vec_x,
-            gpu.scalar(beta, "beta", cusparse._DTYPE.get(compute_type), on_device),
-            c_vec_y,
-            compute_type,
-            call.enum(alg, "alg", cusparse.SpMVAlg),
-            staged_buffer,
+    _spmv_preprocess(handle, op_a, alpha, mat_a, vec_x, beta, vec_y, compute_type, alg, buffer)
+
+
+@_table("cusparseSpSV_createDescr")
+def _spsv_create_descr() -> call.Table:
+    return call.Table(
+        descr=call.Output(
+            "ptr", call.Owned(cusparse.SpSVDescr, cusparse._release_cusparseSpSV_destroyDescr)
         )
-        if status:
-            raise _error("cusparseSpMV_preprocess", status)
-    call.keep(mat_a, "SpMV", c_buffer)
+    )
 
 
 def spsv_create_descr() -> cusparse.SpSVDescr:
@@ -596,12 +603,31 @@ def spsv_create_descr() -> cusparse.SpSVDescr:
 
     Returns `descr`. The caller owns `descr`, and may close it.
     """
-    c_descr = call.pointer_cell()
-    status = _symbols.cusparseSpSV_createDescr(c_descr)
-    if status:
-        raise _error("cusparseSpSV_createDescr", status)
-    descr = cusparse.SpSVDescr._owning(c_descr[0], cusparse._release_cusparseSpSV_destroyDescr)
-    return descr
+    return _spsv_create_descr()
+
+
+@_table("cusparseSpSV_bufferSize")
+def _spsv_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        vec_x=call.Handle(cusparse.DnVecDescr, optional=True),
+        vec_y=call.Handle(cusparse.DnVecDescr, optional=True),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpSVAlg),
+        spsv_descr=call.Handle(cusparse.SpSVDescr),
+        buffer_size=call.Output("u64"),
+    ).where(
+        call.Carries("mat_a", "None"),
+        call.Carries("vec_x", "None"),
+        call.Carries("vec_y", "None"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "vec_x", "vec_y"),
+    )
 
 
 def spsv_buffer_size(
@@ -623,32 +649,40 @@ def spsv_buffer_size(
     In device pointer mode, `alpha` is a device array.
     Returns `buffer_size`.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_buffer_size = call.u64_cell()
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
-    c_vec_x = None if vec_x is None else call.handle(vec_x, "vec_x", cusparse.DnVecDescr)
-    call.check_carried(vec_x, None)
-    c_vec_y = None if vec_y is None else call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
-    call.check_carried(vec_y, None)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, mat_a, vec_x, vec_y):
-        status = _symbols.cusparseSpSV_bufferSize(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_vec_x,
-            c_vec_y,
-            compute_type,
-            call.enum(alg, "alg", cusparse.SpSVAlg),
-            call.handle(spsv_descr, "spsv_descr", cusparse.SpSVDescr),
-            c_buffer_size,
-        )
-        if status:
-            raise _error("cusparseSpSV_bufferSize", status)
-    return c_buffer_size[0]
+    return _spsv_buffer_size(
+        handle, op_a, alpha, mat_a, vec_x, vec_y, compute_type, alg, spsv_descr
+    )
+
+
+@_table("cusparseSpSV_analysis")
+def _spsv_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        vec_x=call.Handle(cusparse.DnVecDescr, optional=True),
+        vec_y=call.Handle(cusparse.DnVecDescr, optional=True),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpSVAlg),
+        spsv_descr=call.Handle(cusparse.SpSVDescr),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.spsv_buffer_size(handle, op_a, alpha, mat_a, vec_x, vec_y, compute_type, alg, spsv_descr)",
+        ).staged("spsv_descr", "mat_a", "op_a", "compute_type"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("vec_x", "None"),
+        call.Carries("vec_y", "None"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "vec_x", "vec_y", "buffer"),
+        call.Keep("spsv_descr", "'mat_a'", "mat_a"),
+        call.Keep("spsv_descr", "'buffer'", "_buffer"),
+    )
 
 
 def spsv_analysis(
@@ -673,47 +707,42 @@ def spsv_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it. `spsv_descr` keeps `buffer` alive.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    buffer_bytes = cusparse.spsv_buffer_size(
-        handle, op_a, alpha, mat_a, vec_x, vec_y, compute_type, alg, spsv_descr
+    _spsv_analysis(handle, op_a, alpha, mat_a, vec_x, vec_y, compute_type, alg, spsv_descr, buffer)
+
+
+@_table("cusparseSpSV_solve")
+def _spsv_solve() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        vec_x=call.Handle(cusparse.DnVecDescr),
+        vec_y=call.Handle(cusparse.DnVecDescr),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpSVAlg),
+        spsv_descr=call.Handle(cusparse.SpSVDescr),
+    ).where(
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("vec_x", "None"),
+        call.Carries("vec_y", "None"),
+        call.Carries(
+            "spsv_descr",
+            "'solve'",
+            "handle",
+            "op_a",
+            "alpha",
+            "mat_a",
+            "vec_x",
+            "vec_y",
+            "compute_type",
+            "alg",
+        ),
+        gpu.OnHandle("handle", "alpha", "mat_a", "vec_x", "vec_y", "spsv_descr"),
     )
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "read", handle)
-    c_vec_x = None if vec_x is None else call.handle(vec_x, "vec_x", cusparse.DnVecDescr)
-    call.check_carried(vec_x, None)
-    c_vec_y = None if vec_y is None else call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
-    call.check_carried(vec_y, None)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_spsv_descr = call.handle(spsv_descr, "spsv_descr", cusparse.SpSVDescr)
-    op_a = call.enum(op_a, "op_a", cusparse.Operation)
-    with (
-        gpu.on_handle(handle, alpha, mat_a, vec_x, vec_y, buffer),
-        gpu.staged(
-            c_buffer, buffer_bytes, handle, spsv_descr, mat_a, op_a, compute_type
-        ) as staged_buffer,
-    ):
-        status = _symbols.cusparseSpSV_analysis(
-            c_handle,
-            op_a,
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_vec_x,
-            c_vec_y,
-            compute_type,
-            call.enum(alg, "alg", cusparse.SpSVAlg),
-            c_spsv_descr,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSpSV_analysis", status)
-    call.keep(spsv_descr, "mat_a", mat_a)
-    call.keep(spsv_descr, "buffer", c_buffer)
 
 
 def spsv_solve(
@@ -734,35 +763,20 @@ def spsv_solve(
 
     In device pointer mode, `alpha` is a device array.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "read", handle)
-    c_vec_x = call.handle(vec_x, "vec_x", cusparse.DnVecDescr)
-    call.check_carried(vec_x, None)
-    c_vec_y = call.handle(vec_y, "vec_y", cusparse.DnVecDescr)
-    call.check_carried(vec_y, None)
-    c_spsv_descr = call.handle(spsv_descr, "spsv_descr", cusparse.SpSVDescr)
-    op_a = call.enum(op_a, "op_a", cusparse.Operation)
-    alg = call.enum(alg, "alg", cusparse.SpSVAlg)
-    call.check_carried(
-        spsv_descr, "solve", handle, op_a, alpha, mat_a, vec_x, vec_y, compute_type, alg
+    _spsv_solve(handle, op_a, alpha, mat_a, vec_x, vec_y, compute_type, alg, spsv_descr)
+
+
+@_table("cusparseSpSV_updateMatrix")
+def _spsv_update_matrix() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        spsv_descr=call.Handle(cusparse.SpSVDescr),
+        new_values=gpu.Array(written=True),
+        update_part=call.Enum(cusparse.SpSVUpdate),
+    ).where(
+        call.Carries("spsv_descr", "'update'", "update_part"),
+        gpu.OnHandle("handle", "spsv_descr", "new_values"),
     )
-    with gpu.on_handle(handle, alpha, mat_a, vec_x, vec_y, spsv_descr):
-        status = _symbols.cusparseSpSV_solve(
-            c_handle,
-            op_a,
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_vec_x,
-            c_vec_y,
-            compute_type,
-            alg,
-            c_spsv_descr,
-        )
-        if status:
-            raise _error("cusparseSpSV_solve", status)
 
 
 def spsv_update_matrix(
@@ -776,16 +790,16 @@ def spsv_update_matrix(
 
     `new_values` is device memory. The call may write to it.
     """
-    c_spsv_descr = call.handle(spsv_descr, "spsv_descr", cusparse.SpSVDescr)
-    update_part = call.enum(update_part, "update_part", cusparse.SpSVUpdate)
-    call.check_carried(spsv_descr, "update", update_part)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, spsv_descr, new_values):
-        status = _symbols.cusparseSpSV_updateMatrix(
-            c_handle, c_spsv_descr, gpu.device(new_values, "new_values", written=True), update_part
+    _spsv_update_matrix(handle, spsv_descr, new_values, update_part)
+
+
+@_table("cusparseSpSM_createDescr")
+def _spsm_create_descr() -> call.Table:
+    return call.Table(
+        descr=call.Output(
+            "ptr", call.Owned(cusparse.SpSMDescr, cusparse._release_cusparseSpSM_destroyDescr)
         )
-        if status:
-            raise _error("cusparseSpSV_updateMatrix", status)
+    )
 
 
 def spsm_create_descr() -> cusparse.SpSMDescr:
@@ -793,12 +807,29 @@ def spsm_create_descr() -> cusparse.SpSMDescr:
 
     Returns `descr`. The caller owns `descr`, and may close it.
     """
-    c_descr = call.pointer_cell()
-    status = _symbols.cusparseSpSM_createDescr(c_descr)
-    if status:
-        raise _error("cusparseSpSM_createDescr", status)
-    descr = cusparse.SpSMDescr._owning(c_descr[0], cusparse._release_cusparseSpSM_destroyDescr)
-    return descr
+    return _spsm_create_descr()
+
+
+@_table("cusparseSpSM_bufferSize")
+def _spsm_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.DnMatDescr),
+        mat_c=call.Handle(cusparse.DnMatDescr),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpSMAlg),
+        spsm_descr=call.Handle(cusparse.SpSMDescr),
+        buffer_size=call.Output("u64"),
+    ).where(
+        call.Carries("mat_a", "None"), gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "mat_c")
+    )
 
 
 def spsm_buffer_size(
@@ -822,29 +853,39 @@ def spsm_buffer_size(
     In device pointer mode, `alpha` is a device array.
     Returns `buffer_size`.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_buffer_size = call.u64_cell()
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, mat_a, mat_b, mat_c):
-        status = _symbols.cusparseSpSM_bufferSize(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            call.handle(mat_b, "mat_b", cusparse.DnMatDescr),
-            call.handle(mat_c, "mat_c", cusparse.DnMatDescr),
-            compute_type,
-            call.enum(alg, "alg", cusparse.SpSMAlg),
-            call.handle(spsm_descr, "spsm_descr", cusparse.SpSMDescr),
-            c_buffer_size,
-        )
-        if status:
-            raise _error("cusparseSpSM_bufferSize", status)
-    return c_buffer_size[0]
+    return _spsm_buffer_size(
+        handle, op_a, op_b, alpha, mat_a, mat_b, mat_c, compute_type, alg, spsm_descr
+    )
+
+
+@_table("cusparseSpSM_analysis")
+def _spsm_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.DnMatDescr),
+        mat_c=call.Handle(cusparse.DnMatDescr),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpSMAlg),
+        spsm_descr=call.Handle(cusparse.SpSMDescr),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.spsm_buffer_size(handle, op_a, op_b, alpha, mat_a, mat_b, mat_c, compute_type, alg, spsm_descr)",
+        ).staged("spsm_descr", "mat_a", "op_a", "compute_type", "op_b", "mat_b"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Carries("mat_a", "'read'", "handle"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "mat_c", "buffer"),
+        call.Keep("spsm_descr", "'mat_a'", "mat_a"),
+        call.Keep("spsm_descr", "'buffer'", "_buffer"),
+    )
 
 
 def spsm_analysis(
@@ -871,46 +912,46 @@ def spsm_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it. `spsm_descr` keeps `buffer` alive.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    buffer_bytes = cusparse.spsm_buffer_size(
-        handle, op_a, op_b, alpha, mat_a, mat_b, mat_c, compute_type, alg, spsm_descr
+    _spsm_analysis(
+        handle, op_a, op_b, alpha, mat_a, mat_b, mat_c, compute_type, alg, spsm_descr, buffer
     )
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseSpSM_solve")
+def _spsm_solve() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.DnMatDescr),
+        mat_c=call.Handle(cusparse.DnMatDescr),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpSMAlg),
+        spsm_descr=call.Handle(cusparse.SpSMDescr),
+    ).where(
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("mat_b", "None"),
+        call.Carries("mat_c", "None"),
+        call.Carries(
+            "spsm_descr",
+            "'solve'",
+            "handle",
+            "op_a",
+            "op_b",
+            "alpha",
+            "mat_a",
+            "mat_b",
+            "mat_c",
+            "compute_type",
+            "alg",
+        ),
+        gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "mat_c", "spsm_descr"),
     )
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "read", handle)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_spsm_descr = call.handle(spsm_descr, "spsm_descr", cusparse.SpSMDescr)
-    op_a = call.enum(op_a, "op_a", cusparse.Operation)
-    op_b = call.enum(op_b, "op_b", cusparse.Operation)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
-    with (
-        gpu.on_handle(handle, alpha, mat_a, mat_b, mat_c, buffer),
-        gpu.staged(
-            c_buffer, buffer_bytes, handle, spsm_descr, mat_a, op_a, compute_type, op_b, mat_b
-        ) as staged_buffer,
-    ):
-        status = _symbols.cusparseSpSM_analysis(
-            c_handle,
-            op_a,
-            op_b,
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_mat_b,
-            call.handle(mat_c, "mat_c", cusparse.DnMatDescr),
-            compute_type,
-            call.enum(alg, "alg", cusparse.SpSMAlg),
-            c_spsm_descr,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSpSM_analysis", status)
-    call.keep(spsm_descr, "mat_a", mat_a)
-    call.keep(spsm_descr, "buffer", c_buffer)
 
 
 def spsm_solve(
@@ -932,37 +973,20 @@ def spsm_solve(
 
     In device pointer mode, `alpha` is a device array.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "read", handle)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
-    call.check_carried(mat_b, None)
-    c_mat_c = call.handle(mat_c, "mat_c", cusparse.DnMatDescr)
-    call.check_carried(mat_c, None)
-    c_spsm_descr = call.handle(spsm_descr, "spsm_descr", cusparse.SpSMDescr)
-    op_a = call.enum(op_a, "op_a", cusparse.Operation)
-    op_b = call.enum(op_b, "op_b", cusparse.Operation)
-    alg = call.enum(alg, "alg", cusparse.SpSMAlg)
-    call.check_carried(
-        spsm_descr, "solve", handle, op_a, op_b, alpha, mat_a, mat_b, mat_c, compute_type, alg
+    _spsm_solve(handle, op_a, op_b, alpha, mat_a, mat_b, mat_c, compute_type, alg, spsm_descr)
+
+
+@_table("cusparseSpSM_updateMatrix")
+def _spsm_update_matrix() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        spsm_descr=call.Handle(cusparse.SpSMDescr),
+        new_values=gpu.Array(written=True),
+        update_part=call.Enum(cusparse.SpSMUpdate),
+    ).where(
+        call.Carries("spsm_descr", "'update'", "update_part"),
+        gpu.OnHandle("handle", "spsm_descr", "new_values"),
     )
-    with gpu.on_handle(handle, alpha, mat_a, mat_b, mat_c, spsm_descr):
-        status = _symbols.cusparseSpSM_solve(
-            c_handle,
-            op_a,
-            op_b,
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_mat_b,
-            c_mat_c,
-            compute_type,
-            alg,
-            c_spsm_descr,
-        )
-        if status:
-            raise _error("cusparseSpSM_solve", status)
 
 
 def spsm_update_matrix(
@@ -976,16 +1000,35 @@ def spsm_update_matrix(
 
     `new_values` is device memory. The call may write to it.
     """
-    c_spsm_descr = call.handle(spsm_descr, "spsm_descr", cusparse.SpSMDescr)
-    update_part = call.enum(update_part, "update_part", cusparse.SpSMUpdate)
-    call.check_carried(spsm_descr, "update", update_part)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, spsm_descr, new_values):
-        status = _symbols.cusparseSpSM_updateMatrix(
-            c_handle, c_spsm_descr, gpu.device(new_values, "new_values", written=True), update_part
-        )
-        if status:
-            raise _error("cusparseSpSM_updateMatrix", status)
+    _spsm_update_matrix(handle, spsm_descr, new_values, update_part)
+
+
+@_table("cusparseSpMM_bufferSize")
+def _spmm_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.DnMatDescr),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_c=call.Handle(cusparse.DnMatDescr),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpMMAlg),
+        buffer_size=call.Output("u64"),
+    ).where(
+        call.Carries("mat_a", "None"),
+        call.Carries("mat_b", "None"),
+        call.Carries("mat_c", "None"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c"),
+    )
 
 
 def spmm_buffer_size(
@@ -1010,33 +1053,42 @@ def spmm_buffer_size(
     In device pointer mode, `beta` is a device array.
     Returns `buffer_size`.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_buffer_size = call.u64_cell()
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    call.check_carried(mat_a, None)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
-    call.check_carried(mat_b, None)
-    c_mat_c = call.handle(mat_c, "mat_c", cusparse.DnMatDescr)
-    call.check_carried(mat_c, None)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c):
-        status = _symbols.cusparseSpMM_bufferSize(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_mat_b,
-            gpu.scalar(beta, "beta", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_c,
-            compute_type,
-            call.enum(alg, "alg", cusparse.SpMMAlg),
-            c_buffer_size,
-        )
-        if status:
-            raise _error("cusparseSpMM_bufferSize", status)
-    return c_buffer_size[0]
+    return _spmm_buffer_size(
+        handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg
+    )
+
+
+@_table("cusparseSpMM_preprocess")
+def _spmm_preprocess() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.DnMatDescr),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_c=call.Handle(cusparse.DnMatDescr),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpMMAlg),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.spmm_buffer_size, handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg)",
+        ).staged("mat_a", "'SpMM'", "True"),
+    ).where(
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("mat_b", "None"),
+        call.Carries("mat_c", "None"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c", "buffer"),
+        call.Keep("mat_a", "'SpMM'", "_buffer"),
+    )
 
 
 def spmm_preprocess(
@@ -1063,43 +1115,41 @@ def spmm_preprocess(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it. `mat_a` keeps `buffer` alive.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    buffer_bytes = cusparse.spmm_buffer_size(
-        handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg
+    _spmm_preprocess(
+        handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg, buffer
     )
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseSpMM")
+def _spmm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.DnMatDescr),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_c=call.Handle(cusparse.DnMatDescr),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpMMAlg),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.spmm_buffer_size, handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg)",
+        ).staged("mat_a", "'SpMM'", "False"),
+    ).where(
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("mat_b", "None"),
+        call.Carries("mat_c", "None"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c", "buffer"),
     )
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "read", handle)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
-    call.check_carried(mat_b, None)
-    c_mat_c = call.handle(mat_c, "mat_c", cusparse.DnMatDescr)
-    call.check_carried(mat_c, None)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    with (
-        gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, buffer),
-        gpu.staged(c_buffer, buffer_bytes, handle, mat_a, "SpMM", True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSpMM_preprocess(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_mat_b,
-            gpu.scalar(beta, "beta", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_c,
-            compute_type,
-            call.enum(alg, "alg", cusparse.SpMMAlg),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSpMM_preprocess", status)
-    call.keep(mat_a, "SpMM", c_buffer)
 
 
 def spmm(
@@ -1125,42 +1175,16 @@ def spmm(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    buffer_bytes = cusparse.spmm_buffer_size(
-        handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg
-    )
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "read", handle)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
-    call.check_carried(mat_b, None)
-    c_mat_c = call.handle(mat_c, "mat_c", cusparse.DnMatDescr)
-    call.check_carried(mat_c, None)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, buffer),
-        gpu.staged(c_buffer, buffer_bytes, handle, mat_a, "SpMM", False) as staged_buffer,
-    ):
-        status = _symbols.cusparseSpMM(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_mat_b,
-            gpu.scalar(beta, "beta", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_c,
-            compute_type,
-            call.enum(alg, "alg", cusparse.SpMMAlg),
-            staged_buffer,
+    _spmm(handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg, buffer)
+
+
+@_table("cusparseSpGEMM_createDescr")
+def _spgemm_create_descr() -> call.Table:
+    return call.Table(
+        descr=call.Output(
+            "ptr", call.Owned(cusparse.SpGEMMDescr, cusparse._release_cusparseSpGEMM_destroyDescr)
         )
-        if status:
-            raise _error("cusparseSpMM", status)
+    )
 
 
 def spgemm_create_descr() -> cusparse.SpGEMMDescr:
@@ -1168,12 +1192,38 @@ def spgemm_create_descr() -> cusparse.SpGEMMDescr:
 
     Returns `descr`. The caller owns `descr`, and may close it.
     """
-    c_descr = call.pointer_cell()
-    status = _symbols.cusparseSpGEMM_createDescr(c_descr)
-    if status:
-        raise _error("cusparseSpGEMM_createDescr", status)
-    descr = cusparse.SpGEMMDescr._owning(c_descr[0], cusparse._release_cusparseSpGEMM_destroyDescr)
-    return descr
+    return _spgemm_create_descr()
+
+
+@_table("cusparseSpGEMM_workEstimation")
+def _spgemm_work_estimation() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.SpMatDescr),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_c=call.Handle(cusparse.SpMatDescr, changes=True),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpGEMMAlg),
+        spgemm_descr=call.Handle(cusparse.SpGEMMDescr),
+        buffer_size1=call.Cell(_codec("u64"), value="_external_buffer1.size", returned=True),
+        external_buffer1=gpu.SizedArray(),
+    ).where(
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("mat_b", "'read'", "handle"),
+        gpu.Aligned("external_buffer1", "16"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c", "external_buffer1"),
+        call.Keep("spgemm_descr", "'external_buffer1'", "_external_buffer1"),
+    )
 
 
 def spgemm_work_estimation(
@@ -1204,36 +1254,25 @@ def spgemm_work_estimation(
     `external_buffer1` alive.
     Returns `buffer_size1`.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_external_buffer1 = gpu.device_sized(external_buffer1, "external_buffer1")
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "read", handle)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
-    call.check_carried(mat_b, "read", handle)
-    gpu.check_alignment(c_external_buffer1, "external_buffer1", 16)
-    c_buffer_size1 = call.cell(c_external_buffer1.size, "buffer_size1", _codec("u64"))
-    with gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, external_buffer1):
-        status = _symbols.cusparseSpGEMM_workEstimation(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_mat_b,
-            gpu.scalar(beta, "beta", cusparse._DTYPE.get(compute_type), on_device),
-            call.changing(mat_c, "mat_c", cusparse.SpMatDescr),
-            compute_type,
-            call.enum(alg, "alg", cusparse.SpGEMMAlg),
-            call.handle(spgemm_descr, "spgemm_descr", cusparse.SpGEMMDescr),
-            c_buffer_size1,
-            c_external_buffer1,
-        )
-        if status:
-            raise _error("cusparseSpGEMM_workEstimation", status)
-    call.keep(spgemm_descr, "external_buffer1", c_external_buffer1)
-    return c_buffer_size1[0]
+    return _spgemm_work_estimation(
+        handle,
+        op_a,
+        op_b,
+        alpha,
+        mat_a,
+        mat_b,
+        beta,
+        mat_c,
+        compute_type,
+        alg,
+        spgemm_descr,
+        external_buffer1,
+    )
+
+
+@_table("cusparseSpGEMM_getNumProducts")
+def _spgemm_get_num_products() -> call.Table:
+    return call.Table(spgemm_descr=call.Handle(cusparse.SpGEMMDescr), num_prods=call.Output("i64"))
 
 
 def spgemm_get_num_products(spgemm_descr: cusparse.SpGEMMDescr) -> int:
@@ -1242,13 +1281,41 @@ def spgemm_get_num_products(spgemm_descr: cusparse.SpGEMMDescr) -> int:
 
     Returns `num_prods`.
     """
-    c_num_prods = call.i64_cell()
-    status = _symbols.cusparseSpGEMM_getNumProducts(
-        call.handle(spgemm_descr, "spgemm_descr", cusparse.SpGEMMDescr), c_num_prods
+    return _spgemm_get_num_products(spgemm_descr)
+
+
+@_table("cusparseSpGEMM_estimateMemory")
+def _spgemm_estimate_memory() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.SpMatDescr),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_c=call.Handle(cusparse.SpMatDescr, changes=True),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpGEMMAlg),
+        spgemm_descr=call.Handle(cusparse.SpGEMMDescr),
+        chunk_fraction=call.Number("f32"),
+        buffer_size3=call.Cell(_codec("u64"), returned=True),
+        external_buffer3=gpu.Array(written=True, optional=True, nbytes="buffer_size3").aligned(
+            "16"
+        ),
+        buffer_size2=call.Output("u64"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("mat_b", "'read'", "handle"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c", "external_buffer3"),
     )
-    if status:
-        raise _error("cusparseSpGEMM_getNumProducts", status)
-    return c_num_prods[0]
 
 
 def spgemm_estimate_memory(
@@ -1281,46 +1348,53 @@ def spgemm_estimate_memory(
     `external_buffer3` is device memory, checked for size. The call may write to it.
     Returns `buffer_size3` and `buffer_size2`.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_buffer_size3 = call.cell(buffer_size3, "buffer_size3", _codec("u64"))
-    c_buffer_size2 = call.u64_cell()
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "read", handle)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
-    call.check_carried(mat_b, "read", handle)
-    c_external_buffer3 = (
-        None
-        if external_buffer3 is None
-        else gpu.device(external_buffer3, "external_buffer3", None, buffer_size3, written=True)
+    return _spgemm_estimate_memory(
+        handle,
+        op_a,
+        op_b,
+        alpha,
+        mat_a,
+        mat_b,
+        beta,
+        mat_c,
+        compute_type,
+        alg,
+        spgemm_descr,
+        chunk_fraction,
+        buffer_size3,
+        external_buffer3,
     )
-    with (
-        gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, external_buffer3),
-        gpu.aligned(
-            c_external_buffer3, buffer_size3, handle, 16, written=True
-        ) as staged_external_buffer3,
-    ):
-        status = _symbols.cusparseSpGEMM_estimateMemory(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_mat_b,
-            gpu.scalar(beta, "beta", cusparse._DTYPE.get(compute_type), on_device),
-            call.changing(mat_c, "mat_c", cusparse.SpMatDescr),
-            compute_type,
-            call.enum(alg, "alg", cusparse.SpGEMMAlg),
-            call.handle(spgemm_descr, "spgemm_descr", cusparse.SpGEMMDescr),
-            call.f32(chunk_fraction, "chunk_fraction"),
-            c_buffer_size3,
-            staged_external_buffer3,
-            c_buffer_size2,
-        )
-        if status:
-            raise _error("cusparseSpGEMM_estimateMemory", status)
-    return c_buffer_size3[0], c_buffer_size2[0]
+
+
+@_table("cusparseSpGEMM_compute")
+def _spgemm_compute() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.SpMatDescr),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_c=call.Handle(cusparse.SpMatDescr, changes=True),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpGEMMAlg),
+        spgemm_descr=call.Handle(cusparse.SpGEMMDescr),
+        buffer_size2=call.Cell(_codec("u64"), value="_external_buffer2.size", returned=True),
+        external_buffer2=gpu.SizedArray(),
+    ).where(
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("mat_b", "'read'", "handle"),
+        gpu.Aligned("external_buffer2", "16"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c", "external_buffer2"),
+        call.Keep("spgemm_descr", "'external_buffer2'", "_external_buffer2"),
+    )
 
 
 def spgemm_compute(
@@ -1351,36 +1425,48 @@ def spgemm_compute(
     `external_buffer2` alive.
     Returns `buffer_size2`.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_external_buffer2 = gpu.device_sized(external_buffer2, "external_buffer2")
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "read", handle)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
-    call.check_carried(mat_b, "read", handle)
-    gpu.check_alignment(c_external_buffer2, "external_buffer2", 16)
-    c_buffer_size2 = call.cell(c_external_buffer2.size, "buffer_size2", _codec("u64"))
-    with gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, external_buffer2):
-        status = _symbols.cusparseSpGEMM_compute(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_mat_b,
-            gpu.scalar(beta, "beta", cusparse._DTYPE.get(compute_type), on_device),
-            call.changing(mat_c, "mat_c", cusparse.SpMatDescr),
-            compute_type,
-            call.enum(alg, "alg", cusparse.SpGEMMAlg),
-            call.handle(spgemm_descr, "spgemm_descr", cusparse.SpGEMMDescr),
-            c_buffer_size2,
-            c_external_buffer2,
-        )
-        if status:
-            raise _error("cusparseSpGEMM_compute", status)
-    call.keep(spgemm_descr, "external_buffer2", c_external_buffer2)
-    return c_buffer_size2[0]
+    return _spgemm_compute(
+        handle,
+        op_a,
+        op_b,
+        alpha,
+        mat_a,
+        mat_b,
+        beta,
+        mat_c,
+        compute_type,
+        alg,
+        spgemm_descr,
+        external_buffer2,
+    )
+
+
+@_table("cusparseSpGEMM_copy")
+def _spgemm_copy() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.SpMatDescr),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_c=call.Handle(cusparse.SpMatDescr),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpGEMMAlg),
+        spgemm_descr=call.Handle(cusparse.SpGEMMDescr),
+    ).where(
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("mat_b", "'read'", "handle"),
+        call.Carries("mat_c", "None"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c"),
+    )
 
 
 def spgemm_copy(
@@ -1404,31 +1490,31 @@ def spgemm_copy(
     In device pointer mode, `alpha` is a device array.
     In device pointer mode, `beta` is a device array.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "read", handle)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
-    call.check_carried(mat_b, "read", handle)
-    c_mat_c = call.handle(mat_c, "mat_c", cusparse.SpMatDescr)
-    call.check_carried(mat_c, None)
-    with gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c):
-        status = _symbols.cusparseSpGEMM_copy(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_mat_b,
-            gpu.scalar(beta, "beta", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_c,
-            compute_type,
-            call.enum(alg, "alg", cusparse.SpGEMMAlg),
-            call.handle(spgemm_descr, "spgemm_descr", cusparse.SpGEMMDescr),
-        )
-        if status:
-            raise _error("cusparseSpGEMM_copy", status)
+    _spgemm_copy(
+        handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg, spgemm_descr
+    )
+
+
+@_table("cusparseSpGEMMreuse_workEstimation")
+def _spgemm_reuse_work_estimation() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.SpMatDescr),
+        mat_c=call.Handle(cusparse.SpMatDescr, changes=True),
+        alg=call.Enum(cusparse.SpGEMMAlg),
+        spgemm_descr=call.Handle(cusparse.SpGEMMDescr),
+        buffer_size1=call.Cell(_codec("u64"), value="_external_buffer1.size", returned=True),
+        external_buffer1=gpu.SizedArray(),
+    ).where(
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("mat_b", "'read'", "handle"),
+        gpu.Aligned("external_buffer1", "16"),
+        gpu.OnHandle("handle", "mat_a", "mat_b", "mat_c", "external_buffer1"),
+        call.Keep("spgemm_descr", "'external_buffer1'", "_external_buffer1"),
+    )
 
 
 def spgemm_reuse_work_estimation(
@@ -1453,31 +1539,48 @@ def spgemm_reuse_work_estimation(
     `external_buffer1` alive.
     Returns `buffer_size1`.
     """
-    c_external_buffer1 = gpu.device_sized(external_buffer1, "external_buffer1")
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "read", handle)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
-    call.check_carried(mat_b, "read", handle)
-    gpu.check_alignment(c_external_buffer1, "external_buffer1", 16)
-    c_buffer_size1 = call.cell(c_external_buffer1.size, "buffer_size1", _codec("u64"))
-    with gpu.on_handle(handle, mat_a, mat_b, mat_c, external_buffer1):
-        status = _symbols.cusparseSpGEMMreuse_workEstimation(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
-            c_mat_a,
-            c_mat_b,
-            call.changing(mat_c, "mat_c", cusparse.SpMatDescr),
-            call.enum(alg, "alg", cusparse.SpGEMMAlg),
-            call.handle(spgemm_descr, "spgemm_descr", cusparse.SpGEMMDescr),
-            c_buffer_size1,
-            c_external_buffer1,
-        )
-        if status:
-            raise _error("cusparseSpGEMMreuse_workEstimation", status)
-    call.keep(spgemm_descr, "external_buffer1", c_external_buffer1)
-    return c_buffer_size1[0]
+    return _spgemm_reuse_work_estimation(
+        handle, op_a, op_b, mat_a, mat_b, mat_c, alg, spgemm_descr, external_buffer1
+    )
+
+
+@_table("cusparseSpGEMMreuse_nnz")
+def _spgemm_reuse_nnz() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.SpMatDescr),
+        mat_c=call.Handle(cusparse.SpMatDescr, changes=True),
+        alg=call.Enum(cusparse.SpGEMMAlg),
+        spgemm_descr=call.Handle(cusparse.SpGEMMDescr),
+        buffer_size2=call.Cell(_codec("u64"), returned=True),
+        external_buffer2=gpu.Array(written=True, optional=True, nbytes="buffer_size2").aligned(
+            "16"
+        ),
+        buffer_size3=call.Cell(_codec("u64"), returned=True),
+        external_buffer3=gpu.Array(written=True, optional=True, nbytes="buffer_size3"),
+        buffer_size4=call.Cell(_codec("u64"), returned=True),
+        external_buffer4=gpu.Array(written=True, optional=True, nbytes="buffer_size4"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("mat_b", "'read'", "handle"),
+        gpu.Aligned("external_buffer3", "16"),
+        gpu.Aligned("external_buffer4", "16"),
+        gpu.OnHandle(
+            "handle",
+            "mat_a",
+            "mat_b",
+            "mat_c",
+            "external_buffer2",
+            "external_buffer3",
+            "external_buffer4",
+        ),
+        call.Keep("spgemm_descr", "'external_buffer3'", "_external_buffer3"),
+        call.Keep("spgemm_descr", "'external_buffer4'", "_external_buffer4"),
+    )
 
 
 def spgemm_reuse_nnz(
@@ -1515,60 +1618,45 @@ def spgemm_reuse_nnz(
     alive.
     Returns `buffer_size2`, `buffer_size3` and `buffer_size4`.
     """
-    c_buffer_size2 = call.cell(buffer_size2, "buffer_size2", _codec("u64"))
-    c_buffer_size3 = call.cell(buffer_size3, "buffer_size3", _codec("u64"))
-    c_buffer_size4 = call.cell(buffer_size4, "buffer_size4", _codec("u64"))
-    c_external_buffer3 = (
-        None
-        if external_buffer3 is None
-        else gpu.device(external_buffer3, "external_buffer3", None, buffer_size3, written=True)
+    return _spgemm_reuse_nnz(
+        handle,
+        op_a,
+        op_b,
+        mat_a,
+        mat_b,
+        mat_c,
+        alg,
+        spgemm_descr,
+        buffer_size2,
+        external_buffer2,
+        buffer_size3,
+        external_buffer3,
+        buffer_size4,
+        external_buffer4,
     )
-    c_external_buffer4 = (
-        None
-        if external_buffer4 is None
-        else gpu.device(external_buffer4, "external_buffer4", None, buffer_size4, written=True)
+
+
+@_table("cusparseSpGEMMreuse_copy")
+def _spgemm_reuse_copy() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.SpMatDescr),
+        mat_c=call.Handle(cusparse.SpMatDescr),
+        alg=call.Enum(cusparse.SpGEMMAlg),
+        spgemm_descr=call.Handle(cusparse.SpGEMMDescr),
+        buffer_size5=call.Cell(_codec("u64"), value="_external_buffer5.size", returned=True),
+        external_buffer5=gpu.SizedArray(),
+    ).where(
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("mat_b", "'read'", "handle"),
+        call.Carries("mat_c", "None"),
+        gpu.Aligned("external_buffer5", "16"),
+        gpu.OnHandle("handle", "mat_a", "mat_b", "mat_c", "external_buffer5"),
+        call.Keep("spgemm_descr", "'external_buffer5'", "_external_buffer5"),
     )
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "read", handle)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
-    call.check_carried(mat_b, "read", handle)
-    c_external_buffer2 = (
-        None
-        if external_buffer2 is None
-        else gpu.device(external_buffer2, "external_buffer2", None, buffer_size2, written=True)
-    )
-    gpu.check_alignment(c_external_buffer3, "external_buffer3", 16)
-    gpu.check_alignment(c_external_buffer4, "external_buffer4", 16)
-    with (
-        gpu.on_handle(
-            handle, mat_a, mat_b, mat_c, external_buffer2, external_buffer3, external_buffer4
-        ),
-        gpu.aligned(
-            c_external_buffer2, buffer_size2, handle, 16, written=True
-        ) as staged_external_buffer2,
-    ):
-        status = _symbols.cusparseSpGEMMreuse_nnz(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
-            c_mat_a,
-            c_mat_b,
-            call.changing(mat_c, "mat_c", cusparse.SpMatDescr),
-            call.enum(alg, "alg", cusparse.SpGEMMAlg),
-            call.handle(spgemm_descr, "spgemm_descr", cusparse.SpGEMMDescr),
-            c_buffer_size2,
-            staged_external_buffer2,
-            c_buffer_size3,
-            c_external_buffer3,
-            c_buffer_size4,
-            c_external_buffer4,
-        )
-        if status:
-            raise _error("cusparseSpGEMMreuse_nnz", status)
-    call.keep(spgemm_descr, "external_buffer3", c_external_buffer3)
-    call.keep(spgemm_descr, "external_buffer4", c_external_buffer4)
-    return c_buffer_size2[0], c_buffer_size3[0], c_buffer_size4[0]
 
 
 def spgemm_reuse_copy(
@@ -1592,33 +1680,37 @@ def spgemm_reuse_copy(
     `external_buffer5` alive.
     Returns `buffer_size5`.
     """
-    c_external_buffer5 = gpu.device_sized(external_buffer5, "external_buffer5")
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "read", handle)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
-    call.check_carried(mat_b, "read", handle)
-    c_mat_c = call.handle(mat_c, "mat_c", cusparse.SpMatDescr)
-    call.check_carried(mat_c, None)
-    gpu.check_alignment(c_external_buffer5, "external_buffer5", 16)
-    c_buffer_size5 = call.cell(c_external_buffer5.size, "buffer_size5", _codec("u64"))
-    with gpu.on_handle(handle, mat_a, mat_b, mat_c, external_buffer5):
-        status = _symbols.cusparseSpGEMMreuse_copy(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
-            c_mat_a,
-            c_mat_b,
-            c_mat_c,
-            call.enum(alg, "alg", cusparse.SpGEMMAlg),
-            call.handle(spgemm_descr, "spgemm_descr", cusparse.SpGEMMDescr),
-            c_buffer_size5,
-            c_external_buffer5,
-        )
-        if status:
-            raise _error("cusparseSpGEMMreuse_copy", status)
-    call.keep(spgemm_descr, "external_buffer5", c_external_buffer5)
-    return c_buffer_size5[0]
+    return _spgemm_reuse_copy(
+        handle, op_a, op_b, mat_a, mat_b, mat_c, alg, spgemm_descr, external_buffer5
+    )
+
+
+@_table("cusparseSpGEMMreuse_compute")
+def _spgemm_reuse_compute() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.SpMatDescr),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_c=call.Handle(cusparse.SpMatDescr),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpGEMMAlg),
+        spgemm_descr=call.Handle(cusparse.SpGEMMDescr),
+    ).where(
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("mat_b", "'read'", "handle"),
+        call.Carries("mat_c", "None"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c"),
+    )
 
 
 def spgemm_reuse_compute(
@@ -1643,31 +1735,37 @@ def spgemm_reuse_compute(
     In device pointer mode, `alpha` is a device array.
     In device pointer mode, `beta` is a device array.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "read", handle)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.SpMatDescr)
-    call.check_carried(mat_b, "read", handle)
-    c_mat_c = call.handle(mat_c, "mat_c", cusparse.SpMatDescr)
-    call.check_carried(mat_c, None)
-    with gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c):
-        status = _symbols.cusparseSpGEMMreuse_compute(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_mat_b,
-            gpu.scalar(beta, "beta", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_c,
-            compute_type,
-            call.enum(alg, "alg", cusparse.SpGEMMAlg),
-            call.handle(spgemm_descr, "spgemm_descr", cusparse.SpGEMMDescr),
-        )
-        if status:
-            raise _error("cusparseSpGEMMreuse_compute", status)
+    _spgemm_reuse_compute(
+        handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg, spgemm_descr
+    )
+
+
+@_table("cusparseSDDMM_bufferSize")
+def _sddmm_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.DnMatDescr),
+        mat_b=call.Handle(cusparse.DnMatDescr),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_c=call.Handle(cusparse.SpMatDescr),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SDDMMAlg),
+        buffer_size=call.Output("u64"),
+    ).where(
+        call.Carries("mat_a", "None"),
+        call.Carries("mat_b", "None"),
+        call.Carries("mat_c", "None"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c"),
+    )
 
 
 def sddmm_buffer_size(
@@ -1692,33 +1790,42 @@ def sddmm_buffer_size(
     In device pointer mode, `beta` is a device array.
     Returns `buffer_size`.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_buffer_size = call.u64_cell()
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.DnMatDescr)
-    call.check_carried(mat_a, None)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
-    call.check_carried(mat_b, None)
-    c_mat_c = call.handle(mat_c, "mat_c", cusparse.SpMatDescr)
-    call.check_carried(mat_c, None)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c):
-        status = _symbols.cusparseSDDMM_bufferSize(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_mat_b,
-            gpu.scalar(beta, "beta", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_c,
-            compute_type,
-            call.enum(alg, "alg", cusparse.SDDMMAlg),
-            c_buffer_size,
-        )
-        if status:
-            raise _error("cusparseSDDMM_bufferSize", status)
-    return c_buffer_size[0]
+    return _sddmm_buffer_size(
+        handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg
+    )
+
+
+@_table("cusparseSDDMM_preprocess")
+def _sddmm_preprocess() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.DnMatDescr),
+        mat_b=call.Handle(cusparse.DnMatDescr),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_c=call.Handle(cusparse.SpMatDescr),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SDDMMAlg),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.sddmm_buffer_size, handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg)",
+        ).staged("mat_c", "'SDDMM'", "True"),
+    ).where(
+        call.Carries("mat_a", "None"),
+        call.Carries("mat_b", "None"),
+        call.Carries("mat_c", "'read'", "handle"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c", "buffer"),
+        call.Keep("mat_c", "'SDDMM'", "_buffer"),
+    )
 
 
 def sddmm_preprocess(
@@ -1745,43 +1852,41 @@ def sddmm_preprocess(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it. `mat_c` keeps `buffer` alive.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    buffer_bytes = cusparse.sddmm_buffer_size(
-        handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg
+    _sddmm_preprocess(
+        handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg, buffer
     )
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseSDDMM")
+def _sddmm() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        alpha=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_a=call.Handle(cusparse.DnMatDescr),
+        mat_b=call.Handle(cusparse.DnMatDescr),
+        beta=gpu.Scalar(
+            "library._DTYPE.get(compute_type)",
+            "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
+        ),
+        mat_c=call.Handle(cusparse.SpMatDescr),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SDDMMAlg),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.sddmm_buffer_size, handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg)",
+        ).staged("mat_c", "'SDDMM'", "False"),
+    ).where(
+        call.Carries("mat_a", "None"),
+        call.Carries("mat_b", "None"),
+        call.Carries("mat_c", "'read'", "handle"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c", "buffer"),
     )
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.DnMatDescr)
-    call.check_carried(mat_a, None)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
-    call.check_carried(mat_b, None)
-    c_mat_c = call.handle(mat_c, "mat_c", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_c, "read", handle)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    with (
-        gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, buffer),
-        gpu.staged(c_buffer, buffer_bytes, handle, mat_c, "SDDMM", True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSDDMM_preprocess(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_mat_b,
-            gpu.scalar(beta, "beta", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_c,
-            compute_type,
-            call.enum(alg, "alg", cusparse.SDDMMAlg),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSDDMM_preprocess", status)
-    call.keep(mat_c, "SDDMM", c_buffer)
 
 
 def sddmm(
@@ -1807,42 +1912,56 @@ def sddmm(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    compute_type = call.enum(compute_type, "compute_type", cusparse.DataType)
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    buffer_bytes = cusparse.sddmm_buffer_size(
-        handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg
+    _sddmm(handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg, buffer)
+
+
+@_table("cusparseSpMMOp_createPlan")
+def _spmm_op_create_plan() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        plan=call.Output(
+            "ptr",
+            call.Owned(
+                cusparse.SpMMOpPlan, cusparse._release_cusparseSpMMOp_destroyPlan, within="handle"
+            ),
+        ),
+        op_a=call.Enum(cusparse.Operation),
+        op_b=call.Enum(cusparse.Operation),
+        mat_a=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.DnMatDescr),
+        mat_c=call.Handle(cusparse.DnMatDescr),
+        compute_type=call.Enum(cusparse.DataType),
+        alg=call.Enum(cusparse.SpMMOpAlg),
+        add_operation_nvvm_buffer=call.SizedHostArray(),
+        add_operation_buffer_size=call.Number("u64", value="_add_operation_nvvm_buffer.size"),
+        mul_operation_nvvm_buffer=call.SizedHostArray(),
+        mul_operation_buffer_size=call.Number("u64", value="_mul_operation_nvvm_buffer.size"),
+        epilogue_nvvm_buffer=call.SizedHostArray(),
+        epilogue_buffer_size=call.Number("u64", value="_epilogue_nvvm_buffer.size"),
+        workspace_size=call.Output("u64"),
+    ).where(
+        call.Carries("mat_a", "'read'", "handle"),
+        call.Carries("mat_b", "None"),
+        call.Carries("mat_c", "None"),
+        gpu.TellsStream("handle"),
+        gpu.OnDefaultStream(
+            "mat_a",
+            "mat_b",
+            "mat_c",
+            "add_operation_nvvm_buffer",
+            "mul_operation_nvvm_buffer",
+            "epilogue_nvvm_buffer",
+        ),
+        call.Keep("plan", "'handle'", "handle"),
+        call.Share("plan", "'stream'", "handle"),
+        call.Remember("plan", {"mat_a": "mat_a"}),
+        call.Keep("plan", "'mat_a'", "mat_a"),
+        call.Remember("plan", {"mat_b": "mat_b"}),
+        call.Keep("plan", "'mat_b'", "mat_b"),
+        call.Remember("plan", {"mat_c": "mat_c"}),
+        call.Keep("plan", "'mat_c'", "mat_c"),
+        call.Remember("plan", {"workspace_size": "workspace_size"}),
     )
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.DnMatDescr)
-    call.check_carried(mat_a, None)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
-    call.check_carried(mat_b, None)
-    c_mat_c = call.handle(mat_c, "mat_c", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_c, "read", handle)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, alpha, mat_a, mat_b, beta, mat_c, buffer),
-        gpu.staged(c_buffer, buffer_bytes, handle, mat_c, "SDDMM", False) as staged_buffer,
-    ):
-        status = _symbols.cusparseSDDMM(
-            c_handle,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
-            gpu.scalar(alpha, "alpha", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_a,
-            c_mat_b,
-            gpu.scalar(beta, "beta", cusparse._DTYPE.get(compute_type), on_device),
-            c_mat_c,
-            compute_type,
-            call.enum(alg, "alg", cusparse.SDDMMAlg),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSDDMM", status)
 
 
 def spmm_op_create_plan(
@@ -1878,75 +1997,34 @@ def spmm_op_create_plan(
     None.
     Returns `plan` and `workspace_size`. The caller owns `plan`, and may close it.
     """
-    c_plan = call.pointer_cell()
-    c_add_operation_nvvm_buffer = call.host_sized(
-        add_operation_nvvm_buffer, "add_operation_nvvm_buffer"
-    )
-    c_mul_operation_nvvm_buffer = call.host_sized(
-        mul_operation_nvvm_buffer, "mul_operation_nvvm_buffer"
-    )
-    c_epilogue_nvvm_buffer = call.host_sized(epilogue_nvvm_buffer, "epilogue_nvvm_buffer")
-    c_workspace_size = call.u64_cell()
-    c_mat_a = call.handle(mat_a, "mat_a", cusparse.SpMatDescr)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    call.check_carried(mat_a, "read", handle)
-    c_mat_b = call.handle(mat_b, "mat_b", cusparse.DnMatDescr)
-    call.check_carried(mat_b, None)
-    c_mat_c = call.handle(mat_c, "mat_c", cusparse.DnMatDescr)
-    call.check_carried(mat_c, None)
-    with gpu.on_handle(
+    return _spmm_op_create_plan(
         handle,
+        op_a,
+        op_b,
         mat_a,
         mat_b,
         mat_c,
+        compute_type,
+        alg,
         add_operation_nvvm_buffer,
         mul_operation_nvvm_buffer,
         epilogue_nvvm_buffer,
-    ):
-        status = _symbols.cusparseSpMMOp_createPlan(
-            c_handle,
-            c_plan,
-            call.enum(op_a, "op_a", cusparse.Operation),
-            call.enum(op_b, "op_b", cusparse.Operation),
-            c_mat_a,
-            c_mat_b,
-            c_mat_c,
-            call.enum(compute_type, "compute_type", cusparse.DataType),
-            call.enum(alg, "alg", cusparse.SpMMOpAlg),
-            c_add_operation_nvvm_buffer,
-            call.u64(c_add_operation_nvvm_buffer.size, "add_operation_buffer_size"),
-            c_mul_operation_nvvm_buffer,
-            call.u64(c_mul_operation_nvvm_buffer.size, "mul_operation_buffer_size"),
-            c_epilogue_nvvm_buffer,
-            call.u64(c_epilogue_nvvm_buffer.size, "epilogue_buffer_size"),
-            c_workspace_size,
-        )
-        if status:
-            raise _error("cusparseSpMMOp_createPlan", status)
-    plan = cusparse.SpMMOpPlan._owning(c_plan[0], cusparse._release_cusparseSpMMOp_destroyPlan)
-    call.keep(plan, "handle", handle)
-    call.share(plan, "stream", handle)
-    call.remember(plan, mat_a=mat_a)
-    call.keep(plan, "mat_a", mat_a)
-    call.remember(plan, mat_b=mat_b)
-    call.keep(plan, "mat_b", mat_b)
-    call.remember(plan, mat_c=mat_c)
-    call.keep(plan, "mat_c", mat_c)
-    call.remember(plan, workspace_size=c_workspace_size[0])
-    return plan, c_workspace_size[0]
+    )
+
+
+@_table("cusparseSpMMOp")
+def _spmm_op() -> call.Table:
+    return call.Table(
+        plan=call.Handle(cusparse.SpMMOpPlan),
+        buffer=gpu.Array(written=True, nbytes="plan.workspace_size").aligned("16"),
+    ).where(
+        call.AlwaysChecked(), call.Carries("plan", "None"), gpu.OnHandle("plan", "plan", "buffer")
+    )
 
 
 def spmm_op(plan: cusparse.SpMMOpPlan, buffer: gpu.DeviceArray) -> None:
     """`cusparseStatus_t cusparseSpMMOp(cusparseSpMMOpPlan_t plan, void *externalBuffer)`
 
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` must be
-    aligned to 16 bytes.
+    `buffer` is device memory, checked for size. The call may write to it.
     """
-    c_plan = call.handle(plan, "plan", cusparse.SpMMOpPlan)
-    call.check_carried(plan, None)
-    c_buffer = gpu.device(buffer, "buffer", None, plan.workspace_size, written=True)
-    gpu.check_alignment(c_buffer, "buffer", 16)
-    with gpu.on_default_stream(plan, buffer):
-        status = _symbols.cusparseSpMMOp(c_plan, c_buffer)
-        if status:
-            raise _error("cusparseSpMMOp", status)
+    _spmm_op(plan, buffer)

@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cusparse
 
 __all__ = [
@@ -96,6 +95,21 @@ __all__ = [
 ]
 
 
+@_table("cusparseScsrilu02_numericBoost")
+def _scsrilu02_numeric_boost() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        info=call.Handle(cusparse.Csrilu02Info),
+        enable_boost=call.Number("i32"),
+        tol=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        boost_val=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "tol", "boost_val"))
+
+
 @deprecated("cusparseScsrilu02_numericBoost is deprecated")
 def scsrilu02_numeric_boost(
     handle: cusparse.Handle,
@@ -110,18 +124,22 @@ def scsrilu02_numeric_boost(
     In device pointer mode, `tol` is a device array.
     In device pointer mode, `boost_val` is a device array.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, tol, boost_val):
-        status = _symbols.cusparseScsrilu02_numericBoost(
-            c_handle,
-            call.handle(info, "info", cusparse.Csrilu02Info),
-            call.i32(enable_boost, "enable_boost"),
-            gpu.scalar(tol, "tol", "float64", on_device),
-            gpu.scalar(boost_val, "boost_val", "float32", on_device),
-        )
-        if status:
-            raise _error("cusparseScsrilu02_numericBoost", status)
+    _scsrilu02_numeric_boost(handle, info, enable_boost, tol, boost_val)
+
+
+@_table("cusparseDcsrilu02_numericBoost")
+def _dcsrilu02_numeric_boost() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        info=call.Handle(cusparse.Csrilu02Info),
+        enable_boost=call.Number("i32"),
+        tol=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        boost_val=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "tol", "boost_val"))
 
 
 @deprecated("cusparseDcsrilu02_numericBoost is deprecated")
@@ -138,18 +156,22 @@ def dcsrilu02_numeric_boost(
     In device pointer mode, `tol` is a device array.
     In device pointer mode, `boost_val` is a device array.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, tol, boost_val):
-        status = _symbols.cusparseDcsrilu02_numericBoost(
-            c_handle,
-            call.handle(info, "info", cusparse.Csrilu02Info),
-            call.i32(enable_boost, "enable_boost"),
-            gpu.scalar(tol, "tol", "float64", on_device),
-            gpu.scalar(boost_val, "boost_val", "float64", on_device),
-        )
-        if status:
-            raise _error("cusparseDcsrilu02_numericBoost", status)
+    _dcsrilu02_numeric_boost(handle, info, enable_boost, tol, boost_val)
+
+
+@_table("cusparseCcsrilu02_numericBoost")
+def _ccsrilu02_numeric_boost() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        info=call.Handle(cusparse.Csrilu02Info),
+        enable_boost=call.Number("i32"),
+        tol=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        boost_val=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "tol", "boost_val"))
 
 
 @deprecated("cusparseCcsrilu02_numericBoost is deprecated")
@@ -166,18 +188,22 @@ def ccsrilu02_numeric_boost(
     In device pointer mode, `tol` is a device array.
     In device pointer mode, `boost_val` is a device array.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, tol, boost_val):
-        status = _symbols.cusparseCcsrilu02_numericBoost(
-            c_handle,
-            call.handle(info, "info", cusparse.Csrilu02Info),
-            call.i32(enable_boost, "enable_boost"),
-            gpu.scalar(tol, "tol", "float64", on_device),
-            gpu.scalar(boost_val, "boost_val", "complex64", on_device),
-        )
-        if status:
-            raise _error("cusparseCcsrilu02_numericBoost", status)
+    _ccsrilu02_numeric_boost(handle, info, enable_boost, tol, boost_val)
+
+
+@_table("cusparseZcsrilu02_numericBoost")
+def _zcsrilu02_numeric_boost() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        info=call.Handle(cusparse.Csrilu02Info),
+        enable_boost=call.Number("i32"),
+        tol=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        boost_val=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "tol", "boost_val"))
 
 
 @deprecated("cusparseZcsrilu02_numericBoost is deprecated")
@@ -194,18 +220,21 @@ def zcsrilu02_numeric_boost(
     In device pointer mode, `tol` is a device array.
     In device pointer mode, `boost_val` is a device array.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, tol, boost_val):
-        status = _symbols.cusparseZcsrilu02_numericBoost(
-            c_handle,
-            call.handle(info, "info", cusparse.Csrilu02Info),
-            call.i32(enable_boost, "enable_boost"),
-            gpu.scalar(tol, "tol", "float64", on_device),
-            gpu.scalar(boost_val, "boost_val", "complex128", on_device),
-        )
-        if status:
-            raise _error("cusparseZcsrilu02_numericBoost", status)
+    _zcsrilu02_numeric_boost(handle, info, enable_boost, tol, boost_val)
+
+
+@_table("cusparseXcsrilu02_zeroPivot")
+def _xcsrilu02_zero_pivot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        info=call.Handle(cusparse.Csrilu02Info),
+        position=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(
+        gpu.OnHandle("handle", "position"),
+        call.Fails("RESULT not in (library.Status.SUCCESS, library.Status.ZERO_PIVOT)"),
+    )
 
 
 @deprecated("cusparseXcsrilu02_zeroPivot is deprecated")
@@ -218,16 +247,22 @@ def xcsrilu02_zero_pivot(
     In device pointer mode, `position` is the device array that gets the result.
     Returns `position`.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_position = gpu.ScalarResult(position, "position", "int32", on_device)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, position):
-        status = _symbols.cusparseXcsrilu02_zeroPivot(
-            c_handle, call.handle(info, "info", cusparse.Csrilu02Info), c_position
-        )
-        if status not in (cusparse.Status.SUCCESS, cusparse.Status.ZERO_PIVOT):
-            raise _error("cusparseXcsrilu02_zeroPivot", status)
-    return c_position.read()
+    return _xcsrilu02_zero_pivot(handle, info, position)
+
+
+@_table("cusparseScsrilu02_bufferSize")
+def _scsrilu02_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", written=True, optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.Csrilu02Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseScsrilu02_bufferSize is deprecated")
@@ -250,33 +285,24 @@ def scsrilu02_buffer_size(
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseScsrilu02_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(nnz, "nnz"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float32", written=True)
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.handle(info, "info", cusparse.Csrilu02Info),
-        c_buffer_size_in_bytes,
+    return _scsrilu02_buffer_size(
+        handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, info
     )
-    if status:
-        raise _error("cusparseScsrilu02_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseDcsrilu02_bufferSize")
+def _dcsrilu02_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", written=True, optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.Csrilu02Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseDcsrilu02_bufferSize is deprecated")
@@ -299,33 +325,24 @@ def dcsrilu02_buffer_size(
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseDcsrilu02_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(nnz, "nnz"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float64", written=True)
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.handle(info, "info", cusparse.Csrilu02Info),
-        c_buffer_size_in_bytes,
+    return _dcsrilu02_buffer_size(
+        handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, info
     )
-    if status:
-        raise _error("cusparseDcsrilu02_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseCcsrilu02_bufferSize")
+def _ccsrilu02_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex64", written=True, optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.Csrilu02Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseCcsrilu02_bufferSize is deprecated")
@@ -348,33 +365,24 @@ def ccsrilu02_buffer_size(
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseCcsrilu02_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(nnz, "nnz"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex64", written=True)
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.handle(info, "info", cusparse.Csrilu02Info),
-        c_buffer_size_in_bytes,
+    return _ccsrilu02_buffer_size(
+        handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, info
     )
-    if status:
-        raise _error("cusparseCcsrilu02_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseZcsrilu02_bufferSize")
+def _zcsrilu02_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex128", written=True, optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.Csrilu02Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseZcsrilu02_bufferSize is deprecated")
@@ -397,33 +405,24 @@ def zcsrilu02_buffer_size(
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseZcsrilu02_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(nnz, "nnz"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex128", written=True)
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.handle(info, "info", cusparse.Csrilu02Info),
-        c_buffer_size_in_bytes,
+    return _zcsrilu02_buffer_size(
+        handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, info
     )
-    if status:
-        raise _error("cusparseZcsrilu02_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseScsrilu02_bufferSizeExt")
+def _scsrilu02_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val=gpu.Array("float32", written=True, optional=True),
+        csr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.Csrilu02Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseScsrilu02_bufferSizeExt is deprecated")
@@ -446,33 +445,24 @@ def scsrilu02_buffer_size_ext(
     `csr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseScsrilu02_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(nnz, "nnz"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val is None
-            else gpu.device(csr_sorted_val, "csr_sorted_val", "float32", written=True)
-        ),
-        (
-            None
-            if csr_sorted_row_ptr is None
-            else gpu.device(csr_sorted_row_ptr, "csr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind is None
-            else gpu.device(csr_sorted_col_ind, "csr_sorted_col_ind", "int32")
-        ),
-        call.handle(info, "info", cusparse.Csrilu02Info),
-        c_buffer_size,
+    return _scsrilu02_buffer_size_ext(
+        handle, m, nnz, descr_a, csr_sorted_val, csr_sorted_row_ptr, csr_sorted_col_ind, info
     )
-    if status:
-        raise _error("cusparseScsrilu02_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseDcsrilu02_bufferSizeExt")
+def _dcsrilu02_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val=gpu.Array("float64", written=True, optional=True),
+        csr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.Csrilu02Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseDcsrilu02_bufferSizeExt is deprecated")
@@ -495,33 +485,24 @@ def dcsrilu02_buffer_size_ext(
     `csr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseDcsrilu02_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(nnz, "nnz"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val is None
-            else gpu.device(csr_sorted_val, "csr_sorted_val", "float64", written=True)
-        ),
-        (
-            None
-            if csr_sorted_row_ptr is None
-            else gpu.device(csr_sorted_row_ptr, "csr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind is None
-            else gpu.device(csr_sorted_col_ind, "csr_sorted_col_ind", "int32")
-        ),
-        call.handle(info, "info", cusparse.Csrilu02Info),
-        c_buffer_size,
+    return _dcsrilu02_buffer_size_ext(
+        handle, m, nnz, descr_a, csr_sorted_val, csr_sorted_row_ptr, csr_sorted_col_ind, info
     )
-    if status:
-        raise _error("cusparseDcsrilu02_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseCcsrilu02_bufferSizeExt")
+def _ccsrilu02_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val=gpu.Array("complex64", written=True, optional=True),
+        csr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.Csrilu02Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseCcsrilu02_bufferSizeExt is deprecated")
@@ -544,33 +525,24 @@ def ccsrilu02_buffer_size_ext(
     `csr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseCcsrilu02_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(nnz, "nnz"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val is None
-            else gpu.device(csr_sorted_val, "csr_sorted_val", "complex64", written=True)
-        ),
-        (
-            None
-            if csr_sorted_row_ptr is None
-            else gpu.device(csr_sorted_row_ptr, "csr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind is None
-            else gpu.device(csr_sorted_col_ind, "csr_sorted_col_ind", "int32")
-        ),
-        call.handle(info, "info", cusparse.Csrilu02Info),
-        c_buffer_size,
+    return _ccsrilu02_buffer_size_ext(
+        handle, m, nnz, descr_a, csr_sorted_val, csr_sorted_row_ptr, csr_sorted_col_ind, info
     )
-    if status:
-        raise _error("cusparseCcsrilu02_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseZcsrilu02_bufferSizeExt")
+def _zcsrilu02_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val=gpu.Array("complex128", written=True, optional=True),
+        csr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.Csrilu02Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseZcsrilu02_bufferSizeExt is deprecated")
@@ -594,33 +566,34 @@ def zcsrilu02_buffer_size_ext(
     `csr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseZcsrilu02_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(nnz, "nnz"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val is None
-            else gpu.device(csr_sorted_val, "csr_sorted_val", "complex128", written=True)
-        ),
-        (
-            None
-            if csr_sorted_row_ptr is None
-            else gpu.device(csr_sorted_row_ptr, "csr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind is None
-            else gpu.device(csr_sorted_col_ind, "csr_sorted_col_ind", "int32")
-        ),
-        call.handle(info, "info", cusparse.Csrilu02Info),
-        c_buffer_size,
+    return _zcsrilu02_buffer_size_ext(
+        handle, m, nnz, descr_a, csr_sorted_val, csr_sorted_row_ptr, csr_sorted_col_ind, info
     )
-    if status:
-        raise _error("cusparseZcsrilu02_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseScsrilu02_analysis")
+def _scsrilu02_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", "nnz", optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csrilu02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.scsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
+        ),
+    )
 
 
 @deprecated("cusparseScsrilu02_analysis is deprecated")
@@ -649,9 +622,7 @@ def scsrilu02_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.scsrilu02_buffer_size(
+    _scsrilu02_analysis(
         handle,
         m,
         nnz,
@@ -659,44 +630,35 @@ def scsrilu02_analysis(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
-        cusparse.create_csrilu02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 4 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseDcsrilu02_analysis")
+def _dcsrilu02_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", "nnz", optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csrilu02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dcsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseScsrilu02_analysis(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float32", 4 * nnz)
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            call.handle(info, "info", cusparse.Csrilu02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseScsrilu02_analysis", status)
 
 
 @deprecated("cusparseDcsrilu02_analysis is deprecated")
@@ -725,9 +687,7 @@ def dcsrilu02_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.dcsrilu02_buffer_size(
+    _dcsrilu02_analysis(
         handle,
         m,
         nnz,
@@ -735,44 +695,35 @@ def dcsrilu02_analysis(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
-        cusparse.create_csrilu02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 8 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseCcsrilu02_analysis")
+def _ccsrilu02_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex64", "nnz", optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csrilu02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.ccsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDcsrilu02_analysis(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float64", 8 * nnz)
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            call.handle(info, "info", cusparse.Csrilu02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDcsrilu02_analysis", status)
 
 
 @deprecated("cusparseCcsrilu02_analysis is deprecated")
@@ -801,9 +752,7 @@ def ccsrilu02_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.ccsrilu02_buffer_size(
+    _ccsrilu02_analysis(
         handle,
         m,
         nnz,
@@ -811,44 +760,35 @@ def ccsrilu02_analysis(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
-        cusparse.create_csrilu02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 8 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseZcsrilu02_analysis")
+def _zcsrilu02_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex128", "nnz", optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csrilu02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zcsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCcsrilu02_analysis(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex64", 8 * nnz)
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            call.handle(info, "info", cusparse.Csrilu02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCcsrilu02_analysis", status)
 
 
 @deprecated("cusparseZcsrilu02_analysis is deprecated")
@@ -877,9 +817,7 @@ def zcsrilu02_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.zcsrilu02_buffer_size(
+    _zcsrilu02_analysis(
         handle,
         m,
         nnz,
@@ -887,44 +825,35 @@ def zcsrilu02_analysis(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
-        cusparse.create_csrilu02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 16 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseScsrilu02")
+def _scsrilu02() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", "nnz", written=True, optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csrilu02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.scsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZcsrilu02_analysis(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex128", 16 * nnz)
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            call.handle(info, "info", cusparse.Csrilu02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZcsrilu02_analysis", status)
 
 
 @deprecated("cusparseScsrilu02 is deprecated")
@@ -953,9 +882,7 @@ def scsrilu02(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.scsrilu02_buffer_size(
+    _scsrilu02(
         handle,
         m,
         nnz,
@@ -963,46 +890,35 @@ def scsrilu02(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
-        cusparse.create_csrilu02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 4 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseDcsrilu02")
+def _dcsrilu02() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", "nnz", written=True, optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csrilu02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dcsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseScsrilu02(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(
-                    csr_sorted_val_a, "csr_sorted_val_a", "float32", 4 * nnz, written=True
-                )
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            call.handle(info, "info", cusparse.Csrilu02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseScsrilu02", status)
 
 
 @deprecated("cusparseDcsrilu02 is deprecated")
@@ -1031,9 +947,7 @@ def dcsrilu02(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.dcsrilu02_buffer_size(
+    _dcsrilu02(
         handle,
         m,
         nnz,
@@ -1041,46 +955,35 @@ def dcsrilu02(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
-        cusparse.create_csrilu02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 8 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseCcsrilu02")
+def _ccsrilu02() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex64", "nnz", written=True, optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csrilu02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.ccsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDcsrilu02(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(
-                    csr_sorted_val_a, "csr_sorted_val_a", "float64", 8 * nnz, written=True
-                )
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            call.handle(info, "info", cusparse.Csrilu02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDcsrilu02", status)
 
 
 @deprecated("cusparseCcsrilu02 is deprecated")
@@ -1109,9 +1012,7 @@ def ccsrilu02(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.ccsrilu02_buffer_size(
+    _ccsrilu02(
         handle,
         m,
         nnz,
@@ -1119,46 +1020,35 @@ def ccsrilu02(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
-        cusparse.create_csrilu02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 8 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseZcsrilu02")
+def _zcsrilu02() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex128", "nnz", written=True, optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csrilu02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zcsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCcsrilu02(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(
-                    csr_sorted_val_a, "csr_sorted_val_a", "complex64", 8 * nnz, written=True
-                )
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            call.handle(info, "info", cusparse.Csrilu02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCcsrilu02", status)
 
 
 @deprecated("cusparseZcsrilu02 is deprecated")
@@ -1187,9 +1077,7 @@ def zcsrilu02(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.zcsrilu02_buffer_size(
+    _zcsrilu02(
         handle,
         m,
         nnz,
@@ -1197,46 +1085,25 @@ def zcsrilu02(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
-        cusparse.create_csrilu02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 16 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZcsrilu02(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(
-                    csr_sorted_val_a, "csr_sorted_val_a", "complex128", 16 * nnz, written=True
-                )
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            call.handle(info, "info", cusparse.Csrilu02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZcsrilu02", status)
+
+
+@_table("cusparseSbsrilu02_numericBoost")
+def _sbsrilu02_numeric_boost() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        enable_boost=call.Number("i32"),
+        tol=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        boost_val=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "tol", "boost_val"))
 
 
 @deprecated("cusparseSbsrilu02_numericBoost is deprecated")
@@ -1253,18 +1120,22 @@ def sbsrilu02_numeric_boost(
     In device pointer mode, `tol` is a device array.
     In device pointer mode, `boost_val` is a device array.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, tol, boost_val):
-        status = _symbols.cusparseSbsrilu02_numericBoost(
-            c_handle,
-            call.handle(info, "info", cusparse.Bsrilu02Info),
-            call.i32(enable_boost, "enable_boost"),
-            gpu.scalar(tol, "tol", "float64", on_device),
-            gpu.scalar(boost_val, "boost_val", "float32", on_device),
-        )
-        if status:
-            raise _error("cusparseSbsrilu02_numericBoost", status)
+    _sbsrilu02_numeric_boost(handle, info, enable_boost, tol, boost_val)
+
+
+@_table("cusparseDbsrilu02_numericBoost")
+def _dbsrilu02_numeric_boost() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        enable_boost=call.Number("i32"),
+        tol=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        boost_val=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "tol", "boost_val"))
 
 
 @deprecated("cusparseDbsrilu02_numericBoost is deprecated")
@@ -1281,18 +1152,22 @@ def dbsrilu02_numeric_boost(
     In device pointer mode, `tol` is a device array.
     In device pointer mode, `boost_val` is a device array.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, tol, boost_val):
-        status = _symbols.cusparseDbsrilu02_numericBoost(
-            c_handle,
-            call.handle(info, "info", cusparse.Bsrilu02Info),
-            call.i32(enable_boost, "enable_boost"),
-            gpu.scalar(tol, "tol", "float64", on_device),
-            gpu.scalar(boost_val, "boost_val", "float64", on_device),
-        )
-        if status:
-            raise _error("cusparseDbsrilu02_numericBoost", status)
+    _dbsrilu02_numeric_boost(handle, info, enable_boost, tol, boost_val)
+
+
+@_table("cusparseCbsrilu02_numericBoost")
+def _cbsrilu02_numeric_boost() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        enable_boost=call.Number("i32"),
+        tol=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        boost_val=gpu.Scalar(
+            "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "tol", "boost_val"))
 
 
 @deprecated("cusparseCbsrilu02_numericBoost is deprecated")
@@ -1309,18 +1184,22 @@ def cbsrilu02_numeric_boost(
     In device pointer mode, `tol` is a device array.
     In device pointer mode, `boost_val` is a device array.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, tol, boost_val):
-        status = _symbols.cusparseCbsrilu02_numericBoost(
-            c_handle,
-            call.handle(info, "info", cusparse.Bsrilu02Info),
-            call.i32(enable_boost, "enable_boost"),
-            gpu.scalar(tol, "tol", "float64", on_device),
-            gpu.scalar(boost_val, "boost_val", "complex64", on_device),
-        )
-        if status:
-            raise _error("cusparseCbsrilu02_numericBoost", status)
+    _cbsrilu02_numeric_boost(handle, info, enable_boost, tol, boost_val)
+
+
+@_table("cusparseZbsrilu02_numericBoost")
+def _zbsrilu02_numeric_boost() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        enable_boost=call.Number("i32"),
+        tol=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        boost_val=gpu.Scalar(
+            "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(gpu.OnHandle("handle", "tol", "boost_val"))
 
 
 @deprecated("cusparseZbsrilu02_numericBoost is deprecated")
@@ -1337,18 +1216,21 @@ def zbsrilu02_numeric_boost(
     In device pointer mode, `tol` is a device array.
     In device pointer mode, `boost_val` is a device array.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, tol, boost_val):
-        status = _symbols.cusparseZbsrilu02_numericBoost(
-            c_handle,
-            call.handle(info, "info", cusparse.Bsrilu02Info),
-            call.i32(enable_boost, "enable_boost"),
-            gpu.scalar(tol, "tol", "float64", on_device),
-            gpu.scalar(boost_val, "boost_val", "complex128", on_device),
-        )
-        if status:
-            raise _error("cusparseZbsrilu02_numericBoost", status)
+    _zbsrilu02_numeric_boost(handle, info, enable_boost, tol, boost_val)
+
+
+@_table("cusparseXbsrilu02_zeroPivot")
+def _xbsrilu02_zero_pivot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        position=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(
+        gpu.OnHandle("handle", "position"),
+        call.Fails("RESULT not in (library.Status.SUCCESS, library.Status.ZERO_PIVOT)"),
+    )
 
 
 @deprecated("cusparseXbsrilu02_zeroPivot is deprecated")
@@ -1361,16 +1243,24 @@ def xbsrilu02_zero_pivot(
     In device pointer mode, `position` is the device array that gets the result.
     Returns `position`.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_position = gpu.ScalarResult(position, "position", "int32", on_device)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, position):
-        status = _symbols.cusparseXbsrilu02_zeroPivot(
-            c_handle, call.handle(info, "info", cusparse.Bsrilu02Info), c_position
-        )
-        if status not in (cusparse.Status.SUCCESS, cusparse.Status.ZERO_PIVOT):
-            raise _error("cusparseXbsrilu02_zeroPivot", status)
-    return c_position.read()
+    return _xbsrilu02_zero_pivot(handle, info, position)
+
+
+@_table("cusparseSbsrilu02_bufferSize")
+def _sbsrilu02_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float32", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseSbsrilu02_bufferSize is deprecated")
@@ -1396,35 +1286,35 @@ def sbsrilu02_buffer_size(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseSbsrilu02_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "float32", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_dim, "block_dim"),
-        call.handle(info, "info", cusparse.Bsrilu02Info),
-        c_buffer_size_in_bytes,
+    return _sbsrilu02_buffer_size(
+        handle,
+        dir_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_dim,
+        info,
     )
-    if status:
-        raise _error("cusparseSbsrilu02_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseDbsrilu02_bufferSize")
+def _dbsrilu02_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float64", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseDbsrilu02_bufferSize is deprecated")
@@ -1450,35 +1340,35 @@ def dbsrilu02_buffer_size(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseDbsrilu02_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "float64", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_dim, "block_dim"),
-        call.handle(info, "info", cusparse.Bsrilu02Info),
-        c_buffer_size_in_bytes,
+    return _dbsrilu02_buffer_size(
+        handle,
+        dir_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_dim,
+        info,
     )
-    if status:
-        raise _error("cusparseDbsrilu02_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseCbsrilu02_bufferSize")
+def _cbsrilu02_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex64", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseCbsrilu02_bufferSize is deprecated")
@@ -1504,35 +1394,35 @@ def cbsrilu02_buffer_size(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseCbsrilu02_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex64", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_dim, "block_dim"),
-        call.handle(info, "info", cusparse.Bsrilu02Info),
-        c_buffer_size_in_bytes,
+    return _cbsrilu02_buffer_size(
+        handle,
+        dir_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_dim,
+        info,
     )
-    if status:
-        raise _error("cusparseCbsrilu02_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseZbsrilu02_bufferSize")
+def _zbsrilu02_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex128", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseZbsrilu02_bufferSize is deprecated")
@@ -1558,35 +1448,35 @@ def zbsrilu02_buffer_size(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseZbsrilu02_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex128", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_dim, "block_dim"),
-        call.handle(info, "info", cusparse.Bsrilu02Info),
-        c_buffer_size_in_bytes,
+    return _zbsrilu02_buffer_size(
+        handle,
+        dir_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_dim,
+        info,
     )
-    if status:
-        raise _error("cusparseZbsrilu02_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseSbsrilu02_bufferSizeExt")
+def _sbsrilu02_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float32", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseSbsrilu02_bufferSizeExt is deprecated")
@@ -1612,35 +1502,35 @@ def sbsrilu02_buffer_size_ext(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseSbsrilu02_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "float32", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsrilu02Info),
-        c_buffer_size,
+    return _sbsrilu02_buffer_size_ext(
+        handle,
+        dir_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseSbsrilu02_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseDbsrilu02_bufferSizeExt")
+def _dbsrilu02_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float64", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseDbsrilu02_bufferSizeExt is deprecated")
@@ -1666,35 +1556,35 @@ def dbsrilu02_buffer_size_ext(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseDbsrilu02_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "float64", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsrilu02Info),
-        c_buffer_size,
+    return _dbsrilu02_buffer_size_ext(
+        handle,
+        dir_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseDbsrilu02_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseCbsrilu02_bufferSizeExt")
+def _cbsrilu02_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex64", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseCbsrilu02_bufferSizeExt is deprecated")
@@ -1720,35 +1610,35 @@ def cbsrilu02_buffer_size_ext(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseCbsrilu02_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex64", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsrilu02Info),
-        c_buffer_size,
+    return _cbsrilu02_buffer_size_ext(
+        handle,
+        dir_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseCbsrilu02_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseZbsrilu02_bufferSizeExt")
+def _zbsrilu02_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex128", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseZbsrilu02_bufferSizeExt is deprecated")
@@ -1774,35 +1664,45 @@ def zbsrilu02_buffer_size_ext(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseZbsrilu02_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex128", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsrilu02Info),
-        c_buffer_size,
+    return _zbsrilu02_buffer_size_ext(
+        handle,
+        dir_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseZbsrilu02_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseSbsrilu02_analysis")
+def _sbsrilu02_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float32", "nnzb * block_dim ** 2", written=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
+    )
 
 
 @deprecated("cusparseSbsrilu02_analysis is deprecated")
@@ -1832,10 +1732,7 @@ def sbsrilu02_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.sbsrilu02_buffer_size(
+    _sbsrilu02_analysis(
         handle,
         dir_a,
         mb,
@@ -1845,36 +1742,37 @@ def sbsrilu02_analysis(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_dim,
-        cusparse.create_bsrilu02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseDbsrilu02_analysis")
+def _dbsrilu02_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float64", "nnzb * block_dim ** 2", written=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSbsrilu02_analysis(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val, "bsr_sorted_val", "float32", 4 * (nnzb * block_dim**2), written=True
-            ),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsrilu02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSbsrilu02_analysis", status)
 
 
 @deprecated("cusparseDbsrilu02_analysis is deprecated")
@@ -1904,10 +1802,7 @@ def dbsrilu02_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.dbsrilu02_buffer_size(
+    _dbsrilu02_analysis(
         handle,
         dir_a,
         mb,
@@ -1917,36 +1812,37 @@ def dbsrilu02_analysis(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_dim,
-        cusparse.create_bsrilu02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseCbsrilu02_analysis")
+def _cbsrilu02_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex64", "nnzb * block_dim ** 2", written=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.cbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDbsrilu02_analysis(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val, "bsr_sorted_val", "float64", 8 * (nnzb * block_dim**2), written=True
-            ),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsrilu02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDbsrilu02_analysis", status)
 
 
 @deprecated("cusparseCbsrilu02_analysis is deprecated")
@@ -1976,10 +1872,7 @@ def cbsrilu02_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.cbsrilu02_buffer_size(
+    _cbsrilu02_analysis(
         handle,
         dir_a,
         mb,
@@ -1989,40 +1882,37 @@ def cbsrilu02_analysis(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_dim,
-        cusparse.create_bsrilu02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseZbsrilu02_analysis")
+def _zbsrilu02_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex128", "nnzb * block_dim ** 2", written=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCbsrilu02_analysis(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val,
-                "bsr_sorted_val",
-                "complex64",
-                8 * (nnzb * block_dim**2),
-                written=True,
-            ),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsrilu02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCbsrilu02_analysis", status)
 
 
 @deprecated("cusparseZbsrilu02_analysis is deprecated")
@@ -2052,10 +1942,7 @@ def zbsrilu02_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.zbsrilu02_buffer_size(
+    _zbsrilu02_analysis(
         handle,
         dir_a,
         mb,
@@ -2065,40 +1952,37 @@ def zbsrilu02_analysis(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_dim,
-        cusparse.create_bsrilu02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseSbsrilu02")
+def _sbsrilu02() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float32", "nnzb * block_dim ** 2", written=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZbsrilu02_analysis(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val,
-                "bsr_sorted_val",
-                "complex128",
-                16 * (nnzb * block_dim**2),
-                written=True,
-            ),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsrilu02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZbsrilu02_analysis", status)
 
 
 @deprecated("cusparseSbsrilu02 is deprecated")
@@ -2128,10 +2012,7 @@ def sbsrilu02(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.sbsrilu02_buffer_size(
+    _sbsrilu02(
         handle,
         dir_a,
         mb,
@@ -2141,36 +2022,37 @@ def sbsrilu02(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_dim,
-        cusparse.create_bsrilu02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseDbsrilu02")
+def _dbsrilu02() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float64", "nnzb * block_dim ** 2", written=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSbsrilu02(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val, "bsr_sorted_val", "float32", 4 * (nnzb * block_dim**2), written=True
-            ),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsrilu02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSbsrilu02", status)
 
 
 @deprecated("cusparseDbsrilu02 is deprecated")
@@ -2200,10 +2082,7 @@ def dbsrilu02(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.dbsrilu02_buffer_size(
+    _dbsrilu02(
         handle,
         dir_a,
         mb,
@@ -2213,36 +2092,37 @@ def dbsrilu02(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_dim,
-        cusparse.create_bsrilu02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseCbsrilu02")
+def _cbsrilu02() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex64", "nnzb * block_dim ** 2", written=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.cbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDbsrilu02(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val, "bsr_sorted_val", "float64", 8 * (nnzb * block_dim**2), written=True
-            ),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsrilu02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDbsrilu02", status)
 
 
 @deprecated("cusparseCbsrilu02 is deprecated")
@@ -2272,10 +2152,7 @@ def cbsrilu02(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.cbsrilu02_buffer_size(
+    _cbsrilu02(
         handle,
         dir_a,
         mb,
@@ -2285,40 +2162,37 @@ def cbsrilu02(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_dim,
-        cusparse.create_bsrilu02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseZbsrilu02")
+def _zbsrilu02() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex128", "nnzb * block_dim ** 2", written=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsrilu02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCbsrilu02(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val,
-                "bsr_sorted_val",
-                "complex64",
-                8 * (nnzb * block_dim**2),
-                written=True,
-            ),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsrilu02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCbsrilu02", status)
 
 
 @deprecated("cusparseZbsrilu02 is deprecated")
@@ -2348,10 +2222,7 @@ def zbsrilu02(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.zbsrilu02_buffer_size(
+    _zbsrilu02(
         handle,
         dir_a,
         mb,
@@ -2361,40 +2232,24 @@ def zbsrilu02(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_dim,
-        cusparse.create_bsrilu02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseXcsric02_zeroPivot")
+def _xcsric02_zero_pivot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        info=call.Handle(cusparse.Csric02Info),
+        position=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(
+        gpu.OnHandle("handle", "position"),
+        call.Fails("RESULT not in (library.Status.SUCCESS, library.Status.ZERO_PIVOT)"),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZbsrilu02(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val,
-                "bsr_sorted_val",
-                "complex128",
-                16 * (nnzb * block_dim**2),
-                written=True,
-            ),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsrilu02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZbsrilu02", status)
 
 
 @deprecated("cusparseXcsric02_zeroPivot is deprecated")
@@ -2407,16 +2262,22 @@ def xcsric02_zero_pivot(
     In device pointer mode, `position` is the device array that gets the result.
     Returns `position`.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_position = gpu.ScalarResult(position, "position", "int32", on_device)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, position):
-        status = _symbols.cusparseXcsric02_zeroPivot(
-            c_handle, call.handle(info, "info", cusparse.Csric02Info), c_position
-        )
-        if status not in (cusparse.Status.SUCCESS, cusparse.Status.ZERO_PIVOT):
-            raise _error("cusparseXcsric02_zeroPivot", status)
-    return c_position.read()
+    return _xcsric02_zero_pivot(handle, info, position)
+
+
+@_table("cusparseScsric02_bufferSize")
+def _scsric02_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", written=True, optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.Csric02Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseScsric02_bufferSize is deprecated")
@@ -2439,33 +2300,24 @@ def scsric02_buffer_size(
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseScsric02_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(nnz, "nnz"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float32", written=True)
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.handle(info, "info", cusparse.Csric02Info),
-        c_buffer_size_in_bytes,
+    return _scsric02_buffer_size(
+        handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, info
     )
-    if status:
-        raise _error("cusparseScsric02_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseDcsric02_bufferSize")
+def _dcsric02_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", written=True, optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.Csric02Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseDcsric02_bufferSize is deprecated")
@@ -2488,33 +2340,24 @@ def dcsric02_buffer_size(
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseDcsric02_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(nnz, "nnz"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float64", written=True)
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.handle(info, "info", cusparse.Csric02Info),
-        c_buffer_size_in_bytes,
+    return _dcsric02_buffer_size(
+        handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, info
     )
-    if status:
-        raise _error("cusparseDcsric02_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseCcsric02_bufferSize")
+def _ccsric02_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex64", written=True, optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.Csric02Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseCcsric02_bufferSize is deprecated")
@@ -2537,33 +2380,24 @@ def ccsric02_buffer_size(
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseCcsric02_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(nnz, "nnz"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex64", written=True)
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.handle(info, "info", cusparse.Csric02Info),
-        c_buffer_size_in_bytes,
+    return _ccsric02_buffer_size(
+        handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, info
     )
-    if status:
-        raise _error("cusparseCcsric02_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseZcsric02_bufferSize")
+def _zcsric02_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex128", written=True, optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.Csric02Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseZcsric02_bufferSize is deprecated")
@@ -2586,33 +2420,24 @@ def zcsric02_buffer_size(
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseZcsric02_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(nnz, "nnz"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex128", written=True)
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.handle(info, "info", cusparse.Csric02Info),
-        c_buffer_size_in_bytes,
+    return _zcsric02_buffer_size(
+        handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, info
     )
-    if status:
-        raise _error("cusparseZcsric02_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseScsric02_bufferSizeExt")
+def _scsric02_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val=gpu.Array("float32", written=True, optional=True),
+        csr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.Csric02Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseScsric02_bufferSizeExt is deprecated")
@@ -2635,33 +2460,24 @@ def scsric02_buffer_size_ext(
     `csr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseScsric02_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(nnz, "nnz"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val is None
-            else gpu.device(csr_sorted_val, "csr_sorted_val", "float32", written=True)
-        ),
-        (
-            None
-            if csr_sorted_row_ptr is None
-            else gpu.device(csr_sorted_row_ptr, "csr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind is None
-            else gpu.device(csr_sorted_col_ind, "csr_sorted_col_ind", "int32")
-        ),
-        call.handle(info, "info", cusparse.Csric02Info),
-        c_buffer_size,
+    return _scsric02_buffer_size_ext(
+        handle, m, nnz, descr_a, csr_sorted_val, csr_sorted_row_ptr, csr_sorted_col_ind, info
     )
-    if status:
-        raise _error("cusparseScsric02_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseDcsric02_bufferSizeExt")
+def _dcsric02_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val=gpu.Array("float64", written=True, optional=True),
+        csr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.Csric02Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseDcsric02_bufferSizeExt is deprecated")
@@ -2684,33 +2500,24 @@ def dcsric02_buffer_size_ext(
     `csr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseDcsric02_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(nnz, "nnz"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val is None
-            else gpu.device(csr_sorted_val, "csr_sorted_val", "float64", written=True)
-        ),
-        (
-            None
-            if csr_sorted_row_ptr is None
-            else gpu.device(csr_sorted_row_ptr, "csr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind is None
-            else gpu.device(csr_sorted_col_ind, "csr_sorted_col_ind", "int32")
-        ),
-        call.handle(info, "info", cusparse.Csric02Info),
-        c_buffer_size,
+    return _dcsric02_buffer_size_ext(
+        handle, m, nnz, descr_a, csr_sorted_val, csr_sorted_row_ptr, csr_sorted_col_ind, info
     )
-    if status:
-        raise _error("cusparseDcsric02_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseCcsric02_bufferSizeExt")
+def _ccsric02_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val=gpu.Array("complex64", written=True, optional=True),
+        csr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.Csric02Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseCcsric02_bufferSizeExt is deprecated")
@@ -2733,33 +2540,24 @@ def ccsric02_buffer_size_ext(
     `csr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseCcsric02_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(nnz, "nnz"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val is None
-            else gpu.device(csr_sorted_val, "csr_sorted_val", "complex64", written=True)
-        ),
-        (
-            None
-            if csr_sorted_row_ptr is None
-            else gpu.device(csr_sorted_row_ptr, "csr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind is None
-            else gpu.device(csr_sorted_col_ind, "csr_sorted_col_ind", "int32")
-        ),
-        call.handle(info, "info", cusparse.Csric02Info),
-        c_buffer_size,
+    return _ccsric02_buffer_size_ext(
+        handle, m, nnz, descr_a, csr_sorted_val, csr_sorted_row_ptr, csr_sorted_col_ind, info
     )
-    if status:
-        raise _error("cusparseCcsric02_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseZcsric02_bufferSizeExt")
+def _zcsric02_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val=gpu.Array("complex128", written=True, optional=True),
+        csr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.Csric02Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseZcsric02_bufferSizeExt is deprecated")
@@ -2783,33 +2581,34 @@ def zcsric02_buffer_size_ext(
     `csr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseZcsric02_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(nnz, "nnz"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val is None
-            else gpu.device(csr_sorted_val, "csr_sorted_val", "complex128", written=True)
-        ),
-        (
-            None
-            if csr_sorted_row_ptr is None
-            else gpu.device(csr_sorted_row_ptr, "csr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind is None
-            else gpu.device(csr_sorted_col_ind, "csr_sorted_col_ind", "int32")
-        ),
-        call.handle(info, "info", cusparse.Csric02Info),
-        c_buffer_size,
+    return _zcsric02_buffer_size_ext(
+        handle, m, nnz, descr_a, csr_sorted_val, csr_sorted_row_ptr, csr_sorted_col_ind, info
     )
-    if status:
-        raise _error("cusparseZcsric02_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseScsric02_analysis")
+def _scsric02_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", "nnz", optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csric02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.scsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
+        ),
+    )
 
 
 @deprecated("cusparseScsric02_analysis is deprecated")
@@ -2838,9 +2637,7 @@ def scsric02_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.scsric02_buffer_size(
+    _scsric02_analysis(
         handle,
         m,
         nnz,
@@ -2848,44 +2645,35 @@ def scsric02_analysis(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
-        cusparse.create_csric02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 4 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseDcsric02_analysis")
+def _dcsric02_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", "nnz", optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csric02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dcsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseScsric02_analysis(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float32", 4 * nnz)
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            call.handle(info, "info", cusparse.Csric02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseScsric02_analysis", status)
 
 
 @deprecated("cusparseDcsric02_analysis is deprecated")
@@ -2914,9 +2702,7 @@ def dcsric02_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.dcsric02_buffer_size(
+    _dcsric02_analysis(
         handle,
         m,
         nnz,
@@ -2924,44 +2710,35 @@ def dcsric02_analysis(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
-        cusparse.create_csric02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 8 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseCcsric02_analysis")
+def _ccsric02_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex64", "nnz", optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csric02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.ccsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDcsric02_analysis(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float64", 8 * nnz)
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            call.handle(info, "info", cusparse.Csric02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDcsric02_analysis", status)
 
 
 @deprecated("cusparseCcsric02_analysis is deprecated")
@@ -2990,9 +2767,7 @@ def ccsric02_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.ccsric02_buffer_size(
+    _ccsric02_analysis(
         handle,
         m,
         nnz,
@@ -3000,44 +2775,35 @@ def ccsric02_analysis(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
-        cusparse.create_csric02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 8 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseZcsric02_analysis")
+def _zcsric02_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex128", "nnz", optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csric02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zcsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCcsric02_analysis(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex64", 8 * nnz)
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            call.handle(info, "info", cusparse.Csric02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCcsric02_analysis", status)
 
 
 @deprecated("cusparseZcsric02_analysis is deprecated")
@@ -3066,9 +2832,7 @@ def zcsric02_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.zcsric02_buffer_size(
+    _zcsric02_analysis(
         handle,
         m,
         nnz,
@@ -3076,44 +2840,35 @@ def zcsric02_analysis(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
-        cusparse.create_csric02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 16 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseScsric02")
+def _scsric02() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", "nnz", written=True, optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csric02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.scsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZcsric02_analysis(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex128", 16 * nnz)
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            call.handle(info, "info", cusparse.Csric02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZcsric02_analysis", status)
 
 
 @deprecated("cusparseScsric02 is deprecated")
@@ -3142,9 +2897,7 @@ def scsric02(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.scsric02_buffer_size(
+    _scsric02(
         handle,
         m,
         nnz,
@@ -3152,46 +2905,35 @@ def scsric02(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
-        cusparse.create_csric02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 4 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseDcsric02")
+def _dcsric02() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", "nnz", written=True, optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csric02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dcsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseScsric02(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(
-                    csr_sorted_val_a, "csr_sorted_val_a", "float32", 4 * nnz, written=True
-                )
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            call.handle(info, "info", cusparse.Csric02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseScsric02", status)
 
 
 @deprecated("cusparseDcsric02 is deprecated")
@@ -3220,9 +2962,7 @@ def dcsric02(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.dcsric02_buffer_size(
+    _dcsric02(
         handle,
         m,
         nnz,
@@ -3230,46 +2970,35 @@ def dcsric02(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
-        cusparse.create_csric02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 8 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseCcsric02")
+def _ccsric02() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex64", "nnz", written=True, optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csric02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.ccsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDcsric02(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(
-                    csr_sorted_val_a, "csr_sorted_val_a", "float64", 8 * nnz, written=True
-                )
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            call.handle(info, "info", cusparse.Csric02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDcsric02", status)
 
 
 @deprecated("cusparseCcsric02 is deprecated")
@@ -3298,9 +3027,7 @@ def ccsric02(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.ccsric02_buffer_size(
+    _ccsric02(
         handle,
         m,
         nnz,
@@ -3308,46 +3035,35 @@ def ccsric02(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
-        cusparse.create_csric02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 8 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseZcsric02")
+def _zcsric02() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex128", "nnz", written=True, optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        info=call.Handle(cusparse.Csric02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zcsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCcsric02(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(
-                    csr_sorted_val_a, "csr_sorted_val_a", "complex64", 8 * nnz, written=True
-                )
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            call.handle(info, "info", cusparse.Csric02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCcsric02", status)
 
 
 @deprecated("cusparseZcsric02 is deprecated")
@@ -3376,9 +3092,7 @@ def zcsric02(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    buffer_bytes = cusparse.zcsric02_buffer_size(
+    _zcsric02(
         handle,
         m,
         nnz,
@@ -3386,46 +3100,24 @@ def zcsric02(
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
-        cusparse.create_csric02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 16 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseXbsric02_zeroPivot")
+def _xbsric02_zero_pivot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        info=call.Handle(cusparse.Bsric02Info),
+        position=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+    ).where(
+        gpu.OnHandle("handle", "position"),
+        call.Fails("RESULT not in (library.Status.SUCCESS, library.Status.ZERO_PIVOT)"),
     )
-    with (
-        gpu.on_handle(handle, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZcsric02(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(
-                    csr_sorted_val_a, "csr_sorted_val_a", "complex128", 16 * nnz, written=True
-                )
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            call.handle(info, "info", cusparse.Csric02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZcsric02", status)
 
 
 @deprecated("cusparseXbsric02_zeroPivot is deprecated")
@@ -3438,16 +3130,24 @@ def xbsric02_zero_pivot(
     In device pointer mode, `position` is the device array that gets the result.
     Returns `position`.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_position = gpu.ScalarResult(position, "position", "int32", on_device)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, position):
-        status = _symbols.cusparseXbsric02_zeroPivot(
-            c_handle, call.handle(info, "info", cusparse.Bsric02Info), c_position
-        )
-        if status not in (cusparse.Status.SUCCESS, cusparse.Status.ZERO_PIVOT):
-            raise _error("cusparseXbsric02_zeroPivot", status)
-    return c_position.read()
+    return _xbsric02_zero_pivot(handle, info, position)
+
+
+@_table("cusparseSbsric02_bufferSize")
+def _sbsric02_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float32", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsric02Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseSbsric02_bufferSize is deprecated")
@@ -3473,35 +3173,35 @@ def sbsric02_buffer_size(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseSbsric02_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "float32", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_dim, "block_dim"),
-        call.handle(info, "info", cusparse.Bsric02Info),
-        c_buffer_size_in_bytes,
+    return _sbsric02_buffer_size(
+        handle,
+        dir_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_dim,
+        info,
     )
-    if status:
-        raise _error("cusparseSbsric02_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseDbsric02_bufferSize")
+def _dbsric02_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float64", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsric02Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseDbsric02_bufferSize is deprecated")
@@ -3527,35 +3227,35 @@ def dbsric02_buffer_size(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseDbsric02_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "float64", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_dim, "block_dim"),
-        call.handle(info, "info", cusparse.Bsric02Info),
-        c_buffer_size_in_bytes,
+    return _dbsric02_buffer_size(
+        handle,
+        dir_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_dim,
+        info,
     )
-    if status:
-        raise _error("cusparseDbsric02_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseCbsric02_bufferSize")
+def _cbsric02_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex64", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsric02Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseCbsric02_bufferSize is deprecated")
@@ -3581,35 +3281,35 @@ def cbsric02_buffer_size(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseCbsric02_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex64", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_dim, "block_dim"),
-        call.handle(info, "info", cusparse.Bsric02Info),
-        c_buffer_size_in_bytes,
+    return _cbsric02_buffer_size(
+        handle,
+        dir_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_dim,
+        info,
     )
-    if status:
-        raise _error("cusparseCbsric02_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseZbsric02_bufferSize")
+def _zbsric02_buffer_size() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex128", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsric02Info),
+        buffer_size_in_bytes=call.Output("i32"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseZbsric02_bufferSize is deprecated")
@@ -3635,35 +3335,35 @@ def zbsric02_buffer_size(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.i32_cell()
-    status = _symbols.cusparseZbsric02_bufferSize(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex128", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_dim, "block_dim"),
-        call.handle(info, "info", cusparse.Bsric02Info),
-        c_buffer_size_in_bytes,
+    return _zbsric02_buffer_size(
+        handle,
+        dir_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_dim,
+        info,
     )
-    if status:
-        raise _error("cusparseZbsric02_bufferSize", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseSbsric02_bufferSizeExt")
+def _sbsric02_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float32", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsric02Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseSbsric02_bufferSizeExt is deprecated")
@@ -3689,35 +3389,35 @@ def sbsric02_buffer_size_ext(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseSbsric02_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "float32", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsric02Info),
-        c_buffer_size,
+    return _sbsric02_buffer_size_ext(
+        handle,
+        dir_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseSbsric02_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseDbsric02_bufferSizeExt")
+def _dbsric02_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float64", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsric02Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseDbsric02_bufferSizeExt is deprecated")
@@ -3743,35 +3443,35 @@ def dbsric02_buffer_size_ext(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseDbsric02_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "float64", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsric02Info),
-        c_buffer_size,
+    return _dbsric02_buffer_size_ext(
+        handle,
+        dir_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseDbsric02_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseCbsric02_bufferSizeExt")
+def _cbsric02_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex64", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsric02Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseCbsric02_bufferSizeExt is deprecated")
@@ -3797,35 +3497,35 @@ def cbsric02_buffer_size_ext(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseCbsric02_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex64", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsric02Info),
-        c_buffer_size,
+    return _cbsric02_buffer_size_ext(
+        handle,
+        dir_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseCbsric02_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseZbsric02_bufferSizeExt")
+def _zbsric02_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex128", written=True, optional=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
+        bsr_sorted_col_ind=gpu.Array("int32", optional=True),
+        block_size=call.Number("i32"),
+        info=call.Handle(cusparse.Bsric02Info),
+        buffer_size=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseZbsric02_bufferSizeExt is deprecated")
@@ -3851,35 +3551,45 @@ def zbsric02_buffer_size_ext(
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u64_cell()
-    status = _symbols.cusparseZbsric02_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.enum(dir_a, "dir_a", cusparse.Direction),
-        call.i32(mb, "mb"),
-        call.i32(nnzb, "nnzb"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if bsr_sorted_val is None
-            else gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex128", written=True)
-        ),
-        (
-            None
-            if bsr_sorted_row_ptr is None
-            else gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32")
-        ),
-        (
-            None
-            if bsr_sorted_col_ind is None
-            else gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32")
-        ),
-        call.i32(block_size, "block_size"),
-        call.handle(info, "info", cusparse.Bsric02Info),
-        c_buffer_size,
+    return _zbsric02_buffer_size_ext(
+        handle,
+        dir_a,
+        mb,
+        nnzb,
+        descr_a,
+        bsr_sorted_val,
+        bsr_sorted_row_ptr,
+        bsr_sorted_col_ind,
+        block_size,
+        info,
     )
-    if status:
-        raise _error("cusparseZbsric02_bufferSizeExt", status)
-    return c_buffer_size[0]
+
+
+@_table("cusparseSbsric02_analysis")
+def _sbsric02_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float32", "nnzb * block_dim ** 2"),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsric02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
+    )
 
 
 @deprecated("cusparseSbsric02_analysis is deprecated")
@@ -3908,10 +3618,7 @@ def sbsric02_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.sbsric02_buffer_size(
+    _sbsric02_analysis(
         handle,
         dir_a,
         mb,
@@ -3921,34 +3628,37 @@ def sbsric02_analysis(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_dim,
-        cusparse.create_bsric02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseDbsric02_analysis")
+def _dbsric02_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float64", "nnzb * block_dim ** 2"),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsric02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSbsric02_analysis(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val, "bsr_sorted_val", "float32", 4 * (nnzb * block_dim**2)),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsric02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSbsric02_analysis", status)
 
 
 @deprecated("cusparseDbsric02_analysis is deprecated")
@@ -3977,10 +3687,7 @@ def dbsric02_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.dbsric02_buffer_size(
+    _dbsric02_analysis(
         handle,
         dir_a,
         mb,
@@ -3990,34 +3697,37 @@ def dbsric02_analysis(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_dim,
-        cusparse.create_bsric02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseCbsric02_analysis")
+def _cbsric02_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex64", "nnzb * block_dim ** 2"),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsric02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.cbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDbsric02_analysis(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val, "bsr_sorted_val", "float64", 8 * (nnzb * block_dim**2)),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsric02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDbsric02_analysis", status)
 
 
 @deprecated("cusparseCbsric02_analysis is deprecated")
@@ -4046,10 +3756,7 @@ def cbsric02_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.cbsric02_buffer_size(
+    _cbsric02_analysis(
         handle,
         dir_a,
         mb,
@@ -4059,34 +3766,37 @@ def cbsric02_analysis(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_dim,
-        cusparse.create_bsric02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseZbsric02_analysis")
+def _zbsric02_analysis() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex128", "nnzb * block_dim ** 2"),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsric02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCbsric02_analysis(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex64", 8 * (nnzb * block_dim**2)),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsric02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCbsric02_analysis", status)
 
 
 @deprecated("cusparseZbsric02_analysis is deprecated")
@@ -4116,10 +3826,7 @@ def zbsric02_analysis(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.zbsric02_buffer_size(
+    _zbsric02_analysis(
         handle,
         dir_a,
         mb,
@@ -4129,34 +3836,37 @@ def zbsric02_analysis(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_dim,
-        cusparse.create_bsric02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseSbsric02")
+def _sbsric02() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float32", "nnzb * block_dim ** 2", written=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsric02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZbsric02_analysis(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(bsr_sorted_val, "bsr_sorted_val", "complex128", 16 * (nnzb * block_dim**2)),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsric02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZbsric02_analysis", status)
 
 
 @deprecated("cusparseSbsric02 is deprecated")
@@ -4186,10 +3896,7 @@ def sbsric02(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.sbsric02_buffer_size(
+    _sbsric02(
         handle,
         dir_a,
         mb,
@@ -4199,36 +3906,37 @@ def sbsric02(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_dim,
-        cusparse.create_bsric02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseDbsric02")
+def _dbsric02() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("float64", "nnzb * block_dim ** 2", written=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsric02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSbsric02(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val, "bsr_sorted_val", "float32", 4 * (nnzb * block_dim**2), written=True
-            ),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsric02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSbsric02", status)
 
 
 @deprecated("cusparseDbsric02 is deprecated")
@@ -4258,10 +3966,7 @@ def dbsric02(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.dbsric02_buffer_size(
+    _dbsric02(
         handle,
         dir_a,
         mb,
@@ -4271,36 +3976,37 @@ def dbsric02(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_dim,
-        cusparse.create_bsric02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseCbsric02")
+def _cbsric02() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex64", "nnzb * block_dim ** 2", written=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsric02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.cbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDbsric02(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val, "bsr_sorted_val", "float64", 8 * (nnzb * block_dim**2), written=True
-            ),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsric02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDbsric02", status)
 
 
 @deprecated("cusparseCbsric02 is deprecated")
@@ -4330,10 +4036,7 @@ def cbsric02(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.cbsric02_buffer_size(
+    _cbsric02(
         handle,
         dir_a,
         mb,
@@ -4343,40 +4046,37 @@ def cbsric02(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_dim,
-        cusparse.create_bsric02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseZbsric02")
+def _zbsric02() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        dir_a=call.Enum(cusparse.Direction),
+        mb=call.Number("i32"),
+        nnzb=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        bsr_sorted_val=gpu.Array("complex128", "nnzb * block_dim ** 2", written=True),
+        bsr_sorted_row_ptr=gpu.Array("int32", "mb + 1"),
+        bsr_sorted_col_ind=gpu.Array("int32", "nnzb"),
+        block_dim=call.Number("i32"),
+        info=call.Handle(cusparse.Bsric02Info),
+        policy=call.Enum(cusparse.SolvePolicy),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.zbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
+        ),
     )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCbsric02(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val,
-                "bsr_sorted_val",
-                "complex64",
-                8 * (nnzb * block_dim**2),
-                written=True,
-            ),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsric02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCbsric02", status)
 
 
 @deprecated("cusparseZbsric02 is deprecated")
@@ -4406,10 +4106,7 @@ def zbsric02(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnzb = call.i32(nnzb, "nnzb")
-    block_dim = call.i32(block_dim, "block_dim")
-    mb = call.i32(mb, "mb")
-    buffer_bytes = cusparse.zbsric02_buffer_size(
+    _zbsric02(
         handle,
         dir_a,
         mb,
@@ -4419,40 +4116,43 @@ def zbsric02(
         bsr_sorted_row_ptr,
         bsr_sorted_col_ind,
         block_dim,
-        cusparse.create_bsric02_info(),
+        info,
+        policy,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZbsric02(
-            c_handle,
-            call.enum(dir_a, "dir_a", cusparse.Direction),
-            mb,
-            nnzb,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(
-                bsr_sorted_val,
-                "bsr_sorted_val",
-                "complex128",
-                16 * (nnzb * block_dim**2),
-                written=True,
-            ),
-            gpu.device(bsr_sorted_row_ptr, "bsr_sorted_row_ptr", "int32", 4 * (mb + 1)),
-            gpu.device(bsr_sorted_col_ind, "bsr_sorted_col_ind", "int32", 4 * nnzb),
-            block_dim,
-            call.handle(info, "info", cusparse.Bsric02Info),
-            call.enum(policy, "policy", cusparse.SolvePolicy),
-            staged_buffer,
+
+
+@_table("cusparseScsrcolor")
+def _scsrcolor() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", "nnz", optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        fraction_to_color=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        ncolors=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        coloring=gpu.Array("int32", "m", written=True),
+        reordering=gpu.Array("int32", "m", written=True, optional=True),
+        info=call.Handle(cusparse.ColorInfo),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "fraction_to_color",
+            "ncolors",
+            "coloring",
+            "reordering",
         )
-        if status:
-            raise _error("cusparseZbsric02", status)
+    )
 
 
 @deprecated("cusparseScsrcolor is deprecated")
@@ -4489,17 +4189,11 @@ def scsrcolor(
     In device pointer mode, `ncolors` is the device array that gets the result.
     Returns `ncolors`.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_ncolors = gpu.ScalarResult(ncolors, "ncolors", "int32", on_device)
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 4 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
+    return _scsrcolor(
         handle,
+        m,
+        nnz,
+        descr_a,
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
@@ -4507,36 +4201,41 @@ def scsrcolor(
         ncolors,
         coloring,
         reordering,
-    ):
-        status = _symbols.cusparseScsrcolor(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float32", 4 * nnz)
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            gpu.scalar(fraction_to_color, "fraction_to_color", "float32", on_device),
-            c_ncolors,
-            gpu.device(coloring, "coloring", "int32", 4 * m, written=True),
-            (
-                None
-                if reordering is None
-                else gpu.device(reordering, "reordering", "int32", 4 * m, written=True)
-            ),
-            call.handle(info, "info", cusparse.ColorInfo),
+        info,
+    )
+
+
+@_table("cusparseDcsrcolor")
+def _dcsrcolor() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", "nnz", optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        fraction_to_color=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        ncolors=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        coloring=gpu.Array("int32", "m", written=True),
+        reordering=gpu.Array("int32", "m", written=True, optional=True),
+        info=call.Handle(cusparse.ColorInfo),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "fraction_to_color",
+            "ncolors",
+            "coloring",
+            "reordering",
         )
-        if status:
-            raise _error("cusparseScsrcolor", status)
-    return c_ncolors.read()
+    )
 
 
 @deprecated("cusparseDcsrcolor is deprecated")
@@ -4573,17 +4272,11 @@ def dcsrcolor(
     In device pointer mode, `ncolors` is the device array that gets the result.
     Returns `ncolors`.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_ncolors = gpu.ScalarResult(ncolors, "ncolors", "int32", on_device)
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 8 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
+    return _dcsrcolor(
         handle,
+        m,
+        nnz,
+        descr_a,
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
@@ -4591,36 +4284,41 @@ def dcsrcolor(
         ncolors,
         coloring,
         reordering,
-    ):
-        status = _symbols.cusparseDcsrcolor(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float64", 8 * nnz)
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            gpu.scalar(fraction_to_color, "fraction_to_color", "float64", on_device),
-            c_ncolors,
-            gpu.device(coloring, "coloring", "int32", 4 * m, written=True),
-            (
-                None
-                if reordering is None
-                else gpu.device(reordering, "reordering", "int32", 4 * m, written=True)
-            ),
-            call.handle(info, "info", cusparse.ColorInfo),
+        info,
+    )
+
+
+@_table("cusparseCcsrcolor")
+def _ccsrcolor() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex64", "nnz", optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        fraction_to_color=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        ncolors=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        coloring=gpu.Array("int32", "m", written=True),
+        reordering=gpu.Array("int32", "m", written=True, optional=True),
+        info=call.Handle(cusparse.ColorInfo),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "fraction_to_color",
+            "ncolors",
+            "coloring",
+            "reordering",
         )
-        if status:
-            raise _error("cusparseDcsrcolor", status)
-    return c_ncolors.read()
+    )
 
 
 @deprecated("cusparseCcsrcolor is deprecated")
@@ -4657,17 +4355,11 @@ def ccsrcolor(
     In device pointer mode, `ncolors` is the device array that gets the result.
     Returns `ncolors`.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_ncolors = gpu.ScalarResult(ncolors, "ncolors", "int32", on_device)
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 8 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
+    return _ccsrcolor(
         handle,
+        m,
+        nnz,
+        descr_a,
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
@@ -4675,36 +4367,41 @@ def ccsrcolor(
         ncolors,
         coloring,
         reordering,
-    ):
-        status = _symbols.cusparseCcsrcolor(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex64", 8 * nnz)
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            gpu.scalar(fraction_to_color, "fraction_to_color", "float32", on_device),
-            c_ncolors,
-            gpu.device(coloring, "coloring", "int32", 4 * m, written=True),
-            (
-                None
-                if reordering is None
-                else gpu.device(reordering, "reordering", "int32", 4 * m, written=True)
-            ),
-            call.handle(info, "info", cusparse.ColorInfo),
+        info,
+    )
+
+
+@_table("cusparseZcsrcolor")
+def _zcsrcolor() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        nnz=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("complex128", "nnz", optional=call.IF_EMPTY),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
+        fraction_to_color=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        ncolors=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        coloring=gpu.Array("int32", "m", written=True),
+        reordering=gpu.Array("int32", "m", written=True, optional=True),
+        info=call.Handle(cusparse.ColorInfo),
+    ).where(
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "fraction_to_color",
+            "ncolors",
+            "coloring",
+            "reordering",
         )
-        if status:
-            raise _error("cusparseCcsrcolor", status)
-    return c_ncolors.read()
+    )
 
 
 @deprecated("cusparseZcsrcolor is deprecated")
@@ -4741,17 +4438,11 @@ def zcsrcolor(
     In device pointer mode, `ncolors` is the device array that gets the result.
     Returns `ncolors`.
     """
-    nnz = call.i32(nnz, "nnz")
-    m = call.i32(m, "m")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_ncolors = gpu.ScalarResult(ncolors, "ncolors", "int32", on_device)
-    if csr_sorted_val_a is None:
-        call.absent("csr_sorted_val_a", not 16 * nnz)
-    if csr_sorted_col_ind_a is None:
-        call.absent("csr_sorted_col_ind_a", not 4 * nnz)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(
+    return _zcsrcolor(
         handle,
+        m,
+        nnz,
+        descr_a,
         csr_sorted_val_a,
         csr_sorted_row_ptr_a,
         csr_sorted_col_ind_a,
@@ -4759,33 +4450,5 @@ def zcsrcolor(
         ncolors,
         coloring,
         reordering,
-    ):
-        status = _symbols.cusparseZcsrcolor(
-            c_handle,
-            m,
-            nnz,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "complex128", 16 * nnz)
-            ),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz)
-            ),
-            gpu.scalar(fraction_to_color, "fraction_to_color", "float64", on_device),
-            c_ncolors,
-            gpu.device(coloring, "coloring", "int32", 4 * m, written=True),
-            (
-                None
-                if reordering is None
-                else gpu.device(reordering, "reordering", "int32", 4 * m, written=True)
-            ),
-            call.handle(info, "info", cusparse.ColorInfo),
-        )
-        if status:
-            raise _error("cusparseZcsrcolor", status)
-    return c_ncolors.read()
+        info,
+    )

@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cusparse
 
 __all__ = [
@@ -40,6 +39,25 @@ __all__ = [
 ]
 
 
+@_table("cusparseSpruneDense2csr_bufferSizeExt")
+def _sprune_dense2csr_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        threshold=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array("float32", optional=True),
+        csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle", "threshold"))
+
+
 @deprecated("cusparseSpruneDense2csr_bufferSizeExt is deprecated")
 def sprune_dense2csr_buffer_size_ext(
     handle: cusparse.Handle,
@@ -65,38 +83,37 @@ def sprune_dense2csr_buffer_size_ext(
     `csr_sorted_col_ind_c` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_buffer_size_in_bytes = call.u64_cell()
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, threshold):
-        status = _symbols.cusparseSpruneDense2csr_bufferSizeExt(
-            c_handle,
-            call.i32(m, "m"),
-            call.i32(n, "n"),
-            None if a is None else gpu.device(a, "a", "float32"),
-            call.i32(lda, "lda"),
-            gpu.scalar(threshold, "threshold", "float32", on_device),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_c is None
-                else gpu.device(csr_sorted_val_c, "csr_sorted_val_c", "float32")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_c is None
-                else gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_c is None
-                else gpu.device(csr_sorted_col_ind_c, "csr_sorted_col_ind_c", "int32")
-            ),
-            c_buffer_size_in_bytes,
-        )
-        if status:
-            raise _error("cusparseSpruneDense2csr_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+    return _sprune_dense2csr_buffer_size_ext(
+        handle,
+        m,
+        n,
+        a,
+        lda,
+        threshold,
+        descr_c,
+        csr_sorted_val_c,
+        csr_sorted_row_ptr_c,
+        csr_sorted_col_ind_c,
+    )
+
+
+@_table("cusparseDpruneDense2csr_bufferSizeExt")
+def _dprune_dense2csr_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        threshold=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array("float64", optional=True),
+        csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle", "threshold"))
 
 
 @deprecated("cusparseDpruneDense2csr_bufferSizeExt is deprecated")
@@ -124,38 +141,45 @@ def dprune_dense2csr_buffer_size_ext(
     `csr_sorted_col_ind_c` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_buffer_size_in_bytes = call.u64_cell()
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, threshold):
-        status = _symbols.cusparseDpruneDense2csr_bufferSizeExt(
-            c_handle,
-            call.i32(m, "m"),
-            call.i32(n, "n"),
-            None if a is None else gpu.device(a, "a", "float64"),
-            call.i32(lda, "lda"),
-            gpu.scalar(threshold, "threshold", "float64", on_device),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_c is None
-                else gpu.device(csr_sorted_val_c, "csr_sorted_val_c", "float64")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_c is None
-                else gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_c is None
-                else gpu.device(csr_sorted_col_ind_c, "csr_sorted_col_ind_c", "int32")
-            ),
-            c_buffer_size_in_bytes,
-        )
-        if status:
-            raise _error("cusparseDpruneDense2csr_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+    return _dprune_dense2csr_buffer_size_ext(
+        handle,
+        m,
+        n,
+        a,
+        lda,
+        threshold,
+        descr_c,
+        csr_sorted_val_c,
+        csr_sorted_row_ptr_c,
+        csr_sorted_col_ind_c,
+    )
+
+
+@_table("cusparseSpruneDense2csrNnz")
+def _sprune_dense2csr_nnz() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n, lda)"),
+        lda=call.Number("i32"),
+        threshold=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_row_ptr_c=gpu.Array("int32", "m + 1", written=True),
+        nnz_total=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sprune_dense2csr_buffer_size_ext(handle, m, n, a, lda, threshold, descr_c, None, csr_row_ptr_c, None)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle("handle", "a", "threshold", "csr_row_ptr_c", "nnz_total", "buffer"),
+    )
 
 
 @deprecated("cusparseSpruneDense2csrNnz is deprecated")
@@ -185,39 +209,36 @@ def sprune_dense2csr_nnz(
     In device pointer mode, `nnz_total` is the device array that gets the result.
     Returns `nnz_total`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_total = gpu.ScalarResult(nnz_total, "nnz_total", "int32", on_device)
-    buffer_bytes = cusparse.sprune_dense2csr_buffer_size_ext(
-        handle, m, n, a, lda, threshold, descr_c, None, csr_row_ptr_c, None
+    return _sprune_dense2csr_nnz(
+        handle, m, n, a, lda, threshold, descr_c, csr_row_ptr_c, nnz_total, buffer
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseDpruneDense2csrNnz")
+def _dprune_dense2csr_nnz() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)"),
+        lda=call.Number("i32"),
+        threshold=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1", written=True),
+        nnz_total=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dprune_dense2csr_buffer_size_ext(handle, m, n, a, lda, threshold, descr_c, None, csr_sorted_row_ptr_c, None)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle("handle", "a", "threshold", "csr_sorted_row_ptr_c", "nnz_total", "buffer"),
     )
-    with (
-        gpu.on_handle(handle, a, threshold, csr_row_ptr_c, nnz_total, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSpruneDense2csrNnz(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
-            lda,
-            gpu.scalar(threshold, "threshold", "float32", on_device),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(csr_row_ptr_c, "csr_row_ptr_c", "int32", 4 * (m + 1), written=True),
-            c_nnz_total,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSpruneDense2csrNnz", status)
-    return c_nnz_total.read()
 
 
 @deprecated("cusparseDpruneDense2csrNnz is deprecated")
@@ -247,41 +268,47 @@ def dprune_dense2csr_nnz(
     In device pointer mode, `nnz_total` is the device array that gets the result.
     Returns `nnz_total`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_total = gpu.ScalarResult(nnz_total, "nnz_total", "int32", on_device)
-    buffer_bytes = cusparse.dprune_dense2csr_buffer_size_ext(
-        handle, m, n, a, lda, threshold, descr_c, None, csr_sorted_row_ptr_c, None
+    return _dprune_dense2csr_nnz(
+        handle, m, n, a, lda, threshold, descr_c, csr_sorted_row_ptr_c, nnz_total, buffer
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseSpruneDense2csr")
+def _sprune_dense2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n, lda)"),
+        lda=call.Number("i32"),
+        threshold=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "float32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sprune_dense2csr_buffer_size_ext(handle, m, n, a, lda, threshold, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "a",
+            "threshold",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+        ),
     )
-    with (
-        gpu.on_handle(handle, a, threshold, csr_sorted_row_ptr_c, nnz_total, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDpruneDense2csrNnz(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
-            lda,
-            gpu.scalar(threshold, "threshold", "float64", on_device),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
-            ),
-            c_nnz_total,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDpruneDense2csrNnz", status)
-    return c_nnz_total.read()
 
 
 @deprecated("cusparseSpruneDense2csr is deprecated")
@@ -313,12 +340,7 @@ def sprune_dense2csr(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    buffer_bytes = cusparse.sprune_dense2csr_buffer_size_ext(
+    _sprune_dense2csr(
         handle,
         m,
         n,
@@ -329,51 +351,46 @@ def sprune_dense2csr(
         csr_sorted_val_c,
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            a,
-            threshold,
-            csr_sorted_val_c,
-            csr_sorted_row_ptr_c,
-            csr_sorted_col_ind_c,
-            buffer,
+
+
+@_table("cusparseDpruneDense2csr")
+def _dprune_dense2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)"),
+        lda=call.Number("i32"),
+        threshold=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSpruneDense2csr(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
-            lda,
-            gpu.scalar(threshold, "threshold", "float32", on_device),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "float32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSpruneDense2csr", status)
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "float64", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dprune_dense2csr_buffer_size_ext(handle, m, n, a, lda, threshold, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "a",
+            "threshold",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseDpruneDense2csr is deprecated")
@@ -405,12 +422,7 @@ def dprune_dense2csr(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    buffer_bytes = cusparse.dprune_dense2csr_buffer_size_ext(
+    _dprune_dense2csr(
         handle,
         m,
         n,
@@ -421,51 +433,30 @@ def dprune_dense2csr(
         csr_sorted_val_c,
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            a,
-            threshold,
-            csr_sorted_val_c,
-            csr_sorted_row_ptr_c,
-            csr_sorted_col_ind_c,
-            buffer,
+
+
+@_table("cusparseSpruneCsr2csr_bufferSizeExt")
+def _sprune_csr2csr_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz_a=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        threshold=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDpruneDense2csr(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
-            lda,
-            gpu.scalar(threshold, "threshold", "float64", on_device),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "float64",
-                8 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDpruneDense2csr", status)
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array("float32", optional=True),
+        csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle", "threshold"))
 
 
 @deprecated("cusparseSpruneCsr2csr_bufferSizeExt is deprecated")
@@ -499,53 +490,43 @@ def sprune_csr2csr_buffer_size_ext(
     `csr_sorted_col_ind_c` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_buffer_size_in_bytes = call.u64_cell()
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, threshold):
-        status = _symbols.cusparseSpruneCsr2csr_bufferSizeExt(
-            c_handle,
-            call.i32(m, "m"),
-            call.i32(n, "n"),
-            call.i32(nnz_a, "nnz_a"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float32")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_a is None
-                else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-            ),
-            gpu.scalar(threshold, "threshold", "float32", on_device),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_c is None
-                else gpu.device(csr_sorted_val_c, "csr_sorted_val_c", "float32")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_c is None
-                else gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_c is None
-                else gpu.device(csr_sorted_col_ind_c, "csr_sorted_col_ind_c", "int32")
-            ),
-            c_buffer_size_in_bytes,
-        )
-        if status:
-            raise _error("cusparseSpruneCsr2csr_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+    return _sprune_csr2csr_buffer_size_ext(
+        handle,
+        m,
+        n,
+        nnz_a,
+        descr_a,
+        csr_sorted_val_a,
+        csr_sorted_row_ptr_a,
+        csr_sorted_col_ind_a,
+        threshold,
+        descr_c,
+        csr_sorted_val_c,
+        csr_sorted_row_ptr_c,
+        csr_sorted_col_ind_c,
+    )
+
+
+@_table("cusparseDpruneCsr2csr_bufferSizeExt")
+def _dprune_csr2csr_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz_a=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        threshold=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array("float64", optional=True),
+        csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle", "threshold"))
 
 
 @deprecated("cusparseDpruneCsr2csr_bufferSizeExt is deprecated")
@@ -579,53 +560,60 @@ def dprune_csr2csr_buffer_size_ext(
     `csr_sorted_col_ind_c` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_buffer_size_in_bytes = call.u64_cell()
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    with gpu.on_handle(handle, threshold):
-        status = _symbols.cusparseDpruneCsr2csr_bufferSizeExt(
-            c_handle,
-            call.i32(m, "m"),
-            call.i32(n, "n"),
-            call.i32(nnz_a, "nnz_a"),
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_a is None
-                else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float64")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_a is None
-                else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_a is None
-                else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-            ),
-            gpu.scalar(threshold, "threshold", "float64", on_device),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            (
-                None
-                if csr_sorted_val_c is None
-                else gpu.device(csr_sorted_val_c, "csr_sorted_val_c", "float64")
-            ),
-            (
-                None
-                if csr_sorted_row_ptr_c is None
-                else gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32")
-            ),
-            (
-                None
-                if csr_sorted_col_ind_c is None
-                else gpu.device(csr_sorted_col_ind_c, "csr_sorted_col_ind_c", "int32")
-            ),
-            c_buffer_size_in_bytes,
-        )
-        if status:
-            raise _error("cusparseDpruneCsr2csr_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+    return _dprune_csr2csr_buffer_size_ext(
+        handle,
+        m,
+        n,
+        nnz_a,
+        descr_a,
+        csr_sorted_val_a,
+        csr_sorted_row_ptr_a,
+        csr_sorted_col_ind_a,
+        threshold,
+        descr_c,
+        csr_sorted_val_c,
+        csr_sorted_row_ptr_c,
+        csr_sorted_col_ind_c,
+    )
+
+
+@_table("cusparseSpruneCsr2csrNnz")
+def _sprune_csr2csr_nnz() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz_a=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", "nnz_a"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz_a"),
+        threshold=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1", written=True),
+        nnz_total=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold, descr_c, None, csr_sorted_row_ptr_c, None)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "threshold",
+            "csr_sorted_row_ptr_c",
+            "nnz_total",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseSpruneCsr2csrNnz is deprecated")
@@ -662,11 +650,7 @@ def sprune_csr2csr_nnz(
     In device pointer mode, `nnz_total` is the device array that gets the result.
     Returns `nnz_total`.
     """
-    nnz_a = call.i32(nnz_a, "nnz_a")
-    m = call.i32(m, "m")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_total = gpu.ScalarResult(nnz_total, "nnz_total", "int32", on_device)
-    buffer_bytes = cusparse.sprune_csr2csr_buffer_size_ext(
+    return _sprune_csr2csr_nnz(
         handle,
         m,
         n,
@@ -677,49 +661,49 @@ def sprune_csr2csr_nnz(
         csr_sorted_col_ind_a,
         threshold,
         descr_c,
-        None,
         csr_sorted_row_ptr_c,
-        None,
+        nnz_total,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            csr_sorted_val_a,
-            csr_sorted_row_ptr_a,
-            csr_sorted_col_ind_a,
-            threshold,
-            csr_sorted_row_ptr_c,
-            nnz_total,
-            buffer,
+
+
+@_table("cusparseDpruneCsr2csrNnz")
+def _dprune_csr2csr_nnz() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz_a=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", "nnz_a"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz_a"),
+        threshold=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSpruneCsr2csrNnz(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            nnz_a,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float32", 4 * nnz_a),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz_a),
-            gpu.scalar(threshold, "threshold", "float32", on_device),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
-            ),
-            c_nnz_total,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSpruneCsr2csrNnz", status)
-    return c_nnz_total.read()
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1", written=True),
+        nnz_total=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold, descr_c, None, csr_sorted_row_ptr_c, None)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "threshold",
+            "csr_sorted_row_ptr_c",
+            "nnz_total",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseDpruneCsr2csrNnz is deprecated")
@@ -756,11 +740,7 @@ def dprune_csr2csr_nnz(
     In device pointer mode, `nnz_total` is the device array that gets the result.
     Returns `nnz_total`.
     """
-    nnz_a = call.i32(nnz_a, "nnz_a")
-    m = call.i32(m, "m")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_total = gpu.ScalarResult(nnz_total, "nnz_total", "int32", on_device)
-    buffer_bytes = cusparse.dprune_csr2csr_buffer_size_ext(
+    return _dprune_csr2csr_nnz(
         handle,
         m,
         n,
@@ -771,49 +751,53 @@ def dprune_csr2csr_nnz(
         csr_sorted_col_ind_a,
         threshold,
         descr_c,
-        None,
         csr_sorted_row_ptr_c,
-        None,
+        nnz_total,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            csr_sorted_val_a,
-            csr_sorted_row_ptr_a,
-            csr_sorted_col_ind_a,
-            threshold,
-            csr_sorted_row_ptr_c,
-            nnz_total,
-            buffer,
+
+
+@_table("cusparseSpruneCsr2csr")
+def _sprune_csr2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz_a=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", "nnz_a"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz_a"),
+        threshold=gpu.Scalar(
+            "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDpruneCsr2csrNnz(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            nnz_a,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float64", 8 * nnz_a),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz_a),
-            gpu.scalar(threshold, "threshold", "float64", on_device),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
-            ),
-            c_nnz_total,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDpruneCsr2csrNnz", status)
-    return c_nnz_total.read()
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "float32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "threshold",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseSpruneCsr2csr is deprecated")
@@ -851,11 +835,7 @@ def sprune_csr2csr(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz_a = call.i32(nnz_a, "nnz_a")
-    m = call.i32(m, "m")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    buffer_bytes = cusparse.sprune_csr2csr_buffer_size_ext(
+    _sprune_csr2csr(
         handle,
         m,
         n,
@@ -869,56 +849,51 @@ def sprune_csr2csr(
         csr_sorted_val_c,
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            csr_sorted_val_a,
-            csr_sorted_row_ptr_a,
-            csr_sorted_col_ind_a,
-            threshold,
-            csr_sorted_val_c,
-            csr_sorted_row_ptr_c,
-            csr_sorted_col_ind_c,
-            buffer,
+
+
+@_table("cusparseDpruneCsr2csr")
+def _dprune_csr2csr() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz_a=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", "nnz_a"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz_a"),
+        threshold=gpu.Scalar(
+            "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSpruneCsr2csr(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            nnz_a,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float32", 4 * nnz_a),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz_a),
-            gpu.scalar(threshold, "threshold", "float32", on_device),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "float32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSpruneCsr2csr", status)
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "float64", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "threshold",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseDpruneCsr2csr is deprecated")
@@ -956,11 +931,7 @@ def dprune_csr2csr(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz_a = call.i32(nnz_a, "nnz_a")
-    m = call.i32(m, "m")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    buffer_bytes = cusparse.dprune_csr2csr_buffer_size_ext(
+    _dprune_csr2csr(
         handle,
         m,
         n,
@@ -974,56 +945,26 @@ def dprune_csr2csr(
         csr_sorted_val_c,
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            csr_sorted_val_a,
-            csr_sorted_row_ptr_a,
-            csr_sorted_col_ind_a,
-            threshold,
-            csr_sorted_val_c,
-            csr_sorted_row_ptr_c,
-            csr_sorted_col_ind_c,
-            buffer,
-        ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDpruneCsr2csr(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            nnz_a,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float64", 8 * nnz_a),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz_a),
-            gpu.scalar(threshold, "threshold", "float64", on_device),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "float64",
-                8 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDpruneCsr2csr", status)
+
+
+@_table("cusparseSpruneDense2csrByPercentage_bufferSizeExt")
+def _sprune_dense2csr_by_percentage_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", optional=True),
+        lda=call.Number("i32"),
+        percentage=call.Number("f32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array("float32", optional=True),
+        csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.PruneInfo),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseSpruneDense2csrByPercentage_bufferSizeExt is deprecated")
@@ -1051,36 +992,37 @@ def sprune_dense2csr_by_percentage_buffer_size_ext(
     `csr_sorted_col_ind_c` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseSpruneDense2csrByPercentage_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float32"),
-        call.i32(lda, "lda"),
-        call.f32(percentage, "percentage"),
-        call.handle(descr_c, "descr_c", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_c is None
-            else gpu.device(csr_sorted_val_c, "csr_sorted_val_c", "float32")
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_c is None
-            else gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_c is None
-            else gpu.device(csr_sorted_col_ind_c, "csr_sorted_col_ind_c", "int32")
-        ),
-        call.handle(info, "info", cusparse.PruneInfo),
-        c_buffer_size_in_bytes,
+    return _sprune_dense2csr_by_percentage_buffer_size_ext(
+        handle,
+        m,
+        n,
+        a,
+        lda,
+        percentage,
+        descr_c,
+        csr_sorted_val_c,
+        csr_sorted_row_ptr_c,
+        csr_sorted_col_ind_c,
+        info,
     )
-    if status:
-        raise _error("cusparseSpruneDense2csrByPercentage_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseDpruneDense2csrByPercentage_bufferSizeExt")
+def _dprune_dense2csr_by_percentage_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", optional=True),
+        lda=call.Number("i32"),
+        percentage=call.Number("f32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array("float64", optional=True),
+        csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.PruneInfo),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseDpruneDense2csrByPercentage_bufferSizeExt is deprecated")
@@ -1108,36 +1050,44 @@ def dprune_dense2csr_by_percentage_buffer_size_ext(
     `csr_sorted_col_ind_c` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseDpruneDense2csrByPercentage_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if a is None else gpu.device(a, "a", "float64"),
-        call.i32(lda, "lda"),
-        call.f32(percentage, "percentage"),
-        call.handle(descr_c, "descr_c", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_c is None
-            else gpu.device(csr_sorted_val_c, "csr_sorted_val_c", "float64")
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_c is None
-            else gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_c is None
-            else gpu.device(csr_sorted_col_ind_c, "csr_sorted_col_ind_c", "int32")
-        ),
-        call.handle(info, "info", cusparse.PruneInfo),
-        c_buffer_size_in_bytes,
+    return _dprune_dense2csr_by_percentage_buffer_size_ext(
+        handle,
+        m,
+        n,
+        a,
+        lda,
+        percentage,
+        descr_c,
+        csr_sorted_val_c,
+        csr_sorted_row_ptr_c,
+        csr_sorted_col_ind_c,
+        info,
     )
-    if status:
-        raise _error("cusparseDpruneDense2csrByPercentage_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseSpruneDense2csrNnzByPercentage")
+def _sprune_dense2csr_nnz_by_percentage() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n, lda)"),
+        lda=call.Number("i32"),
+        percentage=call.Number("f32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_row_ptr_c=gpu.Array("int32", "m + 1", written=True),
+        nnz_total=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        info=call.Handle(cusparse.PruneInfo),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sprune_dense2csr_by_percentage_buffer_size_ext(handle, m, n, a, lda, percentage, descr_c, None, csr_row_ptr_c, None, info)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(), gpu.OnHandle("handle", "a", "csr_row_ptr_c", "nnz_total", "buffer")
+    )
 
 
 @deprecated("cusparseSpruneDense2csrNnzByPercentage is deprecated")
@@ -1167,40 +1117,34 @@ def sprune_dense2csr_nnz_by_percentage(
     In device pointer mode, `nnz_total` is the device array that gets the result.
     Returns `nnz_total`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_total = gpu.ScalarResult(nnz_total, "nnz_total", "int32", on_device)
-    buffer_bytes = cusparse.sprune_dense2csr_by_percentage_buffer_size_ext(
-        handle, m, n, a, lda, percentage, descr_c, None, csr_row_ptr_c, None, info
+    return _sprune_dense2csr_nnz_by_percentage(
+        handle, m, n, a, lda, percentage, descr_c, csr_row_ptr_c, nnz_total, info, buffer
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseDpruneDense2csrNnzByPercentage")
+def _dprune_dense2csr_nnz_by_percentage() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)"),
+        lda=call.Number("i32"),
+        percentage=call.Number("f32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_row_ptr_c=gpu.Array("int32", "m + 1", written=True),
+        nnz_total=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        info=call.Handle(cusparse.PruneInfo),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dprune_dense2csr_by_percentage_buffer_size_ext(handle, m, n, a, lda, percentage, descr_c, None, csr_row_ptr_c, None, info)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(), gpu.OnHandle("handle", "a", "csr_row_ptr_c", "nnz_total", "buffer")
     )
-    with (
-        gpu.on_handle(handle, a, csr_row_ptr_c, nnz_total, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSpruneDense2csrNnzByPercentage(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
-            lda,
-            call.f32(percentage, "percentage"),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(csr_row_ptr_c, "csr_row_ptr_c", "int32", 4 * (m + 1), written=True),
-            c_nnz_total,
-            call.handle(info, "info", cusparse.PruneInfo),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSpruneDense2csrNnzByPercentage", status)
-    return c_nnz_total.read()
 
 
 @deprecated("cusparseDpruneDense2csrNnzByPercentage is deprecated")
@@ -1230,40 +1174,45 @@ def dprune_dense2csr_nnz_by_percentage(
     In device pointer mode, `nnz_total` is the device array that gets the result.
     Returns `nnz_total`.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_total = gpu.ScalarResult(nnz_total, "nnz_total", "int32", on_device)
-    buffer_bytes = cusparse.dprune_dense2csr_by_percentage_buffer_size_ext(
-        handle, m, n, a, lda, percentage, descr_c, None, csr_row_ptr_c, None, info
+    return _dprune_dense2csr_nnz_by_percentage(
+        handle, m, n, a, lda, percentage, descr_c, csr_row_ptr_c, nnz_total, info, buffer
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+
+
+@_table("cusparseSpruneDense2csrByPercentage")
+def _sprune_dense2csr_by_percentage() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float32", "strided(m, n, lda)"),
+        lda=call.Number("i32"),
+        percentage=call.Number("f32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "float32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        info=call.Handle(cusparse.PruneInfo),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sprune_dense2csr_by_percentage_buffer_size_ext(handle, m, n, a, lda, percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, info)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+        ),
     )
-    with (
-        gpu.on_handle(handle, a, csr_row_ptr_c, nnz_total, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDpruneDense2csrNnzByPercentage(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
-            lda,
-            call.f32(percentage, "percentage"),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(csr_row_ptr_c, "csr_row_ptr_c", "int32", 4 * (m + 1), written=True),
-            c_nnz_total,
-            call.handle(info, "info", cusparse.PruneInfo),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDpruneDense2csrNnzByPercentage", status)
-    return c_nnz_total.read()
 
 
 @deprecated("cusparseSpruneDense2csrByPercentage is deprecated")
@@ -1295,11 +1244,7 @@ def sprune_dense2csr_by_percentage(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    buffer_bytes = cusparse.sprune_dense2csr_by_percentage_buffer_size_ext(
+    _sprune_dense2csr_by_percentage(
         handle,
         m,
         n,
@@ -1311,46 +1256,44 @@ def sprune_dense2csr_by_percentage(
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
         info,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle, a, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, buffer
+
+
+@_table("cusparseDpruneDense2csrByPercentage")
+def _dprune_dense2csr_by_percentage() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        a=gpu.Array("float64", "strided(m, n, lda)"),
+        lda=call.Number("i32"),
+        percentage=call.Number("f32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "float64", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSpruneDense2csrByPercentage(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "float32", 4 * call.strided(m, n, lda)),
-            lda,
-            call.f32(percentage, "percentage"),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "float32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            call.handle(info, "info", cusparse.PruneInfo),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSpruneDense2csrByPercentage", status)
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        info=call.Handle(cusparse.PruneInfo),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dprune_dense2csr_by_percentage_buffer_size_ext(handle, m, n, a, lda, percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, info)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseDpruneDense2csrByPercentage is deprecated")
@@ -1382,11 +1325,7 @@ def dprune_dense2csr_by_percentage(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    lda = call.i32(lda, "lda")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    buffer_bytes = cusparse.dprune_dense2csr_by_percentage_buffer_size_ext(
+    _dprune_dense2csr_by_percentage(
         handle,
         m,
         n,
@@ -1398,46 +1337,29 @@ def dprune_dense2csr_by_percentage(
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
         info,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle, a, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, buffer
-        ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDpruneDense2csrByPercentage(
-            c_handle,
-            m,
-            n,
-            gpu.device(a, "a", "float64", 8 * call.strided(m, n, lda)),
-            lda,
-            call.f32(percentage, "percentage"),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "float64",
-                8 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            call.handle(info, "info", cusparse.PruneInfo),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDpruneDense2csrByPercentage", status)
+
+
+@_table("cusparseSpruneCsr2csrByPercentage_bufferSizeExt")
+def _sprune_csr2csr_by_percentage_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz_a=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        percentage=call.Number("f32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array("float32", optional=True),
+        csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.PruneInfo),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseSpruneCsr2csrByPercentage_bufferSizeExt is deprecated")
@@ -1471,51 +1393,43 @@ def sprune_csr2csr_by_percentage_buffer_size_ext(
     `csr_sorted_col_ind_c` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseSpruneCsr2csrByPercentage_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nnz_a, "nnz_a"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float32")
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.f32(percentage, "percentage"),
-        call.handle(descr_c, "descr_c", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_c is None
-            else gpu.device(csr_sorted_val_c, "csr_sorted_val_c", "float32")
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_c is None
-            else gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_c is None
-            else gpu.device(csr_sorted_col_ind_c, "csr_sorted_col_ind_c", "int32")
-        ),
-        call.handle(info, "info", cusparse.PruneInfo),
-        c_buffer_size_in_bytes,
+    return _sprune_csr2csr_by_percentage_buffer_size_ext(
+        handle,
+        m,
+        n,
+        nnz_a,
+        descr_a,
+        csr_sorted_val_a,
+        csr_sorted_row_ptr_a,
+        csr_sorted_col_ind_a,
+        percentage,
+        descr_c,
+        csr_sorted_val_c,
+        csr_sorted_row_ptr_c,
+        csr_sorted_col_ind_c,
+        info,
     )
-    if status:
-        raise _error("cusparseSpruneCsr2csrByPercentage_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseDpruneCsr2csrByPercentage_bufferSizeExt")
+def _dprune_csr2csr_by_percentage_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz_a=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", optional=True),
+        csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
+        percentage=call.Number("f32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array("float64", optional=True),
+        csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
+        csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
+        info=call.Handle(cusparse.PruneInfo),
+        buffer_size_in_bytes=call.Output("u64"),
+    ).where(gpu.OnHandle("handle"))
 
 
 @deprecated("cusparseDpruneCsr2csrByPercentage_bufferSizeExt is deprecated")
@@ -1549,51 +1463,59 @@ def dprune_csr2csr_by_percentage_buffer_size_ext(
     `csr_sorted_col_ind_c` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseDpruneCsr2csrByPercentage_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        call.i32(nnz_a, "nnz_a"),
-        call.handle(descr_a, "descr_a", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_a is None
-            else gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float64")
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_a is None
-            else gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_a is None
-            else gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32")
-        ),
-        call.f32(percentage, "percentage"),
-        call.handle(descr_c, "descr_c", cusparse.MatDescr),
-        (
-            None
-            if csr_sorted_val_c is None
-            else gpu.device(csr_sorted_val_c, "csr_sorted_val_c", "float64")
-        ),
-        (
-            None
-            if csr_sorted_row_ptr_c is None
-            else gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32")
-        ),
-        (
-            None
-            if csr_sorted_col_ind_c is None
-            else gpu.device(csr_sorted_col_ind_c, "csr_sorted_col_ind_c", "int32")
-        ),
-        call.handle(info, "info", cusparse.PruneInfo),
-        c_buffer_size_in_bytes,
+    return _dprune_csr2csr_by_percentage_buffer_size_ext(
+        handle,
+        m,
+        n,
+        nnz_a,
+        descr_a,
+        csr_sorted_val_a,
+        csr_sorted_row_ptr_a,
+        csr_sorted_col_ind_a,
+        percentage,
+        descr_c,
+        csr_sorted_val_c,
+        csr_sorted_row_ptr_c,
+        csr_sorted_col_ind_c,
+        info,
     )
-    if status:
-        raise _error("cusparseDpruneCsr2csrByPercentage_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseSpruneCsr2csrNnzByPercentage")
+def _sprune_csr2csr_nnz_by_percentage() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz_a=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", "nnz_a"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz_a"),
+        percentage=call.Number("f32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1", written=True),
+        nnz_total=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
+        ),
+        info=call.Handle(cusparse.PruneInfo),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sprune_csr2csr_by_percentage_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, percentage, descr_c, None, csr_sorted_row_ptr_c, None, info)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_row_ptr_c",
+            "nnz_total",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseSpruneCsr2csrNnzByPercentage is deprecated")
@@ -1630,11 +1552,7 @@ def sprune_csr2csr_nnz_by_percentage(
     In device pointer mode, `nnz_total` is the device array that gets the result.
     Returns `nnz_total`.
     """
-    nnz_a = call.i32(nnz_a, "nnz_a")
-    m = call.i32(m, "m")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_total = gpu.ScalarResult(nnz_total, "nnz_total", "int32", on_device)
-    buffer_bytes = cusparse.sprune_csr2csr_by_percentage_buffer_size_ext(
+    return _sprune_csr2csr_nnz_by_percentage(
         handle,
         m,
         n,
@@ -1645,50 +1563,48 @@ def sprune_csr2csr_nnz_by_percentage(
         csr_sorted_col_ind_a,
         percentage,
         descr_c,
-        None,
         csr_sorted_row_ptr_c,
-        None,
+        nnz_total,
         info,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            csr_sorted_val_a,
-            csr_sorted_row_ptr_a,
-            csr_sorted_col_ind_a,
-            csr_sorted_row_ptr_c,
-            nnz_total,
-            buffer,
+
+
+@_table("cusparseDpruneCsr2csrNnzByPercentage")
+def _dprune_csr2csr_nnz_by_percentage() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz_a=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", "nnz_a"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz_a"),
+        percentage=call.Number("f32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1", written=True),
+        nnz_total=gpu.ScalarResult(
+            "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSpruneCsr2csrNnzByPercentage(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            nnz_a,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float32", 4 * nnz_a),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz_a),
-            call.f32(percentage, "percentage"),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
-            ),
-            c_nnz_total,
-            call.handle(info, "info", cusparse.PruneInfo),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSpruneCsr2csrNnzByPercentage", status)
-    return c_nnz_total.read()
+        info=call.Handle(cusparse.PruneInfo),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dprune_csr2csr_by_percentage_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, percentage, descr_c, None, csr_sorted_row_ptr_c, None, info)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_row_ptr_c",
+            "nnz_total",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseDpruneCsr2csrNnzByPercentage is deprecated")
@@ -1725,11 +1641,7 @@ def dprune_csr2csr_nnz_by_percentage(
     In device pointer mode, `nnz_total` is the device array that gets the result.
     Returns `nnz_total`.
     """
-    nnz_a = call.i32(nnz_a, "nnz_a")
-    m = call.i32(m, "m")
-    on_device = call.setting(cusparse.get_pointer_mode, handle) == cusparse.PointerMode.DEVICE
-    c_nnz_total = gpu.ScalarResult(nnz_total, "nnz_total", "int32", on_device)
-    buffer_bytes = cusparse.dprune_csr2csr_by_percentage_buffer_size_ext(
+    return _dprune_csr2csr_nnz_by_percentage(
         handle,
         m,
         n,
@@ -1740,50 +1652,52 @@ def dprune_csr2csr_nnz_by_percentage(
         csr_sorted_col_ind_a,
         percentage,
         descr_c,
-        None,
         csr_sorted_row_ptr_c,
-        None,
+        nnz_total,
         info,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            csr_sorted_val_a,
-            csr_sorted_row_ptr_a,
-            csr_sorted_col_ind_a,
-            csr_sorted_row_ptr_c,
-            nnz_total,
-            buffer,
+
+
+@_table("cusparseSpruneCsr2csrByPercentage")
+def _sprune_csr2csr_by_percentage() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz_a=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float32", "nnz_a"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz_a"),
+        percentage=call.Number("f32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "float32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDpruneCsr2csrNnzByPercentage(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            nnz_a,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float64", 8 * nnz_a),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz_a),
-            call.f32(percentage, "percentage"),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1), written=True
-            ),
-            c_nnz_total,
-            call.handle(info, "info", cusparse.PruneInfo),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDpruneCsr2csrNnzByPercentage", status)
-    return c_nnz_total.read()
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        info=call.Handle(cusparse.PruneInfo),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.sprune_csr2csr_by_percentage_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, info)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseSpruneCsr2csrByPercentage is deprecated")
@@ -1821,10 +1735,7 @@ def sprune_csr2csr_by_percentage(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz_a = call.i32(nnz_a, "nnz_a")
-    m = call.i32(m, "m")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    buffer_bytes = cusparse.sprune_csr2csr_by_percentage_buffer_size_ext(
+    _sprune_csr2csr_by_percentage(
         handle,
         m,
         n,
@@ -1839,56 +1750,49 @@ def sprune_csr2csr_by_percentage(
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
         info,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            csr_sorted_val_a,
-            csr_sorted_row_ptr_a,
-            csr_sorted_col_ind_a,
-            csr_sorted_val_c,
-            csr_sorted_row_ptr_c,
-            csr_sorted_col_ind_c,
-            buffer,
+
+
+@_table("cusparseDpruneCsr2csrByPercentage")
+def _dprune_csr2csr_by_percentage() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        nnz_a=call.Number("i32"),
+        descr_a=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_a=gpu.Array("float64", "nnz_a"),
+        csr_sorted_row_ptr_a=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_a=gpu.Array("int32", "nnz_a"),
+        percentage=call.Number("f32"),
+        descr_c=call.Handle(cusparse.MatDescr),
+        csr_sorted_val_c=gpu.Array(
+            "float64", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
         ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSpruneCsr2csrByPercentage(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            nnz_a,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float32", 4 * nnz_a),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz_a),
-            call.f32(percentage, "percentage"),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "float32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            call.handle(info, "info", cusparse.PruneInfo),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSpruneCsr2csrByPercentage", status)
+        csr_sorted_row_ptr_c=gpu.Array("int32", "m + 1"),
+        csr_sorted_col_ind_c=gpu.Array(
+            "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
+        ),
+        info=call.Handle(cusparse.PruneInfo),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="library.dprune_csr2csr_by_percentage_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, info)",
+        ).aligned("128"),
+    ).where(
+        call.AlwaysChecked(),
+        gpu.OnHandle(
+            "handle",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+        ),
+    )
 
 
 @deprecated("cusparseDpruneCsr2csrByPercentage is deprecated")
@@ -1926,10 +1830,7 @@ def dprune_csr2csr_by_percentage(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    nnz_a = call.i32(nnz_a, "nnz_a")
-    m = call.i32(m, "m")
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    buffer_bytes = cusparse.dprune_csr2csr_by_percentage_buffer_size_ext(
+    _dprune_csr2csr_by_percentage(
         handle,
         m,
         n,
@@ -1944,53 +1845,5 @@ def dprune_csr2csr_by_percentage(
         csr_sorted_row_ptr_c,
         csr_sorted_col_ind_c,
         info,
+        buffer,
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(
-            handle,
-            csr_sorted_val_a,
-            csr_sorted_row_ptr_a,
-            csr_sorted_col_ind_a,
-            csr_sorted_val_c,
-            csr_sorted_row_ptr_c,
-            csr_sorted_col_ind_c,
-            buffer,
-        ),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDpruneCsr2csrByPercentage(
-            c_handle,
-            m,
-            call.i32(n, "n"),
-            nnz_a,
-            call.handle(descr_a, "descr_a", cusparse.MatDescr),
-            gpu.device(csr_sorted_val_a, "csr_sorted_val_a", "float64", 8 * nnz_a),
-            gpu.device(csr_sorted_row_ptr_a, "csr_sorted_row_ptr_a", "int32", 4 * (m + 1)),
-            gpu.device(csr_sorted_col_ind_a, "csr_sorted_col_ind_a", "int32", 4 * nnz_a),
-            call.f32(percentage, "percentage"),
-            call.handle(descr_c, "descr_c", cusparse.MatDescr),
-            gpu.device(
-                csr_sorted_val_c,
-                "csr_sorted_val_c",
-                "float64",
-                8 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            gpu.device(csr_sorted_row_ptr_c, "csr_sorted_row_ptr_c", "int32", 4 * (m + 1)),
-            gpu.device(
-                csr_sorted_col_ind_c,
-                "csr_sorted_col_ind_c",
-                "int32",
-                4 * gpu.device_range(handle, csr_sorted_row_ptr_c, m),
-                written=True,
-            ),
-            call.handle(info, "info", cusparse.PruneInfo),
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDpruneCsr2csrByPercentage", status)

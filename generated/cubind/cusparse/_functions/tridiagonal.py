@@ -6,8 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import gpu
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as cusparse
 
 __all__ = [
@@ -54,6 +53,21 @@ __all__ = [
 ]
 
 
+@_table("cusparseSgtsv2_bufferSizeExt")
+def _sgtsv2_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        dl=gpu.Array("float32", optional=True),
+        d=gpu.Array("float32", optional=True),
+        du=gpu.Array("float32", optional=True),
+        b=gpu.Array("float32", optional=True),
+        ldb=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
+    )
+
+
 def sgtsv2_buffer_size_ext(
     handle: cusparse.Handle,
     m: int,
@@ -74,21 +88,22 @@ def sgtsv2_buffer_size_ext(
     `b` is device memory with float32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseSgtsv2_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if dl is None else gpu.device(dl, "dl", "float32"),
-        None if d is None else gpu.device(d, "d", "float32"),
-        None if du is None else gpu.device(du, "du", "float32"),
-        None if b is None else gpu.device(b, "b", "float32"),
-        call.i32(ldb, "ldb"),
-        c_buffer_size_in_bytes,
+    return _sgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
+
+
+@_table("cusparseDgtsv2_bufferSizeExt")
+def _dgtsv2_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        dl=gpu.Array("float64", optional=True),
+        d=gpu.Array("float64", optional=True),
+        du=gpu.Array("float64", optional=True),
+        b=gpu.Array("float64", optional=True),
+        ldb=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusparseSgtsv2_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
 
 
 def dgtsv2_buffer_size_ext(
@@ -111,21 +126,22 @@ def dgtsv2_buffer_size_ext(
     `b` is device memory with float64 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseDgtsv2_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if dl is None else gpu.device(dl, "dl", "float64"),
-        None if d is None else gpu.device(d, "d", "float64"),
-        None if du is None else gpu.device(du, "du", "float64"),
-        None if b is None else gpu.device(b, "b", "float64"),
-        call.i32(ldb, "ldb"),
-        c_buffer_size_in_bytes,
+    return _dgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
+
+
+@_table("cusparseCgtsv2_bufferSizeExt")
+def _cgtsv2_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        dl=gpu.Array("complex64", optional=True),
+        d=gpu.Array("complex64", optional=True),
+        du=gpu.Array("complex64", optional=True),
+        b=gpu.Array("complex64", optional=True),
+        ldb=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusparseDgtsv2_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
 
 
 def cgtsv2_buffer_size_ext(
@@ -148,21 +164,22 @@ def cgtsv2_buffer_size_ext(
     `b` is device memory with complex64 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseCgtsv2_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if dl is None else gpu.device(dl, "dl", "complex64"),
-        None if d is None else gpu.device(d, "d", "complex64"),
-        None if du is None else gpu.device(du, "du", "complex64"),
-        None if b is None else gpu.device(b, "b", "complex64"),
-        call.i32(ldb, "ldb"),
-        c_buffer_size_in_bytes,
+    return _cgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
+
+
+@_table("cusparseZgtsv2_bufferSizeExt")
+def _zgtsv2_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        dl=gpu.Array("complex128", optional=True),
+        d=gpu.Array("complex128", optional=True),
+        du=gpu.Array("complex128", optional=True),
+        b=gpu.Array("complex128", optional=True),
+        ldb=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusparseCgtsv2_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
 
 
 def zgtsv2_buffer_size_ext(
@@ -185,21 +202,26 @@ def zgtsv2_buffer_size_ext(
     `b` is device memory with complex128 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseZgtsv2_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if dl is None else gpu.device(dl, "dl", "complex128"),
-        None if d is None else gpu.device(d, "d", "complex128"),
-        None if du is None else gpu.device(du, "du", "complex128"),
-        None if b is None else gpu.device(b, "b", "complex128"),
-        call.i32(ldb, "ldb"),
-        c_buffer_size_in_bytes,
-    )
-    if status:
-        raise _error("cusparseZgtsv2_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+    return _zgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
+
+
+@_table("cusparseSgtsv2")
+def _sgtsv2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        dl=gpu.Array("float32", "m"),
+        d=gpu.Array("float32", "m"),
+        du=gpu.Array("float32", "m"),
+        b=gpu.Array("float32", "strided(m, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.sgtsv2_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"))
 
 
 def sgtsv2(
@@ -223,33 +245,26 @@ def sgtsv2(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    buffer_bytes = cusparse.sgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, dl, d, du, b, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSgtsv2(
-            c_handle,
-            m,
-            n,
-            gpu.device(dl, "dl", "float32", 4 * m),
-            gpu.device(d, "d", "float32", 4 * m),
-            gpu.device(du, "du", "float32", 4 * m),
-            gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb), written=True),
-            ldb,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSgtsv2", status)
+    _sgtsv2(handle, m, n, dl, d, du, b, ldb, buffer)
+
+
+@_table("cusparseDgtsv2")
+def _dgtsv2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        dl=gpu.Array("float64", "m"),
+        d=gpu.Array("float64", "m"),
+        du=gpu.Array("float64", "m"),
+        b=gpu.Array("float64", "strided(m, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.dgtsv2_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"))
 
 
 def dgtsv2(
@@ -273,33 +288,26 @@ def dgtsv2(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    buffer_bytes = cusparse.dgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, dl, d, du, b, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDgtsv2(
-            c_handle,
-            m,
-            n,
-            gpu.device(dl, "dl", "float64", 8 * m),
-            gpu.device(d, "d", "float64", 8 * m),
-            gpu.device(du, "du", "float64", 8 * m),
-            gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb), written=True),
-            ldb,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDgtsv2", status)
+    _dgtsv2(handle, m, n, dl, d, du, b, ldb, buffer)
+
+
+@_table("cusparseCgtsv2")
+def _cgtsv2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        dl=gpu.Array("complex64", "m"),
+        d=gpu.Array("complex64", "m"),
+        du=gpu.Array("complex64", "m"),
+        b=gpu.Array("complex64", "strided(m, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.cgtsv2_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"))
 
 
 def cgtsv2(
@@ -325,33 +333,26 @@ def cgtsv2(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    buffer_bytes = cusparse.cgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, dl, d, du, b, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCgtsv2(
-            c_handle,
-            m,
-            n,
-            gpu.device(dl, "dl", "complex64", 8 * m),
-            gpu.device(d, "d", "complex64", 8 * m),
-            gpu.device(du, "du", "complex64", 8 * m),
-            gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb), written=True),
-            ldb,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCgtsv2", status)
+    _cgtsv2(handle, m, n, dl, d, du, b, ldb, buffer)
+
+
+@_table("cusparseZgtsv2")
+def _zgtsv2() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        dl=gpu.Array("complex128", "m"),
+        d=gpu.Array("complex128", "m"),
+        du=gpu.Array("complex128", "m"),
+        b=gpu.Array("complex128", "strided(m, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.zgtsv2_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"))
 
 
 def zgtsv2(
@@ -377,33 +378,22 @@ def zgtsv2(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    buffer_bytes = cusparse.zgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    _zgtsv2(handle, m, n, dl, d, du, b, ldb, buffer)
+
+
+@_table("cusparseSgtsv2_nopivot_bufferSizeExt")
+def _sgtsv2_nopivot_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        dl=gpu.Array("float32", optional=True),
+        d=gpu.Array("float32", optional=True),
+        du=gpu.Array("float32", optional=True),
+        b=gpu.Array("float32", optional=True),
+        ldb=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
     )
-    with (
-        gpu.on_handle(handle, dl, d, du, b, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZgtsv2(
-            c_handle,
-            m,
-            n,
-            gpu.device(dl, "dl", "complex128", 16 * m),
-            gpu.device(d, "d", "complex128", 16 * m),
-            gpu.device(du, "du", "complex128", 16 * m),
-            gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb), written=True),
-            ldb,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZgtsv2", status)
 
 
 def sgtsv2_nopivot_buffer_size_ext(
@@ -426,21 +416,22 @@ def sgtsv2_nopivot_buffer_size_ext(
     `b` is device memory with float32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseSgtsv2_nopivot_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if dl is None else gpu.device(dl, "dl", "float32"),
-        None if d is None else gpu.device(d, "d", "float32"),
-        None if du is None else gpu.device(du, "du", "float32"),
-        None if b is None else gpu.device(b, "b", "float32"),
-        call.i32(ldb, "ldb"),
-        c_buffer_size_in_bytes,
+    return _sgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
+
+
+@_table("cusparseDgtsv2_nopivot_bufferSizeExt")
+def _dgtsv2_nopivot_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        dl=gpu.Array("float64", optional=True),
+        d=gpu.Array("float64", optional=True),
+        du=gpu.Array("float64", optional=True),
+        b=gpu.Array("float64", optional=True),
+        ldb=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusparseSgtsv2_nopivot_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
 
 
 def dgtsv2_nopivot_buffer_size_ext(
@@ -463,21 +454,22 @@ def dgtsv2_nopivot_buffer_size_ext(
     `b` is device memory with float64 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseDgtsv2_nopivot_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if dl is None else gpu.device(dl, "dl", "float64"),
-        None if d is None else gpu.device(d, "d", "float64"),
-        None if du is None else gpu.device(du, "du", "float64"),
-        None if b is None else gpu.device(b, "b", "float64"),
-        call.i32(ldb, "ldb"),
-        c_buffer_size_in_bytes,
+    return _dgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
+
+
+@_table("cusparseCgtsv2_nopivot_bufferSizeExt")
+def _cgtsv2_nopivot_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        dl=gpu.Array("complex64", optional=True),
+        d=gpu.Array("complex64", optional=True),
+        du=gpu.Array("complex64", optional=True),
+        b=gpu.Array("complex64", optional=True),
+        ldb=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusparseDgtsv2_nopivot_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
 
 
 def cgtsv2_nopivot_buffer_size_ext(
@@ -500,21 +492,22 @@ def cgtsv2_nopivot_buffer_size_ext(
     `b` is device memory with complex64 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseCgtsv2_nopivot_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if dl is None else gpu.device(dl, "dl", "complex64"),
-        None if d is None else gpu.device(d, "d", "complex64"),
-        None if du is None else gpu.device(du, "du", "complex64"),
-        None if b is None else gpu.device(b, "b", "complex64"),
-        call.i32(ldb, "ldb"),
-        c_buffer_size_in_bytes,
+    return _cgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
+
+
+@_table("cusparseZgtsv2_nopivot_bufferSizeExt")
+def _zgtsv2_nopivot_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        dl=gpu.Array("complex128", optional=True),
+        d=gpu.Array("complex128", optional=True),
+        du=gpu.Array("complex128", optional=True),
+        b=gpu.Array("complex128", optional=True),
+        ldb=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusparseCgtsv2_nopivot_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
 
 
 def zgtsv2_nopivot_buffer_size_ext(
@@ -537,21 +530,26 @@ def zgtsv2_nopivot_buffer_size_ext(
     `b` is device memory with complex128 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseZgtsv2_nopivot_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        call.i32(n, "n"),
-        None if dl is None else gpu.device(dl, "dl", "complex128"),
-        None if d is None else gpu.device(d, "d", "complex128"),
-        None if du is None else gpu.device(du, "du", "complex128"),
-        None if b is None else gpu.device(b, "b", "complex128"),
-        call.i32(ldb, "ldb"),
-        c_buffer_size_in_bytes,
-    )
-    if status:
-        raise _error("cusparseZgtsv2_nopivot_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+    return _zgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
+
+
+@_table("cusparseSgtsv2_nopivot")
+def _sgtsv2_nopivot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        dl=gpu.Array("float32", "m"),
+        d=gpu.Array("float32", "m"),
+        du=gpu.Array("float32", "m"),
+        b=gpu.Array("float32", "strided(m, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.sgtsv2_nopivot_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"))
 
 
 def sgtsv2_nopivot(
@@ -575,33 +573,26 @@ def sgtsv2_nopivot(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    buffer_bytes = cusparse.sgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, dl, d, du, b, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSgtsv2_nopivot(
-            c_handle,
-            m,
-            n,
-            gpu.device(dl, "dl", "float32", 4 * m),
-            gpu.device(d, "d", "float32", 4 * m),
-            gpu.device(du, "du", "float32", 4 * m),
-            gpu.device(b, "b", "float32", 4 * call.strided(m, n, ldb), written=True),
-            ldb,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSgtsv2_nopivot", status)
+    _sgtsv2_nopivot(handle, m, n, dl, d, du, b, ldb, buffer)
+
+
+@_table("cusparseDgtsv2_nopivot")
+def _dgtsv2_nopivot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        dl=gpu.Array("float64", "m"),
+        d=gpu.Array("float64", "m"),
+        du=gpu.Array("float64", "m"),
+        b=gpu.Array("float64", "strided(m, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.dgtsv2_nopivot_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"))
 
 
 def dgtsv2_nopivot(
@@ -625,33 +616,26 @@ def dgtsv2_nopivot(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    buffer_bytes = cusparse.dgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, dl, d, du, b, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDgtsv2_nopivot(
-            c_handle,
-            m,
-            n,
-            gpu.device(dl, "dl", "float64", 8 * m),
-            gpu.device(d, "d", "float64", 8 * m),
-            gpu.device(du, "du", "float64", 8 * m),
-            gpu.device(b, "b", "float64", 8 * call.strided(m, n, ldb), written=True),
-            ldb,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDgtsv2_nopivot", status)
+    _dgtsv2_nopivot(handle, m, n, dl, d, du, b, ldb, buffer)
+
+
+@_table("cusparseCgtsv2_nopivot")
+def _cgtsv2_nopivot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        dl=gpu.Array("complex64", "m"),
+        d=gpu.Array("complex64", "m"),
+        du=gpu.Array("complex64", "m"),
+        b=gpu.Array("complex64", "strided(m, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.cgtsv2_nopivot_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"))
 
 
 def cgtsv2_nopivot(
@@ -677,33 +661,26 @@ def cgtsv2_nopivot(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    buffer_bytes = cusparse.cgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, dl, d, du, b, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCgtsv2_nopivot(
-            c_handle,
-            m,
-            n,
-            gpu.device(dl, "dl", "complex64", 8 * m),
-            gpu.device(d, "d", "complex64", 8 * m),
-            gpu.device(du, "du", "complex64", 8 * m),
-            gpu.device(b, "b", "complex64", 8 * call.strided(m, n, ldb), written=True),
-            ldb,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCgtsv2_nopivot", status)
+    _cgtsv2_nopivot(handle, m, n, dl, d, du, b, ldb, buffer)
+
+
+@_table("cusparseZgtsv2_nopivot")
+def _zgtsv2_nopivot() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        n=call.Number("i32"),
+        dl=gpu.Array("complex128", "m"),
+        d=gpu.Array("complex128", "m"),
+        du=gpu.Array("complex128", "m"),
+        b=gpu.Array("complex128", "strided(m, n, ldb)", written=True),
+        ldb=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.zgtsv2_nopivot_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"))
 
 
 def zgtsv2_nopivot(
@@ -729,33 +706,22 @@ def zgtsv2_nopivot(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    n = call.i32(n, "n")
-    ldb = call.i32(ldb, "ldb")
-    buffer_bytes = cusparse.zgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
+    _zgtsv2_nopivot(handle, m, n, dl, d, du, b, ldb, buffer)
+
+
+@_table("cusparseSgtsv2StridedBatch_bufferSizeExt")
+def _sgtsv2_strided_batch_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        dl=gpu.Array("float32", optional=True),
+        d=gpu.Array("float32", optional=True),
+        du=gpu.Array("float32", optional=True),
+        x=gpu.Array("float32", optional=True),
+        batch_count=call.Number("i32"),
+        batch_stride=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
     )
-    with (
-        gpu.on_handle(handle, dl, d, du, b, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZgtsv2_nopivot(
-            c_handle,
-            m,
-            n,
-            gpu.device(dl, "dl", "complex128", 16 * m),
-            gpu.device(d, "d", "complex128", 16 * m),
-            gpu.device(du, "du", "complex128", 16 * m),
-            gpu.device(b, "b", "complex128", 16 * call.strided(m, n, ldb), written=True),
-            ldb,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZgtsv2_nopivot", status)
 
 
 def sgtsv2_strided_batch_buffer_size_ext(
@@ -778,21 +744,22 @@ def sgtsv2_strided_batch_buffer_size_ext(
     `x` is device memory with float32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseSgtsv2StridedBatch_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        None if dl is None else gpu.device(dl, "dl", "float32"),
-        None if d is None else gpu.device(d, "d", "float32"),
-        None if du is None else gpu.device(du, "du", "float32"),
-        None if x is None else gpu.device(x, "x", "float32"),
-        call.i32(batch_count, "batch_count"),
-        call.i32(batch_stride, "batch_stride"),
-        c_buffer_size_in_bytes,
+    return _sgtsv2_strided_batch_buffer_size_ext(handle, m, dl, d, du, x, batch_count, batch_stride)
+
+
+@_table("cusparseDgtsv2StridedBatch_bufferSizeExt")
+def _dgtsv2_strided_batch_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        dl=gpu.Array("float64", optional=True),
+        d=gpu.Array("float64", optional=True),
+        du=gpu.Array("float64", optional=True),
+        x=gpu.Array("float64", optional=True),
+        batch_count=call.Number("i32"),
+        batch_stride=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusparseSgtsv2StridedBatch_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
 
 
 def dgtsv2_strided_batch_buffer_size_ext(
@@ -815,21 +782,22 @@ def dgtsv2_strided_batch_buffer_size_ext(
     `x` is device memory with float64 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseDgtsv2StridedBatch_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        None if dl is None else gpu.device(dl, "dl", "float64"),
-        None if d is None else gpu.device(d, "d", "float64"),
-        None if du is None else gpu.device(du, "du", "float64"),
-        None if x is None else gpu.device(x, "x", "float64"),
-        call.i32(batch_count, "batch_count"),
-        call.i32(batch_stride, "batch_stride"),
-        c_buffer_size_in_bytes,
+    return _dgtsv2_strided_batch_buffer_size_ext(handle, m, dl, d, du, x, batch_count, batch_stride)
+
+
+@_table("cusparseCgtsv2StridedBatch_bufferSizeExt")
+def _cgtsv2_strided_batch_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        dl=gpu.Array("complex64", optional=True),
+        d=gpu.Array("complex64", optional=True),
+        du=gpu.Array("complex64", optional=True),
+        x=gpu.Array("complex64", optional=True),
+        batch_count=call.Number("i32"),
+        batch_stride=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusparseDgtsv2StridedBatch_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
 
 
 def cgtsv2_strided_batch_buffer_size_ext(
@@ -852,21 +820,22 @@ def cgtsv2_strided_batch_buffer_size_ext(
     `x` is device memory with complex64 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseCgtsv2StridedBatch_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        None if dl is None else gpu.device(dl, "dl", "complex64"),
-        None if d is None else gpu.device(d, "d", "complex64"),
-        None if du is None else gpu.device(du, "du", "complex64"),
-        None if x is None else gpu.device(x, "x", "complex64"),
-        call.i32(batch_count, "batch_count"),
-        call.i32(batch_stride, "batch_stride"),
-        c_buffer_size_in_bytes,
+    return _cgtsv2_strided_batch_buffer_size_ext(handle, m, dl, d, du, x, batch_count, batch_stride)
+
+
+@_table("cusparseZgtsv2StridedBatch_bufferSizeExt")
+def _zgtsv2_strided_batch_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        dl=gpu.Array("complex128", optional=True),
+        d=gpu.Array("complex128", optional=True),
+        du=gpu.Array("complex128", optional=True),
+        x=gpu.Array("complex128", optional=True),
+        batch_count=call.Number("i32"),
+        batch_stride=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusparseCgtsv2StridedBatch_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
 
 
 def zgtsv2_strided_batch_buffer_size_ext(
@@ -889,21 +858,26 @@ def zgtsv2_strided_batch_buffer_size_ext(
     `x` is device memory with complex128 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseZgtsv2StridedBatch_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(m, "m"),
-        None if dl is None else gpu.device(dl, "dl", "complex128"),
-        None if d is None else gpu.device(d, "d", "complex128"),
-        None if du is None else gpu.device(du, "du", "complex128"),
-        None if x is None else gpu.device(x, "x", "complex128"),
-        call.i32(batch_count, "batch_count"),
-        call.i32(batch_stride, "batch_stride"),
-        c_buffer_size_in_bytes,
-    )
-    if status:
-        raise _error("cusparseZgtsv2StridedBatch_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+    return _zgtsv2_strided_batch_buffer_size_ext(handle, m, dl, d, du, x, batch_count, batch_stride)
+
+
+@_table("cusparseSgtsv2StridedBatch")
+def _sgtsv2_strided_batch() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        dl=gpu.Array("float32", "batched(m, batch_count, batch_stride)"),
+        d=gpu.Array("float32", "batched(m, batch_count, batch_stride)"),
+        du=gpu.Array("float32", "batched(m, batch_count, batch_stride)"),
+        x=gpu.Array("float32", "batched(m, batch_count, batch_stride)", written=True),
+        batch_count=call.Number("i32"),
+        batch_stride=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.sgtsv2_strided_batch_buffer_size_ext, handle, m, dl, d, du, x, batch_count, batch_stride)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"))
 
 
 def sgtsv2_strided_batch(
@@ -928,37 +902,26 @@ def sgtsv2_strided_batch(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    batch_count = call.i32(batch_count, "batch_count")
-    batch_stride = call.i32(batch_stride, "batch_stride")
-    buffer_bytes = cusparse.sgtsv2_strided_batch_buffer_size_ext(
-        handle, m, dl, d, du, x, batch_count, batch_stride
-    )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, dl, d, du, x, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSgtsv2StridedBatch(
-            c_handle,
-            m,
-            gpu.device(dl, "dl", "float32", 4 * call.batched(m, batch_count, batch_stride)),
-            gpu.device(d, "d", "float32", 4 * call.batched(m, batch_count, batch_stride)),
-            gpu.device(du, "du", "float32", 4 * call.batched(m, batch_count, batch_stride)),
-            gpu.device(
-                x, "x", "float32", 4 * call.batched(m, batch_count, batch_stride), written=True
-            ),
-            batch_count,
-            batch_stride,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSgtsv2StridedBatch", status)
+    _sgtsv2_strided_batch(handle, m, dl, d, du, x, batch_count, batch_stride, buffer)
+
+
+@_table("cusparseDgtsv2StridedBatch")
+def _dgtsv2_strided_batch() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        dl=gpu.Array("float64", "batched(m, batch_count, batch_stride)"),
+        d=gpu.Array("float64", "batched(m, batch_count, batch_stride)"),
+        du=gpu.Array("float64", "batched(m, batch_count, batch_stride)"),
+        x=gpu.Array("float64", "batched(m, batch_count, batch_stride)", written=True),
+        batch_count=call.Number("i32"),
+        batch_stride=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.dgtsv2_strided_batch_buffer_size_ext, handle, m, dl, d, du, x, batch_count, batch_stride)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"))
 
 
 def dgtsv2_strided_batch(
@@ -983,37 +946,26 @@ def dgtsv2_strided_batch(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    batch_count = call.i32(batch_count, "batch_count")
-    batch_stride = call.i32(batch_stride, "batch_stride")
-    buffer_bytes = cusparse.dgtsv2_strided_batch_buffer_size_ext(
-        handle, m, dl, d, du, x, batch_count, batch_stride
-    )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, dl, d, du, x, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDgtsv2StridedBatch(
-            c_handle,
-            m,
-            gpu.device(dl, "dl", "float64", 8 * call.batched(m, batch_count, batch_stride)),
-            gpu.device(d, "d", "float64", 8 * call.batched(m, batch_count, batch_stride)),
-            gpu.device(du, "du", "float64", 8 * call.batched(m, batch_count, batch_stride)),
-            gpu.device(
-                x, "x", "float64", 8 * call.batched(m, batch_count, batch_stride), written=True
-            ),
-            batch_count,
-            batch_stride,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDgtsv2StridedBatch", status)
+    _dgtsv2_strided_batch(handle, m, dl, d, du, x, batch_count, batch_stride, buffer)
+
+
+@_table("cusparseCgtsv2StridedBatch")
+def _cgtsv2_strided_batch() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        dl=gpu.Array("complex64", "batched(m, batch_count, batch_stride)"),
+        d=gpu.Array("complex64", "batched(m, batch_count, batch_stride)"),
+        du=gpu.Array("complex64", "batched(m, batch_count, batch_stride)"),
+        x=gpu.Array("complex64", "batched(m, batch_count, batch_stride)", written=True),
+        batch_count=call.Number("i32"),
+        batch_stride=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.cgtsv2_strided_batch_buffer_size_ext, handle, m, dl, d, du, x, batch_count, batch_stride)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"))
 
 
 def cgtsv2_strided_batch(
@@ -1039,37 +991,26 @@ def cgtsv2_strided_batch(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    batch_count = call.i32(batch_count, "batch_count")
-    batch_stride = call.i32(batch_stride, "batch_stride")
-    buffer_bytes = cusparse.cgtsv2_strided_batch_buffer_size_ext(
-        handle, m, dl, d, du, x, batch_count, batch_stride
-    )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, dl, d, du, x, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCgtsv2StridedBatch(
-            c_handle,
-            m,
-            gpu.device(dl, "dl", "complex64", 8 * call.batched(m, batch_count, batch_stride)),
-            gpu.device(d, "d", "complex64", 8 * call.batched(m, batch_count, batch_stride)),
-            gpu.device(du, "du", "complex64", 8 * call.batched(m, batch_count, batch_stride)),
-            gpu.device(
-                x, "x", "complex64", 8 * call.batched(m, batch_count, batch_stride), written=True
-            ),
-            batch_count,
-            batch_stride,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCgtsv2StridedBatch", status)
+    _cgtsv2_strided_batch(handle, m, dl, d, du, x, batch_count, batch_stride, buffer)
+
+
+@_table("cusparseZgtsv2StridedBatch")
+def _zgtsv2_strided_batch() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        m=call.Number("i32"),
+        dl=gpu.Array("complex128", "batched(m, batch_count, batch_stride)"),
+        d=gpu.Array("complex128", "batched(m, batch_count, batch_stride)"),
+        du=gpu.Array("complex128", "batched(m, batch_count, batch_stride)"),
+        x=gpu.Array("complex128", "batched(m, batch_count, batch_stride)", written=True),
+        batch_count=call.Number("i32"),
+        batch_stride=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.zgtsv2_strided_batch_buffer_size_ext, handle, m, dl, d, du, x, batch_count, batch_stride)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"))
 
 
 def zgtsv2_strided_batch(
@@ -1095,37 +1036,22 @@ def zgtsv2_strided_batch(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    batch_count = call.i32(batch_count, "batch_count")
-    batch_stride = call.i32(batch_stride, "batch_stride")
-    buffer_bytes = cusparse.zgtsv2_strided_batch_buffer_size_ext(
-        handle, m, dl, d, du, x, batch_count, batch_stride
+    _zgtsv2_strided_batch(handle, m, dl, d, du, x, batch_count, batch_stride, buffer)
+
+
+@_table("cusparseSgtsvInterleavedBatch_bufferSizeExt")
+def _sgtsv_interleaved_batch_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        algo=call.Number("i32"),
+        m=call.Number("i32"),
+        dl=gpu.Array("float32", optional=True),
+        d=gpu.Array("float32", optional=True),
+        du=gpu.Array("float32", optional=True),
+        x=gpu.Array("float32", optional=True),
+        batch_count=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, dl, d, du, x, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZgtsv2StridedBatch(
-            c_handle,
-            m,
-            gpu.device(dl, "dl", "complex128", 16 * call.batched(m, batch_count, batch_stride)),
-            gpu.device(d, "d", "complex128", 16 * call.batched(m, batch_count, batch_stride)),
-            gpu.device(du, "du", "complex128", 16 * call.batched(m, batch_count, batch_stride)),
-            gpu.device(
-                x, "x", "complex128", 16 * call.batched(m, batch_count, batch_stride), written=True
-            ),
-            batch_count,
-            batch_stride,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZgtsv2StridedBatch", status)
 
 
 def sgtsv_interleaved_batch_buffer_size_ext(
@@ -1148,21 +1074,22 @@ def sgtsv_interleaved_batch_buffer_size_ext(
     `x` is device memory with float32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseSgtsvInterleavedBatch_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(algo, "algo"),
-        call.i32(m, "m"),
-        None if dl is None else gpu.device(dl, "dl", "float32"),
-        None if d is None else gpu.device(d, "d", "float32"),
-        None if du is None else gpu.device(du, "du", "float32"),
-        None if x is None else gpu.device(x, "x", "float32"),
-        call.i32(batch_count, "batch_count"),
-        c_buffer_size_in_bytes,
+    return _sgtsv_interleaved_batch_buffer_size_ext(handle, algo, m, dl, d, du, x, batch_count)
+
+
+@_table("cusparseDgtsvInterleavedBatch_bufferSizeExt")
+def _dgtsv_interleaved_batch_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        algo=call.Number("i32"),
+        m=call.Number("i32"),
+        dl=gpu.Array("float64", optional=True),
+        d=gpu.Array("float64", optional=True),
+        du=gpu.Array("float64", optional=True),
+        x=gpu.Array("float64", optional=True),
+        batch_count=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusparseSgtsvInterleavedBatch_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
 
 
 def dgtsv_interleaved_batch_buffer_size_ext(
@@ -1185,21 +1112,22 @@ def dgtsv_interleaved_batch_buffer_size_ext(
     `x` is device memory with float64 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseDgtsvInterleavedBatch_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(algo, "algo"),
-        call.i32(m, "m"),
-        None if dl is None else gpu.device(dl, "dl", "float64"),
-        None if d is None else gpu.device(d, "d", "float64"),
-        None if du is None else gpu.device(du, "du", "float64"),
-        None if x is None else gpu.device(x, "x", "float64"),
-        call.i32(batch_count, "batch_count"),
-        c_buffer_size_in_bytes,
+    return _dgtsv_interleaved_batch_buffer_size_ext(handle, algo, m, dl, d, du, x, batch_count)
+
+
+@_table("cusparseCgtsvInterleavedBatch_bufferSizeExt")
+def _cgtsv_interleaved_batch_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        algo=call.Number("i32"),
+        m=call.Number("i32"),
+        dl=gpu.Array("complex64", optional=True),
+        d=gpu.Array("complex64", optional=True),
+        du=gpu.Array("complex64", optional=True),
+        x=gpu.Array("complex64", optional=True),
+        batch_count=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusparseDgtsvInterleavedBatch_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
 
 
 def cgtsv_interleaved_batch_buffer_size_ext(
@@ -1222,21 +1150,22 @@ def cgtsv_interleaved_batch_buffer_size_ext(
     `x` is device memory with complex64 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseCgtsvInterleavedBatch_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(algo, "algo"),
-        call.i32(m, "m"),
-        None if dl is None else gpu.device(dl, "dl", "complex64"),
-        None if d is None else gpu.device(d, "d", "complex64"),
-        None if du is None else gpu.device(du, "du", "complex64"),
-        None if x is None else gpu.device(x, "x", "complex64"),
-        call.i32(batch_count, "batch_count"),
-        c_buffer_size_in_bytes,
+    return _cgtsv_interleaved_batch_buffer_size_ext(handle, algo, m, dl, d, du, x, batch_count)
+
+
+@_table("cusparseZgtsvInterleavedBatch_bufferSizeExt")
+def _zgtsv_interleaved_batch_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        algo=call.Number("i32"),
+        m=call.Number("i32"),
+        dl=gpu.Array("complex128", optional=True),
+        d=gpu.Array("complex128", optional=True),
+        du=gpu.Array("complex128", optional=True),
+        x=gpu.Array("complex128", optional=True),
+        batch_count=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
     )
-    if status:
-        raise _error("cusparseCgtsvInterleavedBatch_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
 
 
 def zgtsv_interleaved_batch_buffer_size_ext(
@@ -1260,21 +1189,26 @@ def zgtsv_interleaved_batch_buffer_size_ext(
     `x` is device memory with complex128 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseZgtsvInterleavedBatch_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(algo, "algo"),
-        call.i32(m, "m"),
-        None if dl is None else gpu.device(dl, "dl", "complex128"),
-        None if d is None else gpu.device(d, "d", "complex128"),
-        None if du is None else gpu.device(du, "du", "complex128"),
-        None if x is None else gpu.device(x, "x", "complex128"),
-        call.i32(batch_count, "batch_count"),
-        c_buffer_size_in_bytes,
-    )
-    if status:
-        raise _error("cusparseZgtsvInterleavedBatch_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+    return _zgtsv_interleaved_batch_buffer_size_ext(handle, algo, m, dl, d, du, x, batch_count)
+
+
+@_table("cusparseSgtsvInterleavedBatch")
+def _sgtsv_interleaved_batch() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        algo=call.Number("i32"),
+        m=call.Number("i32"),
+        dl=gpu.Array("float32", "m * batch_count", written=True),
+        d=gpu.Array("float32", "m * batch_count", written=True),
+        du=gpu.Array("float32", "m * batch_count", written=True),
+        x=gpu.Array("float32", "m * batch_count", written=True),
+        batch_count=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.sgtsv_interleaved_batch_buffer_size_ext, handle, algo, m, dl, d, du, x, batch_count)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"))
 
 
 def sgtsv_interleaved_batch(
@@ -1298,34 +1232,26 @@ def sgtsv_interleaved_batch(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    batch_count = call.i32(batch_count, "batch_count")
-    buffer_bytes = cusparse.sgtsv_interleaved_batch_buffer_size_ext(
-        handle, algo, m, dl, d, du, x, batch_count
-    )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, dl, d, du, x, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSgtsvInterleavedBatch(
-            c_handle,
-            call.i32(algo, "algo"),
-            m,
-            gpu.device(dl, "dl", "float32", 4 * (m * batch_count), written=True),
-            gpu.device(d, "d", "float32", 4 * (m * batch_count), written=True),
-            gpu.device(du, "du", "float32", 4 * (m * batch_count), written=True),
-            gpu.device(x, "x", "float32", 4 * (m * batch_count), written=True),
-            batch_count,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSgtsvInterleavedBatch", status)
+    _sgtsv_interleaved_batch(handle, algo, m, dl, d, du, x, batch_count, buffer)
+
+
+@_table("cusparseDgtsvInterleavedBatch")
+def _dgtsv_interleaved_batch() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        algo=call.Number("i32"),
+        m=call.Number("i32"),
+        dl=gpu.Array("float64", "m * batch_count", written=True),
+        d=gpu.Array("float64", "m * batch_count", written=True),
+        du=gpu.Array("float64", "m * batch_count", written=True),
+        x=gpu.Array("float64", "m * batch_count", written=True),
+        batch_count=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.dgtsv_interleaved_batch_buffer_size_ext, handle, algo, m, dl, d, du, x, batch_count)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"))
 
 
 def dgtsv_interleaved_batch(
@@ -1349,34 +1275,26 @@ def dgtsv_interleaved_batch(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    batch_count = call.i32(batch_count, "batch_count")
-    buffer_bytes = cusparse.dgtsv_interleaved_batch_buffer_size_ext(
-        handle, algo, m, dl, d, du, x, batch_count
-    )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, dl, d, du, x, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDgtsvInterleavedBatch(
-            c_handle,
-            call.i32(algo, "algo"),
-            m,
-            gpu.device(dl, "dl", "float64", 8 * (m * batch_count), written=True),
-            gpu.device(d, "d", "float64", 8 * (m * batch_count), written=True),
-            gpu.device(du, "du", "float64", 8 * (m * batch_count), written=True),
-            gpu.device(x, "x", "float64", 8 * (m * batch_count), written=True),
-            batch_count,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDgtsvInterleavedBatch", status)
+    _dgtsv_interleaved_batch(handle, algo, m, dl, d, du, x, batch_count, buffer)
+
+
+@_table("cusparseCgtsvInterleavedBatch")
+def _cgtsv_interleaved_batch() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        algo=call.Number("i32"),
+        m=call.Number("i32"),
+        dl=gpu.Array("complex64", "m * batch_count", written=True),
+        d=gpu.Array("complex64", "m * batch_count", written=True),
+        du=gpu.Array("complex64", "m * batch_count", written=True),
+        x=gpu.Array("complex64", "m * batch_count", written=True),
+        batch_count=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.cgtsv_interleaved_batch_buffer_size_ext, handle, algo, m, dl, d, du, x, batch_count)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"))
 
 
 def cgtsv_interleaved_batch(
@@ -1405,34 +1323,26 @@ def cgtsv_interleaved_batch(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    batch_count = call.i32(batch_count, "batch_count")
-    buffer_bytes = cusparse.cgtsv_interleaved_batch_buffer_size_ext(
-        handle, algo, m, dl, d, du, x, batch_count
-    )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, dl, d, du, x, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCgtsvInterleavedBatch(
-            c_handle,
-            call.i32(algo, "algo"),
-            m,
-            gpu.device(dl, "dl", "complex64", 8 * (m * batch_count), written=True),
-            gpu.device(d, "d", "complex64", 8 * (m * batch_count), written=True),
-            gpu.device(du, "du", "complex64", 8 * (m * batch_count), written=True),
-            gpu.device(x, "x", "complex64", 8 * (m * batch_count), written=True),
-            batch_count,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCgtsvInterleavedBatch", status)
+    _cgtsv_interleaved_batch(handle, algo, m, dl, d, du, x, batch_count, buffer)
+
+
+@_table("cusparseZgtsvInterleavedBatch")
+def _zgtsv_interleaved_batch() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        algo=call.Number("i32"),
+        m=call.Number("i32"),
+        dl=gpu.Array("complex128", "m * batch_count", written=True),
+        d=gpu.Array("complex128", "m * batch_count", written=True),
+        du=gpu.Array("complex128", "m * batch_count", written=True),
+        x=gpu.Array("complex128", "m * batch_count", written=True),
+        batch_count=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.zgtsv_interleaved_batch_buffer_size_ext, handle, algo, m, dl, d, du, x, batch_count)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"))
 
 
 def zgtsv_interleaved_batch(
@@ -1461,34 +1371,24 @@ def zgtsv_interleaved_batch(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    batch_count = call.i32(batch_count, "batch_count")
-    buffer_bytes = cusparse.zgtsv_interleaved_batch_buffer_size_ext(
-        handle, algo, m, dl, d, du, x, batch_count
+    _zgtsv_interleaved_batch(handle, algo, m, dl, d, du, x, batch_count, buffer)
+
+
+@_table("cusparseSgpsvInterleavedBatch_bufferSizeExt")
+def _sgpsv_interleaved_batch_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        algo=call.Number("i32"),
+        m=call.Number("i32"),
+        ds=gpu.Array("float32", optional=True),
+        dl=gpu.Array("float32", optional=True),
+        d=gpu.Array("float32", optional=True),
+        du=gpu.Array("float32", optional=True),
+        dw=gpu.Array("float32", optional=True),
+        x=gpu.Array("float32", optional=True),
+        batch_count=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
     )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, dl, d, du, x, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZgtsvInterleavedBatch(
-            c_handle,
-            call.i32(algo, "algo"),
-            m,
-            gpu.device(dl, "dl", "complex128", 16 * (m * batch_count), written=True),
-            gpu.device(d, "d", "complex128", 16 * (m * batch_count), written=True),
-            gpu.device(du, "du", "complex128", 16 * (m * batch_count), written=True),
-            gpu.device(x, "x", "complex128", 16 * (m * batch_count), written=True),
-            batch_count,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZgtsvInterleavedBatch", status)
 
 
 def sgpsv_interleaved_batch_buffer_size_ext(
@@ -1515,23 +1415,26 @@ def sgpsv_interleaved_batch_buffer_size_ext(
     `x` is device memory with float32 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseSgpsvInterleavedBatch_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(algo, "algo"),
-        call.i32(m, "m"),
-        None if ds is None else gpu.device(ds, "ds", "float32"),
-        None if dl is None else gpu.device(dl, "dl", "float32"),
-        None if d is None else gpu.device(d, "d", "float32"),
-        None if du is None else gpu.device(du, "du", "float32"),
-        None if dw is None else gpu.device(dw, "dw", "float32"),
-        None if x is None else gpu.device(x, "x", "float32"),
-        call.i32(batch_count, "batch_count"),
-        c_buffer_size_in_bytes,
+    return _sgpsv_interleaved_batch_buffer_size_ext(
+        handle, algo, m, ds, dl, d, du, dw, x, batch_count
     )
-    if status:
-        raise _error("cusparseSgpsvInterleavedBatch_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseDgpsvInterleavedBatch_bufferSizeExt")
+def _dgpsv_interleaved_batch_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        algo=call.Number("i32"),
+        m=call.Number("i32"),
+        ds=gpu.Array("float64", optional=True),
+        dl=gpu.Array("float64", optional=True),
+        d=gpu.Array("float64", optional=True),
+        du=gpu.Array("float64", optional=True),
+        dw=gpu.Array("float64", optional=True),
+        x=gpu.Array("float64", optional=True),
+        batch_count=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
+    )
 
 
 def dgpsv_interleaved_batch_buffer_size_ext(
@@ -1558,23 +1461,26 @@ def dgpsv_interleaved_batch_buffer_size_ext(
     `x` is device memory with float64 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseDgpsvInterleavedBatch_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(algo, "algo"),
-        call.i32(m, "m"),
-        None if ds is None else gpu.device(ds, "ds", "float64"),
-        None if dl is None else gpu.device(dl, "dl", "float64"),
-        None if d is None else gpu.device(d, "d", "float64"),
-        None if du is None else gpu.device(du, "du", "float64"),
-        None if dw is None else gpu.device(dw, "dw", "float64"),
-        None if x is None else gpu.device(x, "x", "float64"),
-        call.i32(batch_count, "batch_count"),
-        c_buffer_size_in_bytes,
+    return _dgpsv_interleaved_batch_buffer_size_ext(
+        handle, algo, m, ds, dl, d, du, dw, x, batch_count
     )
-    if status:
-        raise _error("cusparseDgpsvInterleavedBatch_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseCgpsvInterleavedBatch_bufferSizeExt")
+def _cgpsv_interleaved_batch_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        algo=call.Number("i32"),
+        m=call.Number("i32"),
+        ds=gpu.Array("complex64", optional=True),
+        dl=gpu.Array("complex64", optional=True),
+        d=gpu.Array("complex64", optional=True),
+        du=gpu.Array("complex64", optional=True),
+        dw=gpu.Array("complex64", optional=True),
+        x=gpu.Array("complex64", optional=True),
+        batch_count=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
+    )
 
 
 def cgpsv_interleaved_batch_buffer_size_ext(
@@ -1602,23 +1508,26 @@ def cgpsv_interleaved_batch_buffer_size_ext(
     `x` is device memory with complex64 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseCgpsvInterleavedBatch_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(algo, "algo"),
-        call.i32(m, "m"),
-        None if ds is None else gpu.device(ds, "ds", "complex64"),
-        None if dl is None else gpu.device(dl, "dl", "complex64"),
-        None if d is None else gpu.device(d, "d", "complex64"),
-        None if du is None else gpu.device(du, "du", "complex64"),
-        None if dw is None else gpu.device(dw, "dw", "complex64"),
-        None if x is None else gpu.device(x, "x", "complex64"),
-        call.i32(batch_count, "batch_count"),
-        c_buffer_size_in_bytes,
+    return _cgpsv_interleaved_batch_buffer_size_ext(
+        handle, algo, m, ds, dl, d, du, dw, x, batch_count
     )
-    if status:
-        raise _error("cusparseCgpsvInterleavedBatch_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseZgpsvInterleavedBatch_bufferSizeExt")
+def _zgpsv_interleaved_batch_buffer_size_ext() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        algo=call.Number("i32"),
+        m=call.Number("i32"),
+        ds=gpu.Array("complex128", optional=True),
+        dl=gpu.Array("complex128", optional=True),
+        d=gpu.Array("complex128", optional=True),
+        du=gpu.Array("complex128", optional=True),
+        dw=gpu.Array("complex128", optional=True),
+        x=gpu.Array("complex128", optional=True),
+        batch_count=call.Number("i32"),
+        buffer_size_in_bytes=call.Output("u64"),
+    )
 
 
 def zgpsv_interleaved_batch_buffer_size_ext(
@@ -1646,23 +1555,30 @@ def zgpsv_interleaved_batch_buffer_size_ext(
     `x` is device memory with complex128 elements.
     Returns `buffer_size_in_bytes`.
     """
-    c_buffer_size_in_bytes = call.u64_cell()
-    status = _symbols.cusparseZgpsvInterleavedBatch_bufferSizeExt(
-        call.handle(handle, "handle", cusparse.Handle),
-        call.i32(algo, "algo"),
-        call.i32(m, "m"),
-        None if ds is None else gpu.device(ds, "ds", "complex128"),
-        None if dl is None else gpu.device(dl, "dl", "complex128"),
-        None if d is None else gpu.device(d, "d", "complex128"),
-        None if du is None else gpu.device(du, "du", "complex128"),
-        None if dw is None else gpu.device(dw, "dw", "complex128"),
-        None if x is None else gpu.device(x, "x", "complex128"),
-        call.i32(batch_count, "batch_count"),
-        c_buffer_size_in_bytes,
+    return _zgpsv_interleaved_batch_buffer_size_ext(
+        handle, algo, m, ds, dl, d, du, dw, x, batch_count
     )
-    if status:
-        raise _error("cusparseZgpsvInterleavedBatch_bufferSizeExt", status)
-    return c_buffer_size_in_bytes[0]
+
+
+@_table("cusparseSgpsvInterleavedBatch")
+def _sgpsv_interleaved_batch() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        algo=call.Number("i32"),
+        m=call.Number("i32"),
+        ds=gpu.Array("float32", "m * batch_count", written=True),
+        dl=gpu.Array("float32", "m * batch_count", written=True),
+        d=gpu.Array("float32", "m * batch_count", written=True),
+        du=gpu.Array("float32", "m * batch_count", written=True),
+        dw=gpu.Array("float32", "m * batch_count", written=True),
+        x=gpu.Array("float32", "m * batch_count", written=True),
+        batch_count=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.sgpsv_interleaved_batch_buffer_size_ext, handle, algo, m, ds, dl, d, du, dw, x, batch_count)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "ds", "dl", "d", "du", "dw", "x", "buffer"))
 
 
 def sgpsv_interleaved_batch(
@@ -1691,36 +1607,28 @@ def sgpsv_interleaved_batch(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    batch_count = call.i32(batch_count, "batch_count")
-    buffer_bytes = cusparse.sgpsv_interleaved_batch_buffer_size_ext(
-        handle, algo, m, ds, dl, d, du, dw, x, batch_count
-    )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, ds, dl, d, du, dw, x, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseSgpsvInterleavedBatch(
-            c_handle,
-            call.i32(algo, "algo"),
-            m,
-            gpu.device(ds, "ds", "float32", 4 * (m * batch_count), written=True),
-            gpu.device(dl, "dl", "float32", 4 * (m * batch_count), written=True),
-            gpu.device(d, "d", "float32", 4 * (m * batch_count), written=True),
-            gpu.device(du, "du", "float32", 4 * (m * batch_count), written=True),
-            gpu.device(dw, "dw", "float32", 4 * (m * batch_count), written=True),
-            gpu.device(x, "x", "float32", 4 * (m * batch_count), written=True),
-            batch_count,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseSgpsvInterleavedBatch", status)
+    _sgpsv_interleaved_batch(handle, algo, m, ds, dl, d, du, dw, x, batch_count, buffer)
+
+
+@_table("cusparseDgpsvInterleavedBatch")
+def _dgpsv_interleaved_batch() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        algo=call.Number("i32"),
+        m=call.Number("i32"),
+        ds=gpu.Array("float64", "m * batch_count", written=True),
+        dl=gpu.Array("float64", "m * batch_count", written=True),
+        d=gpu.Array("float64", "m * batch_count", written=True),
+        du=gpu.Array("float64", "m * batch_count", written=True),
+        dw=gpu.Array("float64", "m * batch_count", written=True),
+        x=gpu.Array("float64", "m * batch_count", written=True),
+        batch_count=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.dgpsv_interleaved_batch_buffer_size_ext, handle, algo, m, ds, dl, d, du, dw, x, batch_count)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "ds", "dl", "d", "du", "dw", "x", "buffer"))
 
 
 def dgpsv_interleaved_batch(
@@ -1749,36 +1657,28 @@ def dgpsv_interleaved_batch(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    batch_count = call.i32(batch_count, "batch_count")
-    buffer_bytes = cusparse.dgpsv_interleaved_batch_buffer_size_ext(
-        handle, algo, m, ds, dl, d, du, dw, x, batch_count
-    )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, ds, dl, d, du, dw, x, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseDgpsvInterleavedBatch(
-            c_handle,
-            call.i32(algo, "algo"),
-            m,
-            gpu.device(ds, "ds", "float64", 8 * (m * batch_count), written=True),
-            gpu.device(dl, "dl", "float64", 8 * (m * batch_count), written=True),
-            gpu.device(d, "d", "float64", 8 * (m * batch_count), written=True),
-            gpu.device(du, "du", "float64", 8 * (m * batch_count), written=True),
-            gpu.device(dw, "dw", "float64", 8 * (m * batch_count), written=True),
-            gpu.device(x, "x", "float64", 8 * (m * batch_count), written=True),
-            batch_count,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseDgpsvInterleavedBatch", status)
+    _dgpsv_interleaved_batch(handle, algo, m, ds, dl, d, du, dw, x, batch_count, buffer)
+
+
+@_table("cusparseCgpsvInterleavedBatch")
+def _cgpsv_interleaved_batch() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        algo=call.Number("i32"),
+        m=call.Number("i32"),
+        ds=gpu.Array("complex64", "m * batch_count", written=True),
+        dl=gpu.Array("complex64", "m * batch_count", written=True),
+        d=gpu.Array("complex64", "m * batch_count", written=True),
+        du=gpu.Array("complex64", "m * batch_count", written=True),
+        dw=gpu.Array("complex64", "m * batch_count", written=True),
+        x=gpu.Array("complex64", "m * batch_count", written=True),
+        batch_count=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.cgpsv_interleaved_batch_buffer_size_ext, handle, algo, m, ds, dl, d, du, dw, x, batch_count)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "ds", "dl", "d", "du", "dw", "x", "buffer"))
 
 
 def cgpsv_interleaved_batch(
@@ -1813,36 +1713,28 @@ def cgpsv_interleaved_batch(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    batch_count = call.i32(batch_count, "batch_count")
-    buffer_bytes = cusparse.cgpsv_interleaved_batch_buffer_size_ext(
-        handle, algo, m, ds, dl, d, du, dw, x, batch_count
-    )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, ds, dl, d, du, dw, x, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseCgpsvInterleavedBatch(
-            c_handle,
-            call.i32(algo, "algo"),
-            m,
-            gpu.device(ds, "ds", "complex64", 8 * (m * batch_count), written=True),
-            gpu.device(dl, "dl", "complex64", 8 * (m * batch_count), written=True),
-            gpu.device(d, "d", "complex64", 8 * (m * batch_count), written=True),
-            gpu.device(du, "du", "complex64", 8 * (m * batch_count), written=True),
-            gpu.device(dw, "dw", "complex64", 8 * (m * batch_count), written=True),
-            gpu.device(x, "x", "complex64", 8 * (m * batch_count), written=True),
-            batch_count,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseCgpsvInterleavedBatch", status)
+    _cgpsv_interleaved_batch(handle, algo, m, ds, dl, d, du, dw, x, batch_count, buffer)
+
+
+@_table("cusparseZgpsvInterleavedBatch")
+def _zgpsv_interleaved_batch() -> call.Table:
+    return call.Table(
+        handle=call.Handle(cusparse.Handle),
+        algo=call.Number("i32"),
+        m=call.Number("i32"),
+        ds=gpu.Array("complex128", "m * batch_count", written=True),
+        dl=gpu.Array("complex128", "m * batch_count", written=True),
+        d=gpu.Array("complex128", "m * batch_count", written=True),
+        du=gpu.Array("complex128", "m * batch_count", written=True),
+        dw=gpu.Array("complex128", "m * batch_count", written=True),
+        x=gpu.Array("complex128", "m * batch_count", written=True),
+        batch_count=call.Number("i32"),
+        buffer=gpu.Array(
+            written=True,
+            optional=call.IF_EMPTY,
+            nbytes="answer(library.zgpsv_interleaved_batch_buffer_size_ext, handle, algo, m, ds, dl, d, du, dw, x, batch_count)",
+        ).aligned("128"),
+    ).where(gpu.OnHandle("handle", "ds", "dl", "d", "du", "dw", "x", "buffer"))
 
 
 def zgpsv_interleaved_batch(
@@ -1878,33 +1770,4 @@ def zgpsv_interleaved_batch(
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
     """
-    m = call.i32(m, "m")
-    batch_count = call.i32(batch_count, "batch_count")
-    buffer_bytes = cusparse.zgpsv_interleaved_batch_buffer_size_ext(
-        handle, algo, m, ds, dl, d, du, dw, x, batch_count
-    )
-    if buffer is None:
-        call.absent("buffer", not buffer_bytes)
-    c_handle = call.handle(handle, "handle", cusparse.Handle)
-    c_buffer = (
-        None if buffer is None else gpu.device(buffer, "buffer", None, buffer_bytes, written=True)
-    )
-    with (
-        gpu.on_handle(handle, ds, dl, d, du, dw, x, buffer),
-        gpu.aligned(c_buffer, buffer_bytes, handle, 128, written=True) as staged_buffer,
-    ):
-        status = _symbols.cusparseZgpsvInterleavedBatch(
-            c_handle,
-            call.i32(algo, "algo"),
-            m,
-            gpu.device(ds, "ds", "complex128", 16 * (m * batch_count), written=True),
-            gpu.device(dl, "dl", "complex128", 16 * (m * batch_count), written=True),
-            gpu.device(d, "d", "complex128", 16 * (m * batch_count), written=True),
-            gpu.device(du, "du", "complex128", 16 * (m * batch_count), written=True),
-            gpu.device(dw, "dw", "complex128", 16 * (m * batch_count), written=True),
-            gpu.device(x, "x", "complex128", 16 * (m * batch_count), written=True),
-            batch_count,
-            staged_buffer,
-        )
-        if status:
-            raise _error("cusparseZgpsvInterleavedBatch", status)
+    _zgpsv_interleaved_batch(handle, algo, m, ds, dl, d, du, dw, x, batch_count, buffer)

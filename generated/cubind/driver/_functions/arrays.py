@@ -6,8 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -25,20 +24,28 @@ __all__ = [
 ]
 
 
+@_table("cuArrayCreate_v2")
+def _array_create() -> call.Table:
+    return call.Table(
+        handle=call.Output("ptr", call.Owned(driver.Array, driver._release_cuArrayDestroy)),
+        allocate_array=call.Record(driver.ArrayDescriptor),
+    )
+
+
 def array_create(allocate_array: driver.ArrayDescriptor | hints.Fields) -> driver.Array:
     """`CUresult cuArrayCreate_v2(CUarray *pHandle,
     const CUDA_ARRAY_DESCRIPTOR *pAllocateArray)`
 
     Returns `handle`. The caller owns `handle`, and may close it.
     """
-    c_handle = call.pointer_cell()
-    status = _symbols.cuArrayCreate_v2(
-        c_handle, call.byref(call.record(allocate_array, "allocate_array", driver.ArrayDescriptor))
+    return _array_create(allocate_array)
+
+
+@_table("cuArrayGetDescriptor_v2")
+def _array_get_descriptor() -> call.Table:
+    return call.Table(
+        array_descriptor=call.OutputRecord(driver.ArrayDescriptor), array=call.Handle(driver.Array)
     )
-    if status:
-        raise _error("cuArrayCreate_v2", status)
-    handle = driver.Array._owning(c_handle[0], driver._release_cuArrayDestroy)
-    return handle
 
 
 def array_get_descriptor(array: driver.Array) -> driver.ArrayDescriptor:
@@ -47,13 +54,15 @@ def array_get_descriptor(array: driver.Array) -> driver.ArrayDescriptor:
 
     Returns `array_descriptor`.
     """
-    c_array_descriptor = driver.ArrayDescriptor()
-    status = _symbols.cuArrayGetDescriptor_v2(
-        call.byref(c_array_descriptor), call.handle(array, "array", driver.Array)
+    return _array_get_descriptor(array)
+
+
+@_table("cuArrayGetSparseProperties")
+def _array_get_sparse_properties() -> call.Table:
+    return call.Table(
+        sparse_properties=call.OutputRecord(driver.ArraySparseProperties),
+        array=call.Handle(driver.Array),
     )
-    if status:
-        raise _error("cuArrayGetDescriptor_v2", status)
-    return c_array_descriptor
 
 
 def array_get_sparse_properties(array: driver.Array) -> driver.ArraySparseProperties:
@@ -62,13 +71,15 @@ def array_get_sparse_properties(array: driver.Array) -> driver.ArraySparseProper
 
     Returns `sparse_properties`.
     """
-    c_sparse_properties = driver.ArraySparseProperties()
-    status = _symbols.cuArrayGetSparseProperties(
-        call.byref(c_sparse_properties), call.handle(array, "array", driver.Array)
+    return _array_get_sparse_properties(array)
+
+
+@_table("cuMipmappedArrayGetSparseProperties")
+def _mipmapped_array_get_sparse_properties() -> call.Table:
+    return call.Table(
+        sparse_properties=call.OutputRecord(driver.ArraySparseProperties),
+        mipmap=call.Handle(driver.MipmappedArray),
     )
-    if status:
-        raise _error("cuArrayGetSparseProperties", status)
-    return c_sparse_properties
 
 
 def mipmapped_array_get_sparse_properties(
@@ -79,13 +90,16 @@ def mipmapped_array_get_sparse_properties(
 
     Returns `sparse_properties`.
     """
-    c_sparse_properties = driver.ArraySparseProperties()
-    status = _symbols.cuMipmappedArrayGetSparseProperties(
-        call.byref(c_sparse_properties), call.handle(mipmap, "mipmap", driver.MipmappedArray)
+    return _mipmapped_array_get_sparse_properties(mipmap)
+
+
+@_table("cuArrayGetMemoryRequirements")
+def _array_get_memory_requirements() -> call.Table:
+    return call.Table(
+        memory_requirements=call.OutputRecord(driver.ArrayMemoryRequirements),
+        array=call.Handle(driver.Array),
+        device=call.Number("i32"),
     )
-    if status:
-        raise _error("cuMipmappedArrayGetSparseProperties", status)
-    return c_sparse_properties
 
 
 def array_get_memory_requirements(
@@ -96,15 +110,16 @@ def array_get_memory_requirements(
 
     Returns `memory_requirements`.
     """
-    c_memory_requirements = driver.ArrayMemoryRequirements()
-    status = _symbols.cuArrayGetMemoryRequirements(
-        call.byref(c_memory_requirements),
-        call.handle(array, "array", driver.Array),
-        call.i32(device, "device"),
+    return _array_get_memory_requirements(array, device)
+
+
+@_table("cuMipmappedArrayGetMemoryRequirements")
+def _mipmapped_array_get_memory_requirements() -> call.Table:
+    return call.Table(
+        memory_requirements=call.OutputRecord(driver.ArrayMemoryRequirements),
+        mipmap=call.Handle(driver.MipmappedArray),
+        device=call.Number("i32"),
     )
-    if status:
-        raise _error("cuArrayGetMemoryRequirements", status)
-    return c_memory_requirements
 
 
 def mipmapped_array_get_memory_requirements(
@@ -115,15 +130,16 @@ def mipmapped_array_get_memory_requirements(
 
     Returns `memory_requirements`.
     """
-    c_memory_requirements = driver.ArrayMemoryRequirements()
-    status = _symbols.cuMipmappedArrayGetMemoryRequirements(
-        call.byref(c_memory_requirements),
-        call.handle(mipmap, "mipmap", driver.MipmappedArray),
-        call.i32(device, "device"),
+    return _mipmapped_array_get_memory_requirements(mipmap, device)
+
+
+@_table("cuArrayGetPlane")
+def _array_get_plane() -> call.Table:
+    return call.Table(
+        plane_array=call.Output("ptr", call.Borrowed(driver.Array, within="array")),
+        array=call.Handle(driver.Array),
+        plane_idx=call.Number("u32"),
     )
-    if status:
-        raise _error("cuMipmappedArrayGetMemoryRequirements", status)
-    return c_memory_requirements
 
 
 def array_get_plane(array: driver.Array, plane_idx: int) -> driver.Array:
@@ -131,14 +147,15 @@ def array_get_plane(array: driver.Array, plane_idx: int) -> driver.Array:
 
     Returns `plane_array`. Closing `plane_array` destroys nothing, since it is borrowed.
     """
-    c_plane_array = call.pointer_cell()
-    status = _symbols.cuArrayGetPlane(
-        c_plane_array, call.handle(array, "array", driver.Array), call.u32(plane_idx, "plane_idx")
+    return _array_get_plane(array, plane_idx)
+
+
+@_table("cuArray3DCreate_v2")
+def _array_3d_create() -> call.Table:
+    return call.Table(
+        handle=call.Output("ptr", call.Owned(driver.Array, driver._release_cuArrayDestroy)),
+        allocate_array=call.Record(driver.Array3DDescriptor),
     )
-    if status:
-        raise _error("cuArrayGetPlane", status)
-    plane_array = driver.Array._borrowed(c_plane_array[0], array)
-    return plane_array
 
 
 def array_3d_create(allocate_array: driver.Array3DDescriptor | hints.Fields) -> driver.Array:
@@ -147,15 +164,15 @@ def array_3d_create(allocate_array: driver.Array3DDescriptor | hints.Fields) -> 
 
     Returns `handle`. The caller owns `handle`, and may close it.
     """
-    c_handle = call.pointer_cell()
-    status = _symbols.cuArray3DCreate_v2(
-        c_handle,
-        call.byref(call.record(allocate_array, "allocate_array", driver.Array3DDescriptor)),
+    return _array_3d_create(allocate_array)
+
+
+@_table("cuArray3DGetDescriptor_v2")
+def _array_3d_get_descriptor() -> call.Table:
+    return call.Table(
+        array_descriptor=call.OutputRecord(driver.Array3DDescriptor),
+        array=call.Handle(driver.Array),
     )
-    if status:
-        raise _error("cuArray3DCreate_v2", status)
-    handle = driver.Array._owning(c_handle[0], driver._release_cuArrayDestroy)
-    return handle
 
 
 def array_3d_get_descriptor(array: driver.Array) -> driver.Array3DDescriptor:
@@ -164,13 +181,18 @@ def array_3d_get_descriptor(array: driver.Array) -> driver.Array3DDescriptor:
 
     Returns `array_descriptor`.
     """
-    c_array_descriptor = driver.Array3DDescriptor()
-    status = _symbols.cuArray3DGetDescriptor_v2(
-        call.byref(c_array_descriptor), call.handle(array, "array", driver.Array)
+    return _array_3d_get_descriptor(array)
+
+
+@_table("cuMipmappedArrayCreate")
+def _mipmapped_array_create() -> call.Table:
+    return call.Table(
+        handle=call.Output(
+            "ptr", call.Owned(driver.MipmappedArray, driver._release_cuMipmappedArrayDestroy)
+        ),
+        mipmapped_array_desc=call.Record(driver.Array3DDescriptor),
+        num_mipmap_levels=call.Number("u32"),
     )
-    if status:
-        raise _error("cuArray3DGetDescriptor_v2", status)
-    return c_array_descriptor
 
 
 def mipmapped_array_create(
@@ -181,18 +203,16 @@ def mipmapped_array_create(
 
     Returns `handle`. The caller owns `handle`, and may close it.
     """
-    c_handle = call.pointer_cell()
-    status = _symbols.cuMipmappedArrayCreate(
-        c_handle,
-        call.byref(
-            call.record(mipmapped_array_desc, "mipmapped_array_desc", driver.Array3DDescriptor)
-        ),
-        call.u32(num_mipmap_levels, "num_mipmap_levels"),
+    return _mipmapped_array_create(mipmapped_array_desc, num_mipmap_levels)
+
+
+@_table("cuMipmappedArrayGetLevel")
+def _mipmapped_array_get_level() -> call.Table:
+    return call.Table(
+        level_array=call.Output("ptr", call.Borrowed(driver.Array, within="mipmapped_array")),
+        mipmapped_array=call.Handle(driver.MipmappedArray),
+        level=call.Number("u32"),
     )
-    if status:
-        raise _error("cuMipmappedArrayCreate", status)
-    handle = driver.MipmappedArray._owning(c_handle[0], driver._release_cuMipmappedArrayDestroy)
-    return handle
 
 
 def mipmapped_array_get_level(mipmapped_array: driver.MipmappedArray, level: int) -> driver.Array:
@@ -201,13 +221,4 @@ def mipmapped_array_get_level(mipmapped_array: driver.MipmappedArray, level: int
 
     Returns `level_array`. Closing `level_array` destroys nothing, since it is borrowed.
     """
-    c_level_array = call.pointer_cell()
-    status = _symbols.cuMipmappedArrayGetLevel(
-        c_level_array,
-        call.handle(mipmapped_array, "mipmapped_array", driver.MipmappedArray),
-        call.u32(level, "level"),
-    )
-    if status:
-        raise _error("cuMipmappedArrayGetLevel", status)
-    level_array = driver.Array._borrowed(c_level_array[0], mipmapped_array)
-    return level_array
+    return _mipmapped_array_get_level(mipmapped_array, level)

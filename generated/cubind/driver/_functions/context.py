@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -59,34 +58,46 @@ __all__ = [
 ]
 
 
+@_table("cuDevicePrimaryCtxRetain")
+def _device_primary_ctx_retain() -> call.Table:
+    return call.Table(
+        ctx=call.Output("ptr", call.Borrowed(driver.Context)), device=call.Number("i32")
+    )
+
+
 def device_primary_ctx_retain(device: int) -> driver.Context:
     """`CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)`
 
     Returns `ctx`. Closing `ctx` destroys nothing, since it is borrowed.
     """
-    c_ctx = call.pointer_cell()
-    status = _symbols.cuDevicePrimaryCtxRetain(c_ctx, call.i32(device, "device"))
-    if status:
-        raise _error("cuDevicePrimaryCtxRetain", status)
-    ctx = driver.Context._borrowed(c_ctx[0])
-    return ctx
+    return _device_primary_ctx_retain(device)
+
+
+@_table("cuDevicePrimaryCtxRelease_v2")
+def _device_primary_ctx_release() -> call.Table:
+    return call.Table(device=call.Number("i32")).where(gpu.Settle())
 
 
 def device_primary_ctx_release(device: int) -> None:
     """`CUresult cuDevicePrimaryCtxRelease_v2(CUdevice dev)`"""
-    status = _symbols.cuDevicePrimaryCtxRelease_v2(call.i32(device, "device"))
-    if status:
-        raise _error("cuDevicePrimaryCtxRelease_v2", status)
-    gpu.settle()
+    _device_primary_ctx_release(device)
+
+
+@_table("cuDevicePrimaryCtxSetFlags_v2")
+def _device_primary_ctx_set_flags() -> call.Table:
+    return call.Table(device=call.Number("i32"), flags=call.Number("u32"))
 
 
 def device_primary_ctx_set_flags(device: int, flags: int = 0) -> None:
     """`CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags)`"""
-    status = _symbols.cuDevicePrimaryCtxSetFlags_v2(
-        call.i32(device, "device"), call.u32(flags, "flags")
+    _device_primary_ctx_set_flags(device, flags)
+
+
+@_table("cuDevicePrimaryCtxGetState")
+def _device_primary_ctx_get_state() -> call.Table:
+    return call.Table(
+        device=call.Number("i32"), flags=call.Output("u32"), active=call.Output("i32", bool)
     )
-    if status:
-        raise _error("cuDevicePrimaryCtxSetFlags_v2", status)
 
 
 def device_primary_ctx_get_state(device: int) -> tuple[int, bool]:
@@ -94,20 +105,27 @@ def device_primary_ctx_get_state(device: int) -> tuple[int, bool]:
 
     Returns `flags` and `active`.
     """
-    c_flags = call.u32_cell()
-    c_active = call.i32_cell()
-    status = _symbols.cuDevicePrimaryCtxGetState(call.i32(device, "device"), c_flags, c_active)
-    if status:
-        raise _error("cuDevicePrimaryCtxGetState", status)
-    return c_flags[0], bool(c_active[0])
+    return _device_primary_ctx_get_state(device)
+
+
+@_table("cuDevicePrimaryCtxReset_v2")
+def _device_primary_ctx_reset() -> call.Table:
+    return call.Table(device=call.Number("i32")).where(gpu.Settle())
 
 
 def device_primary_ctx_reset(device: int) -> None:
     """`CUresult cuDevicePrimaryCtxReset_v2(CUdevice dev)`"""
-    status = _symbols.cuDevicePrimaryCtxReset_v2(call.i32(device, "device"))
-    if status:
-        raise _error("cuDevicePrimaryCtxReset_v2", status)
-    gpu.settle()
+    _device_primary_ctx_reset(device)
+
+
+@_table("cuCtxCreate_v4")
+def _ctx_create() -> call.Table:
+    return call.Table(
+        ctx=call.Output("ptr", call.Owned(driver.Context, driver._release_cuCtxDestroy_v2)),
+        ctx_create_params=call.Record(driver.CtxCreateParams, optional=True),
+        flags=call.Number("u32"),
+        device=call.Number("i32"),
+    )
 
 
 def ctx_create(
@@ -118,28 +136,22 @@ def ctx_create(
 
     Returns `ctx`. The caller owns `ctx`, and may close it.
     """
-    c_ctx = call.pointer_cell()
-    status = _symbols.cuCtxCreate_v4(
-        c_ctx,
-        call.reference(
-            None
-            if ctx_create_params is None
-            else call.record(ctx_create_params, "ctx_create_params", driver.CtxCreateParams)
-        ),
-        call.u32(flags, "flags"),
-        call.i32(device, "device"),
-    )
-    if status:
-        raise _error("cuCtxCreate_v4", status)
-    ctx = driver.Context._owning(c_ctx[0], driver._release_cuCtxDestroy_v2)
-    return ctx
+    return _ctx_create(ctx_create_params, flags, device)
+
+
+@_table("cuCtxPushCurrent_v2")
+def _ctx_push_current() -> call.Table:
+    return call.Table(ctx=call.Handle(driver.Context))
 
 
 def ctx_push_current(ctx: driver.Context) -> None:
     """`CUresult cuCtxPushCurrent_v2(CUcontext ctx)`"""
-    status = _symbols.cuCtxPushCurrent_v2(call.handle(ctx, "ctx", driver.Context))
-    if status:
-        raise _error("cuCtxPushCurrent_v2", status)
+    _ctx_push_current(ctx)
+
+
+@_table("cuCtxPopCurrent_v2")
+def _ctx_pop_current() -> call.Table:
+    return call.Table(ctx=call.Output("ptr", call.Borrowed(driver.Context)))
 
 
 def ctx_pop_current() -> driver.Context:
@@ -147,21 +159,22 @@ def ctx_pop_current() -> driver.Context:
 
     Returns `ctx`. Closing `ctx` destroys nothing, since it is borrowed.
     """
-    c_ctx = call.pointer_cell()
-    status = _symbols.cuCtxPopCurrent_v2(c_ctx)
-    if status:
-        raise _error("cuCtxPopCurrent_v2", status)
-    ctx = driver.Context._borrowed(c_ctx[0])
-    return ctx
+    return _ctx_pop_current()
+
+
+@_table("cuCtxSetCurrent")
+def _ctx_set_current() -> call.Table:
+    return call.Table(ctx=call.Handle(driver.Context, changes=True, optional=True))
 
 
 def ctx_set_current(ctx: driver.Context | None) -> None:
     """`CUresult cuCtxSetCurrent(CUcontext ctx)`"""
-    status = _symbols.cuCtxSetCurrent(
-        None if ctx is None else call.changing(ctx, "ctx", driver.Context)
-    )
-    if status:
-        raise _error("cuCtxSetCurrent", status)
+    _ctx_set_current(ctx)
+
+
+@_table("cuCtxGetCurrent")
+def _ctx_get_current() -> call.Table:
+    return call.Table(ctx=call.Output("ptr", call.Borrowed(driver.Context), nullable=True))
 
 
 def ctx_get_current() -> driver.Context | None:
@@ -169,12 +182,12 @@ def ctx_get_current() -> driver.Context | None:
 
     Returns `ctx`. Closing `ctx` destroys nothing, since it is borrowed.
     """
-    c_ctx = call.pointer_cell()
-    status = _symbols.cuCtxGetCurrent(c_ctx)
-    if status:
-        raise _error("cuCtxGetCurrent", status)
-    ctx = driver.Context._borrowed(c_ctx[0]) if c_ctx[0] else None
-    return ctx
+    return _ctx_get_current()
+
+
+@_table("cuCtxGetDevice")
+def _ctx_get_device() -> call.Table:
+    return call.Table(device=call.Output("i32"))
 
 
 def ctx_get_device() -> int:
@@ -182,11 +195,12 @@ def ctx_get_device() -> int:
 
     Returns `device`.
     """
-    c_device = call.i32_cell()
-    status = _symbols.cuCtxGetDevice(c_device)
-    if status:
-        raise _error("cuCtxGetDevice", status)
-    return c_device[0]
+    return _ctx_get_device()
+
+
+@_table("cuCtxGetDevice_v2")
+def _ctx_get_device_v2() -> call.Table:
+    return call.Table(device=call.Output("i32"), ctx=call.Handle(driver.Context, optional=True))
 
 
 def ctx_get_device_v2(ctx: driver.Context | None) -> int:
@@ -194,13 +208,12 @@ def ctx_get_device_v2(ctx: driver.Context | None) -> int:
 
     Returns `device`.
     """
-    c_device = call.i32_cell()
-    status = _symbols.cuCtxGetDevice_v2(
-        c_device, None if ctx is None else call.handle(ctx, "ctx", driver.Context)
-    )
-    if status:
-        raise _error("cuCtxGetDevice_v2", status)
-    return c_device[0]
+    return _ctx_get_device_v2(ctx)
+
+
+@_table("cuCtxGetFlags")
+def _ctx_get_flags() -> call.Table:
+    return call.Table(flags=call.Output("u32"))
 
 
 def ctx_get_flags() -> int:
@@ -208,18 +221,22 @@ def ctx_get_flags() -> int:
 
     Returns `flags`.
     """
-    c_flags = call.u32_cell()
-    status = _symbols.cuCtxGetFlags(c_flags)
-    if status:
-        raise _error("cuCtxGetFlags", status)
-    return c_flags[0]
+    return _ctx_get_flags()
+
+
+@_table("cuCtxSetFlags")
+def _ctx_set_flags() -> call.Table:
+    return call.Table(flags=call.Number("u32"))
 
 
 def ctx_set_flags(flags: int = 0) -> None:
     """`CUresult cuCtxSetFlags(unsigned int flags)`"""
-    status = _symbols.cuCtxSetFlags(call.u32(flags, "flags"))
-    if status:
-        raise _error("cuCtxSetFlags", status)
+    _ctx_set_flags(flags)
+
+
+@_table("cuCtxGetId")
+def _ctx_get_id() -> call.Table:
+    return call.Table(ctx=call.Handle(driver.Context, optional=True), ctx_id=call.Output("u64"))
 
 
 def ctx_get_id(ctx: driver.Context | None) -> int:
@@ -227,40 +244,42 @@ def ctx_get_id(ctx: driver.Context | None) -> int:
 
     Returns `ctx_id`.
     """
-    c_ctx_id = call.u64_cell()
-    status = _symbols.cuCtxGetId(
-        None if ctx is None else call.handle(ctx, "ctx", driver.Context), c_ctx_id
-    )
-    if status:
-        raise _error("cuCtxGetId", status)
-    return c_ctx_id[0]
+    return _ctx_get_id(ctx)
+
+
+@_table("cuCtxSynchronize")
+def _ctx_synchronize() -> call.Table:
+    return call.Table().where(gpu.Settle())
 
 
 def ctx_synchronize() -> None:
     """`CUresult cuCtxSynchronize(void)`"""
-    status = _symbols.cuCtxSynchronize()
-    if status:
-        raise _error("cuCtxSynchronize", status)
-    gpu.settle()
+    _ctx_synchronize()
+
+
+@_table("cuCtxSynchronize_v2")
+def _ctx_synchronize_v2() -> call.Table:
+    return call.Table(ctx=call.Handle(driver.Context, optional=True)).where(gpu.Settle())
 
 
 def ctx_synchronize_v2(ctx: driver.Context | None) -> None:
     """`CUresult cuCtxSynchronize_v2(CUcontext ctx)`"""
-    status = _symbols.cuCtxSynchronize_v2(
-        None if ctx is None else call.handle(ctx, "ctx", driver.Context)
-    )
-    if status:
-        raise _error("cuCtxSynchronize_v2", status)
-    gpu.settle()
+    _ctx_synchronize_v2(ctx)
+
+
+@_table("cuCtxSetLimit")
+def _ctx_set_limit() -> call.Table:
+    return call.Table(limit=call.Enum(driver.Limit), value=call.Number("u64"))
 
 
 def ctx_set_limit(limit: driver.Limit | hints.PlainInt, value: int) -> None:
     """`CUresult cuCtxSetLimit(CUlimit limit, size_t value)`"""
-    status = _symbols.cuCtxSetLimit(
-        call.enum(limit, "limit", driver.Limit), call.u64(value, "value")
-    )
-    if status:
-        raise _error("cuCtxSetLimit", status)
+    _ctx_set_limit(limit, value)
+
+
+@_table("cuCtxGetLimit")
+def _ctx_get_limit() -> call.Table:
+    return call.Table(value=call.Output("u64"), limit=call.Enum(driver.Limit))
 
 
 def ctx_get_limit(limit: driver.Limit | hints.PlainInt) -> int:
@@ -268,11 +287,12 @@ def ctx_get_limit(limit: driver.Limit | hints.PlainInt) -> int:
 
     Returns `value`.
     """
-    c_value = call.u64_cell()
-    status = _symbols.cuCtxGetLimit(c_value, call.enum(limit, "limit", driver.Limit))
-    if status:
-        raise _error("cuCtxGetLimit", status)
-    return c_value[0]
+    return _ctx_get_limit(limit)
+
+
+@_table("cuCtxGetCacheConfig")
+def _ctx_get_cache_config() -> call.Table:
+    return call.Table(config=call.Output("u32", driver.FuncCache))
 
 
 def ctx_get_cache_config() -> driver.FuncCache:
@@ -280,18 +300,22 @@ def ctx_get_cache_config() -> driver.FuncCache:
 
     Returns `config`.
     """
-    c_config = call.u32_cell()
-    status = _symbols.cuCtxGetCacheConfig(c_config)
-    if status:
-        raise _error("cuCtxGetCacheConfig", status)
-    return driver.FuncCache(c_config[0])
+    return _ctx_get_cache_config()
+
+
+@_table("cuCtxSetCacheConfig")
+def _ctx_set_cache_config() -> call.Table:
+    return call.Table(config=call.Enum(driver.FuncCache))
 
 
 def ctx_set_cache_config(config: driver.FuncCache | hints.PlainInt) -> None:
     """`CUresult cuCtxSetCacheConfig(CUfunc_cache config)`"""
-    status = _symbols.cuCtxSetCacheConfig(call.enum(config, "config", driver.FuncCache))
-    if status:
-        raise _error("cuCtxSetCacheConfig", status)
+    _ctx_set_cache_config(config)
+
+
+@_table("cuCtxGetApiVersion")
+def _ctx_get_api_version() -> call.Table:
+    return call.Table(ctx=call.Handle(driver.Context, optional=True), version=call.Output("u32"))
 
 
 def ctx_get_api_version(ctx: driver.Context | None) -> int:
@@ -299,13 +323,12 @@ def ctx_get_api_version(ctx: driver.Context | None) -> int:
 
     Returns `version`.
     """
-    c_version = call.u32_cell()
-    status = _symbols.cuCtxGetApiVersion(
-        None if ctx is None else call.handle(ctx, "ctx", driver.Context), c_version
-    )
-    if status:
-        raise _error("cuCtxGetApiVersion", status)
-    return c_version[0]
+    return _ctx_get_api_version(ctx)
+
+
+@_table("cuCtxGetStreamPriorityRange")
+def _ctx_get_stream_priority_range() -> call.Table:
+    return call.Table(least_priority=call.Output("i32"), greatest_priority=call.Output("i32"))
 
 
 def ctx_get_stream_priority_range() -> tuple[int, int]:
@@ -313,19 +336,25 @@ def ctx_get_stream_priority_range() -> tuple[int, int]:
 
     Returns `least_priority` and `greatest_priority`.
     """
-    c_least_priority = call.i32_cell()
-    c_greatest_priority = call.i32_cell()
-    status = _symbols.cuCtxGetStreamPriorityRange(c_least_priority, c_greatest_priority)
-    if status:
-        raise _error("cuCtxGetStreamPriorityRange", status)
-    return c_least_priority[0], c_greatest_priority[0]
+    return _ctx_get_stream_priority_range()
+
+
+@_table("cuCtxResetPersistingL2Cache")
+def _ctx_reset_persisting_l2_cache() -> call.Table:
+    return call.Table()
 
 
 def ctx_reset_persisting_l2_cache() -> None:
     """`CUresult cuCtxResetPersistingL2Cache(void)`"""
-    status = _symbols.cuCtxResetPersistingL2Cache()
-    if status:
-        raise _error("cuCtxResetPersistingL2Cache", status)
+    _ctx_reset_persisting_l2_cache()
+
+
+@_table("cuCtxGetExecAffinity")
+def _ctx_get_exec_affinity() -> call.Table:
+    return call.Table(
+        exec_affinity=call.OutputRecord(driver.ExecAffinityParam),
+        type=call.Enum(driver.ExecAffinityType),
+    )
 
 
 def ctx_get_exec_affinity(
@@ -336,31 +365,32 @@ def ctx_get_exec_affinity(
 
     Returns `exec_affinity`.
     """
-    c_exec_affinity = driver.ExecAffinityParam()
-    status = _symbols.cuCtxGetExecAffinity(
-        call.byref(c_exec_affinity), call.enum(type, "type", driver.ExecAffinityType)
-    )
-    if status:
-        raise _error("cuCtxGetExecAffinity", status)
-    return c_exec_affinity
+    return _ctx_get_exec_affinity(type)
+
+
+@_table("cuCtxRecordEvent")
+def _ctx_record_event() -> call.Table:
+    return call.Table(ctx=call.Handle(driver.Context), event=gpu.Event(driver.Event))
 
 
 def ctx_record_event(ctx: driver.Context, event: driver.Event | gpu.EventLike) -> None:
     """`CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)`"""
-    status = _symbols.cuCtxRecordEvent(
-        call.handle(ctx, "ctx", driver.Context), gpu.event(event, "event", driver.Event)
-    )
-    if status:
-        raise _error("cuCtxRecordEvent", status)
+    _ctx_record_event(ctx, event)
+
+
+@_table("cuCtxWaitEvent")
+def _ctx_wait_event() -> call.Table:
+    return call.Table(ctx=call.Handle(driver.Context), event=gpu.Event(driver.Event))
 
 
 def ctx_wait_event(ctx: driver.Context, event: driver.Event | gpu.EventLike) -> None:
     """`CUresult cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent)`"""
-    status = _symbols.cuCtxWaitEvent(
-        call.handle(ctx, "ctx", driver.Context), gpu.event(event, "event", driver.Event)
-    )
-    if status:
-        raise _error("cuCtxWaitEvent", status)
+    _ctx_wait_event(ctx, event)
+
+
+@_table("cuCtxGetSharedMemConfig")
+def _ctx_get_shared_mem_config() -> call.Table:
+    return call.Table(config=call.Output("u32", driver.SharedConfig))
 
 
 @deprecated("cuCtxGetSharedMemConfig is deprecated")
@@ -369,37 +399,48 @@ def ctx_get_shared_mem_config() -> driver.SharedConfig:
 
     Returns `config`.
     """
-    c_config = call.u32_cell()
-    status = _symbols.cuCtxGetSharedMemConfig(c_config)
-    if status:
-        raise _error("cuCtxGetSharedMemConfig", status)
-    return driver.SharedConfig(c_config[0])
+    return _ctx_get_shared_mem_config()
+
+
+@_table("cuCtxSetSharedMemConfig")
+def _ctx_set_shared_mem_config() -> call.Table:
+    return call.Table(config=call.Enum(driver.SharedConfig))
 
 
 @deprecated("cuCtxSetSharedMemConfig is deprecated")
 def ctx_set_shared_mem_config(config: driver.SharedConfig | hints.PlainInt) -> None:
     """`CUresult cuCtxSetSharedMemConfig(CUsharedconfig config)`"""
-    status = _symbols.cuCtxSetSharedMemConfig(call.enum(config, "config", driver.SharedConfig))
-    if status:
-        raise _error("cuCtxSetSharedMemConfig", status)
+    _ctx_set_shared_mem_config(config)
+
+
+@_table("cuCtxEnablePeerAccess")
+def _ctx_enable_peer_access() -> call.Table:
+    return call.Table(peer_context=call.Handle(driver.Context), flags=call.Number("u32"))
 
 
 def ctx_enable_peer_access(peer_context: driver.Context, flags: int = 0) -> None:
     """`CUresult cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)`"""
-    status = _symbols.cuCtxEnablePeerAccess(
-        call.handle(peer_context, "peer_context", driver.Context), call.u32(flags, "flags")
-    )
-    if status:
-        raise _error("cuCtxEnablePeerAccess", status)
+    _ctx_enable_peer_access(peer_context, flags)
+
+
+@_table("cuCtxDisablePeerAccess")
+def _ctx_disable_peer_access() -> call.Table:
+    return call.Table(peer_context=call.Handle(driver.Context))
 
 
 def ctx_disable_peer_access(peer_context: driver.Context) -> None:
     """`CUresult cuCtxDisablePeerAccess(CUcontext peerContext)`"""
-    status = _symbols.cuCtxDisablePeerAccess(
-        call.handle(peer_context, "peer_context", driver.Context)
+    _ctx_disable_peer_access(peer_context)
+
+
+@_table("cuGreenCtxCreate")
+def _green_ctx_create() -> call.Table:
+    return call.Table(
+        ctx=call.Output("ptr", call.Owned(driver.GreenCtx, driver._release_cuGreenCtxDestroy)),
+        desc=call.Handle(driver.DevResourceDesc),
+        device=call.Number("i32"),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cuCtxDisablePeerAccess", status)
 
 
 def green_ctx_create(
@@ -412,17 +453,15 @@ def green_ctx_create(
 
     Returns `ctx`. The caller owns `ctx`, and may close it.
     """
-    c_ctx = call.pointer_cell()
-    status = _symbols.cuGreenCtxCreate(
-        c_ctx,
-        call.handle(desc, "desc", driver.DevResourceDesc),
-        call.i32(device, "device"),
-        call.u32(flags, "flags"),
+    return _green_ctx_create(desc, device, flags)
+
+
+@_table("cuCtxFromGreenCtx")
+def _ctx_from_green_ctx() -> call.Table:
+    return call.Table(
+        context=call.Output("ptr", call.Borrowed(driver.Context, within="ctx")),
+        ctx=call.Handle(driver.GreenCtx),
     )
-    if status:
-        raise _error("cuGreenCtxCreate", status)
-    ctx = driver.GreenCtx._owning(c_ctx[0], driver._release_cuGreenCtxDestroy)
-    return ctx
 
 
 def ctx_from_green_ctx(ctx: driver.GreenCtx) -> driver.Context:
@@ -430,12 +469,16 @@ def ctx_from_green_ctx(ctx: driver.GreenCtx) -> driver.Context:
 
     Returns `context`. Closing `context` destroys nothing, since it is borrowed.
     """
-    c_context = call.pointer_cell()
-    status = _symbols.cuCtxFromGreenCtx(c_context, call.handle(ctx, "ctx", driver.GreenCtx))
-    if status:
-        raise _error("cuCtxFromGreenCtx", status)
-    context = driver.Context._borrowed(c_context[0], ctx)
-    return context
+    return _ctx_from_green_ctx(ctx)
+
+
+@_table("cuDeviceGetDevResource")
+def _device_get_dev_resource() -> call.Table:
+    return call.Table(
+        device=call.Number("i32"),
+        resource=call.OutputRecord(driver.DevResource),
+        type=call.Enum(driver.DevResourceType),
+    )
 
 
 def device_get_dev_resource(
@@ -446,15 +489,16 @@ def device_get_dev_resource(
 
     Returns `resource`.
     """
-    c_resource = driver.DevResource()
-    status = _symbols.cuDeviceGetDevResource(
-        call.i32(device, "device"),
-        call.byref(c_resource),
-        call.enum(type, "type", driver.DevResourceType),
+    return _device_get_dev_resource(device, type)
+
+
+@_table("cuCtxGetDevResource")
+def _ctx_get_dev_resource() -> call.Table:
+    return call.Table(
+        ctx=call.Handle(driver.Context),
+        resource=call.OutputRecord(driver.DevResource),
+        type=call.Enum(driver.DevResourceType),
     )
-    if status:
-        raise _error("cuDeviceGetDevResource", status)
-    return c_resource
 
 
 def ctx_get_dev_resource(
@@ -465,15 +509,16 @@ def ctx_get_dev_resource(
 
     Returns `resource`.
     """
-    c_resource = driver.DevResource()
-    status = _symbols.cuCtxGetDevResource(
-        call.handle(ctx, "ctx", driver.Context),
-        call.byref(c_resource),
-        call.enum(type, "type", driver.DevResourceType),
+    return _ctx_get_dev_resource(ctx, type)
+
+
+@_table("cuGreenCtxGetDevResource")
+def _green_ctx_get_dev_resource() -> call.Table:
+    return call.Table(
+        ctx=call.Handle(driver.GreenCtx),
+        resource=call.OutputRecord(driver.DevResource),
+        type=call.Enum(driver.DevResourceType),
     )
-    if status:
-        raise _error("cuCtxGetDevResource", status)
-    return c_resource
 
 
 def green_ctx_get_dev_resource(
@@ -484,15 +529,21 @@ def green_ctx_get_dev_resource(
 
     Returns `resource`.
     """
-    c_resource = driver.DevResource()
-    status = _symbols.cuGreenCtxGetDevResource(
-        call.handle(ctx, "ctx", driver.GreenCtx),
-        call.byref(c_resource),
-        call.enum(type, "type", driver.DevResourceType),
+    return _green_ctx_get_dev_resource(ctx, type)
+
+
+@_table("cuDevSmResourceSplitByCount")
+def _dev_sm_resource_split_by_count() -> call.Table:
+    return call.Table(
+        result=call.OutputArray(
+            _codec("@DevResource"), "nb_groups", "nb_groups", measured=True, as_list=True
+        ),
+        nb_groups=call.Counter("u32"),
+        input=call.Record(driver.DevResource),
+        remaining=call.OutputRecord(driver.DevResource),
+        use_flags=call.Number("u32"),
+        min_count=call.Number("u32"),
     )
-    if status:
-        raise _error("cuGreenCtxGetDevResource", status)
-    return c_resource
 
 
 def dev_sm_resource_split_by_count(
@@ -504,30 +555,16 @@ def dev_sm_resource_split_by_count(
 
     Returns `result` and `remaining`.
     """
-    c_nb_groups = call.u32_cell()
-    c_remaining = driver.DevResource()
-    status = _symbols.cuDevSmResourceSplitByCount(
-        None,
-        c_nb_groups,
-        call.byref(call.record(input, "input", driver.DevResource)),
-        call.byref(c_remaining),
-        call.u32(use_flags, "use_flags"),
-        call.u32(min_count, "min_count"),
-    )
-    if status:
-        raise _error("cuDevSmResourceSplitByCount", status)
-    c_result = call.empty(_codec("@DevResource"), c_nb_groups[0])
-    status = _symbols.cuDevSmResourceSplitByCount(
-        c_result or None,
-        c_nb_groups,
-        call.byref(call.record(input, "input", driver.DevResource)),
-        call.byref(c_remaining),
-        call.u32(use_flags, "use_flags"),
-        call.u32(min_count, "min_count"),
-    )
-    if status:
-        raise _error("cuDevSmResourceSplitByCount", status)
-    return call.items(c_result, c_nb_groups[0]), c_remaining
+    return _dev_sm_resource_split_by_count(input, use_flags, min_count)
+
+
+@_table("cuDevResourceGenerateDesc")
+def _dev_resource_generate_desc() -> call.Table:
+    return call.Table(
+        desc=call.Output("ptr", call.Borrowed(driver.DevResourceDesc)),
+        resources=call.Sequence(_codec("@DevResource")),
+        nb_resources=call.Number("u32", value="len(resources)"),
+    ).where(call.Requires("len(resources)", "resources must not be empty"))
 
 
 def dev_resource_generate_desc(
@@ -540,34 +577,39 @@ def dev_resource_generate_desc(
     empty.
     Returns `desc`. Closing `desc` destroys nothing, since it is borrowed.
     """
-    c_desc = call.pointer_cell()
-    c_resources = call.sequence(resources, "resources", _codec("@DevResource"))
-    call.require(len(c_resources), "resources must not be empty")
-    status = _symbols.cuDevResourceGenerateDesc(
-        c_desc, c_resources, call.u32(len(c_resources), "nb_resources")
-    )
-    if status:
-        raise _error("cuDevResourceGenerateDesc", status)
-    desc = driver.DevResourceDesc._borrowed(c_desc[0])
-    return desc
+    return _dev_resource_generate_desc(resources)
+
+
+@_table("cuGreenCtxRecordEvent")
+def _green_ctx_record_event() -> call.Table:
+    return call.Table(ctx=call.Handle(driver.GreenCtx), event=gpu.Event(driver.Event))
 
 
 def green_ctx_record_event(ctx: driver.GreenCtx, event: driver.Event | gpu.EventLike) -> None:
     """`CUresult cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent)`"""
-    status = _symbols.cuGreenCtxRecordEvent(
-        call.handle(ctx, "ctx", driver.GreenCtx), gpu.event(event, "event", driver.Event)
-    )
-    if status:
-        raise _error("cuGreenCtxRecordEvent", status)
+    _green_ctx_record_event(ctx, event)
+
+
+@_table("cuGreenCtxWaitEvent")
+def _green_ctx_wait_event() -> call.Table:
+    return call.Table(ctx=call.Handle(driver.GreenCtx), event=gpu.Event(driver.Event))
 
 
 def green_ctx_wait_event(ctx: driver.GreenCtx, event: driver.Event | gpu.EventLike) -> None:
     """`CUresult cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent)`"""
-    status = _symbols.cuGreenCtxWaitEvent(
-        call.handle(ctx, "ctx", driver.GreenCtx), gpu.event(event, "event", driver.Event)
+    _green_ctx_wait_event(ctx, event)
+
+
+@_table("cuGreenCtxStreamCreate")
+def _green_ctx_stream_create() -> call.Table:
+    return call.Table(
+        stream=call.Output(
+            "ptr", call.Owned(driver.Stream, driver._release_cuStreamDestroy_v2, within="green_ctx")
+        ),
+        green_ctx=call.Handle(driver.GreenCtx),
+        flags=call.Number("u32"),
+        priority=call.Number("i32"),
     )
-    if status:
-        raise _error("cuGreenCtxWaitEvent", status)
 
 
 def green_ctx_stream_create(
@@ -578,17 +620,14 @@ def green_ctx_stream_create(
 
     Returns `stream`. The caller owns `stream`, and may close it.
     """
-    c_stream = call.pointer_cell()
-    status = _symbols.cuGreenCtxStreamCreate(
-        c_stream,
-        call.handle(green_ctx, "green_ctx", driver.GreenCtx),
-        call.u32(flags, "flags"),
-        call.i32(priority, "priority"),
+    return _green_ctx_stream_create(green_ctx, flags, priority)
+
+
+@_table("cuGreenCtxGetId")
+def _green_ctx_get_id() -> call.Table:
+    return call.Table(
+        green_ctx=call.Handle(driver.GreenCtx, optional=True), green_ctx_id=call.Output("u64")
     )
-    if status:
-        raise _error("cuGreenCtxStreamCreate", status)
-    stream = driver.Stream._owning(c_stream[0], driver._release_cuStreamDestroy_v2, green_ctx)
-    return stream
 
 
 def green_ctx_get_id(green_ctx: driver.GreenCtx | None) -> int:
@@ -596,11 +635,4 @@ def green_ctx_get_id(green_ctx: driver.GreenCtx | None) -> int:
 
     Returns `green_ctx_id`.
     """
-    c_green_ctx_id = call.u64_cell()
-    status = _symbols.cuGreenCtxGetId(
-        None if green_ctx is None else call.handle(green_ctx, "green_ctx", driver.GreenCtx),
-        c_green_ctx_id,
-    )
-    if status:
-        raise _error("cuGreenCtxGetId", status)
-    return c_green_ctx_id[0]
+    return _green_ctx_get_id(green_ctx)

@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -55,6 +54,15 @@ __all__ = [
 ]
 
 
+@_table("cuMemcpy")
+def _memcpy() -> call.Table:
+    return call.Table(
+        dst=gpu.AnyArray(written=True),
+        src=gpu.AnyArray(),
+        byte_count=call.Count(call.Number("u64"), "dst", "src"),
+    ).where(gpu.OnDefaultStream("dst", "src"))
+
+
 def memcpy(
     dst: gpu.DeviceArray | hints.HostBuffer,
     src: gpu.DeviceArray | hints.HostBuffer,
@@ -66,13 +74,18 @@ def memcpy(
     `src` is host or device memory.
     `byte_count` is checked against `dst` and `src`. None stands for all of `src`.
     """
-    c_dst = gpu.memory(dst, "dst", written=True)
-    c_src = gpu.memory(src, "src")
-    byte_count = call.extent(byte_count, "byte_count", 1, dst=c_dst, src=c_src)
-    with gpu.on_default_stream(dst, src):
-        status = _symbols.cuMemcpy(c_dst, c_src, call.u64(byte_count, "byte_count"))
-        if status:
-            raise _error("cuMemcpy", status)
+    _memcpy(dst, src, byte_count)
+
+
+@_table("cuMemcpyPeer")
+def _memcpy_peer() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True),
+        dst_context=call.Handle(driver.Context),
+        src_device=gpu.Array(),
+        src_context=call.Handle(driver.Context),
+        byte_count=call.Count(call.Number("u64"), "dst_device", "src_device"),
+    ).where(gpu.OnDefaultStream("dst_device", "src_device"))
 
 
 def memcpy_peer(
@@ -90,21 +103,16 @@ def memcpy_peer(
     `byte_count` is checked against `dst_device` and `src_device`. None stands for all of
     `src_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
-    c_src_device = gpu.device(src_device, "src_device")
-    byte_count = call.extent(
-        byte_count, "byte_count", 1, dst_device=c_dst_device, src_device=c_src_device
-    )
-    with gpu.on_default_stream(dst_device, src_device):
-        status = _symbols.cuMemcpyPeer(
-            c_dst_device,
-            call.handle(dst_context, "dst_context", driver.Context),
-            c_src_device,
-            call.handle(src_context, "src_context", driver.Context),
-            call.u64(byte_count, "byte_count"),
-        )
-        if status:
-            raise _error("cuMemcpyPeer", status)
+    _memcpy_peer(dst_device, dst_context, src_device, src_context, byte_count)
+
+
+@_table("cuMemcpyHtoD_v2")
+def _memcpy_htod() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True),
+        src_host=call.HostArray(),
+        byte_count=call.Count(call.Number("u64"), "dst_device", "src_host"),
+    ).where(gpu.OnDefaultStream("dst_device", "src_host"))
 
 
 def memcpy_htod(
@@ -117,17 +125,16 @@ def memcpy_htod(
     `byte_count` is checked against `dst_device` and `src_host`. None stands for all of
     `src_host`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
-    c_src_host = call.host(src_host, "src_host")
-    byte_count = call.extent(
-        byte_count, "byte_count", 1, dst_device=c_dst_device, src_host=c_src_host
-    )
-    with gpu.on_default_stream(dst_device, src_host):
-        status = _symbols.cuMemcpyHtoD_v2(
-            c_dst_device, c_src_host, call.u64(byte_count, "byte_count")
-        )
-        if status:
-            raise _error("cuMemcpyHtoD_v2", status)
+    _memcpy_htod(dst_device, src_host, byte_count)
+
+
+@_table("cuMemcpyDtoH_v2")
+def _memcpy_dtoh() -> call.Table:
+    return call.Table(
+        dst_host=call.HostArray(written=True),
+        src_device=gpu.Array(),
+        byte_count=call.Count(call.Number("u64"), "dst_host", "src_device"),
+    ).where(gpu.OnDefaultStream("dst_host", "src_device"))
 
 
 def memcpy_dtoh(
@@ -140,17 +147,16 @@ def memcpy_dtoh(
     `byte_count` is checked against `dst_host` and `src_device`. None stands for all of
     `src_device`.
     """
-    c_dst_host = call.host(dst_host, "dst_host", written=True)
-    c_src_device = gpu.device(src_device, "src_device")
-    byte_count = call.extent(
-        byte_count, "byte_count", 1, dst_host=c_dst_host, src_device=c_src_device
-    )
-    with gpu.on_default_stream(dst_host, src_device):
-        status = _symbols.cuMemcpyDtoH_v2(
-            c_dst_host, c_src_device, call.u64(byte_count, "byte_count")
-        )
-        if status:
-            raise _error("cuMemcpyDtoH_v2", status)
+    _memcpy_dtoh(dst_host, src_device, byte_count)
+
+
+@_table("cuMemcpyDtoD_v2")
+def _memcpy_dtod() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True),
+        src_device=gpu.Array(),
+        byte_count=call.Count(call.Number("u64"), "dst_device", "src_device"),
+    ).where(gpu.OnDefaultStream("dst_device", "src_device"))
 
 
 def memcpy_dtod(
@@ -164,17 +170,17 @@ def memcpy_dtod(
     `byte_count` is checked against `dst_device` and `src_device`. None stands for all of
     `src_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
-    c_src_device = gpu.device(src_device, "src_device")
-    byte_count = call.extent(
-        byte_count, "byte_count", 1, dst_device=c_dst_device, src_device=c_src_device
-    )
-    with gpu.on_default_stream(dst_device, src_device):
-        status = _symbols.cuMemcpyDtoD_v2(
-            c_dst_device, c_src_device, call.u64(byte_count, "byte_count")
-        )
-        if status:
-            raise _error("cuMemcpyDtoD_v2", status)
+    _memcpy_dtod(dst_device, src_device, byte_count)
+
+
+@_table("cuMemcpyDtoA_v2")
+def _memcpy_dtoa() -> call.Table:
+    return call.Table(
+        dst_array=call.Handle(driver.Array),
+        dst_offset=call.Number("u64"),
+        src_device=gpu.Array(),
+        byte_count=call.Count(call.Number("u64"), "src_device"),
+    ).where(gpu.OnDefaultStream("src_device"))
 
 
 def memcpy_dtoa(
@@ -189,17 +195,17 @@ def memcpy_dtoa(
     `src_device` is device memory.
     `byte_count` is checked against `src_device`. None stands for all of `src_device`.
     """
-    c_src_device = gpu.device(src_device, "src_device")
-    byte_count = call.extent(byte_count, "byte_count", 1, src_device=c_src_device)
-    with gpu.on_default_stream(src_device):
-        status = _symbols.cuMemcpyDtoA_v2(
-            call.handle(dst_array, "dst_array", driver.Array),
-            call.u64(dst_offset, "dst_offset"),
-            c_src_device,
-            call.u64(byte_count, "byte_count"),
-        )
-        if status:
-            raise _error("cuMemcpyDtoA_v2", status)
+    _memcpy_dtoa(dst_array, dst_offset, src_device, byte_count)
+
+
+@_table("cuMemcpyAtoD_v2")
+def _memcpy_atod() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True),
+        src_array=call.Handle(driver.Array),
+        src_offset=call.Number("u64"),
+        byte_count=call.Count(call.Number("u64"), "dst_device"),
+    ).where(gpu.OnDefaultStream("dst_device"))
 
 
 def memcpy_atod(
@@ -214,17 +220,17 @@ def memcpy_atod(
     `dst_device` is device memory. The call may write to it.
     `byte_count` is checked against `dst_device`. None stands for all of `dst_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
-    byte_count = call.extent(byte_count, "byte_count", 1, dst_device=c_dst_device)
-    with gpu.on_default_stream(dst_device):
-        status = _symbols.cuMemcpyAtoD_v2(
-            c_dst_device,
-            call.handle(src_array, "src_array", driver.Array),
-            call.u64(src_offset, "src_offset"),
-            call.u64(byte_count, "byte_count"),
-        )
-        if status:
-            raise _error("cuMemcpyAtoD_v2", status)
+    _memcpy_atod(dst_device, src_array, src_offset, byte_count)
+
+
+@_table("cuMemcpyHtoA_v2")
+def _memcpy_htoa() -> call.Table:
+    return call.Table(
+        dst_array=call.Handle(driver.Array),
+        dst_offset=call.Number("u64"),
+        src_host=call.HostArray(),
+        byte_count=call.Count(call.Number("u64"), "src_host"),
+    ).where(gpu.OnDefaultStream("src_host"))
 
 
 def memcpy_htoa(
@@ -239,17 +245,17 @@ def memcpy_htoa(
     `src_host` is host memory.
     `byte_count` is checked against `src_host`. None stands for all of `src_host`.
     """
-    c_src_host = call.host(src_host, "src_host")
-    byte_count = call.extent(byte_count, "byte_count", 1, src_host=c_src_host)
-    with gpu.on_default_stream(src_host):
-        status = _symbols.cuMemcpyHtoA_v2(
-            call.handle(dst_array, "dst_array", driver.Array),
-            call.u64(dst_offset, "dst_offset"),
-            c_src_host,
-            call.u64(byte_count, "byte_count"),
-        )
-        if status:
-            raise _error("cuMemcpyHtoA_v2", status)
+    _memcpy_htoa(dst_array, dst_offset, src_host, byte_count)
+
+
+@_table("cuMemcpyAtoH_v2")
+def _memcpy_atoh() -> call.Table:
+    return call.Table(
+        dst_host=call.HostArray(written=True),
+        src_array=call.Handle(driver.Array),
+        src_offset=call.Number("u64"),
+        byte_count=call.Count(call.Number("u64"), "dst_host"),
+    ).where(gpu.OnDefaultStream("dst_host"))
 
 
 def memcpy_atoh(
@@ -264,17 +270,18 @@ def memcpy_atoh(
     `dst_host` is host memory. The call may write to it.
     `byte_count` is checked against `dst_host`. None stands for all of `dst_host`.
     """
-    c_dst_host = call.host(dst_host, "dst_host", written=True)
-    byte_count = call.extent(byte_count, "byte_count", 1, dst_host=c_dst_host)
-    with gpu.on_default_stream(dst_host):
-        status = _symbols.cuMemcpyAtoH_v2(
-            c_dst_host,
-            call.handle(src_array, "src_array", driver.Array),
-            call.u64(src_offset, "src_offset"),
-            call.u64(byte_count, "byte_count"),
-        )
-        if status:
-            raise _error("cuMemcpyAtoH_v2", status)
+    _memcpy_atoh(dst_host, src_array, src_offset, byte_count)
+
+
+@_table("cuMemcpyAtoA_v2")
+def _memcpy_atoa() -> call.Table:
+    return call.Table(
+        dst_array=call.Handle(driver.Array),
+        dst_offset=call.Number("u64"),
+        src_array=call.Handle(driver.Array),
+        src_offset=call.Number("u64"),
+        byte_count=call.Number("u64"),
+    )
 
 
 def memcpy_atoa(
@@ -287,15 +294,23 @@ def memcpy_atoa(
     """`CUresult cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOffset, CUarray srcArray,
     size_t srcOffset, size_t ByteCount)`
     """
-    status = _symbols.cuMemcpyAtoA_v2(
-        call.handle(dst_array, "dst_array", driver.Array),
-        call.u64(dst_offset, "dst_offset"),
-        call.handle(src_array, "src_array", driver.Array),
-        call.u64(src_offset, "src_offset"),
-        call.u64(byte_count, "byte_count"),
+    _memcpy_atoa(dst_array, dst_offset, src_array, src_offset, byte_count)
+
+
+@_table("cuMemcpy2D_v2")
+def _memcpy_2d() -> call.Table:
+    return call.Table(copy=call.Record(driver.Memcpy2D)).where(
+        gpu.FieldSizes(
+            "copy",
+            {
+                "srcHost": "copy.srcMemoryType == library.MemoryType.HOST and strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes)",
+                "srcDevice": "copy.srcMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes)",
+                "dstHost": "copy.dstMemoryType == library.MemoryType.HOST and strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes)",
+                "dstDevice": "copy.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes)",
+            },
+        ),
+        gpu.OnDefaultStream("copy"),
     )
-    if status:
-        raise _error("cuMemcpyAtoA_v2", status)
 
 
 def memcpy_2d(copy: driver.Memcpy2D | hints.Fields) -> None:
@@ -303,31 +318,23 @@ def memcpy_2d(copy: driver.Memcpy2D | hints.Fields) -> None:
 
     The arrays in `copy` are checked for size.
     """
-    c_copy = call.record(copy, "copy", driver.Memcpy2D)
-    gpu.fields_hold(
-        c_copy,
-        "copy",
-        {
-            "srcHost": c_copy.srcMemoryType == driver.MemoryType.HOST
-            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-            "srcDevice": c_copy.srcMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-            "dstHost": c_copy.dstMemoryType == driver.MemoryType.HOST
-            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-            "dstDevice": c_copy.dstMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-        },
+    _memcpy_2d(copy)
+
+
+@_table("cuMemcpy2DUnaligned_v2")
+def _memcpy_2d_unaligned() -> call.Table:
+    return call.Table(copy=call.Record(driver.Memcpy2D)).where(
+        gpu.FieldSizes(
+            "copy",
+            {
+                "srcHost": "copy.srcMemoryType == library.MemoryType.HOST and strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes)",
+                "srcDevice": "copy.srcMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes)",
+                "dstHost": "copy.dstMemoryType == library.MemoryType.HOST and strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes)",
+                "dstDevice": "copy.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes)",
+            },
+        ),
+        gpu.OnDefaultStream("copy"),
     )
-    with gpu.on_default_stream(c_copy):
-        status = _symbols.cuMemcpy2D_v2(call.byref(c_copy))
-        if status:
-            raise _error("cuMemcpy2D_v2", status)
 
 
 def memcpy_2d_unaligned(copy: driver.Memcpy2D | hints.Fields) -> None:
@@ -335,31 +342,23 @@ def memcpy_2d_unaligned(copy: driver.Memcpy2D | hints.Fields) -> None:
 
     The arrays in `copy` are checked for size.
     """
-    c_copy = call.record(copy, "copy", driver.Memcpy2D)
-    gpu.fields_hold(
-        c_copy,
-        "copy",
-        {
-            "srcHost": c_copy.srcMemoryType == driver.MemoryType.HOST
-            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-            "srcDevice": c_copy.srcMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-            "dstHost": c_copy.dstMemoryType == driver.MemoryType.HOST
-            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-            "dstDevice": c_copy.dstMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-        },
+    _memcpy_2d_unaligned(copy)
+
+
+@_table("cuMemcpy3D_v2")
+def _memcpy_3d() -> call.Table:
+    return call.Table(copy=call.Record(driver.Memcpy3D)).where(
+        gpu.FieldSizes(
+            "copy",
+            {
+                "srcHost": "copy.srcMemoryType == library.MemoryType.HOST and strided(strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes), copy.Depth, copy.srcHeight * copy.srcPitch) + copy.srcZ * copy.srcHeight * copy.srcPitch",
+                "srcDevice": "copy.srcMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes), copy.Depth, copy.srcHeight * copy.srcPitch) + copy.srcZ * copy.srcHeight * copy.srcPitch",
+                "dstHost": "copy.dstMemoryType == library.MemoryType.HOST and strided(strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes), copy.Depth, copy.dstHeight * copy.dstPitch) + copy.dstZ * copy.dstHeight * copy.dstPitch",
+                "dstDevice": "copy.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes), copy.Depth, copy.dstHeight * copy.dstPitch) + copy.dstZ * copy.dstHeight * copy.dstPitch",
+            },
+        ),
+        gpu.OnDefaultStream("copy"),
     )
-    with gpu.on_default_stream(c_copy):
-        status = _symbols.cuMemcpy2DUnaligned_v2(call.byref(c_copy))
-        if status:
-            raise _error("cuMemcpy2DUnaligned_v2", status)
 
 
 def memcpy_3d(copy: driver.Memcpy3D | hints.Fields) -> None:
@@ -367,51 +366,23 @@ def memcpy_3d(copy: driver.Memcpy3D | hints.Fields) -> None:
 
     The arrays in `copy` are checked for size.
     """
-    c_copy = call.record(copy, "copy", driver.Memcpy3D)
-    gpu.fields_hold(
-        c_copy,
-        "copy",
-        {
-            "srcHost": c_copy.srcMemoryType == driver.MemoryType.HOST
-            and call.strided(
-                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-                + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-                c_copy.Depth,
-                c_copy.srcHeight * c_copy.srcPitch,
-            )
-            + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
-            "srcDevice": c_copy.srcMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(
-                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-                + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-                c_copy.Depth,
-                c_copy.srcHeight * c_copy.srcPitch,
-            )
-            + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
-            "dstHost": c_copy.dstMemoryType == driver.MemoryType.HOST
-            and call.strided(
-                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-                + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-                c_copy.Depth,
-                c_copy.dstHeight * c_copy.dstPitch,
-            )
-            + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
-            "dstDevice": c_copy.dstMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(
-                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-                + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-                c_copy.Depth,
-                c_copy.dstHeight * c_copy.dstPitch,
-            )
-            + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
-        },
+    _memcpy_3d(copy)
+
+
+@_table("cuMemcpy3DPeer")
+def _memcpy_3d_peer() -> call.Table:
+    return call.Table(copy=call.Record(driver.Memcpy3DPeer)).where(
+        gpu.FieldSizes(
+            "copy",
+            {
+                "srcHost": "copy.srcMemoryType == library.MemoryType.HOST and strided(strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes), copy.Depth, copy.srcHeight * copy.srcPitch) + copy.srcZ * copy.srcHeight * copy.srcPitch",
+                "srcDevice": "copy.srcMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes), copy.Depth, copy.srcHeight * copy.srcPitch) + copy.srcZ * copy.srcHeight * copy.srcPitch",
+                "dstHost": "copy.dstMemoryType == library.MemoryType.HOST and strided(strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes), copy.Depth, copy.dstHeight * copy.dstPitch) + copy.dstZ * copy.dstHeight * copy.dstPitch",
+                "dstDevice": "copy.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes), copy.Depth, copy.dstHeight * copy.dstPitch) + copy.dstZ * copy.dstHeight * copy.dstPitch",
+            },
+        ),
+        gpu.OnDefaultStream("copy"),
     )
-    with gpu.on_default_stream(c_copy):
-        status = _symbols.cuMemcpy3D_v2(call.byref(c_copy))
-        if status:
-            raise _error("cuMemcpy3D_v2", status)
 
 
 def memcpy_3d_peer(copy: driver.Memcpy3DPeer | hints.Fields) -> None:
@@ -419,51 +390,17 @@ def memcpy_3d_peer(copy: driver.Memcpy3DPeer | hints.Fields) -> None:
 
     The arrays in `copy` are checked for size.
     """
-    c_copy = call.record(copy, "copy", driver.Memcpy3DPeer)
-    gpu.fields_hold(
-        c_copy,
-        "copy",
-        {
-            "srcHost": c_copy.srcMemoryType == driver.MemoryType.HOST
-            and call.strided(
-                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-                + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-                c_copy.Depth,
-                c_copy.srcHeight * c_copy.srcPitch,
-            )
-            + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
-            "srcDevice": c_copy.srcMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(
-                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-                + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-                c_copy.Depth,
-                c_copy.srcHeight * c_copy.srcPitch,
-            )
-            + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
-            "dstHost": c_copy.dstMemoryType == driver.MemoryType.HOST
-            and call.strided(
-                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-                + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-                c_copy.Depth,
-                c_copy.dstHeight * c_copy.dstPitch,
-            )
-            + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
-            "dstDevice": c_copy.dstMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(
-                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-                + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-                c_copy.Depth,
-                c_copy.dstHeight * c_copy.dstPitch,
-            )
-            + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
-        },
-    )
-    with gpu.on_default_stream(c_copy):
-        status = _symbols.cuMemcpy3DPeer(call.byref(c_copy))
-        if status:
-            raise _error("cuMemcpy3DPeer", status)
+    _memcpy_3d_peer(copy)
+
+
+@_table("cuMemcpyAsync")
+def _memcpy_async() -> call.Table:
+    return call.Table(
+        dst=gpu.AnyArray(written=True),
+        src=gpu.AnyArray(),
+        byte_count=call.Count(call.Number("u64"), "dst", "src"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dst", "src"))
 
 
 def memcpy_async(
@@ -479,13 +416,19 @@ def memcpy_async(
     `src` is host or device memory.
     `byte_count` is checked against `dst` and `src`. None stands for all of `src`.
     """
-    c_dst = gpu.memory(dst, "dst", written=True)
-    c_src = gpu.memory(src, "src")
-    byte_count = call.extent(byte_count, "byte_count", 1, dst=c_dst, src=c_src)
-    with gpu.on_stream(stream, "stream", dst, src) as c_stream:
-        status = _symbols.cuMemcpyAsync(c_dst, c_src, call.u64(byte_count, "byte_count"), c_stream)
-        if status:
-            raise _error("cuMemcpyAsync", status)
+    _memcpy_async(dst, src, byte_count, stream)
+
+
+@_table("cuMemcpyPeerAsync")
+def _memcpy_peer_async() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True),
+        dst_context=call.Handle(driver.Context),
+        src_device=gpu.Array(),
+        src_context=call.Handle(driver.Context),
+        byte_count=call.Count(call.Number("u64"), "dst_device", "src_device"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dst_device", "src_device"))
 
 
 def memcpy_peer_async(
@@ -504,22 +447,17 @@ def memcpy_peer_async(
     `byte_count` is checked against `dst_device` and `src_device`. None stands for all of
     `src_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
-    c_src_device = gpu.device(src_device, "src_device")
-    byte_count = call.extent(
-        byte_count, "byte_count", 1, dst_device=c_dst_device, src_device=c_src_device
-    )
-    with gpu.on_stream(stream, "stream", dst_device, src_device) as c_stream:
-        status = _symbols.cuMemcpyPeerAsync(
-            c_dst_device,
-            call.handle(dst_context, "dst_context", driver.Context),
-            c_src_device,
-            call.handle(src_context, "src_context", driver.Context),
-            call.u64(byte_count, "byte_count"),
-            c_stream,
-        )
-        if status:
-            raise _error("cuMemcpyPeerAsync", status)
+    _memcpy_peer_async(dst_device, dst_context, src_device, src_context, byte_count, stream)
+
+
+@_table("cuMemcpyHtoDAsync_v2")
+def _memcpy_htod_async() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True),
+        src_host=call.HostArray(),
+        byte_count=call.Count(call.Number("u64"), "dst_device", "src_host"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dst_device", "src_host"))
 
 
 def memcpy_htod_async(
@@ -536,17 +474,17 @@ def memcpy_htod_async(
     `byte_count` is checked against `dst_device` and `src_host`. None stands for all of
     `src_host`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
-    c_src_host = call.host(src_host, "src_host")
-    byte_count = call.extent(
-        byte_count, "byte_count", 1, dst_device=c_dst_device, src_host=c_src_host
-    )
-    with gpu.on_stream(stream, "stream", dst_device, src_host) as c_stream:
-        status = _symbols.cuMemcpyHtoDAsync_v2(
-            c_dst_device, c_src_host, call.u64(byte_count, "byte_count"), c_stream
-        )
-        if status:
-            raise _error("cuMemcpyHtoDAsync_v2", status)
+    _memcpy_htod_async(dst_device, src_host, byte_count, stream)
+
+
+@_table("cuMemcpyDtoHAsync_v2")
+def _memcpy_dtoh_async() -> call.Table:
+    return call.Table(
+        dst_host=call.HostArray(written=True),
+        src_device=gpu.Array(),
+        byte_count=call.Count(call.Number("u64"), "dst_host", "src_device"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dst_host", "src_device"))
 
 
 def memcpy_dtoh_async(
@@ -563,17 +501,17 @@ def memcpy_dtoh_async(
     `byte_count` is checked against `dst_host` and `src_device`. None stands for all of
     `src_device`.
     """
-    c_dst_host = call.host(dst_host, "dst_host", written=True)
-    c_src_device = gpu.device(src_device, "src_device")
-    byte_count = call.extent(
-        byte_count, "byte_count", 1, dst_host=c_dst_host, src_device=c_src_device
-    )
-    with gpu.on_stream(stream, "stream", dst_host, src_device) as c_stream:
-        status = _symbols.cuMemcpyDtoHAsync_v2(
-            c_dst_host, c_src_device, call.u64(byte_count, "byte_count"), c_stream
-        )
-        if status:
-            raise _error("cuMemcpyDtoHAsync_v2", status)
+    _memcpy_dtoh_async(dst_host, src_device, byte_count, stream)
+
+
+@_table("cuMemcpyDtoDAsync_v2")
+def _memcpy_dtod_async() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True),
+        src_device=gpu.Array(),
+        byte_count=call.Count(call.Number("u64"), "dst_device", "src_device"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dst_device", "src_device"))
 
 
 def memcpy_dtod_async(
@@ -590,17 +528,18 @@ def memcpy_dtod_async(
     `byte_count` is checked against `dst_device` and `src_device`. None stands for all of
     `src_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
-    c_src_device = gpu.device(src_device, "src_device")
-    byte_count = call.extent(
-        byte_count, "byte_count", 1, dst_device=c_dst_device, src_device=c_src_device
-    )
-    with gpu.on_stream(stream, "stream", dst_device, src_device) as c_stream:
-        status = _symbols.cuMemcpyDtoDAsync_v2(
-            c_dst_device, c_src_device, call.u64(byte_count, "byte_count"), c_stream
-        )
-        if status:
-            raise _error("cuMemcpyDtoDAsync_v2", status)
+    _memcpy_dtod_async(dst_device, src_device, byte_count, stream)
+
+
+@_table("cuMemcpyHtoAAsync_v2")
+def _memcpy_htoa_async() -> call.Table:
+    return call.Table(
+        dst_array=call.Handle(driver.Array),
+        dst_offset=call.Number("u64"),
+        src_host=call.HostArray(),
+        byte_count=call.Count(call.Number("u64"), "src_host"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "src_host"))
 
 
 def memcpy_htoa_async(
@@ -616,18 +555,18 @@ def memcpy_htoa_async(
     `src_host` is host memory.
     `byte_count` is checked against `src_host`. None stands for all of `src_host`.
     """
-    c_src_host = call.host(src_host, "src_host")
-    byte_count = call.extent(byte_count, "byte_count", 1, src_host=c_src_host)
-    with gpu.on_stream(stream, "stream", src_host) as c_stream:
-        status = _symbols.cuMemcpyHtoAAsync_v2(
-            call.handle(dst_array, "dst_array", driver.Array),
-            call.u64(dst_offset, "dst_offset"),
-            c_src_host,
-            call.u64(byte_count, "byte_count"),
-            c_stream,
-        )
-        if status:
-            raise _error("cuMemcpyHtoAAsync_v2", status)
+    _memcpy_htoa_async(dst_array, dst_offset, src_host, byte_count, stream)
+
+
+@_table("cuMemcpyAtoHAsync_v2")
+def _memcpy_atoh_async() -> call.Table:
+    return call.Table(
+        dst_host=call.HostArray(written=True),
+        src_array=call.Handle(driver.Array),
+        src_offset=call.Number("u64"),
+        byte_count=call.Count(call.Number("u64"), "dst_host"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dst_host"))
 
 
 def memcpy_atoh_async(
@@ -643,18 +582,23 @@ def memcpy_atoh_async(
     `dst_host` is host memory. The call may write to it.
     `byte_count` is checked against `dst_host`. None stands for all of `dst_host`.
     """
-    c_dst_host = call.host(dst_host, "dst_host", written=True)
-    byte_count = call.extent(byte_count, "byte_count", 1, dst_host=c_dst_host)
-    with gpu.on_stream(stream, "stream", dst_host) as c_stream:
-        status = _symbols.cuMemcpyAtoHAsync_v2(
-            c_dst_host,
-            call.handle(src_array, "src_array", driver.Array),
-            call.u64(src_offset, "src_offset"),
-            call.u64(byte_count, "byte_count"),
-            c_stream,
-        )
-        if status:
-            raise _error("cuMemcpyAtoHAsync_v2", status)
+    _memcpy_atoh_async(dst_host, src_array, src_offset, byte_count, stream)
+
+
+@_table("cuMemcpy2DAsync_v2")
+def _memcpy_2d_async() -> call.Table:
+    return call.Table(copy=call.Record(driver.Memcpy2D), stream=gpu.Stream(chosen=True)).where(
+        gpu.FieldSizes(
+            "copy",
+            {
+                "srcHost": "copy.srcMemoryType == library.MemoryType.HOST and strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes)",
+                "srcDevice": "copy.srcMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes)",
+                "dstHost": "copy.dstMemoryType == library.MemoryType.HOST and strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes)",
+                "dstDevice": "copy.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes)",
+            },
+        ),
+        gpu.OnStream("stream", "copy"),
+    )
 
 
 def memcpy_2d_async(copy: driver.Memcpy2D | hints.Fields, stream: gpu.StreamLike = None) -> None:
@@ -662,31 +606,23 @@ def memcpy_2d_async(copy: driver.Memcpy2D | hints.Fields, stream: gpu.StreamLike
 
     The arrays in `copy` are checked for size.
     """
-    c_copy = call.record(copy, "copy", driver.Memcpy2D)
-    gpu.fields_hold(
-        c_copy,
-        "copy",
-        {
-            "srcHost": c_copy.srcMemoryType == driver.MemoryType.HOST
-            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-            "srcDevice": c_copy.srcMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-            + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-            "dstHost": c_copy.dstMemoryType == driver.MemoryType.HOST
-            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-            "dstDevice": c_copy.dstMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-            + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-        },
+    _memcpy_2d_async(copy, stream)
+
+
+@_table("cuMemcpy3DAsync_v2")
+def _memcpy_3d_async() -> call.Table:
+    return call.Table(copy=call.Record(driver.Memcpy3D), stream=gpu.Stream(chosen=True)).where(
+        gpu.FieldSizes(
+            "copy",
+            {
+                "srcHost": "copy.srcMemoryType == library.MemoryType.HOST and strided(strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes), copy.Depth, copy.srcHeight * copy.srcPitch) + copy.srcZ * copy.srcHeight * copy.srcPitch",
+                "srcDevice": "copy.srcMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes), copy.Depth, copy.srcHeight * copy.srcPitch) + copy.srcZ * copy.srcHeight * copy.srcPitch",
+                "dstHost": "copy.dstMemoryType == library.MemoryType.HOST and strided(strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes), copy.Depth, copy.dstHeight * copy.dstPitch) + copy.dstZ * copy.dstHeight * copy.dstPitch",
+                "dstDevice": "copy.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes), copy.Depth, copy.dstHeight * copy.dstPitch) + copy.dstZ * copy.dstHeight * copy.dstPitch",
+            },
+        ),
+        gpu.OnStream("stream", "copy"),
     )
-    with gpu.on_stream(stream, "stream", c_copy) as c_stream:
-        status = _symbols.cuMemcpy2DAsync_v2(call.byref(c_copy), c_stream)
-        if status:
-            raise _error("cuMemcpy2DAsync_v2", status)
 
 
 def memcpy_3d_async(copy: driver.Memcpy3D | hints.Fields, stream: gpu.StreamLike = None) -> None:
@@ -694,51 +630,23 @@ def memcpy_3d_async(copy: driver.Memcpy3D | hints.Fields, stream: gpu.StreamLike
 
     The arrays in `copy` are checked for size.
     """
-    c_copy = call.record(copy, "copy", driver.Memcpy3D)
-    gpu.fields_hold(
-        c_copy,
-        "copy",
-        {
-            "srcHost": c_copy.srcMemoryType == driver.MemoryType.HOST
-            and call.strided(
-                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-                + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-                c_copy.Depth,
-                c_copy.srcHeight * c_copy.srcPitch,
-            )
-            + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
-            "srcDevice": c_copy.srcMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(
-                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-                + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-                c_copy.Depth,
-                c_copy.srcHeight * c_copy.srcPitch,
-            )
-            + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
-            "dstHost": c_copy.dstMemoryType == driver.MemoryType.HOST
-            and call.strided(
-                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-                + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-                c_copy.Depth,
-                c_copy.dstHeight * c_copy.dstPitch,
-            )
-            + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
-            "dstDevice": c_copy.dstMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(
-                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-                + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-                c_copy.Depth,
-                c_copy.dstHeight * c_copy.dstPitch,
-            )
-            + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
-        },
+    _memcpy_3d_async(copy, stream)
+
+
+@_table("cuMemcpy3DPeerAsync")
+def _memcpy_3d_peer_async() -> call.Table:
+    return call.Table(copy=call.Record(driver.Memcpy3DPeer), stream=gpu.Stream(chosen=True)).where(
+        gpu.FieldSizes(
+            "copy",
+            {
+                "srcHost": "copy.srcMemoryType == library.MemoryType.HOST and strided(strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes), copy.Depth, copy.srcHeight * copy.srcPitch) + copy.srcZ * copy.srcHeight * copy.srcPitch",
+                "srcDevice": "copy.srcMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes), copy.Depth, copy.srcHeight * copy.srcPitch) + copy.srcZ * copy.srcHeight * copy.srcPitch",
+                "dstHost": "copy.dstMemoryType == library.MemoryType.HOST and strided(strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes), copy.Depth, copy.dstHeight * copy.dstPitch) + copy.dstZ * copy.dstHeight * copy.dstPitch",
+                "dstDevice": "copy.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes), copy.Depth, copy.dstHeight * copy.dstPitch) + copy.dstZ * copy.dstHeight * copy.dstPitch",
+            },
+        ),
+        gpu.OnStream("stream", "copy"),
     )
-    with gpu.on_stream(stream, "stream", c_copy) as c_stream:
-        status = _symbols.cuMemcpy3DAsync_v2(call.byref(c_copy), c_stream)
-        if status:
-            raise _error("cuMemcpy3DAsync_v2", status)
 
 
 def memcpy_3d_peer_async(
@@ -748,51 +656,21 @@ def memcpy_3d_peer_async(
 
     The arrays in `copy` are checked for size.
     """
-    c_copy = call.record(copy, "copy", driver.Memcpy3DPeer)
-    gpu.fields_hold(
-        c_copy,
-        "copy",
-        {
-            "srcHost": c_copy.srcMemoryType == driver.MemoryType.HOST
-            and call.strided(
-                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-                + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-                c_copy.Depth,
-                c_copy.srcHeight * c_copy.srcPitch,
-            )
-            + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
-            "srcDevice": c_copy.srcMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(
-                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.srcPitch)
-                + (c_copy.srcY * c_copy.srcPitch + c_copy.srcXInBytes),
-                c_copy.Depth,
-                c_copy.srcHeight * c_copy.srcPitch,
-            )
-            + c_copy.srcZ * c_copy.srcHeight * c_copy.srcPitch,
-            "dstHost": c_copy.dstMemoryType == driver.MemoryType.HOST
-            and call.strided(
-                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-                + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-                c_copy.Depth,
-                c_copy.dstHeight * c_copy.dstPitch,
-            )
-            + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
-            "dstDevice": c_copy.dstMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(
-                call.strided(c_copy.WidthInBytes, c_copy.Height, c_copy.dstPitch)
-                + (c_copy.dstY * c_copy.dstPitch + c_copy.dstXInBytes),
-                c_copy.Depth,
-                c_copy.dstHeight * c_copy.dstPitch,
-            )
-            + c_copy.dstZ * c_copy.dstHeight * c_copy.dstPitch,
-        },
-    )
-    with gpu.on_stream(stream, "stream", c_copy) as c_stream:
-        status = _symbols.cuMemcpy3DPeerAsync(call.byref(c_copy), c_stream)
-        if status:
-            raise _error("cuMemcpy3DPeerAsync", status)
+    _memcpy_3d_peer_async(copy, stream)
+
+
+@_table("cuMemcpyBatchAsync_v2")
+def _memcpy_batch_async() -> call.Table:
+    return call.Table(
+        dsts=gpu.ArrayList(_codec("ptr"), "sizes", written=True),
+        srcs=gpu.ArrayList(_codec("ptr"), "sizes", length="count", other_side="dsts"),
+        sizes=call.Sequence(_codec("u64"), length="count"),
+        count=call.Number("u64", value="len(dsts)"),
+        attrs=call.Sequence(_codec("@MemcpyAttributes")),
+        attrs_idxs=call.Sequence(_codec("u64"), length="num_attrs"),
+        num_attrs=call.Number("u64", value="len(attrs)"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dsts", "srcs"))
 
 
 def memcpy_batch_async(
@@ -813,28 +691,27 @@ def memcpy_batch_async(
     `attrs` is a sequence on the host, and C is told its length.
     `attrs_idxs` is a sequence on the host, of length `len(attrs)`.
     """
-    dsts = call.listed(dsts, "dsts")
-    c_dsts = call.sequence(dsts, "dsts", _codec("ptr"))
-    c_sizes = call.sequence(sizes, "sizes", _codec("u64"), length=len(c_dsts))
-    gpu.each_holds(dsts, "dsts", c_sizes, written=True)
-    srcs = call.listed(srcs, "srcs")
-    c_srcs = call.sequence(srcs, "srcs", _codec("ptr"), length=len(c_dsts))
-    gpu.each_holds(srcs, "srcs", c_sizes, dsts=dsts)
-    c_attrs = call.sequence(attrs, "attrs", _codec("@MemcpyAttributes"))
-    c_attrs_idxs = call.sequence(attrs_idxs, "attrs_idxs", _codec("u64"), length=len(c_attrs))
-    with gpu.on_stream(stream, "stream", dsts, srcs) as c_stream:
-        status = _symbols.cuMemcpyBatchAsync_v2(
-            c_dsts,
-            c_srcs,
-            c_sizes,
-            call.u64(len(c_dsts), "count"),
-            c_attrs,
-            c_attrs_idxs,
-            call.u64(len(c_attrs), "num_attrs"),
-            c_stream,
-        )
-        if status:
-            raise _error("cuMemcpyBatchAsync_v2", status)
+    _memcpy_batch_async(dsts, srcs, sizes, attrs, attrs_idxs, stream)
+
+
+@_table("cuMemcpy3DBatchAsync_v2")
+def _memcpy_3d_batch_async() -> call.Table:
+    return call.Table(
+        num_ops=call.Number("u64", value="len(op_list)"),
+        op_list=call.Sequence(_codec("@Memcpy3DBatchOp")),
+        flags=call.Number("u64"),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        gpu.FieldSizes(
+            "op_list",
+            {
+                "src.op.ptr.ptr": "each.src.type == each.dst.type == library.Memcpy3DOperandType.POINTER and strided(each.extent.width, (each.extent.height, each.extent.depth), (each.src.op.ptr.rowLength or each.extent.width, (each.src.op.ptr.rowLength or each.extent.width) * (each.src.op.ptr.layerHeight or each.extent.height)))",
+                "dst.op.ptr.ptr": "each.src.type == each.dst.type == library.Memcpy3DOperandType.POINTER and strided(each.extent.width, (each.extent.height, each.extent.depth), (each.dst.op.ptr.rowLength or each.extent.width, (each.dst.op.ptr.rowLength or each.extent.width) * (each.dst.op.ptr.layerHeight or each.extent.height)))",
+            },
+            each="each",
+        ),
+        gpu.OnStream("stream", "op_list"),
+    )
 
 
 def memcpy_3d_batch_async(
@@ -848,44 +725,16 @@ def memcpy_3d_batch_async(
     `op_list` is a sequence on the host, and C is told its length. The arrays in `op_list`
     are checked for size.
     """
-    c_op_list = call.sequence(op_list, "op_list", _codec("@Memcpy3DBatchOp"))
-    for each in c_op_list:
-        gpu.fields_hold(
-            each,
-            "op_list",
-            {
-                "src.op.ptr.ptr": each.src.type
-                == each.dst.type
-                == driver.Memcpy3DOperandType.POINTER
-                and call.strided(
-                    each.extent.width,
-                    (each.extent.height, each.extent.depth),
-                    (
-                        each.src.op.ptr.rowLength or each.extent.width,
-                        (each.src.op.ptr.rowLength or each.extent.width)
-                        * (each.src.op.ptr.layerHeight or each.extent.height),
-                    ),
-                ),
-                "dst.op.ptr.ptr": each.src.type
-                == each.dst.type
-                == driver.Memcpy3DOperandType.POINTER
-                and call.strided(
-                    each.extent.width,
-                    (each.extent.height, each.extent.depth),
-                    (
-                        each.dst.op.ptr.rowLength or each.extent.width,
-                        (each.dst.op.ptr.rowLength or each.extent.width)
-                        * (each.dst.op.ptr.layerHeight or each.extent.height),
-                    ),
-                ),
-            },
-        )
-    with gpu.on_stream(stream, "stream", c_op_list) as c_stream:
-        status = _symbols.cuMemcpy3DBatchAsync_v2(
-            call.u64(len(c_op_list), "num_ops"), c_op_list, call.u64(flags, "flags"), c_stream
-        )
-        if status:
-            raise _error("cuMemcpy3DBatchAsync_v2", status)
+    _memcpy_3d_batch_async(op_list, flags, stream)
+
+
+@_table("cuMemsetD8_v2")
+def _memset_d8() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True),
+        value=call.Number("u8"),
+        count=call.Count(call.Number("u64"), "dst_device"),
+    ).where(gpu.OnDefaultStream("dst_device"))
 
 
 def memset_d8(dst_device: gpu.DeviceArray, value: int, count: int | None = None) -> None:
@@ -894,14 +743,16 @@ def memset_d8(dst_device: gpu.DeviceArray, value: int, count: int | None = None)
     `dst_device` is device memory. The call may write to it.
     `count` is checked against `dst_device`. None stands for all of `dst_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
-    count = call.extent(count, "count", 1, dst_device=c_dst_device)
-    with gpu.on_default_stream(dst_device):
-        status = _symbols.cuMemsetD8_v2(
-            c_dst_device, call.small(value, "value", "u8"), call.u64(count, "count")
-        )
-        if status:
-            raise _error("cuMemsetD8_v2", status)
+    _memset_d8(dst_device, value, count)
+
+
+@_table("cuMemsetD16_v2")
+def _memset_d16() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True),
+        value=call.Number("u16"),
+        count=call.Count(call.Number("u64"), "dst_device", unit="2"),
+    ).where(gpu.OnDefaultStream("dst_device"))
 
 
 def memset_d16(dst_device: gpu.DeviceArray, value: int, count: int | None = None) -> None:
@@ -910,14 +761,16 @@ def memset_d16(dst_device: gpu.DeviceArray, value: int, count: int | None = None
     `dst_device` is device memory. The call may write to it.
     `count` is checked against `dst_device`. None stands for all of `dst_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
-    count = call.extent(count, "count", 2, dst_device=c_dst_device)
-    with gpu.on_default_stream(dst_device):
-        status = _symbols.cuMemsetD16_v2(
-            c_dst_device, call.small(value, "value", "u16"), call.u64(count, "count")
-        )
-        if status:
-            raise _error("cuMemsetD16_v2", status)
+    _memset_d16(dst_device, value, count)
+
+
+@_table("cuMemsetD32_v2")
+def _memset_d32() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True),
+        value=call.Number("u32"),
+        count=call.Count(call.Number("u64"), "dst_device", unit="4"),
+    ).where(gpu.OnDefaultStream("dst_device"))
 
 
 def memset_d32(dst_device: gpu.DeviceArray, value: int, count: int | None = None) -> None:
@@ -926,14 +779,18 @@ def memset_d32(dst_device: gpu.DeviceArray, value: int, count: int | None = None
     `dst_device` is device memory. The call may write to it.
     `count` is checked against `dst_device`. None stands for all of `dst_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
-    count = call.extent(count, "count", 4, dst_device=c_dst_device)
-    with gpu.on_default_stream(dst_device):
-        status = _symbols.cuMemsetD32_v2(
-            c_dst_device, call.u32(value, "value"), call.u64(count, "count")
-        )
-        if status:
-            raise _error("cuMemsetD32_v2", status)
+    _memset_d32(dst_device, value, count)
+
+
+@_table("cuMemsetD2D8_v2")
+def _memset_d2d8() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True, nbytes="strided(width, height, dst_pitch)"),
+        dst_pitch=call.Number("u64"),
+        value=call.Number("u8"),
+        width=call.Number("u64"),
+        height=call.Number("u64"),
+    ).where(gpu.OnDefaultStream("dst_device"))
 
 
 def memset_d2d8(
@@ -944,21 +801,18 @@ def memset_d2d8(
 
     `dst_device` is device memory, checked for size. The call may write to it.
     """
-    c_width = call.u64(width, "width")
-    c_height = call.u64(height, "height")
-    c_dst_pitch = call.u64(dst_pitch, "dst_pitch")
-    with gpu.on_default_stream(dst_device):
-        status = _symbols.cuMemsetD2D8_v2(
-            gpu.device(
-                dst_device, "dst_device", None, call.strided(width, height, dst_pitch), written=True
-            ),
-            c_dst_pitch,
-            call.small(value, "value", "u8"),
-            c_width,
-            c_height,
-        )
-        if status:
-            raise _error("cuMemsetD2D8_v2", status)
+    _memset_d2d8(dst_device, dst_pitch, value, width, height)
+
+
+@_table("cuMemsetD2D16_v2")
+def _memset_d2d16() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True, nbytes="strided(2 * width, height, dst_pitch)"),
+        dst_pitch=call.Number("u64"),
+        value=call.Number("u16"),
+        width=call.Number("u64"),
+        height=call.Number("u64"),
+    ).where(gpu.OnDefaultStream("dst_device"))
 
 
 def memset_d2d16(
@@ -969,26 +823,18 @@ def memset_d2d16(
 
     `dst_device` is device memory, checked for size. The call may write to it.
     """
-    c_width = call.u64(width, "width")
-    c_height = call.u64(height, "height")
-    c_dst_pitch = call.u64(dst_pitch, "dst_pitch")
-    width = int(width)
-    with gpu.on_default_stream(dst_device):
-        status = _symbols.cuMemsetD2D16_v2(
-            gpu.device(
-                dst_device,
-                "dst_device",
-                None,
-                call.strided(2 * width, height, dst_pitch),
-                written=True,
-            ),
-            c_dst_pitch,
-            call.small(value, "value", "u16"),
-            c_width,
-            c_height,
-        )
-        if status:
-            raise _error("cuMemsetD2D16_v2", status)
+    _memset_d2d16(dst_device, dst_pitch, value, width, height)
+
+
+@_table("cuMemsetD2D32_v2")
+def _memset_d2d32() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True, nbytes="strided(4 * width, height, dst_pitch)"),
+        dst_pitch=call.Number("u64"),
+        value=call.Number("u32"),
+        width=call.Number("u64"),
+        height=call.Number("u64"),
+    ).where(gpu.OnDefaultStream("dst_device"))
 
 
 def memset_d2d32(
@@ -999,26 +845,17 @@ def memset_d2d32(
 
     `dst_device` is device memory, checked for size. The call may write to it.
     """
-    c_width = call.u64(width, "width")
-    c_height = call.u64(height, "height")
-    c_dst_pitch = call.u64(dst_pitch, "dst_pitch")
-    width = int(width)
-    with gpu.on_default_stream(dst_device):
-        status = _symbols.cuMemsetD2D32_v2(
-            gpu.device(
-                dst_device,
-                "dst_device",
-                None,
-                call.strided(4 * width, height, dst_pitch),
-                written=True,
-            ),
-            c_dst_pitch,
-            call.u32(value, "value"),
-            c_width,
-            c_height,
-        )
-        if status:
-            raise _error("cuMemsetD2D32_v2", status)
+    _memset_d2d32(dst_device, dst_pitch, value, width, height)
+
+
+@_table("cuMemsetD8Async")
+def _memset_d8_async() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True),
+        value=call.Number("u8"),
+        count=call.Count(call.Number("u64"), "dst_device"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dst_device"))
 
 
 def memset_d8_async(
@@ -1030,14 +867,17 @@ def memset_d8_async(
     `dst_device` is device memory. The call may write to it.
     `count` is checked against `dst_device`. None stands for all of `dst_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
-    count = call.extent(count, "count", 1, dst_device=c_dst_device)
-    with gpu.on_stream(stream, "stream", dst_device) as c_stream:
-        status = _symbols.cuMemsetD8Async(
-            c_dst_device, call.small(value, "value", "u8"), call.u64(count, "count"), c_stream
-        )
-        if status:
-            raise _error("cuMemsetD8Async", status)
+    _memset_d8_async(dst_device, value, count, stream)
+
+
+@_table("cuMemsetD16Async")
+def _memset_d16_async() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True),
+        value=call.Number("u16"),
+        count=call.Count(call.Number("u64"), "dst_device", unit="2"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dst_device"))
 
 
 def memset_d16_async(
@@ -1049,14 +889,17 @@ def memset_d16_async(
     `dst_device` is device memory. The call may write to it.
     `count` is checked against `dst_device`. None stands for all of `dst_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
-    count = call.extent(count, "count", 2, dst_device=c_dst_device)
-    with gpu.on_stream(stream, "stream", dst_device) as c_stream:
-        status = _symbols.cuMemsetD16Async(
-            c_dst_device, call.small(value, "value", "u16"), call.u64(count, "count"), c_stream
-        )
-        if status:
-            raise _error("cuMemsetD16Async", status)
+    _memset_d16_async(dst_device, value, count, stream)
+
+
+@_table("cuMemsetD32Async")
+def _memset_d32_async() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True),
+        value=call.Number("u32"),
+        count=call.Count(call.Number("u64"), "dst_device", unit="4"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dst_device"))
 
 
 def memset_d32_async(
@@ -1068,14 +911,19 @@ def memset_d32_async(
     `dst_device` is device memory. The call may write to it.
     `count` is checked against `dst_device`. None stands for all of `dst_device`.
     """
-    c_dst_device = gpu.device(dst_device, "dst_device", written=True)
-    count = call.extent(count, "count", 4, dst_device=c_dst_device)
-    with gpu.on_stream(stream, "stream", dst_device) as c_stream:
-        status = _symbols.cuMemsetD32Async(
-            c_dst_device, call.u32(value, "value"), call.u64(count, "count"), c_stream
-        )
-        if status:
-            raise _error("cuMemsetD32Async", status)
+    _memset_d32_async(dst_device, value, count, stream)
+
+
+@_table("cuMemsetD2D8Async")
+def _memset_d2d8_async() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True, nbytes="strided(width, height, dst_pitch)"),
+        dst_pitch=call.Number("u64"),
+        value=call.Number("u8"),
+        width=call.Number("u64"),
+        height=call.Number("u64"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dst_device"))
 
 
 def memset_d2d8_async(
@@ -1091,22 +939,19 @@ def memset_d2d8_async(
 
     `dst_device` is device memory, checked for size. The call may write to it.
     """
-    c_width = call.u64(width, "width")
-    c_height = call.u64(height, "height")
-    c_dst_pitch = call.u64(dst_pitch, "dst_pitch")
-    with gpu.on_stream(stream, "stream", dst_device) as c_stream:
-        status = _symbols.cuMemsetD2D8Async(
-            gpu.device(
-                dst_device, "dst_device", None, call.strided(width, height, dst_pitch), written=True
-            ),
-            c_dst_pitch,
-            call.small(value, "value", "u8"),
-            c_width,
-            c_height,
-            c_stream,
-        )
-        if status:
-            raise _error("cuMemsetD2D8Async", status)
+    _memset_d2d8_async(dst_device, dst_pitch, value, width, height, stream)
+
+
+@_table("cuMemsetD2D16Async")
+def _memset_d2d16_async() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True, nbytes="strided(2 * width, height, dst_pitch)"),
+        dst_pitch=call.Number("u64"),
+        value=call.Number("u16"),
+        width=call.Number("u64"),
+        height=call.Number("u64"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dst_device"))
 
 
 def memset_d2d16_async(
@@ -1122,27 +967,19 @@ def memset_d2d16_async(
 
     `dst_device` is device memory, checked for size. The call may write to it.
     """
-    c_width = call.u64(width, "width")
-    c_height = call.u64(height, "height")
-    c_dst_pitch = call.u64(dst_pitch, "dst_pitch")
-    width = int(width)
-    with gpu.on_stream(stream, "stream", dst_device) as c_stream:
-        status = _symbols.cuMemsetD2D16Async(
-            gpu.device(
-                dst_device,
-                "dst_device",
-                None,
-                call.strided(2 * width, height, dst_pitch),
-                written=True,
-            ),
-            c_dst_pitch,
-            call.small(value, "value", "u16"),
-            c_width,
-            c_height,
-            c_stream,
-        )
-        if status:
-            raise _error("cuMemsetD2D16Async", status)
+    _memset_d2d16_async(dst_device, dst_pitch, value, width, height, stream)
+
+
+@_table("cuMemsetD2D32Async")
+def _memset_d2d32_async() -> call.Table:
+    return call.Table(
+        dst_device=gpu.Array(written=True, nbytes="strided(4 * width, height, dst_pitch)"),
+        dst_pitch=call.Number("u64"),
+        value=call.Number("u32"),
+        width=call.Number("u64"),
+        height=call.Number("u64"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dst_device"))
 
 
 def memset_d2d32_async(
@@ -1158,27 +995,18 @@ def memset_d2d32_async(
 
     `dst_device` is device memory, checked for size. The call may write to it.
     """
-    c_width = call.u64(width, "width")
-    c_height = call.u64(height, "height")
-    c_dst_pitch = call.u64(dst_pitch, "dst_pitch")
-    width = int(width)
-    with gpu.on_stream(stream, "stream", dst_device) as c_stream:
-        status = _symbols.cuMemsetD2D32Async(
-            gpu.device(
-                dst_device,
-                "dst_device",
-                None,
-                call.strided(4 * width, height, dst_pitch),
-                written=True,
-            ),
-            c_dst_pitch,
-            call.u32(value, "value"),
-            c_width,
-            c_height,
-            c_stream,
-        )
-        if status:
-            raise _error("cuMemsetD2D32Async", status)
+    _memset_d2d32_async(dst_device, dst_pitch, value, width, height, stream)
+
+
+@_table("cuMemBatchDecompressAsync")
+def _mem_batch_decompress_async() -> call.Table:
+    return call.Table(
+        params_array=call.Sequence(_codec("@MemDecompressParams")),
+        count=call.Number("u64", value="len(params_array)"),
+        flags=call.Number("u32"),
+        error_index=call.Output("u64"),
+        stream=gpu.Stream(),
+    ).where(call.Fails("RESULT", remark="('error index', error_index)"))
 
 
 def mem_batch_decompress_async(
@@ -1192,15 +1020,4 @@ def mem_batch_decompress_async(
     `params_array` is a sequence on the host, and C is told its length.
     Returns `error_index`.
     """
-    c_params_array = call.sequence(params_array, "params_array", _codec("@MemDecompressParams"))
-    c_error_index = call.u64_cell()
-    status = _symbols.cuMemBatchDecompressAsync(
-        c_params_array,
-        call.u64(len(c_params_array), "count"),
-        call.u32(flags, "flags"),
-        c_error_index,
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cuMemBatchDecompressAsync", status, lambda: ("error index", c_error_index[0]))
-    return c_error_index[0]
+    return _mem_batch_decompress_async(params_array, flags, stream)

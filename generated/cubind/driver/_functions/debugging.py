@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -30,19 +29,30 @@ __all__ = [
 ]
 
 
+@_table("cuCoredumpGetAttribute")
+def _coredump_get_attribute() -> call.Table:
+    return call.Table(
+        attribute=call.Enum(driver.CoredumpSettings),
+        value=call.OutputAttribute(_codec, driver._COREDUMP_SETTINGS_TYPES, "attribute"),
+        size=call.Cell(_codec("u64"), value="_value.size"),
+    )
+
+
 def coredump_get_attribute(attribute: driver.CoredumpSettings | hints.PlainInt) -> hints.Any:
     """`CUresult cuCoredumpGetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)`
 
     Returns `value`. The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", driver.CoredumpSettings)
-    c_value = call.Attribute(_codec, driver._COREDUMP_SETTINGS_TYPES, attribute, "value").reserve()
-    status = _symbols.cuCoredumpGetAttribute(
-        attribute, c_value, call.cell(c_value.size, "size", _codec("u64"))
+    return _coredump_get_attribute(attribute)
+
+
+@_table("cuCoredumpGetAttributeGlobal")
+def _coredump_get_attribute_global() -> call.Table:
+    return call.Table(
+        attribute=call.Enum(driver.CoredumpSettings),
+        value=call.OutputAttribute(_codec, driver._COREDUMP_SETTINGS_TYPES, "attribute"),
+        size=call.Cell(_codec("u64"), value="_value.size"),
     )
-    if status:
-        raise _error("cuCoredumpGetAttribute", status)
-    return c_value.read()
 
 
 def coredump_get_attribute_global(attribute: driver.CoredumpSettings | hints.PlainInt) -> hints.Any:
@@ -51,14 +61,16 @@ def coredump_get_attribute_global(attribute: driver.CoredumpSettings | hints.Pla
 
     Returns `value`. The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", driver.CoredumpSettings)
-    c_value = call.Attribute(_codec, driver._COREDUMP_SETTINGS_TYPES, attribute, "value").reserve()
-    status = _symbols.cuCoredumpGetAttributeGlobal(
-        attribute, c_value, call.cell(c_value.size, "size", _codec("u64"))
+    return _coredump_get_attribute_global(attribute)
+
+
+@_table("cuCoredumpSetAttribute")
+def _coredump_set_attribute() -> call.Table:
+    return call.Table(
+        attribute=call.Enum(driver.CoredumpSettings),
+        value=call.Attribute(_codec, driver._COREDUMP_SETTINGS_TYPES, "attribute"),
+        size=call.Cell(_codec("u64"), value="_value.size"),
     )
-    if status:
-        raise _error("cuCoredumpGetAttributeGlobal", status)
-    return c_value.read()
 
 
 def coredump_set_attribute(
@@ -68,15 +80,16 @@ def coredump_set_attribute(
 
     The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", driver.CoredumpSettings)
-    c_value = call.Attribute(_codec, driver._COREDUMP_SETTINGS_TYPES, attribute, "value").write(
-        value
+    _coredump_set_attribute(attribute, value)
+
+
+@_table("cuCoredumpSetAttributeGlobal")
+def _coredump_set_attribute_global() -> call.Table:
+    return call.Table(
+        attribute=call.Enum(driver.CoredumpSettings),
+        value=call.Attribute(_codec, driver._COREDUMP_SETTINGS_TYPES, "attribute"),
+        size=call.Cell(_codec("u64"), value="_value.size"),
     )
-    status = _symbols.cuCoredumpSetAttribute(
-        attribute, c_value, call.cell(c_value.size, "size", _codec("u64"))
-    )
-    if status:
-        raise _error("cuCoredumpSetAttribute", status)
 
 
 def coredump_set_attribute_global(
@@ -87,15 +100,18 @@ def coredump_set_attribute_global(
 
     The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", driver.CoredumpSettings)
-    c_value = call.Attribute(_codec, driver._COREDUMP_SETTINGS_TYPES, attribute, "value").write(
-        value
+    _coredump_set_attribute_global(attribute, value)
+
+
+@_table("cuLogsRegisterCallback")
+def _logs_register_callback() -> call.Table:
+    return call.Table(
+        callback_func=call.Callback(
+            _codec, "(ptr,@LogLevel,text,u64)void", data="user_data", pinned=True
+        ),
+        user_data=call.UserData("callback_func"),
+        callback=call.Output("ptr", call.Borrowed(driver.LogsCallbackHandle)),
     )
-    status = _symbols.cuCoredumpSetAttributeGlobal(
-        attribute, c_value, call.cell(c_value.size, "size", _codec("u64"))
-    )
-    if status:
-        raise _error("cuCoredumpSetAttributeGlobal", status)
 
 
 def logs_register_callback(
@@ -109,25 +125,22 @@ def logs_register_callback(
     `user_data` is any object, and `callback_func` gets it back.
     Returns `callback`. Closing `callback` destroys nothing, since it is borrowed.
     """
-    c_callback_func = call.Callback(
-        _codec, "(ptr,@LogLevel,text,u64)void", callback_func, "callback_func", user_data
-    ).pin()
-    c_callback = call.pointer_cell()
-    status = _symbols.cuLogsRegisterCallback(c_callback_func, c_callback_func.token, c_callback)
-    if status:
-        c_callback_func.unpin()
-        raise _error("cuLogsRegisterCallback", status)
-    callback = driver.LogsCallbackHandle._borrowed(c_callback[0])
-    return callback
+    return _logs_register_callback(callback_func, user_data)
+
+
+@_table("cuLogsUnregisterCallback")
+def _logs_unregister_callback() -> call.Table:
+    return call.Table(callback=call.Handle(driver.LogsCallbackHandle))
 
 
 def logs_unregister_callback(callback: driver.LogsCallbackHandle) -> None:
     """`CUresult cuLogsUnregisterCallback(CUlogsCallbackHandle callback)`"""
-    status = _symbols.cuLogsUnregisterCallback(
-        call.handle(callback, "callback", driver.LogsCallbackHandle)
-    )
-    if status:
-        raise _error("cuLogsUnregisterCallback", status)
+    _logs_unregister_callback(callback)
+
+
+@_table("cuLogsCurrent")
+def _logs_current() -> call.Table:
+    return call.Table(iterator=call.Output("u32"), flags=call.Number("u32"))
 
 
 def logs_current(flags: int = 0) -> int:
@@ -135,11 +148,16 @@ def logs_current(flags: int = 0) -> int:
 
     Returns `iterator`.
     """
-    c_iterator = call.u32_cell()
-    status = _symbols.cuLogsCurrent(c_iterator, call.u32(flags, "flags"))
-    if status:
-        raise _error("cuLogsCurrent", status)
-    return c_iterator[0]
+    return _logs_current(flags)
+
+
+@_table("cuLogsDumpToFile")
+def _logs_dump_to_file() -> call.Table:
+    return call.Table(
+        iterator=call.Cell(_codec("u32"), optional=True, returned=True),
+        path=call.Path(),
+        flags=call.Number("u32"),
+    )
 
 
 def logs_dump_to_file(iterator: int | None, path: hints.PathLike, flags: int = 0) -> int | None:
@@ -149,13 +167,17 @@ def logs_dump_to_file(iterator: int | None, path: hints.PathLike, flags: int = 0
     The new value of `iterator` is returned.
     Returns `iterator`.
     """
-    c_iterator = None if iterator is None else call.cell(iterator, "iterator", _codec("u32"))
-    status = _symbols.cuLogsDumpToFile(
-        c_iterator, call.path(path, "path"), call.u32(flags, "flags")
+    return _logs_dump_to_file(iterator, path, flags)
+
+
+@_table("cuLogsDumpToMemory")
+def _logs_dump_to_memory() -> call.Table:
+    return call.Table(
+        iterator=call.Cell(_codec("u32"), optional=True, returned=True),
+        buffer=call.OutputBytes("25600", text=True),
+        size=call.Cell(_codec("u64"), value="25600"),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cuLogsDumpToFile", status)
-    return c_iterator[0] if c_iterator else None
 
 
 def logs_dump_to_memory(iterator: int | None, flags: int = 0) -> tuple[int | None, str]:
@@ -165,14 +187,12 @@ def logs_dump_to_memory(iterator: int | None, flags: int = 0) -> tuple[int | Non
     The new value of `iterator` is returned.
     Returns `iterator` and `buffer`.
     """
-    c_iterator = None if iterator is None else call.cell(iterator, "iterator", _codec("u32"))
-    c_buffer = call.characters(25600)
-    status = _symbols.cuLogsDumpToMemory(
-        c_iterator, c_buffer, call.cell(25600, "size", _codec("u64")), call.u32(flags, "flags")
-    )
-    if status:
-        raise _error("cuLogsDumpToMemory", status)
-    return c_iterator[0] if c_iterator else None, call.decode(c_buffer.value)
+    return _logs_dump_to_memory(iterator, flags)
+
+
+@_table("cuCheckpointProcessGetRestoreThreadId")
+def _checkpoint_process_get_restore_thread_id() -> call.Table:
+    return call.Table(pid=call.Number("i32"), tid=call.Output("i32"))
 
 
 def checkpoint_process_get_restore_thread_id(pid: int) -> int:
@@ -180,11 +200,12 @@ def checkpoint_process_get_restore_thread_id(pid: int) -> int:
 
     Returns `tid`.
     """
-    c_tid = call.i32_cell()
-    status = _symbols.cuCheckpointProcessGetRestoreThreadId(call.i32(pid, "pid"), c_tid)
-    if status:
-        raise _error("cuCheckpointProcessGetRestoreThreadId", status)
-    return c_tid[0]
+    return _checkpoint_process_get_restore_thread_id(pid)
+
+
+@_table("cuCheckpointProcessGetState")
+def _checkpoint_process_get_state() -> call.Table:
+    return call.Table(pid=call.Number("i32"), state=call.Output("u32", driver.ProcessState))
 
 
 def checkpoint_process_get_state(pid: int) -> driver.ProcessState:
@@ -192,64 +213,60 @@ def checkpoint_process_get_state(pid: int) -> driver.ProcessState:
 
     Returns `state`.
     """
-    c_state = call.u32_cell()
-    status = _symbols.cuCheckpointProcessGetState(call.i32(pid, "pid"), c_state)
-    if status:
-        raise _error("cuCheckpointProcessGetState", status)
-    return driver.ProcessState(c_state[0])
+    return _checkpoint_process_get_state(pid)
+
+
+@_table("cuCheckpointProcessLock")
+def _checkpoint_process_lock() -> call.Table:
+    return call.Table(
+        pid=call.Number("i32"), args=call.Record(driver.CheckpointLockArgs, optional=True)
+    )
 
 
 def checkpoint_process_lock(
     pid: int, args: driver.CheckpointLockArgs | hints.Fields | None = None
 ) -> None:
     """`CUresult cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args)`"""
-    status = _symbols.cuCheckpointProcessLock(
-        call.i32(pid, "pid"),
-        call.reference(
-            None if args is None else call.record(args, "args", driver.CheckpointLockArgs)
-        ),
+    _checkpoint_process_lock(pid, args)
+
+
+@_table("cuCheckpointProcessCheckpoint")
+def _checkpoint_process_checkpoint() -> call.Table:
+    return call.Table(
+        pid=call.Number("i32"), args=call.Record(driver.CheckpointCheckpointArgs, optional=True)
     )
-    if status:
-        raise _error("cuCheckpointProcessLock", status)
 
 
 def checkpoint_process_checkpoint(
     pid: int, args: driver.CheckpointCheckpointArgs | hints.Fields | None = None
 ) -> None:
     """`CUresult cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArgs *args)`"""
-    status = _symbols.cuCheckpointProcessCheckpoint(
-        call.i32(pid, "pid"),
-        call.reference(
-            None if args is None else call.record(args, "args", driver.CheckpointCheckpointArgs)
-        ),
+    _checkpoint_process_checkpoint(pid, args)
+
+
+@_table("cuCheckpointProcessRestore")
+def _checkpoint_process_restore() -> call.Table:
+    return call.Table(
+        pid=call.Number("i32"), args=call.Record(driver.CheckpointRestoreArgs, optional=True)
     )
-    if status:
-        raise _error("cuCheckpointProcessCheckpoint", status)
 
 
 def checkpoint_process_restore(
     pid: int, args: driver.CheckpointRestoreArgs | hints.Fields | None = None
 ) -> None:
     """`CUresult cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args)`"""
-    status = _symbols.cuCheckpointProcessRestore(
-        call.i32(pid, "pid"),
-        call.reference(
-            None if args is None else call.record(args, "args", driver.CheckpointRestoreArgs)
-        ),
+    _checkpoint_process_restore(pid, args)
+
+
+@_table("cuCheckpointProcessUnlock")
+def _checkpoint_process_unlock() -> call.Table:
+    return call.Table(
+        pid=call.Number("i32"), args=call.Record(driver.CheckpointUnlockArgs, optional=True)
     )
-    if status:
-        raise _error("cuCheckpointProcessRestore", status)
 
 
 def checkpoint_process_unlock(
     pid: int, args: driver.CheckpointUnlockArgs | hints.Fields | None = None
 ) -> None:
     """`CUresult cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args)`"""
-    status = _symbols.cuCheckpointProcessUnlock(
-        call.i32(pid, "pid"),
-        call.reference(
-            None if args is None else call.record(args, "args", driver.CheckpointUnlockArgs)
-        ),
-    )
-    if status:
-        raise _error("cuCheckpointProcessUnlock", status)
+    _checkpoint_process_unlock(pid, args)

@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -40,16 +39,22 @@ __all__ = [
 ]
 
 
+@_table("cuDeviceGet")
+def _device_get() -> call.Table:
+    return call.Table(device=call.Output("i32"), ordinal=call.Number("i32"))
+
+
 def device_get(ordinal: int) -> int:
     """`CUresult cuDeviceGet(CUdevice *device, int ordinal)`
 
     Returns `device`.
     """
-    c_device = call.i32_cell()
-    status = _symbols.cuDeviceGet(c_device, call.i32(ordinal, "ordinal"))
-    if status:
-        raise _error("cuDeviceGet", status)
-    return c_device[0]
+    return _device_get(ordinal)
+
+
+@_table("cuDeviceGetCount")
+def _device_get_count() -> call.Table:
+    return call.Table(count=call.Output("i32"))
 
 
 def device_get_count() -> int:
@@ -57,11 +62,16 @@ def device_get_count() -> int:
 
     Returns `count`.
     """
-    c_count = call.i32_cell()
-    status = _symbols.cuDeviceGetCount(c_count)
-    if status:
-        raise _error("cuDeviceGetCount", status)
-    return c_count[0]
+    return _device_get_count()
+
+
+@_table("cuDeviceGetName")
+def _device_get_name() -> call.Table:
+    return call.Table(
+        name=call.OutputBytes("256", text=True),
+        len_=call.Number("i32", value="256"),
+        device=call.Number("i32"),
+    )
 
 
 def device_get_name(device: int) -> str:
@@ -69,11 +79,12 @@ def device_get_name(device: int) -> str:
 
     Returns `name`.
     """
-    c_name = call.characters(256)
-    status = _symbols.cuDeviceGetName(c_name, call.i32(256, "len_"), call.i32(device, "device"))
-    if status:
-        raise _error("cuDeviceGetName", status)
-    return call.decode(c_name.value)
+    return _device_get_name(device)
+
+
+@_table("cuDeviceGetUuid_v2")
+def _device_get_uuid() -> call.Table:
+    return call.Table(uuid=call.OutputRecord(driver.Uuid), device=call.Number("i32"))
 
 
 def device_get_uuid(device: int) -> driver.Uuid:
@@ -81,11 +92,14 @@ def device_get_uuid(device: int) -> driver.Uuid:
 
     Returns `uuid`.
     """
-    c_uuid = driver.Uuid()
-    status = _symbols.cuDeviceGetUuid_v2(call.byref(c_uuid), call.i32(device, "device"))
-    if status:
-        raise _error("cuDeviceGetUuid_v2", status)
-    return c_uuid
+    return _device_get_uuid(device)
+
+
+@_table("cuDeviceGetLuid")
+def _device_get_luid() -> call.Table:
+    return call.Table(
+        luid=call.OutputBytes("8"), device_node_mask=call.Output("u32"), device=call.Number("i32")
+    )
 
 
 def device_get_luid(device: int) -> tuple[bytes, int]:
@@ -93,12 +107,12 @@ def device_get_luid(device: int) -> tuple[bytes, int]:
 
     Returns `luid` and `device_node_mask`.
     """
-    c_luid = call.characters(8)
-    c_device_node_mask = call.u32_cell()
-    status = _symbols.cuDeviceGetLuid(c_luid, c_device_node_mask, call.i32(device, "device"))
-    if status:
-        raise _error("cuDeviceGetLuid", status)
-    return c_luid.raw, c_device_node_mask[0]
+    return _device_get_luid(device)
+
+
+@_table("cuDeviceTotalMem_v2")
+def _device_total_mem() -> call.Table:
+    return call.Table(nbytes=call.Output("u64"), device=call.Number("i32"))
 
 
 def device_total_mem(device: int) -> int:
@@ -106,11 +120,17 @@ def device_total_mem(device: int) -> int:
 
     Returns `nbytes`.
     """
-    c_nbytes = call.u64_cell()
-    status = _symbols.cuDeviceTotalMem_v2(c_nbytes, call.i32(device, "device"))
-    if status:
-        raise _error("cuDeviceTotalMem_v2", status)
-    return c_nbytes[0]
+    return _device_total_mem(device)
+
+
+@_table("cuDeviceGetTexture1DLinearMaxWidth")
+def _device_get_texture_1d_linear_max_width() -> call.Table:
+    return call.Table(
+        max_width_in_elements=call.Output("u64"),
+        format=call.Enum(driver.ArrayFormat),
+        num_channels=call.Number("u32"),
+        device=call.Number("i32"),
+    )
 
 
 def device_get_texture_1d_linear_max_width(
@@ -121,16 +141,16 @@ def device_get_texture_1d_linear_max_width(
 
     Returns `max_width_in_elements`.
     """
-    c_max_width_in_elements = call.u64_cell()
-    status = _symbols.cuDeviceGetTexture1DLinearMaxWidth(
-        c_max_width_in_elements,
-        call.enum(format, "format", driver.ArrayFormat),
-        call.u32(num_channels, "num_channels"),
-        call.i32(device, "device"),
+    return _device_get_texture_1d_linear_max_width(format, num_channels, device)
+
+
+@_table("cuDeviceGetAttribute")
+def _device_get_attribute() -> call.Table:
+    return call.Table(
+        value=call.Output("i32"),
+        attribute=call.Enum(driver.DeviceAttribute),
+        device=call.Number("i32"),
     )
-    if status:
-        raise _error("cuDeviceGetTexture1DLinearMaxWidth", status)
-    return c_max_width_in_elements[0]
 
 
 def device_get_attribute(attribute: driver.DeviceAttribute | hints.PlainInt, device: int) -> int:
@@ -138,15 +158,17 @@ def device_get_attribute(attribute: driver.DeviceAttribute | hints.PlainInt, dev
 
     Returns `value`.
     """
-    c_value = call.i32_cell()
-    status = _symbols.cuDeviceGetAttribute(
-        c_value,
-        call.enum(attribute, "attribute", driver.DeviceAttribute),
-        call.i32(device, "device"),
+    return _device_get_attribute(attribute, device)
+
+
+@_table("cuDeviceGetHostAtomicCapabilities")
+def _device_get_host_atomic_capabilities() -> call.Table:
+    return call.Table(
+        capabilities=call.OutputArray(_codec("u32"), "count"),
+        operations=call.Sequence(_codec("@AtomicOperation")),
+        count=call.Number("u32", value="len(operations)"),
+        device=call.Number("i32"),
     )
-    if status:
-        raise _error("cuDeviceGetAttribute", status)
-    return c_value[0]
 
 
 def device_get_host_atomic_capabilities(
@@ -158,17 +180,14 @@ def device_get_host_atomic_capabilities(
     `operations` is a sequence on the host, and C is told its length.
     Returns `capabilities`.
     """
-    c_operations = call.sequence(operations, "operations", _codec("@AtomicOperation"))
-    c_capabilities = call.empty(_codec("u32"), len(c_operations))
-    status = _symbols.cuDeviceGetHostAtomicCapabilities(
-        c_capabilities,
-        c_operations,
-        call.u32(len(c_operations), "count"),
-        call.i32(device, "device"),
+    return _device_get_host_atomic_capabilities(operations, device)
+
+
+@_table("cuDeviceGetNvSciSyncAttributes")
+def _device_get_nvsci_sync_attributes() -> call.Table:
+    return call.Table(
+        nv_sci_sync_attr_list=call.Address(), device=call.Number("i32"), flags=call.Number("i32")
     )
-    if status:
-        raise _error("cuDeviceGetHostAtomicCapabilities", status)
-    return tuple(call.items(c_capabilities))
 
 
 def device_get_nvsci_sync_attributes(
@@ -177,22 +196,26 @@ def device_get_nvsci_sync_attributes(
     """`CUresult cuDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, CUdevice dev,
     int flags)`
     """
-    status = _symbols.cuDeviceGetNvSciSyncAttributes(
-        call.address(nv_sci_sync_attr_list, "nv_sci_sync_attr_list"),
-        call.i32(device, "device"),
-        call.i32(flags, "flags"),
+    _device_get_nvsci_sync_attributes(nv_sci_sync_attr_list, device, flags)
+
+
+@_table("cuDeviceSetMemPool")
+def _device_set_mem_pool() -> call.Table:
+    return call.Table(device=call.Number("i32"), pool=call.Handle(driver.MemoryPool)).where(
+        call.Keep("None", "('pool', device)", "pool")
     )
-    if status:
-        raise _error("cuDeviceGetNvSciSyncAttributes", status)
 
 
 def device_set_mem_pool(device: int, pool: driver.MemoryPool) -> None:
     """`CUresult cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool)`"""
-    device = call.i32(device, "device")
-    status = _symbols.cuDeviceSetMemPool(device, call.handle(pool, "pool", driver.MemoryPool))
-    if status:
-        raise _error("cuDeviceSetMemPool", status)
-    call.keep(None, ("pool", device), pool)
+    _device_set_mem_pool(device, pool)
+
+
+@_table("cuDeviceGetMemPool")
+def _device_get_mem_pool() -> call.Table:
+    return call.Table(
+        pool=call.Output("ptr", call.Borrowed(driver.MemoryPool)), device=call.Number("i32")
+    )
 
 
 def device_get_mem_pool(device: int) -> driver.MemoryPool:
@@ -200,12 +223,14 @@ def device_get_mem_pool(device: int) -> driver.MemoryPool:
 
     Returns `pool`. Closing `pool` destroys nothing, since it is borrowed.
     """
-    c_pool = call.pointer_cell()
-    status = _symbols.cuDeviceGetMemPool(c_pool, call.i32(device, "device"))
-    if status:
-        raise _error("cuDeviceGetMemPool", status)
-    pool = driver.MemoryPool._borrowed(c_pool[0])
-    return pool
+    return _device_get_mem_pool(device)
+
+
+@_table("cuDeviceGetDefaultMemPool")
+def _device_get_default_mem_pool() -> call.Table:
+    return call.Table(
+        pool=call.Output("ptr", call.Borrowed(driver.MemoryPool)), device=call.Number("i32")
+    )
 
 
 def device_get_default_mem_pool(device: int) -> driver.MemoryPool:
@@ -213,12 +238,14 @@ def device_get_default_mem_pool(device: int) -> driver.MemoryPool:
 
     Returns `pool`. Closing `pool` destroys nothing, since it is borrowed.
     """
-    c_pool = call.pointer_cell()
-    status = _symbols.cuDeviceGetDefaultMemPool(c_pool, call.i32(device, "device"))
-    if status:
-        raise _error("cuDeviceGetDefaultMemPool", status)
-    pool = driver.MemoryPool._borrowed(c_pool[0])
-    return pool
+    return _device_get_default_mem_pool(device)
+
+
+@_table("cuDeviceGetExecAffinitySupport")
+def _device_get_exec_affinity_support() -> call.Table:
+    return call.Table(
+        value=call.Output("i32"), type=call.Enum(driver.ExecAffinityType), device=call.Number("i32")
+    )
 
 
 def device_get_exec_affinity_support(
@@ -229,13 +256,15 @@ def device_get_exec_affinity_support(
 
     Returns `value`.
     """
-    c_value = call.i32_cell()
-    status = _symbols.cuDeviceGetExecAffinitySupport(
-        c_value, call.enum(type, "type", driver.ExecAffinityType), call.i32(device, "device")
+    return _device_get_exec_affinity_support(type, device)
+
+
+@_table("cuFlushGPUDirectRDMAWrites")
+def _flush_gpu_direct_rdma_writes() -> call.Table:
+    return call.Table(
+        target=call.Enum(driver.FlushGPUDirectRDMAWritesTarget),
+        scope=call.Enum(driver.FlushGPUDirectRDMAWritesScope),
     )
-    if status:
-        raise _error("cuDeviceGetExecAffinitySupport", status)
-    return c_value[0]
 
 
 def flush_gpu_direct_rdma_writes(
@@ -245,12 +274,12 @@ def flush_gpu_direct_rdma_writes(
     """`CUresult cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target,
     CUflushGPUDirectRDMAWritesScope scope)`
     """
-    status = _symbols.cuFlushGPUDirectRDMAWrites(
-        call.enum(target, "target", driver.FlushGPUDirectRDMAWritesTarget),
-        call.enum(scope, "scope", driver.FlushGPUDirectRDMAWritesScope),
-    )
-    if status:
-        raise _error("cuFlushGPUDirectRDMAWrites", status)
+    _flush_gpu_direct_rdma_writes(target, scope)
+
+
+@_table("cuDeviceGetProperties")
+def _device_get_properties() -> call.Table:
+    return call.Table(prop=call.OutputRecord(driver.DevProp), device=call.Number("i32"))
 
 
 @deprecated("cuDeviceGetProperties is deprecated")
@@ -259,11 +288,12 @@ def device_get_properties(device: int) -> driver.DevProp:
 
     Returns `prop`.
     """
-    c_prop = driver.DevProp()
-    status = _symbols.cuDeviceGetProperties(call.byref(c_prop), call.i32(device, "device"))
-    if status:
-        raise _error("cuDeviceGetProperties", status)
-    return c_prop
+    return _device_get_properties(device)
+
+
+@_table("cuDeviceComputeCapability")
+def _device_compute_capability() -> call.Table:
+    return call.Table(major=call.Output("i32"), minor=call.Output("i32"), device=call.Number("i32"))
 
 
 @deprecated("cuDeviceComputeCapability is deprecated")
@@ -272,12 +302,22 @@ def device_compute_capability(device: int) -> tuple[int, int]:
 
     Returns `major` and `minor`.
     """
-    c_major = call.i32_cell()
-    c_minor = call.i32_cell()
-    status = _symbols.cuDeviceComputeCapability(c_major, c_minor, call.i32(device, "device"))
-    if status:
-        raise _error("cuDeviceComputeCapability", status)
-    return c_major[0], c_minor[0]
+    return _device_compute_capability(device)
+
+
+@_table("cuDeviceRegisterAsyncNotification")
+def _device_register_async_notification() -> call.Table:
+    return call.Table(
+        device=call.Number("i32"),
+        callback_func=call.Callback(
+            _codec,
+            "(&@AsyncNotificationInfo,ptr,^AsyncCallbackHandle)void",
+            data="user_data",
+            pinned=True,
+        ),
+        user_data=call.UserData("callback_func"),
+        callback=call.Output("ptr", call.Borrowed(driver.AsyncCallbackHandle)),
+    )
 
 
 def device_register_async_notification(
@@ -294,33 +334,24 @@ def device_register_async_notification(
     `user_data` is any object, and `callback_func` gets it back.
     Returns `callback`. Closing `callback` destroys nothing, since it is borrowed.
     """
-    c_callback_func = call.Callback(
-        _codec,
-        "(&@AsyncNotificationInfo,ptr,^AsyncCallbackHandle)void",
-        callback_func,
-        "callback_func",
-        user_data,
-    ).pin()
-    c_callback = call.pointer_cell()
-    status = _symbols.cuDeviceRegisterAsyncNotification(
-        call.i32(device, "device"), c_callback_func, c_callback_func.token, c_callback
-    )
-    if status:
-        c_callback_func.unpin()
-        raise _error("cuDeviceRegisterAsyncNotification", status)
-    callback = driver.AsyncCallbackHandle._borrowed(c_callback[0])
-    return callback
+    return _device_register_async_notification(device, callback_func, user_data)
+
+
+@_table("cuDeviceUnregisterAsyncNotification")
+def _device_unregister_async_notification() -> call.Table:
+    return call.Table(device=call.Number("i32"), callback=call.Handle(driver.AsyncCallbackHandle))
 
 
 def device_unregister_async_notification(device: int, callback: driver.AsyncCallbackHandle) -> None:
     """`CUresult cuDeviceUnregisterAsyncNotification(CUdevice device,
     CUasyncCallbackHandle callback)`
     """
-    status = _symbols.cuDeviceUnregisterAsyncNotification(
-        call.i32(device, "device"), call.handle(callback, "callback", driver.AsyncCallbackHandle)
-    )
-    if status:
-        raise _error("cuDeviceUnregisterAsyncNotification", status)
+    _device_unregister_async_notification(device, callback)
+
+
+@_table("cuDeviceGetByPCIBusId")
+def _device_get_by_pci_bus_id() -> call.Table:
+    return call.Table(device=call.Output("i32"), pci_bus_id=call.Text())
 
 
 def device_get_by_pci_bus_id(pci_bus_id: str) -> int:
@@ -328,11 +359,16 @@ def device_get_by_pci_bus_id(pci_bus_id: str) -> int:
 
     Returns `device`.
     """
-    c_device = call.i32_cell()
-    status = _symbols.cuDeviceGetByPCIBusId(c_device, call.text(pci_bus_id, "pci_bus_id"))
-    if status:
-        raise _error("cuDeviceGetByPCIBusId", status)
-    return c_device[0]
+    return _device_get_by_pci_bus_id(pci_bus_id)
+
+
+@_table("cuDeviceGetPCIBusId")
+def _device_get_pci_bus_id() -> call.Table:
+    return call.Table(
+        pci_bus_id=call.OutputBytes("64", text=True),
+        len_=call.Number("i32", value="64"),
+        device=call.Number("i32"),
+    )
 
 
 def device_get_pci_bus_id(device: int) -> str:
@@ -340,13 +376,16 @@ def device_get_pci_bus_id(device: int) -> str:
 
     Returns `pci_bus_id`.
     """
-    c_pci_bus_id = call.characters(64)
-    status = _symbols.cuDeviceGetPCIBusId(
-        c_pci_bus_id, call.i32(64, "len_"), call.i32(device, "device")
+    return _device_get_pci_bus_id(device)
+
+
+@_table("cuDeviceCanAccessPeer")
+def _device_can_access_peer() -> call.Table:
+    return call.Table(
+        can_access_peer=call.Output("i32", bool),
+        device=call.Number("i32"),
+        peer_dev=call.Number("i32"),
     )
-    if status:
-        raise _error("cuDeviceGetPCIBusId", status)
-    return call.decode(c_pci_bus_id.value)
 
 
 def device_can_access_peer(device: int, peer_dev: int) -> bool:
@@ -354,13 +393,17 @@ def device_can_access_peer(device: int, peer_dev: int) -> bool:
 
     Returns `can_access_peer`.
     """
-    c_can_access_peer = call.i32_cell()
-    status = _symbols.cuDeviceCanAccessPeer(
-        c_can_access_peer, call.i32(device, "device"), call.i32(peer_dev, "peer_dev")
+    return _device_can_access_peer(device, peer_dev)
+
+
+@_table("cuDeviceGetP2PAttribute")
+def _device_get_p2p_attribute() -> call.Table:
+    return call.Table(
+        value=call.Output("i32"),
+        attribute=call.Enum(driver.DeviceP2PAttribute),
+        src_device=call.Number("i32"),
+        dst_device=call.Number("i32"),
     )
-    if status:
-        raise _error("cuDeviceCanAccessPeer", status)
-    return bool(c_can_access_peer[0])
 
 
 def device_get_p2p_attribute(
@@ -371,16 +414,18 @@ def device_get_p2p_attribute(
 
     Returns `value`.
     """
-    c_value = call.i32_cell()
-    status = _symbols.cuDeviceGetP2PAttribute(
-        c_value,
-        call.enum(attribute, "attribute", driver.DeviceP2PAttribute),
-        call.i32(src_device, "src_device"),
-        call.i32(dst_device, "dst_device"),
+    return _device_get_p2p_attribute(attribute, src_device, dst_device)
+
+
+@_table("cuDeviceGetP2PAtomicCapabilities")
+def _device_get_p2p_atomic_capabilities() -> call.Table:
+    return call.Table(
+        capabilities=call.OutputArray(_codec("u32"), "count"),
+        operations=call.Sequence(_codec("@AtomicOperation")),
+        count=call.Number("u32", value="len(operations)"),
+        src_device=call.Number("i32"),
+        dst_device=call.Number("i32"),
     )
-    if status:
-        raise _error("cuDeviceGetP2PAttribute", status)
-    return c_value[0]
 
 
 def device_get_p2p_atomic_capabilities(
@@ -395,15 +440,4 @@ def device_get_p2p_atomic_capabilities(
     `operations` is a sequence on the host, and C is told its length.
     Returns `capabilities`.
     """
-    c_operations = call.sequence(operations, "operations", _codec("@AtomicOperation"))
-    c_capabilities = call.empty(_codec("u32"), len(c_operations))
-    status = _symbols.cuDeviceGetP2PAtomicCapabilities(
-        c_capabilities,
-        c_operations,
-        call.u32(len(c_operations), "count"),
-        call.i32(src_device, "src_device"),
-        call.i32(dst_device, "dst_device"),
-    )
-    if status:
-        raise _error("cuDeviceGetP2PAtomicCapabilities", status)
-    return tuple(call.items(c_capabilities))
+    return _device_get_p2p_atomic_capabilities(operations, src_device, dst_device)

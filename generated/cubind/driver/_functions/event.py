@@ -6,8 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import gpu
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -20,39 +19,50 @@ __all__ = [
 ]
 
 
+@_table("cuEventCreate")
+def _event_create() -> call.Table:
+    return call.Table(
+        event=call.Output("ptr", call.Owned(driver.Event, driver._release_cuEventDestroy_v2)),
+        flags=call.Number("u32"),
+    )
+
+
 def event_create(flags: int = 0) -> driver.Event:
     """`CUresult cuEventCreate(CUevent *phEvent, unsigned int Flags)`
 
     Returns `event`. The caller owns `event`, and may close it.
     """
-    c_event = call.pointer_cell()
-    status = _symbols.cuEventCreate(c_event, call.u32(flags, "flags"))
-    if status:
-        raise _error("cuEventCreate", status)
-    event = driver.Event._owning(c_event[0], driver._release_cuEventDestroy_v2)
-    return event
+    return _event_create(flags)
+
+
+@_table("cuEventRecord")
+def _event_record() -> call.Table:
+    return call.Table(event=gpu.Event(driver.Event), stream=gpu.Stream())
 
 
 def event_record(event: driver.Event | gpu.EventLike, stream: gpu.StreamLike = None) -> None:
     """`CUresult cuEventRecord(CUevent hEvent, CUstream hStream)`"""
-    status = _symbols.cuEventRecord(
-        gpu.event(event, "event", driver.Event), gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("cuEventRecord", status)
+    _event_record(event, stream)
+
+
+@_table("cuEventRecordWithFlags")
+def _event_record_with_flags() -> call.Table:
+    return call.Table(event=gpu.Event(driver.Event), stream=gpu.Stream(), flags=call.Number("u32"))
 
 
 def event_record_with_flags(
     event: driver.Event | gpu.EventLike, stream: gpu.StreamLike = None, flags: int = 0
 ) -> None:
     """`CUresult cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags)`"""
-    status = _symbols.cuEventRecordWithFlags(
-        gpu.event(event, "event", driver.Event),
-        gpu.stream(stream, "stream"),
-        call.u32(flags, "flags"),
+    _event_record_with_flags(event, stream, flags)
+
+
+@_table("cuEventQuery")
+def _event_query() -> call.Table:
+    return call.Table(event=gpu.Event(driver.Event)).where(
+        call.Fails("RESULT and RESULT != library.Status.ERROR_NOT_READY"),
+        call.Returns(of="not RESULT"),
     )
-    if status:
-        raise _error("cuEventRecordWithFlags", status)
 
 
 def event_query(event: driver.Event | gpu.EventLike) -> bool:
@@ -60,18 +70,24 @@ def event_query(event: driver.Event | gpu.EventLike) -> bool:
 
     Returns False if the work is not done yet, and True if it is.
     """
-    status = _symbols.cuEventQuery(gpu.event(event, "event", driver.Event))
-    if status and status != driver.Status.ERROR_NOT_READY:
-        raise _error("cuEventQuery", status)
-    return not status
+    return _event_query(event)
+
+
+@_table("cuEventSynchronize")
+def _event_synchronize() -> call.Table:
+    return call.Table(event=gpu.Event(driver.Event)).where(gpu.Settle())
 
 
 def event_synchronize(event: driver.Event | gpu.EventLike) -> None:
     """`CUresult cuEventSynchronize(CUevent hEvent)`"""
-    status = _symbols.cuEventSynchronize(gpu.event(event, "event", driver.Event))
-    if status:
-        raise _error("cuEventSynchronize", status)
-    gpu.settle()
+    _event_synchronize(event)
+
+
+@_table("cuEventElapsedTime_v2")
+def _event_elapsed_time() -> call.Table:
+    return call.Table(
+        milliseconds=call.Output("f32"), start=gpu.Event(driver.Event), end=gpu.Event(driver.Event)
+    )
 
 
 def event_elapsed_time(
@@ -81,10 +97,4 @@ def event_elapsed_time(
 
     Returns `milliseconds`.
     """
-    c_milliseconds = call.f32_cell()
-    status = _symbols.cuEventElapsedTime_v2(
-        c_milliseconds, gpu.event(start, "start", driver.Event), gpu.event(end, "end", driver.Event)
-    )
-    if status:
-        raise _error("cuEventElapsedTime_v2", status)
-    return c_milliseconds[0]
+    return _event_elapsed_time(start, end)

@@ -6,8 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -20,16 +19,22 @@ __all__ = [
 ]
 
 
+@_table("cuGetErrorString")
+def _get_error_string() -> call.Table:
+    return call.Table(error=call.Enum(driver.Status), str_=call.Output("text", call.decode))
+
+
 def get_error_string(error: driver.Status | hints.PlainInt) -> str:
     """`CUresult cuGetErrorString(CUresult error, const char **pStr)`
 
     Returns `str_`.
     """
-    c_str = call.text_cell()
-    status = _symbols.cuGetErrorString(call.enum(error, "error", driver.Status), c_str)
-    if status:
-        raise _error("cuGetErrorString", status)
-    return call.decode(c_str[0])
+    return _get_error_string(error)
+
+
+@_table("cuGetErrorName")
+def _get_error_name() -> call.Table:
+    return call.Table(error=call.Enum(driver.Status), str_=call.Output("text", call.decode))
 
 
 def get_error_name(error: driver.Status | hints.PlainInt) -> str:
@@ -37,18 +42,22 @@ def get_error_name(error: driver.Status | hints.PlainInt) -> str:
 
     Returns `str_`.
     """
-    c_str = call.text_cell()
-    status = _symbols.cuGetErrorName(call.enum(error, "error", driver.Status), c_str)
-    if status:
-        raise _error("cuGetErrorName", status)
-    return call.decode(c_str[0])
+    return _get_error_name(error)
+
+
+@_table("cuInit")
+def _init() -> call.Table:
+    return call.Table(flags=call.Number("u32"))
 
 
 def init(flags: int = 0) -> None:
     """`CUresult cuInit(unsigned int Flags)`"""
-    status = _symbols.cuInit(call.u32(flags, "flags"))
-    if status:
-        raise _error("cuInit", status)
+    _init(flags)
+
+
+@_table("cuDriverGetVersion")
+def _driver_get_version() -> call.Table:
+    return call.Table(driver_version=call.Output("i32"))
 
 
 def driver_get_version() -> int:
@@ -56,11 +65,18 @@ def driver_get_version() -> int:
 
     Returns `driver_version`.
     """
-    c_driver_version = call.i32_cell()
-    status = _symbols.cuDriverGetVersion(c_driver_version)
-    if status:
-        raise _error("cuDriverGetVersion", status)
-    return c_driver_version[0]
+    return _driver_get_version()
+
+
+@_table("cuGetProcAddress_v2")
+def _get_proc_address() -> call.Table:
+    return call.Table(
+        symbol=call.Text(),
+        pfn=call.Output("ptr", call.as_address),
+        cuda_version=call.Number("i32"),
+        flags=call.Number("u64"),
+        symbol_status=call.Output("u32", driver.DriverProcAddressQueryResult),
+    )
 
 
 def get_proc_address(
@@ -71,18 +87,14 @@ def get_proc_address(
 
     Returns `pfn` and `symbol_status`.
     """
-    c_pfn = call.pointer_cell()
-    c_symbol_status = call.u32_cell()
-    status = _symbols.cuGetProcAddress_v2(
-        call.text(symbol, "symbol"),
-        c_pfn,
-        call.i32(cuda_version, "cuda_version"),
-        call.u64(flags, "flags"),
-        c_symbol_status,
+    return _get_proc_address(symbol, cuda_version, flags)
+
+
+@_table("cuGetExportTable")
+def _get_export_table() -> call.Table:
+    return call.Table(
+        export_table=call.Output("ptr", call.as_address), export_table_id=call.Record(driver.Uuid)
     )
-    if status:
-        raise _error("cuGetProcAddress_v2", status)
-    return c_pfn[0] or 0, driver.DriverProcAddressQueryResult(c_symbol_status[0])
 
 
 def get_export_table(export_table_id: driver.Uuid | hints.Fields) -> int:
@@ -90,10 +102,4 @@ def get_export_table(export_table_id: driver.Uuid | hints.Fields) -> int:
 
     Returns `export_table`.
     """
-    c_export_table = call.pointer_cell()
-    status = _symbols.cuGetExportTable(
-        c_export_table, call.byref(call.record(export_table_id, "export_table_id", driver.Uuid))
-    )
-    if status:
-        raise _error("cuGetExportTable", status)
-    return c_export_table[0] or 0
+    return _get_export_table(export_table_id)

@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -97,17 +96,31 @@ __all__ = [
 ]
 
 
+@_table("cuGraphCreate")
+def _graph_create() -> call.Table:
+    return call.Table(
+        graph=call.Output("ptr", call.Owned(driver.Graph, driver._release_cuGraphDestroy)),
+        flags=call.Number("u32"),
+    )
+
+
 def graph_create(flags: int = 0) -> driver.Graph:
     """`CUresult cuGraphCreate(CUgraph *phGraph, unsigned int flags)`
 
     Returns `graph`. The caller owns `graph`, and may close it.
     """
-    c_graph = call.pointer_cell()
-    status = _symbols.cuGraphCreate(c_graph, call.u32(flags, "flags"))
-    if status:
-        raise _error("cuGraphCreate", status)
-    graph = driver.Graph._owning(c_graph[0], driver._release_cuGraphDestroy)
-    return graph
+    return _graph_create(flags)
+
+
+@_table("cuGraphAddKernelNode_v2")
+def _graph_add_kernel_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(driver.GraphNode, within="graph")),
+        graph=call.Handle(driver.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        node_params=call.Record(driver.KernelNodeParams),
+    ).where(call.Keep("graph_node", "'node_params'", "node_params"))
 
 
 def graph_add_kernel_node(
@@ -123,21 +136,14 @@ def graph_add_kernel_node(
     `graph_node` keeps `node_params` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_node_params = call.record(node_params, "node_params", driver.KernelNodeParams)
-    status = _symbols.cuGraphAddKernelNode_v2(
-        c_graph_node,
-        call.handle(graph, "graph", driver.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.byref(c_node_params),
+    return _graph_add_kernel_node(graph, dependencies, node_params)
+
+
+@_table("cuGraphKernelNodeGetParams_v2")
+def _graph_kernel_node_get_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode), node_params=call.OutputRecord(driver.KernelNodeParams)
     )
-    if status:
-        raise _error("cuGraphAddKernelNode_v2", status)
-    graph_node = driver.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "node_params", c_node_params)
-    return graph_node
 
 
 def graph_kernel_node_get_params(node: driver.GraphNode) -> driver.KernelNodeParams:
@@ -146,13 +152,15 @@ def graph_kernel_node_get_params(node: driver.GraphNode) -> driver.KernelNodePar
 
     Returns `node_params`.
     """
-    c_node_params = driver.KernelNodeParams()
-    status = _symbols.cuGraphKernelNodeGetParams_v2(
-        call.handle(node, "node", driver.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cuGraphKernelNodeGetParams_v2", status)
-    return c_node_params
+    return _graph_kernel_node_get_params(node)
+
+
+@_table("cuGraphKernelNodeSetParams_v2")
+def _graph_kernel_node_set_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode, changes=True),
+        node_params=call.Record(driver.KernelNodeParams),
+    ).where(call.Keep("node", "'node_params'", "node_params"))
 
 
 def graph_kernel_node_set_params(
@@ -163,13 +171,30 @@ def graph_kernel_node_set_params(
 
     `node` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", driver.KernelNodeParams)
-    status = _symbols.cuGraphKernelNodeSetParams_v2(
-        call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
+    _graph_kernel_node_set_params(node, node_params)
+
+
+@_table("cuGraphAddMemcpyNode")
+def _graph_add_memcpy_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(driver.GraphNode, within="graph")),
+        graph=call.Handle(driver.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        copy_params=call.Record(driver.Memcpy3D),
+        ctx=call.Handle(driver.Context),
+    ).where(
+        gpu.FieldSizes(
+            "copy_params",
+            {
+                "srcHost": "copy_params.srcMemoryType == library.MemoryType.HOST and strided(strided(copy_params.WidthInBytes, copy_params.Height, copy_params.srcPitch) + (copy_params.srcY * copy_params.srcPitch + copy_params.srcXInBytes), copy_params.Depth, copy_params.srcHeight * copy_params.srcPitch) + copy_params.srcZ * copy_params.srcHeight * copy_params.srcPitch",
+                "srcDevice": "copy_params.srcMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy_params.WidthInBytes, copy_params.Height, copy_params.srcPitch) + (copy_params.srcY * copy_params.srcPitch + copy_params.srcXInBytes), copy_params.Depth, copy_params.srcHeight * copy_params.srcPitch) + copy_params.srcZ * copy_params.srcHeight * copy_params.srcPitch",
+                "dstHost": "copy_params.dstMemoryType == library.MemoryType.HOST and strided(strided(copy_params.WidthInBytes, copy_params.Height, copy_params.dstPitch) + (copy_params.dstY * copy_params.dstPitch + copy_params.dstXInBytes), copy_params.Depth, copy_params.dstHeight * copy_params.dstPitch) + copy_params.dstZ * copy_params.dstHeight * copy_params.dstPitch",
+                "dstDevice": "copy_params.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy_params.WidthInBytes, copy_params.Height, copy_params.dstPitch) + (copy_params.dstY * copy_params.dstPitch + copy_params.dstXInBytes), copy_params.Depth, copy_params.dstHeight * copy_params.dstPitch) + copy_params.dstZ * copy_params.dstHeight * copy_params.dstPitch",
+            },
+        ),
+        call.Keep("graph_node", "'copy_params'", "copy_params"),
     )
-    if status:
-        raise _error("cuGraphKernelNodeSetParams_v2", status)
-    call.keep(node, "node_params", c_node_params)
 
 
 def graph_add_memcpy_node(
@@ -187,70 +212,14 @@ def graph_add_memcpy_node(
     alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_copy_params = call.record(copy_params, "copy_params", driver.Memcpy3D)
-    gpu.fields_hold(
-        c_copy_params,
-        "copy_params",
-        {
-            "srcHost": c_copy_params.srcMemoryType == driver.MemoryType.HOST
-            and call.strided(
-                call.strided(
-                    c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.srcPitch
-                )
-                + (c_copy_params.srcY * c_copy_params.srcPitch + c_copy_params.srcXInBytes),
-                c_copy_params.Depth,
-                c_copy_params.srcHeight * c_copy_params.srcPitch,
-            )
-            + c_copy_params.srcZ * c_copy_params.srcHeight * c_copy_params.srcPitch,
-            "srcDevice": c_copy_params.srcMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(
-                call.strided(
-                    c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.srcPitch
-                )
-                + (c_copy_params.srcY * c_copy_params.srcPitch + c_copy_params.srcXInBytes),
-                c_copy_params.Depth,
-                c_copy_params.srcHeight * c_copy_params.srcPitch,
-            )
-            + c_copy_params.srcZ * c_copy_params.srcHeight * c_copy_params.srcPitch,
-            "dstHost": c_copy_params.dstMemoryType == driver.MemoryType.HOST
-            and call.strided(
-                call.strided(
-                    c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.dstPitch
-                )
-                + (c_copy_params.dstY * c_copy_params.dstPitch + c_copy_params.dstXInBytes),
-                c_copy_params.Depth,
-                c_copy_params.dstHeight * c_copy_params.dstPitch,
-            )
-            + c_copy_params.dstZ * c_copy_params.dstHeight * c_copy_params.dstPitch,
-            "dstDevice": c_copy_params.dstMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(
-                call.strided(
-                    c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.dstPitch
-                )
-                + (c_copy_params.dstY * c_copy_params.dstPitch + c_copy_params.dstXInBytes),
-                c_copy_params.Depth,
-                c_copy_params.dstHeight * c_copy_params.dstPitch,
-            )
-            + c_copy_params.dstZ * c_copy_params.dstHeight * c_copy_params.dstPitch,
-        },
+    return _graph_add_memcpy_node(graph, dependencies, copy_params, ctx)
+
+
+@_table("cuGraphMemcpyNodeGetParams")
+def _graph_memcpy_node_get_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode), node_params=call.OutputRecord(driver.Memcpy3D)
     )
-    status = _symbols.cuGraphAddMemcpyNode(
-        c_graph_node,
-        call.handle(graph, "graph", driver.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.byref(c_copy_params),
-        call.handle(ctx, "ctx", driver.Context),
-    )
-    if status:
-        raise _error("cuGraphAddMemcpyNode", status)
-    graph_node = driver.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "copy_params", c_copy_params)
-    return graph_node
 
 
 def graph_memcpy_node_get_params(node: driver.GraphNode) -> driver.Memcpy3D:
@@ -258,13 +227,25 @@ def graph_memcpy_node_get_params(node: driver.GraphNode) -> driver.Memcpy3D:
 
     Returns `node_params`.
     """
-    c_node_params = driver.Memcpy3D()
-    status = _symbols.cuGraphMemcpyNodeGetParams(
-        call.handle(node, "node", driver.GraphNode), call.byref(c_node_params)
+    return _graph_memcpy_node_get_params(node)
+
+
+@_table("cuGraphMemcpyNodeSetParams")
+def _graph_memcpy_node_set_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode, changes=True), node_params=call.Record(driver.Memcpy3D)
+    ).where(
+        gpu.FieldSizes(
+            "node_params",
+            {
+                "srcHost": "node_params.srcMemoryType == library.MemoryType.HOST and strided(strided(node_params.WidthInBytes, node_params.Height, node_params.srcPitch) + (node_params.srcY * node_params.srcPitch + node_params.srcXInBytes), node_params.Depth, node_params.srcHeight * node_params.srcPitch) + node_params.srcZ * node_params.srcHeight * node_params.srcPitch",
+                "srcDevice": "node_params.srcMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(node_params.WidthInBytes, node_params.Height, node_params.srcPitch) + (node_params.srcY * node_params.srcPitch + node_params.srcXInBytes), node_params.Depth, node_params.srcHeight * node_params.srcPitch) + node_params.srcZ * node_params.srcHeight * node_params.srcPitch",
+                "dstHost": "node_params.dstMemoryType == library.MemoryType.HOST and strided(strided(node_params.WidthInBytes, node_params.Height, node_params.dstPitch) + (node_params.dstY * node_params.dstPitch + node_params.dstXInBytes), node_params.Depth, node_params.dstHeight * node_params.dstPitch) + node_params.dstZ * node_params.dstHeight * node_params.dstPitch",
+                "dstDevice": "node_params.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(node_params.WidthInBytes, node_params.Height, node_params.dstPitch) + (node_params.dstY * node_params.dstPitch + node_params.dstXInBytes), node_params.Depth, node_params.dstHeight * node_params.dstPitch) + node_params.dstZ * node_params.dstHeight * node_params.dstPitch",
+            },
+        ),
+        call.Keep("node", "'node_params'", "node_params"),
     )
-    if status:
-        raise _error("cuGraphMemcpyNodeGetParams", status)
-    return c_node_params
 
 
 def graph_memcpy_node_set_params(
@@ -275,61 +256,27 @@ def graph_memcpy_node_set_params(
 
     The arrays in `node_params` are checked for size. `node` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", driver.Memcpy3D)
-    gpu.fields_hold(
-        c_node_params,
-        "node_params",
-        {
-            "srcHost": c_node_params.srcMemoryType == driver.MemoryType.HOST
-            and call.strided(
-                call.strided(
-                    c_node_params.WidthInBytes, c_node_params.Height, c_node_params.srcPitch
-                )
-                + (c_node_params.srcY * c_node_params.srcPitch + c_node_params.srcXInBytes),
-                c_node_params.Depth,
-                c_node_params.srcHeight * c_node_params.srcPitch,
-            )
-            + c_node_params.srcZ * c_node_params.srcHeight * c_node_params.srcPitch,
-            "srcDevice": c_node_params.srcMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(
-                call.strided(
-                    c_node_params.WidthInBytes, c_node_params.Height, c_node_params.srcPitch
-                )
-                + (c_node_params.srcY * c_node_params.srcPitch + c_node_params.srcXInBytes),
-                c_node_params.Depth,
-                c_node_params.srcHeight * c_node_params.srcPitch,
-            )
-            + c_node_params.srcZ * c_node_params.srcHeight * c_node_params.srcPitch,
-            "dstHost": c_node_params.dstMemoryType == driver.MemoryType.HOST
-            and call.strided(
-                call.strided(
-                    c_node_params.WidthInBytes, c_node_params.Height, c_node_params.dstPitch
-                )
-                + (c_node_params.dstY * c_node_params.dstPitch + c_node_params.dstXInBytes),
-                c_node_params.Depth,
-                c_node_params.dstHeight * c_node_params.dstPitch,
-            )
-            + c_node_params.dstZ * c_node_params.dstHeight * c_node_params.dstPitch,
-            "dstDevice": c_node_params.dstMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(
-                call.strided(
-                    c_node_params.WidthInBytes, c_node_params.Height, c_node_params.dstPitch
-                )
-                + (c_node_params.dstY * c_node_params.dstPitch + c_node_params.dstXInBytes),
-                c_node_params.Depth,
-                c_node_params.dstHeight * c_node_params.dstPitch,
-            )
-            + c_node_params.dstZ * c_node_params.dstHeight * c_node_params.dstPitch,
-        },
+    _graph_memcpy_node_set_params(node, node_params)
+
+
+@_table("cuGraphAddMemsetNode")
+def _graph_add_memset_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(driver.GraphNode, within="graph")),
+        graph=call.Handle(driver.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        memset_params=call.Record(driver.MemsetNodeParams),
+        ctx=call.Handle(driver.Context),
+    ).where(
+        gpu.FieldSizes(
+            "memset_params",
+            {
+                "dst": "strided(memset_params.width * memset_params.elementSize, memset_params.height, memset_params.pitch)"
+            },
+        ),
+        call.Keep("graph_node", "'memset_params'", "memset_params"),
     )
-    status = _symbols.cuGraphMemcpyNodeSetParams(
-        call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cuGraphMemcpyNodeSetParams", status)
-    call.keep(node, "node_params", c_node_params)
 
 
 def graph_add_memset_node(
@@ -347,33 +294,14 @@ def graph_add_memset_node(
     alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_memset_params = call.record(memset_params, "memset_params", driver.MemsetNodeParams)
-    gpu.fields_hold(
-        c_memset_params,
-        "memset_params",
-        {
-            "dst": call.strided(
-                c_memset_params.width * c_memset_params.elementSize,
-                c_memset_params.height,
-                c_memset_params.pitch,
-            )
-        },
+    return _graph_add_memset_node(graph, dependencies, memset_params, ctx)
+
+
+@_table("cuGraphMemsetNodeGetParams")
+def _graph_memset_node_get_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode), node_params=call.OutputRecord(driver.MemsetNodeParams)
     )
-    status = _symbols.cuGraphAddMemsetNode(
-        c_graph_node,
-        call.handle(graph, "graph", driver.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.byref(c_memset_params),
-        call.handle(ctx, "ctx", driver.Context),
-    )
-    if status:
-        raise _error("cuGraphAddMemsetNode", status)
-    graph_node = driver.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "memset_params", c_memset_params)
-    return graph_node
 
 
 def graph_memset_node_get_params(node: driver.GraphNode) -> driver.MemsetNodeParams:
@@ -382,13 +310,23 @@ def graph_memset_node_get_params(node: driver.GraphNode) -> driver.MemsetNodePar
 
     Returns `node_params`.
     """
-    c_node_params = driver.MemsetNodeParams()
-    status = _symbols.cuGraphMemsetNodeGetParams(
-        call.handle(node, "node", driver.GraphNode), call.byref(c_node_params)
+    return _graph_memset_node_get_params(node)
+
+
+@_table("cuGraphMemsetNodeSetParams")
+def _graph_memset_node_set_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode, changes=True),
+        node_params=call.Record(driver.MemsetNodeParams),
+    ).where(
+        gpu.FieldSizes(
+            "node_params",
+            {
+                "dst": "strided(node_params.width * node_params.elementSize, node_params.height, node_params.pitch)"
+            },
+        ),
+        call.Keep("node", "'node_params'", "node_params"),
     )
-    if status:
-        raise _error("cuGraphMemsetNodeGetParams", status)
-    return c_node_params
 
 
 def graph_memset_node_set_params(
@@ -399,24 +337,18 @@ def graph_memset_node_set_params(
 
     The arrays in `node_params` are checked for size. `node` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", driver.MemsetNodeParams)
-    gpu.fields_hold(
-        c_node_params,
-        "node_params",
-        {
-            "dst": call.strided(
-                c_node_params.width * c_node_params.elementSize,
-                c_node_params.height,
-                c_node_params.pitch,
-            )
-        },
-    )
-    status = _symbols.cuGraphMemsetNodeSetParams(
-        call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cuGraphMemsetNodeSetParams", status)
-    call.keep(node, "node_params", c_node_params)
+    _graph_memset_node_set_params(node, node_params)
+
+
+@_table("cuGraphAddHostNode")
+def _graph_add_host_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(driver.GraphNode, within="graph")),
+        graph=call.Handle(driver.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        node_params=call.Record(driver.HostNodeParams),
+    ).where(call.Keep("graph_node", "'node_params'", "node_params"))
 
 
 def graph_add_host_node(
@@ -432,21 +364,14 @@ def graph_add_host_node(
     `graph_node` keeps `node_params` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_node_params = call.record(node_params, "node_params", driver.HostNodeParams)
-    status = _symbols.cuGraphAddHostNode(
-        c_graph_node,
-        call.handle(graph, "graph", driver.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.byref(c_node_params),
+    return _graph_add_host_node(graph, dependencies, node_params)
+
+
+@_table("cuGraphHostNodeGetParams")
+def _graph_host_node_get_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode), node_params=call.OutputRecord(driver.HostNodeParams)
     )
-    if status:
-        raise _error("cuGraphAddHostNode", status)
-    graph_node = driver.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "node_params", c_node_params)
-    return graph_node
 
 
 def graph_host_node_get_params(node: driver.GraphNode) -> driver.HostNodeParams:
@@ -455,13 +380,15 @@ def graph_host_node_get_params(node: driver.GraphNode) -> driver.HostNodeParams:
 
     Returns `node_params`.
     """
-    c_node_params = driver.HostNodeParams()
-    status = _symbols.cuGraphHostNodeGetParams(
-        call.handle(node, "node", driver.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cuGraphHostNodeGetParams", status)
-    return c_node_params
+    return _graph_host_node_get_params(node)
+
+
+@_table("cuGraphHostNodeSetParams")
+def _graph_host_node_set_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode, changes=True),
+        node_params=call.Record(driver.HostNodeParams),
+    ).where(call.Keep("node", "'node_params'", "node_params"))
 
 
 def graph_host_node_set_params(
@@ -472,13 +399,18 @@ def graph_host_node_set_params(
 
     `node` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", driver.HostNodeParams)
-    status = _symbols.cuGraphHostNodeSetParams(
-        call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cuGraphHostNodeSetParams", status)
-    call.keep(node, "node_params", c_node_params)
+    _graph_host_node_set_params(node, node_params)
+
+
+@_table("cuGraphAddChildGraphNode")
+def _graph_add_child_graph_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(driver.GraphNode, within="graph")),
+        graph=call.Handle(driver.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        child_graph=call.Handle(driver.Graph),
+    ).where(call.Share("graph_node", "'child_graph'", "child_graph"))
 
 
 def graph_add_child_graph_node(
@@ -490,20 +422,15 @@ def graph_add_child_graph_node(
     `dependencies` is a sequence on the host, and C is told its length.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    status = _symbols.cuGraphAddChildGraphNode(
-        c_graph_node,
-        call.handle(graph, "graph", driver.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.handle(child_graph, "child_graph", driver.Graph),
+    return _graph_add_child_graph_node(graph, dependencies, child_graph)
+
+
+@_table("cuGraphChildGraphNodeGetGraph")
+def _graph_child_graph_node_get_graph() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode),
+        graph=call.Output("ptr", call.Borrowed(driver.Graph, within="node")),
     )
-    if status:
-        raise _error("cuGraphAddChildGraphNode", status)
-    graph_node = driver.GraphNode._borrowed(c_graph_node[0], graph)
-    call.share(graph_node, "child_graph", child_graph)
-    return graph_node
 
 
 def graph_child_graph_node_get_graph(node: driver.GraphNode) -> driver.Graph:
@@ -511,14 +438,17 @@ def graph_child_graph_node_get_graph(node: driver.GraphNode) -> driver.Graph:
 
     Returns `graph`. Closing `graph` destroys nothing, since it is borrowed.
     """
-    c_graph = call.pointer_cell()
-    status = _symbols.cuGraphChildGraphNodeGetGraph(
-        call.handle(node, "node", driver.GraphNode), c_graph
+    return _graph_child_graph_node_get_graph(node)
+
+
+@_table("cuGraphAddEmptyNode")
+def _graph_add_empty_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(driver.GraphNode, within="graph")),
+        graph=call.Handle(driver.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
     )
-    if status:
-        raise _error("cuGraphChildGraphNodeGetGraph", status)
-    graph = driver.Graph._borrowed(c_graph[0], node)
-    return graph
 
 
 def graph_add_empty_node(
@@ -530,18 +460,18 @@ def graph_add_empty_node(
     `dependencies` is a sequence on the host, and C is told its length.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    status = _symbols.cuGraphAddEmptyNode(
-        c_graph_node,
-        call.handle(graph, "graph", driver.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-    )
-    if status:
-        raise _error("cuGraphAddEmptyNode", status)
-    graph_node = driver.GraphNode._borrowed(c_graph_node[0], graph)
-    return graph_node
+    return _graph_add_empty_node(graph, dependencies)
+
+
+@_table("cuGraphAddEventRecordNode")
+def _graph_add_event_record_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(driver.GraphNode, within="graph")),
+        graph=call.Handle(driver.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        event=gpu.Event(driver.Event),
+    ).where(call.Keep("graph_node", "'event'", "event"))
 
 
 def graph_add_event_record_node(
@@ -556,20 +486,14 @@ def graph_add_event_record_node(
     `graph_node` keeps `event` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    status = _symbols.cuGraphAddEventRecordNode(
-        c_graph_node,
-        call.handle(graph, "graph", driver.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        gpu.event(event, "event", driver.Event),
+    return _graph_add_event_record_node(graph, dependencies, event)
+
+
+@_table("cuGraphEventRecordNodeGetEvent")
+def _graph_event_record_node_get_event() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode), event=call.Output("ptr", call.Borrowed(driver.Event))
     )
-    if status:
-        raise _error("cuGraphAddEventRecordNode", status)
-    graph_node = driver.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "event", event)
-    return graph_node
 
 
 def graph_event_record_node_get_event(node: driver.GraphNode) -> driver.Event:
@@ -577,14 +501,14 @@ def graph_event_record_node_get_event(node: driver.GraphNode) -> driver.Event:
 
     Returns `event`. Closing `event` destroys nothing, since it is borrowed.
     """
-    c_event = call.pointer_cell()
-    status = _symbols.cuGraphEventRecordNodeGetEvent(
-        call.handle(node, "node", driver.GraphNode), c_event
-    )
-    if status:
-        raise _error("cuGraphEventRecordNodeGetEvent", status)
-    event = driver.Event._borrowed(c_event[0])
-    return event
+    return _graph_event_record_node_get_event(node)
+
+
+@_table("cuGraphEventRecordNodeSetEvent")
+def _graph_event_record_node_set_event() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode, changes=True), event=gpu.Event(driver.Event)
+    ).where(call.Keep("node", "'event'", "event"))
 
 
 def graph_event_record_node_set_event(
@@ -594,12 +518,18 @@ def graph_event_record_node_set_event(
 
     `node` keeps `event` alive.
     """
-    status = _symbols.cuGraphEventRecordNodeSetEvent(
-        call.changing(node, "node", driver.GraphNode), gpu.event(event, "event", driver.Event)
-    )
-    if status:
-        raise _error("cuGraphEventRecordNodeSetEvent", status)
-    call.keep(node, "event", event)
+    _graph_event_record_node_set_event(node, event)
+
+
+@_table("cuGraphAddEventWaitNode")
+def _graph_add_event_wait_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(driver.GraphNode, within="graph")),
+        graph=call.Handle(driver.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        event=gpu.Event(driver.Event),
+    ).where(call.Keep("graph_node", "'event'", "event"))
 
 
 def graph_add_event_wait_node(
@@ -614,20 +544,14 @@ def graph_add_event_wait_node(
     `graph_node` keeps `event` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    status = _symbols.cuGraphAddEventWaitNode(
-        c_graph_node,
-        call.handle(graph, "graph", driver.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        gpu.event(event, "event", driver.Event),
+    return _graph_add_event_wait_node(graph, dependencies, event)
+
+
+@_table("cuGraphEventWaitNodeGetEvent")
+def _graph_event_wait_node_get_event() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode), event=call.Output("ptr", call.Borrowed(driver.Event))
     )
-    if status:
-        raise _error("cuGraphAddEventWaitNode", status)
-    graph_node = driver.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "event", event)
-    return graph_node
 
 
 def graph_event_wait_node_get_event(node: driver.GraphNode) -> driver.Event:
@@ -635,14 +559,14 @@ def graph_event_wait_node_get_event(node: driver.GraphNode) -> driver.Event:
 
     Returns `event`. Closing `event` destroys nothing, since it is borrowed.
     """
-    c_event = call.pointer_cell()
-    status = _symbols.cuGraphEventWaitNodeGetEvent(
-        call.handle(node, "node", driver.GraphNode), c_event
-    )
-    if status:
-        raise _error("cuGraphEventWaitNodeGetEvent", status)
-    event = driver.Event._borrowed(c_event[0])
-    return event
+    return _graph_event_wait_node_get_event(node)
+
+
+@_table("cuGraphEventWaitNodeSetEvent")
+def _graph_event_wait_node_set_event() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode, changes=True), event=gpu.Event(driver.Event)
+    ).where(call.Keep("node", "'event'", "event"))
 
 
 def graph_event_wait_node_set_event(
@@ -652,12 +576,18 @@ def graph_event_wait_node_set_event(
 
     `node` keeps `event` alive.
     """
-    status = _symbols.cuGraphEventWaitNodeSetEvent(
-        call.changing(node, "node", driver.GraphNode), gpu.event(event, "event", driver.Event)
-    )
-    if status:
-        raise _error("cuGraphEventWaitNodeSetEvent", status)
-    call.keep(node, "event", event)
+    _graph_event_wait_node_set_event(node, event)
+
+
+@_table("cuGraphAddExternalSemaphoresSignalNode")
+def _graph_add_external_semaphores_signal_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(driver.GraphNode, within="graph")),
+        graph=call.Handle(driver.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        node_params=call.Record(driver.ExtSemSignalNodeParams),
+    ).where(call.Keep("graph_node", "'node_params'", "node_params"))
 
 
 def graph_add_external_semaphores_signal_node(
@@ -673,21 +603,14 @@ def graph_add_external_semaphores_signal_node(
     `graph_node` keeps `node_params` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_node_params = call.record(node_params, "node_params", driver.ExtSemSignalNodeParams)
-    status = _symbols.cuGraphAddExternalSemaphoresSignalNode(
-        c_graph_node,
-        call.handle(graph, "graph", driver.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.byref(c_node_params),
+    return _graph_add_external_semaphores_signal_node(graph, dependencies, node_params)
+
+
+@_table("cuGraphExternalSemaphoresSignalNodeGetParams")
+def _graph_external_semaphores_signal_node_get_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode), params=call.OutputRecord(driver.ExtSemSignalNodeParams)
     )
-    if status:
-        raise _error("cuGraphAddExternalSemaphoresSignalNode", status)
-    graph_node = driver.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "node_params", c_node_params)
-    return graph_node
 
 
 def graph_external_semaphores_signal_node_get_params(
@@ -698,13 +621,15 @@ def graph_external_semaphores_signal_node_get_params(
 
     Returns `params`.
     """
-    c_params = driver.ExtSemSignalNodeParams()
-    status = _symbols.cuGraphExternalSemaphoresSignalNodeGetParams(
-        call.handle(node, "node", driver.GraphNode), call.byref(c_params)
-    )
-    if status:
-        raise _error("cuGraphExternalSemaphoresSignalNodeGetParams", status)
-    return c_params
+    return _graph_external_semaphores_signal_node_get_params(node)
+
+
+@_table("cuGraphExternalSemaphoresSignalNodeSetParams")
+def _graph_external_semaphores_signal_node_set_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode, changes=True),
+        node_params=call.Record(driver.ExtSemSignalNodeParams),
+    ).where(call.Keep("node", "'node_params'", "node_params"))
 
 
 def graph_external_semaphores_signal_node_set_params(
@@ -715,13 +640,18 @@ def graph_external_semaphores_signal_node_set_params(
 
     `node` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", driver.ExtSemSignalNodeParams)
-    status = _symbols.cuGraphExternalSemaphoresSignalNodeSetParams(
-        call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cuGraphExternalSemaphoresSignalNodeSetParams", status)
-    call.keep(node, "node_params", c_node_params)
+    _graph_external_semaphores_signal_node_set_params(node, node_params)
+
+
+@_table("cuGraphAddExternalSemaphoresWaitNode")
+def _graph_add_external_semaphores_wait_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(driver.GraphNode, within="graph")),
+        graph=call.Handle(driver.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        node_params=call.Record(driver.ExtSemWaitNodeParams),
+    ).where(call.Keep("graph_node", "'node_params'", "node_params"))
 
 
 def graph_add_external_semaphores_wait_node(
@@ -737,21 +667,14 @@ def graph_add_external_semaphores_wait_node(
     `graph_node` keeps `node_params` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_node_params = call.record(node_params, "node_params", driver.ExtSemWaitNodeParams)
-    status = _symbols.cuGraphAddExternalSemaphoresWaitNode(
-        c_graph_node,
-        call.handle(graph, "graph", driver.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.byref(c_node_params),
+    return _graph_add_external_semaphores_wait_node(graph, dependencies, node_params)
+
+
+@_table("cuGraphExternalSemaphoresWaitNodeGetParams")
+def _graph_external_semaphores_wait_node_get_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode), params=call.OutputRecord(driver.ExtSemWaitNodeParams)
     )
-    if status:
-        raise _error("cuGraphAddExternalSemaphoresWaitNode", status)
-    graph_node = driver.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "node_params", c_node_params)
-    return graph_node
 
 
 def graph_external_semaphores_wait_node_get_params(
@@ -762,13 +685,15 @@ def graph_external_semaphores_wait_node_get_params(
 
     Returns `params`.
     """
-    c_params = driver.ExtSemWaitNodeParams()
-    status = _symbols.cuGraphExternalSemaphoresWaitNodeGetParams(
-        call.handle(node, "node", driver.GraphNode), call.byref(c_params)
-    )
-    if status:
-        raise _error("cuGraphExternalSemaphoresWaitNodeGetParams", status)
-    return c_params
+    return _graph_external_semaphores_wait_node_get_params(node)
+
+
+@_table("cuGraphExternalSemaphoresWaitNodeSetParams")
+def _graph_external_semaphores_wait_node_set_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode, changes=True),
+        node_params=call.Record(driver.ExtSemWaitNodeParams),
+    ).where(call.Keep("node", "'node_params'", "node_params"))
 
 
 def graph_external_semaphores_wait_node_set_params(
@@ -779,13 +704,18 @@ def graph_external_semaphores_wait_node_set_params(
 
     `node` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", driver.ExtSemWaitNodeParams)
-    status = _symbols.cuGraphExternalSemaphoresWaitNodeSetParams(
-        call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cuGraphExternalSemaphoresWaitNodeSetParams", status)
-    call.keep(node, "node_params", c_node_params)
+    _graph_external_semaphores_wait_node_set_params(node, node_params)
+
+
+@_table("cuGraphAddBatchMemOpNode")
+def _graph_add_batch_mem_op_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(driver.GraphNode, within="graph")),
+        graph=call.Handle(driver.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        node_params=call.Record(driver.BatchMemOpNodeParams),
+    ).where(call.Keep("graph_node", "'node_params'", "node_params"))
 
 
 def graph_add_batch_mem_op_node(
@@ -801,21 +731,15 @@ def graph_add_batch_mem_op_node(
     `graph_node` keeps `node_params` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_node_params = call.record(node_params, "node_params", driver.BatchMemOpNodeParams)
-    status = _symbols.cuGraphAddBatchMemOpNode(
-        c_graph_node,
-        call.handle(graph, "graph", driver.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.byref(c_node_params),
+    return _graph_add_batch_mem_op_node(graph, dependencies, node_params)
+
+
+@_table("cuGraphBatchMemOpNodeGetParams")
+def _graph_batch_mem_op_node_get_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode),
+        node_params=call.OutputRecord(driver.BatchMemOpNodeParams),
     )
-    if status:
-        raise _error("cuGraphAddBatchMemOpNode", status)
-    graph_node = driver.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "node_params", c_node_params)
-    return graph_node
 
 
 def graph_batch_mem_op_node_get_params(node: driver.GraphNode) -> driver.BatchMemOpNodeParams:
@@ -824,13 +748,15 @@ def graph_batch_mem_op_node_get_params(node: driver.GraphNode) -> driver.BatchMe
 
     Returns `node_params`.
     """
-    c_node_params = driver.BatchMemOpNodeParams()
-    status = _symbols.cuGraphBatchMemOpNodeGetParams(
-        call.handle(node, "node", driver.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cuGraphBatchMemOpNodeGetParams", status)
-    return c_node_params
+    return _graph_batch_mem_op_node_get_params(node)
+
+
+@_table("cuGraphBatchMemOpNodeSetParams")
+def _graph_batch_mem_op_node_set_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode, changes=True),
+        node_params=call.Record(driver.BatchMemOpNodeParams),
+    ).where(call.Keep("node", "'node_params'", "node_params"))
 
 
 def graph_batch_mem_op_node_set_params(
@@ -841,13 +767,16 @@ def graph_batch_mem_op_node_set_params(
 
     `node` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", driver.BatchMemOpNodeParams)
-    status = _symbols.cuGraphBatchMemOpNodeSetParams(
-        call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cuGraphBatchMemOpNodeSetParams", status)
-    call.keep(node, "node_params", c_node_params)
+    _graph_batch_mem_op_node_set_params(node, node_params)
+
+
+@_table("cuGraphExecBatchMemOpNodeSetParams")
+def _graph_exec_batch_mem_op_node_set_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(driver.GraphExec, changes=True),
+        node=call.Handle(driver.GraphNode),
+        node_params=call.Record(driver.BatchMemOpNodeParams),
+    ).where(call.Keep("graph_exec", "node", "node_params"))
 
 
 def graph_exec_batch_mem_op_node_set_params(
@@ -860,15 +789,18 @@ def graph_exec_batch_mem_op_node_set_params(
 
     `graph_exec` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", driver.BatchMemOpNodeParams)
-    status = _symbols.cuGraphExecBatchMemOpNodeSetParams(
-        call.changing(graph_exec, "graph_exec", driver.GraphExec),
-        call.handle(node, "node", driver.GraphNode),
-        call.byref(c_node_params),
-    )
-    if status:
-        raise _error("cuGraphExecBatchMemOpNodeSetParams", status)
-    call.keep(graph_exec, node, c_node_params)
+    _graph_exec_batch_mem_op_node_set_params(graph_exec, node, node_params)
+
+
+@_table("cuGraphAddMemAllocNode")
+def _graph_add_mem_alloc_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(driver.GraphNode, within="graph")),
+        graph=call.Handle(driver.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        node_params=call.Record(driver.MemAllocNodeParams, changes=True),
+    ).where(call.Keep("graph_node", "'node_params'", "node_params"))
 
 
 def graph_add_mem_alloc_node(
@@ -884,21 +816,14 @@ def graph_add_mem_alloc_node(
     The call changes `node_params`. `graph_node` keeps `node_params` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_node_params = call.mutable(node_params, "node_params", driver.MemAllocNodeParams)
-    status = _symbols.cuGraphAddMemAllocNode(
-        c_graph_node,
-        call.handle(graph, "graph", driver.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.byref(c_node_params),
+    return _graph_add_mem_alloc_node(graph, dependencies, node_params)
+
+
+@_table("cuGraphMemAllocNodeGetParams")
+def _graph_mem_alloc_node_get_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode), params=call.OutputRecord(driver.MemAllocNodeParams)
     )
-    if status:
-        raise _error("cuGraphAddMemAllocNode", status)
-    graph_node = driver.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "node_params", c_node_params)
-    return graph_node
 
 
 def graph_mem_alloc_node_get_params(node: driver.GraphNode) -> driver.MemAllocNodeParams:
@@ -907,13 +832,18 @@ def graph_mem_alloc_node_get_params(node: driver.GraphNode) -> driver.MemAllocNo
 
     Returns `params`.
     """
-    c_params = driver.MemAllocNodeParams()
-    status = _symbols.cuGraphMemAllocNodeGetParams(
-        call.handle(node, "node", driver.GraphNode), call.byref(c_params)
+    return _graph_mem_alloc_node_get_params(node)
+
+
+@_table("cuGraphAddMemFreeNode")
+def _graph_add_mem_free_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(driver.GraphNode, within="graph")),
+        graph=call.Handle(driver.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        dptr=gpu.Array(written=True),
     )
-    if status:
-        raise _error("cuGraphMemAllocNodeGetParams", status)
-    return c_params
 
 
 def graph_add_mem_free_node(
@@ -926,19 +856,12 @@ def graph_add_mem_free_node(
     `dptr` is device memory. The call may write to it.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    status = _symbols.cuGraphAddMemFreeNode(
-        c_graph_node,
-        call.handle(graph, "graph", driver.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        gpu.device(dptr, "dptr", written=True),
-    )
-    if status:
-        raise _error("cuGraphAddMemFreeNode", status)
-    graph_node = driver.GraphNode._borrowed(c_graph_node[0], graph)
-    return graph_node
+    return _graph_add_mem_free_node(graph, dependencies, dptr)
+
+
+@_table("cuGraphMemFreeNodeGetParams")
+def _graph_mem_free_node_get_params() -> call.Table:
+    return call.Table(node=call.Handle(driver.GraphNode), dptr=call.Output("u64"))
 
 
 def graph_mem_free_node_get_params(node: driver.GraphNode) -> int:
@@ -946,20 +869,26 @@ def graph_mem_free_node_get_params(node: driver.GraphNode) -> int:
 
     Returns `dptr`.
     """
-    c_dptr = call.u64_cell()
-    status = _symbols.cuGraphMemFreeNodeGetParams(
-        call.handle(node, "node", driver.GraphNode), c_dptr
-    )
-    if status:
-        raise _error("cuGraphMemFreeNodeGetParams", status)
-    return c_dptr[0]
+    return _graph_mem_free_node_get_params(node)
+
+
+@_table("cuDeviceGraphMemTrim")
+def _device_graph_mem_trim() -> call.Table:
+    return call.Table(device=call.Number("i32"))
 
 
 def device_graph_mem_trim(device: int) -> None:
     """`CUresult cuDeviceGraphMemTrim(CUdevice device)`"""
-    status = _symbols.cuDeviceGraphMemTrim(call.i32(device, "device"))
-    if status:
-        raise _error("cuDeviceGraphMemTrim", status)
+    _device_graph_mem_trim(device)
+
+
+@_table("cuDeviceGetGraphMemAttribute")
+def _device_get_graph_mem_attribute() -> call.Table:
+    return call.Table(
+        device=call.Number("i32"),
+        attribute=call.Enum(driver.GraphMemAttribute),
+        value=call.OutputAttribute(_codec, driver._GRAPH_MEM_ATTRIBUTE_TYPES, "attribute"),
+    )
 
 
 def device_get_graph_mem_attribute(
@@ -970,14 +899,16 @@ def device_get_graph_mem_attribute(
 
     Returns `value`. The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", driver.GraphMemAttribute)
-    c_value = call.Attribute(
-        _codec, driver._GRAPH_MEM_ATTRIBUTE_TYPES, attribute, "value"
-    ).reserve()
-    status = _symbols.cuDeviceGetGraphMemAttribute(call.i32(device, "device"), attribute, c_value)
-    if status:
-        raise _error("cuDeviceGetGraphMemAttribute", status)
-    return c_value.read()
+    return _device_get_graph_mem_attribute(device, attribute)
+
+
+@_table("cuDeviceSetGraphMemAttribute")
+def _device_set_graph_mem_attribute() -> call.Table:
+    return call.Table(
+        device=call.Number("i32"),
+        attribute=call.Enum(driver.GraphMemAttribute),
+        value=call.Attribute(_codec, driver._GRAPH_MEM_ATTRIBUTE_TYPES, "attribute"),
+    )
 
 
 def device_set_graph_mem_attribute(
@@ -988,13 +919,15 @@ def device_set_graph_mem_attribute(
 
     The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", driver.GraphMemAttribute)
-    c_value = call.Attribute(_codec, driver._GRAPH_MEM_ATTRIBUTE_TYPES, attribute, "value").write(
-        value
-    )
-    status = _symbols.cuDeviceSetGraphMemAttribute(call.i32(device, "device"), attribute, c_value)
-    if status:
-        raise _error("cuDeviceSetGraphMemAttribute", status)
+    _device_set_graph_mem_attribute(device, attribute, value)
+
+
+@_table("cuGraphClone")
+def _graph_clone() -> call.Table:
+    return call.Table(
+        graph_clone=call.Output("ptr", call.Owned(driver.Graph, driver._release_cuGraphDestroy)),
+        original_graph=call.Handle(driver.Graph),
+    ).where(call.Share("graph_clone", "'original_graph'", "original_graph"))
 
 
 def graph_clone(original_graph: driver.Graph) -> driver.Graph:
@@ -1002,15 +935,16 @@ def graph_clone(original_graph: driver.Graph) -> driver.Graph:
 
     Returns `graph_clone`. The caller owns `graph_clone`, and may close it.
     """
-    c_graph_clone = call.pointer_cell()
-    status = _symbols.cuGraphClone(
-        c_graph_clone, call.handle(original_graph, "original_graph", driver.Graph)
+    return _graph_clone(original_graph)
+
+
+@_table("cuGraphNodeFindInClone")
+def _graph_node_find_in_clone() -> call.Table:
+    return call.Table(
+        node=call.Output("ptr", call.Borrowed(driver.GraphNode, within="cloned_graph")),
+        original_node=call.Handle(driver.GraphNode),
+        cloned_graph=call.Handle(driver.Graph),
     )
-    if status:
-        raise _error("cuGraphClone", status)
-    graph_clone = driver.Graph._owning(c_graph_clone[0], driver._release_cuGraphDestroy)
-    call.share(graph_clone, "original_graph", original_graph)
-    return graph_clone
 
 
 def graph_node_find_in_clone(
@@ -1021,16 +955,14 @@ def graph_node_find_in_clone(
 
     Returns `node`. Closing `node` destroys nothing, since it is borrowed.
     """
-    c_node = call.pointer_cell()
-    status = _symbols.cuGraphNodeFindInClone(
-        c_node,
-        call.handle(original_node, "original_node", driver.GraphNode),
-        call.handle(cloned_graph, "cloned_graph", driver.Graph),
+    return _graph_node_find_in_clone(original_node, cloned_graph)
+
+
+@_table("cuGraphNodeGetType")
+def _graph_node_get_type() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode), type=call.Output("u32", driver.GraphNodeType)
     )
-    if status:
-        raise _error("cuGraphNodeFindInClone", status)
-    node = driver.GraphNode._borrowed(c_node[0], cloned_graph)
-    return node
 
 
 def graph_node_get_type(node: driver.GraphNode) -> driver.GraphNodeType:
@@ -1038,11 +970,23 @@ def graph_node_get_type(node: driver.GraphNode) -> driver.GraphNodeType:
 
     Returns `type`.
     """
-    c_type = call.u32_cell()
-    status = _symbols.cuGraphNodeGetType(call.handle(node, "node", driver.GraphNode), c_type)
-    if status:
-        raise _error("cuGraphNodeGetType", status)
-    return driver.GraphNodeType(c_type[0])
+    return _graph_node_get_type(node)
+
+
+@_table("cuGraphGetNodes")
+def _graph_get_nodes() -> call.Table:
+    return call.Table(
+        graph=call.Handle(driver.Graph),
+        nodes=call.OutputArray(
+            _codec("^GraphNode"),
+            "num_nodes",
+            "num_nodes",
+            measured=True,
+            within="graph",
+            as_list=True,
+        ),
+        num_nodes=call.Counter("u64"),
+    )
 
 
 def graph_get_nodes(graph: driver.Graph) -> list[driver.GraphNode]:
@@ -1050,17 +994,23 @@ def graph_get_nodes(graph: driver.Graph) -> list[driver.GraphNode]:
 
     Returns `nodes`.
     """
-    c_num_nodes = call.u64_cell()
-    status = _symbols.cuGraphGetNodes(call.handle(graph, "graph", driver.Graph), None, c_num_nodes)
-    if status:
-        raise _error("cuGraphGetNodes", status)
-    c_nodes = call.empty(_codec("^GraphNode"), c_num_nodes[0])
-    status = _symbols.cuGraphGetNodes(
-        call.handle(graph, "graph", driver.Graph), c_nodes or None, c_num_nodes
+    return _graph_get_nodes(graph)
+
+
+@_table("cuGraphGetRootNodes")
+def _graph_get_root_nodes() -> call.Table:
+    return call.Table(
+        graph=call.Handle(driver.Graph),
+        root_nodes=call.OutputArray(
+            _codec("^GraphNode"),
+            "num_root_nodes",
+            "num_root_nodes",
+            measured=True,
+            within="graph",
+            as_list=True,
+        ),
+        num_root_nodes=call.Counter("u64"),
     )
-    if status:
-        raise _error("cuGraphGetNodes", status)
-    return call.items(c_nodes, c_num_nodes[0], graph)
 
 
 def graph_get_root_nodes(graph: driver.Graph) -> list[driver.GraphNode]:
@@ -1069,19 +1019,34 @@ def graph_get_root_nodes(graph: driver.Graph) -> list[driver.GraphNode]:
 
     Returns `root_nodes`.
     """
-    c_num_root_nodes = call.u64_cell()
-    status = _symbols.cuGraphGetRootNodes(
-        call.handle(graph, "graph", driver.Graph), None, c_num_root_nodes
+    return _graph_get_root_nodes(graph)
+
+
+@_table("cuGraphGetEdges_v2")
+def _graph_get_edges() -> call.Table:
+    return call.Table(
+        graph=call.Handle(driver.Graph),
+        from_nodes=call.OutputArray(
+            _codec("^GraphNode"),
+            "num_edges",
+            "num_edges",
+            measured=True,
+            within="graph",
+            as_list=True,
+        ),
+        to_nodes=call.OutputArray(
+            _codec("^GraphNode"),
+            "num_edges",
+            "num_edges",
+            measured=True,
+            within="graph",
+            as_list=True,
+        ),
+        edge_data=call.OutputArray(
+            _codec("@GraphEdgeData"), "num_edges", "num_edges", measured=True, as_list=True
+        ),
+        num_edges=call.Counter("u64"),
     )
-    if status:
-        raise _error("cuGraphGetRootNodes", status)
-    c_root_nodes = call.empty(_codec("^GraphNode"), c_num_root_nodes[0])
-    status = _symbols.cuGraphGetRootNodes(
-        call.handle(graph, "graph", driver.Graph), c_root_nodes or None, c_num_root_nodes
-    )
-    if status:
-        raise _error("cuGraphGetRootNodes", status)
-    return call.items(c_root_nodes, c_num_root_nodes[0], graph)
 
 
 def graph_get_edges(
@@ -1092,28 +1057,29 @@ def graph_get_edges(
 
     Returns `from_nodes`, `to_nodes` and `edge_data`.
     """
-    c_num_edges = call.u64_cell()
-    status = _symbols.cuGraphGetEdges_v2(
-        call.handle(graph, "graph", driver.Graph), None, None, None, c_num_edges
-    )
-    if status:
-        raise _error("cuGraphGetEdges_v2", status)
-    c_from_nodes = call.empty(_codec("^GraphNode"), c_num_edges[0])
-    c_to_nodes = call.empty(_codec("^GraphNode"), c_num_edges[0])
-    c_edge_data = call.empty(_codec("@GraphEdgeData"), c_num_edges[0])
-    status = _symbols.cuGraphGetEdges_v2(
-        call.handle(graph, "graph", driver.Graph),
-        c_from_nodes or None,
-        c_to_nodes or None,
-        c_edge_data or None,
-        c_num_edges,
-    )
-    if status:
-        raise _error("cuGraphGetEdges_v2", status)
-    return (
-        call.items(c_from_nodes, c_num_edges[0], graph),
-        call.items(c_to_nodes, c_num_edges[0], graph),
-        call.items(c_edge_data, c_num_edges[0]),
+    return _graph_get_edges(graph)
+
+
+@_table("cuGraphNodeGetDependencies_v2")
+def _graph_node_get_dependencies() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode),
+        dependencies=call.OutputArray(
+            _codec("^GraphNode"),
+            "num_dependencies",
+            "num_dependencies",
+            measured=True,
+            within="node",
+            as_list=True,
+        ),
+        edge_data=call.OutputArray(
+            _codec("@GraphEdgeData"),
+            "num_dependencies",
+            "num_dependencies",
+            measured=True,
+            as_list=True,
+        ),
+        num_dependencies=call.Counter("u64"),
     )
 
 
@@ -1125,24 +1091,29 @@ def graph_node_get_dependencies(
 
     Returns `dependencies` and `edge_data`.
     """
-    c_num_dependencies = call.u64_cell()
-    status = _symbols.cuGraphNodeGetDependencies_v2(
-        call.handle(node, "node", driver.GraphNode), None, None, c_num_dependencies
-    )
-    if status:
-        raise _error("cuGraphNodeGetDependencies_v2", status)
-    c_dependencies = call.empty(_codec("^GraphNode"), c_num_dependencies[0])
-    c_edge_data = call.empty(_codec("@GraphEdgeData"), c_num_dependencies[0])
-    status = _symbols.cuGraphNodeGetDependencies_v2(
-        call.handle(node, "node", driver.GraphNode),
-        c_dependencies or None,
-        c_edge_data or None,
-        c_num_dependencies,
-    )
-    if status:
-        raise _error("cuGraphNodeGetDependencies_v2", status)
-    return call.items(c_dependencies, c_num_dependencies[0], node), call.items(
-        c_edge_data, c_num_dependencies[0]
+    return _graph_node_get_dependencies(node)
+
+
+@_table("cuGraphNodeGetDependentNodes_v2")
+def _graph_node_get_dependent_nodes() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode),
+        dependent_nodes=call.OutputArray(
+            _codec("^GraphNode"),
+            "num_dependent_nodes",
+            "num_dependent_nodes",
+            measured=True,
+            within="node",
+            as_list=True,
+        ),
+        edge_data=call.OutputArray(
+            _codec("@GraphEdgeData"),
+            "num_dependent_nodes",
+            "num_dependent_nodes",
+            measured=True,
+            as_list=True,
+        ),
+        num_dependent_nodes=call.Counter("u64"),
     )
 
 
@@ -1154,24 +1125,17 @@ def graph_node_get_dependent_nodes(
 
     Returns `dependent_nodes` and `edge_data`.
     """
-    c_num_dependent_nodes = call.u64_cell()
-    status = _symbols.cuGraphNodeGetDependentNodes_v2(
-        call.handle(node, "node", driver.GraphNode), None, None, c_num_dependent_nodes
-    )
-    if status:
-        raise _error("cuGraphNodeGetDependentNodes_v2", status)
-    c_dependent_nodes = call.empty(_codec("^GraphNode"), c_num_dependent_nodes[0])
-    c_edge_data = call.empty(_codec("@GraphEdgeData"), c_num_dependent_nodes[0])
-    status = _symbols.cuGraphNodeGetDependentNodes_v2(
-        call.handle(node, "node", driver.GraphNode),
-        c_dependent_nodes or None,
-        c_edge_data or None,
-        c_num_dependent_nodes,
-    )
-    if status:
-        raise _error("cuGraphNodeGetDependentNodes_v2", status)
-    return call.items(c_dependent_nodes, c_num_dependent_nodes[0], node), call.items(
-        c_edge_data, c_num_dependent_nodes[0]
+    return _graph_node_get_dependent_nodes(node)
+
+
+@_table("cuGraphAddDependencies_v2")
+def _graph_add_dependencies() -> call.Table:
+    return call.Table(
+        graph=call.Handle(driver.Graph),
+        from_nodes=call.Sequence(_codec("^GraphNode")),
+        to_nodes=call.Sequence(_codec("^GraphNode"), length="num_dependencies"),
+        edge_data=call.Sequence(_codec("@GraphEdgeData"), optional=True, length="num_dependencies"),
+        num_dependencies=call.Number("u64", value="len(from_nodes)"),
     )
 
 
@@ -1188,24 +1152,18 @@ def graph_add_dependencies(
     `to_nodes` is a sequence on the host, of length `len(from_nodes)`.
     `edge_data` is a sequence on the host, of length `len(from_nodes)`.
     """
-    c_from_nodes = call.sequence(from_nodes, "from_nodes", _codec("^GraphNode"))
-    c_to_nodes = call.sequence(to_nodes, "to_nodes", _codec("^GraphNode"), length=len(c_from_nodes))
-    c_edge_data = (
-        None
-        if edge_data is None
-        else call.sequence(
-            edge_data, "edge_data", _codec("@GraphEdgeData"), length=len(c_from_nodes)
-        )
+    _graph_add_dependencies(graph, from_nodes, to_nodes, edge_data)
+
+
+@_table("cuGraphRemoveDependencies_v2")
+def _graph_remove_dependencies() -> call.Table:
+    return call.Table(
+        graph=call.Handle(driver.Graph),
+        from_nodes=call.Sequence(_codec("^GraphNode")),
+        to_nodes=call.Sequence(_codec("^GraphNode"), length="num_dependencies"),
+        edge_data=call.Sequence(_codec("@GraphEdgeData"), optional=True, length="num_dependencies"),
+        num_dependencies=call.Number("u64", value="len(from_nodes)"),
     )
-    status = _symbols.cuGraphAddDependencies_v2(
-        call.handle(graph, "graph", driver.Graph),
-        c_from_nodes,
-        c_to_nodes,
-        c_edge_data,
-        call.u64(len(c_from_nodes), "num_dependencies"),
-    )
-    if status:
-        raise _error("cuGraphAddDependencies_v2", status)
 
 
 def graph_remove_dependencies(
@@ -1221,24 +1179,12 @@ def graph_remove_dependencies(
     `to_nodes` is a sequence on the host, of length `len(from_nodes)`.
     `edge_data` is a sequence on the host, of length `len(from_nodes)`.
     """
-    c_from_nodes = call.sequence(from_nodes, "from_nodes", _codec("^GraphNode"))
-    c_to_nodes = call.sequence(to_nodes, "to_nodes", _codec("^GraphNode"), length=len(c_from_nodes))
-    c_edge_data = (
-        None
-        if edge_data is None
-        else call.sequence(
-            edge_data, "edge_data", _codec("@GraphEdgeData"), length=len(c_from_nodes)
-        )
-    )
-    status = _symbols.cuGraphRemoveDependencies_v2(
-        call.handle(graph, "graph", driver.Graph),
-        c_from_nodes,
-        c_to_nodes,
-        c_edge_data,
-        call.u64(len(c_from_nodes), "num_dependencies"),
-    )
-    if status:
-        raise _error("cuGraphRemoveDependencies_v2", status)
+    _graph_remove_dependencies(graph, from_nodes, to_nodes, edge_data)
+
+
+@_table("cuGraphDestroyNode")
+def _graph_destroy_node() -> call.Table:
+    return call.Table(node=call.Handle(driver.GraphNode)).where(call.Consume("node"))
 
 
 def graph_destroy_node(node: driver.GraphNode) -> None:
@@ -1246,10 +1192,18 @@ def graph_destroy_node(node: driver.GraphNode) -> None:
 
     The call destroys `node`.
     """
-    status = _symbols.cuGraphDestroyNode(call.handle(node, "node", driver.GraphNode))
-    if status:
-        raise _error("cuGraphDestroyNode", status)
-    call.consumed(node)
+    _graph_destroy_node(node)
+
+
+@_table("cuGraphInstantiateWithFlags")
+def _graph_instantiate_with_flags() -> call.Table:
+    return call.Table(
+        graph_exec=call.Output(
+            "ptr", call.Owned(driver.GraphExec, driver._release_cuGraphExecDestroy)
+        ),
+        graph=call.Handle(driver.Graph),
+        flags=call.Number("u64"),
+    ).where(call.Share("graph_exec", "'graph'", "graph"))
 
 
 def graph_instantiate_with_flags(graph: driver.Graph, flags: int = 0) -> driver.GraphExec:
@@ -1258,15 +1212,18 @@ def graph_instantiate_with_flags(graph: driver.Graph, flags: int = 0) -> driver.
 
     Returns `graph_exec`. The caller owns `graph_exec`, and may close it.
     """
-    c_graph_exec = call.pointer_cell()
-    status = _symbols.cuGraphInstantiateWithFlags(
-        c_graph_exec, call.handle(graph, "graph", driver.Graph), call.u64(flags, "flags")
-    )
-    if status:
-        raise _error("cuGraphInstantiateWithFlags", status)
-    graph_exec = driver.GraphExec._owning(c_graph_exec[0], driver._release_cuGraphExecDestroy)
-    call.share(graph_exec, "graph", graph)
-    return graph_exec
+    return _graph_instantiate_with_flags(graph, flags)
+
+
+@_table("cuGraphInstantiateWithParams")
+def _graph_instantiate_with_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Output(
+            "ptr", call.Owned(driver.GraphExec, driver._release_cuGraphExecDestroy)
+        ),
+        graph=call.Handle(driver.Graph),
+        instantiate_params=call.Record(driver.GraphInstantiateParams, changes=True),
+    ).where(call.Share("graph_exec", "'graph'", "graph"))
 
 
 def graph_instantiate_with_params(
@@ -1278,19 +1235,12 @@ def graph_instantiate_with_params(
     The call changes `instantiate_params`.
     Returns `graph_exec`. The caller owns `graph_exec`, and may close it.
     """
-    c_graph_exec = call.pointer_cell()
-    status = _symbols.cuGraphInstantiateWithParams(
-        c_graph_exec,
-        call.handle(graph, "graph", driver.Graph),
-        call.byref(
-            call.mutable(instantiate_params, "instantiate_params", driver.GraphInstantiateParams)
-        ),
-    )
-    if status:
-        raise _error("cuGraphInstantiateWithParams", status)
-    graph_exec = driver.GraphExec._owning(c_graph_exec[0], driver._release_cuGraphExecDestroy)
-    call.share(graph_exec, "graph", graph)
-    return graph_exec
+    return _graph_instantiate_with_params(graph, instantiate_params)
+
+
+@_table("cuGraphExecGetFlags")
+def _graph_exec_get_flags() -> call.Table:
+    return call.Table(graph_exec=call.Handle(driver.GraphExec), flags=call.Output("u64"))
 
 
 def graph_exec_get_flags(graph_exec: driver.GraphExec) -> int:
@@ -1298,13 +1248,16 @@ def graph_exec_get_flags(graph_exec: driver.GraphExec) -> int:
 
     Returns `flags`.
     """
-    c_flags = call.u64_cell()
-    status = _symbols.cuGraphExecGetFlags(
-        call.handle(graph_exec, "graph_exec", driver.GraphExec), c_flags
-    )
-    if status:
-        raise _error("cuGraphExecGetFlags", status)
-    return c_flags[0]
+    return _graph_exec_get_flags(graph_exec)
+
+
+@_table("cuGraphExecKernelNodeSetParams_v2")
+def _graph_exec_kernel_node_set_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(driver.GraphExec, changes=True),
+        node=call.Handle(driver.GraphNode),
+        node_params=call.Record(driver.KernelNodeParams),
+    ).where(call.Keep("graph_exec", "node", "node_params"))
 
 
 def graph_exec_kernel_node_set_params(
@@ -1317,15 +1270,28 @@ def graph_exec_kernel_node_set_params(
 
     `graph_exec` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", driver.KernelNodeParams)
-    status = _symbols.cuGraphExecKernelNodeSetParams_v2(
-        call.changing(graph_exec, "graph_exec", driver.GraphExec),
-        call.handle(node, "node", driver.GraphNode),
-        call.byref(c_node_params),
+    _graph_exec_kernel_node_set_params(graph_exec, node, node_params)
+
+
+@_table("cuGraphExecMemcpyNodeSetParams")
+def _graph_exec_memcpy_node_set_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(driver.GraphExec, changes=True),
+        node=call.Handle(driver.GraphNode),
+        copy_params=call.Record(driver.Memcpy3D),
+        ctx=call.Handle(driver.Context),
+    ).where(
+        gpu.FieldSizes(
+            "copy_params",
+            {
+                "srcHost": "copy_params.srcMemoryType == library.MemoryType.HOST and strided(strided(copy_params.WidthInBytes, copy_params.Height, copy_params.srcPitch) + (copy_params.srcY * copy_params.srcPitch + copy_params.srcXInBytes), copy_params.Depth, copy_params.srcHeight * copy_params.srcPitch) + copy_params.srcZ * copy_params.srcHeight * copy_params.srcPitch",
+                "srcDevice": "copy_params.srcMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy_params.WidthInBytes, copy_params.Height, copy_params.srcPitch) + (copy_params.srcY * copy_params.srcPitch + copy_params.srcXInBytes), copy_params.Depth, copy_params.srcHeight * copy_params.srcPitch) + copy_params.srcZ * copy_params.srcHeight * copy_params.srcPitch",
+                "dstHost": "copy_params.dstMemoryType == library.MemoryType.HOST and strided(strided(copy_params.WidthInBytes, copy_params.Height, copy_params.dstPitch) + (copy_params.dstY * copy_params.dstPitch + copy_params.dstXInBytes), copy_params.Depth, copy_params.dstHeight * copy_params.dstPitch) + copy_params.dstZ * copy_params.dstHeight * copy_params.dstPitch",
+                "dstDevice": "copy_params.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy_params.WidthInBytes, copy_params.Height, copy_params.dstPitch) + (copy_params.dstY * copy_params.dstPitch + copy_params.dstXInBytes), copy_params.Depth, copy_params.dstHeight * copy_params.dstPitch) + copy_params.dstZ * copy_params.dstHeight * copy_params.dstPitch",
+            },
+        ),
+        call.Keep("graph_exec", "node", "copy_params"),
     )
-    if status:
-        raise _error("cuGraphExecKernelNodeSetParams_v2", status)
-    call.keep(graph_exec, node, c_node_params)
 
 
 def graph_exec_memcpy_node_set_params(
@@ -1340,64 +1306,25 @@ def graph_exec_memcpy_node_set_params(
     The arrays in `copy_params` are checked for size. `graph_exec` keeps `copy_params`
     alive.
     """
-    c_copy_params = call.record(copy_params, "copy_params", driver.Memcpy3D)
-    gpu.fields_hold(
-        c_copy_params,
-        "copy_params",
-        {
-            "srcHost": c_copy_params.srcMemoryType == driver.MemoryType.HOST
-            and call.strided(
-                call.strided(
-                    c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.srcPitch
-                )
-                + (c_copy_params.srcY * c_copy_params.srcPitch + c_copy_params.srcXInBytes),
-                c_copy_params.Depth,
-                c_copy_params.srcHeight * c_copy_params.srcPitch,
-            )
-            + c_copy_params.srcZ * c_copy_params.srcHeight * c_copy_params.srcPitch,
-            "srcDevice": c_copy_params.srcMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(
-                call.strided(
-                    c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.srcPitch
-                )
-                + (c_copy_params.srcY * c_copy_params.srcPitch + c_copy_params.srcXInBytes),
-                c_copy_params.Depth,
-                c_copy_params.srcHeight * c_copy_params.srcPitch,
-            )
-            + c_copy_params.srcZ * c_copy_params.srcHeight * c_copy_params.srcPitch,
-            "dstHost": c_copy_params.dstMemoryType == driver.MemoryType.HOST
-            and call.strided(
-                call.strided(
-                    c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.dstPitch
-                )
-                + (c_copy_params.dstY * c_copy_params.dstPitch + c_copy_params.dstXInBytes),
-                c_copy_params.Depth,
-                c_copy_params.dstHeight * c_copy_params.dstPitch,
-            )
-            + c_copy_params.dstZ * c_copy_params.dstHeight * c_copy_params.dstPitch,
-            "dstDevice": c_copy_params.dstMemoryType
-            in (driver.MemoryType.DEVICE, driver.MemoryType.UNIFIED)
-            and call.strided(
-                call.strided(
-                    c_copy_params.WidthInBytes, c_copy_params.Height, c_copy_params.dstPitch
-                )
-                + (c_copy_params.dstY * c_copy_params.dstPitch + c_copy_params.dstXInBytes),
-                c_copy_params.Depth,
-                c_copy_params.dstHeight * c_copy_params.dstPitch,
-            )
-            + c_copy_params.dstZ * c_copy_params.dstHeight * c_copy_params.dstPitch,
-        },
+    _graph_exec_memcpy_node_set_params(graph_exec, node, copy_params, ctx)
+
+
+@_table("cuGraphExecMemsetNodeSetParams")
+def _graph_exec_memset_node_set_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(driver.GraphExec, changes=True),
+        node=call.Handle(driver.GraphNode),
+        memset_params=call.Record(driver.MemsetNodeParams),
+        ctx=call.Handle(driver.Context),
+    ).where(
+        gpu.FieldSizes(
+            "memset_params",
+            {
+                "dst": "strided(memset_params.width * memset_params.elementSize, memset_params.height, memset_params.pitch)"
+            },
+        ),
+        call.Keep("graph_exec", "node", "memset_params"),
     )
-    status = _symbols.cuGraphExecMemcpyNodeSetParams(
-        call.changing(graph_exec, "graph_exec", driver.GraphExec),
-        call.handle(node, "node", driver.GraphNode),
-        call.byref(c_copy_params),
-        call.handle(ctx, "ctx", driver.Context),
-    )
-    if status:
-        raise _error("cuGraphExecMemcpyNodeSetParams", status)
-    call.keep(graph_exec, node, c_copy_params)
 
 
 def graph_exec_memset_node_set_params(
@@ -1412,27 +1339,16 @@ def graph_exec_memset_node_set_params(
     The arrays in `memset_params` are checked for size. `graph_exec` keeps `memset_params`
     alive.
     """
-    c_memset_params = call.record(memset_params, "memset_params", driver.MemsetNodeParams)
-    gpu.fields_hold(
-        c_memset_params,
-        "memset_params",
-        {
-            "dst": call.strided(
-                c_memset_params.width * c_memset_params.elementSize,
-                c_memset_params.height,
-                c_memset_params.pitch,
-            )
-        },
-    )
-    status = _symbols.cuGraphExecMemsetNodeSetParams(
-        call.changing(graph_exec, "graph_exec", driver.GraphExec),
-        call.handle(node, "node", driver.GraphNode),
-        call.byref(c_memset_params),
-        call.handle(ctx, "ctx", driver.Context),
-    )
-    if status:
-        raise _error("cuGraphExecMemsetNodeSetParams", status)
-    call.keep(graph_exec, node, c_memset_params)
+    _graph_exec_memset_node_set_params(graph_exec, node, memset_params, ctx)
+
+
+@_table("cuGraphExecHostNodeSetParams")
+def _graph_exec_host_node_set_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(driver.GraphExec, changes=True),
+        node=call.Handle(driver.GraphNode),
+        node_params=call.Record(driver.HostNodeParams),
+    ).where(call.Keep("graph_exec", "node", "node_params"))
 
 
 def graph_exec_host_node_set_params(
@@ -1445,15 +1361,16 @@ def graph_exec_host_node_set_params(
 
     `graph_exec` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", driver.HostNodeParams)
-    status = _symbols.cuGraphExecHostNodeSetParams(
-        call.changing(graph_exec, "graph_exec", driver.GraphExec),
-        call.handle(node, "node", driver.GraphNode),
-        call.byref(c_node_params),
-    )
-    if status:
-        raise _error("cuGraphExecHostNodeSetParams", status)
-    call.keep(graph_exec, node, c_node_params)
+    _graph_exec_host_node_set_params(graph_exec, node, node_params)
+
+
+@_table("cuGraphExecChildGraphNodeSetParams")
+def _graph_exec_child_graph_node_set_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(driver.GraphExec, changes=True),
+        node=call.Handle(driver.GraphNode),
+        child_graph=call.Handle(driver.Graph),
+    ).where(call.Share("graph_exec", "node", "child_graph"))
 
 
 def graph_exec_child_graph_node_set_params(
@@ -1462,14 +1379,16 @@ def graph_exec_child_graph_node_set_params(
     """`CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     CUgraph childGraph)`
     """
-    status = _symbols.cuGraphExecChildGraphNodeSetParams(
-        call.changing(graph_exec, "graph_exec", driver.GraphExec),
-        call.handle(node, "node", driver.GraphNode),
-        call.handle(child_graph, "child_graph", driver.Graph),
-    )
-    if status:
-        raise _error("cuGraphExecChildGraphNodeSetParams", status)
-    call.share(graph_exec, node, child_graph)
+    _graph_exec_child_graph_node_set_params(graph_exec, node, child_graph)
+
+
+@_table("cuGraphExecEventRecordNodeSetEvent")
+def _graph_exec_event_record_node_set_event() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(driver.GraphExec, changes=True),
+        node=call.Handle(driver.GraphNode),
+        event=gpu.Event(driver.Event),
+    ).where(call.Keep("graph_exec", "node", "event"))
 
 
 def graph_exec_event_record_node_set_event(
@@ -1480,14 +1399,16 @@ def graph_exec_event_record_node_set_event(
 
     `graph_exec` keeps `event` alive.
     """
-    status = _symbols.cuGraphExecEventRecordNodeSetEvent(
-        call.changing(graph_exec, "graph_exec", driver.GraphExec),
-        call.handle(node, "node", driver.GraphNode),
-        gpu.event(event, "event", driver.Event),
-    )
-    if status:
-        raise _error("cuGraphExecEventRecordNodeSetEvent", status)
-    call.keep(graph_exec, node, event)
+    _graph_exec_event_record_node_set_event(graph_exec, node, event)
+
+
+@_table("cuGraphExecEventWaitNodeSetEvent")
+def _graph_exec_event_wait_node_set_event() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(driver.GraphExec, changes=True),
+        node=call.Handle(driver.GraphNode),
+        event=gpu.Event(driver.Event),
+    ).where(call.Keep("graph_exec", "node", "event"))
 
 
 def graph_exec_event_wait_node_set_event(
@@ -1498,14 +1419,16 @@ def graph_exec_event_wait_node_set_event(
 
     `graph_exec` keeps `event` alive.
     """
-    status = _symbols.cuGraphExecEventWaitNodeSetEvent(
-        call.changing(graph_exec, "graph_exec", driver.GraphExec),
-        call.handle(node, "node", driver.GraphNode),
-        gpu.event(event, "event", driver.Event),
-    )
-    if status:
-        raise _error("cuGraphExecEventWaitNodeSetEvent", status)
-    call.keep(graph_exec, node, event)
+    _graph_exec_event_wait_node_set_event(graph_exec, node, event)
+
+
+@_table("cuGraphExecExternalSemaphoresSignalNodeSetParams")
+def _graph_exec_external_semaphores_signal_node_set_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(driver.GraphExec, changes=True),
+        node=call.Handle(driver.GraphNode),
+        node_params=call.Record(driver.ExtSemSignalNodeParams),
+    ).where(call.Keep("graph_exec", "node", "node_params"))
 
 
 def graph_exec_external_semaphores_signal_node_set_params(
@@ -1518,15 +1441,16 @@ def graph_exec_external_semaphores_signal_node_set_params(
 
     `graph_exec` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", driver.ExtSemSignalNodeParams)
-    status = _symbols.cuGraphExecExternalSemaphoresSignalNodeSetParams(
-        call.changing(graph_exec, "graph_exec", driver.GraphExec),
-        call.handle(node, "node", driver.GraphNode),
-        call.byref(c_node_params),
-    )
-    if status:
-        raise _error("cuGraphExecExternalSemaphoresSignalNodeSetParams", status)
-    call.keep(graph_exec, node, c_node_params)
+    _graph_exec_external_semaphores_signal_node_set_params(graph_exec, node, node_params)
+
+
+@_table("cuGraphExecExternalSemaphoresWaitNodeSetParams")
+def _graph_exec_external_semaphores_wait_node_set_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(driver.GraphExec, changes=True),
+        node=call.Handle(driver.GraphNode),
+        node_params=call.Record(driver.ExtSemWaitNodeParams),
+    ).where(call.Keep("graph_exec", "node", "node_params"))
 
 
 def graph_exec_external_semaphores_wait_node_set_params(
@@ -1539,15 +1463,16 @@ def graph_exec_external_semaphores_wait_node_set_params(
 
     `graph_exec` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", driver.ExtSemWaitNodeParams)
-    status = _symbols.cuGraphExecExternalSemaphoresWaitNodeSetParams(
-        call.changing(graph_exec, "graph_exec", driver.GraphExec),
-        call.handle(node, "node", driver.GraphNode),
-        call.byref(c_node_params),
+    _graph_exec_external_semaphores_wait_node_set_params(graph_exec, node, node_params)
+
+
+@_table("cuGraphNodeSetEnabled")
+def _graph_node_set_enabled() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(driver.GraphExec, changes=True),
+        node=call.Handle(driver.GraphNode),
+        is_enabled=call.Number("u32"),
     )
-    if status:
-        raise _error("cuGraphExecExternalSemaphoresWaitNodeSetParams", status)
-    call.keep(graph_exec, node, c_node_params)
 
 
 def graph_node_set_enabled(
@@ -1556,13 +1481,16 @@ def graph_node_set_enabled(
     """`CUresult cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
     unsigned int isEnabled)`
     """
-    status = _symbols.cuGraphNodeSetEnabled(
-        call.changing(graph_exec, "graph_exec", driver.GraphExec),
-        call.handle(node, "node", driver.GraphNode),
-        call.u32(is_enabled, "is_enabled"),
+    _graph_node_set_enabled(graph_exec, node, is_enabled)
+
+
+@_table("cuGraphNodeGetEnabled")
+def _graph_node_get_enabled() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(driver.GraphExec),
+        node=call.Handle(driver.GraphNode),
+        is_enabled=call.Output("u32", bool),
     )
-    if status:
-        raise _error("cuGraphNodeSetEnabled", status)
 
 
 def graph_node_get_enabled(graph_exec: driver.GraphExec, node: driver.GraphNode) -> bool:
@@ -1571,33 +1499,38 @@ def graph_node_get_enabled(graph_exec: driver.GraphExec, node: driver.GraphNode)
 
     Returns `is_enabled`.
     """
-    c_is_enabled = call.u32_cell()
-    status = _symbols.cuGraphNodeGetEnabled(
-        call.handle(graph_exec, "graph_exec", driver.GraphExec),
-        call.handle(node, "node", driver.GraphNode),
-        c_is_enabled,
-    )
-    if status:
-        raise _error("cuGraphNodeGetEnabled", status)
-    return bool(c_is_enabled[0])
+    return _graph_node_get_enabled(graph_exec, node)
+
+
+@_table("cuGraphUpload")
+def _graph_upload() -> call.Table:
+    return call.Table(graph_exec=call.Handle(driver.GraphExec), stream=gpu.Stream())
 
 
 def graph_upload(graph_exec: driver.GraphExec, stream: gpu.StreamLike = None) -> None:
     """`CUresult cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)`"""
-    status = _symbols.cuGraphUpload(
-        call.handle(graph_exec, "graph_exec", driver.GraphExec), gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("cuGraphUpload", status)
+    _graph_upload(graph_exec, stream)
+
+
+@_table("cuGraphLaunch")
+def _graph_launch() -> call.Table:
+    return call.Table(graph_exec=call.Handle(driver.GraphExec), stream=gpu.Stream())
 
 
 def graph_launch(graph_exec: driver.GraphExec, stream: gpu.StreamLike = None) -> None:
     """`CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)`"""
-    status = _symbols.cuGraphLaunch(
-        call.handle(graph_exec, "graph_exec", driver.GraphExec), gpu.stream(stream, "stream")
+    _graph_launch(graph_exec, stream)
+
+
+@_table("cuGraphExecUpdate_v2")
+def _graph_exec_update() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(driver.GraphExec),
+        graph=call.Handle(driver.Graph),
+        result_info=call.OutputRecord(driver.GraphExecUpdateResultInfo),
+    ).where(
+        call.Share("graph_exec", "'graph'", "graph"), call.Fails("RESULT", remark="result_info")
     )
-    if status:
-        raise _error("cuGraphLaunch", status)
 
 
 def graph_exec_update(
@@ -1608,25 +1541,26 @@ def graph_exec_update(
 
     Returns `result_info`.
     """
-    c_result_info = driver.GraphExecUpdateResultInfo()
-    status = _symbols.cuGraphExecUpdate_v2(
-        call.handle(graph_exec, "graph_exec", driver.GraphExec),
-        call.handle(graph, "graph", driver.Graph),
-        call.byref(c_result_info),
-    )
-    if status:
-        raise _error("cuGraphExecUpdate_v2", status, lambda: c_result_info)
-    call.share(graph_exec, "graph", graph)
-    return c_result_info
+    return _graph_exec_update(graph_exec, graph)
+
+
+@_table("cuGraphKernelNodeCopyAttributes")
+def _graph_kernel_node_copy_attributes() -> call.Table:
+    return call.Table(dst=call.Handle(driver.GraphNode), src=call.Handle(driver.GraphNode))
 
 
 def graph_kernel_node_copy_attributes(dst: driver.GraphNode, src: driver.GraphNode) -> None:
     """`CUresult cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src)`"""
-    status = _symbols.cuGraphKernelNodeCopyAttributes(
-        call.handle(dst, "dst", driver.GraphNode), call.handle(src, "src", driver.GraphNode)
+    _graph_kernel_node_copy_attributes(dst, src)
+
+
+@_table("cuGraphKernelNodeGetAttribute")
+def _graph_kernel_node_get_attribute() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode),
+        attribute=call.Enum(driver.LaunchAttributeID),
+        value=call.OutputAttribute(_codec, driver._LAUNCH_ATTRIBUTE_ID_TYPES, "attribute"),
     )
-    if status:
-        raise _error("cuGraphKernelNodeCopyAttributes", status)
 
 
 def graph_kernel_node_get_attribute(
@@ -1637,16 +1571,16 @@ def graph_kernel_node_get_attribute(
 
     Returns `value`. The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", driver.LaunchAttributeID)
-    c_value = call.Attribute(
-        _codec, driver._LAUNCH_ATTRIBUTE_ID_TYPES, attribute, "value"
-    ).reserve()
-    status = _symbols.cuGraphKernelNodeGetAttribute(
-        call.handle(node, "node", driver.GraphNode), attribute, c_value
+    return _graph_kernel_node_get_attribute(node, attribute)
+
+
+@_table("cuGraphKernelNodeSetAttribute")
+def _graph_kernel_node_set_attribute() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode, changes=True),
+        attribute=call.Enum(driver.LaunchAttributeID),
+        value=call.Attribute(_codec, driver._LAUNCH_ATTRIBUTE_ID_TYPES, "attribute"),
     )
-    if status:
-        raise _error("cuGraphKernelNodeGetAttribute", status)
-    return c_value.read()
 
 
 def graph_kernel_node_set_attribute(
@@ -1657,24 +1591,28 @@ def graph_kernel_node_set_attribute(
 
     The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", driver.LaunchAttributeID)
-    c_value = call.Attribute(_codec, driver._LAUNCH_ATTRIBUTE_ID_TYPES, attribute, "value").write(
-        value
-    )
-    status = _symbols.cuGraphKernelNodeSetAttribute(
-        call.changing(node, "node", driver.GraphNode), attribute, c_value
-    )
-    if status:
-        raise _error("cuGraphKernelNodeSetAttribute", status)
+    _graph_kernel_node_set_attribute(node, attribute, value)
+
+
+@_table("cuGraphDebugDotPrint")
+def _graph_debug_dot_print() -> call.Table:
+    return call.Table(graph=call.Handle(driver.Graph), path=call.Path(), flags=call.Number("u32"))
 
 
 def graph_debug_dot_print(graph: driver.Graph, path: hints.PathLike, flags: int = 0) -> None:
     """`CUresult cuGraphDebugDotPrint(CUgraph hGraph, const char *path, unsigned int flags)`"""
-    status = _symbols.cuGraphDebugDotPrint(
-        call.handle(graph, "graph", driver.Graph), call.path(path, "path"), call.u32(flags, "flags")
+    _graph_debug_dot_print(graph, path, flags)
+
+
+@_table("cuUserObjectCreate")
+def _user_object_create() -> call.Table:
+    return call.Table(
+        object_=call.Output("ptr", call.Borrowed(driver.UserObject)),
+        ptr=call.UserData("destroy"),
+        destroy=call.Callback(_codec, "(ptr)void", data="ptr", pinned=True, once="True"),
+        initial_refcount=call.Number("u32"),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cuGraphDebugDotPrint", status)
 
 
 def user_object_create(
@@ -1690,38 +1628,37 @@ def user_object_create(
     `destroy` is kept alive for as long as the library may call it.
     Returns `object_`. Closing `object_` destroys nothing, since it is borrowed.
     """
-    c_object = call.pointer_cell()
-    c_destroy = call.Callback(_codec, "(ptr)void", destroy, "destroy", ptr).pin(once=True)
-    status = _symbols.cuUserObjectCreate(
-        c_object,
-        c_destroy.token,
-        c_destroy,
-        call.u32(initial_refcount, "initial_refcount"),
-        call.u32(flags, "flags"),
-    )
-    if status:
-        c_destroy.unpin()
-        raise _error("cuUserObjectCreate", status)
-    object_ = driver.UserObject._borrowed(c_object[0])
-    return object_
+    return _user_object_create(ptr, destroy, initial_refcount, flags)
+
+
+@_table("cuUserObjectRetain")
+def _user_object_retain() -> call.Table:
+    return call.Table(user_object=call.Handle(driver.UserObject), count=call.Number("u32"))
 
 
 def user_object_retain(user_object: driver.UserObject, count: int) -> None:
     """`CUresult cuUserObjectRetain(CUuserObject object, unsigned int count)`"""
-    status = _symbols.cuUserObjectRetain(
-        call.handle(user_object, "user_object", driver.UserObject), call.u32(count, "count")
-    )
-    if status:
-        raise _error("cuUserObjectRetain", status)
+    _user_object_retain(user_object, count)
+
+
+@_table("cuUserObjectRelease")
+def _user_object_release() -> call.Table:
+    return call.Table(user_object=call.Handle(driver.UserObject), count=call.Number("u32"))
 
 
 def user_object_release(user_object: driver.UserObject, count: int) -> None:
     """`CUresult cuUserObjectRelease(CUuserObject object, unsigned int count)`"""
-    status = _symbols.cuUserObjectRelease(
-        call.handle(user_object, "user_object", driver.UserObject), call.u32(count, "count")
+    _user_object_release(user_object, count)
+
+
+@_table("cuGraphRetainUserObject")
+def _graph_retain_user_object() -> call.Table:
+    return call.Table(
+        graph=call.Handle(driver.Graph),
+        user_object=call.Handle(driver.UserObject),
+        count=call.Number("u32"),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cuUserObjectRelease", status)
 
 
 def graph_retain_user_object(
@@ -1730,14 +1667,16 @@ def graph_retain_user_object(
     """`CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object,
     unsigned int count, unsigned int flags)`
     """
-    status = _symbols.cuGraphRetainUserObject(
-        call.handle(graph, "graph", driver.Graph),
-        call.handle(user_object, "user_object", driver.UserObject),
-        call.u32(count, "count"),
-        call.u32(flags, "flags"),
+    _graph_retain_user_object(graph, user_object, count, flags)
+
+
+@_table("cuGraphReleaseUserObject")
+def _graph_release_user_object() -> call.Table:
+    return call.Table(
+        graph=call.Handle(driver.Graph),
+        user_object=call.Handle(driver.UserObject),
+        count=call.Number("u32"),
     )
-    if status:
-        raise _error("cuGraphRetainUserObject", status)
 
 
 def graph_release_user_object(
@@ -1746,13 +1685,27 @@ def graph_release_user_object(
     """`CUresult cuGraphReleaseUserObject(CUgraph graph, CUuserObject object,
     unsigned int count)`
     """
-    status = _symbols.cuGraphReleaseUserObject(
-        call.handle(graph, "graph", driver.Graph),
-        call.handle(user_object, "user_object", driver.UserObject),
-        call.u32(count, "count"),
+    _graph_release_user_object(graph, user_object, count)
+
+
+@_table("cuGraphAddNode_v2")
+def _graph_add_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(driver.GraphNode, within="graph")),
+        graph=call.Handle(driver.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        dependency_data=call.Sequence(
+            _codec("@GraphEdgeData"), optional=True, length="num_dependencies"
+        ),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        node_params=call.Record(driver.GraphNodeParams, changes=True),
+    ).where(
+        call.HandOver(
+            "node_params.type == library.GraphNodeType.GRAPH and node_params.graph.ownership and node_params.graph.graph",
+            "graph_node",
+        ),
+        call.Keep("graph_node", "'node_params'", "node_params"),
     )
-    if status:
-        raise _error("cuGraphReleaseUserObject", status)
 
 
 def graph_add_node(
@@ -1770,35 +1723,15 @@ def graph_add_node(
     The call changes `node_params`. `graph_node` keeps `node_params` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_dependency_data = (
-        None
-        if dependency_data is None
-        else call.sequence(
-            dependency_data, "dependency_data", _codec("@GraphEdgeData"), length=len(c_dependencies)
-        )
-    )
-    c_node_params = call.mutable(node_params, "node_params", driver.GraphNodeParams)
-    status = _symbols.cuGraphAddNode_v2(
-        c_graph_node,
-        call.handle(graph, "graph", driver.Graph),
-        c_dependencies,
-        c_dependency_data,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.byref(c_node_params),
-    )
-    if status:
-        raise _error("cuGraphAddNode_v2", status)
-    graph_node = driver.GraphNode._borrowed(c_graph_node[0], graph)
-    call.hand_over(
-        node_params.type == driver.GraphNodeType.GRAPH
-        and node_params.graph.ownership
-        and node_params.graph.graph,
-        graph_node,
-    )
-    call.keep(graph_node, "node_params", c_node_params)
-    return graph_node
+    return _graph_add_node(graph, dependencies, dependency_data, node_params)
+
+
+@_table("cuGraphNodeSetParams")
+def _graph_node_set_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(driver.GraphNode, changes=True),
+        node_params=call.Record(driver.GraphNodeParams, changes=True),
+    ).where(call.Keep("node", "'node_params'", "node_params"))
 
 
 def graph_node_set_params(node: driver.GraphNode, node_params: driver.GraphNodeParams) -> None:
@@ -1806,13 +1739,16 @@ def graph_node_set_params(node: driver.GraphNode, node_params: driver.GraphNodeP
 
     The call changes `node_params`. `node` keeps `node_params` alive.
     """
-    c_node_params = call.mutable(node_params, "node_params", driver.GraphNodeParams)
-    status = _symbols.cuGraphNodeSetParams(
-        call.changing(node, "node", driver.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cuGraphNodeSetParams", status)
-    call.keep(node, "node_params", c_node_params)
+    _graph_node_set_params(node, node_params)
+
+
+@_table("cuGraphExecNodeSetParams")
+def _graph_exec_node_set_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(driver.GraphExec, changes=True),
+        node=call.Handle(driver.GraphNode),
+        node_params=call.Record(driver.GraphNodeParams, changes=True),
+    ).where(call.Keep("graph_exec", "node", "node_params"))
 
 
 def graph_exec_node_set_params(
@@ -1823,15 +1759,18 @@ def graph_exec_node_set_params(
 
     The call changes `node_params`. `graph_exec` keeps `node_params` alive.
     """
-    c_node_params = call.mutable(node_params, "node_params", driver.GraphNodeParams)
-    status = _symbols.cuGraphExecNodeSetParams(
-        call.changing(graph_exec, "graph_exec", driver.GraphExec),
-        call.handle(node, "node", driver.GraphNode),
-        call.byref(c_node_params),
+    _graph_exec_node_set_params(graph_exec, node, node_params)
+
+
+@_table("cuGraphConditionalHandleCreate")
+def _graph_conditional_handle_create() -> call.Table:
+    return call.Table(
+        handle=call.Output("u64"),
+        graph=call.Handle(driver.Graph),
+        ctx=call.Handle(driver.Context),
+        default_launch_value=call.Number("u32"),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cuGraphExecNodeSetParams", status)
-    call.keep(graph_exec, node, c_node_params)
 
 
 def graph_conditional_handle_create(
@@ -1842,17 +1781,7 @@ def graph_conditional_handle_create(
 
     Returns `handle`.
     """
-    c_handle = call.u64_cell()
-    status = _symbols.cuGraphConditionalHandleCreate(
-        c_handle,
-        call.handle(graph, "graph", driver.Graph),
-        call.handle(ctx, "ctx", driver.Context),
-        call.u32(default_launch_value, "default_launch_value"),
-        call.u32(flags, "flags"),
-    )
-    if status:
-        raise _error("cuGraphConditionalHandleCreate", status)
-    return c_handle[0]
+    return _graph_conditional_handle_create(graph, ctx, default_launch_value, flags)
 
 
 graph_instantiate = graph_instantiate_with_flags

@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -29,6 +28,16 @@ __all__ = [
 ]
 
 
+@_table("cuImportExternalMemory")
+def _import_external_memory() -> call.Table:
+    return call.Table(
+        ext_mem=call.Output(
+            "ptr", call.Owned(driver.ExternalMemory, driver._release_cuDestroyExternalMemory)
+        ),
+        mem_handle_desc=call.Record(driver.ExternalMemoryHandleDesc),
+    )
+
+
 def import_external_memory(
     mem_handle_desc: driver.ExternalMemoryHandleDesc | hints.Fields,
 ) -> driver.ExternalMemory:
@@ -37,17 +46,18 @@ def import_external_memory(
 
     Returns `ext_mem`. The caller owns `ext_mem`, and may close it.
     """
-    c_ext_mem = call.pointer_cell()
-    status = _symbols.cuImportExternalMemory(
-        c_ext_mem,
-        call.byref(
-            call.record(mem_handle_desc, "mem_handle_desc", driver.ExternalMemoryHandleDesc)
+    return _import_external_memory(mem_handle_desc)
+
+
+@_table("cuExternalMemoryGetMappedBuffer")
+def _external_memory_get_mapped_buffer() -> call.Table:
+    return call.Table(
+        dev_ptr=call.Output(
+            "ptr", gpu.Allocation(gpu.DeviceMemory, driver._release_cuMemFree_v2, within="ext_mem")
         ),
+        ext_mem=call.Handle(driver.ExternalMemory),
+        buffer_desc=call.Record(driver.ExternalMemoryBufferDesc),
     )
-    if status:
-        raise _error("cuImportExternalMemory", status)
-    ext_mem = driver.ExternalMemory._owning(c_ext_mem[0], driver._release_cuDestroyExternalMemory)
-    return ext_mem
 
 
 def external_memory_get_mapped_buffer(
@@ -58,17 +68,21 @@ def external_memory_get_mapped_buffer(
 
     Returns `dev_ptr`. The caller owns `dev_ptr`, and may close it.
     """
-    c_dev_ptr = call.pointer_cell()
-    status = _symbols.cuExternalMemoryGetMappedBuffer(
-        c_dev_ptr,
-        call.handle(ext_mem, "ext_mem", driver.ExternalMemory),
-        call.byref(call.record(buffer_desc, "buffer_desc", driver.ExternalMemoryBufferDesc)),
+    return _external_memory_get_mapped_buffer(ext_mem, buffer_desc)
+
+
+@_table("cuExternalMemoryGetMappedMipmappedArray")
+def _external_memory_get_mapped_mipmapped_array() -> call.Table:
+    return call.Table(
+        mipmap=call.Output(
+            "ptr",
+            call.Owned(
+                driver.MipmappedArray, driver._release_cuMipmappedArrayDestroy, within="ext_mem"
+            ),
+        ),
+        ext_mem=call.Handle(driver.ExternalMemory),
+        mipmap_desc=call.Record(driver.ExternalMemoryMipmappedArrayDesc),
     )
-    if status:
-        gpu.settle()
-        raise _error("cuExternalMemoryGetMappedBuffer", status)
-    dev_ptr = gpu.DeviceMemory._owning(c_dev_ptr[0], driver._release_cuMemFree_v2, ext_mem)
-    return dev_ptr
 
 
 def external_memory_get_mapped_mipmapped_array(
@@ -80,20 +94,17 @@ def external_memory_get_mapped_mipmapped_array(
 
     Returns `mipmap`. The caller owns `mipmap`, and may close it.
     """
-    c_mipmap = call.pointer_cell()
-    status = _symbols.cuExternalMemoryGetMappedMipmappedArray(
-        c_mipmap,
-        call.handle(ext_mem, "ext_mem", driver.ExternalMemory),
-        call.byref(
-            call.record(mipmap_desc, "mipmap_desc", driver.ExternalMemoryMipmappedArrayDesc)
+    return _external_memory_get_mapped_mipmapped_array(ext_mem, mipmap_desc)
+
+
+@_table("cuImportExternalSemaphore")
+def _import_external_semaphore() -> call.Table:
+    return call.Table(
+        ext_sem=call.Output(
+            "ptr", call.Owned(driver.ExternalSemaphore, driver._release_cuDestroyExternalSemaphore)
         ),
+        sem_handle_desc=call.Record(driver.ExternalSemaphoreHandleDesc),
     )
-    if status:
-        raise _error("cuExternalMemoryGetMappedMipmappedArray", status)
-    mipmap = driver.MipmappedArray._owning(
-        c_mipmap[0], driver._release_cuMipmappedArrayDestroy, ext_mem
-    )
-    return mipmap
 
 
 def import_external_semaphore(
@@ -104,19 +115,17 @@ def import_external_semaphore(
 
     Returns `ext_sem`. The caller owns `ext_sem`, and may close it.
     """
-    c_ext_sem = call.pointer_cell()
-    status = _symbols.cuImportExternalSemaphore(
-        c_ext_sem,
-        call.byref(
-            call.record(sem_handle_desc, "sem_handle_desc", driver.ExternalSemaphoreHandleDesc)
-        ),
+    return _import_external_semaphore(sem_handle_desc)
+
+
+@_table("cuSignalExternalSemaphoresAsync")
+def _signal_external_semaphores_async() -> call.Table:
+    return call.Table(
+        ext_sem_array=call.Sequence(_codec("^ExternalSemaphore")),
+        params_array=call.Sequence(_codec("@ExternalSemaphoreSignalParams"), length="num_ext_sems"),
+        num_ext_sems=call.Number("u32", value="len(ext_sem_array)"),
+        stream=gpu.Stream(),
     )
-    if status:
-        raise _error("cuImportExternalSemaphore", status)
-    ext_sem = driver.ExternalSemaphore._owning(
-        c_ext_sem[0], driver._release_cuDestroyExternalSemaphore
-    )
-    return ext_sem
 
 
 def signal_external_semaphores_async(
@@ -131,21 +140,17 @@ def signal_external_semaphores_async(
     `ext_sem_array` is a sequence on the host, and C is told its length.
     `params_array` is a sequence on the host, of length `len(ext_sem_array)`.
     """
-    c_ext_sem_array = call.sequence(ext_sem_array, "ext_sem_array", _codec("^ExternalSemaphore"))
-    c_params_array = call.sequence(
-        params_array,
-        "params_array",
-        _codec("@ExternalSemaphoreSignalParams"),
-        length=len(c_ext_sem_array),
+    _signal_external_semaphores_async(ext_sem_array, params_array, stream)
+
+
+@_table("cuWaitExternalSemaphoresAsync")
+def _wait_external_semaphores_async() -> call.Table:
+    return call.Table(
+        ext_sem_array=call.Sequence(_codec("^ExternalSemaphore")),
+        params_array=call.Sequence(_codec("@ExternalSemaphoreWaitParams"), length="num_ext_sems"),
+        num_ext_sems=call.Number("u32", value="len(ext_sem_array)"),
+        stream=gpu.Stream(),
     )
-    status = _symbols.cuSignalExternalSemaphoresAsync(
-        c_ext_sem_array,
-        c_params_array,
-        call.u32(len(c_ext_sem_array), "num_ext_sems"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cuSignalExternalSemaphoresAsync", status)
 
 
 def wait_external_semaphores_async(
@@ -160,30 +165,27 @@ def wait_external_semaphores_async(
     `ext_sem_array` is a sequence on the host, and C is told its length.
     `params_array` is a sequence on the host, of length `len(ext_sem_array)`.
     """
-    c_ext_sem_array = call.sequence(ext_sem_array, "ext_sem_array", _codec("^ExternalSemaphore"))
-    c_params_array = call.sequence(
-        params_array,
-        "params_array",
-        _codec("@ExternalSemaphoreWaitParams"),
-        length=len(c_ext_sem_array),
-    )
-    status = _symbols.cuWaitExternalSemaphoresAsync(
-        c_ext_sem_array,
-        c_params_array,
-        call.u32(len(c_ext_sem_array), "num_ext_sems"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cuWaitExternalSemaphoresAsync", status)
+    _wait_external_semaphores_async(ext_sem_array, params_array, stream)
+
+
+@_table("cuGraphicsUnregisterResource")
+def _graphics_unregister_resource() -> call.Table:
+    return call.Table(resource=call.Handle(driver.GraphicsResource))
 
 
 def graphics_unregister_resource(resource: driver.GraphicsResource) -> None:
     """`CUresult cuGraphicsUnregisterResource(CUgraphicsResource resource)`"""
-    status = _symbols.cuGraphicsUnregisterResource(
-        call.handle(resource, "resource", driver.GraphicsResource)
+    _graphics_unregister_resource(resource)
+
+
+@_table("cuGraphicsSubResourceGetMappedArray")
+def _graphics_sub_resource_get_mapped_array() -> call.Table:
+    return call.Table(
+        array=call.Output("ptr", call.Borrowed(driver.Array)),
+        resource=call.Handle(driver.GraphicsResource),
+        array_index=call.Number("u32"),
+        mip_level=call.Number("u32"),
     )
-    if status:
-        raise _error("cuGraphicsUnregisterResource", status)
 
 
 def graphics_sub_resource_get_mapped_array(
@@ -194,17 +196,15 @@ def graphics_sub_resource_get_mapped_array(
 
     Returns `array`. Closing `array` destroys nothing, since it is borrowed.
     """
-    c_array = call.pointer_cell()
-    status = _symbols.cuGraphicsSubResourceGetMappedArray(
-        c_array,
-        call.handle(resource, "resource", driver.GraphicsResource),
-        call.u32(array_index, "array_index"),
-        call.u32(mip_level, "mip_level"),
+    return _graphics_sub_resource_get_mapped_array(resource, array_index, mip_level)
+
+
+@_table("cuGraphicsResourceGetMappedMipmappedArray")
+def _graphics_resource_get_mapped_mipmapped_array() -> call.Table:
+    return call.Table(
+        mipmapped_array=call.Output("ptr", call.Borrowed(driver.MipmappedArray)),
+        resource=call.Handle(driver.GraphicsResource),
     )
-    if status:
-        raise _error("cuGraphicsSubResourceGetMappedArray", status)
-    array = driver.Array._borrowed(c_array[0])
-    return array
 
 
 def graphics_resource_get_mapped_mipmapped_array(
@@ -216,14 +216,16 @@ def graphics_resource_get_mapped_mipmapped_array(
     Returns `mipmapped_array`. Closing `mipmapped_array` destroys nothing, since it is
     borrowed.
     """
-    c_mipmapped_array = call.pointer_cell()
-    status = _symbols.cuGraphicsResourceGetMappedMipmappedArray(
-        c_mipmapped_array, call.handle(resource, "resource", driver.GraphicsResource)
+    return _graphics_resource_get_mapped_mipmapped_array(resource)
+
+
+@_table("cuGraphicsResourceGetMappedPointer_v2")
+def _graphics_resource_get_mapped_pointer() -> call.Table:
+    return call.Table(
+        dev_ptr=call.Output("u64"),
+        size=call.Output("u64"),
+        resource=call.Handle(driver.GraphicsResource),
     )
-    if status:
-        raise _error("cuGraphicsResourceGetMappedMipmappedArray", status)
-    mipmapped_array = driver.MipmappedArray._borrowed(c_mipmapped_array[0])
-    return mipmapped_array
 
 
 def graphics_resource_get_mapped_pointer(resource: driver.GraphicsResource) -> tuple[int, int]:
@@ -232,25 +234,30 @@ def graphics_resource_get_mapped_pointer(resource: driver.GraphicsResource) -> t
 
     Returns `dev_ptr` and `size`.
     """
-    c_dev_ptr = call.u64_cell()
-    c_size = call.u64_cell()
-    status = _symbols.cuGraphicsResourceGetMappedPointer_v2(
-        c_dev_ptr, c_size, call.handle(resource, "resource", driver.GraphicsResource)
+    return _graphics_resource_get_mapped_pointer(resource)
+
+
+@_table("cuGraphicsResourceSetMapFlags_v2")
+def _graphics_resource_set_map_flags() -> call.Table:
+    return call.Table(
+        resource=call.Handle(driver.GraphicsResource, changes=True), flags=call.Number("u32")
     )
-    if status:
-        raise _error("cuGraphicsResourceGetMappedPointer_v2", status)
-    return c_dev_ptr[0], c_size[0]
 
 
 def graphics_resource_set_map_flags(resource: driver.GraphicsResource, flags: int = 0) -> None:
     """`CUresult cuGraphicsResourceSetMapFlags_v2(CUgraphicsResource resource,
     unsigned int flags)`
     """
-    status = _symbols.cuGraphicsResourceSetMapFlags_v2(
-        call.changing(resource, "resource", driver.GraphicsResource), call.u32(flags, "flags")
+    _graphics_resource_set_map_flags(resource, flags)
+
+
+@_table("cuGraphicsMapResources")
+def _graphics_map_resources() -> call.Table:
+    return call.Table(
+        count=call.Number("u32", value="len(resources)"),
+        resources=call.Sequence(_codec("^GraphicsResource")),
+        stream=gpu.Stream(),
     )
-    if status:
-        raise _error("cuGraphicsResourceSetMapFlags_v2", status)
 
 
 def graphics_map_resources(
@@ -261,12 +268,16 @@ def graphics_map_resources(
 
     `resources` is a sequence on the host, and C is told its length.
     """
-    c_resources = call.sequence(resources, "resources", _codec("^GraphicsResource"))
-    status = _symbols.cuGraphicsMapResources(
-        call.u32(len(c_resources), "count"), c_resources, gpu.stream(stream, "stream")
+    _graphics_map_resources(resources, stream)
+
+
+@_table("cuGraphicsUnmapResources")
+def _graphics_unmap_resources() -> call.Table:
+    return call.Table(
+        count=call.Number("u32", value="len(resources)"),
+        resources=call.Sequence(_codec("^GraphicsResource")),
+        stream=gpu.Stream(),
     )
-    if status:
-        raise _error("cuGraphicsMapResources", status)
 
 
 def graphics_unmap_resources(
@@ -277,9 +288,4 @@ def graphics_unmap_resources(
 
     `resources` is a sequence on the host, and C is told its length.
     """
-    c_resources = call.sequence(resources, "resources", _codec("^GraphicsResource"))
-    status = _symbols.cuGraphicsUnmapResources(
-        call.u32(len(c_resources), "count"), c_resources, gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("cuGraphicsUnmapResources", status)
+    _graphics_unmap_resources(resources, stream)

@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -41,17 +40,27 @@ __all__ = [
 ]
 
 
+@_table("cuKernelGetFunction")
+def _kernel_get_function() -> call.Table:
+    return call.Table(
+        func=call.Output("ptr", call.Borrowed(driver.Function, within="kernel")),
+        kernel=call.Handle(driver.Kernel),
+    )
+
+
 def kernel_get_function(kernel: driver.Kernel) -> driver.Function:
     """`CUresult cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)`
 
     Returns `func`. Closing `func` destroys nothing, since it is borrowed.
     """
-    c_func = call.pointer_cell()
-    status = _symbols.cuKernelGetFunction(c_func, call.handle(kernel, "kernel", driver.Kernel))
-    if status:
-        raise _error("cuKernelGetFunction", status)
-    func = driver.Function._borrowed(c_func[0], kernel)
-    return func
+    return _kernel_get_function(kernel)
+
+
+@_table("cuKernelGetLibrary")
+def _kernel_get_library() -> call.Table:
+    return call.Table(
+        lib=call.Output("ptr", call.Borrowed(driver.Library)), kernel=call.Handle(driver.Kernel)
+    )
 
 
 def kernel_get_library(kernel: driver.Kernel) -> driver.Library:
@@ -59,12 +68,17 @@ def kernel_get_library(kernel: driver.Kernel) -> driver.Library:
 
     Returns `lib`. Closing `lib` destroys nothing, since it is borrowed.
     """
-    c_lib = call.pointer_cell()
-    status = _symbols.cuKernelGetLibrary(c_lib, call.handle(kernel, "kernel", driver.Kernel))
-    if status:
-        raise _error("cuKernelGetLibrary", status)
-    lib = driver.Library._borrowed(c_lib[0])
-    return lib
+    return _kernel_get_library(kernel)
+
+
+@_table("cuKernelGetAttribute")
+def _kernel_get_attribute() -> call.Table:
+    return call.Table(
+        value=call.Output("i32"),
+        attribute=call.Enum(driver.FunctionAttribute),
+        kernel=call.Handle(driver.Kernel),
+        device=call.Number("i32"),
+    ).where(call.Requires("attribute >= 0", "attribute must not be negative"))
 
 
 def kernel_get_attribute(
@@ -76,15 +90,17 @@ def kernel_get_attribute(
     `attribute` must not be negative.
     Returns `value`.
     """
-    c_value = call.i32_cell()
-    attribute = call.enum(attribute, "attribute", driver.FunctionAttribute)
-    call.require(attribute >= 0, "attribute must not be negative")
-    status = _symbols.cuKernelGetAttribute(
-        c_value, attribute, call.handle(kernel, "kernel", driver.Kernel), call.i32(device, "device")
-    )
-    if status:
-        raise _error("cuKernelGetAttribute", status)
-    return c_value[0]
+    return _kernel_get_attribute(attribute, kernel, device)
+
+
+@_table("cuKernelSetAttribute")
+def _kernel_set_attribute() -> call.Table:
+    return call.Table(
+        attribute=call.Enum(driver.FunctionAttribute),
+        value=call.Number("i32"),
+        kernel=call.Handle(driver.Kernel),
+        device=call.Number("i32"),
+    ).where(call.Requires("attribute >= 0", "attribute must not be negative"))
 
 
 def kernel_set_attribute(
@@ -98,29 +114,28 @@ def kernel_set_attribute(
 
     `attribute` must not be negative.
     """
-    attribute = call.enum(attribute, "attribute", driver.FunctionAttribute)
-    call.require(attribute >= 0, "attribute must not be negative")
-    status = _symbols.cuKernelSetAttribute(
-        attribute,
-        call.i32(value, "value"),
-        call.handle(kernel, "kernel", driver.Kernel),
-        call.i32(device, "device"),
+    _kernel_set_attribute(attribute, value, kernel, device)
+
+
+@_table("cuKernelSetCacheConfig")
+def _kernel_set_cache_config() -> call.Table:
+    return call.Table(
+        kernel=call.Handle(driver.Kernel, changes=True),
+        config=call.Enum(driver.FuncCache),
+        device=call.Number("i32"),
     )
-    if status:
-        raise _error("cuKernelSetAttribute", status)
 
 
 def kernel_set_cache_config(
     kernel: driver.Kernel, config: driver.FuncCache | hints.PlainInt, device: int
 ) -> None:
     """`CUresult cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice dev)`"""
-    status = _symbols.cuKernelSetCacheConfig(
-        call.changing(kernel, "kernel", driver.Kernel),
-        call.enum(config, "config", driver.FuncCache),
-        call.i32(device, "device"),
-    )
-    if status:
-        raise _error("cuKernelSetCacheConfig", status)
+    _kernel_set_cache_config(kernel, config, device)
+
+
+@_table("cuKernelGetName")
+def _kernel_get_name() -> call.Table:
+    return call.Table(name=call.Output("text", call.decode), function=call.Handle(driver.Kernel))
 
 
 def kernel_get_name(function: driver.Kernel) -> str:
@@ -128,11 +143,17 @@ def kernel_get_name(function: driver.Kernel) -> str:
 
     Returns `name`.
     """
-    c_name = call.text_cell()
-    status = _symbols.cuKernelGetName(c_name, call.handle(function, "function", driver.Kernel))
-    if status:
-        raise _error("cuKernelGetName", status)
-    return call.decode(c_name[0])
+    return _kernel_get_name(function)
+
+
+@_table("cuKernelGetParamInfo")
+def _kernel_get_param_info() -> call.Table:
+    return call.Table(
+        kernel=call.Handle(driver.Kernel),
+        param_index=call.Number("u64"),
+        param_offset=call.Output("u64"),
+        param_size=call.Output("u64"),
+    )
 
 
 def kernel_get_param_info(kernel: driver.Kernel, param_index: int) -> tuple[int, int]:
@@ -141,17 +162,16 @@ def kernel_get_param_info(kernel: driver.Kernel, param_index: int) -> tuple[int,
 
     Returns `param_offset` and `param_size`.
     """
-    c_param_offset = call.u64_cell()
-    c_param_size = call.u64_cell()
-    status = _symbols.cuKernelGetParamInfo(
-        call.handle(kernel, "kernel", driver.Kernel),
-        call.u64(param_index, "param_index"),
-        c_param_offset,
-        c_param_size,
-    )
-    if status:
-        raise _error("cuKernelGetParamInfo", status)
-    return c_param_offset[0], c_param_size[0]
+    return _kernel_get_param_info(kernel, param_index)
+
+
+@_table("cuFuncGetAttribute")
+def _func_get_attribute() -> call.Table:
+    return call.Table(
+        value=call.Output("i32"),
+        attribute=call.Enum(driver.FunctionAttribute),
+        function=call.Handle(driver.Function),
+    ).where(call.Requires("attribute >= 0", "attribute must not be negative"))
 
 
 def func_get_attribute(
@@ -162,15 +182,16 @@ def func_get_attribute(
     `attribute` must not be negative.
     Returns `value`.
     """
-    c_value = call.i32_cell()
-    attribute = call.enum(attribute, "attribute", driver.FunctionAttribute)
-    call.require(attribute >= 0, "attribute must not be negative")
-    status = _symbols.cuFuncGetAttribute(
-        c_value, attribute, call.handle(function, "function", driver.Function)
-    )
-    if status:
-        raise _error("cuFuncGetAttribute", status)
-    return c_value[0]
+    return _func_get_attribute(attribute, function)
+
+
+@_table("cuFuncSetAttribute")
+def _func_set_attribute() -> call.Table:
+    return call.Table(
+        function=call.Handle(driver.Function, changes=True),
+        attribute=call.Enum(driver.FunctionAttribute),
+        value=call.Number("i32"),
+    ).where(call.Requires("attribute >= 0", "attribute must not be negative"))
 
 
 def func_set_attribute(
@@ -180,25 +201,29 @@ def func_set_attribute(
 
     `attribute` must not be negative.
     """
-    attribute = call.enum(attribute, "attribute", driver.FunctionAttribute)
-    call.require(attribute >= 0, "attribute must not be negative")
-    status = _symbols.cuFuncSetAttribute(
-        call.changing(function, "function", driver.Function), attribute, call.i32(value, "value")
+    _func_set_attribute(function, attribute, value)
+
+
+@_table("cuFuncSetCacheConfig")
+def _func_set_cache_config() -> call.Table:
+    return call.Table(
+        function=call.Handle(driver.Function, changes=True), config=call.Enum(driver.FuncCache)
     )
-    if status:
-        raise _error("cuFuncSetAttribute", status)
 
 
 def func_set_cache_config(
     function: driver.Function, config: driver.FuncCache | hints.PlainInt
 ) -> None:
     """`CUresult cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config)`"""
-    status = _symbols.cuFuncSetCacheConfig(
-        call.changing(function, "function", driver.Function),
-        call.enum(config, "config", driver.FuncCache),
+    _func_set_cache_config(function, config)
+
+
+@_table("cuFuncGetModule")
+def _func_get_module() -> call.Table:
+    return call.Table(
+        module=call.Output("ptr", call.Borrowed(driver.Module, within="function")),
+        function=call.Handle(driver.Function),
     )
-    if status:
-        raise _error("cuFuncSetCacheConfig", status)
 
 
 def func_get_module(function: driver.Function) -> driver.Module:
@@ -206,12 +231,12 @@ def func_get_module(function: driver.Function) -> driver.Module:
 
     Returns `module`. Closing `module` destroys nothing, since it is borrowed.
     """
-    c_module = call.pointer_cell()
-    status = _symbols.cuFuncGetModule(c_module, call.handle(function, "function", driver.Function))
-    if status:
-        raise _error("cuFuncGetModule", status)
-    module = driver.Module._borrowed(c_module[0], function)
-    return module
+    return _func_get_module(function)
+
+
+@_table("cuFuncGetName")
+def _func_get_name() -> call.Table:
+    return call.Table(name=call.Output("text", call.decode), function=call.Handle(driver.Function))
 
 
 def func_get_name(function: driver.Function) -> str:
@@ -219,11 +244,17 @@ def func_get_name(function: driver.Function) -> str:
 
     Returns `name`.
     """
-    c_name = call.text_cell()
-    status = _symbols.cuFuncGetName(c_name, call.handle(function, "function", driver.Function))
-    if status:
-        raise _error("cuFuncGetName", status)
-    return call.decode(c_name[0])
+    return _func_get_name(function)
+
+
+@_table("cuFuncGetParamInfo")
+def _func_get_param_info() -> call.Table:
+    return call.Table(
+        function=call.Handle(driver.Function),
+        param_index=call.Number("u64"),
+        param_offset=call.Output("u64"),
+        param_size=call.Output("u64"),
+    )
 
 
 def func_get_param_info(function: driver.Function, param_index: int) -> tuple[int, int]:
@@ -232,17 +263,14 @@ def func_get_param_info(function: driver.Function, param_index: int) -> tuple[in
 
     Returns `param_offset` and `param_size`.
     """
-    c_param_offset = call.u64_cell()
-    c_param_size = call.u64_cell()
-    status = _symbols.cuFuncGetParamInfo(
-        call.handle(function, "function", driver.Function),
-        call.u64(param_index, "param_index"),
-        c_param_offset,
-        c_param_size,
+    return _func_get_param_info(function, param_index)
+
+
+@_table("cuFuncIsLoaded")
+def _func_is_loaded() -> call.Table:
+    return call.Table(
+        state=call.Output("u32", driver.FunctionLoadingState), function=call.Handle(driver.Function)
     )
-    if status:
-        raise _error("cuFuncGetParamInfo", status)
-    return c_param_offset[0], c_param_size[0]
 
 
 def func_is_loaded(function: driver.Function) -> driver.FunctionLoadingState:
@@ -250,41 +278,53 @@ def func_is_loaded(function: driver.Function) -> driver.FunctionLoadingState:
 
     Returns `state`.
     """
-    c_state = call.u32_cell()
-    status = _symbols.cuFuncIsLoaded(c_state, call.handle(function, "function", driver.Function))
-    if status:
-        raise _error("cuFuncIsLoaded", status)
-    return driver.FunctionLoadingState(c_state[0])
+    return _func_is_loaded(function)
+
+
+@_table("cuFuncLoad")
+def _func_load() -> call.Table:
+    return call.Table(function=call.Handle(driver.Function))
 
 
 def func_load(function: driver.Function) -> None:
     """`CUresult cuFuncLoad(CUfunction function)`"""
-    status = _symbols.cuFuncLoad(call.handle(function, "function", driver.Function))
-    if status:
-        raise _error("cuFuncLoad", status)
+    _func_load(function)
+
+
+@_table("cuFuncSetBlockShape")
+def _func_set_block_shape() -> call.Table:
+    return call.Table(
+        function=call.Handle(driver.Function, changes=True),
+        x=call.Number("i32"),
+        y=call.Number("i32"),
+        z=call.Number("i32"),
+    )
 
 
 @deprecated("cuFuncSetBlockShape is deprecated")
 def func_set_block_shape(function: driver.Function, x: int, y: int, z: int) -> None:
     """`CUresult cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z)`"""
-    status = _symbols.cuFuncSetBlockShape(
-        call.changing(function, "function", driver.Function),
-        call.i32(x, "x"),
-        call.i32(y, "y"),
-        call.i32(z, "z"),
+    _func_set_block_shape(function, x, y, z)
+
+
+@_table("cuFuncSetSharedSize")
+def _func_set_shared_size() -> call.Table:
+    return call.Table(
+        function=call.Handle(driver.Function, changes=True), nbytes=call.Number("u32")
     )
-    if status:
-        raise _error("cuFuncSetBlockShape", status)
 
 
 @deprecated("cuFuncSetSharedSize is deprecated")
 def func_set_shared_size(function: driver.Function, nbytes: int) -> None:
     """`CUresult cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes)`"""
-    status = _symbols.cuFuncSetSharedSize(
-        call.changing(function, "function", driver.Function), call.u32(nbytes, "nbytes")
+    _func_set_shared_size(function, nbytes)
+
+
+@_table("cuFuncSetSharedMemConfig")
+def _func_set_shared_mem_config() -> call.Table:
+    return call.Table(
+        function=call.Handle(driver.Function, changes=True), config=call.Enum(driver.SharedConfig)
     )
-    if status:
-        raise _error("cuFuncSetSharedSize", status)
 
 
 @deprecated("cuFuncSetSharedMemConfig is deprecated")
@@ -292,12 +332,17 @@ def func_set_shared_mem_config(
     function: driver.Function, config: driver.SharedConfig | hints.PlainInt
 ) -> None:
     """`CUresult cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config)`"""
-    status = _symbols.cuFuncSetSharedMemConfig(
-        call.changing(function, "function", driver.Function),
-        call.enum(config, "config", driver.SharedConfig),
+    _func_set_shared_mem_config(function, config)
+
+
+@_table("cuOccupancyMaxActiveBlocksPerMultiprocessor")
+def _occupancy_max_active_blocks_per_multiprocessor() -> call.Table:
+    return call.Table(
+        num_blocks=call.Output("i32"),
+        function=call.Handle(driver.Function, driver.Kernel),
+        block_size=call.Number("i32"),
+        dynamic_smem_size=call.Number("u64"),
     )
-    if status:
-        raise _error("cuFuncSetSharedMemConfig", status)
 
 
 def occupancy_max_active_blocks_per_multiprocessor(
@@ -308,16 +353,18 @@ def occupancy_max_active_blocks_per_multiprocessor(
 
     Returns `num_blocks`.
     """
-    c_num_blocks = call.i32_cell()
-    status = _symbols.cuOccupancyMaxActiveBlocksPerMultiprocessor(
-        c_num_blocks,
-        call.handle(function, "function", driver.Function, driver.Kernel),
-        call.i32(block_size, "block_size"),
-        call.u64(dynamic_smem_size, "dynamic_smem_size"),
+    return _occupancy_max_active_blocks_per_multiprocessor(function, block_size, dynamic_smem_size)
+
+
+@_table("cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags")
+def _occupancy_max_active_blocks_per_multiprocessor_with_flags() -> call.Table:
+    return call.Table(
+        num_blocks=call.Output("i32"),
+        function=call.Handle(driver.Function, driver.Kernel),
+        block_size=call.Number("i32"),
+        dynamic_smem_size=call.Number("u64"),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cuOccupancyMaxActiveBlocksPerMultiprocessor", status)
-    return c_num_blocks[0]
 
 
 def occupancy_max_active_blocks_per_multiprocessor_with_flags(
@@ -331,17 +378,21 @@ def occupancy_max_active_blocks_per_multiprocessor_with_flags(
 
     Returns `num_blocks`.
     """
-    c_num_blocks = call.i32_cell()
-    status = _symbols.cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-        c_num_blocks,
-        call.handle(function, "function", driver.Function, driver.Kernel),
-        call.i32(block_size, "block_size"),
-        call.u64(dynamic_smem_size, "dynamic_smem_size"),
-        call.u32(flags, "flags"),
+    return _occupancy_max_active_blocks_per_multiprocessor_with_flags(
+        function, block_size, dynamic_smem_size, flags
     )
-    if status:
-        raise _error("cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", status)
-    return c_num_blocks[0]
+
+
+@_table("cuOccupancyMaxPotentialBlockSize")
+def _occupancy_max_potential_block_size() -> call.Table:
+    return call.Table(
+        min_grid_size=call.Output("i32"),
+        block_size=call.Output("i32"),
+        function=call.Handle(driver.Function, driver.Kernel),
+        block_size_to_dynamic_smem_size=call.Callback(_codec, "(i32)u64"),
+        dynamic_smem_size=call.Number("u64"),
+        block_size_limit=call.Number("i32"),
+    )
 
 
 def occupancy_max_potential_block_size(
@@ -357,22 +408,22 @@ def occupancy_max_potential_block_size(
     `block_size_to_dynamic_smem_size` is kept alive for as long as the library may call it.
     Returns `min_grid_size` and `block_size`.
     """
-    c_min_grid_size = call.i32_cell()
-    c_block_size = call.i32_cell()
-    c_block_size_to_dynamic_smem_size = call.Callback(
-        _codec, "(i32)u64", block_size_to_dynamic_smem_size, "block_size_to_dynamic_smem_size"
+    return _occupancy_max_potential_block_size(
+        function, block_size_to_dynamic_smem_size, dynamic_smem_size, block_size_limit
     )
-    status = _symbols.cuOccupancyMaxPotentialBlockSize(
-        c_min_grid_size,
-        c_block_size,
-        call.handle(function, "function", driver.Function, driver.Kernel),
-        c_block_size_to_dynamic_smem_size,
-        call.u64(dynamic_smem_size, "dynamic_smem_size"),
-        call.i32(block_size_limit, "block_size_limit"),
+
+
+@_table("cuOccupancyMaxPotentialBlockSizeWithFlags")
+def _occupancy_max_potential_block_size_with_flags() -> call.Table:
+    return call.Table(
+        min_grid_size=call.Output("i32"),
+        block_size=call.Output("i32"),
+        function=call.Handle(driver.Function, driver.Kernel),
+        block_size_to_dynamic_smem_size=call.Callback(_codec, "(i32)u64"),
+        dynamic_smem_size=call.Number("u64"),
+        block_size_limit=call.Number("i32"),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cuOccupancyMaxPotentialBlockSize", status)
-    return c_min_grid_size[0], c_block_size[0]
 
 
 def occupancy_max_potential_block_size_with_flags(
@@ -389,23 +440,19 @@ def occupancy_max_potential_block_size_with_flags(
     `block_size_to_dynamic_smem_size` is kept alive for as long as the library may call it.
     Returns `min_grid_size` and `block_size`.
     """
-    c_min_grid_size = call.i32_cell()
-    c_block_size = call.i32_cell()
-    c_block_size_to_dynamic_smem_size = call.Callback(
-        _codec, "(i32)u64", block_size_to_dynamic_smem_size, "block_size_to_dynamic_smem_size"
+    return _occupancy_max_potential_block_size_with_flags(
+        function, block_size_to_dynamic_smem_size, dynamic_smem_size, block_size_limit, flags
     )
-    status = _symbols.cuOccupancyMaxPotentialBlockSizeWithFlags(
-        c_min_grid_size,
-        c_block_size,
-        call.handle(function, "function", driver.Function, driver.Kernel),
-        c_block_size_to_dynamic_smem_size,
-        call.u64(dynamic_smem_size, "dynamic_smem_size"),
-        call.i32(block_size_limit, "block_size_limit"),
-        call.u32(flags, "flags"),
+
+
+@_table("cuOccupancyAvailableDynamicSMemPerBlock")
+def _occupancy_available_dynamic_smem_per_block() -> call.Table:
+    return call.Table(
+        dynamic_smem_size=call.Output("u64"),
+        function=call.Handle(driver.Function, driver.Kernel),
+        num_blocks=call.Number("i32"),
+        block_size=call.Number("i32"),
     )
-    if status:
-        raise _error("cuOccupancyMaxPotentialBlockSizeWithFlags", status)
-    return c_min_grid_size[0], c_block_size[0]
 
 
 def occupancy_available_dynamic_smem_per_block(
@@ -416,16 +463,16 @@ def occupancy_available_dynamic_smem_per_block(
 
     Returns `dynamic_smem_size`.
     """
-    c_dynamic_smem_size = call.u64_cell()
-    status = _symbols.cuOccupancyAvailableDynamicSMemPerBlock(
-        c_dynamic_smem_size,
-        call.handle(function, "function", driver.Function, driver.Kernel),
-        call.i32(num_blocks, "num_blocks"),
-        call.i32(block_size, "block_size"),
+    return _occupancy_available_dynamic_smem_per_block(function, num_blocks, block_size)
+
+
+@_table("cuOccupancyMaxPotentialClusterSize")
+def _occupancy_max_potential_cluster_size() -> call.Table:
+    return call.Table(
+        cluster_size=call.Output("i32"),
+        function=call.Handle(driver.Function, driver.Kernel),
+        config=call.Record(driver.LaunchConfig),
     )
-    if status:
-        raise _error("cuOccupancyAvailableDynamicSMemPerBlock", status)
-    return c_dynamic_smem_size[0]
 
 
 def occupancy_max_potential_cluster_size(
@@ -436,15 +483,16 @@ def occupancy_max_potential_cluster_size(
 
     Returns `cluster_size`.
     """
-    c_cluster_size = call.i32_cell()
-    status = _symbols.cuOccupancyMaxPotentialClusterSize(
-        c_cluster_size,
-        call.handle(function, "function", driver.Function, driver.Kernel),
-        call.byref(call.record(config, "config", driver.LaunchConfig)),
+    return _occupancy_max_potential_cluster_size(function, config)
+
+
+@_table("cuOccupancyMaxActiveClusters")
+def _occupancy_max_active_clusters() -> call.Table:
+    return call.Table(
+        num_clusters=call.Output("i32"),
+        function=call.Handle(driver.Function, driver.Kernel),
+        config=call.Record(driver.LaunchConfig),
     )
-    if status:
-        raise _error("cuOccupancyMaxPotentialClusterSize", status)
-    return c_cluster_size[0]
 
 
 def occupancy_max_active_clusters(
@@ -455,12 +503,4 @@ def occupancy_max_active_clusters(
 
     Returns `num_clusters`.
     """
-    c_num_clusters = call.i32_cell()
-    status = _symbols.cuOccupancyMaxActiveClusters(
-        c_num_clusters,
-        call.handle(function, "function", driver.Function, driver.Kernel),
-        call.byref(call.record(config, "config", driver.LaunchConfig)),
-    )
-    if status:
-        raise _error("cuOccupancyMaxActiveClusters", status)
-    return c_num_clusters[0]
+    return _occupancy_max_active_clusters(function, config)

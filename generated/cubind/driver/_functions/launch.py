@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -28,6 +27,23 @@ __all__ = [
     "launch_grid_async",
     "param_set_tex_ref",
 ]
+
+
+@_table("cuLaunchKernel")
+def _launch_kernel() -> call.Table:
+    return call.Table(
+        function=call.Handle(driver.Function, driver.Kernel),
+        grid_dim_x=call.Number("u32"),
+        grid_dim_y=call.Number("u32"),
+        grid_dim_z=call.Number("u32"),
+        block_dim_x=call.Number("u32"),
+        block_dim_y=call.Number("u32"),
+        block_dim_z=call.Number("u32"),
+        shared_mem_bytes=call.Number("u32"),
+        stream=gpu.Stream(chosen=True),
+        kernel_params=gpu.KernelArguments("function"),
+        extra=call.Passed(value="None"),
+    ).where(gpu.OnStream("stream", "kernel_params"))
 
 
 def launch_kernel(
@@ -49,23 +65,28 @@ def launch_kernel(
 
     `kernel_params` holds numbers, records and device arrays, checked by size.
     """
-    c_function = call.handle(function, "function", driver.Function, driver.Kernel)
-    with gpu.on_stream(stream, "stream", kernel_params, kernel=function) as c_stream:
-        status = _symbols.cuLaunchKernel(
-            c_function,
-            call.u32(grid_dim_x, "grid_dim_x"),
-            call.u32(grid_dim_y, "grid_dim_y"),
-            call.u32(grid_dim_z, "grid_dim_z"),
-            call.u32(block_dim_x, "block_dim_x"),
-            call.u32(block_dim_y, "block_dim_y"),
-            call.u32(block_dim_z, "block_dim_z"),
-            call.u32(shared_mem_bytes, "shared_mem_bytes"),
-            c_stream,
-            gpu.kernel_arguments(kernel_params, function),
-            None,
-        )
-        if status:
-            raise _error("cuLaunchKernel", status)
+    _launch_kernel(
+        function,
+        grid_dim_x,
+        grid_dim_y,
+        grid_dim_z,
+        block_dim_x,
+        block_dim_y,
+        block_dim_z,
+        shared_mem_bytes,
+        stream,
+        kernel_params,
+    )
+
+
+@_table("cuLaunchKernelEx")
+def _launch_kernel_ex() -> call.Table:
+    return call.Table(
+        config=call.Record(driver.LaunchConfig),
+        function=call.Handle(driver.Function, driver.Kernel),
+        kernel_params=gpu.KernelArguments("function"),
+        extra=call.Passed(value="None"),
+    ).where(gpu.OnField("config", "hStream", "kernel_params"))
 
 
 def launch_kernel_ex(
@@ -78,14 +99,23 @@ def launch_kernel_ex(
 
     `kernel_params` holds numbers, records and device arrays, checked by size.
     """
-    c_function = call.handle(function, "function", driver.Function, driver.Kernel)
-    c_config = call.record(config, "config", driver.LaunchConfig)
-    with gpu.on_field(c_config, "hStream", kernel_params, kernel=function):
-        status = _symbols.cuLaunchKernelEx(
-            call.byref(c_config), c_function, gpu.kernel_arguments(kernel_params, function), None
-        )
-        if status:
-            raise _error("cuLaunchKernelEx", status)
+    _launch_kernel_ex(config, function, kernel_params)
+
+
+@_table("cuLaunchCooperativeKernel")
+def _launch_cooperative_kernel() -> call.Table:
+    return call.Table(
+        function=call.Handle(driver.Function, driver.Kernel),
+        grid_dim_x=call.Number("u32"),
+        grid_dim_y=call.Number("u32"),
+        grid_dim_z=call.Number("u32"),
+        block_dim_x=call.Number("u32"),
+        block_dim_y=call.Number("u32"),
+        block_dim_z=call.Number("u32"),
+        shared_mem_bytes=call.Number("u32"),
+        stream=gpu.Stream(chosen=True),
+        kernel_params=gpu.KernelArguments("function"),
+    ).where(gpu.OnStream("stream", "kernel_params"))
 
 
 def launch_cooperative_kernel(
@@ -107,22 +137,27 @@ def launch_cooperative_kernel(
 
     `kernel_params` holds numbers, records and device arrays, checked by size.
     """
-    c_function = call.handle(function, "function", driver.Function, driver.Kernel)
-    with gpu.on_stream(stream, "stream", kernel_params, kernel=function) as c_stream:
-        status = _symbols.cuLaunchCooperativeKernel(
-            c_function,
-            call.u32(grid_dim_x, "grid_dim_x"),
-            call.u32(grid_dim_y, "grid_dim_y"),
-            call.u32(grid_dim_z, "grid_dim_z"),
-            call.u32(block_dim_x, "block_dim_x"),
-            call.u32(block_dim_y, "block_dim_y"),
-            call.u32(block_dim_z, "block_dim_z"),
-            call.u32(shared_mem_bytes, "shared_mem_bytes"),
-            c_stream,
-            gpu.kernel_arguments(kernel_params, function),
-        )
-        if status:
-            raise _error("cuLaunchCooperativeKernel", status)
+    _launch_cooperative_kernel(
+        function,
+        grid_dim_x,
+        grid_dim_y,
+        grid_dim_z,
+        block_dim_x,
+        block_dim_y,
+        block_dim_z,
+        shared_mem_bytes,
+        stream,
+        kernel_params,
+    )
+
+
+@_table("cuLaunchCooperativeKernelMultiDevice")
+def _launch_cooperative_kernel_multi_device() -> call.Table:
+    return call.Table(
+        launch_params_list=call.Sequence(_codec("@LaunchParams")),
+        num_devices=call.Number("u32", value="len(launch_params_list)"),
+        flags=call.Number("u32"),
+    )
 
 
 @deprecated("cuLaunchCooperativeKernelMultiDevice is deprecated")
@@ -134,16 +169,22 @@ def launch_cooperative_kernel_multi_device(
 
     `launch_params_list` is a sequence on the host, and C is told its length.
     """
-    c_launch_params_list = call.sequence(
-        launch_params_list, "launch_params_list", _codec("@LaunchParams")
-    )
-    status = _symbols.cuLaunchCooperativeKernelMultiDevice(
-        c_launch_params_list,
-        call.u32(len(c_launch_params_list), "num_devices"),
-        call.u32(flags, "flags"),
-    )
-    if status:
-        raise _error("cuLaunchCooperativeKernelMultiDevice", status)
+    _launch_cooperative_kernel_multi_device(launch_params_list, flags)
+
+
+@_table("cuLaunchHostFunc")
+def _launch_host_func() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        fn=call.Callback(
+            _codec,
+            "(ptr)void",
+            data="user_data",
+            pinned=True,
+            once="not library.stream_is_capturing(stream)",
+        ),
+        user_data=call.UserData("fn"),
+    ).where(call.AlwaysChecked())
 
 
 def launch_host_func(
@@ -154,47 +195,56 @@ def launch_host_func(
     `fn` is kept alive for as long as the library may call it.
     `user_data` is any object, and `fn` gets it back.
     """
-    c_fn = call.Callback(_codec, "(ptr)void", fn, "fn", user_data).pin(
-        once=not driver.stream_is_capturing(stream)
+    _launch_host_func(stream, fn, user_data)
+
+
+@_table("cuParamSetSize")
+def _param_set_size() -> call.Table:
+    return call.Table(
+        function=call.Handle(driver.Function, changes=True), numbytes=call.Number("u32")
     )
-    status = _symbols.cuLaunchHostFunc(gpu.stream(stream, "stream"), c_fn, c_fn.token)
-    if status:
-        c_fn.unpin()
-        raise _error("cuLaunchHostFunc", status)
 
 
 @deprecated("cuParamSetSize is deprecated")
 def param_set_size(function: driver.Function, numbytes: int) -> None:
     """`CUresult cuParamSetSize(CUfunction hfunc, unsigned int numbytes)`"""
-    status = _symbols.cuParamSetSize(
-        call.changing(function, "function", driver.Function), call.u32(numbytes, "numbytes")
+    _param_set_size(function, numbytes)
+
+
+@_table("cuParamSeti")
+def _param_seti() -> call.Table:
+    return call.Table(
+        function=call.Handle(driver.Function), offset=call.Number("i32"), value=call.Number("u32")
     )
-    if status:
-        raise _error("cuParamSetSize", status)
 
 
 @deprecated("cuParamSeti is deprecated")
 def param_seti(function: driver.Function, offset: int, value: int) -> None:
     """`CUresult cuParamSeti(CUfunction hfunc, int offset, unsigned int value)`"""
-    status = _symbols.cuParamSeti(
-        call.handle(function, "function", driver.Function),
-        call.i32(offset, "offset"),
-        call.u32(value, "value"),
+    _param_seti(function, offset, value)
+
+
+@_table("cuParamSetf")
+def _param_setf() -> call.Table:
+    return call.Table(
+        function=call.Handle(driver.Function), offset=call.Number("i32"), value=call.Number("f32")
     )
-    if status:
-        raise _error("cuParamSeti", status)
 
 
 @deprecated("cuParamSetf is deprecated")
 def param_setf(function: driver.Function, offset: int, value: float) -> None:
     """`CUresult cuParamSetf(CUfunction hfunc, int offset, float value)`"""
-    status = _symbols.cuParamSetf(
-        call.handle(function, "function", driver.Function),
-        call.i32(offset, "offset"),
-        call.f32(value, "value"),
+    _param_setf(function, offset, value)
+
+
+@_table("cuParamSetv")
+def _param_setv() -> call.Table:
+    return call.Table(
+        function=call.Handle(driver.Function),
+        offset=call.Number("i32"),
+        ptr=call.SizedHostArray(),
+        numbytes=call.Number("u32", value="_ptr.size"),
     )
-    if status:
-        raise _error("cuParamSetf", status)
 
 
 @deprecated("cuParamSetv is deprecated")
@@ -205,35 +255,43 @@ def param_setv(
 
     `ptr` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    c_ptr = call.host_sized(ptr, "ptr")
-    status = _symbols.cuParamSetv(
-        call.handle(function, "function", driver.Function),
-        call.i32(offset, "offset"),
-        c_ptr,
-        call.u32(c_ptr.size, "numbytes"),
-    )
-    if status:
-        raise _error("cuParamSetv", status)
+    _param_setv(function, offset, ptr)
+
+
+@_table("cuLaunch")
+def _launch() -> call.Table:
+    return call.Table(function=call.Handle(driver.Function))
 
 
 @deprecated("cuLaunch is deprecated")
 def launch(function: driver.Function) -> None:
     """`CUresult cuLaunch(CUfunction f)`"""
-    status = _symbols.cuLaunch(call.handle(function, "function", driver.Function))
-    if status:
-        raise _error("cuLaunch", status)
+    _launch(function)
+
+
+@_table("cuLaunchGrid")
+def _launch_grid() -> call.Table:
+    return call.Table(
+        function=call.Handle(driver.Function),
+        grid_width=call.Number("i32"),
+        grid_height=call.Number("i32"),
+    )
 
 
 @deprecated("cuLaunchGrid is deprecated")
 def launch_grid(function: driver.Function, grid_width: int, grid_height: int) -> None:
     """`CUresult cuLaunchGrid(CUfunction f, int grid_width, int grid_height)`"""
-    status = _symbols.cuLaunchGrid(
-        call.handle(function, "function", driver.Function),
-        call.i32(grid_width, "grid_width"),
-        call.i32(grid_height, "grid_height"),
+    _launch_grid(function, grid_width, grid_height)
+
+
+@_table("cuLaunchGridAsync")
+def _launch_grid_async() -> call.Table:
+    return call.Table(
+        function=call.Handle(driver.Function),
+        grid_width=call.Number("i32"),
+        grid_height=call.Number("i32"),
+        stream=gpu.Stream(),
     )
-    if status:
-        raise _error("cuLaunchGrid", status)
 
 
 @deprecated("cuLaunchGridAsync is deprecated")
@@ -243,23 +301,19 @@ def launch_grid_async(
     """`CUresult cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height,
     CUstream hStream)`
     """
-    status = _symbols.cuLaunchGridAsync(
-        call.handle(function, "function", driver.Function),
-        call.i32(grid_width, "grid_width"),
-        call.i32(grid_height, "grid_height"),
-        gpu.stream(stream, "stream"),
+    _launch_grid_async(function, grid_width, grid_height, stream)
+
+
+@_table("cuParamSetTexRef")
+def _param_set_tex_ref() -> call.Table:
+    return call.Table(
+        function=call.Handle(driver.Function, changes=True),
+        texunit=call.Number("i32"),
+        tex_ref=call.Handle(driver.TexRef),
     )
-    if status:
-        raise _error("cuLaunchGridAsync", status)
 
 
 @deprecated("cuParamSetTexRef is deprecated")
 def param_set_tex_ref(function: driver.Function, texunit: int, tex_ref: driver.TexRef) -> None:
     """`CUresult cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef)`"""
-    status = _symbols.cuParamSetTexRef(
-        call.changing(function, "function", driver.Function),
-        call.i32(texunit, "texunit"),
-        call.handle(tex_ref, "tex_ref", driver.TexRef),
-    )
-    if status:
-        raise _error("cuParamSetTexRef", status)
+    _param_set_tex_ref(function, texunit, tex_ref)

@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -34,17 +33,27 @@ __all__ = [
 ]
 
 
+@_table("cuMemGetInfo_v2")
+def _mem_get_info() -> call.Table:
+    return call.Table(free=call.Output("u64"), total=call.Output("u64"))
+
+
 def mem_get_info() -> tuple[int, int]:
     """`CUresult cuMemGetInfo_v2(size_t *free, size_t *total)`
 
     Returns `free` and `total`.
     """
-    c_free = call.u64_cell()
-    c_total = call.u64_cell()
-    status = _symbols.cuMemGetInfo_v2(c_free, c_total)
-    if status:
-        raise _error("cuMemGetInfo_v2", status)
-    return c_free[0], c_total[0]
+    return _mem_get_info()
+
+
+@_table("cuMemAlloc_v2")
+def _mem_alloc() -> call.Table:
+    return call.Table(
+        dptr=call.Output(
+            "ptr", gpu.Allocation(gpu.DeviceMemory, driver._release_cuMemFree_v2, nbytes="nbytes")
+        ),
+        nbytes=call.Number("u64"),
+    )
 
 
 def mem_alloc(nbytes: int) -> gpu.DeviceMemory:
@@ -52,13 +61,21 @@ def mem_alloc(nbytes: int) -> gpu.DeviceMemory:
 
     Returns `dptr`. The caller owns `dptr`, and may close it.
     """
-    c_dptr = call.pointer_cell()
-    status = _symbols.cuMemAlloc_v2(c_dptr, call.u64(nbytes, "nbytes"))
-    if status:
-        gpu.settle()
-        raise _error("cuMemAlloc_v2", status)
-    dptr = gpu.DeviceMemory._owning(c_dptr[0], driver._release_cuMemFree_v2)._sized(nbytes)
-    return dptr
+    return _mem_alloc(nbytes)
+
+
+@_table("cuMemAllocPitch_v2")
+def _mem_alloc_pitch() -> call.Table:
+    return call.Table(
+        dptr=call.Output(
+            "ptr",
+            gpu.Allocation(gpu.DeviceMemory, driver._release_cuMemFree_v2, nbytes="pitch * height"),
+        ),
+        pitch=call.Output("u64"),
+        width_in_bytes=call.Number("u64"),
+        height=call.Number("u64"),
+        element_size_bytes=call.Number("u32"),
+    )
 
 
 def mem_alloc_pitch(
@@ -69,24 +86,14 @@ def mem_alloc_pitch(
 
     Returns `dptr` and `pitch`. The caller owns `dptr`, and may close it.
     """
-    c_dptr = call.pointer_cell()
-    c_pitch = call.u64_cell()
-    c_height = call.u64(height, "height")
-    height = int(height)
-    status = _symbols.cuMemAllocPitch_v2(
-        c_dptr,
-        c_pitch,
-        call.u64(width_in_bytes, "width_in_bytes"),
-        c_height,
-        call.u32(element_size_bytes, "element_size_bytes"),
+    return _mem_alloc_pitch(width_in_bytes, height, element_size_bytes)
+
+
+@_table("cuMemGetAddressRange_v2")
+def _mem_get_address_range() -> call.Table:
+    return call.Table(
+        base=call.Output("u64"), size=call.Output("u64"), dptr=gpu.Array(written=True)
     )
-    if status:
-        gpu.settle()
-        raise _error("cuMemAllocPitch_v2", status)
-    dptr = gpu.DeviceMemory._owning(c_dptr[0], driver._release_cuMemFree_v2)._sized(
-        c_pitch[0] * height
-    )
-    return dptr, c_pitch[0]
 
 
 def mem_get_address_range(dptr: gpu.DeviceArray) -> tuple[int, int]:
@@ -95,14 +102,17 @@ def mem_get_address_range(dptr: gpu.DeviceArray) -> tuple[int, int]:
     `dptr` is device memory. The call may write to it.
     Returns `base` and `size`.
     """
-    c_base = call.u64_cell()
-    c_size = call.u64_cell()
-    status = _symbols.cuMemGetAddressRange_v2(
-        c_base, c_size, gpu.device(dptr, "dptr", written=True)
+    return _mem_get_address_range(dptr)
+
+
+@_table("cuMemAllocHost_v2")
+def _mem_alloc_host() -> call.Table:
+    return call.Table(
+        ptr=call.Output(
+            "ptr", gpu.Allocation(gpu.HostMemory, driver._release_cuMemFreeHost, nbytes="nbytes")
+        ),
+        nbytes=call.Number("u64"),
     )
-    if status:
-        raise _error("cuMemGetAddressRange_v2", status)
-    return c_base[0], c_size[0]
 
 
 def mem_alloc_host(nbytes: int) -> gpu.HostMemory:
@@ -110,13 +120,18 @@ def mem_alloc_host(nbytes: int) -> gpu.HostMemory:
 
     Returns `ptr`. The caller owns `ptr`, and may close it.
     """
-    c_ptr = call.pointer_cell()
-    status = _symbols.cuMemAllocHost_v2(c_ptr, call.u64(nbytes, "nbytes"))
-    if status:
-        gpu.settle()
-        raise _error("cuMemAllocHost_v2", status)
-    ptr = gpu.HostMemory._owning(c_ptr[0], driver._release_cuMemFreeHost)._sized(nbytes)
-    return ptr
+    return _mem_alloc_host(nbytes)
+
+
+@_table("cuMemHostAlloc")
+def _mem_host_alloc() -> call.Table:
+    return call.Table(
+        ptr=call.Output(
+            "ptr", gpu.Allocation(gpu.HostMemory, driver._release_cuMemFreeHost, nbytes="nbytes")
+        ),
+        nbytes=call.Number("u64"),
+        flags=call.Number("u32"),
+    )
 
 
 def mem_host_alloc(nbytes: int, flags: int = 0) -> gpu.HostMemory:
@@ -124,13 +139,12 @@ def mem_host_alloc(nbytes: int, flags: int = 0) -> gpu.HostMemory:
 
     Returns `ptr`. The caller owns `ptr`, and may close it.
     """
-    c_ptr = call.pointer_cell()
-    status = _symbols.cuMemHostAlloc(c_ptr, call.u64(nbytes, "nbytes"), call.u32(flags, "flags"))
-    if status:
-        gpu.settle()
-        raise _error("cuMemHostAlloc", status)
-    ptr = gpu.HostMemory._owning(c_ptr[0], driver._release_cuMemFreeHost)._sized(nbytes)
-    return ptr
+    return _mem_host_alloc(nbytes, flags)
+
+
+@_table("cuMemHostGetDevicePointer_v2")
+def _mem_host_get_device_pointer() -> call.Table:
+    return call.Table(dptr=call.Output("u64"), ptr=call.HostArray(), flags=call.Number("u32"))
 
 
 def mem_host_get_device_pointer(ptr: hints.HostBuffer, flags: int = 0) -> int:
@@ -139,13 +153,12 @@ def mem_host_get_device_pointer(ptr: hints.HostBuffer, flags: int = 0) -> int:
     `ptr` is host memory.
     Returns `dptr`.
     """
-    c_dptr = call.u64_cell()
-    status = _symbols.cuMemHostGetDevicePointer_v2(
-        c_dptr, call.host(ptr, "ptr"), call.u32(flags, "flags")
-    )
-    if status:
-        raise _error("cuMemHostGetDevicePointer_v2", status)
-    return c_dptr[0]
+    return _mem_host_get_device_pointer(ptr, flags)
+
+
+@_table("cuMemHostGetFlags")
+def _mem_host_get_flags() -> call.Table:
+    return call.Table(flags=call.Output("u32"), ptr=call.HostArray())
 
 
 def mem_host_get_flags(ptr: hints.HostBuffer) -> int:
@@ -154,11 +167,14 @@ def mem_host_get_flags(ptr: hints.HostBuffer) -> int:
     `ptr` is host memory.
     Returns `flags`.
     """
-    c_flags = call.u32_cell()
-    status = _symbols.cuMemHostGetFlags(c_flags, call.host(ptr, "ptr"))
-    if status:
-        raise _error("cuMemHostGetFlags", status)
-    return c_flags[0]
+    return _mem_host_get_flags(ptr)
+
+
+@_table("cuIpcGetEventHandle")
+def _ipc_get_event_handle() -> call.Table:
+    return call.Table(
+        handle=call.OutputRecord(driver.IpcEventHandle), event=gpu.Event(driver.Event)
+    )
 
 
 def ipc_get_event_handle(event: driver.Event | gpu.EventLike) -> driver.IpcEventHandle:
@@ -166,13 +182,15 @@ def ipc_get_event_handle(event: driver.Event | gpu.EventLike) -> driver.IpcEvent
 
     Returns `handle`.
     """
-    c_handle = driver.IpcEventHandle()
-    status = _symbols.cuIpcGetEventHandle(
-        call.byref(c_handle), gpu.event(event, "event", driver.Event)
+    return _ipc_get_event_handle(event)
+
+
+@_table("cuIpcOpenEventHandle")
+def _ipc_open_event_handle() -> call.Table:
+    return call.Table(
+        event=call.Output("ptr", call.Owned(driver.Event, driver._release_cuEventDestroy_v2)),
+        handle=call.Record(driver.IpcEventHandle, by_value=True),
     )
-    if status:
-        raise _error("cuIpcGetEventHandle", status)
-    return c_handle
 
 
 def ipc_open_event_handle(handle: driver.IpcEventHandle | hints.Fields) -> driver.Event:
@@ -180,14 +198,20 @@ def ipc_open_event_handle(handle: driver.IpcEventHandle | hints.Fields) -> drive
 
     Returns `event`. The caller owns `event`, and may close it.
     """
-    c_event = call.pointer_cell()
-    status = _symbols.cuIpcOpenEventHandle(
-        c_event, call.record(handle, "handle", driver.IpcEventHandle)
+    return _ipc_open_event_handle(handle)
+
+
+@_table("cuIpcGetMemHandle")
+def _ipc_get_mem_handle() -> call.Table:
+    return call.Table(
+        handle=call.OutputRecord(driver.IpcMemHandle), dptr=gpu.Array(written=True)
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "not gpu.device_offset(dptr)",
+            "dptr must start its allocation, since the handle has no offset; share the base that `mem_get_address_range` gives, and send the offset beside it",
+        ),
     )
-    if status:
-        raise _error("cuIpcOpenEventHandle", status)
-    event = driver.Event._owning(c_event[0], driver._release_cuEventDestroy_v2)
-    return event
 
 
 def ipc_get_mem_handle(dptr: gpu.DeviceArray) -> driver.IpcMemHandle:
@@ -198,17 +222,18 @@ def ipc_get_mem_handle(dptr: gpu.DeviceArray) -> driver.IpcMemHandle:
     send the offset beside it.
     Returns `handle`.
     """
-    c_handle = driver.IpcMemHandle()
-    call.require(
-        not gpu.device_offset(dptr),
-        "dptr must start its allocation, since the handle has no offset; share the base that `mem_get_address_range` gives, and send the offset beside it",
+    return _ipc_get_mem_handle(dptr)
+
+
+@_table("cuIpcOpenMemHandle_v2")
+def _ipc_open_mem_handle() -> call.Table:
+    return call.Table(
+        dptr=call.Output(
+            "ptr", gpu.Allocation(gpu.DeviceMemory, driver._release_cuIpcCloseMemHandle)
+        ),
+        handle=call.Record(driver.IpcMemHandle, by_value=True),
+        flags=call.Number("u32"),
     )
-    status = _symbols.cuIpcGetMemHandle(
-        call.byref(c_handle), gpu.device(dptr, "dptr", written=True)
-    )
-    if status:
-        raise _error("cuIpcGetMemHandle", status)
-    return c_handle
 
 
 def ipc_open_mem_handle(
@@ -220,15 +245,16 @@ def ipc_open_mem_handle(
 
     Returns `dptr`. The caller owns `dptr`, and may close it.
     """
-    c_dptr = call.pointer_cell()
-    status = _symbols.cuIpcOpenMemHandle_v2(
-        c_dptr, call.record(handle, "handle", driver.IpcMemHandle), call.u32(flags, "flags")
-    )
-    if status:
-        gpu.settle()
-        raise _error("cuIpcOpenMemHandle_v2", status)
-    dptr = gpu.DeviceMemory._owning(c_dptr[0], driver._release_cuIpcCloseMemHandle)
-    return dptr
+    return _ipc_open_mem_handle(handle, flags)
+
+
+@_table("cuMemHostRegister_v2")
+def _mem_host_register() -> call.Table:
+    return call.Table(
+        ptr=call.HostArray(),
+        nbytes=call.Count(call.Number("u64"), "ptr", touches=False),
+        flags=call.Number("u32"),
+    ).where(call.Register("_ptr"))
 
 
 def mem_host_register(ptr: hints.HostBuffer, nbytes: int | None = None, flags: int = 0) -> None:
@@ -237,14 +263,12 @@ def mem_host_register(ptr: hints.HostBuffer, nbytes: int | None = None, flags: i
     `ptr` is host memory.
     `nbytes` is checked against `ptr`. None stands for all of `ptr`.
     """
-    c_ptr = call.host(ptr, "ptr")
-    nbytes = call.extent(nbytes, "nbytes", 1, False, ptr=c_ptr)
-    status = _symbols.cuMemHostRegister_v2(
-        c_ptr, call.u64(nbytes, "nbytes"), call.u32(flags, "flags")
-    )
-    if status:
-        raise _error("cuMemHostRegister_v2", status)
-    call.register(c_ptr)
+    _mem_host_register(ptr, nbytes, flags)
+
+
+@_table("cuMemHostUnregister")
+def _mem_host_unregister() -> call.Table:
+    return call.Table(ptr=call.HostArray()).where(call.Unregister("_ptr"))
 
 
 def mem_host_unregister(ptr: hints.HostBuffer) -> None:
@@ -252,11 +276,18 @@ def mem_host_unregister(ptr: hints.HostBuffer) -> None:
 
     `ptr` is host memory.
     """
-    c_ptr = call.host(ptr, "ptr")
-    status = _symbols.cuMemHostUnregister(c_ptr)
-    if status:
-        raise _error("cuMemHostUnregister", status)
-    call.unregister(c_ptr)
+    _mem_host_unregister(ptr)
+
+
+@_table("cuMemGetHandleForAddressRange")
+def _mem_get_handle_for_address_range() -> call.Table:
+    return call.Table(
+        handle=call.Output("i32"),
+        dptr=gpu.AnyArray(),
+        size=call.Number("u64"),
+        handle_type=call.Enum(driver.MemRangeHandleType),
+        flags=call.Number("u64"),
+    )
 
 
 def mem_get_handle_for_address_range(
@@ -271,17 +302,16 @@ def mem_get_handle_for_address_range(
     `dptr` is host or device memory.
     Returns `handle`.
     """
-    c_handle = call.i32_cell()
-    status = _symbols.cuMemGetHandleForAddressRange(
-        c_handle,
-        gpu.memory(dptr, "dptr"),
-        call.u64(size, "size"),
-        call.enum(handle_type, "handle_type", driver.MemRangeHandleType),
-        call.u64(flags, "flags"),
+    return _mem_get_handle_for_address_range(dptr, size, handle_type, flags)
+
+
+@_table("cuPointerGetAttribute")
+def _pointer_get_attribute() -> call.Table:
+    return call.Table(
+        data=call.OutputAttribute(_codec, driver._POINTER_ATTRIBUTE_TYPES, "attribute"),
+        attribute=call.Enum(driver.PointerAttribute),
+        ptr=gpu.AnyArray(),
     )
-    if status:
-        raise _error("cuMemGetHandleForAddressRange", status)
-    return c_handle[0]
 
 
 def pointer_get_attribute(
@@ -293,12 +323,16 @@ def pointer_get_attribute(
     `ptr` is host or device memory.
     Returns `data`. The type of `data` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", driver.PointerAttribute)
-    c_data = call.Attribute(_codec, driver._POINTER_ATTRIBUTE_TYPES, attribute, "data").reserve()
-    status = _symbols.cuPointerGetAttribute(c_data, attribute, gpu.memory(ptr, "ptr"))
-    if status:
-        raise _error("cuPointerGetAttribute", status)
-    return c_data.read()
+    return _pointer_get_attribute(attribute, ptr)
+
+
+@_table("cuPointerSetAttribute")
+def _pointer_set_attribute() -> call.Table:
+    return call.Table(
+        value=call.Attribute(_codec, driver._POINTER_ATTRIBUTE_TYPES, "attribute"),
+        attribute=call.Enum(driver.PointerAttribute),
+        ptr=gpu.AnyArray(),
+    )
 
 
 def pointer_set_attribute(
@@ -312,13 +346,19 @@ def pointer_set_attribute(
     The type of `value` depends on `attribute`.
     `ptr` is host or device memory.
     """
-    attribute = call.enum(attribute, "attribute", driver.PointerAttribute)
-    c_value = call.Attribute(_codec, driver._POINTER_ATTRIBUTE_TYPES, attribute, "value").write(
-        value
+    _pointer_set_attribute(value, attribute, ptr)
+
+
+@_table("cuPointerGetAttributes")
+def _pointer_get_attributes() -> call.Table:
+    return call.Table(
+        num_attributes=call.Number("u32", value="len(attributes)"),
+        attributes=call.Sequence(_codec("@PointerAttribute")),
+        data=call.OutputAttribute(
+            _codec, driver._POINTER_ATTRIBUTE_TYPES, "attributes", several=True
+        ),
+        ptr=gpu.AnyArray(),
     )
-    status = _symbols.cuPointerSetAttribute(c_value, attribute, gpu.memory(ptr, "ptr"))
-    if status:
-        raise _error("cuPointerSetAttribute", status)
 
 
 def pointer_get_attributes(
@@ -332,11 +372,4 @@ def pointer_get_attributes(
     `ptr` is host or device memory.
     Returns `data`. The type of `data` depends on `attributes`.
     """
-    c_attributes = call.sequence(attributes, "attributes", _codec("@PointerAttribute"))
-    c_data = call.AttributeList(_codec, driver._POINTER_ATTRIBUTE_TYPES, c_attributes, "data")
-    status = _symbols.cuPointerGetAttributes(
-        call.u32(len(c_attributes), "num_attributes"), c_attributes, c_data, gpu.memory(ptr, "ptr")
-    )
-    if status:
-        raise _error("cuPointerGetAttributes", status)
-    return c_data.read()
+    return _pointer_get_attributes(attributes, ptr)

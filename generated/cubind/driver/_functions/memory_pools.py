@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -32,16 +31,33 @@ __all__ = [
 ]
 
 
+@_table("cuMemFreeAsync")
+def _mem_free_async() -> call.Table:
+    return call.Table(dptr=gpu.Array(written=True), stream=gpu.Stream(chosen=True)).where(
+        gpu.OnStream("stream", "dptr"), call.Consume("dptr", "'device memory'")
+    )
+
+
 def mem_free_async(dptr: gpu.DeviceArray, stream: gpu.StreamLike = None) -> None:
     """`CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)`
 
     `dptr` is device memory. The call may write to it. The call destroys `dptr`.
     """
-    with gpu.on_stream(stream, "stream", dptr) as c_stream:
-        status = _symbols.cuMemFreeAsync(gpu.device(dptr, "dptr", written=True), c_stream)
-        if status:
-            raise _error("cuMemFreeAsync", status)
-    call.consumed(dptr, gpu.DeviceMemory._tag)
+    _mem_free_async(dptr, stream)
+
+
+@_table("cuMemAllocAsync")
+def _mem_alloc_async() -> call.Table:
+    return call.Table(
+        dptr=call.Output(
+            "ptr",
+            gpu.Allocation(
+                gpu.DeviceMemory, driver._release_cuMemFree_v2, nbytes="nbytes", stream="stream"
+            ),
+        ),
+        nbytes=call.Number("u64"),
+        stream=gpu.Stream(),
+    )
 
 
 def mem_alloc_async(nbytes: int, stream: gpu.StreamLike = None) -> gpu.DeviceMemory:
@@ -49,29 +65,26 @@ def mem_alloc_async(nbytes: int, stream: gpu.StreamLike = None) -> gpu.DeviceMem
 
     Returns `dptr`. The caller owns `dptr`, and closing it frees it in the stream's order.
     """
-    c_dptr = call.pointer_cell()
-    status = _symbols.cuMemAllocAsync(
-        c_dptr, call.u64(nbytes, "nbytes"), gpu.stream(stream, "stream")
-    )
-    if status:
-        gpu.settle()
-        raise _error("cuMemAllocAsync", status)
-    dptr = (
-        gpu.DeviceMemory._owning(c_dptr[0], driver._release_cuMemFree_v2)
-        ._sized(nbytes)
-        ._queued(stream)
-    )
-    return dptr
+    return _mem_alloc_async(nbytes, stream)
+
+
+@_table("cuMemPoolTrimTo")
+def _mem_pool_trim_to() -> call.Table:
+    return call.Table(pool=call.Handle(driver.MemoryPool), min_bytes_to_keep=call.Number("u64"))
 
 
 def mem_pool_trim_to(pool: driver.MemoryPool, min_bytes_to_keep: int) -> None:
     """`CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep)`"""
-    status = _symbols.cuMemPoolTrimTo(
-        call.handle(pool, "pool", driver.MemoryPool),
-        call.u64(min_bytes_to_keep, "min_bytes_to_keep"),
+    _mem_pool_trim_to(pool, min_bytes_to_keep)
+
+
+@_table("cuMemPoolSetAttribute")
+def _mem_pool_set_attribute() -> call.Table:
+    return call.Table(
+        pool=call.Handle(driver.MemoryPool, changes=True),
+        attribute=call.Enum(driver.MemPoolAttribute),
+        value=call.Attribute(_codec, driver._MEM_POOL_ATTRIBUTE_TYPES, "attribute"),
     )
-    if status:
-        raise _error("cuMemPoolTrimTo", status)
 
 
 def mem_pool_set_attribute(
@@ -82,15 +95,16 @@ def mem_pool_set_attribute(
 
     The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", driver.MemPoolAttribute)
-    c_value = call.Attribute(_codec, driver._MEM_POOL_ATTRIBUTE_TYPES, attribute, "value").write(
-        value
+    _mem_pool_set_attribute(pool, attribute, value)
+
+
+@_table("cuMemPoolGetAttribute")
+def _mem_pool_get_attribute() -> call.Table:
+    return call.Table(
+        pool=call.Handle(driver.MemoryPool),
+        attribute=call.Enum(driver.MemPoolAttribute),
+        value=call.OutputAttribute(_codec, driver._MEM_POOL_ATTRIBUTE_TYPES, "attribute"),
     )
-    status = _symbols.cuMemPoolSetAttribute(
-        call.changing(pool, "pool", driver.MemoryPool), attribute, c_value
-    )
-    if status:
-        raise _error("cuMemPoolSetAttribute", status)
 
 
 def mem_pool_get_attribute(
@@ -101,14 +115,16 @@ def mem_pool_get_attribute(
 
     Returns `value`. The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", driver.MemPoolAttribute)
-    c_value = call.Attribute(_codec, driver._MEM_POOL_ATTRIBUTE_TYPES, attribute, "value").reserve()
-    status = _symbols.cuMemPoolGetAttribute(
-        call.handle(pool, "pool", driver.MemoryPool), attribute, c_value
+    return _mem_pool_get_attribute(pool, attribute)
+
+
+@_table("cuMemPoolSetAccess")
+def _mem_pool_set_access() -> call.Table:
+    return call.Table(
+        pool=call.Handle(driver.MemoryPool, changes=True),
+        map=call.Sequence(_codec("@MemAccessDesc")),
+        count=call.Number("u64", value="len(map)"),
     )
-    if status:
-        raise _error("cuMemPoolGetAttribute", status)
-    return c_value.read()
 
 
 def mem_pool_set_access(
@@ -119,12 +135,16 @@ def mem_pool_set_access(
 
     `map` is a sequence on the host, and C is told its length.
     """
-    c_map = call.sequence(map, "map", _codec("@MemAccessDesc"))
-    status = _symbols.cuMemPoolSetAccess(
-        call.changing(pool, "pool", driver.MemoryPool), c_map, call.u64(len(c_map), "count")
+    _mem_pool_set_access(pool, map)
+
+
+@_table("cuMemPoolGetAccess")
+def _mem_pool_get_access() -> call.Table:
+    return call.Table(
+        flags=call.Output("u32", driver.MemAccessFlags),
+        mem_pool=call.Handle(driver.MemoryPool),
+        location=call.Record(driver.MemLocation),
     )
-    if status:
-        raise _error("cuMemPoolSetAccess", status)
 
 
 def mem_pool_get_access(
@@ -135,15 +155,15 @@ def mem_pool_get_access(
 
     Returns `flags`.
     """
-    c_flags = call.u32_cell()
-    status = _symbols.cuMemPoolGetAccess(
-        c_flags,
-        call.handle(mem_pool, "mem_pool", driver.MemoryPool),
-        call.byref(call.record(location, "location", driver.MemLocation)),
+    return _mem_pool_get_access(mem_pool, location)
+
+
+@_table("cuMemPoolCreate")
+def _mem_pool_create() -> call.Table:
+    return call.Table(
+        pool=call.Output("ptr", call.Owned(driver.MemoryPool, driver._release_cuMemPoolDestroy)),
+        pool_props=call.Record(driver.MemPoolProps),
     )
-    if status:
-        raise _error("cuMemPoolGetAccess", status)
-    return driver.MemAccessFlags(c_flags[0])
 
 
 def mem_pool_create(pool_props: driver.MemPoolProps | hints.Fields) -> driver.MemoryPool:
@@ -151,14 +171,16 @@ def mem_pool_create(pool_props: driver.MemPoolProps | hints.Fields) -> driver.Me
 
     Returns `pool`. The caller owns `pool`, and may close it.
     """
-    c_pool = call.pointer_cell()
-    status = _symbols.cuMemPoolCreate(
-        c_pool, call.byref(call.record(pool_props, "pool_props", driver.MemPoolProps))
+    return _mem_pool_create(pool_props)
+
+
+@_table("cuMemGetDefaultMemPool")
+def _mem_get_default_mem_pool() -> call.Table:
+    return call.Table(
+        pool=call.Output("ptr", call.Borrowed(driver.MemoryPool)),
+        location=call.Record(driver.MemLocation),
+        type=call.Enum(driver.MemAllocationType),
     )
-    if status:
-        raise _error("cuMemPoolCreate", status)
-    pool = driver.MemoryPool._owning(c_pool[0], driver._release_cuMemPoolDestroy)
-    return pool
 
 
 def mem_get_default_mem_pool(
@@ -169,16 +191,16 @@ def mem_get_default_mem_pool(
 
     Returns `pool`. Closing `pool` destroys nothing, since it is borrowed.
     """
-    c_pool = call.pointer_cell()
-    status = _symbols.cuMemGetDefaultMemPool(
-        c_pool,
-        call.byref(call.record(location, "location", driver.MemLocation)),
-        call.enum(type, "type", driver.MemAllocationType),
+    return _mem_get_default_mem_pool(location, type)
+
+
+@_table("cuMemGetMemPool")
+def _mem_get_mem_pool() -> call.Table:
+    return call.Table(
+        pool=call.Output("ptr", call.Borrowed(driver.MemoryPool)),
+        location=call.Record(driver.MemLocation),
+        type=call.Enum(driver.MemAllocationType),
     )
-    if status:
-        raise _error("cuMemGetDefaultMemPool", status)
-    pool = driver.MemoryPool._borrowed(c_pool[0])
-    return pool
 
 
 def mem_get_mem_pool(
@@ -189,16 +211,16 @@ def mem_get_mem_pool(
 
     Returns `pool`. Closing `pool` destroys nothing, since it is borrowed.
     """
-    c_pool = call.pointer_cell()
-    status = _symbols.cuMemGetMemPool(
-        c_pool,
-        call.byref(call.record(location, "location", driver.MemLocation)),
-        call.enum(type, "type", driver.MemAllocationType),
-    )
-    if status:
-        raise _error("cuMemGetMemPool", status)
-    pool = driver.MemoryPool._borrowed(c_pool[0])
-    return pool
+    return _mem_get_mem_pool(location, type)
+
+
+@_table("cuMemSetMemPool")
+def _mem_set_mem_pool() -> call.Table:
+    return call.Table(
+        location=call.Record(driver.MemLocation),
+        type=call.Enum(driver.MemAllocationType),
+        pool=call.Handle(driver.MemoryPool),
+    ).where(call.Keep("None", "('pool', int(location.type), location.id, int(type))", "pool"))
 
 
 def mem_set_mem_pool(
@@ -209,15 +231,22 @@ def mem_set_mem_pool(
     """`CUresult cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type,
     CUmemoryPool pool)`
     """
-    c_location = call.record(location, "location", driver.MemLocation)
-    status = _symbols.cuMemSetMemPool(
-        call.byref(c_location),
-        call.enum(type, "type", driver.MemAllocationType),
-        call.handle(pool, "pool", driver.MemoryPool),
+    _mem_set_mem_pool(location, type, pool)
+
+
+@_table("cuMemAllocFromPoolAsync")
+def _mem_alloc_from_pool_async() -> call.Table:
+    return call.Table(
+        dptr=call.Output(
+            "ptr",
+            gpu.Allocation(
+                gpu.DeviceMemory, driver._release_cuMemFree_v2, nbytes="nbytes", stream="stream"
+            ),
+        ),
+        nbytes=call.Number("u64"),
+        pool=call.Handle(driver.MemoryPool),
+        stream=gpu.Stream(),
     )
-    if status:
-        raise _error("cuMemSetMemPool", status)
-    call.keep(None, ("pool", int(c_location.type), c_location.id, int(type)), pool)
 
 
 def mem_alloc_from_pool_async(
@@ -228,22 +257,19 @@ def mem_alloc_from_pool_async(
 
     Returns `dptr`. The caller owns `dptr`, and closing it frees it in the stream's order.
     """
-    c_dptr = call.pointer_cell()
-    status = _symbols.cuMemAllocFromPoolAsync(
-        c_dptr,
-        call.u64(nbytes, "nbytes"),
-        call.handle(pool, "pool", driver.MemoryPool),
-        gpu.stream(stream, "stream"),
+    return _mem_alloc_from_pool_async(nbytes, pool, stream)
+
+
+@_table("cuMemPoolExportToShareableHandle")
+def _mem_pool_export_to_shareable_handle() -> call.Table:
+    return call.Table(
+        handle=call.OutputAttribute(
+            _codec, driver._MEM_ALLOCATION_HANDLE_TYPE_TYPES, "handle_type"
+        ),
+        pool=call.Handle(driver.MemoryPool),
+        handle_type=call.Enum(driver.MemAllocationHandleType),
+        flags=call.Number("u64"),
     )
-    if status:
-        gpu.settle()
-        raise _error("cuMemAllocFromPoolAsync", status)
-    dptr = (
-        gpu.DeviceMemory._owning(c_dptr[0], driver._release_cuMemFree_v2)
-        ._sized(nbytes)
-        ._queued(stream)
-    )
-    return dptr
 
 
 def mem_pool_export_to_shareable_handle(
@@ -256,19 +282,17 @@ def mem_pool_export_to_shareable_handle(
 
     Returns `handle`. The type of `handle` depends on `handle_type`.
     """
-    handle_type = call.enum(handle_type, "handle_type", driver.MemAllocationHandleType)
-    c_handle = call.Attribute(
-        _codec, driver._MEM_ALLOCATION_HANDLE_TYPE_TYPES, handle_type, "handle"
-    ).reserve()
-    status = _symbols.cuMemPoolExportToShareableHandle(
-        c_handle,
-        call.handle(pool, "pool", driver.MemoryPool),
-        handle_type,
-        call.u64(flags, "flags"),
+    return _mem_pool_export_to_shareable_handle(pool, handle_type, flags)
+
+
+@_table("cuMemPoolImportFromShareableHandle")
+def _mem_pool_import_from_shareable_handle() -> call.Table:
+    return call.Table(
+        pool=call.Output("ptr", call.Owned(driver.MemoryPool, driver._release_cuMemPoolDestroy)),
+        handle=call.Address(),
+        handle_type=call.Enum(driver.MemAllocationHandleType),
+        flags=call.Number("u64"),
     )
-    if status:
-        raise _error("cuMemPoolExportToShareableHandle", status)
-    return c_handle.read()
 
 
 def mem_pool_import_from_shareable_handle(
@@ -281,17 +305,14 @@ def mem_pool_import_from_shareable_handle(
 
     Returns `pool`. The caller owns `pool`, and may close it.
     """
-    c_pool = call.pointer_cell()
-    status = _symbols.cuMemPoolImportFromShareableHandle(
-        c_pool,
-        call.address(handle, "handle"),
-        call.enum(handle_type, "handle_type", driver.MemAllocationHandleType),
-        call.u64(flags, "flags"),
+    return _mem_pool_import_from_shareable_handle(handle, handle_type, flags)
+
+
+@_table("cuMemPoolExportPointer")
+def _mem_pool_export_pointer() -> call.Table:
+    return call.Table(
+        share_data=call.OutputRecord(driver.MemPoolPtrExportData), ptr=gpu.Array(written=True)
     )
-    if status:
-        raise _error("cuMemPoolImportFromShareableHandle", status)
-    pool = driver.MemoryPool._owning(c_pool[0], driver._release_cuMemPoolDestroy)
-    return pool
 
 
 def mem_pool_export_pointer(ptr: gpu.DeviceArray) -> driver.MemPoolPtrExportData:
@@ -301,13 +322,16 @@ def mem_pool_export_pointer(ptr: gpu.DeviceArray) -> driver.MemPoolPtrExportData
     `ptr` is device memory. The call may write to it.
     Returns `share_data`.
     """
-    c_share_data = driver.MemPoolPtrExportData()
-    status = _symbols.cuMemPoolExportPointer(
-        call.byref(c_share_data), gpu.device(ptr, "ptr", written=True)
+    return _mem_pool_export_pointer(ptr)
+
+
+@_table("cuMemPoolImportPointer")
+def _mem_pool_import_pointer() -> call.Table:
+    return call.Table(
+        ptr=call.Output("ptr", gpu.Allocation(gpu.DeviceMemory, driver._release_cuMemFree_v2)),
+        pool=call.Handle(driver.MemoryPool),
+        share_data=call.Record(driver.MemPoolPtrExportData),
     )
-    if status:
-        raise _error("cuMemPoolExportPointer", status)
-    return c_share_data
 
 
 def mem_pool_import_pointer(
@@ -318,14 +342,4 @@ def mem_pool_import_pointer(
 
     Returns `ptr`. The caller owns `ptr`, and may close it.
     """
-    c_ptr = call.pointer_cell()
-    status = _symbols.cuMemPoolImportPointer(
-        c_ptr,
-        call.handle(pool, "pool", driver.MemoryPool),
-        call.byref(call.record(share_data, "share_data", driver.MemPoolPtrExportData)),
-    )
-    if status:
-        gpu.settle()
-        raise _error("cuMemPoolImportPointer", status)
-    ptr = gpu.DeviceMemory._owning(c_ptr[0], driver._release_cuMemFree_v2)
-    return ptr
+    return _mem_pool_import_pointer(pool, share_data)

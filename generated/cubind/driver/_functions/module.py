@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -41,19 +40,28 @@ __all__ = [
 ]
 
 
+@_table("cuModuleLoad")
+def _module_load() -> call.Table:
+    return call.Table(
+        module=call.Output("ptr", call.Owned(driver.Module, driver._release_cuModuleUnload)),
+        path=call.Path(),
+    ).where(gpu.WholeImage("path"))
+
+
 def module_load(path: hints.PathLike) -> driver.Module:
     """`CUresult cuModuleLoad(CUmodule *module, const char *fname)`
 
     Returns `module`. The caller owns `module`, and may close it.
     """
-    c_module = call.pointer_cell()
-    c_path = call.path(path, "path")
-    gpu.check_image(c_path, "path")
-    status = _symbols.cuModuleLoad(c_module, c_path)
-    if status:
-        raise _error("cuModuleLoad", status)
-    module = driver.Module._owning(c_module[0], driver._release_cuModuleUnload)
-    return module
+    return _module_load(path)
+
+
+@_table("cuModuleLoadData")
+def _module_load_data() -> call.Table:
+    return call.Table(
+        module=call.Output("ptr", call.Owned(driver.Module, driver._release_cuModuleUnload)),
+        image=call.HostArray(text=True),
+    ).where(gpu.WholeImage("image"))
 
 
 def module_load_data(image: hints.HostBuffer | str) -> driver.Module:
@@ -62,14 +70,18 @@ def module_load_data(image: hints.HostBuffer | str) -> driver.Module:
     `image` is host memory.
     Returns `module`. The caller owns `module`, and may close it.
     """
-    c_module = call.pointer_cell()
-    c_image = call.host(call.encoded(image), "image")
-    gpu.check_image(c_image, "image")
-    status = _symbols.cuModuleLoadData(c_module, c_image)
-    if status:
-        raise _error("cuModuleLoadData", status)
-    module = driver.Module._owning(c_module[0], driver._release_cuModuleUnload)
-    return module
+    return _module_load_data(image)
+
+
+@_table("cuModuleLoadDataEx")
+def _module_load_data_ex() -> call.Table:
+    return call.Table(
+        module=call.Output("ptr", call.Owned(driver.Module, driver._release_cuModuleUnload)),
+        image=call.HostArray(text=True),
+        num_options=call.Number("u32", value="_options.count"),
+        option_values=call.Passed(value="_options.keys"),
+        options=call.OptionMap(_codec("@JitOption")),
+    ).where(gpu.WholeImage("image"))
 
 
 def module_load_data_ex(
@@ -82,17 +94,15 @@ def module_load_data_ex(
     `options` maps each option to a number or a buffer.
     Returns `module`. The caller owns `module`, and may close it.
     """
-    c_module = call.pointer_cell()
-    c_options = call.Options(options, "options", _codec("@JitOption"))
-    c_image = call.host(call.encoded(image), "image")
-    gpu.check_image(c_image, "image")
-    status = _symbols.cuModuleLoadDataEx(
-        c_module, c_image, call.u32(c_options.count, "num_options"), c_options.keys, c_options
-    )
-    if status:
-        raise _error("cuModuleLoadDataEx", status)
-    module = driver.Module._owning(c_module[0], driver._release_cuModuleUnload)
-    return module
+    return _module_load_data_ex(image, options)
+
+
+@_table("cuModuleLoadFatBinary")
+def _module_load_fat_binary() -> call.Table:
+    return call.Table(
+        module=call.Output("ptr", call.Owned(driver.Module, driver._release_cuModuleUnload)),
+        fat_cubin=call.HostArray(text=True),
+    ).where(gpu.WholeImage("fat_cubin"))
 
 
 def module_load_fat_binary(fat_cubin: hints.HostBuffer | str) -> driver.Module:
@@ -101,14 +111,12 @@ def module_load_fat_binary(fat_cubin: hints.HostBuffer | str) -> driver.Module:
     `fat_cubin` is host memory.
     Returns `module`. The caller owns `module`, and may close it.
     """
-    c_module = call.pointer_cell()
-    c_fat_cubin = call.host(call.encoded(fat_cubin), "fat_cubin")
-    gpu.check_image(c_fat_cubin, "fat_cubin")
-    status = _symbols.cuModuleLoadFatBinary(c_module, c_fat_cubin)
-    if status:
-        raise _error("cuModuleLoadFatBinary", status)
-    module = driver.Module._owning(c_module[0], driver._release_cuModuleUnload)
-    return module
+    return _module_load_fat_binary(fat_cubin)
+
+
+@_table("cuModuleGetLoadingMode")
+def _module_get_loading_mode() -> call.Table:
+    return call.Table(mode=call.Output("u32", driver.ModuleLoadingMode))
 
 
 def module_get_loading_mode() -> driver.ModuleLoadingMode:
@@ -116,11 +124,16 @@ def module_get_loading_mode() -> driver.ModuleLoadingMode:
 
     Returns `mode`.
     """
-    c_mode = call.u32_cell()
-    status = _symbols.cuModuleGetLoadingMode(c_mode)
-    if status:
-        raise _error("cuModuleGetLoadingMode", status)
-    return driver.ModuleLoadingMode(c_mode[0])
+    return _module_get_loading_mode()
+
+
+@_table("cuModuleGetFunction")
+def _module_get_function() -> call.Table:
+    return call.Table(
+        function=call.Output("ptr", call.Borrowed(driver.Function, within="module")),
+        module=call.Handle(driver.Module),
+        name=call.Text(),
+    )
 
 
 def module_get_function(module: driver.Module, name: str) -> driver.Function:
@@ -128,14 +141,12 @@ def module_get_function(module: driver.Module, name: str) -> driver.Function:
 
     Returns `function`. Closing `function` destroys nothing, since it is borrowed.
     """
-    c_function = call.pointer_cell()
-    status = _symbols.cuModuleGetFunction(
-        c_function, call.handle(module, "module", driver.Module), call.text(name, "name")
-    )
-    if status:
-        raise _error("cuModuleGetFunction", status)
-    function = driver.Function._borrowed(c_function[0], module)
-    return function
+    return _module_get_function(module, name)
+
+
+@_table("cuModuleGetFunctionCount")
+def _module_get_function_count() -> call.Table:
+    return call.Table(count=call.Output("u32"), module=call.Handle(driver.Module))
 
 
 def module_get_function_count(module: driver.Module) -> int:
@@ -143,13 +154,18 @@ def module_get_function_count(module: driver.Module) -> int:
 
     Returns `count`.
     """
-    c_count = call.u32_cell()
-    status = _symbols.cuModuleGetFunctionCount(
-        c_count, call.handle(module, "module", driver.Module)
-    )
-    if status:
-        raise _error("cuModuleGetFunctionCount", status)
-    return c_count[0]
+    return _module_get_function_count(module)
+
+
+@_table("cuModuleEnumerateFunctions")
+def _module_enumerate_functions() -> call.Table:
+    return call.Table(
+        functions=call.OutputArray(
+            _codec("^Function"), "num_functions", within="module", as_list=True
+        ),
+        num_functions=call.Number("u32", value="library.module_get_function_count(module)"),
+        module=call.Handle(driver.Module),
+    ).where(call.AlwaysChecked())
 
 
 def module_enumerate_functions(module: driver.Module) -> list[driver.Function]:
@@ -158,16 +174,17 @@ def module_enumerate_functions(module: driver.Module) -> list[driver.Function]:
 
     Returns `functions`.
     """
-    num_functions_ = driver.module_get_function_count(module)
-    c_functions = call.empty(_codec("^Function"), num_functions_)
-    status = _symbols.cuModuleEnumerateFunctions(
-        c_functions,
-        call.u32(num_functions_, "num_functions"),
-        call.handle(module, "module", driver.Module),
+    return _module_enumerate_functions(module)
+
+
+@_table("cuModuleGetGlobal_v2")
+def _module_get_global() -> call.Table:
+    return call.Table(
+        dptr=call.Output("ptr", gpu.Allocation(gpu.DeviceMemory, nbytes="nbytes", within="module")),
+        nbytes=call.Output("u64"),
+        module=call.Handle(driver.Module),
+        name=call.Text(),
     )
-    if status:
-        raise _error("cuModuleEnumerateFunctions", status)
-    return call.items(c_functions, None, module)
 
 
 def module_get_global(module: driver.Module, name: str) -> tuple[gpu.DeviceMemory, int]:
@@ -176,15 +193,17 @@ def module_get_global(module: driver.Module, name: str) -> tuple[gpu.DeviceMemor
 
     Returns `dptr` and `nbytes`. Closing `dptr` destroys nothing, since it is borrowed.
     """
-    c_dptr = call.pointer_cell()
-    c_nbytes = call.u64_cell()
-    status = _symbols.cuModuleGetGlobal_v2(
-        c_dptr, c_nbytes, call.handle(module, "module", driver.Module), call.text(name, "name")
-    )
-    if status:
-        raise _error("cuModuleGetGlobal_v2", status)
-    dptr = gpu.DeviceMemory._borrowed(c_dptr[0], module)._sized(c_nbytes[0])
-    return dptr, c_nbytes[0]
+    return _module_get_global(module, name)
+
+
+@_table("cuLinkCreate_v2")
+def _link_create() -> call.Table:
+    return call.Table(
+        num_options=call.Number("u32", value="_options.count"),
+        option_values=call.Passed(value="_options.keys"),
+        options=call.OptionMap(_codec("@JitOption")),
+        state=call.Output("ptr", call.Owned(driver.LinkState, driver._release_cuLinkDestroy)),
+    ).where(call.Keep("state", "'options'", "_options"))
 
 
 def link_create(
@@ -196,16 +215,21 @@ def link_create(
     `options` maps each option to a number or a buffer. `state` keeps `options` alive.
     Returns `state`. The caller owns `state`, and may close it.
     """
-    c_options = call.Options(options, "options", _codec("@JitOption"))
-    c_state = call.pointer_cell()
-    status = _symbols.cuLinkCreate_v2(
-        call.u32(c_options.count, "num_options"), c_options.keys, c_options, c_state
-    )
-    if status:
-        raise _error("cuLinkCreate_v2", status)
-    state = driver.LinkState._owning(c_state[0], driver._release_cuLinkDestroy)
-    call.keep(state, "options", c_options)
-    return state
+    return _link_create(options)
+
+
+@_table("cuLinkAddData_v2")
+def _link_add_data() -> call.Table:
+    return call.Table(
+        state=call.Handle(driver.LinkState),
+        type=call.Enum(driver.JitInputType),
+        data=call.SizedHostArray(text=True),
+        size=call.Number("u64", value="_data.size"),
+        name=call.Text(optional=True),
+        num_options=call.Number("u32", value="_options.count"),
+        option_values=call.Passed(value="_options.keys"),
+        options=call.OptionMap(_codec("@JitOption")),
+    ).where(gpu.WholeImage("data"))
 
 
 def link_add_data(
@@ -222,21 +246,19 @@ def link_add_data(
     `data` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     `options` maps each option to a number or a buffer.
     """
-    c_data = call.host_sized(call.encoded(data), "data")
-    c_options = call.Options(options, "options", _codec("@JitOption"))
-    gpu.check_image(c_data, "data")
-    status = _symbols.cuLinkAddData_v2(
-        call.handle(state, "state", driver.LinkState),
-        call.enum(type, "type", driver.JitInputType),
-        c_data,
-        call.u64(c_data.size, "size"),
-        None if name is None else call.text(name, "name"),
-        call.u32(c_options.count, "num_options"),
-        c_options.keys,
-        c_options,
-    )
-    if status:
-        raise _error("cuLinkAddData_v2", status)
+    _link_add_data(state, type, data, name, options)
+
+
+@_table("cuLinkAddFile_v2")
+def _link_add_file() -> call.Table:
+    return call.Table(
+        state=call.Handle(driver.LinkState),
+        type=call.Enum(driver.JitInputType),
+        path=call.Path(),
+        num_options=call.Number("u32", value="_options.count"),
+        option_values=call.Passed(value="_options.keys"),
+        options=call.OptionMap(_codec("@JitOption")),
+    ).where(gpu.WholeImage("path"))
 
 
 def link_add_file(
@@ -250,19 +272,16 @@ def link_add_file(
 
     `options` maps each option to a number or a buffer.
     """
-    c_options = call.Options(options, "options", _codec("@JitOption"))
-    c_path = call.path(path, "path")
-    gpu.check_image(c_path, "path")
-    status = _symbols.cuLinkAddFile_v2(
-        call.handle(state, "state", driver.LinkState),
-        call.enum(type, "type", driver.JitInputType),
-        c_path,
-        call.u32(c_options.count, "num_options"),
-        c_options.keys,
-        c_options,
+    _link_add_file(state, type, path, options)
+
+
+@_table("cuLinkComplete")
+def _link_complete() -> call.Table:
+    return call.Table(
+        state=call.Handle(driver.LinkState),
+        cubin=call.Output("ptr", call.Copied((None), "size")),
+        size=call.Counter("u64"),
     )
-    if status:
-        raise _error("cuLinkAddFile_v2", status)
 
 
 def link_complete(state: driver.LinkState) -> bytes:
@@ -270,12 +289,16 @@ def link_complete(state: driver.LinkState) -> bytes:
 
     Returns `cubin`.
     """
-    c_cubin = call.pointer_cell()
-    c_size = call.u64_cell()
-    status = _symbols.cuLinkComplete(call.handle(state, "state", driver.LinkState), c_cubin, c_size)
-    if status:
-        raise _error("cuLinkComplete", status)
-    return call.bytes_at(c_cubin[0], c_size[0])
+    return _link_complete(state)
+
+
+@_table("cuModuleGetTexRef")
+def _module_get_tex_ref() -> call.Table:
+    return call.Table(
+        tex_ref=call.Output("ptr", call.Borrowed(driver.TexRef, within="module")),
+        module=call.Handle(driver.Module),
+        name=call.Text(),
+    )
 
 
 @deprecated("cuModuleGetTexRef is deprecated")
@@ -284,14 +307,16 @@ def module_get_tex_ref(module: driver.Module, name: str) -> driver.TexRef:
 
     Returns `tex_ref`. Closing `tex_ref` destroys nothing, since it is borrowed.
     """
-    c_tex_ref = call.pointer_cell()
-    status = _symbols.cuModuleGetTexRef(
-        c_tex_ref, call.handle(module, "module", driver.Module), call.text(name, "name")
+    return _module_get_tex_ref(module, name)
+
+
+@_table("cuModuleGetSurfRef")
+def _module_get_surf_ref() -> call.Table:
+    return call.Table(
+        surf_ref=call.Output("ptr", call.Borrowed(driver.SurfRef, within="module")),
+        module=call.Handle(driver.Module),
+        name=call.Text(),
     )
-    if status:
-        raise _error("cuModuleGetTexRef", status)
-    tex_ref = driver.TexRef._borrowed(c_tex_ref[0], module)
-    return tex_ref
 
 
 @deprecated("cuModuleGetSurfRef is deprecated")
@@ -300,14 +325,26 @@ def module_get_surf_ref(module: driver.Module, name: str) -> driver.SurfRef:
 
     Returns `surf_ref`. Closing `surf_ref` destroys nothing, since it is borrowed.
     """
-    c_surf_ref = call.pointer_cell()
-    status = _symbols.cuModuleGetSurfRef(
-        c_surf_ref, call.handle(module, "module", driver.Module), call.text(name, "name")
+    return _module_get_surf_ref(module, name)
+
+
+@_table("cuLibraryLoadData")
+def _library_load_data() -> call.Table:
+    return call.Table(
+        library=call.Output("ptr", call.Owned(driver.Library, driver._release_cuLibraryUnload)),
+        code=call.HostArray(text=True),
+        jit_options_values=call.Passed(value="_jit_options.keys"),
+        jit_options=call.OptionMap(_codec("@JitOption")),
+        num_jit_options=call.Number("u32", value="_jit_options.count"),
+        library_option_values=call.Passed(value="_library_options.keys"),
+        library_options=call.OptionMap(_codec("@LibraryOption")),
+        num_library_options=call.Number("u32", value="_library_options.count"),
+    ).where(
+        gpu.WholeImage("code"),
+        call.Keep("library", "'code'", "_code"),
+        call.Keep("library", "'jit_options'", "_jit_options"),
+        call.Keep("library", "'library_options'", "_library_options"),
     )
-    if status:
-        raise _error("cuModuleGetSurfRef", status)
-    surf_ref = driver.SurfRef._borrowed(c_surf_ref[0], module)
-    return surf_ref
 
 
 def library_load_data(
@@ -327,28 +364,25 @@ def library_load_data(
     `library_options` alive.
     Returns `library`. The caller owns `library`, and may close it.
     """
-    c_library = call.pointer_cell()
-    c_jit_options = call.Options(jit_options, "jit_options", _codec("@JitOption"))
-    c_library_options = call.Options(library_options, "library_options", _codec("@LibraryOption"))
-    c_code = call.host(call.encoded(code), "code")
-    gpu.check_image(c_code, "code")
-    status = _symbols.cuLibraryLoadData(
-        c_library,
-        c_code,
-        c_jit_options.keys,
-        c_jit_options,
-        call.u32(c_jit_options.count, "num_jit_options"),
-        c_library_options.keys,
-        c_library_options,
-        call.u32(c_library_options.count, "num_library_options"),
+    return _library_load_data(code, jit_options, library_options)
+
+
+@_table("cuLibraryLoadFromFile")
+def _library_load_from_file() -> call.Table:
+    return call.Table(
+        library=call.Output("ptr", call.Owned(driver.Library, driver._release_cuLibraryUnload)),
+        path=call.Path(),
+        jit_options_values=call.Passed(value="_jit_options.keys"),
+        jit_options=call.OptionMap(_codec("@JitOption")),
+        num_jit_options=call.Number("u32", value="_jit_options.count"),
+        library_option_values=call.Passed(value="_library_options.keys"),
+        library_options=call.OptionMap(_codec("@LibraryOption")),
+        num_library_options=call.Number("u32", value="_library_options.count"),
+    ).where(
+        gpu.WholeImage("path"),
+        call.Keep("library", "'jit_options'", "_jit_options"),
+        call.Keep("library", "'library_options'", "_library_options"),
     )
-    if status:
-        raise _error("cuLibraryLoadData", status)
-    library = driver.Library._owning(c_library[0], driver._release_cuLibraryUnload)
-    call.keep(library, "code", c_code)
-    call.keep(library, "jit_options", c_jit_options)
-    call.keep(library, "library_options", c_library_options)
-    return library
 
 
 def library_load_from_file(
@@ -367,27 +401,16 @@ def library_load_from_file(
     `library_options` alive.
     Returns `library`. The caller owns `library`, and may close it.
     """
-    c_library = call.pointer_cell()
-    c_jit_options = call.Options(jit_options, "jit_options", _codec("@JitOption"))
-    c_library_options = call.Options(library_options, "library_options", _codec("@LibraryOption"))
-    c_path = call.path(path, "path")
-    gpu.check_image(c_path, "path")
-    status = _symbols.cuLibraryLoadFromFile(
-        c_library,
-        c_path,
-        c_jit_options.keys,
-        c_jit_options,
-        call.u32(c_jit_options.count, "num_jit_options"),
-        c_library_options.keys,
-        c_library_options,
-        call.u32(c_library_options.count, "num_library_options"),
+    return _library_load_from_file(path, jit_options, library_options)
+
+
+@_table("cuLibraryGetKernel")
+def _library_get_kernel() -> call.Table:
+    return call.Table(
+        kernel=call.Output("ptr", call.Borrowed(driver.Kernel, within="library")),
+        library=call.Handle(driver.Library),
+        name=call.Text(),
     )
-    if status:
-        raise _error("cuLibraryLoadFromFile", status)
-    library = driver.Library._owning(c_library[0], driver._release_cuLibraryUnload)
-    call.keep(library, "jit_options", c_jit_options)
-    call.keep(library, "library_options", c_library_options)
-    return library
 
 
 def library_get_kernel(library: driver.Library, name: str) -> driver.Kernel:
@@ -395,14 +418,12 @@ def library_get_kernel(library: driver.Library, name: str) -> driver.Kernel:
 
     Returns `kernel`. Closing `kernel` destroys nothing, since it is borrowed.
     """
-    c_kernel = call.pointer_cell()
-    status = _symbols.cuLibraryGetKernel(
-        c_kernel, call.handle(library, "library", driver.Library), call.text(name, "name")
-    )
-    if status:
-        raise _error("cuLibraryGetKernel", status)
-    kernel = driver.Kernel._borrowed(c_kernel[0], library)
-    return kernel
+    return _library_get_kernel(library, name)
+
+
+@_table("cuLibraryGetKernelCount")
+def _library_get_kernel_count() -> call.Table:
+    return call.Table(count=call.Output("u32"), library=call.Handle(driver.Library))
 
 
 def library_get_kernel_count(library: driver.Library) -> int:
@@ -410,13 +431,16 @@ def library_get_kernel_count(library: driver.Library) -> int:
 
     Returns `count`.
     """
-    c_count = call.u32_cell()
-    status = _symbols.cuLibraryGetKernelCount(
-        c_count, call.handle(library, "library", driver.Library)
-    )
-    if status:
-        raise _error("cuLibraryGetKernelCount", status)
-    return c_count[0]
+    return _library_get_kernel_count(library)
+
+
+@_table("cuLibraryEnumerateKernels")
+def _library_enumerate_kernels() -> call.Table:
+    return call.Table(
+        kernels=call.OutputArray(_codec("^Kernel"), "num_kernels", within="library", as_list=True),
+        num_kernels=call.Number("u32", value="_.library.library_get_kernel_count(library)"),
+        library=call.Handle(driver.Library),
+    ).where(call.AlwaysChecked())
 
 
 def library_enumerate_kernels(library: driver.Library) -> list[driver.Kernel]:
@@ -425,16 +449,15 @@ def library_enumerate_kernels(library: driver.Library) -> list[driver.Kernel]:
 
     Returns `kernels`.
     """
-    num_kernels_ = driver.library_get_kernel_count(library)
-    c_kernels = call.empty(_codec("^Kernel"), num_kernels_)
-    status = _symbols.cuLibraryEnumerateKernels(
-        c_kernels,
-        call.u32(num_kernels_, "num_kernels"),
-        call.handle(library, "library", driver.Library),
+    return _library_enumerate_kernels(library)
+
+
+@_table("cuLibraryGetModule")
+def _library_get_module() -> call.Table:
+    return call.Table(
+        mod=call.Output("ptr", call.Borrowed(driver.Module, within="library")),
+        library=call.Handle(driver.Library),
     )
-    if status:
-        raise _error("cuLibraryEnumerateKernels", status)
-    return call.items(c_kernels, None, library)
 
 
 def library_get_module(library: driver.Library) -> driver.Module:
@@ -442,12 +465,19 @@ def library_get_module(library: driver.Library) -> driver.Module:
 
     Returns `mod`. Closing `mod` destroys nothing, since it is borrowed.
     """
-    c_mod = call.pointer_cell()
-    status = _symbols.cuLibraryGetModule(c_mod, call.handle(library, "library", driver.Library))
-    if status:
-        raise _error("cuLibraryGetModule", status)
-    mod = driver.Module._borrowed(c_mod[0], library)
-    return mod
+    return _library_get_module(library)
+
+
+@_table("cuLibraryGetGlobal")
+def _library_get_global() -> call.Table:
+    return call.Table(
+        dptr=call.Output(
+            "ptr", gpu.Allocation(gpu.DeviceMemory, nbytes="nbytes", within="library")
+        ),
+        nbytes=call.Output("u64"),
+        library=call.Handle(driver.Library),
+        name=call.Text(),
+    )
 
 
 def library_get_global(library: driver.Library, name: str) -> tuple[gpu.DeviceMemory, int]:
@@ -456,15 +486,19 @@ def library_get_global(library: driver.Library, name: str) -> tuple[gpu.DeviceMe
 
     Returns `dptr` and `nbytes`. Closing `dptr` destroys nothing, since it is borrowed.
     """
-    c_dptr = call.pointer_cell()
-    c_nbytes = call.u64_cell()
-    status = _symbols.cuLibraryGetGlobal(
-        c_dptr, c_nbytes, call.handle(library, "library", driver.Library), call.text(name, "name")
+    return _library_get_global(library, name)
+
+
+@_table("cuLibraryGetManaged")
+def _library_get_managed() -> call.Table:
+    return call.Table(
+        dptr=call.Output(
+            "ptr", gpu.Allocation(gpu.ManagedMemory, nbytes="nbytes", within="library")
+        ),
+        nbytes=call.Output("u64"),
+        library=call.Handle(driver.Library),
+        name=call.Text(),
     )
-    if status:
-        raise _error("cuLibraryGetGlobal", status)
-    dptr = gpu.DeviceMemory._borrowed(c_dptr[0], library)._sized(c_nbytes[0])
-    return dptr, c_nbytes[0]
 
 
 def library_get_managed(library: driver.Library, name: str) -> tuple[gpu.ManagedMemory, int]:
@@ -473,15 +507,16 @@ def library_get_managed(library: driver.Library, name: str) -> tuple[gpu.Managed
 
     Returns `dptr` and `nbytes`. Closing `dptr` destroys nothing, since it is borrowed.
     """
-    c_dptr = call.pointer_cell()
-    c_nbytes = call.u64_cell()
-    status = _symbols.cuLibraryGetManaged(
-        c_dptr, c_nbytes, call.handle(library, "library", driver.Library), call.text(name, "name")
+    return _library_get_managed(library, name)
+
+
+@_table("cuLibraryGetUnifiedFunction")
+def _library_get_unified_function() -> call.Table:
+    return call.Table(
+        fptr=call.Output("ptr", call.as_address),
+        library=call.Handle(driver.Library),
+        symbol=call.Text(),
     )
-    if status:
-        raise _error("cuLibraryGetManaged", status)
-    dptr = gpu.ManagedMemory._borrowed(c_dptr[0], library)._sized(c_nbytes[0])
-    return dptr, c_nbytes[0]
 
 
 def library_get_unified_function(library: driver.Library, symbol: str) -> int:
@@ -490,10 +525,4 @@ def library_get_unified_function(library: driver.Library, symbol: str) -> int:
 
     Returns `fptr`.
     """
-    c_fptr = call.pointer_cell()
-    status = _symbols.cuLibraryGetUnifiedFunction(
-        c_fptr, call.handle(library, "library", driver.Library), call.text(symbol, "symbol")
-    )
-    if status:
-        raise _error("cuLibraryGetUnifiedFunction", status)
-    return c_fptr[0] or 0
+    return _library_get_unified_function(library, symbol)

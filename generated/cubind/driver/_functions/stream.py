@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -45,17 +44,29 @@ __all__ = [
 ]
 
 
+@_table("cuStreamCreate")
+def _stream_create() -> call.Table:
+    return call.Table(
+        stream=call.Output("ptr", call.Owned(driver.Stream, driver._release_cuStreamDestroy_v2)),
+        flags=call.Number("u32"),
+    )
+
+
 def stream_create(flags: int = 0) -> driver.Stream:
     """`CUresult cuStreamCreate(CUstream *phStream, unsigned int Flags)`
 
     Returns `stream`. The caller owns `stream`, and may close it.
     """
-    c_stream = call.pointer_cell()
-    status = _symbols.cuStreamCreate(c_stream, call.u32(flags, "flags"))
-    if status:
-        raise _error("cuStreamCreate", status)
-    stream = driver.Stream._owning(c_stream[0], driver._release_cuStreamDestroy_v2)
-    return stream
+    return _stream_create(flags)
+
+
+@_table("cuStreamCreateWithPriority")
+def _stream_create_with_priority() -> call.Table:
+    return call.Table(
+        stream=call.Output("ptr", call.Owned(driver.Stream, driver._release_cuStreamDestroy_v2)),
+        flags=call.Number("u32"),
+        priority=call.Number("i32"),
+    )
 
 
 def stream_create_with_priority(flags: int, priority: int) -> driver.Stream:
@@ -64,14 +75,12 @@ def stream_create_with_priority(flags: int, priority: int) -> driver.Stream:
 
     Returns `stream`. The caller owns `stream`, and may close it.
     """
-    c_stream = call.pointer_cell()
-    status = _symbols.cuStreamCreateWithPriority(
-        c_stream, call.u32(flags, "flags"), call.i32(priority, "priority")
-    )
-    if status:
-        raise _error("cuStreamCreateWithPriority", status)
-    stream = driver.Stream._owning(c_stream[0], driver._release_cuStreamDestroy_v2)
-    return stream
+    return _stream_create_with_priority(flags, priority)
+
+
+@_table("cuStreamGetPriority")
+def _stream_get_priority() -> call.Table:
+    return call.Table(stream=gpu.Stream(), priority=call.Output("i32"))
 
 
 def stream_get_priority(stream: gpu.StreamLike = None) -> int:
@@ -79,11 +88,12 @@ def stream_get_priority(stream: gpu.StreamLike = None) -> int:
 
     Returns `priority`.
     """
-    c_priority = call.i32_cell()
-    status = _symbols.cuStreamGetPriority(gpu.stream(stream, "stream"), c_priority)
-    if status:
-        raise _error("cuStreamGetPriority", status)
-    return c_priority[0]
+    return _stream_get_priority(stream)
+
+
+@_table("cuStreamGetDevice")
+def _stream_get_device() -> call.Table:
+    return call.Table(stream=gpu.Stream(), device=call.Output("i32"))
 
 
 def stream_get_device(stream: gpu.StreamLike = None) -> int:
@@ -91,11 +101,12 @@ def stream_get_device(stream: gpu.StreamLike = None) -> int:
 
     Returns `device`.
     """
-    c_device = call.i32_cell()
-    status = _symbols.cuStreamGetDevice(gpu.stream(stream, "stream"), c_device)
-    if status:
-        raise _error("cuStreamGetDevice", status)
-    return c_device[0]
+    return _stream_get_device(stream)
+
+
+@_table("cuStreamGetFlags")
+def _stream_get_flags() -> call.Table:
+    return call.Table(stream=gpu.Stream(), flags=call.Output("u32"))
 
 
 def stream_get_flags(stream: gpu.StreamLike = None) -> int:
@@ -103,11 +114,12 @@ def stream_get_flags(stream: gpu.StreamLike = None) -> int:
 
     Returns `flags`.
     """
-    c_flags = call.u32_cell()
-    status = _symbols.cuStreamGetFlags(gpu.stream(stream, "stream"), c_flags)
-    if status:
-        raise _error("cuStreamGetFlags", status)
-    return c_flags[0]
+    return _stream_get_flags(stream)
+
+
+@_table("cuStreamGetId")
+def _stream_get_id() -> call.Table:
+    return call.Table(stream=gpu.Stream(), stream_id=call.Output("u64"))
 
 
 def stream_get_id(stream: gpu.StreamLike = None) -> int:
@@ -115,11 +127,12 @@ def stream_get_id(stream: gpu.StreamLike = None) -> int:
 
     Returns `stream_id`.
     """
-    c_stream_id = call.u64_cell()
-    status = _symbols.cuStreamGetId(gpu.stream(stream, "stream"), c_stream_id)
-    if status:
-        raise _error("cuStreamGetId", status)
-    return c_stream_id[0]
+    return _stream_get_id(stream)
+
+
+@_table("cuStreamGetCtx")
+def _stream_get_ctx() -> call.Table:
+    return call.Table(stream=gpu.Stream(), ctx=call.Output("ptr", call.Borrowed(driver.Context)))
 
 
 def stream_get_ctx(stream: gpu.StreamLike = None) -> driver.Context:
@@ -127,12 +140,16 @@ def stream_get_ctx(stream: gpu.StreamLike = None) -> driver.Context:
 
     Returns `ctx`. Closing `ctx` destroys nothing, since it is borrowed.
     """
-    c_ctx = call.pointer_cell()
-    status = _symbols.cuStreamGetCtx(gpu.stream(stream, "stream"), c_ctx)
-    if status:
-        raise _error("cuStreamGetCtx", status)
-    ctx = driver.Context._borrowed(c_ctx[0])
-    return ctx
+    return _stream_get_ctx(stream)
+
+
+@_table("cuStreamGetCtx_v2")
+def _stream_get_ctx_v2() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        ctx=call.Output("ptr", call.Borrowed(driver.Context)),
+        green_ctx=call.Output("ptr", call.Borrowed(driver.GreenCtx), nullable=True),
+    )
 
 
 def stream_get_ctx_v2(
@@ -143,27 +160,31 @@ def stream_get_ctx_v2(
     Returns `ctx` and `green_ctx`. Closing `ctx` destroys nothing, since it is borrowed.
     Closing `green_ctx` destroys nothing, since it is borrowed.
     """
-    c_ctx = call.pointer_cell()
-    c_green_ctx = call.pointer_cell()
-    status = _symbols.cuStreamGetCtx_v2(gpu.stream(stream, "stream"), c_ctx, c_green_ctx)
-    if status:
-        raise _error("cuStreamGetCtx_v2", status)
-    ctx = driver.Context._borrowed(c_ctx[0])
-    green_ctx = driver.GreenCtx._borrowed(c_green_ctx[0]) if c_green_ctx[0] else None
-    return ctx, green_ctx
+    return _stream_get_ctx_v2(stream)
+
+
+@_table("cuStreamWaitEvent")
+def _stream_wait_event() -> call.Table:
+    return call.Table(stream=gpu.Stream(), event=gpu.Event(driver.Event), flags=call.Number("u32"))
 
 
 def stream_wait_event(
     stream: gpu.StreamLike, event: driver.Event | gpu.EventLike, flags: int = 0
 ) -> None:
     """`CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)`"""
-    status = _symbols.cuStreamWaitEvent(
-        gpu.stream(stream, "stream"),
-        gpu.event(event, "event", driver.Event),
-        call.u32(flags, "flags"),
+    _stream_wait_event(stream, event, flags)
+
+
+@_table("cuStreamAddCallback")
+def _stream_add_callback() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        callback=call.Callback(
+            _codec, "(^Stream,@Status,ptr)void", data="user_data", pinned=True, once="True"
+        ),
+        user_data=call.UserData("callback"),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cuStreamWaitEvent", status)
 
 
 def stream_add_callback(
@@ -178,15 +199,14 @@ def stream_add_callback(
     `callback` is kept alive for as long as the library may call it.
     `user_data` is any object, and `callback` gets it back.
     """
-    c_callback = call.Callback(
-        _codec, "(^Stream,@Status,ptr)void", callback, "callback", user_data
-    ).pin(once=True)
-    status = _symbols.cuStreamAddCallback(
-        gpu.stream(stream, "stream"), c_callback, c_callback.token, call.u32(flags, "flags")
+    _stream_add_callback(stream, callback, user_data, flags)
+
+
+@_table("cuStreamBeginCapture_v2")
+def _stream_begin_capture() -> call.Table:
+    return call.Table(stream=gpu.Stream(), mode=call.Enum(driver.StreamCaptureMode)).where(
+        gpu.BeginCapture("stream")
     )
-    if status:
-        c_callback.unpin()
-        raise _error("cuStreamAddCallback", status)
 
 
 def stream_begin_capture(
@@ -194,12 +214,21 @@ def stream_begin_capture(
     mode: driver.StreamCaptureMode | hints.PlainInt = driver.StreamCaptureMode.GLOBAL,
 ) -> None:
     """`CUresult cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)`"""
-    status = _symbols.cuStreamBeginCapture_v2(
-        gpu.stream(stream, "stream"), call.enum(mode, "mode", driver.StreamCaptureMode)
-    )
-    if status:
-        raise _error("cuStreamBeginCapture_v2", status)
-    gpu.begin_capture(stream)
+    _stream_begin_capture(stream, mode)
+
+
+@_table("cuStreamBeginCaptureToGraph")
+def _stream_begin_capture_to_graph() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        graph=call.Handle(driver.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        dependency_data=call.Sequence(
+            _codec("@GraphEdgeData"), optional=True, length="num_dependencies"
+        ),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        mode=call.Enum(driver.StreamCaptureMode),
+    ).where(gpu.BeginCapture("stream", "graph"))
 
 
 def stream_begin_capture_to_graph(
@@ -216,25 +245,12 @@ def stream_begin_capture_to_graph(
     `dependencies` is a sequence on the host, and C is told its length.
     `dependency_data` is a sequence on the host, of length `len(dependencies)`.
     """
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_dependency_data = (
-        None
-        if dependency_data is None
-        else call.sequence(
-            dependency_data, "dependency_data", _codec("@GraphEdgeData"), length=len(c_dependencies)
-        )
-    )
-    status = _symbols.cuStreamBeginCaptureToGraph(
-        gpu.stream(stream, "stream"),
-        call.handle(graph, "graph", driver.Graph),
-        c_dependencies,
-        c_dependency_data,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.enum(mode, "mode", driver.StreamCaptureMode),
-    )
-    if status:
-        raise _error("cuStreamBeginCaptureToGraph", status)
-    gpu.begin_capture(stream, graph)
+    _stream_begin_capture_to_graph(stream, graph, dependencies, dependency_data, mode)
+
+
+@_table("cuThreadExchangeStreamCaptureMode")
+def _thread_exchange_stream_capture_mode() -> call.Table:
+    return call.Table(mode=call.Cell(_codec("@StreamCaptureMode"), returned=True))
 
 
 def thread_exchange_stream_capture_mode(
@@ -245,11 +261,17 @@ def thread_exchange_stream_capture_mode(
     The new value of `mode` is returned.
     Returns `mode`.
     """
-    c_mode = call.cell(mode, "mode", _codec("@StreamCaptureMode"))
-    status = _symbols.cuThreadExchangeStreamCaptureMode(c_mode)
-    if status:
-        raise _error("cuThreadExchangeStreamCaptureMode", status)
-    return c_mode[0]
+    return _thread_exchange_stream_capture_mode(mode)
+
+
+@_table("cuStreamEndCapture")
+def _stream_end_capture() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        graph=call.Output(
+            "ptr", call.Owned(driver.Graph, driver._release_cuGraphDestroy, reused=True)
+        ),
+    ).where(gpu.Settle())
 
 
 def stream_end_capture(stream: gpu.StreamLike = None) -> driver.Graph:
@@ -257,13 +279,14 @@ def stream_end_capture(stream: gpu.StreamLike = None) -> driver.Graph:
 
     Returns `graph`. The caller owns `graph`, and may close it.
     """
-    c_graph = call.pointer_cell()
-    status = _symbols.cuStreamEndCapture(gpu.stream(stream, "stream"), c_graph)
-    if status:
-        raise _error("cuStreamEndCapture", status)
-    graph = driver.Graph._owning_once(c_graph[0], driver._release_cuGraphDestroy)
-    gpu.settle()
-    return graph
+    return _stream_end_capture(stream)
+
+
+@_table("cuStreamIsCapturing")
+def _stream_is_capturing() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(), capture_status=call.Output("u32", driver.StreamCaptureStatus)
+    )
 
 
 def stream_is_capturing(stream: gpu.StreamLike = None) -> driver.StreamCaptureStatus:
@@ -271,11 +294,20 @@ def stream_is_capturing(stream: gpu.StreamLike = None) -> driver.StreamCaptureSt
 
     Returns `capture_status`.
     """
-    c_capture_status = call.u32_cell()
-    status = _symbols.cuStreamIsCapturing(gpu.stream(stream, "stream"), c_capture_status)
-    if status:
-        raise _error("cuStreamIsCapturing", status)
-    return driver.StreamCaptureStatus(c_capture_status[0])
+    return _stream_is_capturing(stream)
+
+
+@_table("cuStreamGetCaptureInfo_v3")
+def _stream_get_capture_info() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        capture_status=call.Output("u32", driver.StreamCaptureStatus),
+        id=call.Output("u64"),
+        graph=call.Output("ptr", call.Borrowed(driver.Graph), nullable=True),
+        dependencies=call.Output("ptr", call.Copied(_codec("^GraphNode"), "num_dependencies")),
+        edge_data=call.Output("ptr", call.Copied(_codec("@GraphEdgeData"), "num_dependencies")),
+        num_dependencies=call.Counter("u64"),
+    )
 
 
 def stream_get_capture_info(
@@ -295,30 +327,19 @@ def stream_get_capture_info(
     Returns `capture_status`, `id`, `graph`, `dependencies` and `edge_data`. Closing `graph`
     destroys nothing, since it is borrowed.
     """
-    c_capture_status = call.u32_cell()
-    c_id = call.u64_cell()
-    c_graph = call.pointer_cell()
-    c_dependencies = call.pointer_cell()
-    c_num_dependencies = call.u64_cell()
-    c_edge_data = call.pointer_cell()
-    status = _symbols.cuStreamGetCaptureInfo_v3(
-        gpu.stream(stream, "stream"),
-        c_capture_status,
-        c_id,
-        c_graph,
-        c_dependencies,
-        c_edge_data,
-        c_num_dependencies,
-    )
-    if status:
-        raise _error("cuStreamGetCaptureInfo_v3", status)
-    graph = driver.Graph._borrowed(c_graph[0]) if c_graph[0] else None
-    return (
-        driver.StreamCaptureStatus(c_capture_status[0]),
-        c_id[0],
-        graph,
-        call.items_at(c_dependencies[0], _codec("^GraphNode"), c_num_dependencies[0]),
-        call.items_at(c_edge_data[0], _codec("@GraphEdgeData"), c_num_dependencies[0]),
+    return _stream_get_capture_info(stream)
+
+
+@_table("cuStreamUpdateCaptureDependencies_v2")
+def _stream_update_capture_dependencies() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        dependency_data=call.Sequence(
+            _codec("@GraphEdgeData"), optional=True, length="num_dependencies"
+        ),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        flags=call.Number("u32"),
     )
 
 
@@ -335,23 +356,17 @@ def stream_update_capture_dependencies(
     `dependencies` is a sequence on the host, and C is told its length.
     `dependency_data` is a sequence on the host, of length `len(dependencies)`.
     """
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_dependency_data = (
-        None
-        if dependency_data is None
-        else call.sequence(
-            dependency_data, "dependency_data", _codec("@GraphEdgeData"), length=len(c_dependencies)
-        )
+    _stream_update_capture_dependencies(stream, dependencies, dependency_data, flags)
+
+
+@_table("cuStreamAttachMemAsync")
+def _stream_attach_mem_async() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        dptr=gpu.AnyArray(),
+        length=call.Number("u64"),
+        flags=call.Number("u32"),
     )
-    status = _symbols.cuStreamUpdateCaptureDependencies_v2(
-        gpu.stream(stream, "stream"),
-        c_dependencies,
-        c_dependency_data,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.u32(flags, "flags"),
-    )
-    if status:
-        raise _error("cuStreamUpdateCaptureDependencies_v2", status)
 
 
 def stream_attach_mem_async(
@@ -365,14 +380,15 @@ def stream_attach_mem_async(
 
     `dptr` is host or device memory.
     """
-    status = _symbols.cuStreamAttachMemAsync(
-        gpu.stream(stream, "stream"),
-        gpu.memory(dptr, "dptr"),
-        call.u64(length, "length"),
-        call.u32(flags, "flags"),
+    _stream_attach_mem_async(stream, dptr, length, flags)
+
+
+@_table("cuStreamQuery")
+def _stream_query() -> call.Table:
+    return call.Table(stream=gpu.Stream()).where(
+        call.Fails("RESULT and RESULT != library.Status.ERROR_NOT_READY"),
+        call.Returns(of="not RESULT"),
     )
-    if status:
-        raise _error("cuStreamAttachMemAsync", status)
 
 
 def stream_query(stream: gpu.StreamLike = None) -> bool:
@@ -380,25 +396,36 @@ def stream_query(stream: gpu.StreamLike = None) -> bool:
 
     Returns False if the work is not done yet, and True if it is.
     """
-    status = _symbols.cuStreamQuery(gpu.stream(stream, "stream"))
-    if status and status != driver.Status.ERROR_NOT_READY:
-        raise _error("cuStreamQuery", status)
-    return not status
+    return _stream_query(stream)
+
+
+@_table("cuStreamSynchronize")
+def _stream_synchronize() -> call.Table:
+    return call.Table(stream=gpu.Stream()).where(gpu.Settle())
 
 
 def stream_synchronize(stream: gpu.StreamLike = None) -> None:
     """`CUresult cuStreamSynchronize(CUstream hStream)`"""
-    status = _symbols.cuStreamSynchronize(gpu.stream(stream, "stream"))
-    if status:
-        raise _error("cuStreamSynchronize", status)
-    gpu.settle()
+    _stream_synchronize(stream)
+
+
+@_table("cuStreamCopyAttributes")
+def _stream_copy_attributes() -> call.Table:
+    return call.Table(dst=gpu.Stream(), src=gpu.Stream())
 
 
 def stream_copy_attributes(dst: gpu.StreamLike = None, src: gpu.StreamLike = None) -> None:
     """`CUresult cuStreamCopyAttributes(CUstream dst, CUstream src)`"""
-    status = _symbols.cuStreamCopyAttributes(gpu.stream(dst, "dst"), gpu.stream(src, "src"))
-    if status:
-        raise _error("cuStreamCopyAttributes", status)
+    _stream_copy_attributes(dst, src)
+
+
+@_table("cuStreamGetAttribute")
+def _stream_get_attribute() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        attribute=call.Enum(driver.LaunchAttributeID),
+        value=call.OutputAttribute(_codec, driver._LAUNCH_ATTRIBUTE_ID_TYPES, "attribute"),
+    )
 
 
 def stream_get_attribute(
@@ -409,14 +436,16 @@ def stream_get_attribute(
 
     Returns `value`. The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", driver.LaunchAttributeID)
-    c_value = call.Attribute(
-        _codec, driver._LAUNCH_ATTRIBUTE_ID_TYPES, attribute, "value"
-    ).reserve()
-    status = _symbols.cuStreamGetAttribute(gpu.stream(stream, "stream"), attribute, c_value)
-    if status:
-        raise _error("cuStreamGetAttribute", status)
-    return c_value.read()
+    return _stream_get_attribute(stream, attribute)
+
+
+@_table("cuStreamSetAttribute")
+def _stream_set_attribute() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        attribute=call.Enum(driver.LaunchAttributeID),
+        value=call.Attribute(_codec, driver._LAUNCH_ATTRIBUTE_ID_TYPES, "attribute"),
+    )
 
 
 def stream_set_attribute(
@@ -427,13 +456,17 @@ def stream_set_attribute(
 
     The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", driver.LaunchAttributeID)
-    c_value = call.Attribute(_codec, driver._LAUNCH_ATTRIBUTE_ID_TYPES, attribute, "value").write(
-        value
+    _stream_set_attribute(stream, attribute, value)
+
+
+@_table("cuStreamWaitValue32_v2")
+def _stream_wait_value32() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        addr=gpu.Array(nbytes="4"),
+        value=call.Number("u32"),
+        flags=call.Number("u32"),
     )
-    status = _symbols.cuStreamSetAttribute(gpu.stream(stream, "stream"), attribute, c_value)
-    if status:
-        raise _error("cuStreamSetAttribute", status)
 
 
 def stream_wait_value32(
@@ -444,14 +477,17 @@ def stream_wait_value32(
 
     `addr` is device memory, checked for size.
     """
-    status = _symbols.cuStreamWaitValue32_v2(
-        gpu.stream(stream, "stream"),
-        gpu.device(addr, "addr", None, 4),
-        call.u32(value, "value"),
-        call.u32(flags, "flags"),
+    _stream_wait_value32(stream, addr, value, flags)
+
+
+@_table("cuStreamWaitValue64_v2")
+def _stream_wait_value64() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        addr=gpu.Array(nbytes="8"),
+        value=call.Number("u64"),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cuStreamWaitValue32_v2", status)
 
 
 def stream_wait_value64(
@@ -462,14 +498,17 @@ def stream_wait_value64(
 
     `addr` is device memory, checked for size.
     """
-    status = _symbols.cuStreamWaitValue64_v2(
-        gpu.stream(stream, "stream"),
-        gpu.device(addr, "addr", None, 8),
-        call.u64(value, "value"),
-        call.u32(flags, "flags"),
-    )
-    if status:
-        raise _error("cuStreamWaitValue64_v2", status)
+    _stream_wait_value64(stream, addr, value, flags)
+
+
+@_table("cuStreamWriteValue32_v2")
+def _stream_write_value32() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(chosen=True),
+        addr=gpu.Array(written=True, nbytes="4"),
+        value=call.Number("u32"),
+        flags=call.Number("u32"),
+    ).where(gpu.OnStream("stream", "addr"))
 
 
 def stream_write_value32(
@@ -480,15 +519,17 @@ def stream_write_value32(
 
     `addr` is device memory, checked for size. The call may write to it.
     """
-    with gpu.on_stream(stream, "stream", addr) as c_stream:
-        status = _symbols.cuStreamWriteValue32_v2(
-            c_stream,
-            gpu.device(addr, "addr", None, 4, written=True),
-            call.u32(value, "value"),
-            call.u32(flags, "flags"),
-        )
-        if status:
-            raise _error("cuStreamWriteValue32_v2", status)
+    _stream_write_value32(stream, addr, value, flags)
+
+
+@_table("cuStreamWriteValue64_v2")
+def _stream_write_value64() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(chosen=True),
+        addr=gpu.Array(written=True, nbytes="8"),
+        value=call.Number("u64"),
+        flags=call.Number("u32"),
+    ).where(gpu.OnStream("stream", "addr"))
 
 
 def stream_write_value64(
@@ -499,15 +540,17 @@ def stream_write_value64(
 
     `addr` is device memory, checked for size. The call may write to it.
     """
-    with gpu.on_stream(stream, "stream", addr) as c_stream:
-        status = _symbols.cuStreamWriteValue64_v2(
-            c_stream,
-            gpu.device(addr, "addr", None, 8, written=True),
-            call.u64(value, "value"),
-            call.u32(flags, "flags"),
-        )
-        if status:
-            raise _error("cuStreamWriteValue64_v2", status)
+    _stream_write_value64(stream, addr, value, flags)
+
+
+@_table("cuStreamBatchMemOp_v2")
+def _stream_batch_mem_op() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        count=call.Number("u32", value="len(param_array)"),
+        param_array=call.Sequence(_codec("@StreamBatchMemOpParams")),
+        flags=call.Number("u32"),
+    )
 
 
 def stream_batch_mem_op(
@@ -520,15 +563,14 @@ def stream_batch_mem_op(
 
     `param_array` is a sequence on the host, and C is told its length.
     """
-    c_param_array = call.sequence(param_array, "param_array", _codec("@StreamBatchMemOpParams"))
-    status = _symbols.cuStreamBatchMemOp_v2(
-        gpu.stream(stream, "stream"),
-        call.u32(len(c_param_array), "count"),
-        c_param_array,
-        call.u32(flags, "flags"),
+    _stream_batch_mem_op(stream, param_array, flags)
+
+
+@_table("cuStreamGetGreenCtx")
+def _stream_get_green_ctx() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(), ctx=call.Output("ptr", call.Borrowed(driver.GreenCtx), nullable=True)
     )
-    if status:
-        raise _error("cuStreamBatchMemOp_v2", status)
 
 
 def stream_get_green_ctx(stream: gpu.StreamLike = None) -> driver.GreenCtx | None:
@@ -536,9 +578,4 @@ def stream_get_green_ctx(stream: gpu.StreamLike = None) -> driver.GreenCtx | Non
 
     Returns `ctx`. Closing `ctx` destroys nothing, since it is borrowed.
     """
-    c_ctx = call.pointer_cell()
-    status = _symbols.cuStreamGetGreenCtx(gpu.stream(stream, "stream"), c_ctx)
-    if status:
-        raise _error("cuStreamGetGreenCtx", status)
-    ctx = driver.GreenCtx._borrowed(c_ctx[0]) if c_ctx[0] else None
-    return ctx
+    return _stream_get_green_ctx(stream)

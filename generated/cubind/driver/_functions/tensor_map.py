@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -18,6 +17,26 @@ __all__ = [
     "tensor_map_encode_im2col_wide",
     "tensor_map_replace_address",
 ]
+
+
+@_table("cuTensorMapEncodeTiled")
+def _tensor_map_encode_tiled() -> call.Table:
+    return call.Table(
+        tensor_map=call.OutputRecord(driver.TensorMap),
+        tensor_data_type=call.Enum(driver.TensorMapDataType),
+        tensor_rank=call.Number("u32", value="len(global_dim)"),
+        global_address=gpu.Array(
+            nbytes="0 if interleave else strided(global_dim[0] * itemsize(library._MAP_ELEMENT.get(tensor_data_type)), global_dim[1:], global_strides)"
+        ),
+        global_dim=call.Sequence(_codec("u64")),
+        global_strides=call.Sequence(_codec("u64"), length="tensor_rank - 1"),
+        box_dim=call.Sequence(_codec("u32"), length="tensor_rank"),
+        element_strides=call.Sequence(_codec("u32"), length="tensor_rank"),
+        interleave=call.Enum(driver.TensorMapInterleave),
+        swizzle=call.Enum(driver.TensorMapSwizzle),
+        l2_promotion=call.Enum(driver.TensorMapL2Promotion),
+        oob_fill=call.Enum(driver.TensorMapFloatOOBFill),
+    ).where(call.Keep("tensor_map", "'global_address'", "_global_address"))
 
 
 def tensor_map_encode_tiled(
@@ -39,56 +58,49 @@ def tensor_map_encode_tiled(
     CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion,
     CUtensorMapFloatOOBfill oobFill)`
 
-    `global_address` is device memory, checked for size.
+    `global_address` is device memory, checked for size. `tensor_map` keeps `global_address`
+    alive.
     `global_dim` is a sequence on the host, and C is told its length.
     `global_strides` is a sequence on the host, of length `len(global_dim) - 1`.
     `box_dim` is a sequence on the host, of length `len(global_dim)`.
     `element_strides` is a sequence on the host, of length `len(global_dim)`.
     Returns `tensor_map`.
     """
-    c_tensor_map = driver.TensorMap()
-    c_global_dim = call.sequence(global_dim, "global_dim", _codec("u64"))
-    interleave = call.enum(interleave, "interleave", driver.TensorMapInterleave)
-    tensor_data_type = call.enum(tensor_data_type, "tensor_data_type", driver.TensorMapDataType)
-    c_global_strides = call.sequence(
-        global_strides, "global_strides", _codec("u64"), length=len(c_global_dim) - 1
-    )
-    c_box_dim = call.sequence(box_dim, "box_dim", _codec("u32"), length=len(c_global_dim))
-    c_element_strides = call.sequence(
-        element_strides, "element_strides", _codec("u32"), length=len(c_global_dim)
-    )
-    c_global_address = gpu.device(
-        global_address,
-        "global_address",
-        None,
-        (
-            0
-            if interleave
-            else call.strided(
-                c_global_dim[0] * call.itemsize(driver._MAP_ELEMENT.get(tensor_data_type)),
-                c_global_dim[1:],
-                c_global_strides,
-            )
-        ),
-    )
-    status = _symbols.cuTensorMapEncodeTiled(
-        call.byref(c_tensor_map),
+    return _tensor_map_encode_tiled(
         tensor_data_type,
-        call.u32(len(c_global_dim), "tensor_rank"),
-        c_global_address,
-        c_global_dim,
-        c_global_strides,
-        c_box_dim,
-        c_element_strides,
+        global_address,
+        global_dim,
+        global_strides,
+        box_dim,
+        element_strides,
         interleave,
-        call.enum(swizzle, "swizzle", driver.TensorMapSwizzle),
-        call.enum(l2_promotion, "l2_promotion", driver.TensorMapL2Promotion),
-        call.enum(oob_fill, "oob_fill", driver.TensorMapFloatOOBFill),
+        swizzle,
+        l2_promotion,
+        oob_fill,
     )
-    if status:
-        raise _error("cuTensorMapEncodeTiled", status)
-    call.keep(c_tensor_map, "global_address", c_global_address)
-    return c_tensor_map
+
+
+@_table("cuTensorMapEncodeIm2col")
+def _tensor_map_encode_im2col() -> call.Table:
+    return call.Table(
+        tensor_map=call.OutputRecord(driver.TensorMap),
+        tensor_data_type=call.Enum(driver.TensorMapDataType),
+        tensor_rank=call.Number("u32", value="len(global_dim)"),
+        global_address=gpu.Array(
+            nbytes="0 if interleave else strided(global_dim[0] * itemsize(library._MAP_ELEMENT.get(tensor_data_type)), global_dim[1:], global_strides)"
+        ),
+        global_dim=call.Sequence(_codec("u64")),
+        global_strides=call.Sequence(_codec("u64"), length="tensor_rank - 1"),
+        pixel_box_lower_corner=call.Sequence(_codec("i32"), length="tensor_rank - 2"),
+        pixel_box_upper_corner=call.Sequence(_codec("i32"), length="tensor_rank - 2"),
+        channels_per_pixel=call.Number("u32"),
+        pixels_per_column=call.Number("u32"),
+        element_strides=call.Sequence(_codec("u32"), length="tensor_rank"),
+        interleave=call.Enum(driver.TensorMapInterleave),
+        swizzle=call.Enum(driver.TensorMapSwizzle),
+        l2_promotion=call.Enum(driver.TensorMapL2Promotion),
+        oob_fill=call.Enum(driver.TensorMapFloatOOBFill),
+    ).where(call.Keep("tensor_map", "'global_address'", "_global_address"))
 
 
 def tensor_map_encode_im2col(
@@ -115,7 +127,8 @@ def tensor_map_encode_im2col(
     CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion,
     CUtensorMapFloatOOBfill oobFill)`
 
-    `global_address` is device memory, checked for size.
+    `global_address` is device memory, checked for size. `tensor_map` keeps `global_address`
+    alive.
     `global_dim` is a sequence on the host, and C is told its length.
     `global_strides` is a sequence on the host, of length `len(global_dim) - 1`.
     `pixel_box_lower_corner` is a sequence on the host, of length `len(global_dim) - 2`.
@@ -123,63 +136,45 @@ def tensor_map_encode_im2col(
     `element_strides` is a sequence on the host, of length `len(global_dim)`.
     Returns `tensor_map`.
     """
-    c_tensor_map = driver.TensorMap()
-    c_global_dim = call.sequence(global_dim, "global_dim", _codec("u64"))
-    interleave = call.enum(interleave, "interleave", driver.TensorMapInterleave)
-    tensor_data_type = call.enum(tensor_data_type, "tensor_data_type", driver.TensorMapDataType)
-    c_global_strides = call.sequence(
-        global_strides, "global_strides", _codec("u64"), length=len(c_global_dim) - 1
-    )
-    c_pixel_box_lower_corner = call.sequence(
-        pixel_box_lower_corner,
-        "pixel_box_lower_corner",
-        _codec("i32"),
-        length=len(c_global_dim) - 2,
-    )
-    c_pixel_box_upper_corner = call.sequence(
-        pixel_box_upper_corner,
-        "pixel_box_upper_corner",
-        _codec("i32"),
-        length=len(c_global_dim) - 2,
-    )
-    c_element_strides = call.sequence(
-        element_strides, "element_strides", _codec("u32"), length=len(c_global_dim)
-    )
-    c_global_address = gpu.device(
-        global_address,
-        "global_address",
-        None,
-        (
-            0
-            if interleave
-            else call.strided(
-                c_global_dim[0] * call.itemsize(driver._MAP_ELEMENT.get(tensor_data_type)),
-                c_global_dim[1:],
-                c_global_strides,
-            )
-        ),
-    )
-    status = _symbols.cuTensorMapEncodeIm2col(
-        call.byref(c_tensor_map),
+    return _tensor_map_encode_im2col(
         tensor_data_type,
-        call.u32(len(c_global_dim), "tensor_rank"),
-        c_global_address,
-        c_global_dim,
-        c_global_strides,
-        c_pixel_box_lower_corner,
-        c_pixel_box_upper_corner,
-        call.u32(channels_per_pixel, "channels_per_pixel"),
-        call.u32(pixels_per_column, "pixels_per_column"),
-        c_element_strides,
+        global_address,
+        global_dim,
+        global_strides,
+        pixel_box_lower_corner,
+        pixel_box_upper_corner,
+        channels_per_pixel,
+        pixels_per_column,
+        element_strides,
         interleave,
-        call.enum(swizzle, "swizzle", driver.TensorMapSwizzle),
-        call.enum(l2_promotion, "l2_promotion", driver.TensorMapL2Promotion),
-        call.enum(oob_fill, "oob_fill", driver.TensorMapFloatOOBFill),
+        swizzle,
+        l2_promotion,
+        oob_fill,
     )
-    if status:
-        raise _error("cuTensorMapEncodeIm2col", status)
-    call.keep(c_tensor_map, "global_address", c_global_address)
-    return c_tensor_map
+
+
+@_table("cuTensorMapEncodeIm2colWide")
+def _tensor_map_encode_im2col_wide() -> call.Table:
+    return call.Table(
+        tensor_map=call.OutputRecord(driver.TensorMap),
+        tensor_data_type=call.Enum(driver.TensorMapDataType),
+        tensor_rank=call.Number("u32", value="len(global_dim)"),
+        global_address=gpu.Array(
+            nbytes="0 if interleave else strided(global_dim[0] * itemsize(library._MAP_ELEMENT.get(tensor_data_type)), global_dim[1:], global_strides)"
+        ),
+        global_dim=call.Sequence(_codec("u64")),
+        global_strides=call.Sequence(_codec("u64"), length="tensor_rank - 1"),
+        pixel_box_lower_corner_width=call.Number("i32"),
+        pixel_box_upper_corner_width=call.Number("i32"),
+        channels_per_pixel=call.Number("u32"),
+        pixels_per_column=call.Number("u32"),
+        element_strides=call.Sequence(_codec("u32"), length="tensor_rank"),
+        interleave=call.Enum(driver.TensorMapInterleave),
+        mode=call.Enum(driver.TensorMapIm2ColWideMode),
+        swizzle=call.Enum(driver.TensorMapSwizzle),
+        l2_promotion=call.Enum(driver.TensorMapL2Promotion),
+        oob_fill=call.Enum(driver.TensorMapFloatOOBFill),
+    ).where(call.Keep("tensor_map", "'global_address'", "_global_address"))
 
 
 def tensor_map_encode_im2col_wide(
@@ -207,58 +202,36 @@ def tensor_map_encode_im2col_wide(
     CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion,
     CUtensorMapFloatOOBfill oobFill)`
 
-    `global_address` is device memory, checked for size.
+    `global_address` is device memory, checked for size. `tensor_map` keeps `global_address`
+    alive.
     `global_dim` is a sequence on the host, and C is told its length.
     `global_strides` is a sequence on the host, of length `len(global_dim) - 1`.
     `element_strides` is a sequence on the host, of length `len(global_dim)`.
     Returns `tensor_map`.
     """
-    c_tensor_map = driver.TensorMap()
-    c_global_dim = call.sequence(global_dim, "global_dim", _codec("u64"))
-    interleave = call.enum(interleave, "interleave", driver.TensorMapInterleave)
-    tensor_data_type = call.enum(tensor_data_type, "tensor_data_type", driver.TensorMapDataType)
-    c_global_strides = call.sequence(
-        global_strides, "global_strides", _codec("u64"), length=len(c_global_dim) - 1
-    )
-    c_element_strides = call.sequence(
-        element_strides, "element_strides", _codec("u32"), length=len(c_global_dim)
-    )
-    c_global_address = gpu.device(
-        global_address,
-        "global_address",
-        None,
-        (
-            0
-            if interleave
-            else call.strided(
-                c_global_dim[0] * call.itemsize(driver._MAP_ELEMENT.get(tensor_data_type)),
-                c_global_dim[1:],
-                c_global_strides,
-            )
-        ),
-    )
-    status = _symbols.cuTensorMapEncodeIm2colWide(
-        call.byref(c_tensor_map),
+    return _tensor_map_encode_im2col_wide(
         tensor_data_type,
-        call.u32(len(c_global_dim), "tensor_rank"),
-        c_global_address,
-        c_global_dim,
-        c_global_strides,
-        call.i32(pixel_box_lower_corner_width, "pixel_box_lower_corner_width"),
-        call.i32(pixel_box_upper_corner_width, "pixel_box_upper_corner_width"),
-        call.u32(channels_per_pixel, "channels_per_pixel"),
-        call.u32(pixels_per_column, "pixels_per_column"),
-        c_element_strides,
+        global_address,
+        global_dim,
+        global_strides,
+        pixel_box_lower_corner_width,
+        pixel_box_upper_corner_width,
+        channels_per_pixel,
+        pixels_per_column,
+        element_strides,
         interleave,
-        call.enum(mode, "mode", driver.TensorMapIm2ColWideMode),
-        call.enum(swizzle, "swizzle", driver.TensorMapSwizzle),
-        call.enum(l2_promotion, "l2_promotion", driver.TensorMapL2Promotion),
-        call.enum(oob_fill, "oob_fill", driver.TensorMapFloatOOBFill),
+        mode,
+        swizzle,
+        l2_promotion,
+        oob_fill,
     )
-    if status:
-        raise _error("cuTensorMapEncodeIm2colWide", status)
-    call.keep(c_tensor_map, "global_address", c_global_address)
-    return c_tensor_map
+
+
+@_table("cuTensorMapReplaceAddress")
+def _tensor_map_replace_address() -> call.Table:
+    return call.Table(
+        tensor_map=call.Record(driver.TensorMap, changes=True), global_address=gpu.Array()
+    ).where(call.Keep("tensor_map", "'global_address'", "_global_address"))
 
 
 def tensor_map_replace_address(
@@ -269,10 +242,4 @@ def tensor_map_replace_address(
     The call changes `tensor_map`.
     `global_address` is device memory. `tensor_map` keeps `global_address` alive.
     """
-    c_global_address = gpu.device(global_address, "global_address")
-    status = _symbols.cuTensorMapReplaceAddress(
-        call.byref(call.mutable(tensor_map, "tensor_map", driver.TensorMap)), c_global_address
-    )
-    if status:
-        raise _error("cuTensorMapReplaceAddress", status)
-    call.keep(tensor_map, "global_address", c_global_address)
+    _tensor_map_replace_address(tensor_map, global_address)

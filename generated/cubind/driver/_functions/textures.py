@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -51,16 +50,28 @@ __all__ = [
 ]
 
 
+@_table("cuTexRefSetArray")
+def _tex_ref_set_array() -> call.Table:
+    return call.Table(
+        tex_ref=call.Handle(driver.TexRef, changes=True),
+        array=call.Handle(driver.Array),
+        flags=call.Number("u32"),
+    )
+
+
 @deprecated("cuTexRefSetArray is deprecated")
 def tex_ref_set_array(tex_ref: driver.TexRef, array: driver.Array, flags: int = 0) -> None:
     """`CUresult cuTexRefSetArray(CUtexref hTexRef, CUarray hArray, unsigned int Flags)`"""
-    status = _symbols.cuTexRefSetArray(
-        call.changing(tex_ref, "tex_ref", driver.TexRef),
-        call.handle(array, "array", driver.Array),
-        call.u32(flags, "flags"),
+    _tex_ref_set_array(tex_ref, array, flags)
+
+
+@_table("cuTexRefSetMipmappedArray")
+def _tex_ref_set_mipmapped_array() -> call.Table:
+    return call.Table(
+        tex_ref=call.Handle(driver.TexRef, changes=True),
+        mipmapped_array=call.Handle(driver.MipmappedArray),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cuTexRefSetArray", status)
 
 
 @deprecated("cuTexRefSetMipmappedArray is deprecated")
@@ -70,13 +81,17 @@ def tex_ref_set_mipmapped_array(
     """`CUresult cuTexRefSetMipmappedArray(CUtexref hTexRef, CUmipmappedArray hMipmappedArray,
     unsigned int Flags)`
     """
-    status = _symbols.cuTexRefSetMipmappedArray(
-        call.changing(tex_ref, "tex_ref", driver.TexRef),
-        call.handle(mipmapped_array, "mipmapped_array", driver.MipmappedArray),
-        call.u32(flags, "flags"),
+    _tex_ref_set_mipmapped_array(tex_ref, mipmapped_array, flags)
+
+
+@_table("cuTexRefSetAddress_v2")
+def _tex_ref_set_address() -> call.Table:
+    return call.Table(
+        byte_offset=call.Output("u64"),
+        tex_ref=call.Handle(driver.TexRef),
+        dptr=gpu.Array(written=True),
+        nbytes=call.Number("u64"),
     )
-    if status:
-        raise _error("cuTexRefSetMipmappedArray", status)
 
 
 @deprecated("cuTexRefSetAddress_v2 is deprecated")
@@ -87,16 +102,17 @@ def tex_ref_set_address(tex_ref: driver.TexRef, dptr: gpu.DeviceArray, nbytes: i
     `dptr` is device memory. The call may write to it.
     Returns `byte_offset`.
     """
-    c_byte_offset = call.u64_cell()
-    status = _symbols.cuTexRefSetAddress_v2(
-        c_byte_offset,
-        call.handle(tex_ref, "tex_ref", driver.TexRef),
-        gpu.device(dptr, "dptr", written=True),
-        call.u64(nbytes, "nbytes"),
+    return _tex_ref_set_address(tex_ref, dptr, nbytes)
+
+
+@_table("cuTexRefSetAddress2D_v3")
+def _tex_ref_set_address_2d() -> call.Table:
+    return call.Table(
+        tex_ref=call.Handle(driver.TexRef, changes=True),
+        desc=call.Record(driver.ArrayDescriptor),
+        dptr=gpu.Array(written=True),
+        pitch=call.Number("u64"),
     )
-    if status:
-        raise _error("cuTexRefSetAddress_v2", status)
-    return c_byte_offset[0]
 
 
 @deprecated("cuTexRefSetAddress2D_v3 is deprecated")
@@ -111,14 +127,16 @@ def tex_ref_set_address_2d(
 
     `dptr` is device memory. The call may write to it.
     """
-    status = _symbols.cuTexRefSetAddress2D_v3(
-        call.changing(tex_ref, "tex_ref", driver.TexRef),
-        call.byref(call.record(desc, "desc", driver.ArrayDescriptor)),
-        gpu.device(dptr, "dptr", written=True),
-        call.u64(pitch, "pitch"),
+    _tex_ref_set_address_2d(tex_ref, desc, dptr, pitch)
+
+
+@_table("cuTexRefSetFormat")
+def _tex_ref_set_format() -> call.Table:
+    return call.Table(
+        tex_ref=call.Handle(driver.TexRef, changes=True),
+        format=call.Enum(driver.ArrayFormat),
+        num_packed_components=call.Number("i32"),
     )
-    if status:
-        raise _error("cuTexRefSetAddress2D_v3", status)
 
 
 @deprecated("cuTexRefSetFormat is deprecated")
@@ -128,13 +146,16 @@ def tex_ref_set_format(
     """`CUresult cuTexRefSetFormat(CUtexref hTexRef, CUarray_format fmt,
     int NumPackedComponents)`
     """
-    status = _symbols.cuTexRefSetFormat(
-        call.changing(tex_ref, "tex_ref", driver.TexRef),
-        call.enum(format, "format", driver.ArrayFormat),
-        call.i32(num_packed_components, "num_packed_components"),
+    _tex_ref_set_format(tex_ref, format, num_packed_components)
+
+
+@_table("cuTexRefSetAddressMode")
+def _tex_ref_set_address_mode() -> call.Table:
+    return call.Table(
+        tex_ref=call.Handle(driver.TexRef, changes=True),
+        dim=call.Number("i32"),
+        address_mode=call.Enum(driver.AddressMode),
     )
-    if status:
-        raise _error("cuTexRefSetFormat", status)
 
 
 @deprecated("cuTexRefSetAddressMode is deprecated")
@@ -142,13 +163,14 @@ def tex_ref_set_address_mode(
     tex_ref: driver.TexRef, dim: int, address_mode: driver.AddressMode | hints.PlainInt
 ) -> None:
     """`CUresult cuTexRefSetAddressMode(CUtexref hTexRef, int dim, CUaddress_mode am)`"""
-    status = _symbols.cuTexRefSetAddressMode(
-        call.changing(tex_ref, "tex_ref", driver.TexRef),
-        call.i32(dim, "dim"),
-        call.enum(address_mode, "address_mode", driver.AddressMode),
+    _tex_ref_set_address_mode(tex_ref, dim, address_mode)
+
+
+@_table("cuTexRefSetFilterMode")
+def _tex_ref_set_filter_mode() -> call.Table:
+    return call.Table(
+        tex_ref=call.Handle(driver.TexRef, changes=True), filter_mode=call.Enum(driver.FilterMode)
     )
-    if status:
-        raise _error("cuTexRefSetAddressMode", status)
 
 
 @deprecated("cuTexRefSetFilterMode is deprecated")
@@ -156,12 +178,14 @@ def tex_ref_set_filter_mode(
     tex_ref: driver.TexRef, filter_mode: driver.FilterMode | hints.PlainInt
 ) -> None:
     """`CUresult cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm)`"""
-    status = _symbols.cuTexRefSetFilterMode(
-        call.changing(tex_ref, "tex_ref", driver.TexRef),
-        call.enum(filter_mode, "filter_mode", driver.FilterMode),
+    _tex_ref_set_filter_mode(tex_ref, filter_mode)
+
+
+@_table("cuTexRefSetMipmapFilterMode")
+def _tex_ref_set_mipmap_filter_mode() -> call.Table:
+    return call.Table(
+        tex_ref=call.Handle(driver.TexRef, changes=True), filter_mode=call.Enum(driver.FilterMode)
     )
-    if status:
-        raise _error("cuTexRefSetFilterMode", status)
 
 
 @deprecated("cuTexRefSetMipmapFilterMode is deprecated")
@@ -169,22 +193,27 @@ def tex_ref_set_mipmap_filter_mode(
     tex_ref: driver.TexRef, filter_mode: driver.FilterMode | hints.PlainInt
 ) -> None:
     """`CUresult cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm)`"""
-    status = _symbols.cuTexRefSetMipmapFilterMode(
-        call.changing(tex_ref, "tex_ref", driver.TexRef),
-        call.enum(filter_mode, "filter_mode", driver.FilterMode),
-    )
-    if status:
-        raise _error("cuTexRefSetMipmapFilterMode", status)
+    _tex_ref_set_mipmap_filter_mode(tex_ref, filter_mode)
+
+
+@_table("cuTexRefSetMipmapLevelBias")
+def _tex_ref_set_mipmap_level_bias() -> call.Table:
+    return call.Table(tex_ref=call.Handle(driver.TexRef, changes=True), bias=call.Number("f32"))
 
 
 @deprecated("cuTexRefSetMipmapLevelBias is deprecated")
 def tex_ref_set_mipmap_level_bias(tex_ref: driver.TexRef, bias: float) -> None:
     """`CUresult cuTexRefSetMipmapLevelBias(CUtexref hTexRef, float bias)`"""
-    status = _symbols.cuTexRefSetMipmapLevelBias(
-        call.changing(tex_ref, "tex_ref", driver.TexRef), call.f32(bias, "bias")
+    _tex_ref_set_mipmap_level_bias(tex_ref, bias)
+
+
+@_table("cuTexRefSetMipmapLevelClamp")
+def _tex_ref_set_mipmap_level_clamp() -> call.Table:
+    return call.Table(
+        tex_ref=call.Handle(driver.TexRef, changes=True),
+        min_mipmap_level_clamp=call.Number("f32"),
+        max_mipmap_level_clamp=call.Number("f32"),
     )
-    if status:
-        raise _error("cuTexRefSetMipmapLevelBias", status)
 
 
 @deprecated("cuTexRefSetMipmapLevelClamp is deprecated")
@@ -194,23 +223,28 @@ def tex_ref_set_mipmap_level_clamp(
     """`CUresult cuTexRefSetMipmapLevelClamp(CUtexref hTexRef, float minMipmapLevelClamp,
     float maxMipmapLevelClamp)`
     """
-    status = _symbols.cuTexRefSetMipmapLevelClamp(
-        call.changing(tex_ref, "tex_ref", driver.TexRef),
-        call.f32(min_mipmap_level_clamp, "min_mipmap_level_clamp"),
-        call.f32(max_mipmap_level_clamp, "max_mipmap_level_clamp"),
+    _tex_ref_set_mipmap_level_clamp(tex_ref, min_mipmap_level_clamp, max_mipmap_level_clamp)
+
+
+@_table("cuTexRefSetMaxAnisotropy")
+def _tex_ref_set_max_anisotropy() -> call.Table:
+    return call.Table(
+        tex_ref=call.Handle(driver.TexRef, changes=True), max_aniso=call.Number("u32")
     )
-    if status:
-        raise _error("cuTexRefSetMipmapLevelClamp", status)
 
 
 @deprecated("cuTexRefSetMaxAnisotropy is deprecated")
 def tex_ref_set_max_anisotropy(tex_ref: driver.TexRef, max_aniso: int) -> None:
     """`CUresult cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso)`"""
-    status = _symbols.cuTexRefSetMaxAnisotropy(
-        call.changing(tex_ref, "tex_ref", driver.TexRef), call.u32(max_aniso, "max_aniso")
+    _tex_ref_set_max_anisotropy(tex_ref, max_aniso)
+
+
+@_table("cuTexRefSetBorderColor")
+def _tex_ref_set_border_color() -> call.Table:
+    return call.Table(
+        tex_ref=call.Handle(driver.TexRef, changes=True),
+        border_color=call.Sequence(_codec("f32"), length="4"),
     )
-    if status:
-        raise _error("cuTexRefSetMaxAnisotropy", status)
 
 
 @deprecated("cuTexRefSetBorderColor is deprecated")
@@ -219,22 +253,23 @@ def tex_ref_set_border_color(tex_ref: driver.TexRef, border_color: hints.Sequenc
 
     `border_color` is a sequence on the host, of length `4`.
     """
-    c_border_color = call.sequence(border_color, "border_color", _codec("f32"), length=4)
-    status = _symbols.cuTexRefSetBorderColor(
-        call.changing(tex_ref, "tex_ref", driver.TexRef), c_border_color
-    )
-    if status:
-        raise _error("cuTexRefSetBorderColor", status)
+    _tex_ref_set_border_color(tex_ref, border_color)
+
+
+@_table("cuTexRefSetFlags")
+def _tex_ref_set_flags() -> call.Table:
+    return call.Table(tex_ref=call.Handle(driver.TexRef, changes=True), flags=call.Number("u32"))
 
 
 @deprecated("cuTexRefSetFlags is deprecated")
 def tex_ref_set_flags(tex_ref: driver.TexRef, flags: int = 0) -> None:
     """`CUresult cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags)`"""
-    status = _symbols.cuTexRefSetFlags(
-        call.changing(tex_ref, "tex_ref", driver.TexRef), call.u32(flags, "flags")
-    )
-    if status:
-        raise _error("cuTexRefSetFlags", status)
+    _tex_ref_set_flags(tex_ref, flags)
+
+
+@_table("cuTexRefGetAddress_v2")
+def _tex_ref_get_address() -> call.Table:
+    return call.Table(dptr=call.Output("u64"), tex_ref=call.Handle(driver.TexRef))
 
 
 @deprecated("cuTexRefGetAddress_v2 is deprecated")
@@ -243,11 +278,14 @@ def tex_ref_get_address(tex_ref: driver.TexRef) -> int:
 
     Returns `dptr`.
     """
-    c_dptr = call.u64_cell()
-    status = _symbols.cuTexRefGetAddress_v2(c_dptr, call.handle(tex_ref, "tex_ref", driver.TexRef))
-    if status:
-        raise _error("cuTexRefGetAddress_v2", status)
-    return c_dptr[0]
+    return _tex_ref_get_address(tex_ref)
+
+
+@_table("cuTexRefGetArray")
+def _tex_ref_get_array() -> call.Table:
+    return call.Table(
+        array=call.Output("ptr", call.Borrowed(driver.Array)), tex_ref=call.Handle(driver.TexRef)
+    )
 
 
 @deprecated("cuTexRefGetArray is deprecated")
@@ -256,12 +294,15 @@ def tex_ref_get_array(tex_ref: driver.TexRef) -> driver.Array:
 
     Returns `array`. Closing `array` destroys nothing, since it is borrowed.
     """
-    c_array = call.pointer_cell()
-    status = _symbols.cuTexRefGetArray(c_array, call.handle(tex_ref, "tex_ref", driver.TexRef))
-    if status:
-        raise _error("cuTexRefGetArray", status)
-    array = driver.Array._borrowed(c_array[0])
-    return array
+    return _tex_ref_get_array(tex_ref)
+
+
+@_table("cuTexRefGetMipmappedArray")
+def _tex_ref_get_mipmapped_array() -> call.Table:
+    return call.Table(
+        mipmapped_array=call.Output("ptr", call.Borrowed(driver.MipmappedArray)),
+        tex_ref=call.Handle(driver.TexRef),
+    )
 
 
 @deprecated("cuTexRefGetMipmappedArray is deprecated")
@@ -272,14 +313,16 @@ def tex_ref_get_mipmapped_array(tex_ref: driver.TexRef) -> driver.MipmappedArray
     Returns `mipmapped_array`. Closing `mipmapped_array` destroys nothing, since it is
     borrowed.
     """
-    c_mipmapped_array = call.pointer_cell()
-    status = _symbols.cuTexRefGetMipmappedArray(
-        c_mipmapped_array, call.handle(tex_ref, "tex_ref", driver.TexRef)
+    return _tex_ref_get_mipmapped_array(tex_ref)
+
+
+@_table("cuTexRefGetAddressMode")
+def _tex_ref_get_address_mode() -> call.Table:
+    return call.Table(
+        pam=call.Output("u32", driver.AddressMode),
+        tex_ref=call.Handle(driver.TexRef),
+        dim=call.Number("i32"),
     )
-    if status:
-        raise _error("cuTexRefGetMipmappedArray", status)
-    mipmapped_array = driver.MipmappedArray._borrowed(c_mipmapped_array[0])
-    return mipmapped_array
 
 
 @deprecated("cuTexRefGetAddressMode is deprecated")
@@ -288,13 +331,12 @@ def tex_ref_get_address_mode(tex_ref: driver.TexRef, dim: int) -> driver.Address
 
     Returns `pam`.
     """
-    c_pam = call.u32_cell()
-    status = _symbols.cuTexRefGetAddressMode(
-        c_pam, call.handle(tex_ref, "tex_ref", driver.TexRef), call.i32(dim, "dim")
-    )
-    if status:
-        raise _error("cuTexRefGetAddressMode", status)
-    return driver.AddressMode(c_pam[0])
+    return _tex_ref_get_address_mode(tex_ref, dim)
+
+
+@_table("cuTexRefGetFilterMode")
+def _tex_ref_get_filter_mode() -> call.Table:
+    return call.Table(pfm=call.Output("u32", driver.FilterMode), tex_ref=call.Handle(driver.TexRef))
 
 
 @deprecated("cuTexRefGetFilterMode is deprecated")
@@ -303,11 +345,16 @@ def tex_ref_get_filter_mode(tex_ref: driver.TexRef) -> driver.FilterMode:
 
     Returns `pfm`.
     """
-    c_pfm = call.u32_cell()
-    status = _symbols.cuTexRefGetFilterMode(c_pfm, call.handle(tex_ref, "tex_ref", driver.TexRef))
-    if status:
-        raise _error("cuTexRefGetFilterMode", status)
-    return driver.FilterMode(c_pfm[0])
+    return _tex_ref_get_filter_mode(tex_ref)
+
+
+@_table("cuTexRefGetFormat")
+def _tex_ref_get_format() -> call.Table:
+    return call.Table(
+        format=call.Output("u32", driver.ArrayFormat),
+        num_channels=call.Output("i32"),
+        tex_ref=call.Handle(driver.TexRef),
+    )
 
 
 @deprecated("cuTexRefGetFormat is deprecated")
@@ -317,14 +364,12 @@ def tex_ref_get_format(tex_ref: driver.TexRef) -> tuple[driver.ArrayFormat, int]
 
     Returns `format` and `num_channels`.
     """
-    c_format = call.u32_cell()
-    c_num_channels = call.i32_cell()
-    status = _symbols.cuTexRefGetFormat(
-        c_format, c_num_channels, call.handle(tex_ref, "tex_ref", driver.TexRef)
-    )
-    if status:
-        raise _error("cuTexRefGetFormat", status)
-    return driver.ArrayFormat(c_format[0]), c_num_channels[0]
+    return _tex_ref_get_format(tex_ref)
+
+
+@_table("cuTexRefGetMipmapFilterMode")
+def _tex_ref_get_mipmap_filter_mode() -> call.Table:
+    return call.Table(pfm=call.Output("u32", driver.FilterMode), tex_ref=call.Handle(driver.TexRef))
 
 
 @deprecated("cuTexRefGetMipmapFilterMode is deprecated")
@@ -333,13 +378,12 @@ def tex_ref_get_mipmap_filter_mode(tex_ref: driver.TexRef) -> driver.FilterMode:
 
     Returns `pfm`.
     """
-    c_pfm = call.u32_cell()
-    status = _symbols.cuTexRefGetMipmapFilterMode(
-        c_pfm, call.handle(tex_ref, "tex_ref", driver.TexRef)
-    )
-    if status:
-        raise _error("cuTexRefGetMipmapFilterMode", status)
-    return driver.FilterMode(c_pfm[0])
+    return _tex_ref_get_mipmap_filter_mode(tex_ref)
+
+
+@_table("cuTexRefGetMipmapLevelBias")
+def _tex_ref_get_mipmap_level_bias() -> call.Table:
+    return call.Table(pbias=call.Output("f32"), tex_ref=call.Handle(driver.TexRef))
 
 
 @deprecated("cuTexRefGetMipmapLevelBias is deprecated")
@@ -348,13 +392,16 @@ def tex_ref_get_mipmap_level_bias(tex_ref: driver.TexRef) -> float:
 
     Returns `pbias`.
     """
-    c_pbias = call.f32_cell()
-    status = _symbols.cuTexRefGetMipmapLevelBias(
-        c_pbias, call.handle(tex_ref, "tex_ref", driver.TexRef)
+    return _tex_ref_get_mipmap_level_bias(tex_ref)
+
+
+@_table("cuTexRefGetMipmapLevelClamp")
+def _tex_ref_get_mipmap_level_clamp() -> call.Table:
+    return call.Table(
+        pmin_mipmap_level_clamp=call.Output("f32"),
+        pmax_mipmap_level_clamp=call.Output("f32"),
+        tex_ref=call.Handle(driver.TexRef),
     )
-    if status:
-        raise _error("cuTexRefGetMipmapLevelBias", status)
-    return c_pbias[0]
 
 
 @deprecated("cuTexRefGetMipmapLevelClamp is deprecated")
@@ -364,16 +411,12 @@ def tex_ref_get_mipmap_level_clamp(tex_ref: driver.TexRef) -> tuple[float, float
 
     Returns `pmin_mipmap_level_clamp` and `pmax_mipmap_level_clamp`.
     """
-    c_pmin_mipmap_level_clamp = call.f32_cell()
-    c_pmax_mipmap_level_clamp = call.f32_cell()
-    status = _symbols.cuTexRefGetMipmapLevelClamp(
-        c_pmin_mipmap_level_clamp,
-        c_pmax_mipmap_level_clamp,
-        call.handle(tex_ref, "tex_ref", driver.TexRef),
-    )
-    if status:
-        raise _error("cuTexRefGetMipmapLevelClamp", status)
-    return c_pmin_mipmap_level_clamp[0], c_pmax_mipmap_level_clamp[0]
+    return _tex_ref_get_mipmap_level_clamp(tex_ref)
+
+
+@_table("cuTexRefGetMaxAnisotropy")
+def _tex_ref_get_max_anisotropy() -> call.Table:
+    return call.Table(pmax_aniso=call.Output("i32"), tex_ref=call.Handle(driver.TexRef))
 
 
 @deprecated("cuTexRefGetMaxAnisotropy is deprecated")
@@ -382,13 +425,14 @@ def tex_ref_get_max_anisotropy(tex_ref: driver.TexRef) -> int:
 
     Returns `pmax_aniso`.
     """
-    c_pmax_aniso = call.i32_cell()
-    status = _symbols.cuTexRefGetMaxAnisotropy(
-        c_pmax_aniso, call.handle(tex_ref, "tex_ref", driver.TexRef)
+    return _tex_ref_get_max_anisotropy(tex_ref)
+
+
+@_table("cuTexRefGetBorderColor")
+def _tex_ref_get_border_color() -> call.Table:
+    return call.Table(
+        border_color=call.OutputArray(_codec("f32"), "4"), tex_ref=call.Handle(driver.TexRef)
     )
-    if status:
-        raise _error("cuTexRefGetMaxAnisotropy", status)
-    return c_pmax_aniso[0]
 
 
 @deprecated("cuTexRefGetBorderColor is deprecated")
@@ -397,13 +441,12 @@ def tex_ref_get_border_color(tex_ref: driver.TexRef) -> tuple[float, ...]:
 
     Returns `border_color`.
     """
-    c_border_color = call.empty(_codec("f32"), 4)
-    status = _symbols.cuTexRefGetBorderColor(
-        c_border_color, call.handle(tex_ref, "tex_ref", driver.TexRef)
-    )
-    if status:
-        raise _error("cuTexRefGetBorderColor", status)
-    return tuple(call.items(c_border_color))
+    return _tex_ref_get_border_color(tex_ref)
+
+
+@_table("cuTexRefGetFlags")
+def _tex_ref_get_flags() -> call.Table:
+    return call.Table(flags=call.Output("u32"), tex_ref=call.Handle(driver.TexRef))
 
 
 @deprecated("cuTexRefGetFlags is deprecated")
@@ -412,11 +455,14 @@ def tex_ref_get_flags(tex_ref: driver.TexRef) -> int:
 
     Returns `flags`.
     """
-    c_flags = call.u32_cell()
-    status = _symbols.cuTexRefGetFlags(c_flags, call.handle(tex_ref, "tex_ref", driver.TexRef))
-    if status:
-        raise _error("cuTexRefGetFlags", status)
-    return c_flags[0]
+    return _tex_ref_get_flags(tex_ref)
+
+
+@_table("cuTexRefCreate")
+def _tex_ref_create() -> call.Table:
+    return call.Table(
+        tex_ref=call.Output("ptr", call.Owned(driver.TexRef, driver._release_cuTexRefDestroy))
+    )
 
 
 @deprecated("cuTexRefCreate is deprecated")
@@ -425,24 +471,29 @@ def tex_ref_create() -> driver.TexRef:
 
     Returns `tex_ref`. The caller owns `tex_ref`, and may close it.
     """
-    c_tex_ref = call.pointer_cell()
-    status = _symbols.cuTexRefCreate(c_tex_ref)
-    if status:
-        raise _error("cuTexRefCreate", status)
-    tex_ref = driver.TexRef._owning(c_tex_ref[0], driver._release_cuTexRefDestroy)
-    return tex_ref
+    return _tex_ref_create()
+
+
+@_table("cuSurfRefSetArray")
+def _surf_ref_set_array() -> call.Table:
+    return call.Table(
+        surf_ref=call.Handle(driver.SurfRef, changes=True),
+        array=call.Handle(driver.Array),
+        flags=call.Number("u32"),
+    )
 
 
 @deprecated("cuSurfRefSetArray is deprecated")
 def surf_ref_set_array(surf_ref: driver.SurfRef, array: driver.Array, flags: int = 0) -> None:
     """`CUresult cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray, unsigned int Flags)`"""
-    status = _symbols.cuSurfRefSetArray(
-        call.changing(surf_ref, "surf_ref", driver.SurfRef),
-        call.handle(array, "array", driver.Array),
-        call.u32(flags, "flags"),
+    _surf_ref_set_array(surf_ref, array, flags)
+
+
+@_table("cuSurfRefGetArray")
+def _surf_ref_get_array() -> call.Table:
+    return call.Table(
+        array=call.Output("ptr", call.Borrowed(driver.Array)), surf_ref=call.Handle(driver.SurfRef)
     )
-    if status:
-        raise _error("cuSurfRefSetArray", status)
 
 
 @deprecated("cuSurfRefGetArray is deprecated")
@@ -451,12 +502,19 @@ def surf_ref_get_array(surf_ref: driver.SurfRef) -> driver.Array:
 
     Returns `array`. Closing `array` destroys nothing, since it is borrowed.
     """
-    c_array = call.pointer_cell()
-    status = _symbols.cuSurfRefGetArray(c_array, call.handle(surf_ref, "surf_ref", driver.SurfRef))
-    if status:
-        raise _error("cuSurfRefGetArray", status)
-    array = driver.Array._borrowed(c_array[0])
-    return array
+    return _surf_ref_get_array(surf_ref)
+
+
+@_table("cuTexObjectCreate")
+def _tex_object_create() -> call.Table:
+    return call.Table(
+        tex_object=call.Output(
+            "ptr", call.Owned(driver.TexObject, driver._release_cuTexObjectDestroy)
+        ),
+        res_desc=call.Record(driver.ResourceDesc),
+        tex_desc=call.Record(driver.TextureDesc),
+        res_view_desc=call.Record(driver.ResourceViewDesc, optional=True),
+    ).where(call.Keep("tex_object", "'res_desc'", "res_desc"))
 
 
 def tex_object_create(
@@ -470,23 +528,14 @@ def tex_object_create(
     `tex_object` keeps `res_desc` alive.
     Returns `tex_object`. The caller owns `tex_object`, and may close it.
     """
-    c_tex_object = call.pointer_cell()
-    c_res_desc = call.record(res_desc, "res_desc", driver.ResourceDesc)
-    status = _symbols.cuTexObjectCreate(
-        c_tex_object,
-        call.byref(c_res_desc),
-        call.byref(call.record(tex_desc, "tex_desc", driver.TextureDesc)),
-        call.reference(
-            None
-            if res_view_desc is None
-            else call.record(res_view_desc, "res_view_desc", driver.ResourceViewDesc)
-        ),
+    return _tex_object_create(res_desc, tex_desc, res_view_desc)
+
+
+@_table("cuTexObjectGetResourceDesc")
+def _tex_object_get_resource_desc() -> call.Table:
+    return call.Table(
+        res_desc=call.OutputRecord(driver.ResourceDesc), tex_object=call.Handle(driver.TexObject)
     )
-    if status:
-        raise _error("cuTexObjectCreate", status)
-    tex_object = driver.TexObject._owning(c_tex_object[0], driver._release_cuTexObjectDestroy)
-    call.keep(tex_object, "res_desc", c_res_desc)
-    return tex_object
 
 
 def tex_object_get_resource_desc(tex_object: driver.TexObject) -> driver.ResourceDesc:
@@ -495,13 +544,14 @@ def tex_object_get_resource_desc(tex_object: driver.TexObject) -> driver.Resourc
 
     Returns `res_desc`.
     """
-    c_res_desc = driver.ResourceDesc()
-    status = _symbols.cuTexObjectGetResourceDesc(
-        call.byref(c_res_desc), call.handle(tex_object, "tex_object", driver.TexObject)
+    return _tex_object_get_resource_desc(tex_object)
+
+
+@_table("cuTexObjectGetTextureDesc")
+def _tex_object_get_texture_desc() -> call.Table:
+    return call.Table(
+        tex_desc=call.OutputRecord(driver.TextureDesc), tex_object=call.Handle(driver.TexObject)
     )
-    if status:
-        raise _error("cuTexObjectGetResourceDesc", status)
-    return c_res_desc
 
 
 def tex_object_get_texture_desc(tex_object: driver.TexObject) -> driver.TextureDesc:
@@ -509,13 +559,15 @@ def tex_object_get_texture_desc(tex_object: driver.TexObject) -> driver.TextureD
 
     Returns `tex_desc`.
     """
-    c_tex_desc = driver.TextureDesc()
-    status = _symbols.cuTexObjectGetTextureDesc(
-        call.byref(c_tex_desc), call.handle(tex_object, "tex_object", driver.TexObject)
+    return _tex_object_get_texture_desc(tex_object)
+
+
+@_table("cuTexObjectGetResourceViewDesc")
+def _tex_object_get_resource_view_desc() -> call.Table:
+    return call.Table(
+        res_view_desc=call.OutputRecord(driver.ResourceViewDesc),
+        tex_object=call.Handle(driver.TexObject),
     )
-    if status:
-        raise _error("cuTexObjectGetTextureDesc", status)
-    return c_tex_desc
 
 
 def tex_object_get_resource_view_desc(tex_object: driver.TexObject) -> driver.ResourceViewDesc:
@@ -524,13 +576,17 @@ def tex_object_get_resource_view_desc(tex_object: driver.TexObject) -> driver.Re
 
     Returns `res_view_desc`.
     """
-    c_res_view_desc = driver.ResourceViewDesc()
-    status = _symbols.cuTexObjectGetResourceViewDesc(
-        call.byref(c_res_view_desc), call.handle(tex_object, "tex_object", driver.TexObject)
-    )
-    if status:
-        raise _error("cuTexObjectGetResourceViewDesc", status)
-    return c_res_view_desc
+    return _tex_object_get_resource_view_desc(tex_object)
+
+
+@_table("cuSurfObjectCreate")
+def _surf_object_create() -> call.Table:
+    return call.Table(
+        surf_object=call.Output(
+            "ptr", call.Owned(driver.SurfObject, driver._release_cuSurfObjectDestroy)
+        ),
+        res_desc=call.Record(driver.ResourceDesc),
+    ).where(call.Keep("surf_object", "'res_desc'", "res_desc"))
 
 
 def surf_object_create(res_desc: driver.ResourceDesc | hints.Fields) -> driver.SurfObject:
@@ -540,14 +596,14 @@ def surf_object_create(res_desc: driver.ResourceDesc | hints.Fields) -> driver.S
     `surf_object` keeps `res_desc` alive.
     Returns `surf_object`. The caller owns `surf_object`, and may close it.
     """
-    c_surf_object = call.pointer_cell()
-    c_res_desc = call.record(res_desc, "res_desc", driver.ResourceDesc)
-    status = _symbols.cuSurfObjectCreate(c_surf_object, call.byref(c_res_desc))
-    if status:
-        raise _error("cuSurfObjectCreate", status)
-    surf_object = driver.SurfObject._owning(c_surf_object[0], driver._release_cuSurfObjectDestroy)
-    call.keep(surf_object, "res_desc", c_res_desc)
-    return surf_object
+    return _surf_object_create(res_desc)
+
+
+@_table("cuSurfObjectGetResourceDesc")
+def _surf_object_get_resource_desc() -> call.Table:
+    return call.Table(
+        res_desc=call.OutputRecord(driver.ResourceDesc), surf_object=call.Handle(driver.SurfObject)
+    )
 
 
 def surf_object_get_resource_desc(surf_object: driver.SurfObject) -> driver.ResourceDesc:
@@ -556,10 +612,4 @@ def surf_object_get_resource_desc(surf_object: driver.SurfObject) -> driver.Reso
 
     Returns `res_desc`.
     """
-    c_res_desc = driver.ResourceDesc()
-    status = _symbols.cuSurfObjectGetResourceDesc(
-        call.byref(c_res_desc), call.handle(surf_object, "surf_object", driver.SurfObject)
-    )
-    if status:
-        raise _error("cuSurfObjectGetResourceDesc", status)
-    return c_res_desc
+    return _surf_object_get_resource_desc(surf_object)

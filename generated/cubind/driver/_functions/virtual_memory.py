@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as driver
 
 __all__ = [
@@ -35,23 +34,29 @@ __all__ = [
 ]
 
 
+@_table("cuMemAddressReserve")
+def _mem_address_reserve() -> call.Table:
+    return call.Table(
+        ptr=call.Output("u64"),
+        size=call.Number("u64"),
+        alignment=call.Number("u64"),
+        addr=call.Number("u64"),
+        flags=call.Number("u64"),
+    )
+
+
 def mem_address_reserve(size: int, alignment: int = 0, addr: int = 0, flags: int = 0) -> int:
     """`CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment,
     CUdeviceptr addr, unsigned long long flags)`
 
     Returns `ptr`.
     """
-    c_ptr = call.u64_cell()
-    status = _symbols.cuMemAddressReserve(
-        c_ptr,
-        call.u64(size, "size"),
-        call.u64(alignment, "alignment"),
-        call.u64(addr, "addr"),
-        call.u64(flags, "flags"),
-    )
-    if status:
-        raise _error("cuMemAddressReserve", status)
-    return c_ptr[0]
+    return _mem_address_reserve(size, alignment, addr, flags)
+
+
+@_table("cuMemAddressFree")
+def _mem_address_free() -> call.Table:
+    return call.Table(ptr=gpu.Array(written=True), size=call.Number("u64"))
 
 
 def mem_address_free(ptr: gpu.DeviceArray, size: int) -> None:
@@ -59,9 +64,19 @@ def mem_address_free(ptr: gpu.DeviceArray, size: int) -> None:
 
     `ptr` is device memory. The call may write to it.
     """
-    status = _symbols.cuMemAddressFree(gpu.device(ptr, "ptr", written=True), call.u64(size, "size"))
-    if status:
-        raise _error("cuMemAddressFree", status)
+    _mem_address_free(ptr, size)
+
+
+@_table("cuMemCreate")
+def _mem_create() -> call.Table:
+    return call.Table(
+        handle=call.Output(
+            "ptr", call.Owned(driver.MemGenericAllocationHandle, driver._release_cuMemRelease)
+        ),
+        size=call.Number("u64"),
+        prop=call.Record(driver.MemAllocationProp),
+        flags=call.Number("u64"),
+    )
 
 
 def mem_create(
@@ -72,17 +87,18 @@ def mem_create(
 
     Returns `handle`. The caller owns `handle`, and may close it.
     """
-    c_handle = call.pointer_cell()
-    status = _symbols.cuMemCreate(
-        c_handle,
-        call.u64(size, "size"),
-        call.byref(call.record(prop, "prop", driver.MemAllocationProp)),
-        call.u64(flags, "flags"),
+    return _mem_create(size, prop, flags)
+
+
+@_table("cuMemMap")
+def _mem_map() -> call.Table:
+    return call.Table(
+        ptr=gpu.Array(written=True),
+        size=call.Number("u64"),
+        offset=call.Number("u64"),
+        handle=call.Handle(driver.MemGenericAllocationHandle),
+        flags=call.Number("u64"),
     )
-    if status:
-        raise _error("cuMemCreate", status)
-    handle = driver.MemGenericAllocationHandle._owning(c_handle[0], driver._release_cuMemRelease)
-    return handle
 
 
 def mem_map(
@@ -97,15 +113,16 @@ def mem_map(
 
     `ptr` is device memory. The call may write to it.
     """
-    status = _symbols.cuMemMap(
-        gpu.device(ptr, "ptr", written=True),
-        call.u64(size, "size"),
-        call.u64(offset, "offset"),
-        call.handle(handle, "handle", driver.MemGenericAllocationHandle),
-        call.u64(flags, "flags"),
+    _mem_map(ptr, size, offset, handle, flags)
+
+
+@_table("cuMemMapArrayAsync")
+def _mem_map_array_async() -> call.Table:
+    return call.Table(
+        map_info_list=call.Sequence(_codec("@ArrayMapInfo")),
+        count=call.Number("u32", value="len(map_info_list)"),
+        stream=gpu.Stream(),
     )
-    if status:
-        raise _error("cuMemMap", status)
 
 
 def mem_map_array_async(
@@ -116,12 +133,12 @@ def mem_map_array_async(
 
     `map_info_list` is a sequence on the host, and C is told its length.
     """
-    c_map_info_list = call.sequence(map_info_list, "map_info_list", _codec("@ArrayMapInfo"))
-    status = _symbols.cuMemMapArrayAsync(
-        c_map_info_list, call.u32(len(c_map_info_list), "count"), gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("cuMemMapArrayAsync", status)
+    _mem_map_array_async(map_info_list, stream)
+
+
+@_table("cuMemUnmap")
+def _mem_unmap() -> call.Table:
+    return call.Table(ptr=gpu.Array(written=True), size=call.Number("u64"))
 
 
 def mem_unmap(ptr: gpu.DeviceArray, size: int) -> None:
@@ -129,9 +146,17 @@ def mem_unmap(ptr: gpu.DeviceArray, size: int) -> None:
 
     `ptr` is device memory. The call may write to it.
     """
-    status = _symbols.cuMemUnmap(gpu.device(ptr, "ptr", written=True), call.u64(size, "size"))
-    if status:
-        raise _error("cuMemUnmap", status)
+    _mem_unmap(ptr, size)
+
+
+@_table("cuMemSetAccess")
+def _mem_set_access() -> call.Table:
+    return call.Table(
+        ptr=gpu.Array(written=True),
+        size=call.Number("u64"),
+        desc=call.Sequence(_codec("@MemAccessDesc")),
+        count=call.Number("u64", value="len(desc)"),
+    )
 
 
 def mem_set_access(
@@ -143,15 +168,16 @@ def mem_set_access(
     `ptr` is device memory. The call may write to it.
     `desc` is a sequence on the host, and C is told its length.
     """
-    c_desc = call.sequence(desc, "desc", _codec("@MemAccessDesc"))
-    status = _symbols.cuMemSetAccess(
-        gpu.device(ptr, "ptr", written=True),
-        call.u64(size, "size"),
-        c_desc,
-        call.u64(len(c_desc), "count"),
+    _mem_set_access(ptr, size, desc)
+
+
+@_table("cuMemGetAccess")
+def _mem_get_access() -> call.Table:
+    return call.Table(
+        flags=call.Output("u64"),
+        location=call.Record(driver.MemLocation),
+        ptr=gpu.Array(written=True),
     )
-    if status:
-        raise _error("cuMemSetAccess", status)
 
 
 def mem_get_access(location: driver.MemLocation | hints.Fields, ptr: gpu.DeviceArray) -> int:
@@ -161,15 +187,19 @@ def mem_get_access(location: driver.MemLocation | hints.Fields, ptr: gpu.DeviceA
     `ptr` is device memory. The call may write to it.
     Returns `flags`.
     """
-    c_flags = call.u64_cell()
-    status = _symbols.cuMemGetAccess(
-        c_flags,
-        call.byref(call.record(location, "location", driver.MemLocation)),
-        gpu.device(ptr, "ptr", written=True),
+    return _mem_get_access(location, ptr)
+
+
+@_table("cuMemExportToShareableHandle")
+def _mem_export_to_shareable_handle() -> call.Table:
+    return call.Table(
+        shareable_handle=call.OutputAttribute(
+            _codec, driver._MEM_ALLOCATION_HANDLE_TYPE_TYPES, "handle_type"
+        ),
+        handle=call.Handle(driver.MemGenericAllocationHandle),
+        handle_type=call.Enum(driver.MemAllocationHandleType),
+        flags=call.Number("u64"),
     )
-    if status:
-        raise _error("cuMemGetAccess", status)
-    return c_flags[0]
 
 
 def mem_export_to_shareable_handle(
@@ -183,19 +213,18 @@ def mem_export_to_shareable_handle(
 
     Returns `shareable_handle`. The type of `shareable_handle` depends on `handle_type`.
     """
-    handle_type = call.enum(handle_type, "handle_type", driver.MemAllocationHandleType)
-    c_shareable_handle = call.Attribute(
-        _codec, driver._MEM_ALLOCATION_HANDLE_TYPE_TYPES, handle_type, "shareable_handle"
-    ).reserve()
-    status = _symbols.cuMemExportToShareableHandle(
-        c_shareable_handle,
-        call.handle(handle, "handle", driver.MemGenericAllocationHandle),
-        handle_type,
-        call.u64(flags, "flags"),
+    return _mem_export_to_shareable_handle(handle, handle_type, flags)
+
+
+@_table("cuMemImportFromShareableHandle")
+def _mem_import_from_shareable_handle() -> call.Table:
+    return call.Table(
+        handle=call.Output(
+            "ptr", call.Owned(driver.MemGenericAllocationHandle, driver._release_cuMemRelease)
+        ),
+        os_handle=call.Address(),
+        sh_handle_type=call.Enum(driver.MemAllocationHandleType),
     )
-    if status:
-        raise _error("cuMemExportToShareableHandle", status)
-    return c_shareable_handle.read()
 
 
 def mem_import_from_shareable_handle(
@@ -206,16 +235,16 @@ def mem_import_from_shareable_handle(
 
     Returns `handle`. The caller owns `handle`, and may close it.
     """
-    c_handle = call.pointer_cell()
-    status = _symbols.cuMemImportFromShareableHandle(
-        c_handle,
-        call.address(os_handle, "os_handle"),
-        call.enum(sh_handle_type, "sh_handle_type", driver.MemAllocationHandleType),
+    return _mem_import_from_shareable_handle(os_handle, sh_handle_type)
+
+
+@_table("cuMemGetAllocationGranularity")
+def _mem_get_allocation_granularity() -> call.Table:
+    return call.Table(
+        granularity=call.Output("u64"),
+        prop=call.Record(driver.MemAllocationProp),
+        option=call.Enum(driver.MemAllocationGranularityFlags),
     )
-    if status:
-        raise _error("cuMemImportFromShareableHandle", status)
-    handle = driver.MemGenericAllocationHandle._owning(c_handle[0], driver._release_cuMemRelease)
-    return handle
 
 
 def mem_get_allocation_granularity(
@@ -227,15 +256,15 @@ def mem_get_allocation_granularity(
 
     Returns `granularity`.
     """
-    c_granularity = call.u64_cell()
-    status = _symbols.cuMemGetAllocationGranularity(
-        c_granularity,
-        call.byref(call.record(prop, "prop", driver.MemAllocationProp)),
-        call.enum(option, "option", driver.MemAllocationGranularityFlags),
+    return _mem_get_allocation_granularity(prop, option)
+
+
+@_table("cuMemGetAllocationPropertiesFromHandle")
+def _mem_get_allocation_properties_from_handle() -> call.Table:
+    return call.Table(
+        prop=call.OutputRecord(driver.MemAllocationProp),
+        handle=call.Handle(driver.MemGenericAllocationHandle),
     )
-    if status:
-        raise _error("cuMemGetAllocationGranularity", status)
-    return c_granularity[0]
 
 
 def mem_get_allocation_properties_from_handle(
@@ -246,13 +275,17 @@ def mem_get_allocation_properties_from_handle(
 
     Returns `prop`.
     """
-    c_prop = driver.MemAllocationProp()
-    status = _symbols.cuMemGetAllocationPropertiesFromHandle(
-        call.byref(c_prop), call.handle(handle, "handle", driver.MemGenericAllocationHandle)
+    return _mem_get_allocation_properties_from_handle(handle)
+
+
+@_table("cuMemRetainAllocationHandle")
+def _mem_retain_allocation_handle() -> call.Table:
+    return call.Table(
+        handle=call.Output(
+            "ptr", call.Owned(driver.MemGenericAllocationHandle, driver._release_cuMemRelease)
+        ),
+        addr=call.Address(),
     )
-    if status:
-        raise _error("cuMemGetAllocationPropertiesFromHandle", status)
-    return c_prop
 
 
 def mem_retain_allocation_handle(addr: hints.Address) -> driver.MemGenericAllocationHandle:
@@ -260,12 +293,17 @@ def mem_retain_allocation_handle(addr: hints.Address) -> driver.MemGenericAlloca
 
     Returns `handle`. The caller owns `handle`, and may close it.
     """
-    c_handle = call.pointer_cell()
-    status = _symbols.cuMemRetainAllocationHandle(c_handle, call.address(addr, "addr"))
-    if status:
-        raise _error("cuMemRetainAllocationHandle", status)
-    handle = driver.MemGenericAllocationHandle._owning(c_handle[0], driver._release_cuMemRelease)
-    return handle
+    return _mem_retain_allocation_handle(addr)
+
+
+@_table("cuMulticastCreate")
+def _multicast_create() -> call.Table:
+    return call.Table(
+        mc_handle=call.Output(
+            "ptr", call.Owned(driver.MemGenericAllocationHandle, driver._release_cuMemRelease)
+        ),
+        prop=call.Record(driver.MulticastObjectProp),
+    )
 
 
 def multicast_create(
@@ -276,26 +314,31 @@ def multicast_create(
 
     Returns `mc_handle`. The caller owns `mc_handle`, and may close it.
     """
-    c_mc_handle = call.pointer_cell()
-    status = _symbols.cuMulticastCreate(
-        c_mc_handle, call.byref(call.record(prop, "prop", driver.MulticastObjectProp))
+    return _multicast_create(prop)
+
+
+@_table("cuMulticastAddDevice")
+def _multicast_add_device() -> call.Table:
+    return call.Table(
+        mc_handle=call.Handle(driver.MemGenericAllocationHandle), device=call.Number("i32")
     )
-    if status:
-        raise _error("cuMulticastCreate", status)
-    mc_handle = driver.MemGenericAllocationHandle._owning(
-        c_mc_handle[0], driver._release_cuMemRelease
-    )
-    return mc_handle
 
 
 def multicast_add_device(mc_handle: driver.MemGenericAllocationHandle, device: int) -> None:
     """`CUresult cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle, CUdevice dev)`"""
-    status = _symbols.cuMulticastAddDevice(
-        call.handle(mc_handle, "mc_handle", driver.MemGenericAllocationHandle),
-        call.i32(device, "device"),
+    _multicast_add_device(mc_handle, device)
+
+
+@_table("cuMulticastBindMem")
+def _multicast_bind_mem() -> call.Table:
+    return call.Table(
+        mc_handle=call.Handle(driver.MemGenericAllocationHandle),
+        mc_offset=call.Number("u64"),
+        mem_handle=call.Handle(driver.MemGenericAllocationHandle),
+        mem_offset=call.Number("u64"),
+        size=call.Number("u64"),
+        flags=call.Number("u64"),
     )
-    if status:
-        raise _error("cuMulticastAddDevice", status)
 
 
 def multicast_bind_mem(
@@ -310,16 +353,18 @@ def multicast_bind_mem(
     CUmemGenericAllocationHandle memHandle, size_t memOffset, size_t size,
     unsigned long long flags)`
     """
-    status = _symbols.cuMulticastBindMem(
-        call.handle(mc_handle, "mc_handle", driver.MemGenericAllocationHandle),
-        call.u64(mc_offset, "mc_offset"),
-        call.handle(mem_handle, "mem_handle", driver.MemGenericAllocationHandle),
-        call.u64(mem_offset, "mem_offset"),
-        call.u64(size, "size"),
-        call.u64(flags, "flags"),
+    _multicast_bind_mem(mc_handle, mc_offset, mem_handle, mem_offset, size, flags)
+
+
+@_table("cuMulticastBindAddr")
+def _multicast_bind_addr() -> call.Table:
+    return call.Table(
+        mc_handle=call.Handle(driver.MemGenericAllocationHandle),
+        mc_offset=call.Number("u64"),
+        memptr=gpu.Array(written=True),
+        size=call.Number("u64"),
+        flags=call.Number("u64"),
     )
-    if status:
-        raise _error("cuMulticastBindMem", status)
 
 
 def multicast_bind_addr(
@@ -334,15 +379,17 @@ def multicast_bind_addr(
 
     `memptr` is device memory. The call may write to it.
     """
-    status = _symbols.cuMulticastBindAddr(
-        call.handle(mc_handle, "mc_handle", driver.MemGenericAllocationHandle),
-        call.u64(mc_offset, "mc_offset"),
-        gpu.device(memptr, "memptr", written=True),
-        call.u64(size, "size"),
-        call.u64(flags, "flags"),
+    _multicast_bind_addr(mc_handle, mc_offset, memptr, size, flags)
+
+
+@_table("cuMulticastUnbind")
+def _multicast_unbind() -> call.Table:
+    return call.Table(
+        mc_handle=call.Handle(driver.MemGenericAllocationHandle),
+        device=call.Number("i32"),
+        mc_offset=call.Number("u64"),
+        size=call.Number("u64"),
     )
-    if status:
-        raise _error("cuMulticastBindAddr", status)
 
 
 def multicast_unbind(
@@ -351,14 +398,16 @@ def multicast_unbind(
     """`CUresult cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
     size_t mcOffset, size_t size)`
     """
-    status = _symbols.cuMulticastUnbind(
-        call.handle(mc_handle, "mc_handle", driver.MemGenericAllocationHandle),
-        call.i32(device, "device"),
-        call.u64(mc_offset, "mc_offset"),
-        call.u64(size, "size"),
+    _multicast_unbind(mc_handle, device, mc_offset, size)
+
+
+@_table("cuMulticastGetGranularity")
+def _multicast_get_granularity() -> call.Table:
+    return call.Table(
+        granularity=call.Output("u64"),
+        prop=call.Record(driver.MulticastObjectProp),
+        option=call.Enum(driver.MulticastGranularityFlags),
     )
-    if status:
-        raise _error("cuMulticastUnbind", status)
 
 
 def multicast_get_granularity(
@@ -370,12 +419,4 @@ def multicast_get_granularity(
 
     Returns `granularity`.
     """
-    c_granularity = call.u64_cell()
-    status = _symbols.cuMulticastGetGranularity(
-        c_granularity,
-        call.byref(call.record(prop, "prop", driver.MulticastObjectProp)),
-        call.enum(option, "option", driver.MulticastGranularityFlags),
-    )
-    if status:
-        raise _error("cuMulticastGetGranularity", status)
-    return c_granularity[0]
+    return _multicast_get_granularity(prop, option)

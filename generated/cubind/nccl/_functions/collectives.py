@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as nccl
 
 __all__ = [
@@ -24,6 +23,30 @@ __all__ = [
     "send",
     "recv",
 ]
+
+
+@_table("ncclReduce")
+def _reduce() -> call.Table:
+    return call.Table(
+        sendbuff=gpu.Array("library._DTYPE.get(datatype)", "count"),
+        recvbuff=gpu.Array(
+            "library._DTYPE.get(datatype)",
+            "count if setting(library.comm_user_rank, comm) == root else 0",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        count=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        op=call.Enum(nccl.RedOp),
+        root=call.Number("i32"),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
 
 
 def reduce(
@@ -44,48 +67,24 @@ def reduce(
     `recvbuff` is device memory, checked for size. The call may write to it. `recvbuff` may
     be None only where the call does not use it.
     """
-    datatype = call.enum(datatype, "datatype", nccl.DataType)
-    c_count = call.u64(count, "count")
-    count = int(count)
-    root = call.i32(root, "root")
-    if recvbuff is None:
-        call.absent(
-            "recvbuff",
-            not call.itemsize(nccl._DTYPE.get(datatype))
-            * (count if call.setting(nccl.comm_user_rank, comm) == root else 0),
-        )
-    c_comm = call.handle(comm, "comm", nccl.Comm)
-    call.check_carried(comm, stream, sendbuff, recvbuff)
-    with gpu.on_stream(stream, "stream", sendbuff, recvbuff, comm) as c_stream:
-        status = _symbols.ncclReduce(
-            gpu.device(
-                sendbuff,
-                "sendbuff",
-                nccl._DTYPE.get(datatype),
-                call.itemsize(nccl._DTYPE.get(datatype)) * count,
-            ),
-            (
-                None
-                if recvbuff is None
-                else gpu.device(
-                    recvbuff,
-                    "recvbuff",
-                    nccl._DTYPE.get(datatype),
-                    call.itemsize(nccl._DTYPE.get(datatype))
-                    * (count if call.setting(nccl.comm_user_rank, comm) == root else 0),
-                    written=True,
-                )
-            ),
-            c_count,
-            datatype,
-            call.enum(op, "op", nccl.RedOp),
-            root,
-            c_comm,
-            c_stream,
-        )
-        if status not in (0, 7):
-            raise _error("ncclReduce", status)
-    return nccl.Status(status)
+    return _reduce(sendbuff, recvbuff, count, datatype, op, root, comm, stream)
+
+
+@_table("ncclBcast")
+def _bcast() -> call.Table:
+    return call.Table(
+        buff=gpu.Array("library._DTYPE.get(datatype)", "count", written=True),
+        count=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        root=call.Number("i32"),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.Carries("comm", "stream", "buff"),
+        gpu.OnStream("stream", "buff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
 
 
 def bcast(
@@ -101,29 +100,29 @@ def bcast(
 
     `buff` is device memory, checked for size. The call may write to it.
     """
-    datatype = call.enum(datatype, "datatype", nccl.DataType)
-    c_count = call.u64(count, "count")
-    count = int(count)
-    c_comm = call.handle(comm, "comm", nccl.Comm)
-    call.check_carried(comm, stream, buff)
-    with gpu.on_stream(stream, "stream", buff, comm) as c_stream:
-        status = _symbols.ncclBcast(
-            gpu.device(
-                buff,
-                "buff",
-                nccl._DTYPE.get(datatype),
-                call.itemsize(nccl._DTYPE.get(datatype)) * count,
-                written=True,
-            ),
-            c_count,
-            datatype,
-            call.i32(root, "root"),
-            c_comm,
-            c_stream,
-        )
-        if status not in (0, 7):
-            raise _error("ncclBcast", status)
-    return nccl.Status(status)
+    return _bcast(buff, count, datatype, root, comm, stream)
+
+
+@_table("ncclBroadcast")
+def _broadcast() -> call.Table:
+    return call.Table(
+        sendbuff=gpu.Array(
+            "library._DTYPE.get(datatype)",
+            "count if setting(library.comm_user_rank, comm) == root else 0",
+            optional=call.IF_EMPTY,
+        ),
+        recvbuff=gpu.Array("library._DTYPE.get(datatype)", "count", written=True),
+        count=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        root=call.Number("i32"),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
 
 
 def broadcast(
@@ -142,47 +141,25 @@ def broadcast(
     call does not use it.
     `recvbuff` is device memory, checked for size. The call may write to it.
     """
-    datatype = call.enum(datatype, "datatype", nccl.DataType)
-    root = call.i32(root, "root")
-    c_count = call.u64(count, "count")
-    count = int(count)
-    if sendbuff is None:
-        call.absent(
-            "sendbuff",
-            not call.itemsize(nccl._DTYPE.get(datatype))
-            * (count if call.setting(nccl.comm_user_rank, comm) == root else 0),
-        )
-    c_comm = call.handle(comm, "comm", nccl.Comm)
-    call.check_carried(comm, stream, sendbuff, recvbuff)
-    with gpu.on_stream(stream, "stream", sendbuff, recvbuff, comm) as c_stream:
-        status = _symbols.ncclBroadcast(
-            (
-                None
-                if sendbuff is None
-                else gpu.device(
-                    sendbuff,
-                    "sendbuff",
-                    nccl._DTYPE.get(datatype),
-                    call.itemsize(nccl._DTYPE.get(datatype))
-                    * (count if call.setting(nccl.comm_user_rank, comm) == root else 0),
-                )
-            ),
-            gpu.device(
-                recvbuff,
-                "recvbuff",
-                nccl._DTYPE.get(datatype),
-                call.itemsize(nccl._DTYPE.get(datatype)) * count,
-                written=True,
-            ),
-            c_count,
-            datatype,
-            root,
-            c_comm,
-            c_stream,
-        )
-        if status not in (0, 7):
-            raise _error("ncclBroadcast", status)
-    return nccl.Status(status)
+    return _broadcast(sendbuff, recvbuff, count, datatype, root, comm, stream)
+
+
+@_table("ncclAllReduce")
+def _all_reduce() -> call.Table:
+    return call.Table(
+        sendbuff=gpu.Array("library._DTYPE.get(datatype)", "count"),
+        recvbuff=gpu.Array("library._DTYPE.get(datatype)", "count", written=True),
+        count=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        op=call.Enum(nccl.RedOp),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
 
 
 def all_reduce(
@@ -200,35 +177,27 @@ def all_reduce(
     `sendbuff` is device memory, checked for size.
     `recvbuff` is device memory, checked for size. The call may write to it.
     """
-    datatype = call.enum(datatype, "datatype", nccl.DataType)
-    c_count = call.u64(count, "count")
-    count = int(count)
-    c_comm = call.handle(comm, "comm", nccl.Comm)
-    call.check_carried(comm, stream, sendbuff, recvbuff)
-    with gpu.on_stream(stream, "stream", sendbuff, recvbuff, comm) as c_stream:
-        status = _symbols.ncclAllReduce(
-            gpu.device(
-                sendbuff,
-                "sendbuff",
-                nccl._DTYPE.get(datatype),
-                call.itemsize(nccl._DTYPE.get(datatype)) * count,
-            ),
-            gpu.device(
-                recvbuff,
-                "recvbuff",
-                nccl._DTYPE.get(datatype),
-                call.itemsize(nccl._DTYPE.get(datatype)) * count,
-                written=True,
-            ),
-            c_count,
-            datatype,
-            call.enum(op, "op", nccl.RedOp),
-            c_comm,
-            c_stream,
-        )
-        if status not in (0, 7):
-            raise _error("ncclAllReduce", status)
-    return nccl.Status(status)
+    return _all_reduce(sendbuff, recvbuff, count, datatype, op, comm, stream)
+
+
+@_table("ncclReduceScatter")
+def _reduce_scatter() -> call.Table:
+    return call.Table(
+        sendbuff=gpu.Array(
+            "library._DTYPE.get(datatype)", "recvcount * setting(library.comm_count, comm)"
+        ),
+        recvbuff=gpu.Array("library._DTYPE.get(datatype)", "recvcount", written=True),
+        recvcount=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        op=call.Enum(nccl.RedOp),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
 
 
 def reduce_scatter(
@@ -246,36 +215,28 @@ def reduce_scatter(
     `sendbuff` is device memory, checked for size.
     `recvbuff` is device memory, checked for size. The call may write to it.
     """
-    datatype = call.enum(datatype, "datatype", nccl.DataType)
-    c_recvcount = call.u64(recvcount, "recvcount")
-    recvcount = int(recvcount)
-    c_comm = call.handle(comm, "comm", nccl.Comm)
-    call.check_carried(comm, stream, sendbuff, recvbuff)
-    with gpu.on_stream(stream, "stream", sendbuff, recvbuff, comm) as c_stream:
-        status = _symbols.ncclReduceScatter(
-            gpu.device(
-                sendbuff,
-                "sendbuff",
-                nccl._DTYPE.get(datatype),
-                call.itemsize(nccl._DTYPE.get(datatype))
-                * (recvcount * call.setting(nccl.comm_count, comm)),
-            ),
-            gpu.device(
-                recvbuff,
-                "recvbuff",
-                nccl._DTYPE.get(datatype),
-                call.itemsize(nccl._DTYPE.get(datatype)) * recvcount,
-                written=True,
-            ),
-            c_recvcount,
-            datatype,
-            call.enum(op, "op", nccl.RedOp),
-            c_comm,
-            c_stream,
-        )
-        if status not in (0, 7):
-            raise _error("ncclReduceScatter", status)
-    return nccl.Status(status)
+    return _reduce_scatter(sendbuff, recvbuff, recvcount, datatype, op, comm, stream)
+
+
+@_table("ncclAllGather")
+def _all_gather() -> call.Table:
+    return call.Table(
+        sendbuff=gpu.Array("library._DTYPE.get(datatype)", "sendcount"),
+        recvbuff=gpu.Array(
+            "library._DTYPE.get(datatype)",
+            "sendcount * setting(library.comm_count, comm)",
+            written=True,
+        ),
+        sendcount=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
 
 
 def all_gather(
@@ -292,35 +253,30 @@ def all_gather(
     `sendbuff` is device memory, checked for size.
     `recvbuff` is device memory, checked for size. The call may write to it.
     """
-    datatype = call.enum(datatype, "datatype", nccl.DataType)
-    c_sendcount = call.u64(sendcount, "sendcount")
-    sendcount = int(sendcount)
-    c_comm = call.handle(comm, "comm", nccl.Comm)
-    call.check_carried(comm, stream, sendbuff, recvbuff)
-    with gpu.on_stream(stream, "stream", sendbuff, recvbuff, comm) as c_stream:
-        status = _symbols.ncclAllGather(
-            gpu.device(
-                sendbuff,
-                "sendbuff",
-                nccl._DTYPE.get(datatype),
-                call.itemsize(nccl._DTYPE.get(datatype)) * sendcount,
-            ),
-            gpu.device(
-                recvbuff,
-                "recvbuff",
-                nccl._DTYPE.get(datatype),
-                call.itemsize(nccl._DTYPE.get(datatype))
-                * (sendcount * call.setting(nccl.comm_count, comm)),
-                written=True,
-            ),
-            c_sendcount,
-            datatype,
-            c_comm,
-            c_stream,
-        )
-        if status not in (0, 7):
-            raise _error("ncclAllGather", status)
-    return nccl.Status(status)
+    return _all_gather(sendbuff, recvbuff, sendcount, datatype, comm, stream)
+
+
+@_table("ncclAlltoAll")
+def _all_to_all() -> call.Table:
+    return call.Table(
+        sendbuff=gpu.Array(
+            "library._DTYPE.get(datatype)", "count * setting(library.comm_count, comm)"
+        ),
+        recvbuff=gpu.Array(
+            "library._DTYPE.get(datatype)",
+            "count * setting(library.comm_count, comm)",
+            written=True,
+        ),
+        count=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
 
 
 def all_to_all(
@@ -337,36 +293,30 @@ def all_to_all(
     `sendbuff` is device memory, checked for size.
     `recvbuff` is device memory, checked for size. The call may write to it.
     """
-    datatype = call.enum(datatype, "datatype", nccl.DataType)
-    c_count = call.u64(count, "count")
-    count = int(count)
-    c_comm = call.handle(comm, "comm", nccl.Comm)
-    call.check_carried(comm, stream, sendbuff, recvbuff)
-    with gpu.on_stream(stream, "stream", sendbuff, recvbuff, comm) as c_stream:
-        status = _symbols.ncclAlltoAll(
-            gpu.device(
-                sendbuff,
-                "sendbuff",
-                nccl._DTYPE.get(datatype),
-                call.itemsize(nccl._DTYPE.get(datatype))
-                * (count * call.setting(nccl.comm_count, comm)),
-            ),
-            gpu.device(
-                recvbuff,
-                "recvbuff",
-                nccl._DTYPE.get(datatype),
-                call.itemsize(nccl._DTYPE.get(datatype))
-                * (count * call.setting(nccl.comm_count, comm)),
-                written=True,
-            ),
-            c_count,
-            datatype,
-            c_comm,
-            c_stream,
-        )
-        if status not in (0, 7):
-            raise _error("ncclAlltoAll", status)
-    return nccl.Status(status)
+    return _all_to_all(sendbuff, recvbuff, count, datatype, comm, stream)
+
+
+@_table("ncclGather")
+def _gather() -> call.Table:
+    return call.Table(
+        sendbuff=gpu.Array("library._DTYPE.get(datatype)", "count"),
+        recvbuff=gpu.Array(
+            "library._DTYPE.get(datatype)",
+            "count * setting(library.comm_count, comm) if setting(library.comm_user_rank, comm) == root else 0",
+            written=True,
+            optional=call.IF_EMPTY,
+        ),
+        count=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        root=call.Number("i32"),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
 
 
 def gather(
@@ -385,55 +335,29 @@ def gather(
     `recvbuff` is device memory, checked for size. The call may write to it. `recvbuff` may
     be None only where the call does not use it.
     """
-    datatype = call.enum(datatype, "datatype", nccl.DataType)
-    c_count = call.u64(count, "count")
-    count = int(count)
-    root = call.i32(root, "root")
-    if recvbuff is None:
-        call.absent(
-            "recvbuff",
-            not call.itemsize(nccl._DTYPE.get(datatype))
-            * (
-                count * call.setting(nccl.comm_count, comm)
-                if call.setting(nccl.comm_user_rank, comm) == root
-                else 0
-            ),
-        )
-    c_comm = call.handle(comm, "comm", nccl.Comm)
-    call.check_carried(comm, stream, sendbuff, recvbuff)
-    with gpu.on_stream(stream, "stream", sendbuff, recvbuff, comm) as c_stream:
-        status = _symbols.ncclGather(
-            gpu.device(
-                sendbuff,
-                "sendbuff",
-                nccl._DTYPE.get(datatype),
-                call.itemsize(nccl._DTYPE.get(datatype)) * count,
-            ),
-            (
-                None
-                if recvbuff is None
-                else gpu.device(
-                    recvbuff,
-                    "recvbuff",
-                    nccl._DTYPE.get(datatype),
-                    call.itemsize(nccl._DTYPE.get(datatype))
-                    * (
-                        count * call.setting(nccl.comm_count, comm)
-                        if call.setting(nccl.comm_user_rank, comm) == root
-                        else 0
-                    ),
-                    written=True,
-                )
-            ),
-            c_count,
-            datatype,
-            root,
-            c_comm,
-            c_stream,
-        )
-        if status not in (0, 7):
-            raise _error("ncclGather", status)
-    return nccl.Status(status)
+    return _gather(sendbuff, recvbuff, count, datatype, root, comm, stream)
+
+
+@_table("ncclScatter")
+def _scatter() -> call.Table:
+    return call.Table(
+        sendbuff=gpu.Array(
+            "library._DTYPE.get(datatype)",
+            "count * setting(library.comm_count, comm) if setting(library.comm_user_rank, comm) == root else 0",
+            optional=call.IF_EMPTY,
+        ),
+        recvbuff=gpu.Array("library._DTYPE.get(datatype)", "count", written=True),
+        count=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        root=call.Number("i32"),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
 
 
 def scatter(
@@ -452,55 +376,24 @@ def scatter(
     call does not use it.
     `recvbuff` is device memory, checked for size. The call may write to it.
     """
-    datatype = call.enum(datatype, "datatype", nccl.DataType)
-    root = call.i32(root, "root")
-    c_count = call.u64(count, "count")
-    count = int(count)
-    if sendbuff is None:
-        call.absent(
-            "sendbuff",
-            not call.itemsize(nccl._DTYPE.get(datatype))
-            * (
-                count * call.setting(nccl.comm_count, comm)
-                if call.setting(nccl.comm_user_rank, comm) == root
-                else 0
-            ),
-        )
-    c_comm = call.handle(comm, "comm", nccl.Comm)
-    call.check_carried(comm, stream, sendbuff, recvbuff)
-    with gpu.on_stream(stream, "stream", sendbuff, recvbuff, comm) as c_stream:
-        status = _symbols.ncclScatter(
-            (
-                None
-                if sendbuff is None
-                else gpu.device(
-                    sendbuff,
-                    "sendbuff",
-                    nccl._DTYPE.get(datatype),
-                    call.itemsize(nccl._DTYPE.get(datatype))
-                    * (
-                        count * call.setting(nccl.comm_count, comm)
-                        if call.setting(nccl.comm_user_rank, comm) == root
-                        else 0
-                    ),
-                )
-            ),
-            gpu.device(
-                recvbuff,
-                "recvbuff",
-                nccl._DTYPE.get(datatype),
-                call.itemsize(nccl._DTYPE.get(datatype)) * count,
-                written=True,
-            ),
-            c_count,
-            datatype,
-            root,
-            c_comm,
-            c_stream,
-        )
-        if status not in (0, 7):
-            raise _error("ncclScatter", status)
-    return nccl.Status(status)
+    return _scatter(sendbuff, recvbuff, count, datatype, root, comm, stream)
+
+
+@_table("ncclSend")
+def _send() -> call.Table:
+    return call.Table(
+        sendbuff=gpu.Array("library._DTYPE.get(datatype)", "count"),
+        count=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        peer=call.Number("i32"),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.Carries("comm", "stream", "sendbuff"),
+        gpu.OnStream("stream", "sendbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
 
 
 def send(
@@ -516,28 +409,24 @@ def send(
 
     `sendbuff` is device memory, checked for size.
     """
-    datatype = call.enum(datatype, "datatype", nccl.DataType)
-    c_count = call.u64(count, "count")
-    count = int(count)
-    c_comm = call.handle(comm, "comm", nccl.Comm)
-    call.check_carried(comm, stream, sendbuff)
-    with gpu.on_stream(stream, "stream", sendbuff, comm) as c_stream:
-        status = _symbols.ncclSend(
-            gpu.device(
-                sendbuff,
-                "sendbuff",
-                nccl._DTYPE.get(datatype),
-                call.itemsize(nccl._DTYPE.get(datatype)) * count,
-            ),
-            c_count,
-            datatype,
-            call.i32(peer, "peer"),
-            c_comm,
-            c_stream,
-        )
-        if status not in (0, 7):
-            raise _error("ncclSend", status)
-    return nccl.Status(status)
+    return _send(sendbuff, count, datatype, peer, comm, stream)
+
+
+@_table("ncclRecv")
+def _recv() -> call.Table:
+    return call.Table(
+        recvbuff=gpu.Array("library._DTYPE.get(datatype)", "count", written=True),
+        count=call.Number("u64"),
+        datatype=call.Enum(nccl.DataType),
+        peer=call.Number("i32"),
+        comm=call.Handle(nccl.Comm),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        call.Carries("comm", "stream", "recvbuff"),
+        gpu.OnStream("stream", "recvbuff", "comm"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
+    )
 
 
 def recv(
@@ -553,26 +442,4 @@ def recv(
 
     `recvbuff` is device memory, checked for size. The call may write to it.
     """
-    datatype = call.enum(datatype, "datatype", nccl.DataType)
-    c_count = call.u64(count, "count")
-    count = int(count)
-    c_comm = call.handle(comm, "comm", nccl.Comm)
-    call.check_carried(comm, stream, recvbuff)
-    with gpu.on_stream(stream, "stream", recvbuff, comm) as c_stream:
-        status = _symbols.ncclRecv(
-            gpu.device(
-                recvbuff,
-                "recvbuff",
-                nccl._DTYPE.get(datatype),
-                call.itemsize(nccl._DTYPE.get(datatype)) * count,
-                written=True,
-            ),
-            c_count,
-            datatype,
-            call.i32(peer, "peer"),
-            c_comm,
-            c_stream,
-        )
-        if status not in (0, 7):
-            raise _error("ncclRecv", status)
-    return nccl.Status(status)
+    return _recv(recvbuff, count, datatype, peer, comm, stream)

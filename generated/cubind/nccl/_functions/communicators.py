@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as nccl
 
 __all__ = [
@@ -41,18 +40,27 @@ __all__ = [
 ]
 
 
+@_table("ncclMemAlloc")
+def _mem_alloc() -> call.Table:
+    return call.Table(
+        ptr=call.Output(
+            "ptr", gpu.Allocation(gpu.DeviceMemory, nccl._release_ncclMemFree, nbytes="size")
+        ),
+        size=call.Number("u64"),
+    ).where(call.Fails("RESULT not in (0, 7)"))
+
+
 def mem_alloc(size: int) -> gpu.DeviceMemory:
     """`ncclResult_t ncclMemAlloc(void **ptr, size_t size)`
 
     Returns `ptr`. The caller owns `ptr`, and may close it.
     """
-    c_ptr = call.pointer_cell()
-    status = _symbols.ncclMemAlloc(c_ptr, call.u64(size, "size"))
-    if status not in (0, 7):
-        gpu.settle()
-        raise _error("ncclMemAlloc", status)
-    ptr = gpu.DeviceMemory._owning(c_ptr[0], nccl._release_ncclMemFree)._sized(size)
-    return ptr
+    return _mem_alloc(size)
+
+
+@_table("ncclGetVersion")
+def _get_version() -> call.Table:
+    return call.Table(version=call.Output("i32")).where(call.Fails("RESULT not in (0, 7)"))
 
 
 def get_version() -> int:
@@ -60,11 +68,14 @@ def get_version() -> int:
 
     Returns `version`.
     """
-    c_version = call.i32_cell()
-    status = _symbols.ncclGetVersion(c_version)
-    if status not in (0, 7):
-        raise _error("ncclGetVersion", status)
-    return c_version[0]
+    return _get_version()
+
+
+@_table("ncclGetUniqueId")
+def _get_unique_id() -> call.Table:
+    return call.Table(unique_id=call.OutputRecord(nccl.UniqueId)).where(
+        call.Fails("RESULT not in (0, 7)")
+    )
 
 
 def get_unique_id() -> nccl.UniqueId:
@@ -72,11 +83,18 @@ def get_unique_id() -> nccl.UniqueId:
 
     Returns `unique_id`.
     """
-    c_unique_id = nccl.UniqueId()
-    status = _symbols.ncclGetUniqueId(call.byref(c_unique_id))
-    if status not in (0, 7):
-        raise _error("ncclGetUniqueId", status)
-    return c_unique_id
+    return _get_unique_id()
+
+
+@_table("ncclCommInitRankConfig")
+def _comm_init_rank_config() -> call.Table:
+    return call.Table(
+        comm=call.Output("ptr", call.Owned(nccl.Comm, nccl._release_ncclCommDestroy)),
+        nranks=call.Number("i32"),
+        comm_id=call.Record(nccl.UniqueId, by_value=True),
+        rank=call.Number("i32"),
+        config=call.Record(nccl.Config, optional=True),
+    ).where(call.Remember("comm", {"config": "config"}), call.Fails("RESULT not in (0, 7)"))
 
 
 def comm_init_rank_config(
@@ -90,19 +108,17 @@ def comm_init_rank_config(
 
     Returns `comm`. The caller owns `comm`, and may close it.
     """
-    c_comm = call.pointer_cell()
-    status = _symbols.ncclCommInitRankConfig(
-        c_comm,
-        call.i32(nranks, "nranks"),
-        call.record(comm_id, "comm_id", nccl.UniqueId),
-        call.i32(rank, "rank"),
-        call.reference(None if config is None else call.record(config, "config", nccl.Config)),
-    )
-    if status not in (0, 7):
-        raise _error("ncclCommInitRankConfig", status)
-    comm = nccl.Comm._owning(c_comm[0], nccl._release_ncclCommDestroy)
-    call.remember(comm, config=config)
-    return comm
+    return _comm_init_rank_config(nranks, comm_id, rank, config)
+
+
+@_table("ncclCommInitRank")
+def _comm_init_rank() -> call.Table:
+    return call.Table(
+        comm=call.Output("ptr", call.Owned(nccl.Comm, nccl._release_ncclCommDestroy)),
+        nranks=call.Number("i32"),
+        comm_id=call.Record(nccl.UniqueId, by_value=True),
+        rank=call.Number("i32"),
+    ).where(call.Fails("RESULT not in (0, 7)"))
 
 
 def comm_init_rank(nranks: int, comm_id: nccl.UniqueId | hints.Fields, rank: int) -> nccl.Comm:
@@ -111,25 +127,26 @@ def comm_init_rank(nranks: int, comm_id: nccl.UniqueId | hints.Fields, rank: int
 
     Returns `comm`. The caller owns `comm`, and may close it.
     """
-    c_comm = call.pointer_cell()
-    status = _symbols.ncclCommInitRank(
-        c_comm,
-        call.i32(nranks, "nranks"),
-        call.record(comm_id, "comm_id", nccl.UniqueId),
-        call.i32(rank, "rank"),
+    return _comm_init_rank(nranks, comm_id, rank)
+
+
+@_table("ncclCommFinalize")
+def _comm_finalize() -> call.Table:
+    return call.Table(comm=call.Handle(nccl.Comm)).where(
+        call.Fails("RESULT not in (0, 7)"), call.Returns(nccl.Status)
     )
-    if status not in (0, 7):
-        raise _error("ncclCommInitRank", status)
-    comm = nccl.Comm._owning(c_comm[0], nccl._release_ncclCommDestroy)
-    return comm
 
 
 def comm_finalize(comm: nccl.Comm) -> nccl.Status:
     """`ncclResult_t ncclCommFinalize(ncclComm_t comm)`"""
-    status = _symbols.ncclCommFinalize(call.handle(comm, "comm", nccl.Comm))
-    if status not in (0, 7):
-        raise _error("ncclCommFinalize", status)
-    return nccl.Status(status)
+    return _comm_finalize(comm)
+
+
+@_table("ncclCommAbort")
+def _comm_abort() -> call.Table:
+    return call.Table(comm=call.Handle(nccl.Comm)).where(
+        call.Consume("comm"), call.Fails("RESULT not in (0, 7)"), call.Returns(nccl.Status)
+    )
 
 
 def comm_abort(comm: nccl.Comm) -> nccl.Status:
@@ -137,21 +154,36 @@ def comm_abort(comm: nccl.Comm) -> nccl.Status:
 
     The call destroys `comm`.
     """
-    status = _symbols.ncclCommAbort(call.handle(comm, "comm", nccl.Comm))
-    if status not in (0, 7):
-        raise _error("ncclCommAbort", status)
-    call.consumed(comm)
-    return nccl.Status(status)
+    return _comm_abort(comm)
+
+
+@_table("ncclCommRevoke")
+def _comm_revoke() -> call.Table:
+    return call.Table(comm=call.Handle(nccl.Comm), revoke_flags=call.Number("i32")).where(
+        call.Fails("RESULT not in (0, 7)"), call.Returns(nccl.Status)
+    )
 
 
 def comm_revoke(comm: nccl.Comm, revoke_flags: int = 0) -> nccl.Status:
     """`ncclResult_t ncclCommRevoke(ncclComm_t comm, int revokeFlags)`"""
-    status = _symbols.ncclCommRevoke(
-        call.handle(comm, "comm", nccl.Comm), call.i32(revoke_flags, "revoke_flags")
+    return _comm_revoke(comm, revoke_flags)
+
+
+@_table("ncclCommSplit")
+def _comm_split() -> call.Table:
+    return call.Table(
+        comm=call.Handle(nccl.Comm),
+        color=call.Number("i32"),
+        key=call.Number("i32"),
+        newcomm=call.Output(
+            "ptr", call.Owned(nccl.Comm, nccl._release_ncclCommDestroy), nullable=True
+        ),
+        config=call.Record(nccl.Config, optional=True),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires("not comm.is_deferring", "comm must be blocking, and outside a group"),
+        call.Fails("RESULT not in (0, 7)"),
     )
-    if status not in (0, 7):
-        raise _error("ncclCommRevoke", status)
-    return nccl.Status(status)
 
 
 def comm_split(
@@ -163,22 +195,24 @@ def comm_split(
     `comm` must be blocking, and outside a group.
     Returns `newcomm`. The caller owns `newcomm`, and may close it.
     """
-    c_newcomm = call.pointer_cell()
-    c_comm = call.handle(comm, "comm", nccl.Comm)
-    call.require(not comm.is_deferring, "comm must be blocking, and outside a group")
-    status = _symbols.ncclCommSplit(
-        c_comm,
-        call.i32(color, "color"),
-        call.i32(key, "key"),
-        c_newcomm,
-        call.reference(None if config is None else call.record(config, "config", nccl.Config)),
+    return _comm_split(comm, color, key, config)
+
+
+@_table("ncclCommShrink")
+def _comm_shrink() -> call.Table:
+    return call.Table(
+        comm=call.Handle(nccl.Comm),
+        exclude_ranks_list=call.Sequence(_codec("i32")),
+        exclude_ranks_count=call.Number("i32", value="len(exclude_ranks_list)"),
+        newcomm=call.Output("ptr", call.Owned(nccl.Comm, nccl._release_ncclCommDestroy)),
+        config=call.Record(nccl.Config, optional=True),
+        shrink_flags=call.Number("i32"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires("not comm.is_deferring", "comm must be blocking, and outside a group"),
+        call.Remember("newcomm", {"config": "config"}),
+        call.Fails("RESULT not in (0, 7)"),
     )
-    if status not in (0, 7):
-        raise _error("ncclCommSplit", status)
-    newcomm = (
-        nccl.Comm._owning(c_newcomm[0], nccl._release_ncclCommDestroy) if c_newcomm[0] else None
-    )
-    return newcomm
 
 
 def comm_shrink(
@@ -194,23 +228,19 @@ def comm_shrink(
     `exclude_ranks_list` is a sequence on the host, and C is told its length.
     Returns `newcomm`. The caller owns `newcomm`, and may close it.
     """
-    c_exclude_ranks_list = call.sequence(exclude_ranks_list, "exclude_ranks_list", _codec("i32"))
-    c_newcomm = call.pointer_cell()
-    c_comm = call.handle(comm, "comm", nccl.Comm)
-    call.require(not comm.is_deferring, "comm must be blocking, and outside a group")
-    status = _symbols.ncclCommShrink(
-        c_comm,
-        c_exclude_ranks_list,
-        call.i32(len(c_exclude_ranks_list), "exclude_ranks_count"),
-        c_newcomm,
-        call.reference(None if config is None else call.record(config, "config", nccl.Config)),
-        call.i32(shrink_flags, "shrink_flags"),
-    )
-    if status not in (0, 7):
-        raise _error("ncclCommShrink", status)
-    newcomm = nccl.Comm._owning(c_newcomm[0], nccl._release_ncclCommDestroy)
-    call.remember(newcomm, config=config)
-    return newcomm
+    return _comm_shrink(comm, exclude_ranks_list, config, shrink_flags)
+
+
+@_table("ncclCommInitRankScalable")
+def _comm_init_rank_scalable() -> call.Table:
+    return call.Table(
+        newcomm=call.Output("ptr", call.Owned(nccl.Comm, nccl._release_ncclCommDestroy)),
+        nranks=call.Number("i32"),
+        rank=call.Number("i32"),
+        n_id=call.Number("i32", value="len(comm_ids)"),
+        comm_ids=call.Sequence(_codec("@UniqueId")),
+        config=call.Record(nccl.Config, optional=True),
+    ).where(call.Remember("newcomm", {"config": "config"}), call.Fails("RESULT not in (0, 7)"))
 
 
 def comm_init_rank_scalable(
@@ -225,41 +255,49 @@ def comm_init_rank_scalable(
     `comm_ids` is a sequence on the host, and C is told its length.
     Returns `newcomm`. The caller owns `newcomm`, and may close it.
     """
-    c_newcomm = call.pointer_cell()
-    c_comm_ids = call.sequence(comm_ids, "comm_ids", _codec("@UniqueId"))
-    status = _symbols.ncclCommInitRankScalable(
-        c_newcomm,
-        call.i32(nranks, "nranks"),
-        call.i32(rank, "rank"),
-        call.i32(len(c_comm_ids), "n_id"),
-        c_comm_ids,
-        call.reference(None if config is None else call.record(config, "config", nccl.Config)),
+    return _comm_init_rank_scalable(nranks, rank, comm_ids, config)
+
+
+@_table("ncclGetErrorString")
+def _get_error_string() -> call.Table:
+    return call.Table(result=call.Enum(nccl.Status)).where(
+        call.Fails(""), call.Returns(call.decode)
     )
-    if status not in (0, 7):
-        raise _error("ncclCommInitRankScalable", status)
-    newcomm = nccl.Comm._owning(c_newcomm[0], nccl._release_ncclCommDestroy)
-    call.remember(newcomm, config=config)
-    return newcomm
 
 
 def get_error_string(result: nccl.Status | hints.PlainInt) -> str:
     """`const char *ncclGetErrorString(ncclResult_t result)`"""
-    result_ = _symbols.ncclGetErrorString(call.enum(result, "result", nccl.Status))
-    return call.decode(result_)
+    return _get_error_string(result)
+
+
+@_table("ncclGetLastError")
+def _get_last_error() -> call.Table:
+    return call.Table(comm=call.Handle(nccl.Comm, optional=True)).where(
+        call.Fails(""), call.Returns(call.decode)
+    )
 
 
 def get_last_error(comm: nccl.Comm | None = None) -> str:
     """`const char *ncclGetLastError(ncclComm_t comm)`"""
-    result = _symbols.ncclGetLastError(
-        None if comm is None else call.handle(comm, "comm", nccl.Comm)
-    )
-    return call.decode(result)
+    return _get_last_error(comm)
+
+
+@_table("ncclResetDebugInit")
+def _reset_debug_init() -> call.Table:
+    return call.Table().where(call.Fails(""))
 
 
 @deprecated("ncclResetDebugInit is deprecated")
 def reset_debug_init() -> None:
     """`void ncclResetDebugInit(...)`"""
-    _symbols.ncclResetDebugInit()
+    _reset_debug_init()
+
+
+@_table("ncclCommGetAsyncError")
+def _comm_get_async_error() -> call.Table:
+    return call.Table(
+        comm=call.Handle(nccl.Comm), async_error=call.Output("u32", nccl.Status)
+    ).where(call.Fails("RESULT not in (0, 7)"))
 
 
 def comm_get_async_error(comm: nccl.Comm) -> nccl.Status:
@@ -267,11 +305,14 @@ def comm_get_async_error(comm: nccl.Comm) -> nccl.Status:
 
     Returns `async_error`.
     """
-    c_async_error = call.u32_cell()
-    status = _symbols.ncclCommGetAsyncError(call.handle(comm, "comm", nccl.Comm), c_async_error)
-    if status not in (0, 7):
-        raise _error("ncclCommGetAsyncError", status)
-    return nccl.Status(c_async_error[0])
+    return _comm_get_async_error(comm)
+
+
+@_table("ncclCommCount")
+def _comm_count() -> call.Table:
+    return call.Table(comm=call.Handle(nccl.Comm), count=call.Output("i32")).where(
+        call.Fails("RESULT not in (0, 7)")
+    )
 
 
 def comm_count(comm: nccl.Comm) -> int:
@@ -279,11 +320,14 @@ def comm_count(comm: nccl.Comm) -> int:
 
     Returns `count`.
     """
-    c_count = call.i32_cell()
-    status = _symbols.ncclCommCount(call.handle(comm, "comm", nccl.Comm), c_count)
-    if status not in (0, 7):
-        raise _error("ncclCommCount", status)
-    return c_count[0]
+    return _comm_count(comm)
+
+
+@_table("ncclCommCuDevice")
+def _comm_cu_device() -> call.Table:
+    return call.Table(comm=call.Handle(nccl.Comm), device=call.Output("i32")).where(
+        call.Fails("RESULT not in (0, 7)")
+    )
 
 
 def comm_cu_device(comm: nccl.Comm) -> int:
@@ -291,11 +335,14 @@ def comm_cu_device(comm: nccl.Comm) -> int:
 
     Returns `device`.
     """
-    c_device = call.i32_cell()
-    status = _symbols.ncclCommCuDevice(call.handle(comm, "comm", nccl.Comm), c_device)
-    if status not in (0, 7):
-        raise _error("ncclCommCuDevice", status)
-    return c_device[0]
+    return _comm_cu_device(comm)
+
+
+@_table("ncclCommUserRank")
+def _comm_user_rank() -> call.Table:
+    return call.Table(comm=call.Handle(nccl.Comm), rank=call.Output("i32")).where(
+        call.Fails("RESULT not in (0, 7)")
+    )
 
 
 def comm_user_rank(comm: nccl.Comm) -> int:
@@ -303,11 +350,17 @@ def comm_user_rank(comm: nccl.Comm) -> int:
 
     Returns `rank`.
     """
-    c_rank = call.i32_cell()
-    status = _symbols.ncclCommUserRank(call.handle(comm, "comm", nccl.Comm), c_rank)
-    if status not in (0, 7):
-        raise _error("ncclCommUserRank", status)
-    return c_rank[0]
+    return _comm_user_rank(comm)
+
+
+@_table("ncclCommRegister")
+def _comm_register() -> call.Table:
+    return call.Table(
+        comm=call.Handle(nccl.Comm),
+        buff=gpu.SizedArray(),
+        size=call.Number("u64", value="_buff.size"),
+        handle=call.Output("ptr", call.as_address),
+    ).where(call.Keep("comm", "handle", "_buff"), call.Fails("RESULT not in (0, 7)"))
 
 
 def comm_register(comm: nccl.Comm, buff: gpu.Workspace) -> int:
@@ -317,15 +370,16 @@ def comm_register(comm: nccl.Comm, buff: gpu.Workspace) -> int:
     keeps `buff` alive.
     Returns `handle`.
     """
-    c_buff = gpu.device_sized(buff, "buff")
-    c_handle = call.pointer_cell()
-    status = _symbols.ncclCommRegister(
-        call.handle(comm, "comm", nccl.Comm), c_buff, call.u64(c_buff.size, "size"), c_handle
+    return _comm_register(comm, buff)
+
+
+@_table("ncclCommDeregister")
+def _comm_deregister() -> call.Table:
+    return call.Table(comm=call.Handle(nccl.Comm), handle=call.Address()).where(
+        call.Keep("comm", "handle", "handle"),
+        call.Fails("RESULT not in (0, 7)"),
+        call.Returns(nccl.Status),
     )
-    if status not in (0, 7):
-        raise _error("ncclCommRegister", status)
-    call.keep(comm, c_handle[0] or 0, c_buff)
-    return c_handle[0] or 0
 
 
 def comm_deregister(comm: nccl.Comm, handle: hints.Address) -> nccl.Status:
@@ -333,13 +387,23 @@ def comm_deregister(comm: nccl.Comm, handle: hints.Address) -> nccl.Status:
 
     `comm` keeps `handle` alive.
     """
-    status = _symbols.ncclCommDeregister(
-        call.handle(comm, "comm", nccl.Comm), call.address(handle, "handle")
+    return _comm_deregister(comm, handle)
+
+
+@_table("ncclCommWindowRegister")
+def _comm_window_register() -> call.Table:
+    return call.Table(
+        comm=call.Handle(nccl.Comm),
+        buff=gpu.SizedArray(),
+        size=call.Number("u64", value="_buff.size"),
+        win=call.Output("ptr", call.Borrowed(nccl.Window, within="comm")),
+        win_flags=call.Number("i32"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires("not comm.is_deferring", "comm must be blocking, and outside a group"),
+        call.Keep("comm", "int(win)", "_buff"),
+        call.Fails("RESULT not in (0, 7)"),
     )
-    if status not in (0, 7):
-        raise _error("ncclCommDeregister", status)
-    call.keep(comm, handle, handle)
-    return nccl.Status(status)
 
 
 def comm_window_register(comm: nccl.Comm, buff: gpu.Workspace, win_flags: int = 0) -> nccl.Window:
@@ -351,18 +415,14 @@ def comm_window_register(comm: nccl.Comm, buff: gpu.Workspace, win_flags: int = 
     keeps `buff` alive.
     Returns `win`. Closing `win` destroys nothing, since it is borrowed.
     """
-    c_buff = gpu.device_sized(buff, "buff")
-    c_win = call.pointer_cell()
-    c_comm = call.handle(comm, "comm", nccl.Comm)
-    call.require(not comm.is_deferring, "comm must be blocking, and outside a group")
-    status = _symbols.ncclCommWindowRegister(
-        c_comm, c_buff, call.u64(c_buff.size, "size"), c_win, call.i32(win_flags, "win_flags")
+    return _comm_window_register(comm, buff, win_flags)
+
+
+@_table("ncclCommWindowDeregister")
+def _comm_window_deregister() -> call.Table:
+    return call.Table(comm=call.Handle(nccl.Comm), win=call.Handle(nccl.Window)).where(
+        call.Consume("win"), call.Fails("RESULT not in (0, 7)"), call.Returns(nccl.Status)
     )
-    if status not in (0, 7):
-        raise _error("ncclCommWindowRegister", status)
-    win = nccl.Window._borrowed(c_win[0], comm)
-    call.keep(comm, int(win), c_buff)
-    return win
 
 
 def comm_window_deregister(comm: nccl.Comm, win: nccl.Window) -> nccl.Status:
@@ -370,13 +430,20 @@ def comm_window_deregister(comm: nccl.Comm, win: nccl.Window) -> nccl.Status:
 
     The call destroys `win`.
     """
-    status = _symbols.ncclCommWindowDeregister(
-        call.handle(comm, "comm", nccl.Comm), call.handle(win, "win", nccl.Window)
-    )
-    if status not in (0, 7):
-        raise _error("ncclCommWindowDeregister", status)
-    call.consumed(win)
-    return nccl.Status(status)
+    return _comm_window_deregister(comm, win)
+
+
+@_table("ncclRedOpCreatePreMulSum")
+def _red_op_create_pre_mul_sum() -> call.Table:
+    return call.Table(
+        op=call.Output("u32", nccl.RedOp),
+        scalar=gpu.Scalar(
+            "library._DTYPE.get(datatype)", "residence == library.ScalarResidence.DEVICE"
+        ),
+        datatype=call.Enum(nccl.DataType),
+        residence=call.Enum(nccl.ScalarResidence),
+        comm=call.Handle(nccl.Comm),
+    ).where(call.Keep("comm", "op", "_scalar"), call.Fails("RESULT not in (0, 7)"))
 
 
 def red_op_create_pre_mul_sum(
@@ -391,26 +458,16 @@ def red_op_create_pre_mul_sum(
     In device pointer mode, `scalar` is a device array. `comm` keeps `scalar` alive.
     Returns `op`.
     """
-    c_op = call.u32_cell()
-    datatype = call.enum(datatype, "datatype", nccl.DataType)
-    residence = call.enum(residence, "residence", nccl.ScalarResidence)
-    c_scalar = gpu.scalar(
-        scalar, "scalar", nccl._DTYPE.get(datatype), residence == nccl.ScalarResidence.DEVICE
+    return _red_op_create_pre_mul_sum(scalar, datatype, residence, comm)
+
+
+@_table("ncclRedOpDestroy")
+def _red_op_destroy() -> call.Table:
+    return call.Table(op=call.Enum(nccl.RedOp), comm=call.Handle(nccl.Comm)).where(
+        call.Fails("RESULT not in (0, 7)"), call.Returns(nccl.Status)
     )
-    status = _symbols.ncclRedOpCreatePreMulSum(
-        c_op, c_scalar, datatype, residence, call.handle(comm, "comm", nccl.Comm)
-    )
-    if status not in (0, 7):
-        raise _error("ncclRedOpCreatePreMulSum", status)
-    call.keep(comm, nccl.RedOp(c_op[0]), c_scalar)
-    return nccl.RedOp(c_op[0])
 
 
 def red_op_destroy(op: nccl.RedOp | hints.PlainInt, comm: nccl.Comm) -> nccl.Status:
     """`ncclResult_t ncclRedOpDestroy(ncclRedOp_t op, ncclComm_t comm)`"""
-    status = _symbols.ncclRedOpDestroy(
-        call.enum(op, "op", nccl.RedOp), call.handle(comm, "comm", nccl.Comm)
-    )
-    if status not in (0, 7):
-        raise _error("ncclRedOpDestroy", status)
-    return nccl.Status(status)
+    return _red_op_destroy(op, comm)

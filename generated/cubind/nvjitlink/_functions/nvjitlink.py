@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as nvjitlink
 
 __all__ = [
@@ -29,6 +28,19 @@ __all__ = [
 ]
 
 
+@_table("__nvJitLinkCreate_13_0")
+def _create() -> call.Table:
+    return call.Table(
+        handle=call.Output(
+            "ptr",
+            call.Owned(nvjitlink.Handle, nvjitlink._release___nvJitLinkDestroy_13_0),
+            anyway=True,
+        ),
+        num_options=call.Number("u32", value="len(options)"),
+        options=call.Sequence(_codec("text")),
+    ).where(call.Fails("RESULT", remark="library.get_error_log(handle)"))
+
+
 def create(options: hints.Sequence[str]) -> nvjitlink.Handle:
     """`nvJitLinkResult __nvJitLinkCreate_13_0(nvJitLinkHandle *handle, uint32_t numOptions,
     const char *const *options)`
@@ -36,16 +48,18 @@ def create(options: hints.Sequence[str]) -> nvjitlink.Handle:
     `options` is a sequence on the host, and C is told its length.
     Returns `handle`. The caller owns `handle`, and may close it.
     """
-    c_handle = call.pointer_cell()
-    c_options = call.sequence(options, "options", _codec("text"))
-    status = _symbols.__nvJitLinkCreate_13_0(
-        c_handle, call.u32(len(c_options), "num_options"), c_options
-    )
-    handle = nvjitlink.Handle._owning(c_handle[0], nvjitlink._release___nvJitLinkDestroy_13_0)
-    if status:
-        with call.closing(handle):
-            raise _error("__nvJitLinkCreate_13_0", status, lambda: nvjitlink.get_error_log(handle))
-    return handle
+    return _create(options)
+
+
+@_table("__nvJitLinkAddData_13_0")
+def _add_data() -> call.Table:
+    return call.Table(
+        handle=call.Handle(nvjitlink.Handle),
+        input_type=call.Enum(nvjitlink.InputType),
+        data=call.SizedHostArray(text=True),
+        size=call.Number("u64", value="_data.size"),
+        name=call.Text(optional=True),
+    ).where(gpu.WholeImage("data"), call.Fails("RESULT", remark="library.get_error_log(handle)"))
 
 
 def add_data(
@@ -59,17 +73,18 @@ def add_data(
 
     `data` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    c_data = call.host_sized(call.encoded(data), "data")
-    gpu.check_image(c_data, "data")
-    status = _symbols.__nvJitLinkAddData_13_0(
-        call.handle(handle, "handle", nvjitlink.Handle),
-        call.enum(input_type, "input_type", nvjitlink.InputType),
-        c_data,
-        call.u64(c_data.size, "size"),
-        None if name is None else call.text(name, "name"),
+    _add_data(handle, input_type, data, name)
+
+
+@_table("__nvJitLinkAddFile_13_0")
+def _add_file() -> call.Table:
+    return call.Table(
+        handle=call.Handle(nvjitlink.Handle),
+        input_type=call.Enum(nvjitlink.InputType),
+        file_name=call.Path(),
+    ).where(
+        gpu.WholeImage("file_name"), call.Fails("RESULT", remark="library.get_error_log(handle)")
     )
-    if status:
-        raise _error("__nvJitLinkAddData_13_0", status, lambda: nvjitlink.get_error_log(handle))
 
 
 def add_file(
@@ -80,22 +95,24 @@ def add_file(
     """`nvJitLinkResult __nvJitLinkAddFile_13_0(nvJitLinkHandle handle,
     nvJitLinkInputType inputType, const char *fileName)`
     """
-    c_file_name = call.path(file_name, "file_name")
-    gpu.check_image(c_file_name, "file_name")
-    status = _symbols.__nvJitLinkAddFile_13_0(
-        call.handle(handle, "handle", nvjitlink.Handle),
-        call.enum(input_type, "input_type", nvjitlink.InputType),
-        c_file_name,
+    _add_file(handle, input_type, file_name)
+
+
+@_table("__nvJitLinkComplete_13_0")
+def _complete() -> call.Table:
+    return call.Table(handle=call.Handle(nvjitlink.Handle)).where(
+        call.Fails("RESULT", remark="library.get_error_log(handle)")
     )
-    if status:
-        raise _error("__nvJitLinkAddFile_13_0", status, lambda: nvjitlink.get_error_log(handle))
 
 
 def complete(handle: nvjitlink.Handle) -> None:
     """`nvJitLinkResult __nvJitLinkComplete_13_0(nvJitLinkHandle handle)`"""
-    status = _symbols.__nvJitLinkComplete_13_0(call.handle(handle, "handle", nvjitlink.Handle))
-    if status:
-        raise _error("__nvJitLinkComplete_13_0", status, lambda: nvjitlink.get_error_log(handle))
+    _complete(handle)
+
+
+@_table("__nvJitLinkGetLinkedCubinSize_13_0")
+def _get_linked_cubin_size() -> call.Table:
+    return call.Table(handle=call.Handle(nvjitlink.Handle), size=call.Output("u64"))
 
 
 def get_linked_cubin_size(handle: nvjitlink.Handle) -> int:
@@ -104,13 +121,15 @@ def get_linked_cubin_size(handle: nvjitlink.Handle) -> int:
 
     Returns `size`.
     """
-    c_size = call.u64_cell()
-    status = _symbols.__nvJitLinkGetLinkedCubinSize_13_0(
-        call.handle(handle, "handle", nvjitlink.Handle), c_size
-    )
-    if status:
-        raise _error("__nvJitLinkGetLinkedCubinSize_13_0", status)
-    return c_size[0]
+    return _get_linked_cubin_size(handle)
+
+
+@_table("__nvJitLinkGetLinkedCubin_13_0")
+def _get_linked_cubin() -> call.Table:
+    return call.Table(
+        handle=call.Handle(nvjitlink.Handle),
+        cubin=call.OutputBytes("library.get_linked_cubin_size(handle)"),
+    ).where(call.AlwaysChecked())
 
 
 def get_linked_cubin(handle: nvjitlink.Handle) -> bytes:
@@ -118,14 +137,12 @@ def get_linked_cubin(handle: nvjitlink.Handle) -> bytes:
 
     Returns `cubin`.
     """
-    cubin_length = nvjitlink.get_linked_cubin_size(handle)
-    c_cubin = call.characters(cubin_length)
-    status = _symbols.__nvJitLinkGetLinkedCubin_13_0(
-        call.handle(handle, "handle", nvjitlink.Handle), c_cubin
-    )
-    if status:
-        raise _error("__nvJitLinkGetLinkedCubin_13_0", status)
-    return c_cubin.raw
+    return _get_linked_cubin(handle)
+
+
+@_table("__nvJitLinkGetLinkedPtxSize_13_0")
+def _get_linked_ptx_size() -> call.Table:
+    return call.Table(handle=call.Handle(nvjitlink.Handle), size=call.Output("u64"))
 
 
 def get_linked_ptx_size(handle: nvjitlink.Handle) -> int:
@@ -133,13 +150,15 @@ def get_linked_ptx_size(handle: nvjitlink.Handle) -> int:
 
     Returns `size`.
     """
-    c_size = call.u64_cell()
-    status = _symbols.__nvJitLinkGetLinkedPtxSize_13_0(
-        call.handle(handle, "handle", nvjitlink.Handle), c_size
-    )
-    if status:
-        raise _error("__nvJitLinkGetLinkedPtxSize_13_0", status)
-    return c_size[0]
+    return _get_linked_ptx_size(handle)
+
+
+@_table("__nvJitLinkGetLinkedPtx_13_0")
+def _get_linked_ptx() -> call.Table:
+    return call.Table(
+        handle=call.Handle(nvjitlink.Handle),
+        ptx=call.OutputBytes("library.get_linked_ptx_size(handle)", text=True),
+    ).where(call.AlwaysChecked())
 
 
 def get_linked_ptx(handle: nvjitlink.Handle) -> str:
@@ -147,14 +166,12 @@ def get_linked_ptx(handle: nvjitlink.Handle) -> str:
 
     Returns `ptx`.
     """
-    ptx_length = nvjitlink.get_linked_ptx_size(handle)
-    c_ptx = call.characters(ptx_length)
-    status = _symbols.__nvJitLinkGetLinkedPtx_13_0(
-        call.handle(handle, "handle", nvjitlink.Handle), c_ptx
-    )
-    if status:
-        raise _error("__nvJitLinkGetLinkedPtx_13_0", status)
-    return call.decode(c_ptx.value)
+    return _get_linked_ptx(handle)
+
+
+@_table("__nvJitLinkGetErrorLogSize_13_0")
+def _get_error_log_size() -> call.Table:
+    return call.Table(handle=call.Handle(nvjitlink.Handle), size=call.Output("u64"))
 
 
 def get_error_log_size(handle: nvjitlink.Handle) -> int:
@@ -162,13 +179,15 @@ def get_error_log_size(handle: nvjitlink.Handle) -> int:
 
     Returns `size`.
     """
-    c_size = call.u64_cell()
-    status = _symbols.__nvJitLinkGetErrorLogSize_13_0(
-        call.handle(handle, "handle", nvjitlink.Handle), c_size
-    )
-    if status:
-        raise _error("__nvJitLinkGetErrorLogSize_13_0", status)
-    return c_size[0]
+    return _get_error_log_size(handle)
+
+
+@_table("__nvJitLinkGetErrorLog_13_0")
+def _get_error_log() -> call.Table:
+    return call.Table(
+        handle=call.Handle(nvjitlink.Handle),
+        log=call.OutputBytes("library.get_error_log_size(handle) + 1", text=True),
+    ).where(call.AlwaysChecked())
 
 
 def get_error_log(handle: nvjitlink.Handle) -> str:
@@ -176,14 +195,12 @@ def get_error_log(handle: nvjitlink.Handle) -> str:
 
     Returns `log`.
     """
-    log_length = nvjitlink.get_error_log_size(handle) + 1
-    c_log = call.characters(log_length)
-    status = _symbols.__nvJitLinkGetErrorLog_13_0(
-        call.handle(handle, "handle", nvjitlink.Handle), c_log
-    )
-    if status:
-        raise _error("__nvJitLinkGetErrorLog_13_0", status)
-    return call.decode(c_log.value)
+    return _get_error_log(handle)
+
+
+@_table("__nvJitLinkGetInfoLogSize_13_0")
+def _get_info_log_size() -> call.Table:
+    return call.Table(handle=call.Handle(nvjitlink.Handle), size=call.Output("u64"))
 
 
 def get_info_log_size(handle: nvjitlink.Handle) -> int:
@@ -191,13 +208,15 @@ def get_info_log_size(handle: nvjitlink.Handle) -> int:
 
     Returns `size`.
     """
-    c_size = call.u64_cell()
-    status = _symbols.__nvJitLinkGetInfoLogSize_13_0(
-        call.handle(handle, "handle", nvjitlink.Handle), c_size
-    )
-    if status:
-        raise _error("__nvJitLinkGetInfoLogSize_13_0", status)
-    return c_size[0]
+    return _get_info_log_size(handle)
+
+
+@_table("__nvJitLinkGetInfoLog_13_0")
+def _get_info_log() -> call.Table:
+    return call.Table(
+        handle=call.Handle(nvjitlink.Handle),
+        log=call.OutputBytes("library.get_info_log_size(handle) + 1", text=True),
+    ).where(call.AlwaysChecked())
 
 
 def get_info_log(handle: nvjitlink.Handle) -> str:
@@ -205,14 +224,12 @@ def get_info_log(handle: nvjitlink.Handle) -> str:
 
     Returns `log`.
     """
-    log_length = nvjitlink.get_info_log_size(handle) + 1
-    c_log = call.characters(log_length)
-    status = _symbols.__nvJitLinkGetInfoLog_13_0(
-        call.handle(handle, "handle", nvjitlink.Handle), c_log
-    )
-    if status:
-        raise _error("__nvJitLinkGetInfoLog_13_0", status)
-    return call.decode(c_log.value)
+    return _get_info_log(handle)
+
+
+@_table("nvJitLinkVersion")
+def _version() -> call.Table:
+    return call.Table(major=call.Output("u32"), minor=call.Output("u32"))
 
 
 def version() -> tuple[int, int]:
@@ -220,9 +237,4 @@ def version() -> tuple[int, int]:
 
     Returns `major` and `minor`.
     """
-    c_major = call.u32_cell()
-    c_minor = call.u32_cell()
-    status = _symbols.nvJitLinkVersion(c_major, c_minor)
-    if status:
-        raise _error("nvJitLinkVersion", status)
-    return c_major[0], c_minor[0]
+    return _version()

@@ -8,6 +8,7 @@ from ..._support import call as _call
 from ..._support import hints as _hints
 from ..._support.lazy import Methods as _Methods
 from ..._support.lazy import import_module as _import_module
+from ..._support.functions import Tables as _Tables
 from ..._support.library import Library as _Library
 from ..._support.library import Symbols as _Symbols
 from .._types import _tables
@@ -26,12 +27,7 @@ _library = _Library(
     install="install NVIDIA's driver, which has it",
     keeps_errno=False,
 )
-_symbols = _Symbols(
-    _library,
-    _tables.returned,
-    lambda function: _call.direct(function),
-    {"nvmlErrorString": {"result": "str"}},
-)
+_symbols = _Symbols(_library, _tables.returned, {"nvmlErrorString": {"result": "str"}})
 
 
 def _codec(code: str) -> _hints.Any:
@@ -46,3 +42,6 @@ def _error(
         _package.Error, function, status, [lambda: _package.error_string(status), *remarks], errno
     )
     return error
+
+
+_table = _Tables(_package, _symbols, error=_error)

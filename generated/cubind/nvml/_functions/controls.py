@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as nvml
 
 __all__ = [
@@ -59,28 +58,44 @@ __all__ = [
 ]
 
 
+@_table("nvmlDeviceSetCpuAffinity")
+def _device_set_cpu_affinity() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device, changes=True))
+
+
 def device_set_cpu_affinity(device: nvml.Device) -> None:
     """`nvmlReturn_t nvmlDeviceSetCpuAffinity(nvmlDevice_t device)`"""
-    status = _symbols.nvmlDeviceSetCpuAffinity(call.changing(device, "device", nvml.Device))
-    if status:
-        raise _error("nvmlDeviceSetCpuAffinity", status)
+    _device_set_cpu_affinity(device)
+
+
+@_table("nvmlDeviceClearCpuAffinity")
+def _device_clear_cpu_affinity() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device))
 
 
 def device_clear_cpu_affinity(device: nvml.Device) -> None:
     """`nvmlReturn_t nvmlDeviceClearCpuAffinity(nvmlDevice_t device)`"""
-    status = _symbols.nvmlDeviceClearCpuAffinity(call.handle(device, "device", nvml.Device))
-    if status:
-        raise _error("nvmlDeviceClearCpuAffinity", status)
+    _device_clear_cpu_affinity(device)
+
+
+@_table("nvmlDeviceSetClockOffsets")
+def _device_set_clock_offsets() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True), info=call.Record(nvml.ClockOffsetV1)
+    )
 
 
 def device_set_clock_offsets(device: nvml.Device, info: nvml.ClockOffsetV1 | hints.Fields) -> None:
     """`nvmlReturn_t nvmlDeviceSetClockOffsets(nvmlDevice_t device, nvmlClockOffset_t *info)`"""
-    status = _symbols.nvmlDeviceSetClockOffsets(
-        call.changing(device, "device", nvml.Device),
-        call.byref(call.record(info, "info", nvml.ClockOffsetV1)),
+    _device_set_clock_offsets(device, info)
+
+
+@_table("nvmlDeviceSetPowerMizerMode_v1")
+def _device_set_power_mizer_mode_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        power_mizer_mode=call.Record(nvml.DevicePowerMizerModesV1),
     )
-    if status:
-        raise _error("nvmlDeviceSetClockOffsets", status)
 
 
 def device_set_power_mizer_mode_v1(
@@ -89,12 +104,15 @@ def device_set_power_mizer_mode_v1(
     """`nvmlReturn_t nvmlDeviceSetPowerMizerMode_v1(nvmlDevice_t device,
     nvmlDevicePowerMizerModes_v1_t *powerMizerMode)`
     """
-    status = _symbols.nvmlDeviceSetPowerMizerMode_v1(
-        call.changing(device, "device", nvml.Device),
-        call.byref(call.record(power_mizer_mode, "power_mizer_mode", nvml.DevicePowerMizerModesV1)),
+    _device_set_power_mizer_mode_v1(device, power_mizer_mode)
+
+
+@_table("nvmlDeviceSetDramEncryptionMode")
+def _device_set_dram_encryption_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        dram_encryption=call.Record(nvml.DramEncryptionInfoV1),
     )
-    if status:
-        raise _error("nvmlDeviceSetPowerMizerMode_v1", status)
 
 
 def device_set_dram_encryption_mode(
@@ -103,23 +121,26 @@ def device_set_dram_encryption_mode(
     """`nvmlReturn_t nvmlDeviceSetDramEncryptionMode(nvmlDevice_t device,
     const nvmlDramEncryptionInfo_t *dramEncryption)`
     """
-    status = _symbols.nvmlDeviceSetDramEncryptionMode(
-        call.changing(device, "device", nvml.Device),
-        call.byref(call.record(dram_encryption, "dram_encryption", nvml.DramEncryptionInfoV1)),
-    )
-    if status:
-        raise _error("nvmlDeviceSetDramEncryptionMode", status)
+    _device_set_dram_encryption_mode(device, dram_encryption)
+
+
+@_table("nvmlDeviceSetConfComputeUnprotectedMemSize")
+def _device_set_conf_compute_unprotected_mem_size() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device, changes=True), size_kib=call.Number("u64"))
 
 
 def device_set_conf_compute_unprotected_mem_size(device: nvml.Device, size_kib: int) -> None:
     """`nvmlReturn_t nvmlDeviceSetConfComputeUnprotectedMemSize(nvmlDevice_t device,
     unsigned long long sizeKiB)`
     """
-    status = _symbols.nvmlDeviceSetConfComputeUnprotectedMemSize(
-        call.changing(device, "device", nvml.Device), call.u64(size_kib, "size_kib")
+    _device_set_conf_compute_unprotected_mem_size(device, size_kib)
+
+
+@_table("nvmlDeviceSetPowerManagementLimit_v2")
+def _device_set_power_management_limit_v2() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True), power_value=call.Record(nvml.PowerValueV2)
     )
-    if status:
-        raise _error("nvmlDeviceSetConfComputeUnprotectedMemSize", status)
 
 
 def device_set_power_management_limit_v2(
@@ -128,53 +149,64 @@ def device_set_power_management_limit_v2(
     """`nvmlReturn_t nvmlDeviceSetPowerManagementLimit_v2(nvmlDevice_t device,
     nvmlPowerValue_v2_t *powerValue)`
     """
-    status = _symbols.nvmlDeviceSetPowerManagementLimit_v2(
-        call.changing(device, "device", nvml.Device),
-        call.byref(call.record(power_value, "power_value", nvml.PowerValueV2)),
+    _device_set_power_management_limit_v2(device, power_value)
+
+
+@_table("nvmlDeviceSetHostname_v1")
+def _device_set_hostname_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True), hostname=call.Record(nvml.HostnameV1)
     )
-    if status:
-        raise _error("nvmlDeviceSetPowerManagementLimit_v2", status)
 
 
 def device_set_hostname_v1(device: nvml.Device, hostname: nvml.HostnameV1 | hints.Fields) -> None:
     """`nvmlReturn_t nvmlDeviceSetHostname_v1(nvmlDevice_t device,
     nvmlHostname_v1_t *hostname)`
     """
-    status = _symbols.nvmlDeviceSetHostname_v1(
-        call.changing(device, "device", nvml.Device),
-        call.byref(call.record(hostname, "hostname", nvml.HostnameV1)),
+    _device_set_hostname_v1(device, hostname)
+
+
+@_table("nvmlDeviceSetPersistenceMode")
+def _device_set_persistence_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True), mode=call.Enum(nvml.EnableState)
     )
-    if status:
-        raise _error("nvmlDeviceSetHostname_v1", status)
 
 
 def device_set_persistence_mode(
     device: nvml.Device, mode: nvml.EnableState | hints.PlainInt
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetPersistenceMode(nvmlDevice_t device, nvmlEnableState_t mode)`"""
-    status = _symbols.nvmlDeviceSetPersistenceMode(
-        call.changing(device, "device", nvml.Device), call.enum(mode, "mode", nvml.EnableState)
+    _device_set_persistence_mode(device, mode)
+
+
+@_table("nvmlDeviceSetComputeMode")
+def _device_set_compute_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True), mode=call.Enum(nvml.ComputeMode)
     )
-    if status:
-        raise _error("nvmlDeviceSetPersistenceMode", status)
 
 
 def device_set_compute_mode(device: nvml.Device, mode: nvml.ComputeMode | hints.PlainInt) -> None:
     """`nvmlReturn_t nvmlDeviceSetComputeMode(nvmlDevice_t device, nvmlComputeMode_t mode)`"""
-    status = _symbols.nvmlDeviceSetComputeMode(
-        call.changing(device, "device", nvml.Device), call.enum(mode, "mode", nvml.ComputeMode)
+    _device_set_compute_mode(device, mode)
+
+
+@_table("nvmlDeviceSetEccMode")
+def _device_set_ecc_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True), ecc=call.Enum(nvml.EnableState)
     )
-    if status:
-        raise _error("nvmlDeviceSetComputeMode", status)
 
 
 def device_set_ecc_mode(device: nvml.Device, ecc: nvml.EnableState | hints.PlainInt) -> None:
     """`nvmlReturn_t nvmlDeviceSetEccMode(nvmlDevice_t device, nvmlEnableState_t ecc)`"""
-    status = _symbols.nvmlDeviceSetEccMode(
-        call.changing(device, "device", nvml.Device), call.enum(ecc, "ecc", nvml.EnableState)
-    )
-    if status:
-        raise _error("nvmlDeviceSetEccMode", status)
+    _device_set_ecc_mode(device, ecc)
+
+
+@_table("nvmlDeviceClearEccErrorCounts")
+def _device_clear_ecc_error_counts() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), counter_type=call.Enum(nvml.EccCounterType))
 
 
 def device_clear_ecc_error_counts(
@@ -183,12 +215,16 @@ def device_clear_ecc_error_counts(
     """`nvmlReturn_t nvmlDeviceClearEccErrorCounts(nvmlDevice_t device,
     nvmlEccCounterType_t counterType)`
     """
-    status = _symbols.nvmlDeviceClearEccErrorCounts(
-        call.handle(device, "device", nvml.Device),
-        call.enum(counter_type, "counter_type", nvml.EccCounterType),
+    _device_clear_ecc_error_counts(device, counter_type)
+
+
+@_table("nvmlDeviceSetDriverModel")
+def _device_set_driver_model() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        driver_model=call.Enum(nvml.DriverModel),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceClearEccErrorCounts", status)
 
 
 def device_set_driver_model(
@@ -197,13 +233,16 @@ def device_set_driver_model(
     """`nvmlReturn_t nvmlDeviceSetDriverModel(nvmlDevice_t device,
     nvmlDriverModel_t driverModel, unsigned int flags)`
     """
-    status = _symbols.nvmlDeviceSetDriverModel(
-        call.changing(device, "device", nvml.Device),
-        call.enum(driver_model, "driver_model", nvml.DriverModel),
-        call.u32(flags, "flags"),
+    _device_set_driver_model(device, driver_model, flags)
+
+
+@_table("nvmlDeviceSetGpuLockedClocks")
+def _device_set_gpu_locked_clocks() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        min_gpu_clock_mhz=call.Number("u32"),
+        max_gpu_clock_mhz=call.Number("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceSetDriverModel", status)
 
 
 def device_set_gpu_locked_clocks(
@@ -212,20 +251,26 @@ def device_set_gpu_locked_clocks(
     """`nvmlReturn_t nvmlDeviceSetGpuLockedClocks(nvmlDevice_t device,
     unsigned int minGpuClockMHz, unsigned int maxGpuClockMHz)`
     """
-    status = _symbols.nvmlDeviceSetGpuLockedClocks(
-        call.changing(device, "device", nvml.Device),
-        call.u32(min_gpu_clock_mhz, "min_gpu_clock_mhz"),
-        call.u32(max_gpu_clock_mhz, "max_gpu_clock_mhz"),
-    )
-    if status:
-        raise _error("nvmlDeviceSetGpuLockedClocks", status)
+    _device_set_gpu_locked_clocks(device, min_gpu_clock_mhz, max_gpu_clock_mhz)
+
+
+@_table("nvmlDeviceResetGpuLockedClocks")
+def _device_reset_gpu_locked_clocks() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device))
 
 
 def device_reset_gpu_locked_clocks(device: nvml.Device) -> None:
     """`nvmlReturn_t nvmlDeviceResetGpuLockedClocks(nvmlDevice_t device)`"""
-    status = _symbols.nvmlDeviceResetGpuLockedClocks(call.handle(device, "device", nvml.Device))
-    if status:
-        raise _error("nvmlDeviceResetGpuLockedClocks", status)
+    _device_reset_gpu_locked_clocks(device)
+
+
+@_table("nvmlDeviceSetMemoryLockedClocks")
+def _device_set_memory_locked_clocks() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        min_mem_clock_mhz=call.Number("u32"),
+        max_mem_clock_mhz=call.Number("u32"),
+    )
 
 
 def device_set_memory_locked_clocks(
@@ -234,20 +279,26 @@ def device_set_memory_locked_clocks(
     """`nvmlReturn_t nvmlDeviceSetMemoryLockedClocks(nvmlDevice_t device,
     unsigned int minMemClockMHz, unsigned int maxMemClockMHz)`
     """
-    status = _symbols.nvmlDeviceSetMemoryLockedClocks(
-        call.changing(device, "device", nvml.Device),
-        call.u32(min_mem_clock_mhz, "min_mem_clock_mhz"),
-        call.u32(max_mem_clock_mhz, "max_mem_clock_mhz"),
-    )
-    if status:
-        raise _error("nvmlDeviceSetMemoryLockedClocks", status)
+    _device_set_memory_locked_clocks(device, min_mem_clock_mhz, max_mem_clock_mhz)
+
+
+@_table("nvmlDeviceResetMemoryLockedClocks")
+def _device_reset_memory_locked_clocks() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device))
 
 
 def device_reset_memory_locked_clocks(device: nvml.Device) -> None:
     """`nvmlReturn_t nvmlDeviceResetMemoryLockedClocks(nvmlDevice_t device)`"""
-    status = _symbols.nvmlDeviceResetMemoryLockedClocks(call.handle(device, "device", nvml.Device))
-    if status:
-        raise _error("nvmlDeviceResetMemoryLockedClocks", status)
+    _device_reset_memory_locked_clocks(device)
+
+
+@_table("nvmlDeviceSetApplicationsClocks")
+def _device_set_applications_clocks() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        mem_clock_mhz=call.Number("u32"),
+        graphics_clock_mhz=call.Number("u32"),
+    )
 
 
 def device_set_applications_clocks(
@@ -256,20 +307,24 @@ def device_set_applications_clocks(
     """`nvmlReturn_t nvmlDeviceSetApplicationsClocks(nvmlDevice_t device,
     unsigned int memClockMHz, unsigned int graphicsClockMHz)`
     """
-    status = _symbols.nvmlDeviceSetApplicationsClocks(
-        call.changing(device, "device", nvml.Device),
-        call.u32(mem_clock_mhz, "mem_clock_mhz"),
-        call.u32(graphics_clock_mhz, "graphics_clock_mhz"),
-    )
-    if status:
-        raise _error("nvmlDeviceSetApplicationsClocks", status)
+    _device_set_applications_clocks(device, mem_clock_mhz, graphics_clock_mhz)
+
+
+@_table("nvmlDeviceResetApplicationsClocks")
+def _device_reset_applications_clocks() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device))
 
 
 def device_reset_applications_clocks(device: nvml.Device) -> None:
     """`nvmlReturn_t nvmlDeviceResetApplicationsClocks(nvmlDevice_t device)`"""
-    status = _symbols.nvmlDeviceResetApplicationsClocks(call.handle(device, "device", nvml.Device))
-    if status:
-        raise _error("nvmlDeviceResetApplicationsClocks", status)
+    _device_reset_applications_clocks(device)
+
+
+@_table("nvmlDeviceSetAutoBoostedClocksEnabled")
+def _device_set_auto_boosted_clocks_enabled() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True), enabled=call.Enum(nvml.EnableState)
+    )
 
 
 def device_set_auto_boosted_clocks_enabled(
@@ -278,12 +333,16 @@ def device_set_auto_boosted_clocks_enabled(
     """`nvmlReturn_t nvmlDeviceSetAutoBoostedClocksEnabled(nvmlDevice_t device,
     nvmlEnableState_t enabled)`
     """
-    status = _symbols.nvmlDeviceSetAutoBoostedClocksEnabled(
-        call.changing(device, "device", nvml.Device),
-        call.enum(enabled, "enabled", nvml.EnableState),
+    _device_set_auto_boosted_clocks_enabled(device, enabled)
+
+
+@_table("nvmlDeviceSetDefaultAutoBoostedClocksEnabled")
+def _device_set_default_auto_boosted_clocks_enabled() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        enabled=call.Enum(nvml.EnableState),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceSetAutoBoostedClocksEnabled", status)
 
 
 def device_set_default_auto_boosted_clocks_enabled(
@@ -292,35 +351,42 @@ def device_set_default_auto_boosted_clocks_enabled(
     """`nvmlReturn_t nvmlDeviceSetDefaultAutoBoostedClocksEnabled(nvmlDevice_t device,
     nvmlEnableState_t enabled, unsigned int flags)`
     """
-    status = _symbols.nvmlDeviceSetDefaultAutoBoostedClocksEnabled(
-        call.changing(device, "device", nvml.Device),
-        call.enum(enabled, "enabled", nvml.EnableState),
-        call.u32(flags, "flags"),
-    )
-    if status:
-        raise _error("nvmlDeviceSetDefaultAutoBoostedClocksEnabled", status)
+    _device_set_default_auto_boosted_clocks_enabled(device, enabled, flags)
+
+
+@_table("nvmlDeviceSetDefaultFanSpeed_v2")
+def _device_set_default_fan_speed_v2() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device, changes=True), fan=call.Number("u32"))
 
 
 def device_set_default_fan_speed_v2(device: nvml.Device, fan: int) -> None:
     """`nvmlReturn_t nvmlDeviceSetDefaultFanSpeed_v2(nvmlDevice_t device, unsigned int fan)`"""
-    status = _symbols.nvmlDeviceSetDefaultFanSpeed_v2(
-        call.changing(device, "device", nvml.Device), call.u32(fan, "fan")
+    _device_set_default_fan_speed_v2(device, fan)
+
+
+@_table("nvmlDeviceSetFanControlPolicy")
+def _device_set_fan_control_policy() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        fan=call.Number("u32"),
+        policy=call.Number("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceSetDefaultFanSpeed_v2", status)
 
 
 def device_set_fan_control_policy(device: nvml.Device, fan: int, policy: int) -> None:
     """`nvmlReturn_t nvmlDeviceSetFanControlPolicy(nvmlDevice_t device, unsigned int fan,
     nvmlFanControlPolicy_t policy)`
     """
-    status = _symbols.nvmlDeviceSetFanControlPolicy(
-        call.changing(device, "device", nvml.Device),
-        call.u32(fan, "fan"),
-        call.u32(policy, "policy"),
+    _device_set_fan_control_policy(device, fan, policy)
+
+
+@_table("nvmlDeviceSetTemperatureThreshold")
+def _device_set_temperature_threshold() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        threshold_type=call.Enum(nvml.TemperatureThresholds),
+        temp=call.Cell(_codec("i32"), returned=True),
     )
-    if status:
-        raise _error("nvmlDeviceSetFanControlPolicy", status)
 
 
 def device_set_temperature_threshold(
@@ -332,26 +398,26 @@ def device_set_temperature_threshold(
     The new value of `temp` is returned.
     Returns `temp`.
     """
-    c_temp = call.cell(temp, "temp", _codec("i32"))
-    status = _symbols.nvmlDeviceSetTemperatureThreshold(
-        call.changing(device, "device", nvml.Device),
-        call.enum(threshold_type, "threshold_type", nvml.TemperatureThresholds),
-        c_temp,
-    )
-    if status:
-        raise _error("nvmlDeviceSetTemperatureThreshold", status)
-    return c_temp[0]
+    return _device_set_temperature_threshold(device, threshold_type, temp)
+
+
+@_table("nvmlDeviceSetPowerManagementLimit")
+def _device_set_power_management_limit() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device, changes=True), limit=call.Number("u32"))
 
 
 def device_set_power_management_limit(device: nvml.Device, limit: int) -> None:
     """`nvmlReturn_t nvmlDeviceSetPowerManagementLimit(nvmlDevice_t device,
     unsigned int limit)`
     """
-    status = _symbols.nvmlDeviceSetPowerManagementLimit(
-        call.changing(device, "device", nvml.Device), call.u32(limit, "limit")
+    _device_set_power_management_limit(device, limit)
+
+
+@_table("nvmlDeviceSetGpuOperationMode")
+def _device_set_gpu_operation_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True), mode=call.Enum(nvml.GpuOperationMode)
     )
-    if status:
-        raise _error("nvmlDeviceSetPowerManagementLimit", status)
 
 
 def device_set_gpu_operation_mode(
@@ -360,11 +426,16 @@ def device_set_gpu_operation_mode(
     """`nvmlReturn_t nvmlDeviceSetGpuOperationMode(nvmlDevice_t device,
     nvmlGpuOperationMode_t mode)`
     """
-    status = _symbols.nvmlDeviceSetGpuOperationMode(
-        call.changing(device, "device", nvml.Device), call.enum(mode, "mode", nvml.GpuOperationMode)
+    _device_set_gpu_operation_mode(device, mode)
+
+
+@_table("nvmlDeviceSetAPIRestriction")
+def _device_set_api_restriction() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        api_type=call.Enum(nvml.RestrictedAPI),
+        is_restricted=call.Enum(nvml.EnableState),
     )
-    if status:
-        raise _error("nvmlDeviceSetGpuOperationMode", status)
 
 
 def device_set_api_restriction(
@@ -375,60 +446,72 @@ def device_set_api_restriction(
     """`nvmlReturn_t nvmlDeviceSetAPIRestriction(nvmlDevice_t device,
     nvmlRestrictedAPI_t apiType, nvmlEnableState_t isRestricted)`
     """
-    status = _symbols.nvmlDeviceSetAPIRestriction(
-        call.changing(device, "device", nvml.Device),
-        call.enum(api_type, "api_type", nvml.RestrictedAPI),
-        call.enum(is_restricted, "is_restricted", nvml.EnableState),
+    _device_set_api_restriction(device, api_type, is_restricted)
+
+
+@_table("nvmlDeviceSetFanSpeed_v2")
+def _device_set_fan_speed_v2() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        fan=call.Number("u32"),
+        speed=call.Number("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceSetAPIRestriction", status)
 
 
 def device_set_fan_speed_v2(device: nvml.Device, fan: int, speed: int) -> None:
     """`nvmlReturn_t nvmlDeviceSetFanSpeed_v2(nvmlDevice_t device, unsigned int fan,
     unsigned int speed)`
     """
-    status = _symbols.nvmlDeviceSetFanSpeed_v2(
-        call.changing(device, "device", nvml.Device), call.u32(fan, "fan"), call.u32(speed, "speed")
-    )
-    if status:
-        raise _error("nvmlDeviceSetFanSpeed_v2", status)
+    _device_set_fan_speed_v2(device, fan, speed)
+
+
+@_table("nvmlDeviceSetGpcClkVfOffset")
+def _device_set_gpc_clk_vf_offset() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device, changes=True), offset=call.Number("i32"))
 
 
 def device_set_gpc_clk_vf_offset(device: nvml.Device, offset: int) -> None:
     """`nvmlReturn_t nvmlDeviceSetGpcClkVfOffset(nvmlDevice_t device, int offset)`"""
-    status = _symbols.nvmlDeviceSetGpcClkVfOffset(
-        call.changing(device, "device", nvml.Device), call.i32(offset, "offset")
-    )
-    if status:
-        raise _error("nvmlDeviceSetGpcClkVfOffset", status)
+    _device_set_gpc_clk_vf_offset(device, offset)
+
+
+@_table("nvmlDeviceSetMemClkVfOffset")
+def _device_set_mem_clk_vf_offset() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device, changes=True), offset=call.Number("i32"))
 
 
 def device_set_mem_clk_vf_offset(device: nvml.Device, offset: int) -> None:
     """`nvmlReturn_t nvmlDeviceSetMemClkVfOffset(nvmlDevice_t device, int offset)`"""
-    status = _symbols.nvmlDeviceSetMemClkVfOffset(
-        call.changing(device, "device", nvml.Device), call.i32(offset, "offset")
+    _device_set_mem_clk_vf_offset(device, offset)
+
+
+@_table("nvmlDeviceSetAccountingMode")
+def _device_set_accounting_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True), mode=call.Enum(nvml.EnableState)
     )
-    if status:
-        raise _error("nvmlDeviceSetMemClkVfOffset", status)
 
 
 def device_set_accounting_mode(
     device: nvml.Device, mode: nvml.EnableState | hints.PlainInt
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetAccountingMode(nvmlDevice_t device, nvmlEnableState_t mode)`"""
-    status = _symbols.nvmlDeviceSetAccountingMode(
-        call.changing(device, "device", nvml.Device), call.enum(mode, "mode", nvml.EnableState)
-    )
-    if status:
-        raise _error("nvmlDeviceSetAccountingMode", status)
+    _device_set_accounting_mode(device, mode)
+
+
+@_table("nvmlDeviceClearAccountingPids")
+def _device_clear_accounting_pids() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device))
 
 
 def device_clear_accounting_pids(device: nvml.Device) -> None:
     """`nvmlReturn_t nvmlDeviceClearAccountingPids(nvmlDevice_t device)`"""
-    status = _symbols.nvmlDeviceClearAccountingPids(call.handle(device, "device", nvml.Device))
-    if status:
-        raise _error("nvmlDeviceClearAccountingPids", status)
+    _device_clear_accounting_pids(device)
+
+
+@_table("nvmlDeviceModifyDrainState")
+def _device_modify_drain_state() -> call.Table:
+    return call.Table(pci_info=call.Record(nvml.PciInfo), new_state=call.Enum(nvml.EnableState))
 
 
 def device_modify_drain_state(
@@ -437,12 +520,14 @@ def device_modify_drain_state(
     """`nvmlReturn_t nvmlDeviceModifyDrainState(nvmlPciInfo_t *pciInfo,
     nvmlEnableState_t newState)`
     """
-    status = _symbols.nvmlDeviceModifyDrainState(
-        call.byref(call.record(pci_info, "pci_info", nvml.PciInfo)),
-        call.enum(new_state, "new_state", nvml.EnableState),
+    _device_modify_drain_state(pci_info, new_state)
+
+
+@_table("nvmlDeviceQueryDrainState")
+def _device_query_drain_state() -> call.Table:
+    return call.Table(
+        pci_info=call.Record(nvml.PciInfo), current_state=call.Output("u32", nvml.EnableState)
     )
-    if status:
-        raise _error("nvmlDeviceModifyDrainState", status)
 
 
 def device_query_drain_state(pci_info: nvml.PciInfo | hints.Fields) -> nvml.EnableState:
@@ -451,13 +536,16 @@ def device_query_drain_state(pci_info: nvml.PciInfo | hints.Fields) -> nvml.Enab
 
     Returns `current_state`.
     """
-    c_current_state = call.u32_cell()
-    status = _symbols.nvmlDeviceQueryDrainState(
-        call.byref(call.record(pci_info, "pci_info", nvml.PciInfo)), c_current_state
+    return _device_query_drain_state(pci_info)
+
+
+@_table("nvmlDeviceRemoveGpu_v2")
+def _device_remove_gpu() -> call.Table:
+    return call.Table(
+        pci_info=call.Record(nvml.PciInfo),
+        gpu_state=call.Enum(nvml.DetachGpuState),
+        link_state=call.Enum(nvml.PcieLinkState),
     )
-    if status:
-        raise _error("nvmlDeviceQueryDrainState", status)
-    return nvml.EnableState(c_current_state[0])
 
 
 def device_remove_gpu(
@@ -468,22 +556,26 @@ def device_remove_gpu(
     """`nvmlReturn_t nvmlDeviceRemoveGpu_v2(nvmlPciInfo_t *pciInfo,
     nvmlDetachGpuState_t gpuState, nvmlPcieLinkState_t linkState)`
     """
-    status = _symbols.nvmlDeviceRemoveGpu_v2(
-        call.byref(call.record(pci_info, "pci_info", nvml.PciInfo)),
-        call.enum(gpu_state, "gpu_state", nvml.DetachGpuState),
-        call.enum(link_state, "link_state", nvml.PcieLinkState),
-    )
-    if status:
-        raise _error("nvmlDeviceRemoveGpu_v2", status)
+    _device_remove_gpu(pci_info, gpu_state, link_state)
+
+
+@_table("nvmlDeviceDiscoverGpus")
+def _device_discover_gpus() -> call.Table:
+    return call.Table(pci_info=call.Record(nvml.PciInfo))
 
 
 def device_discover_gpus(pci_info: nvml.PciInfo | hints.Fields) -> None:
     """`nvmlReturn_t nvmlDeviceDiscoverGpus(nvmlPciInfo_t *pciInfo)`"""
-    status = _symbols.nvmlDeviceDiscoverGpus(
-        call.byref(call.record(pci_info, "pci_info", nvml.PciInfo))
+    _device_discover_gpus(pci_info)
+
+
+@_table("nvmlDeviceClearFieldValues")
+def _device_clear_field_values() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        values_count=call.Count(call.Number("i32"), "values", unit="40"),
+        values=call.HostArray(written=True),
     )
-    if status:
-        raise _error("nvmlDeviceDiscoverGpus", status)
 
 
 def device_clear_field_values(
@@ -495,13 +587,15 @@ def device_clear_field_values(
     `values_count` is checked against `values`. None stands for all of `values`.
     `values` is host memory. The call may write to it.
     """
-    c_values = call.host(values, "values", written=True)
-    values_count = call.extent(values_count, "values_count", 40, values=c_values)
-    status = _symbols.nvmlDeviceClearFieldValues(
-        call.handle(device, "device", nvml.Device), call.i32(values_count, "values_count"), c_values
+    _device_clear_field_values(device, values_count, values)
+
+
+@_table("nvmlDeviceWorkloadPowerProfileGetProfilesInfo")
+def _device_workload_power_profile_get_profiles_info() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        profiles_info=call.OutputRecord(nvml.WorkloadPowerProfileProfilesInfoV1),
     )
-    if status:
-        raise _error("nvmlDeviceClearFieldValues", status)
 
 
 def device_workload_power_profile_get_profiles_info(
@@ -512,13 +606,15 @@ def device_workload_power_profile_get_profiles_info(
 
     Returns `profiles_info`.
     """
-    c_profiles_info = nvml.WorkloadPowerProfileProfilesInfoV1()
-    status = _symbols.nvmlDeviceWorkloadPowerProfileGetProfilesInfo(
-        call.handle(device, "device", nvml.Device), call.byref(c_profiles_info)
+    return _device_workload_power_profile_get_profiles_info(device)
+
+
+@_table("nvmlDeviceWorkloadPowerProfileGetCurrentProfiles")
+def _device_workload_power_profile_get_current_profiles() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        current_profiles=call.OutputRecord(nvml.WorkloadPowerProfileCurrentProfilesV1),
     )
-    if status:
-        raise _error("nvmlDeviceWorkloadPowerProfileGetProfilesInfo", status)
-    return c_profiles_info
 
 
 def device_workload_power_profile_get_current_profiles(
@@ -529,13 +625,15 @@ def device_workload_power_profile_get_current_profiles(
 
     Returns `current_profiles`.
     """
-    c_current_profiles = nvml.WorkloadPowerProfileCurrentProfilesV1()
-    status = _symbols.nvmlDeviceWorkloadPowerProfileGetCurrentProfiles(
-        call.handle(device, "device", nvml.Device), call.byref(c_current_profiles)
+    return _device_workload_power_profile_get_current_profiles(device)
+
+
+@_table("nvmlDeviceWorkloadPowerProfileSetRequestedProfiles")
+def _device_workload_power_profile_set_requested_profiles() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        requested_profiles=call.Record(nvml.WorkloadPowerProfileRequestedProfilesV1, changes=True),
     )
-    if status:
-        raise _error("nvmlDeviceWorkloadPowerProfileGetCurrentProfiles", status)
-    return c_current_profiles
 
 
 def device_workload_power_profile_set_requested_profiles(
@@ -546,18 +644,15 @@ def device_workload_power_profile_set_requested_profiles(
 
     The call changes `requested_profiles`.
     """
-    status = _symbols.nvmlDeviceWorkloadPowerProfileSetRequestedProfiles(
-        call.changing(device, "device", nvml.Device),
-        call.byref(
-            call.mutable(
-                requested_profiles,
-                "requested_profiles",
-                nvml.WorkloadPowerProfileRequestedProfilesV1,
-            )
-        ),
+    _device_workload_power_profile_set_requested_profiles(device, requested_profiles)
+
+
+@_table("nvmlDeviceWorkloadPowerProfileClearRequestedProfiles")
+def _device_workload_power_profile_clear_requested_profiles() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        requested_profiles=call.Record(nvml.WorkloadPowerProfileRequestedProfilesV1, changes=True),
     )
-    if status:
-        raise _error("nvmlDeviceWorkloadPowerProfileSetRequestedProfiles", status)
 
 
 def device_workload_power_profile_clear_requested_profiles(
@@ -568,18 +663,14 @@ def device_workload_power_profile_clear_requested_profiles(
 
     The call changes `requested_profiles`.
     """
-    status = _symbols.nvmlDeviceWorkloadPowerProfileClearRequestedProfiles(
-        call.handle(device, "device", nvml.Device),
-        call.byref(
-            call.mutable(
-                requested_profiles,
-                "requested_profiles",
-                nvml.WorkloadPowerProfileRequestedProfilesV1,
-            )
-        ),
+    _device_workload_power_profile_clear_requested_profiles(device, requested_profiles)
+
+
+@_table("nvmlDevicePowerSmoothingActivatePresetProfile")
+def _device_power_smoothing_activate_preset_profile() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), profile=call.Record(nvml.PowerSmoothingProfileV1)
     )
-    if status:
-        raise _error("nvmlDeviceWorkloadPowerProfileClearRequestedProfiles", status)
 
 
 def device_power_smoothing_activate_preset_profile(
@@ -588,12 +679,14 @@ def device_power_smoothing_activate_preset_profile(
     """`nvmlReturn_t nvmlDevicePowerSmoothingActivatePresetProfile(nvmlDevice_t device,
     nvmlPowerSmoothingProfile_t *profile)`
     """
-    status = _symbols.nvmlDevicePowerSmoothingActivatePresetProfile(
-        call.handle(device, "device", nvml.Device),
-        call.byref(call.record(profile, "profile", nvml.PowerSmoothingProfileV1)),
+    _device_power_smoothing_activate_preset_profile(device, profile)
+
+
+@_table("nvmlDevicePowerSmoothingUpdatePresetProfileParam")
+def _device_power_smoothing_update_preset_profile_param() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), profile=call.Record(nvml.PowerSmoothingProfileV1)
     )
-    if status:
-        raise _error("nvmlDevicePowerSmoothingActivatePresetProfile", status)
 
 
 def device_power_smoothing_update_preset_profile_param(
@@ -602,12 +695,14 @@ def device_power_smoothing_update_preset_profile_param(
     """`nvmlReturn_t nvmlDevicePowerSmoothingUpdatePresetProfileParam(nvmlDevice_t device,
     nvmlPowerSmoothingProfile_t *profile)`
     """
-    status = _symbols.nvmlDevicePowerSmoothingUpdatePresetProfileParam(
-        call.handle(device, "device", nvml.Device),
-        call.byref(call.record(profile, "profile", nvml.PowerSmoothingProfileV1)),
+    _device_power_smoothing_update_preset_profile_param(device, profile)
+
+
+@_table("nvmlDevicePowerSmoothingSetState")
+def _device_power_smoothing_set_state() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True), state=call.Record(nvml.PowerSmoothingStateV1)
     )
-    if status:
-        raise _error("nvmlDevicePowerSmoothingUpdatePresetProfileParam", status)
 
 
 def device_power_smoothing_set_state(
@@ -616,9 +711,4 @@ def device_power_smoothing_set_state(
     """`nvmlReturn_t nvmlDevicePowerSmoothingSetState(nvmlDevice_t device,
     nvmlPowerSmoothingState_t *state)`
     """
-    status = _symbols.nvmlDevicePowerSmoothingSetState(
-        call.changing(device, "device", nvml.Device),
-        call.byref(call.record(state, "state", nvml.PowerSmoothingStateV1)),
-    )
-    if status:
-        raise _error("nvmlDevicePowerSmoothingSetState", status)
+    _device_power_smoothing_set_state(device, state)

@@ -5,8 +5,7 @@
 from __future__ import annotations
 
 from ..._support import call
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as nvml
 
 __all__ = [
@@ -28,30 +27,40 @@ __all__ = [
 ]
 
 
+@_table("nvmlEventSetCreate")
+def _event_set_create() -> call.Table:
+    return call.Table(
+        set=call.Output("ptr", call.Owned(nvml.EventSet, nvml._release_nvmlEventSetFree))
+    )
+
+
 def event_set_create() -> nvml.EventSet:
     """`nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t *set)`
 
     Returns `set`. The caller owns `set`, and may close it.
     """
-    c_set = call.pointer_cell()
-    status = _symbols.nvmlEventSetCreate(c_set)
-    if status:
-        raise _error("nvmlEventSetCreate", status)
-    set = nvml.EventSet._owning(c_set[0], nvml._release_nvmlEventSetFree)
-    return set
+    return _event_set_create()
+
+
+@_table("nvmlDeviceRegisterEvents")
+def _device_register_events() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        event_types=call.Number("u64"),
+        set=call.Handle(nvml.EventSet),
+    )
 
 
 def device_register_events(device: nvml.Device, event_types: int, set: nvml.EventSet) -> None:
     """`nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device,
     unsigned long long eventTypes, nvmlEventSet_t set)`
     """
-    status = _symbols.nvmlDeviceRegisterEvents(
-        call.handle(device, "device", nvml.Device),
-        call.u64(event_types, "event_types"),
-        call.handle(set, "set", nvml.EventSet),
-    )
-    if status:
-        raise _error("nvmlDeviceRegisterEvents", status)
+    _device_register_events(device, event_types, set)
+
+
+@_table("nvmlDeviceGetSupportedEventTypes")
+def _device_get_supported_event_types() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), event_types=call.Output("u64"))
 
 
 def device_get_supported_event_types(device: nvml.Device) -> int:
@@ -60,13 +69,16 @@ def device_get_supported_event_types(device: nvml.Device) -> int:
 
     Returns `event_types`.
     """
-    c_event_types = call.u64_cell()
-    status = _symbols.nvmlDeviceGetSupportedEventTypes(
-        call.handle(device, "device", nvml.Device), c_event_types
+    return _device_get_supported_event_types(device)
+
+
+@_table("nvmlEventSetWait_v2")
+def _event_set_wait() -> call.Table:
+    return call.Table(
+        set=call.Handle(nvml.EventSet, changes=True),
+        data=call.OutputRecord(nvml.EventData),
+        timeout_ms=call.Number("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetSupportedEventTypes", status)
-    return c_event_types[0]
 
 
 def event_set_wait(set: nvml.EventSet, timeout_ms: int) -> nvml.EventData:
@@ -75,15 +87,12 @@ def event_set_wait(set: nvml.EventSet, timeout_ms: int) -> nvml.EventData:
 
     Returns `data`.
     """
-    c_data = nvml.EventData()
-    status = _symbols.nvmlEventSetWait_v2(
-        call.changing(set, "set", nvml.EventSet),
-        call.byref(c_data),
-        call.u32(timeout_ms, "timeout_ms"),
-    )
-    if status:
-        raise _error("nvmlEventSetWait_v2", status)
-    return c_data
+    return _event_set_wait(set, timeout_ms)
+
+
+@_table("nvmlSystemEventSetCreate")
+def _system_event_set_create() -> call.Table:
+    return call.Table(request=call.Record(nvml.SystemEventSetCreateRequestV1, changes=True))
 
 
 def system_event_set_create(request: nvml.SystemEventSetCreateRequestV1) -> None:
@@ -91,11 +100,12 @@ def system_event_set_create(request: nvml.SystemEventSetCreateRequestV1) -> None
 
     The call changes `request`.
     """
-    status = _symbols.nvmlSystemEventSetCreate(
-        call.byref(call.mutable(request, "request", nvml.SystemEventSetCreateRequestV1))
-    )
-    if status:
-        raise _error("nvmlSystemEventSetCreate", status)
+    _system_event_set_create(request)
+
+
+@_table("nvmlSystemEventSetFree")
+def _system_event_set_free() -> call.Table:
+    return call.Table(request=call.Record(nvml.SystemEventSetFreeRequestV1, changes=True))
 
 
 def system_event_set_free(request: nvml.SystemEventSetFreeRequestV1) -> None:
@@ -103,11 +113,12 @@ def system_event_set_free(request: nvml.SystemEventSetFreeRequestV1) -> None:
 
     The call changes `request`.
     """
-    status = _symbols.nvmlSystemEventSetFree(
-        call.byref(call.mutable(request, "request", nvml.SystemEventSetFreeRequestV1))
-    )
-    if status:
-        raise _error("nvmlSystemEventSetFree", status)
+    _system_event_set_free(request)
+
+
+@_table("nvmlSystemRegisterEvents")
+def _system_register_events() -> call.Table:
+    return call.Table(request=call.Record(nvml.SystemRegisterEventRequestV1, changes=True))
 
 
 def system_register_events(request: nvml.SystemRegisterEventRequestV1) -> None:
@@ -115,11 +126,12 @@ def system_register_events(request: nvml.SystemRegisterEventRequestV1) -> None:
 
     The call changes `request`.
     """
-    status = _symbols.nvmlSystemRegisterEvents(
-        call.byref(call.mutable(request, "request", nvml.SystemRegisterEventRequestV1))
-    )
-    if status:
-        raise _error("nvmlSystemRegisterEvents", status)
+    _system_register_events(request)
+
+
+@_table("nvmlSystemEventSetWait")
+def _system_event_set_wait() -> call.Table:
+    return call.Table(request=call.Record(nvml.SystemEventSetWaitRequestV1, changes=True))
 
 
 def system_event_set_wait(request: nvml.SystemEventSetWaitRequestV1) -> None:
@@ -127,11 +139,12 @@ def system_event_set_wait(request: nvml.SystemEventSetWaitRequestV1) -> None:
 
     The call changes `request`.
     """
-    status = _symbols.nvmlSystemEventSetWait(
-        call.byref(call.mutable(request, "request", nvml.SystemEventSetWaitRequestV1))
-    )
-    if status:
-        raise _error("nvmlSystemEventSetWait", status)
+    _system_event_set_wait(request)
+
+
+@_table("nvmlGpmMetricsGet")
+def _gpm_metrics_get() -> call.Table:
+    return call.Table(metrics_get=call.Record(nvml.GpmMetricsGet, changes=True))
 
 
 def gpm_metrics_get(metrics_get: nvml.GpmMetricsGet) -> None:
@@ -139,11 +152,14 @@ def gpm_metrics_get(metrics_get: nvml.GpmMetricsGet) -> None:
 
     The call changes `metrics_get`.
     """
-    status = _symbols.nvmlGpmMetricsGet(
-        call.byref(call.mutable(metrics_get, "metrics_get", nvml.GpmMetricsGet))
+    _gpm_metrics_get(metrics_get)
+
+
+@_table("nvmlGpmSampleAlloc")
+def _gpm_sample_alloc() -> call.Table:
+    return call.Table(
+        gpm_sample=call.Output("ptr", call.Owned(nvml.GpmSample, nvml._release_nvmlGpmSampleFree))
     )
-    if status:
-        raise _error("nvmlGpmMetricsGet", status)
 
 
 def gpm_sample_alloc() -> nvml.GpmSample:
@@ -151,22 +167,26 @@ def gpm_sample_alloc() -> nvml.GpmSample:
 
     Returns `gpm_sample`. The caller owns `gpm_sample`, and may close it.
     """
-    c_gpm_sample = call.pointer_cell()
-    status = _symbols.nvmlGpmSampleAlloc(c_gpm_sample)
-    if status:
-        raise _error("nvmlGpmSampleAlloc", status)
-    gpm_sample = nvml.GpmSample._owning(c_gpm_sample[0], nvml._release_nvmlGpmSampleFree)
-    return gpm_sample
+    return _gpm_sample_alloc()
+
+
+@_table("nvmlGpmSampleGet")
+def _gpm_sample_get() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), gpm_sample=call.Handle(nvml.GpmSample))
 
 
 def gpm_sample_get(device: nvml.Device, gpm_sample: nvml.GpmSample) -> None:
     """`nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t device, nvmlGpmSample_t gpmSample)`"""
-    status = _symbols.nvmlGpmSampleGet(
-        call.handle(device, "device", nvml.Device),
-        call.handle(gpm_sample, "gpm_sample", nvml.GpmSample),
+    _gpm_sample_get(device, gpm_sample)
+
+
+@_table("nvmlGpmMigSampleGet")
+def _gpm_mig_sample_get() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        gpu_instance_id=call.Number("u32"),
+        gpm_sample=call.Handle(nvml.GpmSample),
     )
-    if status:
-        raise _error("nvmlGpmSampleGet", status)
 
 
 def gpm_mig_sample_get(
@@ -175,13 +195,14 @@ def gpm_mig_sample_get(
     """`nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t device, unsigned int gpuInstanceId,
     nvmlGpmSample_t gpmSample)`
     """
-    status = _symbols.nvmlGpmMigSampleGet(
-        call.handle(device, "device", nvml.Device),
-        call.u32(gpu_instance_id, "gpu_instance_id"),
-        call.handle(gpm_sample, "gpm_sample", nvml.GpmSample),
+    _gpm_mig_sample_get(device, gpu_instance_id, gpm_sample)
+
+
+@_table("nvmlGpmQueryDeviceSupport")
+def _gpm_query_device_support() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), gpm_support=call.OutputRecord(nvml.GpmSupport)
     )
-    if status:
-        raise _error("nvmlGpmMigSampleGet", status)
 
 
 def gpm_query_device_support(device: nvml.Device) -> nvml.GpmSupport:
@@ -190,13 +211,12 @@ def gpm_query_device_support(device: nvml.Device) -> nvml.GpmSupport:
 
     Returns `gpm_support`.
     """
-    c_gpm_support = nvml.GpmSupport()
-    status = _symbols.nvmlGpmQueryDeviceSupport(
-        call.handle(device, "device", nvml.Device), call.byref(c_gpm_support)
-    )
-    if status:
-        raise _error("nvmlGpmQueryDeviceSupport", status)
-    return c_gpm_support
+    return _gpm_query_device_support(device)
+
+
+@_table("nvmlGpmQueryIfStreamingEnabled")
+def _gpm_query_if_streaming_enabled() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), state=call.Output("u32"))
 
 
 def gpm_query_if_streaming_enabled(device: nvml.Device) -> int:
@@ -204,19 +224,14 @@ def gpm_query_if_streaming_enabled(device: nvml.Device) -> int:
 
     Returns `state`.
     """
-    c_state = call.u32_cell()
-    status = _symbols.nvmlGpmQueryIfStreamingEnabled(
-        call.handle(device, "device", nvml.Device), c_state
-    )
-    if status:
-        raise _error("nvmlGpmQueryIfStreamingEnabled", status)
-    return c_state[0]
+    return _gpm_query_if_streaming_enabled(device)
+
+
+@_table("nvmlGpmSetStreamingEnabled")
+def _gpm_set_streaming_enabled() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device, changes=True), state=call.Number("u32"))
 
 
 def gpm_set_streaming_enabled(device: nvml.Device, state: int) -> None:
     """`nvmlReturn_t nvmlGpmSetStreamingEnabled(nvmlDevice_t device, unsigned int state)`"""
-    status = _symbols.nvmlGpmSetStreamingEnabled(
-        call.changing(device, "device", nvml.Device), call.u32(state, "state")
-    )
-    if status:
-        raise _error("nvmlGpmSetStreamingEnabled", status)
+    _gpm_set_streaming_enabled(device, state)

@@ -6,8 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as nvml
 
 __all__ = [
@@ -33,19 +32,29 @@ __all__ = [
 ]
 
 
+@_table("nvmlDeviceGetNvLinkState")
+def _device_get_nvlink_state() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        link=call.Number("u32"),
+        is_active=call.Output("u32", nvml.EnableState),
+    )
+
+
 def device_get_nvlink_state(device: nvml.Device, link: int) -> nvml.EnableState:
     """`nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned int link,
     nvmlEnableState_t *isActive)`
 
     Returns `is_active`.
     """
-    c_is_active = call.u32_cell()
-    status = _symbols.nvmlDeviceGetNvLinkState(
-        call.handle(device, "device", nvml.Device), call.u32(link, "link"), c_is_active
+    return _device_get_nvlink_state(device, link)
+
+
+@_table("nvmlDeviceGetNvLinkVersion")
+def _device_get_nvlink_version() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), link=call.Number("u32"), version=call.Output("u32")
     )
-    if status:
-        raise _error("nvmlDeviceGetNvLinkState", status)
-    return nvml.EnableState(c_is_active[0])
 
 
 def device_get_nvlink_version(device: nvml.Device, link: int) -> int:
@@ -54,13 +63,17 @@ def device_get_nvlink_version(device: nvml.Device, link: int) -> int:
 
     Returns `version`.
     """
-    c_version = call.u32_cell()
-    status = _symbols.nvmlDeviceGetNvLinkVersion(
-        call.handle(device, "device", nvml.Device), call.u32(link, "link"), c_version
+    return _device_get_nvlink_version(device, link)
+
+
+@_table("nvmlDeviceGetNvLinkCapability")
+def _device_get_nvlink_capability() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        link=call.Number("u32"),
+        capability=call.Enum(nvml.NvLinkCapability),
+        cap_result=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetNvLinkVersion", status)
-    return c_version[0]
 
 
 def device_get_nvlink_capability(
@@ -71,16 +84,16 @@ def device_get_nvlink_capability(
 
     Returns `cap_result`.
     """
-    c_cap_result = call.u32_cell()
-    status = _symbols.nvmlDeviceGetNvLinkCapability(
-        call.handle(device, "device", nvml.Device),
-        call.u32(link, "link"),
-        call.enum(capability, "capability", nvml.NvLinkCapability),
-        c_cap_result,
+    return _device_get_nvlink_capability(device, link, capability)
+
+
+@_table("nvmlDeviceGetNvLinkRemotePciInfo_v2")
+def _device_get_nvlink_remote_pci_info() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        link=call.Number("u32"),
+        pci=call.OutputRecord(nvml.PciInfo),
     )
-    if status:
-        raise _error("nvmlDeviceGetNvLinkCapability", status)
-    return c_cap_result[0]
 
 
 def device_get_nvlink_remote_pci_info(device: nvml.Device, link: int) -> nvml.PciInfo:
@@ -89,13 +102,17 @@ def device_get_nvlink_remote_pci_info(device: nvml.Device, link: int) -> nvml.Pc
 
     Returns `pci`.
     """
-    c_pci = nvml.PciInfo()
-    status = _symbols.nvmlDeviceGetNvLinkRemotePciInfo_v2(
-        call.handle(device, "device", nvml.Device), call.u32(link, "link"), call.byref(c_pci)
+    return _device_get_nvlink_remote_pci_info(device, link)
+
+
+@_table("nvmlDeviceGetNvLinkErrorCounter")
+def _device_get_nvlink_error_counter() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        link=call.Number("u32"),
+        counter=call.Enum(nvml.NvLinkErrorCounter),
+        counter_value=call.Output("u64"),
     )
-    if status:
-        raise _error("nvmlDeviceGetNvLinkRemotePciInfo_v2", status)
-    return c_pci
 
 
 def device_get_nvlink_error_counter(
@@ -106,27 +123,30 @@ def device_get_nvlink_error_counter(
 
     Returns `counter_value`.
     """
-    c_counter_value = call.u64_cell()
-    status = _symbols.nvmlDeviceGetNvLinkErrorCounter(
-        call.handle(device, "device", nvml.Device),
-        call.u32(link, "link"),
-        call.enum(counter, "counter", nvml.NvLinkErrorCounter),
-        c_counter_value,
-    )
-    if status:
-        raise _error("nvmlDeviceGetNvLinkErrorCounter", status)
-    return c_counter_value[0]
+    return _device_get_nvlink_error_counter(device, link, counter)
+
+
+@_table("nvmlDeviceResetNvLinkErrorCounters")
+def _device_reset_nvlink_error_counters() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), link=call.Number("u32"))
 
 
 def device_reset_nvlink_error_counters(device: nvml.Device, link: int) -> None:
     """`nvmlReturn_t nvmlDeviceResetNvLinkErrorCounters(nvmlDevice_t device,
     unsigned int link)`
     """
-    status = _symbols.nvmlDeviceResetNvLinkErrorCounters(
-        call.handle(device, "device", nvml.Device), call.u32(link, "link")
+    _device_reset_nvlink_error_counters(device, link)
+
+
+@_table("nvmlDeviceSetNvLinkUtilizationControl")
+def _device_set_nvlink_utilization_control() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        link=call.Number("u32"),
+        counter=call.Number("u32"),
+        control=call.Record(nvml.NvLinkUtilizationControl),
+        reset=call.Number("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceResetNvLinkErrorCounters", status)
 
 
 def device_set_nvlink_utilization_control(
@@ -140,15 +160,17 @@ def device_set_nvlink_utilization_control(
     unsigned int link, unsigned int counter, nvmlNvLinkUtilizationControl_t *control,
     unsigned int reset)`
     """
-    status = _symbols.nvmlDeviceSetNvLinkUtilizationControl(
-        call.changing(device, "device", nvml.Device),
-        call.u32(link, "link"),
-        call.u32(counter, "counter"),
-        call.byref(call.record(control, "control", nvml.NvLinkUtilizationControl)),
-        call.u32(reset, "reset"),
+    _device_set_nvlink_utilization_control(device, link, counter, control, reset)
+
+
+@_table("nvmlDeviceGetNvLinkUtilizationControl")
+def _device_get_nvlink_utilization_control() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        link=call.Number("u32"),
+        counter=call.Number("u32"),
+        control=call.OutputRecord(nvml.NvLinkUtilizationControl),
     )
-    if status:
-        raise _error("nvmlDeviceSetNvLinkUtilizationControl", status)
 
 
 def device_get_nvlink_utilization_control(
@@ -159,16 +181,18 @@ def device_get_nvlink_utilization_control(
 
     Returns `control`.
     """
-    c_control = nvml.NvLinkUtilizationControl()
-    status = _symbols.nvmlDeviceGetNvLinkUtilizationControl(
-        call.handle(device, "device", nvml.Device),
-        call.u32(link, "link"),
-        call.u32(counter, "counter"),
-        call.byref(c_control),
+    return _device_get_nvlink_utilization_control(device, link, counter)
+
+
+@_table("nvmlDeviceGetNvLinkUtilizationCounter")
+def _device_get_nvlink_utilization_counter() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        link=call.Number("u32"),
+        counter=call.Number("u32"),
+        rxcounter=call.Output("u64"),
+        txcounter=call.Output("u64"),
     )
-    if status:
-        raise _error("nvmlDeviceGetNvLinkUtilizationControl", status)
-    return c_control
 
 
 def device_get_nvlink_utilization_counter(
@@ -180,18 +204,17 @@ def device_get_nvlink_utilization_counter(
 
     Returns `rxcounter` and `txcounter`.
     """
-    c_rxcounter = call.u64_cell()
-    c_txcounter = call.u64_cell()
-    status = _symbols.nvmlDeviceGetNvLinkUtilizationCounter(
-        call.handle(device, "device", nvml.Device),
-        call.u32(link, "link"),
-        call.u32(counter, "counter"),
-        c_rxcounter,
-        c_txcounter,
+    return _device_get_nvlink_utilization_counter(device, link, counter)
+
+
+@_table("nvmlDeviceFreezeNvLinkUtilizationCounter")
+def _device_freeze_nvlink_utilization_counter() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        link=call.Number("u32"),
+        counter=call.Number("u32"),
+        freeze=call.Enum(nvml.EnableState),
     )
-    if status:
-        raise _error("nvmlDeviceGetNvLinkUtilizationCounter", status)
-    return c_rxcounter[0], c_txcounter[0]
 
 
 def device_freeze_nvlink_utilization_counter(
@@ -200,27 +223,30 @@ def device_freeze_nvlink_utilization_counter(
     """`nvmlReturn_t nvmlDeviceFreezeNvLinkUtilizationCounter(nvmlDevice_t device,
     unsigned int link, unsigned int counter, nvmlEnableState_t freeze)`
     """
-    status = _symbols.nvmlDeviceFreezeNvLinkUtilizationCounter(
-        call.handle(device, "device", nvml.Device),
-        call.u32(link, "link"),
-        call.u32(counter, "counter"),
-        call.enum(freeze, "freeze", nvml.EnableState),
+    _device_freeze_nvlink_utilization_counter(device, link, counter, freeze)
+
+
+@_table("nvmlDeviceResetNvLinkUtilizationCounter")
+def _device_reset_nvlink_utilization_counter() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), link=call.Number("u32"), counter=call.Number("u32")
     )
-    if status:
-        raise _error("nvmlDeviceFreezeNvLinkUtilizationCounter", status)
 
 
 def device_reset_nvlink_utilization_counter(device: nvml.Device, link: int, counter: int) -> None:
     """`nvmlReturn_t nvmlDeviceResetNvLinkUtilizationCounter(nvmlDevice_t device,
     unsigned int link, unsigned int counter)`
     """
-    status = _symbols.nvmlDeviceResetNvLinkUtilizationCounter(
-        call.handle(device, "device", nvml.Device),
-        call.u32(link, "link"),
-        call.u32(counter, "counter"),
+    _device_reset_nvlink_utilization_counter(device, link, counter)
+
+
+@_table("nvmlDeviceGetNvLinkRemoteDeviceType")
+def _device_get_nvlink_remote_device_type() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        link=call.Number("u32"),
+        nvlink_device_type=call.Output("u32", nvml.IntNvLinkDeviceType),
     )
-    if status:
-        raise _error("nvmlDeviceResetNvLinkUtilizationCounter", status)
 
 
 def device_get_nvlink_remote_device_type(
@@ -231,13 +257,14 @@ def device_get_nvlink_remote_device_type(
 
     Returns `nvlink_device_type`.
     """
-    c_nvlink_device_type = call.u32_cell()
-    status = _symbols.nvmlDeviceGetNvLinkRemoteDeviceType(
-        call.handle(device, "device", nvml.Device), call.u32(link, "link"), c_nvlink_device_type
+    return _device_get_nvlink_remote_device_type(device, link)
+
+
+@_table("nvmlDeviceSetNvLinkDeviceLowPowerThreshold")
+def _device_set_nvlink_device_low_power_threshold() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True), info=call.Record(nvml.NvLinkPowerThres)
     )
-    if status:
-        raise _error("nvmlDeviceGetNvLinkRemoteDeviceType", status)
-    return nvml.IntNvLinkDeviceType(c_nvlink_device_type[0])
 
 
 def device_set_nvlink_device_low_power_threshold(
@@ -246,19 +273,22 @@ def device_set_nvlink_device_low_power_threshold(
     """`nvmlReturn_t nvmlDeviceSetNvLinkDeviceLowPowerThreshold(nvmlDevice_t device,
     nvmlNvLinkPowerThres_t *info)`
     """
-    status = _symbols.nvmlDeviceSetNvLinkDeviceLowPowerThreshold(
-        call.changing(device, "device", nvml.Device),
-        call.byref(call.record(info, "info", nvml.NvLinkPowerThres)),
-    )
-    if status:
-        raise _error("nvmlDeviceSetNvLinkDeviceLowPowerThreshold", status)
+    _device_set_nvlink_device_low_power_threshold(device, info)
+
+
+@_table("nvmlSystemSetNvlinkBwMode")
+def _system_set_nvlink_bw_mode() -> call.Table:
+    return call.Table(nvlink_bw_mode=call.Number("u32"))
 
 
 def system_set_nvlink_bw_mode(nvlink_bw_mode: int) -> None:
     """`nvmlReturn_t nvmlSystemSetNvlinkBwMode(unsigned int nvlinkBwMode)`"""
-    status = _symbols.nvmlSystemSetNvlinkBwMode(call.u32(nvlink_bw_mode, "nvlink_bw_mode"))
-    if status:
-        raise _error("nvmlSystemSetNvlinkBwMode", status)
+    _system_set_nvlink_bw_mode(nvlink_bw_mode)
+
+
+@_table("nvmlSystemGetNvlinkBwMode")
+def _system_get_nvlink_bw_mode() -> call.Table:
+    return call.Table(nvlink_bw_mode=call.Output("u32"))
 
 
 def system_get_nvlink_bw_mode() -> int:
@@ -266,11 +296,15 @@ def system_get_nvlink_bw_mode() -> int:
 
     Returns `nvlink_bw_mode`.
     """
-    c_nvlink_bw_mode = call.u32_cell()
-    status = _symbols.nvmlSystemGetNvlinkBwMode(c_nvlink_bw_mode)
-    if status:
-        raise _error("nvmlSystemGetNvlinkBwMode", status)
-    return c_nvlink_bw_mode[0]
+    return _system_get_nvlink_bw_mode()
+
+
+@_table("nvmlDeviceGetNvlinkSupportedBwModes")
+def _device_get_nvlink_supported_bw_modes() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        supported_bw_mode=call.OutputRecord(nvml.NvLinkSupportedBwModesV1),
+    )
 
 
 def device_get_nvlink_supported_bw_modes(device: nvml.Device) -> nvml.NvLinkSupportedBwModesV1:
@@ -279,13 +313,15 @@ def device_get_nvlink_supported_bw_modes(device: nvml.Device) -> nvml.NvLinkSupp
 
     Returns `supported_bw_mode`.
     """
-    c_supported_bw_mode = nvml.NvLinkSupportedBwModesV1()
-    status = _symbols.nvmlDeviceGetNvlinkSupportedBwModes(
-        call.handle(device, "device", nvml.Device), call.byref(c_supported_bw_mode)
+    return _device_get_nvlink_supported_bw_modes(device)
+
+
+@_table("nvmlDeviceGetNvlinkBwMode")
+def _device_get_nvlink_bw_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        get_bw_mode=call.Record(nvml.NvLinkGetBwModeV1, changes=True),
     )
-    if status:
-        raise _error("nvmlDeviceGetNvlinkSupportedBwModes", status)
-    return c_supported_bw_mode
 
 
 def device_get_nvlink_bw_mode(device: nvml.Device, get_bw_mode: nvml.NvLinkGetBwModeV1) -> None:
@@ -294,12 +330,15 @@ def device_get_nvlink_bw_mode(device: nvml.Device, get_bw_mode: nvml.NvLinkGetBw
 
     The call changes `get_bw_mode`.
     """
-    status = _symbols.nvmlDeviceGetNvlinkBwMode(
-        call.handle(device, "device", nvml.Device),
-        call.byref(call.mutable(get_bw_mode, "get_bw_mode", nvml.NvLinkGetBwModeV1)),
+    _device_get_nvlink_bw_mode(device, get_bw_mode)
+
+
+@_table("nvmlDeviceSetNvlinkBwMode")
+def _device_set_nvlink_bw_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        set_bw_mode=call.Record(nvml.NvLinkSetBwModeV1),
     )
-    if status:
-        raise _error("nvmlDeviceGetNvlinkBwMode", status)
 
 
 def device_set_nvlink_bw_mode(
@@ -308,12 +347,12 @@ def device_set_nvlink_bw_mode(
     """`nvmlReturn_t nvmlDeviceSetNvlinkBwMode(nvmlDevice_t device,
     nvmlNvlinkSetBwMode_t *setBwMode)`
     """
-    status = _symbols.nvmlDeviceSetNvlinkBwMode(
-        call.changing(device, "device", nvml.Device),
-        call.byref(call.record(set_bw_mode, "set_bw_mode", nvml.NvLinkSetBwModeV1)),
-    )
-    if status:
-        raise _error("nvmlDeviceSetNvlinkBwMode", status)
+    _device_set_nvlink_bw_mode(device, set_bw_mode)
+
+
+@_table("nvmlDeviceGetNvLinkInfo")
+def _device_get_nvlink_info() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), info=call.OutputRecord(nvml.NvLinkInfoV2))
 
 
 def device_get_nvlink_info(device: nvml.Device) -> nvml.NvLinkInfoV2:
@@ -321,10 +360,4 @@ def device_get_nvlink_info(device: nvml.Device) -> nvml.NvLinkInfoV2:
 
     Returns `info`.
     """
-    c_info = nvml.NvLinkInfoV2()
-    status = _symbols.nvmlDeviceGetNvLinkInfo(
-        call.handle(device, "device", nvml.Device), call.byref(c_info)
-    )
-    if status:
-        raise _error("nvmlDeviceGetNvLinkInfo", status)
-    return c_info
+    return _device_get_nvlink_info(device)

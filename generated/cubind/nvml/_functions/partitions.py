@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as nvml
 
 __all__ = [
@@ -43,19 +42,31 @@ __all__ = [
 ]
 
 
+@_table("nvmlDeviceSetMigMode")
+def _device_set_mig_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        mode=call.Number("u32"),
+        activation_status=call.Output("u32", nvml.Status),
+    )
+
+
 def device_set_mig_mode(device: nvml.Device, mode: int) -> nvml.Status:
     """`nvmlReturn_t nvmlDeviceSetMigMode(nvmlDevice_t device, unsigned int mode,
     nvmlReturn_t *activationStatus)`
 
     Returns `activation_status`.
     """
-    c_activation_status = call.u32_cell()
-    status = _symbols.nvmlDeviceSetMigMode(
-        call.changing(device, "device", nvml.Device), call.u32(mode, "mode"), c_activation_status
+    return _device_set_mig_mode(device, mode)
+
+
+@_table("nvmlDeviceGetMigMode")
+def _device_get_mig_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        current_mode=call.Output("u32"),
+        pending_mode=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceSetMigMode", status)
-    return nvml.Status(c_activation_status[0])
 
 
 def device_get_mig_mode(device: nvml.Device) -> tuple[int, int]:
@@ -64,14 +75,16 @@ def device_get_mig_mode(device: nvml.Device) -> tuple[int, int]:
 
     Returns `current_mode` and `pending_mode`.
     """
-    c_current_mode = call.u32_cell()
-    c_pending_mode = call.u32_cell()
-    status = _symbols.nvmlDeviceGetMigMode(
-        call.handle(device, "device", nvml.Device), c_current_mode, c_pending_mode
+    return _device_get_mig_mode(device)
+
+
+@_table("nvmlDeviceGetGpuInstanceProfileInfo")
+def _device_get_gpu_instance_profile_info() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        profile=call.Number("u32"),
+        info=call.OutputRecord(nvml.GpuInstanceProfileInfo),
     )
-    if status:
-        raise _error("nvmlDeviceGetMigMode", status)
-    return c_current_mode[0], c_pending_mode[0]
 
 
 def device_get_gpu_instance_profile_info(
@@ -82,13 +95,16 @@ def device_get_gpu_instance_profile_info(
 
     Returns `info`.
     """
-    c_info = nvml.GpuInstanceProfileInfo()
-    status = _symbols.nvmlDeviceGetGpuInstanceProfileInfo(
-        call.handle(device, "device", nvml.Device), call.u32(profile, "profile"), call.byref(c_info)
+    return _device_get_gpu_instance_profile_info(device, profile)
+
+
+@_table("nvmlDeviceGetGpuInstanceProfileInfoV")
+def _device_get_gpu_instance_profile_info_v() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        profile=call.Number("u32"),
+        info=call.OutputRecord(nvml.GpuInstanceProfileInfoV2),
     )
-    if status:
-        raise _error("nvmlDeviceGetGpuInstanceProfileInfo", status)
-    return c_info
 
 
 def device_get_gpu_instance_profile_info_v(
@@ -99,13 +115,16 @@ def device_get_gpu_instance_profile_info_v(
 
     Returns `info`.
     """
-    c_info = nvml.GpuInstanceProfileInfoV2()
-    status = _symbols.nvmlDeviceGetGpuInstanceProfileInfoV(
-        call.handle(device, "device", nvml.Device), call.u32(profile, "profile"), call.byref(c_info)
+    return _device_get_gpu_instance_profile_info_v(device, profile)
+
+
+@_table("nvmlDeviceGetGpuInstanceProfileInfoByIdV")
+def _device_get_gpu_instance_profile_info_by_id_v() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        profile_id=call.Number("u32"),
+        info=call.OutputRecord(nvml.GpuInstanceProfileInfoV2),
     )
-    if status:
-        raise _error("nvmlDeviceGetGpuInstanceProfileInfoV", status)
-    return c_info
 
 
 def device_get_gpu_instance_profile_info_by_id_v(
@@ -116,15 +135,19 @@ def device_get_gpu_instance_profile_info_by_id_v(
 
     Returns `info`.
     """
-    c_info = nvml.GpuInstanceProfileInfoV2()
-    status = _symbols.nvmlDeviceGetGpuInstanceProfileInfoByIdV(
-        call.handle(device, "device", nvml.Device),
-        call.u32(profile_id, "profile_id"),
-        call.byref(c_info),
+    return _device_get_gpu_instance_profile_info_by_id_v(device, profile_id)
+
+
+@_table("nvmlDeviceGetGpuInstancePossiblePlacements_v2")
+def _device_get_gpu_instance_possible_placements() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        profile_id=call.Number("u32"),
+        placements=call.OutputArray(
+            _codec("@GpuInstancePlacement"), "count", "count", measured=True, as_list=True
+        ),
+        count=call.Counter("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetGpuInstanceProfileInfoByIdV", status)
-    return c_info
 
 
 def device_get_gpu_instance_possible_placements(
@@ -135,25 +158,14 @@ def device_get_gpu_instance_possible_placements(
 
     Returns `placements`.
     """
-    c_count = call.u32_cell()
-    status = _symbols.nvmlDeviceGetGpuInstancePossiblePlacements_v2(
-        call.handle(device, "device", nvml.Device),
-        call.u32(profile_id, "profile_id"),
-        None,
-        c_count,
+    return _device_get_gpu_instance_possible_placements(device, profile_id)
+
+
+@_table("nvmlDeviceGetGpuInstanceRemainingCapacity")
+def _device_get_gpu_instance_remaining_capacity() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), profile_id=call.Number("u32"), count=call.Output("u32")
     )
-    if status:
-        raise _error("nvmlDeviceGetGpuInstancePossiblePlacements_v2", status)
-    c_placements = call.empty(_codec("@GpuInstancePlacement"), c_count[0])
-    status = _symbols.nvmlDeviceGetGpuInstancePossiblePlacements_v2(
-        call.handle(device, "device", nvml.Device),
-        call.u32(profile_id, "profile_id"),
-        c_placements or None,
-        c_count,
-    )
-    if status:
-        raise _error("nvmlDeviceGetGpuInstancePossiblePlacements_v2", status)
-    return call.items(c_placements, c_count[0])
 
 
 def device_get_gpu_instance_remaining_capacity(device: nvml.Device, profile_id: int) -> int:
@@ -162,13 +174,16 @@ def device_get_gpu_instance_remaining_capacity(device: nvml.Device, profile_id: 
 
     Returns `count`.
     """
-    c_count = call.u32_cell()
-    status = _symbols.nvmlDeviceGetGpuInstanceRemainingCapacity(
-        call.handle(device, "device", nvml.Device), call.u32(profile_id, "profile_id"), c_count
+    return _device_get_gpu_instance_remaining_capacity(device, profile_id)
+
+
+@_table("nvmlDeviceCreateGpuInstance")
+def _device_create_gpu_instance() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        profile_id=call.Number("u32"),
+        gpu_instance=call.Output("ptr", call.Borrowed(nvml.GpuInstance)),
     )
-    if status:
-        raise _error("nvmlDeviceGetGpuInstanceRemainingCapacity", status)
-    return c_count[0]
 
 
 def device_create_gpu_instance(device: nvml.Device, profile_id: int) -> nvml.GpuInstance:
@@ -177,16 +192,17 @@ def device_create_gpu_instance(device: nvml.Device, profile_id: int) -> nvml.Gpu
 
     Returns `gpu_instance`. Closing `gpu_instance` destroys nothing, since it is borrowed.
     """
-    c_gpu_instance = call.pointer_cell()
-    status = _symbols.nvmlDeviceCreateGpuInstance(
-        call.handle(device, "device", nvml.Device),
-        call.u32(profile_id, "profile_id"),
-        c_gpu_instance,
+    return _device_create_gpu_instance(device, profile_id)
+
+
+@_table("nvmlDeviceCreateGpuInstanceWithPlacement")
+def _device_create_gpu_instance_with_placement() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        profile_id=call.Number("u32"),
+        placement=call.Record(nvml.GpuInstancePlacement),
+        gpu_instance=call.Output("ptr", call.Borrowed(nvml.GpuInstance)),
     )
-    if status:
-        raise _error("nvmlDeviceCreateGpuInstance", status)
-    gpu_instance = nvml.GpuInstance._borrowed(c_gpu_instance[0])
-    return gpu_instance
 
 
 def device_create_gpu_instance_with_placement(
@@ -198,26 +214,33 @@ def device_create_gpu_instance_with_placement(
 
     Returns `gpu_instance`. Closing `gpu_instance` destroys nothing, since it is borrowed.
     """
-    c_gpu_instance = call.pointer_cell()
-    status = _symbols.nvmlDeviceCreateGpuInstanceWithPlacement(
-        call.handle(device, "device", nvml.Device),
-        call.u32(profile_id, "profile_id"),
-        call.byref(call.record(placement, "placement", nvml.GpuInstancePlacement)),
-        c_gpu_instance,
-    )
-    if status:
-        raise _error("nvmlDeviceCreateGpuInstanceWithPlacement", status)
-    gpu_instance = nvml.GpuInstance._borrowed(c_gpu_instance[0])
-    return gpu_instance
+    return _device_create_gpu_instance_with_placement(device, profile_id, placement)
+
+
+@_table("nvmlGpuInstanceDestroy")
+def _gpu_instance_destroy() -> call.Table:
+    return call.Table(gpu_instance=call.Handle(nvml.GpuInstance))
 
 
 def gpu_instance_destroy(gpu_instance: nvml.GpuInstance) -> None:
     """`nvmlReturn_t nvmlGpuInstanceDestroy(nvmlGpuInstance_t gpuInstance)`"""
-    status = _symbols.nvmlGpuInstanceDestroy(
-        call.handle(gpu_instance, "gpu_instance", nvml.GpuInstance)
+    _gpu_instance_destroy(gpu_instance)
+
+
+@_table("nvmlDeviceGetGpuInstances")
+def _device_get_gpu_instances() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        profile_id=call.Number("u32"),
+        gpu_instances=call.OutputArray(
+            _codec("^GpuInstance"),
+            "_count[0]",
+            "_count[0]",
+            within_room="nvmlDeviceGetGpuInstances",
+            as_list=True,
+        ),
+        count=call.Cell(_codec("u32"), value="1024"),
     )
-    if status:
-        raise _error("nvmlGpuInstanceDestroy", status)
 
 
 def device_get_gpu_instances(device: nvml.Device, profile_id: int) -> list[nvml.GpuInstance]:
@@ -226,18 +249,15 @@ def device_get_gpu_instances(device: nvml.Device, profile_id: int) -> list[nvml.
 
     Returns `gpu_instances`.
     """
-    c_count = call.cell(1024, "count", _codec("u32"))
-    c_gpu_instances = call.empty(_codec("^GpuInstance"), c_count[0])
-    status = _symbols.nvmlDeviceGetGpuInstances(
-        call.handle(device, "device", nvml.Device),
-        call.u32(profile_id, "profile_id"),
-        c_gpu_instances,
-        c_count,
-    )
-    if status:
-        raise _error("nvmlDeviceGetGpuInstances", status)
-    return call.items(
-        c_gpu_instances, call.filled(c_count[0], c_gpu_instances, "nvmlDeviceGetGpuInstances")
+    return _device_get_gpu_instances(device, profile_id)
+
+
+@_table("nvmlDeviceGetGpuInstanceById")
+def _device_get_gpu_instance_by_id() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        id=call.Number("u32"),
+        gpu_instance=call.Output("ptr", call.Borrowed(nvml.GpuInstance)),
     )
 
 
@@ -247,14 +267,14 @@ def device_get_gpu_instance_by_id(device: nvml.Device, id: int) -> nvml.GpuInsta
 
     Returns `gpu_instance`. Closing `gpu_instance` destroys nothing, since it is borrowed.
     """
-    c_gpu_instance = call.pointer_cell()
-    status = _symbols.nvmlDeviceGetGpuInstanceById(
-        call.handle(device, "device", nvml.Device), call.u32(id, "id"), c_gpu_instance
+    return _device_get_gpu_instance_by_id(device, id)
+
+
+@_table("nvmlGpuInstanceGetInfo")
+def _gpu_instance_get_info() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance), info=call.OutputRecord(nvml.GpuInstanceInfo)
     )
-    if status:
-        raise _error("nvmlDeviceGetGpuInstanceById", status)
-    gpu_instance = nvml.GpuInstance._borrowed(c_gpu_instance[0])
-    return gpu_instance
 
 
 def gpu_instance_get_info(gpu_instance: nvml.GpuInstance) -> nvml.GpuInstanceInfo:
@@ -263,13 +283,17 @@ def gpu_instance_get_info(gpu_instance: nvml.GpuInstance) -> nvml.GpuInstanceInf
 
     Returns `info`.
     """
-    c_info = nvml.GpuInstanceInfo()
-    status = _symbols.nvmlGpuInstanceGetInfo(
-        call.handle(gpu_instance, "gpu_instance", nvml.GpuInstance), call.byref(c_info)
+    return _gpu_instance_get_info(gpu_instance)
+
+
+@_table("nvmlGpuInstanceGetComputeInstanceProfileInfo")
+def _gpu_instance_get_compute_instance_profile_info() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance),
+        profile=call.Number("u32"),
+        eng_profile=call.Number("u32"),
+        info=call.OutputRecord(nvml.ComputeInstanceProfileInfo),
     )
-    if status:
-        raise _error("nvmlGpuInstanceGetInfo", status)
-    return c_info
 
 
 def gpu_instance_get_compute_instance_profile_info(
@@ -280,16 +304,17 @@ def gpu_instance_get_compute_instance_profile_info(
 
     Returns `info`.
     """
-    c_info = nvml.ComputeInstanceProfileInfo()
-    status = _symbols.nvmlGpuInstanceGetComputeInstanceProfileInfo(
-        call.handle(gpu_instance, "gpu_instance", nvml.GpuInstance),
-        call.u32(profile, "profile"),
-        call.u32(eng_profile, "eng_profile"),
-        call.byref(c_info),
+    return _gpu_instance_get_compute_instance_profile_info(gpu_instance, profile, eng_profile)
+
+
+@_table("nvmlGpuInstanceGetComputeInstanceProfileInfoV")
+def _gpu_instance_get_compute_instance_profile_info_v() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance),
+        profile=call.Number("u32"),
+        eng_profile=call.Number("u32"),
+        info=call.OutputRecord(nvml.ComputeInstanceProfileInfoV2),
     )
-    if status:
-        raise _error("nvmlGpuInstanceGetComputeInstanceProfileInfo", status)
-    return c_info
 
 
 def gpu_instance_get_compute_instance_profile_info_v(
@@ -301,16 +326,16 @@ def gpu_instance_get_compute_instance_profile_info_v(
 
     Returns `info`.
     """
-    c_info = nvml.ComputeInstanceProfileInfoV2()
-    status = _symbols.nvmlGpuInstanceGetComputeInstanceProfileInfoV(
-        call.handle(gpu_instance, "gpu_instance", nvml.GpuInstance),
-        call.u32(profile, "profile"),
-        call.u32(eng_profile, "eng_profile"),
-        call.byref(c_info),
+    return _gpu_instance_get_compute_instance_profile_info_v(gpu_instance, profile, eng_profile)
+
+
+@_table("nvmlGpuInstanceGetComputeInstanceRemainingCapacity")
+def _gpu_instance_get_compute_instance_remaining_capacity() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance),
+        profile_id=call.Number("u32"),
+        count=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlGpuInstanceGetComputeInstanceProfileInfoV", status)
-    return c_info
 
 
 def gpu_instance_get_compute_instance_remaining_capacity(
@@ -321,15 +346,19 @@ def gpu_instance_get_compute_instance_remaining_capacity(
 
     Returns `count`.
     """
-    c_count = call.u32_cell()
-    status = _symbols.nvmlGpuInstanceGetComputeInstanceRemainingCapacity(
-        call.handle(gpu_instance, "gpu_instance", nvml.GpuInstance),
-        call.u32(profile_id, "profile_id"),
-        c_count,
+    return _gpu_instance_get_compute_instance_remaining_capacity(gpu_instance, profile_id)
+
+
+@_table("nvmlGpuInstanceGetComputeInstancePossiblePlacements")
+def _gpu_instance_get_compute_instance_possible_placements() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance),
+        profile_id=call.Number("u32"),
+        placements=call.OutputArray(
+            _codec("@ComputeInstancePlacement"), "count", "count", measured=True, as_list=True
+        ),
+        count=call.Counter("u32"),
     )
-    if status:
-        raise _error("nvmlGpuInstanceGetComputeInstanceRemainingCapacity", status)
-    return c_count[0]
 
 
 def gpu_instance_get_compute_instance_possible_placements(
@@ -341,25 +370,16 @@ def gpu_instance_get_compute_instance_possible_placements(
 
     Returns `placements`.
     """
-    c_count = call.u32_cell()
-    status = _symbols.nvmlGpuInstanceGetComputeInstancePossiblePlacements(
-        call.handle(gpu_instance, "gpu_instance", nvml.GpuInstance),
-        call.u32(profile_id, "profile_id"),
-        None,
-        c_count,
+    return _gpu_instance_get_compute_instance_possible_placements(gpu_instance, profile_id)
+
+
+@_table("nvmlGpuInstanceCreateComputeInstance")
+def _gpu_instance_create_compute_instance() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance),
+        profile_id=call.Number("u32"),
+        compute_instance=call.Output("ptr", call.Borrowed(nvml.ComputeInstance)),
     )
-    if status:
-        raise _error("nvmlGpuInstanceGetComputeInstancePossiblePlacements", status)
-    c_placements = call.empty(_codec("@ComputeInstancePlacement"), c_count[0])
-    status = _symbols.nvmlGpuInstanceGetComputeInstancePossiblePlacements(
-        call.handle(gpu_instance, "gpu_instance", nvml.GpuInstance),
-        call.u32(profile_id, "profile_id"),
-        c_placements or None,
-        c_count,
-    )
-    if status:
-        raise _error("nvmlGpuInstanceGetComputeInstancePossiblePlacements", status)
-    return call.items(c_placements, c_count[0])
 
 
 def gpu_instance_create_compute_instance(
@@ -371,16 +391,17 @@ def gpu_instance_create_compute_instance(
     Returns `compute_instance`. Closing `compute_instance` destroys nothing, since it is
     borrowed.
     """
-    c_compute_instance = call.pointer_cell()
-    status = _symbols.nvmlGpuInstanceCreateComputeInstance(
-        call.handle(gpu_instance, "gpu_instance", nvml.GpuInstance),
-        call.u32(profile_id, "profile_id"),
-        c_compute_instance,
+    return _gpu_instance_create_compute_instance(gpu_instance, profile_id)
+
+
+@_table("nvmlGpuInstanceCreateComputeInstanceWithPlacement")
+def _gpu_instance_create_compute_instance_with_placement() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance),
+        profile_id=call.Number("u32"),
+        placement=call.Record(nvml.ComputeInstancePlacement),
+        compute_instance=call.Output("ptr", call.Borrowed(nvml.ComputeInstance)),
     )
-    if status:
-        raise _error("nvmlGpuInstanceCreateComputeInstance", status)
-    compute_instance = nvml.ComputeInstance._borrowed(c_compute_instance[0])
-    return compute_instance
 
 
 def gpu_instance_create_compute_instance_with_placement(
@@ -395,26 +416,33 @@ def gpu_instance_create_compute_instance_with_placement(
     Returns `compute_instance`. Closing `compute_instance` destroys nothing, since it is
     borrowed.
     """
-    c_compute_instance = call.pointer_cell()
-    status = _symbols.nvmlGpuInstanceCreateComputeInstanceWithPlacement(
-        call.handle(gpu_instance, "gpu_instance", nvml.GpuInstance),
-        call.u32(profile_id, "profile_id"),
-        call.byref(call.record(placement, "placement", nvml.ComputeInstancePlacement)),
-        c_compute_instance,
-    )
-    if status:
-        raise _error("nvmlGpuInstanceCreateComputeInstanceWithPlacement", status)
-    compute_instance = nvml.ComputeInstance._borrowed(c_compute_instance[0])
-    return compute_instance
+    return _gpu_instance_create_compute_instance_with_placement(gpu_instance, profile_id, placement)
+
+
+@_table("nvmlComputeInstanceDestroy")
+def _compute_instance_destroy() -> call.Table:
+    return call.Table(compute_instance=call.Handle(nvml.ComputeInstance))
 
 
 def compute_instance_destroy(compute_instance: nvml.ComputeInstance) -> None:
     """`nvmlReturn_t nvmlComputeInstanceDestroy(nvmlComputeInstance_t computeInstance)`"""
-    status = _symbols.nvmlComputeInstanceDestroy(
-        call.handle(compute_instance, "compute_instance", nvml.ComputeInstance)
+    _compute_instance_destroy(compute_instance)
+
+
+@_table("nvmlGpuInstanceGetComputeInstances")
+def _gpu_instance_get_compute_instances() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance),
+        profile_id=call.Number("u32"),
+        compute_instances=call.OutputArray(
+            _codec("^ComputeInstance"),
+            "_count[0]",
+            "_count[0]",
+            within_room="nvmlGpuInstanceGetComputeInstances",
+            as_list=True,
+        ),
+        count=call.Cell(_codec("u32"), value="1024"),
     )
-    if status:
-        raise _error("nvmlComputeInstanceDestroy", status)
 
 
 def gpu_instance_get_compute_instances(
@@ -425,19 +453,15 @@ def gpu_instance_get_compute_instances(
 
     Returns `compute_instances`.
     """
-    c_count = call.cell(1024, "count", _codec("u32"))
-    c_compute_instances = call.empty(_codec("^ComputeInstance"), c_count[0])
-    status = _symbols.nvmlGpuInstanceGetComputeInstances(
-        call.handle(gpu_instance, "gpu_instance", nvml.GpuInstance),
-        call.u32(profile_id, "profile_id"),
-        c_compute_instances,
-        c_count,
-    )
-    if status:
-        raise _error("nvmlGpuInstanceGetComputeInstances", status)
-    return call.items(
-        c_compute_instances,
-        call.filled(c_count[0], c_compute_instances, "nvmlGpuInstanceGetComputeInstances"),
+    return _gpu_instance_get_compute_instances(gpu_instance, profile_id)
+
+
+@_table("nvmlGpuInstanceGetComputeInstanceById")
+def _gpu_instance_get_compute_instance_by_id() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance),
+        id=call.Number("u32"),
+        compute_instance=call.Output("ptr", call.Borrowed(nvml.ComputeInstance)),
     )
 
 
@@ -450,16 +474,15 @@ def gpu_instance_get_compute_instance_by_id(
     Returns `compute_instance`. Closing `compute_instance` destroys nothing, since it is
     borrowed.
     """
-    c_compute_instance = call.pointer_cell()
-    status = _symbols.nvmlGpuInstanceGetComputeInstanceById(
-        call.handle(gpu_instance, "gpu_instance", nvml.GpuInstance),
-        call.u32(id, "id"),
-        c_compute_instance,
+    return _gpu_instance_get_compute_instance_by_id(gpu_instance, id)
+
+
+@_table("nvmlComputeInstanceGetInfo_v2")
+def _compute_instance_get_info() -> call.Table:
+    return call.Table(
+        compute_instance=call.Handle(nvml.ComputeInstance),
+        info=call.OutputRecord(nvml.ComputeInstanceInfo),
     )
-    if status:
-        raise _error("nvmlGpuInstanceGetComputeInstanceById", status)
-    compute_instance = nvml.ComputeInstance._borrowed(c_compute_instance[0])
-    return compute_instance
 
 
 def compute_instance_get_info(compute_instance: nvml.ComputeInstance) -> nvml.ComputeInstanceInfo:
@@ -468,13 +491,12 @@ def compute_instance_get_info(compute_instance: nvml.ComputeInstance) -> nvml.Co
 
     Returns `info`.
     """
-    c_info = nvml.ComputeInstanceInfo()
-    status = _symbols.nvmlComputeInstanceGetInfo_v2(
-        call.handle(compute_instance, "compute_instance", nvml.ComputeInstance), call.byref(c_info)
-    )
-    if status:
-        raise _error("nvmlComputeInstanceGetInfo_v2", status)
-    return c_info
+    return _compute_instance_get_info(compute_instance)
+
+
+@_table("nvmlDeviceIsMigDeviceHandle")
+def _device_is_mig_device_handle() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), is_mig_device=call.Output("u32"))
 
 
 def device_is_mig_device_handle(device: nvml.Device) -> int:
@@ -483,13 +505,12 @@ def device_is_mig_device_handle(device: nvml.Device) -> int:
 
     Returns `is_mig_device`.
     """
-    c_is_mig_device = call.u32_cell()
-    status = _symbols.nvmlDeviceIsMigDeviceHandle(
-        call.handle(device, "device", nvml.Device), c_is_mig_device
-    )
-    if status:
-        raise _error("nvmlDeviceIsMigDeviceHandle", status)
-    return c_is_mig_device[0]
+    return _device_is_mig_device_handle(device)
+
+
+@_table("nvmlDeviceGetGpuInstanceId")
+def _device_get_gpu_instance_id() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), id=call.Output("u32"))
 
 
 def device_get_gpu_instance_id(device: nvml.Device) -> int:
@@ -497,11 +518,12 @@ def device_get_gpu_instance_id(device: nvml.Device) -> int:
 
     Returns `id`.
     """
-    c_id = call.u32_cell()
-    status = _symbols.nvmlDeviceGetGpuInstanceId(call.handle(device, "device", nvml.Device), c_id)
-    if status:
-        raise _error("nvmlDeviceGetGpuInstanceId", status)
-    return c_id[0]
+    return _device_get_gpu_instance_id(device)
+
+
+@_table("nvmlDeviceGetMaxMigDeviceCount")
+def _device_get_max_mig_device_count() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), count=call.Output("u32"))
 
 
 def device_get_max_mig_device_count(device: nvml.Device) -> int:
@@ -509,13 +531,16 @@ def device_get_max_mig_device_count(device: nvml.Device) -> int:
 
     Returns `count`.
     """
-    c_count = call.u32_cell()
-    status = _symbols.nvmlDeviceGetMaxMigDeviceCount(
-        call.handle(device, "device", nvml.Device), c_count
+    return _device_get_max_mig_device_count(device)
+
+
+@_table("nvmlDeviceGetMigDeviceHandleByIndex")
+def _device_get_mig_device_handle_by_index() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        index=call.Number("u32"),
+        mig_device=call.Output("ptr", call.Borrowed(nvml.Device)),
     )
-    if status:
-        raise _error("nvmlDeviceGetMaxMigDeviceCount", status)
-    return c_count[0]
 
 
 def device_get_mig_device_handle_by_index(device: nvml.Device, index: int) -> nvml.Device:
@@ -524,14 +549,14 @@ def device_get_mig_device_handle_by_index(device: nvml.Device, index: int) -> nv
 
     Returns `mig_device`. Closing `mig_device` destroys nothing, since it is borrowed.
     """
-    c_mig_device = call.pointer_cell()
-    status = _symbols.nvmlDeviceGetMigDeviceHandleByIndex(
-        call.handle(device, "device", nvml.Device), call.u32(index, "index"), c_mig_device
+    return _device_get_mig_device_handle_by_index(device, index)
+
+
+@_table("nvmlDeviceGetDeviceHandleFromMigDeviceHandle")
+def _device_get_device_handle_from_mig_device_handle() -> call.Table:
+    return call.Table(
+        mig_device=call.Handle(nvml.Device), device=call.Output("ptr", call.Borrowed(nvml.Device))
     )
-    if status:
-        raise _error("nvmlDeviceGetMigDeviceHandleByIndex", status)
-    mig_device = nvml.Device._borrowed(c_mig_device[0])
-    return mig_device
 
 
 def device_get_device_handle_from_mig_device_handle(mig_device: nvml.Device) -> nvml.Device:
@@ -540,11 +565,4 @@ def device_get_device_handle_from_mig_device_handle(mig_device: nvml.Device) -> 
 
     Returns `device`. Closing `device` destroys nothing, since it is borrowed.
     """
-    c_device = call.pointer_cell()
-    status = _symbols.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(
-        call.handle(mig_device, "mig_device", nvml.Device), c_device
-    )
-    if status:
-        raise _error("nvmlDeviceGetDeviceHandleFromMigDeviceHandle", status)
-    device = nvml.Device._borrowed(c_device[0])
-    return device
+    return _device_get_device_handle_from_mig_device_handle(mig_device)

@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as nvml
 
 __all__ = [
@@ -176,16 +175,24 @@ __all__ = [
 ]
 
 
+@_table("nvmlDeviceGetCount_v2")
+def _device_get_count() -> call.Table:
+    return call.Table(device_count=call.Output("u32"))
+
+
 def device_get_count() -> int:
     """`nvmlReturn_t nvmlDeviceGetCount_v2(unsigned int *deviceCount)`
 
     Returns `device_count`.
     """
-    c_device_count = call.u32_cell()
-    status = _symbols.nvmlDeviceGetCount_v2(c_device_count)
-    if status:
-        raise _error("nvmlDeviceGetCount_v2", status)
-    return c_device_count[0]
+    return _device_get_count()
+
+
+@_table("nvmlDeviceGetAttributes_v2")
+def _device_get_attributes() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), attributes=call.OutputRecord(nvml.DeviceAttributes)
+    )
 
 
 def device_get_attributes(device: nvml.Device) -> nvml.DeviceAttributes:
@@ -194,13 +201,14 @@ def device_get_attributes(device: nvml.Device) -> nvml.DeviceAttributes:
 
     Returns `attributes`.
     """
-    c_attributes = nvml.DeviceAttributes()
-    status = _symbols.nvmlDeviceGetAttributes_v2(
-        call.handle(device, "device", nvml.Device), call.byref(c_attributes)
+    return _device_get_attributes(device)
+
+
+@_table("nvmlDeviceGetHandleByIndex_v2")
+def _device_get_handle_by_index() -> call.Table:
+    return call.Table(
+        index=call.Number("u32"), device=call.Output("ptr", call.Borrowed(nvml.Device))
     )
-    if status:
-        raise _error("nvmlDeviceGetAttributes_v2", status)
-    return c_attributes
 
 
 def device_get_handle_by_index(index: int) -> nvml.Device:
@@ -208,12 +216,12 @@ def device_get_handle_by_index(index: int) -> nvml.Device:
 
     Returns `device`. Closing `device` destroys nothing, since it is borrowed.
     """
-    c_device = call.pointer_cell()
-    status = _symbols.nvmlDeviceGetHandleByIndex_v2(call.u32(index, "index"), c_device)
-    if status:
-        raise _error("nvmlDeviceGetHandleByIndex_v2", status)
-    device = nvml.Device._borrowed(c_device[0])
-    return device
+    return _device_get_handle_by_index(index)
+
+
+@_table("nvmlDeviceGetHandleBySerial")
+def _device_get_handle_by_serial() -> call.Table:
+    return call.Table(serial=call.Text(), device=call.Output("ptr", call.Borrowed(nvml.Device)))
 
 
 def device_get_handle_by_serial(serial: str) -> nvml.Device:
@@ -221,12 +229,12 @@ def device_get_handle_by_serial(serial: str) -> nvml.Device:
 
     Returns `device`. Closing `device` destroys nothing, since it is borrowed.
     """
-    c_device = call.pointer_cell()
-    status = _symbols.nvmlDeviceGetHandleBySerial(call.text(serial, "serial"), c_device)
-    if status:
-        raise _error("nvmlDeviceGetHandleBySerial", status)
-    device = nvml.Device._borrowed(c_device[0])
-    return device
+    return _device_get_handle_by_serial(serial)
+
+
+@_table("nvmlDeviceGetHandleByUUID")
+def _device_get_handle_by_uuid() -> call.Table:
+    return call.Table(uuid=call.Text(), device=call.Output("ptr", call.Borrowed(nvml.Device)))
 
 
 def device_get_handle_by_uuid(uuid: str) -> nvml.Device:
@@ -234,12 +242,14 @@ def device_get_handle_by_uuid(uuid: str) -> nvml.Device:
 
     Returns `device`. Closing `device` destroys nothing, since it is borrowed.
     """
-    c_device = call.pointer_cell()
-    status = _symbols.nvmlDeviceGetHandleByUUID(call.text(uuid, "uuid"), c_device)
-    if status:
-        raise _error("nvmlDeviceGetHandleByUUID", status)
-    device = nvml.Device._borrowed(c_device[0])
-    return device
+    return _device_get_handle_by_uuid(uuid)
+
+
+@_table("nvmlDeviceGetHandleByUUIDV")
+def _device_get_handle_by_uuid_v() -> call.Table:
+    return call.Table(
+        uuid=call.Record(nvml.UuidV1), device=call.Output("ptr", call.Borrowed(nvml.Device))
+    )
 
 
 def device_get_handle_by_uuid_v(uuid: nvml.UuidV1 | hints.Fields) -> nvml.Device:
@@ -247,14 +257,12 @@ def device_get_handle_by_uuid_v(uuid: nvml.UuidV1 | hints.Fields) -> nvml.Device
 
     Returns `device`. Closing `device` destroys nothing, since it is borrowed.
     """
-    c_device = call.pointer_cell()
-    status = _symbols.nvmlDeviceGetHandleByUUIDV(
-        call.byref(call.record(uuid, "uuid", nvml.UuidV1)), c_device
-    )
-    if status:
-        raise _error("nvmlDeviceGetHandleByUUIDV", status)
-    device = nvml.Device._borrowed(c_device[0])
-    return device
+    return _device_get_handle_by_uuid_v(uuid)
+
+
+@_table("nvmlDeviceGetHandleByPciBusId_v2")
+def _device_get_handle_by_pci_bus_id() -> call.Table:
+    return call.Table(pci_bus_id=call.Text(), device=call.Output("ptr", call.Borrowed(nvml.Device)))
 
 
 def device_get_handle_by_pci_bus_id(pci_bus_id: str) -> nvml.Device:
@@ -263,14 +271,16 @@ def device_get_handle_by_pci_bus_id(pci_bus_id: str) -> nvml.Device:
 
     Returns `device`. Closing `device` destroys nothing, since it is borrowed.
     """
-    c_device = call.pointer_cell()
-    status = _symbols.nvmlDeviceGetHandleByPciBusId_v2(
-        call.text(pci_bus_id, "pci_bus_id"), c_device
+    return _device_get_handle_by_pci_bus_id(pci_bus_id)
+
+
+@_table("nvmlDeviceGetName")
+def _device_get_name() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        name=call.OutputBytes("1024", text=True),
+        length=call.Number("u32", value="1024"),
     )
-    if status:
-        raise _error("nvmlDeviceGetHandleByPciBusId_v2", status)
-    device = nvml.Device._borrowed(c_device[0])
-    return device
 
 
 def device_get_name(device: nvml.Device) -> str:
@@ -278,13 +288,12 @@ def device_get_name(device: nvml.Device) -> str:
 
     Returns `name`.
     """
-    c_name = call.characters(1024)
-    status = _symbols.nvmlDeviceGetName(
-        call.handle(device, "device", nvml.Device), c_name, call.u32(1024, "length")
-    )
-    if status:
-        raise _error("nvmlDeviceGetName", status)
-    return call.decode(c_name.value)
+    return _device_get_name(device)
+
+
+@_table("nvmlDeviceGetBrand")
+def _device_get_brand() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), type=call.Output("u32", nvml.BrandType))
 
 
 def device_get_brand(device: nvml.Device) -> nvml.BrandType:
@@ -292,11 +301,12 @@ def device_get_brand(device: nvml.Device) -> nvml.BrandType:
 
     Returns `type`.
     """
-    c_type = call.u32_cell()
-    status = _symbols.nvmlDeviceGetBrand(call.handle(device, "device", nvml.Device), c_type)
-    if status:
-        raise _error("nvmlDeviceGetBrand", status)
-    return nvml.BrandType(c_type[0])
+    return _device_get_brand(device)
+
+
+@_table("nvmlDeviceGetIndex")
+def _device_get_index() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), index=call.Output("u32"))
 
 
 def device_get_index(device: nvml.Device) -> int:
@@ -304,11 +314,16 @@ def device_get_index(device: nvml.Device) -> int:
 
     Returns `index`.
     """
-    c_index = call.u32_cell()
-    status = _symbols.nvmlDeviceGetIndex(call.handle(device, "device", nvml.Device), c_index)
-    if status:
-        raise _error("nvmlDeviceGetIndex", status)
-    return c_index[0]
+    return _device_get_index(device)
+
+
+@_table("nvmlDeviceGetSerial")
+def _device_get_serial() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        serial=call.OutputBytes("1024", text=True),
+        length=call.Number("u32", value="1024"),
+    )
 
 
 def device_get_serial(device: nvml.Device) -> str:
@@ -317,13 +332,12 @@ def device_get_serial(device: nvml.Device) -> str:
 
     Returns `serial`.
     """
-    c_serial = call.characters(1024)
-    status = _symbols.nvmlDeviceGetSerial(
-        call.handle(device, "device", nvml.Device), c_serial, call.u32(1024, "length")
-    )
-    if status:
-        raise _error("nvmlDeviceGetSerial", status)
-    return call.decode(c_serial.value)
+    return _device_get_serial(device)
+
+
+@_table("nvmlDeviceGetModuleId")
+def _device_get_module_id() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), module_id=call.Output("u32"))
 
 
 def device_get_module_id(device: nvml.Device) -> int:
@@ -331,11 +345,14 @@ def device_get_module_id(device: nvml.Device) -> int:
 
     Returns `module_id`.
     """
-    c_module_id = call.u32_cell()
-    status = _symbols.nvmlDeviceGetModuleId(call.handle(device, "device", nvml.Device), c_module_id)
-    if status:
-        raise _error("nvmlDeviceGetModuleId", status)
-    return c_module_id[0]
+    return _device_get_module_id(device)
+
+
+@_table("nvmlDeviceGetC2cModeInfoV")
+def _device_get_c2c_mode_info_v() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), c2c_mode_info=call.OutputRecord(nvml.C2CModeInfoV1)
+    )
 
 
 def device_get_c2c_mode_info_v(device: nvml.Device) -> nvml.C2CModeInfoV1:
@@ -344,13 +361,17 @@ def device_get_c2c_mode_info_v(device: nvml.Device) -> nvml.C2CModeInfoV1:
 
     Returns `c2c_mode_info`.
     """
-    c_c2c_mode_info = nvml.C2CModeInfoV1()
-    status = _symbols.nvmlDeviceGetC2cModeInfoV(
-        call.handle(device, "device", nvml.Device), call.byref(c_c2c_mode_info)
+    return _device_get_c2c_mode_info_v(device)
+
+
+@_table("nvmlDeviceGetMemoryAffinity")
+def _device_get_memory_affinity() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        node_set_size=call.Number("u32"),
+        node_set=call.OutputArray(_codec("u64"), "node_set_size"),
+        scope=call.Number("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetC2cModeInfoV", status)
-    return c_c2c_mode_info
 
 
 def device_get_memory_affinity(
@@ -361,17 +382,17 @@ def device_get_memory_affinity(
 
     Returns `node_set`.
     """
-    node_set_size = call.u32(node_set_size, "node_set_size")
-    c_node_set = call.empty(_codec("u64"), node_set_size)
-    status = _symbols.nvmlDeviceGetMemoryAffinity(
-        call.handle(device, "device", nvml.Device),
-        node_set_size,
-        c_node_set,
-        call.u32(scope, "scope"),
+    return _device_get_memory_affinity(device, node_set_size, scope)
+
+
+@_table("nvmlDeviceGetCpuAffinityWithinScope")
+def _device_get_cpu_affinity_within_scope() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        cpu_set_size=call.Number("u32"),
+        cpu_set=call.OutputArray(_codec("u64"), "cpu_set_size"),
+        scope=call.Number("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetMemoryAffinity", status)
-    return tuple(call.items(c_node_set))
 
 
 def device_get_cpu_affinity_within_scope(
@@ -382,17 +403,16 @@ def device_get_cpu_affinity_within_scope(
 
     Returns `cpu_set`.
     """
-    cpu_set_size = call.u32(cpu_set_size, "cpu_set_size")
-    c_cpu_set = call.empty(_codec("u64"), cpu_set_size)
-    status = _symbols.nvmlDeviceGetCpuAffinityWithinScope(
-        call.handle(device, "device", nvml.Device),
-        cpu_set_size,
-        c_cpu_set,
-        call.u32(scope, "scope"),
+    return _device_get_cpu_affinity_within_scope(device, cpu_set_size, scope)
+
+
+@_table("nvmlDeviceGetCpuAffinity")
+def _device_get_cpu_affinity() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        cpu_set_size=call.Number("u32"),
+        cpu_set=call.OutputArray(_codec("u64"), "cpu_set_size"),
     )
-    if status:
-        raise _error("nvmlDeviceGetCpuAffinityWithinScope", status)
-    return tuple(call.items(c_cpu_set))
 
 
 def device_get_cpu_affinity(device: nvml.Device, cpu_set_size: int) -> tuple[int, ...]:
@@ -401,14 +421,12 @@ def device_get_cpu_affinity(device: nvml.Device, cpu_set_size: int) -> tuple[int
 
     Returns `cpu_set`.
     """
-    cpu_set_size = call.u32(cpu_set_size, "cpu_set_size")
-    c_cpu_set = call.empty(_codec("u64"), cpu_set_size)
-    status = _symbols.nvmlDeviceGetCpuAffinity(
-        call.handle(device, "device", nvml.Device), cpu_set_size, c_cpu_set
-    )
-    if status:
-        raise _error("nvmlDeviceGetCpuAffinity", status)
-    return tuple(call.items(c_cpu_set))
+    return _device_get_cpu_affinity(device, cpu_set_size)
+
+
+@_table("nvmlDeviceGetNumaNodeId")
+def _device_get_numa_node_id() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), node=call.Output("u32"))
 
 
 def device_get_numa_node_id(device: nvml.Device) -> int:
@@ -416,11 +434,14 @@ def device_get_numa_node_id(device: nvml.Device) -> int:
 
     Returns `node`.
     """
-    c_node = call.u32_cell()
-    status = _symbols.nvmlDeviceGetNumaNodeId(call.handle(device, "device", nvml.Device), c_node)
-    if status:
-        raise _error("nvmlDeviceGetNumaNodeId", status)
-    return c_node[0]
+    return _device_get_numa_node_id(device)
+
+
+@_table("nvmlDeviceGetAddressingMode")
+def _device_get_addressing_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), mode=call.OutputRecord(nvml.DeviceAddressingModeV1)
+    )
 
 
 def device_get_addressing_mode(device: nvml.Device) -> nvml.DeviceAddressingModeV1:
@@ -429,13 +450,14 @@ def device_get_addressing_mode(device: nvml.Device) -> nvml.DeviceAddressingMode
 
     Returns `mode`.
     """
-    c_mode = nvml.DeviceAddressingModeV1()
-    status = _symbols.nvmlDeviceGetAddressingMode(
-        call.handle(device, "device", nvml.Device), call.byref(c_mode)
+    return _device_get_addressing_mode(device)
+
+
+@_table("nvmlDeviceGetRepairStatus")
+def _device_get_repair_status() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), repair_status=call.OutputRecord(nvml.RepairStatusV1)
     )
-    if status:
-        raise _error("nvmlDeviceGetAddressingMode", status)
-    return c_mode
 
 
 def device_get_repair_status(device: nvml.Device) -> nvml.RepairStatusV1:
@@ -444,13 +466,16 @@ def device_get_repair_status(device: nvml.Device) -> nvml.RepairStatusV1:
 
     Returns `repair_status`.
     """
-    c_repair_status = nvml.RepairStatusV1()
-    status = _symbols.nvmlDeviceGetRepairStatus(
-        call.handle(device, "device", nvml.Device), call.byref(c_repair_status)
+    return _device_get_repair_status(device)
+
+
+@_table("nvmlDeviceGetTopologyCommonAncestor")
+def _device_get_topology_common_ancestor() -> call.Table:
+    return call.Table(
+        device1=call.Handle(nvml.Device),
+        device2=call.Handle(nvml.Device),
+        path_info=call.Output("u32", nvml.GpuTopologyLevel),
     )
-    if status:
-        raise _error("nvmlDeviceGetRepairStatus", status)
-    return c_repair_status
 
 
 def device_get_topology_common_ancestor(
@@ -461,15 +486,19 @@ def device_get_topology_common_ancestor(
 
     Returns `path_info`.
     """
-    c_path_info = call.u32_cell()
-    status = _symbols.nvmlDeviceGetTopologyCommonAncestor(
-        call.handle(device1, "device1", nvml.Device),
-        call.handle(device2, "device2", nvml.Device),
-        c_path_info,
+    return _device_get_topology_common_ancestor(device1, device2)
+
+
+@_table("nvmlDeviceGetTopologyNearestGpus")
+def _device_get_topology_nearest_gpus() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        level=call.Enum(nvml.GpuTopologyLevel),
+        count=call.Counter("u32"),
+        device_array=call.OutputArray(
+            _codec("^Device"), "count", "count", measured=True, as_list=True
+        ),
     )
-    if status:
-        raise _error("nvmlDeviceGetTopologyCommonAncestor", status)
-    return nvml.GpuTopologyLevel(c_path_info[0])
 
 
 def device_get_topology_nearest_gpus(
@@ -480,25 +509,17 @@ def device_get_topology_nearest_gpus(
 
     Returns `device_array`.
     """
-    c_count = call.u32_cell()
-    status = _symbols.nvmlDeviceGetTopologyNearestGpus(
-        call.handle(device, "device", nvml.Device),
-        call.enum(level, "level", nvml.GpuTopologyLevel),
-        c_count,
-        None,
+    return _device_get_topology_nearest_gpus(device, level)
+
+
+@_table("nvmlDeviceGetP2PStatus")
+def _device_get_p2p_status() -> call.Table:
+    return call.Table(
+        device1=call.Handle(nvml.Device),
+        device2=call.Handle(nvml.Device),
+        p2p_index=call.Enum(nvml.GpuP2PCapsIndex),
+        p2p_status=call.Output("u32", nvml.GpuP2PStatus),
     )
-    if status:
-        raise _error("nvmlDeviceGetTopologyNearestGpus", status)
-    c_device_array = call.empty(_codec("^Device"), c_count[0])
-    status = _symbols.nvmlDeviceGetTopologyNearestGpus(
-        call.handle(device, "device", nvml.Device),
-        call.enum(level, "level", nvml.GpuTopologyLevel),
-        c_count,
-        c_device_array or None,
-    )
-    if status:
-        raise _error("nvmlDeviceGetTopologyNearestGpus", status)
-    return call.items(c_device_array, c_count[0])
 
 
 def device_get_p2p_status(
@@ -509,16 +530,16 @@ def device_get_p2p_status(
 
     Returns `p2p_status`.
     """
-    c_p2p_status = call.u32_cell()
-    status = _symbols.nvmlDeviceGetP2PStatus(
-        call.handle(device1, "device1", nvml.Device),
-        call.handle(device2, "device2", nvml.Device),
-        call.enum(p2p_index, "p2p_index", nvml.GpuP2PCapsIndex),
-        c_p2p_status,
+    return _device_get_p2p_status(device1, device2, p2p_index)
+
+
+@_table("nvmlDeviceGetUUID")
+def _device_get_uuid() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        uuid=call.OutputBytes("1024", text=True),
+        length=call.Number("u32", value="1024"),
     )
-    if status:
-        raise _error("nvmlDeviceGetP2PStatus", status)
-    return nvml.GpuP2PStatus(c_p2p_status[0])
 
 
 def device_get_uuid(device: nvml.Device) -> str:
@@ -526,13 +547,12 @@ def device_get_uuid(device: nvml.Device) -> str:
 
     Returns `uuid`.
     """
-    c_uuid = call.characters(1024)
-    status = _symbols.nvmlDeviceGetUUID(
-        call.handle(device, "device", nvml.Device), c_uuid, call.u32(1024, "length")
-    )
-    if status:
-        raise _error("nvmlDeviceGetUUID", status)
-    return call.decode(c_uuid.value)
+    return _device_get_uuid(device)
+
+
+@_table("nvmlDeviceGetMinorNumber")
+def _device_get_minor_number() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), minor_number=call.Output("u32"))
 
 
 def device_get_minor_number(device: nvml.Device) -> int:
@@ -540,13 +560,16 @@ def device_get_minor_number(device: nvml.Device) -> int:
 
     Returns `minor_number`.
     """
-    c_minor_number = call.u32_cell()
-    status = _symbols.nvmlDeviceGetMinorNumber(
-        call.handle(device, "device", nvml.Device), c_minor_number
+    return _device_get_minor_number(device)
+
+
+@_table("nvmlDeviceGetBoardPartNumber")
+def _device_get_board_part_number() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        part_number=call.OutputBytes("1024", text=True),
+        length=call.Number("u32", value="1024"),
     )
-    if status:
-        raise _error("nvmlDeviceGetMinorNumber", status)
-    return c_minor_number[0]
 
 
 def device_get_board_part_number(device: nvml.Device) -> str:
@@ -555,13 +578,17 @@ def device_get_board_part_number(device: nvml.Device) -> str:
 
     Returns `part_number`.
     """
-    c_part_number = call.characters(1024)
-    status = _symbols.nvmlDeviceGetBoardPartNumber(
-        call.handle(device, "device", nvml.Device), c_part_number, call.u32(1024, "length")
+    return _device_get_board_part_number(device)
+
+
+@_table("nvmlDeviceGetInforomVersion")
+def _device_get_inforom_version() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        object_=call.Enum(nvml.InforomObject),
+        version=call.OutputBytes("1024", text=True),
+        length=call.Number("u32", value="1024"),
     )
-    if status:
-        raise _error("nvmlDeviceGetBoardPartNumber", status)
-    return call.decode(c_part_number.value)
 
 
 def device_get_inforom_version(
@@ -572,16 +599,16 @@ def device_get_inforom_version(
 
     Returns `version`.
     """
-    c_version = call.characters(1024)
-    status = _symbols.nvmlDeviceGetInforomVersion(
-        call.handle(device, "device", nvml.Device),
-        call.enum(object_, "object_", nvml.InforomObject),
-        c_version,
-        call.u32(1024, "length"),
+    return _device_get_inforom_version(device, object_)
+
+
+@_table("nvmlDeviceGetInforomImageVersion")
+def _device_get_inforom_image_version() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        version=call.OutputBytes("1024", text=True),
+        length=call.Number("u32", value="1024"),
     )
-    if status:
-        raise _error("nvmlDeviceGetInforomVersion", status)
-    return call.decode(c_version.value)
 
 
 def device_get_inforom_image_version(device: nvml.Device) -> str:
@@ -590,13 +617,12 @@ def device_get_inforom_image_version(device: nvml.Device) -> str:
 
     Returns `version`.
     """
-    c_version = call.characters(1024)
-    status = _symbols.nvmlDeviceGetInforomImageVersion(
-        call.handle(device, "device", nvml.Device), c_version, call.u32(1024, "length")
-    )
-    if status:
-        raise _error("nvmlDeviceGetInforomImageVersion", status)
-    return call.decode(c_version.value)
+    return _device_get_inforom_image_version(device)
+
+
+@_table("nvmlDeviceGetInforomConfigurationChecksum")
+def _device_get_inforom_configuration_checksum() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), checksum=call.Output("u32"))
 
 
 def device_get_inforom_configuration_checksum(device: nvml.Device) -> int:
@@ -605,20 +631,26 @@ def device_get_inforom_configuration_checksum(device: nvml.Device) -> int:
 
     Returns `checksum`.
     """
-    c_checksum = call.u32_cell()
-    status = _symbols.nvmlDeviceGetInforomConfigurationChecksum(
-        call.handle(device, "device", nvml.Device), c_checksum
-    )
-    if status:
-        raise _error("nvmlDeviceGetInforomConfigurationChecksum", status)
-    return c_checksum[0]
+    return _device_get_inforom_configuration_checksum(device)
+
+
+@_table("nvmlDeviceValidateInforom")
+def _device_validate_inforom() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device))
 
 
 def device_validate_inforom(device: nvml.Device) -> None:
     """`nvmlReturn_t nvmlDeviceValidateInforom(nvmlDevice_t device)`"""
-    status = _symbols.nvmlDeviceValidateInforom(call.handle(device, "device", nvml.Device))
-    if status:
-        raise _error("nvmlDeviceValidateInforom", status)
+    _device_validate_inforom(device)
+
+
+@_table("nvmlDeviceGetLastBBXFlushTime")
+def _device_get_last_bbx_flush_time() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        timestamp=call.Output("u64"),
+        duration_us=call.Output("u64"),
+    )
 
 
 def device_get_last_bbx_flush_time(device: nvml.Device) -> tuple[int, int]:
@@ -627,14 +659,12 @@ def device_get_last_bbx_flush_time(device: nvml.Device) -> tuple[int, int]:
 
     Returns `timestamp` and `duration_us`.
     """
-    c_timestamp = call.u64_cell()
-    c_duration_us = call.u64_cell()
-    status = _symbols.nvmlDeviceGetLastBBXFlushTime(
-        call.handle(device, "device", nvml.Device), c_timestamp, c_duration_us
-    )
-    if status:
-        raise _error("nvmlDeviceGetLastBBXFlushTime", status)
-    return c_timestamp[0], c_duration_us[0]
+    return _device_get_last_bbx_flush_time(device)
+
+
+@_table("nvmlDeviceGetDisplayMode")
+def _device_get_display_mode() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), display=call.Output("u32", nvml.EnableState))
 
 
 def device_get_display_mode(device: nvml.Device) -> nvml.EnableState:
@@ -642,13 +672,14 @@ def device_get_display_mode(device: nvml.Device) -> nvml.EnableState:
 
     Returns `display`.
     """
-    c_display = call.u32_cell()
-    status = _symbols.nvmlDeviceGetDisplayMode(
-        call.handle(device, "device", nvml.Device), c_display
+    return _device_get_display_mode(device)
+
+
+@_table("nvmlDeviceGetDisplayActive")
+def _device_get_display_active() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), is_active=call.Output("u32", nvml.EnableState)
     )
-    if status:
-        raise _error("nvmlDeviceGetDisplayMode", status)
-    return nvml.EnableState(c_display[0])
 
 
 def device_get_display_active(device: nvml.Device) -> nvml.EnableState:
@@ -657,13 +688,12 @@ def device_get_display_active(device: nvml.Device) -> nvml.EnableState:
 
     Returns `is_active`.
     """
-    c_is_active = call.u32_cell()
-    status = _symbols.nvmlDeviceGetDisplayActive(
-        call.handle(device, "device", nvml.Device), c_is_active
-    )
-    if status:
-        raise _error("nvmlDeviceGetDisplayActive", status)
-    return nvml.EnableState(c_is_active[0])
+    return _device_get_display_active(device)
+
+
+@_table("nvmlDeviceGetPersistenceMode")
+def _device_get_persistence_mode() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), mode=call.Output("u32", nvml.EnableState))
 
 
 def device_get_persistence_mode(device: nvml.Device) -> nvml.EnableState:
@@ -672,13 +702,12 @@ def device_get_persistence_mode(device: nvml.Device) -> nvml.EnableState:
 
     Returns `mode`.
     """
-    c_mode = call.u32_cell()
-    status = _symbols.nvmlDeviceGetPersistenceMode(
-        call.handle(device, "device", nvml.Device), c_mode
-    )
-    if status:
-        raise _error("nvmlDeviceGetPersistenceMode", status)
-    return nvml.EnableState(c_mode[0])
+    return _device_get_persistence_mode(device)
+
+
+@_table("nvmlDeviceGetPciInfoExt")
+def _device_get_pci_info_ext() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), pci=call.OutputRecord(nvml.PciInfoExtV1))
 
 
 def device_get_pci_info_ext(device: nvml.Device) -> nvml.PciInfoExtV1:
@@ -686,13 +715,12 @@ def device_get_pci_info_ext(device: nvml.Device) -> nvml.PciInfoExtV1:
 
     Returns `pci`.
     """
-    c_pci = nvml.PciInfoExtV1()
-    status = _symbols.nvmlDeviceGetPciInfoExt(
-        call.handle(device, "device", nvml.Device), call.byref(c_pci)
-    )
-    if status:
-        raise _error("nvmlDeviceGetPciInfoExt", status)
-    return c_pci
+    return _device_get_pci_info_ext(device)
+
+
+@_table("nvmlDeviceGetPciInfo_v3")
+def _device_get_pci_info() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), pci=call.OutputRecord(nvml.PciInfo))
 
 
 def device_get_pci_info(device: nvml.Device) -> nvml.PciInfo:
@@ -700,13 +728,12 @@ def device_get_pci_info(device: nvml.Device) -> nvml.PciInfo:
 
     Returns `pci`.
     """
-    c_pci = nvml.PciInfo()
-    status = _symbols.nvmlDeviceGetPciInfo_v3(
-        call.handle(device, "device", nvml.Device), call.byref(c_pci)
-    )
-    if status:
-        raise _error("nvmlDeviceGetPciInfo_v3", status)
-    return c_pci
+    return _device_get_pci_info(device)
+
+
+@_table("nvmlDeviceGetMaxPcieLinkGeneration")
+def _device_get_max_pcie_link_generation() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), max_link_gen=call.Output("u32"))
 
 
 def device_get_max_pcie_link_generation(device: nvml.Device) -> int:
@@ -715,13 +742,12 @@ def device_get_max_pcie_link_generation(device: nvml.Device) -> int:
 
     Returns `max_link_gen`.
     """
-    c_max_link_gen = call.u32_cell()
-    status = _symbols.nvmlDeviceGetMaxPcieLinkGeneration(
-        call.handle(device, "device", nvml.Device), c_max_link_gen
-    )
-    if status:
-        raise _error("nvmlDeviceGetMaxPcieLinkGeneration", status)
-    return c_max_link_gen[0]
+    return _device_get_max_pcie_link_generation(device)
+
+
+@_table("nvmlDeviceGetGpuMaxPcieLinkGeneration")
+def _device_get_gpu_max_pcie_link_generation() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), max_link_gen_device=call.Output("u32"))
 
 
 def device_get_gpu_max_pcie_link_generation(device: nvml.Device) -> int:
@@ -730,13 +756,12 @@ def device_get_gpu_max_pcie_link_generation(device: nvml.Device) -> int:
 
     Returns `max_link_gen_device`.
     """
-    c_max_link_gen_device = call.u32_cell()
-    status = _symbols.nvmlDeviceGetGpuMaxPcieLinkGeneration(
-        call.handle(device, "device", nvml.Device), c_max_link_gen_device
-    )
-    if status:
-        raise _error("nvmlDeviceGetGpuMaxPcieLinkGeneration", status)
-    return c_max_link_gen_device[0]
+    return _device_get_gpu_max_pcie_link_generation(device)
+
+
+@_table("nvmlDeviceGetMaxPcieLinkWidth")
+def _device_get_max_pcie_link_width() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), max_link_width=call.Output("u32"))
 
 
 def device_get_max_pcie_link_width(device: nvml.Device) -> int:
@@ -745,13 +770,12 @@ def device_get_max_pcie_link_width(device: nvml.Device) -> int:
 
     Returns `max_link_width`.
     """
-    c_max_link_width = call.u32_cell()
-    status = _symbols.nvmlDeviceGetMaxPcieLinkWidth(
-        call.handle(device, "device", nvml.Device), c_max_link_width
-    )
-    if status:
-        raise _error("nvmlDeviceGetMaxPcieLinkWidth", status)
-    return c_max_link_width[0]
+    return _device_get_max_pcie_link_width(device)
+
+
+@_table("nvmlDeviceGetCurrPcieLinkGeneration")
+def _device_get_curr_pcie_link_generation() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), curr_link_gen=call.Output("u32"))
 
 
 def device_get_curr_pcie_link_generation(device: nvml.Device) -> int:
@@ -760,13 +784,12 @@ def device_get_curr_pcie_link_generation(device: nvml.Device) -> int:
 
     Returns `curr_link_gen`.
     """
-    c_curr_link_gen = call.u32_cell()
-    status = _symbols.nvmlDeviceGetCurrPcieLinkGeneration(
-        call.handle(device, "device", nvml.Device), c_curr_link_gen
-    )
-    if status:
-        raise _error("nvmlDeviceGetCurrPcieLinkGeneration", status)
-    return c_curr_link_gen[0]
+    return _device_get_curr_pcie_link_generation(device)
+
+
+@_table("nvmlDeviceGetCurrPcieLinkWidth")
+def _device_get_curr_pcie_link_width() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), curr_link_width=call.Output("u32"))
 
 
 def device_get_curr_pcie_link_width(device: nvml.Device) -> int:
@@ -775,13 +798,16 @@ def device_get_curr_pcie_link_width(device: nvml.Device) -> int:
 
     Returns `curr_link_width`.
     """
-    c_curr_link_width = call.u32_cell()
-    status = _symbols.nvmlDeviceGetCurrPcieLinkWidth(
-        call.handle(device, "device", nvml.Device), c_curr_link_width
+    return _device_get_curr_pcie_link_width(device)
+
+
+@_table("nvmlDeviceGetPcieThroughput")
+def _device_get_pcie_throughput() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        counter=call.Enum(nvml.PcieUtilCounter),
+        value=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetCurrPcieLinkWidth", status)
-    return c_curr_link_width[0]
 
 
 def device_get_pcie_throughput(
@@ -792,15 +818,12 @@ def device_get_pcie_throughput(
 
     Returns `value`.
     """
-    c_value = call.u32_cell()
-    status = _symbols.nvmlDeviceGetPcieThroughput(
-        call.handle(device, "device", nvml.Device),
-        call.enum(counter, "counter", nvml.PcieUtilCounter),
-        c_value,
-    )
-    if status:
-        raise _error("nvmlDeviceGetPcieThroughput", status)
-    return c_value[0]
+    return _device_get_pcie_throughput(device, counter)
+
+
+@_table("nvmlDeviceGetPcieReplayCounter")
+def _device_get_pcie_replay_counter() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), value=call.Output("u32"))
 
 
 def device_get_pcie_replay_counter(device: nvml.Device) -> int:
@@ -808,13 +831,14 @@ def device_get_pcie_replay_counter(device: nvml.Device) -> int:
 
     Returns `value`.
     """
-    c_value = call.u32_cell()
-    status = _symbols.nvmlDeviceGetPcieReplayCounter(
-        call.handle(device, "device", nvml.Device), c_value
+    return _device_get_pcie_replay_counter(device)
+
+
+@_table("nvmlDeviceGetClockInfo")
+def _device_get_clock_info() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), type=call.Enum(nvml.ClockType), clock=call.Output("u32")
     )
-    if status:
-        raise _error("nvmlDeviceGetPcieReplayCounter", status)
-    return c_value[0]
 
 
 def device_get_clock_info(device: nvml.Device, type: nvml.ClockType | hints.PlainInt) -> int:
@@ -823,13 +847,14 @@ def device_get_clock_info(device: nvml.Device, type: nvml.ClockType | hints.Plai
 
     Returns `clock`.
     """
-    c_clock = call.u32_cell()
-    status = _symbols.nvmlDeviceGetClockInfo(
-        call.handle(device, "device", nvml.Device), call.enum(type, "type", nvml.ClockType), c_clock
+    return _device_get_clock_info(device, type)
+
+
+@_table("nvmlDeviceGetMaxClockInfo")
+def _device_get_max_clock_info() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), type=call.Enum(nvml.ClockType), clock=call.Output("u32")
     )
-    if status:
-        raise _error("nvmlDeviceGetClockInfo", status)
-    return c_clock[0]
 
 
 def device_get_max_clock_info(device: nvml.Device, type: nvml.ClockType | hints.PlainInt) -> int:
@@ -838,13 +863,12 @@ def device_get_max_clock_info(device: nvml.Device, type: nvml.ClockType | hints.
 
     Returns `clock`.
     """
-    c_clock = call.u32_cell()
-    status = _symbols.nvmlDeviceGetMaxClockInfo(
-        call.handle(device, "device", nvml.Device), call.enum(type, "type", nvml.ClockType), c_clock
-    )
-    if status:
-        raise _error("nvmlDeviceGetMaxClockInfo", status)
-    return c_clock[0]
+    return _device_get_max_clock_info(device, type)
+
+
+@_table("nvmlDeviceGetGpcClkVfOffset")
+def _device_get_gpc_clk_vf_offset() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), offset=call.Output("i32"))
 
 
 def device_get_gpc_clk_vf_offset(device: nvml.Device) -> int:
@@ -852,13 +876,16 @@ def device_get_gpc_clk_vf_offset(device: nvml.Device) -> int:
 
     Returns `offset`.
     """
-    c_offset = call.i32_cell()
-    status = _symbols.nvmlDeviceGetGpcClkVfOffset(
-        call.handle(device, "device", nvml.Device), c_offset
+    return _device_get_gpc_clk_vf_offset(device)
+
+
+@_table("nvmlDeviceGetApplicationsClock")
+def _device_get_applications_clock() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        clock_type=call.Enum(nvml.ClockType),
+        clock_mhz=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetGpcClkVfOffset", status)
-    return c_offset[0]
 
 
 def device_get_applications_clock(
@@ -869,15 +896,16 @@ def device_get_applications_clock(
 
     Returns `clock_mhz`.
     """
-    c_clock_mhz = call.u32_cell()
-    status = _symbols.nvmlDeviceGetApplicationsClock(
-        call.handle(device, "device", nvml.Device),
-        call.enum(clock_type, "clock_type", nvml.ClockType),
-        c_clock_mhz,
+    return _device_get_applications_clock(device, clock_type)
+
+
+@_table("nvmlDeviceGetDefaultApplicationsClock")
+def _device_get_default_applications_clock() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        clock_type=call.Enum(nvml.ClockType),
+        clock_mhz=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetApplicationsClock", status)
-    return c_clock_mhz[0]
 
 
 def device_get_default_applications_clock(
@@ -888,15 +916,17 @@ def device_get_default_applications_clock(
 
     Returns `clock_mhz`.
     """
-    c_clock_mhz = call.u32_cell()
-    status = _symbols.nvmlDeviceGetDefaultApplicationsClock(
-        call.handle(device, "device", nvml.Device),
-        call.enum(clock_type, "clock_type", nvml.ClockType),
-        c_clock_mhz,
+    return _device_get_default_applications_clock(device, clock_type)
+
+
+@_table("nvmlDeviceGetClock")
+def _device_get_clock() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        clock_type=call.Enum(nvml.ClockType),
+        clock_id=call.Enum(nvml.ClockId),
+        clock_mhz=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetDefaultApplicationsClock", status)
-    return c_clock_mhz[0]
 
 
 def device_get_clock(
@@ -909,16 +939,16 @@ def device_get_clock(
 
     Returns `clock_mhz`.
     """
-    c_clock_mhz = call.u32_cell()
-    status = _symbols.nvmlDeviceGetClock(
-        call.handle(device, "device", nvml.Device),
-        call.enum(clock_type, "clock_type", nvml.ClockType),
-        call.enum(clock_id, "clock_id", nvml.ClockId),
-        c_clock_mhz,
+    return _device_get_clock(device, clock_type, clock_id)
+
+
+@_table("nvmlDeviceGetMaxCustomerBoostClock")
+def _device_get_max_customer_boost_clock() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        clock_type=call.Enum(nvml.ClockType),
+        clock_mhz=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetClock", status)
-    return c_clock_mhz[0]
 
 
 def device_get_max_customer_boost_clock(
@@ -929,15 +959,21 @@ def device_get_max_customer_boost_clock(
 
     Returns `clock_mhz`.
     """
-    c_clock_mhz = call.u32_cell()
-    status = _symbols.nvmlDeviceGetMaxCustomerBoostClock(
-        call.handle(device, "device", nvml.Device),
-        call.enum(clock_type, "clock_type", nvml.ClockType),
-        c_clock_mhz,
+    return _device_get_max_customer_boost_clock(device, clock_type)
+
+
+@_table("nvmlDeviceGetSupportedMemoryClocks")
+def _device_get_supported_memory_clocks() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        count=call.Cell(_codec("u32")),
+        clocks_mhz=call.OutputArray(
+            _codec("u32"),
+            "_count[0]",
+            "_count[0]",
+            within_room="nvmlDeviceGetSupportedMemoryClocks",
+        ),
     )
-    if status:
-        raise _error("nvmlDeviceGetMaxCustomerBoostClock", status)
-    return c_clock_mhz[0]
 
 
 def device_get_supported_memory_clocks(device: nvml.Device, count: int = 1024) -> tuple[int, ...]:
@@ -946,18 +982,21 @@ def device_get_supported_memory_clocks(device: nvml.Device, count: int = 1024) -
 
     Returns `clocks_mhz`.
     """
-    c_count = call.cell(count, "count", _codec("u32"))
-    c_clocks_mhz = call.empty(_codec("u32"), c_count[0])
-    status = _symbols.nvmlDeviceGetSupportedMemoryClocks(
-        call.handle(device, "device", nvml.Device), c_count, c_clocks_mhz
-    )
-    if status:
-        raise _error("nvmlDeviceGetSupportedMemoryClocks", status)
-    return tuple(
-        call.items(
-            c_clocks_mhz,
-            call.filled(c_count[0], c_clocks_mhz, "nvmlDeviceGetSupportedMemoryClocks"),
-        )
+    return _device_get_supported_memory_clocks(device, count)
+
+
+@_table("nvmlDeviceGetSupportedGraphicsClocks")
+def _device_get_supported_graphics_clocks() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        memory_clock_mhz=call.Number("u32"),
+        count=call.Cell(_codec("u32")),
+        clocks_mhz=call.OutputArray(
+            _codec("u32"),
+            "_count[0]",
+            "_count[0]",
+            within_room="nvmlDeviceGetSupportedGraphicsClocks",
+        ),
     )
 
 
@@ -969,21 +1008,15 @@ def device_get_supported_graphics_clocks(
 
     Returns `clocks_mhz`.
     """
-    c_count = call.cell(count, "count", _codec("u32"))
-    c_clocks_mhz = call.empty(_codec("u32"), c_count[0])
-    status = _symbols.nvmlDeviceGetSupportedGraphicsClocks(
-        call.handle(device, "device", nvml.Device),
-        call.u32(memory_clock_mhz, "memory_clock_mhz"),
-        c_count,
-        c_clocks_mhz,
-    )
-    if status:
-        raise _error("nvmlDeviceGetSupportedGraphicsClocks", status)
-    return tuple(
-        call.items(
-            c_clocks_mhz,
-            call.filled(c_count[0], c_clocks_mhz, "nvmlDeviceGetSupportedGraphicsClocks"),
-        )
+    return _device_get_supported_graphics_clocks(device, memory_clock_mhz, count)
+
+
+@_table("nvmlDeviceGetAutoBoostedClocksEnabled")
+def _device_get_auto_boosted_clocks_enabled() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        is_enabled=call.Output("u32", nvml.EnableState),
+        default_is_enabled=call.Output("u32", nvml.EnableState),
     )
 
 
@@ -995,14 +1028,12 @@ def device_get_auto_boosted_clocks_enabled(
 
     Returns `is_enabled` and `default_is_enabled`.
     """
-    c_is_enabled = call.u32_cell()
-    c_default_is_enabled = call.u32_cell()
-    status = _symbols.nvmlDeviceGetAutoBoostedClocksEnabled(
-        call.handle(device, "device", nvml.Device), c_is_enabled, c_default_is_enabled
-    )
-    if status:
-        raise _error("nvmlDeviceGetAutoBoostedClocksEnabled", status)
-    return nvml.EnableState(c_is_enabled[0]), nvml.EnableState(c_default_is_enabled[0])
+    return _device_get_auto_boosted_clocks_enabled(device)
+
+
+@_table("nvmlDeviceGetFanSpeed")
+def _device_get_fan_speed() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), speed=call.Output("u32"))
 
 
 def device_get_fan_speed(device: nvml.Device) -> int:
@@ -1010,11 +1041,14 @@ def device_get_fan_speed(device: nvml.Device) -> int:
 
     Returns `speed`.
     """
-    c_speed = call.u32_cell()
-    status = _symbols.nvmlDeviceGetFanSpeed(call.handle(device, "device", nvml.Device), c_speed)
-    if status:
-        raise _error("nvmlDeviceGetFanSpeed", status)
-    return c_speed[0]
+    return _device_get_fan_speed(device)
+
+
+@_table("nvmlDeviceGetFanSpeed_v2")
+def _device_get_fan_speed_v2() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), fan=call.Number("u32"), speed=call.Output("u32")
+    )
 
 
 def device_get_fan_speed_v2(device: nvml.Device, fan: int) -> int:
@@ -1023,13 +1057,14 @@ def device_get_fan_speed_v2(device: nvml.Device, fan: int) -> int:
 
     Returns `speed`.
     """
-    c_speed = call.u32_cell()
-    status = _symbols.nvmlDeviceGetFanSpeed_v2(
-        call.handle(device, "device", nvml.Device), call.u32(fan, "fan"), c_speed
+    return _device_get_fan_speed_v2(device, fan)
+
+
+@_table("nvmlDeviceGetFanSpeedRPM")
+def _device_get_fan_speed_rpm() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), fan_speed=call.Record(nvml.FanSpeedInfoV1, changes=True)
     )
-    if status:
-        raise _error("nvmlDeviceGetFanSpeed_v2", status)
-    return c_speed[0]
 
 
 def device_get_fan_speed_rpm(device: nvml.Device, fan_speed: nvml.FanSpeedInfoV1) -> None:
@@ -1038,12 +1073,14 @@ def device_get_fan_speed_rpm(device: nvml.Device, fan_speed: nvml.FanSpeedInfoV1
 
     The call changes `fan_speed`.
     """
-    status = _symbols.nvmlDeviceGetFanSpeedRPM(
-        call.handle(device, "device", nvml.Device),
-        call.byref(call.mutable(fan_speed, "fan_speed", nvml.FanSpeedInfoV1)),
+    _device_get_fan_speed_rpm(device, fan_speed)
+
+
+@_table("nvmlDeviceGetTargetFanSpeed")
+def _device_get_target_fan_speed() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), fan=call.Number("u32"), target_speed=call.Output("u32")
     )
-    if status:
-        raise _error("nvmlDeviceGetFanSpeedRPM", status)
 
 
 def device_get_target_fan_speed(device: nvml.Device, fan: int) -> int:
@@ -1052,13 +1089,14 @@ def device_get_target_fan_speed(device: nvml.Device, fan: int) -> int:
 
     Returns `target_speed`.
     """
-    c_target_speed = call.u32_cell()
-    status = _symbols.nvmlDeviceGetTargetFanSpeed(
-        call.handle(device, "device", nvml.Device), call.u32(fan, "fan"), c_target_speed
+    return _device_get_target_fan_speed(device, fan)
+
+
+@_table("nvmlDeviceGetMinMaxFanSpeed")
+def _device_get_min_max_fan_speed() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), min_speed=call.Output("u32"), max_speed=call.Output("u32")
     )
-    if status:
-        raise _error("nvmlDeviceGetTargetFanSpeed", status)
-    return c_target_speed[0]
 
 
 def device_get_min_max_fan_speed(device: nvml.Device) -> tuple[int, int]:
@@ -1067,14 +1105,14 @@ def device_get_min_max_fan_speed(device: nvml.Device) -> tuple[int, int]:
 
     Returns `min_speed` and `max_speed`.
     """
-    c_min_speed = call.u32_cell()
-    c_max_speed = call.u32_cell()
-    status = _symbols.nvmlDeviceGetMinMaxFanSpeed(
-        call.handle(device, "device", nvml.Device), c_min_speed, c_max_speed
+    return _device_get_min_max_fan_speed(device)
+
+
+@_table("nvmlDeviceGetFanControlPolicy_v2")
+def _device_get_fan_control_policy_v2() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), fan=call.Number("u32"), policy=call.Output("u32")
     )
-    if status:
-        raise _error("nvmlDeviceGetMinMaxFanSpeed", status)
-    return c_min_speed[0], c_max_speed[0]
 
 
 def device_get_fan_control_policy_v2(device: nvml.Device, fan: int) -> int:
@@ -1083,13 +1121,12 @@ def device_get_fan_control_policy_v2(device: nvml.Device, fan: int) -> int:
 
     Returns `policy`.
     """
-    c_policy = call.u32_cell()
-    status = _symbols.nvmlDeviceGetFanControlPolicy_v2(
-        call.handle(device, "device", nvml.Device), call.u32(fan, "fan"), c_policy
-    )
-    if status:
-        raise _error("nvmlDeviceGetFanControlPolicy_v2", status)
-    return c_policy[0]
+    return _device_get_fan_control_policy_v2(device, fan)
+
+
+@_table("nvmlDeviceGetNumFans")
+def _device_get_num_fans() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), num_fans=call.Output("u32"))
 
 
 def device_get_num_fans(device: nvml.Device) -> int:
@@ -1097,11 +1134,16 @@ def device_get_num_fans(device: nvml.Device) -> int:
 
     Returns `num_fans`.
     """
-    c_num_fans = call.u32_cell()
-    status = _symbols.nvmlDeviceGetNumFans(call.handle(device, "device", nvml.Device), c_num_fans)
-    if status:
-        raise _error("nvmlDeviceGetNumFans", status)
-    return c_num_fans[0]
+    return _device_get_num_fans(device)
+
+
+@_table("nvmlDeviceGetTemperature")
+def _device_get_temperature() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        sensor_type=call.Enum(nvml.TemperatureSensors),
+        temp=call.Output("u32"),
+    )
 
 
 def device_get_temperature(
@@ -1112,15 +1154,14 @@ def device_get_temperature(
 
     Returns `temp`.
     """
-    c_temp = call.u32_cell()
-    status = _symbols.nvmlDeviceGetTemperature(
-        call.handle(device, "device", nvml.Device),
-        call.enum(sensor_type, "sensor_type", nvml.TemperatureSensors),
-        c_temp,
+    return _device_get_temperature(device, sensor_type)
+
+
+@_table("nvmlDeviceGetCoolerInfo")
+def _device_get_cooler_info() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), cooler_info=call.Record(nvml.CoolerInfoV1, changes=True)
     )
-    if status:
-        raise _error("nvmlDeviceGetTemperature", status)
-    return c_temp[0]
 
 
 def device_get_cooler_info(device: nvml.Device, cooler_info: nvml.CoolerInfoV1) -> None:
@@ -1129,12 +1170,14 @@ def device_get_cooler_info(device: nvml.Device, cooler_info: nvml.CoolerInfoV1) 
 
     The call changes `cooler_info`.
     """
-    status = _symbols.nvmlDeviceGetCoolerInfo(
-        call.handle(device, "device", nvml.Device),
-        call.byref(call.mutable(cooler_info, "cooler_info", nvml.CoolerInfoV1)),
+    _device_get_cooler_info(device, cooler_info)
+
+
+@_table("nvmlDeviceGetTemperatureV")
+def _device_get_temperature_v() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), temperature=call.Record(nvml.TemperatureV1, changes=True)
     )
-    if status:
-        raise _error("nvmlDeviceGetCoolerInfo", status)
 
 
 def device_get_temperature_v(device: nvml.Device, temperature: nvml.TemperatureV1) -> None:
@@ -1143,12 +1186,16 @@ def device_get_temperature_v(device: nvml.Device, temperature: nvml.TemperatureV
 
     The call changes `temperature`.
     """
-    status = _symbols.nvmlDeviceGetTemperatureV(
-        call.handle(device, "device", nvml.Device),
-        call.byref(call.mutable(temperature, "temperature", nvml.TemperatureV1)),
+    _device_get_temperature_v(device, temperature)
+
+
+@_table("nvmlDeviceGetTemperatureThreshold")
+def _device_get_temperature_threshold() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        threshold_type=call.Enum(nvml.TemperatureThresholds),
+        temp=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetTemperatureV", status)
 
 
 def device_get_temperature_threshold(
@@ -1159,15 +1206,15 @@ def device_get_temperature_threshold(
 
     Returns `temp`.
     """
-    c_temp = call.u32_cell()
-    status = _symbols.nvmlDeviceGetTemperatureThreshold(
-        call.handle(device, "device", nvml.Device),
-        call.enum(threshold_type, "threshold_type", nvml.TemperatureThresholds),
-        c_temp,
+    return _device_get_temperature_threshold(device, threshold_type)
+
+
+@_table("nvmlDeviceGetMarginTemperature")
+def _device_get_margin_temperature() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        margin_temp_info=call.OutputRecord(nvml.MarginTemperatureV1),
     )
-    if status:
-        raise _error("nvmlDeviceGetTemperatureThreshold", status)
-    return c_temp[0]
 
 
 def device_get_margin_temperature(device: nvml.Device) -> nvml.MarginTemperatureV1:
@@ -1176,13 +1223,16 @@ def device_get_margin_temperature(device: nvml.Device) -> nvml.MarginTemperature
 
     Returns `margin_temp_info`.
     """
-    c_margin_temp_info = nvml.MarginTemperatureV1()
-    status = _symbols.nvmlDeviceGetMarginTemperature(
-        call.handle(device, "device", nvml.Device), call.byref(c_margin_temp_info)
+    return _device_get_margin_temperature(device)
+
+
+@_table("nvmlDeviceGetThermalSettings")
+def _device_get_thermal_settings() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        sensor_index=call.Number("u32"),
+        thermal_settings=call.OutputRecord(nvml.GpuThermalSettings),
     )
-    if status:
-        raise _error("nvmlDeviceGetMarginTemperature", status)
-    return c_margin_temp_info
 
 
 def device_get_thermal_settings(device: nvml.Device, sensor_index: int) -> nvml.GpuThermalSettings:
@@ -1191,15 +1241,12 @@ def device_get_thermal_settings(device: nvml.Device, sensor_index: int) -> nvml.
 
     Returns `thermal_settings`.
     """
-    c_thermal_settings = nvml.GpuThermalSettings()
-    status = _symbols.nvmlDeviceGetThermalSettings(
-        call.handle(device, "device", nvml.Device),
-        call.u32(sensor_index, "sensor_index"),
-        call.byref(c_thermal_settings),
-    )
-    if status:
-        raise _error("nvmlDeviceGetThermalSettings", status)
-    return c_thermal_settings
+    return _device_get_thermal_settings(device, sensor_index)
+
+
+@_table("nvmlDeviceGetPerformanceState")
+def _device_get_performance_state() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), state=call.Output("u32", nvml.Pstates))
 
 
 def device_get_performance_state(device: nvml.Device) -> nvml.Pstates:
@@ -1207,13 +1254,12 @@ def device_get_performance_state(device: nvml.Device) -> nvml.Pstates:
 
     Returns `state`.
     """
-    c_state = call.u32_cell()
-    status = _symbols.nvmlDeviceGetPerformanceState(
-        call.handle(device, "device", nvml.Device), c_state
-    )
-    if status:
-        raise _error("nvmlDeviceGetPerformanceState", status)
-    return nvml.Pstates(c_state[0])
+    return _device_get_performance_state(device)
+
+
+@_table("nvmlDeviceGetCurrentClocksEventReasons")
+def _device_get_current_clocks_event_reasons() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), clocks_event_reasons=call.Output("u64"))
 
 
 def device_get_current_clocks_event_reasons(device: nvml.Device) -> int:
@@ -1222,13 +1268,12 @@ def device_get_current_clocks_event_reasons(device: nvml.Device) -> int:
 
     Returns `clocks_event_reasons`.
     """
-    c_clocks_event_reasons = call.u64_cell()
-    status = _symbols.nvmlDeviceGetCurrentClocksEventReasons(
-        call.handle(device, "device", nvml.Device), c_clocks_event_reasons
-    )
-    if status:
-        raise _error("nvmlDeviceGetCurrentClocksEventReasons", status)
-    return c_clocks_event_reasons[0]
+    return _device_get_current_clocks_event_reasons(device)
+
+
+@_table("nvmlDeviceGetCurrentClocksThrottleReasons")
+def _device_get_current_clocks_throttle_reasons() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), clocks_throttle_reasons=call.Output("u64"))
 
 
 def device_get_current_clocks_throttle_reasons(device: nvml.Device) -> int:
@@ -1237,13 +1282,14 @@ def device_get_current_clocks_throttle_reasons(device: nvml.Device) -> int:
 
     Returns `clocks_throttle_reasons`.
     """
-    c_clocks_throttle_reasons = call.u64_cell()
-    status = _symbols.nvmlDeviceGetCurrentClocksThrottleReasons(
-        call.handle(device, "device", nvml.Device), c_clocks_throttle_reasons
+    return _device_get_current_clocks_throttle_reasons(device)
+
+
+@_table("nvmlDeviceGetSupportedClocksEventReasons")
+def _device_get_supported_clocks_event_reasons() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), supported_clocks_event_reasons=call.Output("u64")
     )
-    if status:
-        raise _error("nvmlDeviceGetCurrentClocksThrottleReasons", status)
-    return c_clocks_throttle_reasons[0]
 
 
 def device_get_supported_clocks_event_reasons(device: nvml.Device) -> int:
@@ -1252,13 +1298,14 @@ def device_get_supported_clocks_event_reasons(device: nvml.Device) -> int:
 
     Returns `supported_clocks_event_reasons`.
     """
-    c_supported_clocks_event_reasons = call.u64_cell()
-    status = _symbols.nvmlDeviceGetSupportedClocksEventReasons(
-        call.handle(device, "device", nvml.Device), c_supported_clocks_event_reasons
+    return _device_get_supported_clocks_event_reasons(device)
+
+
+@_table("nvmlDeviceGetSupportedClocksThrottleReasons")
+def _device_get_supported_clocks_throttle_reasons() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), supported_clocks_throttle_reasons=call.Output("u64")
     )
-    if status:
-        raise _error("nvmlDeviceGetSupportedClocksEventReasons", status)
-    return c_supported_clocks_event_reasons[0]
 
 
 def device_get_supported_clocks_throttle_reasons(device: nvml.Device) -> int:
@@ -1267,13 +1314,12 @@ def device_get_supported_clocks_throttle_reasons(device: nvml.Device) -> int:
 
     Returns `supported_clocks_throttle_reasons`.
     """
-    c_supported_clocks_throttle_reasons = call.u64_cell()
-    status = _symbols.nvmlDeviceGetSupportedClocksThrottleReasons(
-        call.handle(device, "device", nvml.Device), c_supported_clocks_throttle_reasons
-    )
-    if status:
-        raise _error("nvmlDeviceGetSupportedClocksThrottleReasons", status)
-    return c_supported_clocks_throttle_reasons[0]
+    return _device_get_supported_clocks_throttle_reasons(device)
+
+
+@_table("nvmlDeviceGetPowerState")
+def _device_get_power_state() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), state=call.Output("u32", nvml.Pstates))
 
 
 def device_get_power_state(device: nvml.Device) -> nvml.Pstates:
@@ -1281,11 +1327,15 @@ def device_get_power_state(device: nvml.Device) -> nvml.Pstates:
 
     Returns `state`.
     """
-    c_state = call.u32_cell()
-    status = _symbols.nvmlDeviceGetPowerState(call.handle(device, "device", nvml.Device), c_state)
-    if status:
-        raise _error("nvmlDeviceGetPowerState", status)
-    return nvml.Pstates(c_state[0])
+    return _device_get_power_state(device)
+
+
+@_table("nvmlDeviceGetDynamicPstatesInfo")
+def _device_get_dynamic_pstates_info() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        dynamic_pstates_info=call.OutputRecord(nvml.GpuDynamicPstatesInfo),
+    )
 
 
 def device_get_dynamic_pstates_info(device: nvml.Device) -> nvml.GpuDynamicPstatesInfo:
@@ -1294,13 +1344,12 @@ def device_get_dynamic_pstates_info(device: nvml.Device) -> nvml.GpuDynamicPstat
 
     Returns `dynamic_pstates_info`.
     """
-    c_dynamic_pstates_info = nvml.GpuDynamicPstatesInfo()
-    status = _symbols.nvmlDeviceGetDynamicPstatesInfo(
-        call.handle(device, "device", nvml.Device), call.byref(c_dynamic_pstates_info)
-    )
-    if status:
-        raise _error("nvmlDeviceGetDynamicPstatesInfo", status)
-    return c_dynamic_pstates_info
+    return _device_get_dynamic_pstates_info(device)
+
+
+@_table("nvmlDeviceGetMemClkVfOffset")
+def _device_get_mem_clk_vf_offset() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), offset=call.Output("i32"))
 
 
 def device_get_mem_clk_vf_offset(device: nvml.Device) -> int:
@@ -1308,13 +1357,18 @@ def device_get_mem_clk_vf_offset(device: nvml.Device) -> int:
 
     Returns `offset`.
     """
-    c_offset = call.i32_cell()
-    status = _symbols.nvmlDeviceGetMemClkVfOffset(
-        call.handle(device, "device", nvml.Device), c_offset
+    return _device_get_mem_clk_vf_offset(device)
+
+
+@_table("nvmlDeviceGetMinMaxClockOfPState")
+def _device_get_min_max_clock_of_pstate() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        type=call.Enum(nvml.ClockType),
+        pstate=call.Enum(nvml.Pstates),
+        min_clock_mhz=call.Output("u32"),
+        max_clock_mhz=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetMemClkVfOffset", status)
-    return c_offset[0]
 
 
 def device_get_min_max_clock_of_pstate(
@@ -1328,18 +1382,16 @@ def device_get_min_max_clock_of_pstate(
 
     Returns `min_clock_mhz` and `max_clock_mhz`.
     """
-    c_min_clock_mhz = call.u32_cell()
-    c_max_clock_mhz = call.u32_cell()
-    status = _symbols.nvmlDeviceGetMinMaxClockOfPState(
-        call.handle(device, "device", nvml.Device),
-        call.enum(type, "type", nvml.ClockType),
-        call.enum(pstate, "pstate", nvml.Pstates),
-        c_min_clock_mhz,
-        c_max_clock_mhz,
+    return _device_get_min_max_clock_of_pstate(device, type, pstate)
+
+
+@_table("nvmlDeviceGetSupportedPerformanceStates")
+def _device_get_supported_performance_states() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        pstates=call.OutputArray(_codec("@Pstates"), "16"),
+        size=call.Number("u32", value="4 * 16"),
     )
-    if status:
-        raise _error("nvmlDeviceGetMinMaxClockOfPState", status)
-    return c_min_clock_mhz[0], c_max_clock_mhz[0]
 
 
 def device_get_supported_performance_states(device: nvml.Device) -> tuple[nvml.Pstates, ...]:
@@ -1348,13 +1400,16 @@ def device_get_supported_performance_states(device: nvml.Device) -> tuple[nvml.P
 
     Returns `pstates`.
     """
-    c_pstates = call.empty(_codec("@Pstates"), 16)
-    status = _symbols.nvmlDeviceGetSupportedPerformanceStates(
-        call.handle(device, "device", nvml.Device), c_pstates, call.u32(4 * 16, "size")
+    return _device_get_supported_performance_states(device)
+
+
+@_table("nvmlDeviceGetGpcClkMinMaxVfOffset")
+def _device_get_gpc_clk_min_max_vf_offset() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        min_offset=call.Output("i32"),
+        max_offset=call.Output("i32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetSupportedPerformanceStates", status)
-    return tuple(call.items(c_pstates))
 
 
 def device_get_gpc_clk_min_max_vf_offset(device: nvml.Device) -> tuple[int, int]:
@@ -1363,14 +1418,16 @@ def device_get_gpc_clk_min_max_vf_offset(device: nvml.Device) -> tuple[int, int]
 
     Returns `min_offset` and `max_offset`.
     """
-    c_min_offset = call.i32_cell()
-    c_max_offset = call.i32_cell()
-    status = _symbols.nvmlDeviceGetGpcClkMinMaxVfOffset(
-        call.handle(device, "device", nvml.Device), c_min_offset, c_max_offset
+    return _device_get_gpc_clk_min_max_vf_offset(device)
+
+
+@_table("nvmlDeviceGetMemClkMinMaxVfOffset")
+def _device_get_mem_clk_min_max_vf_offset() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        min_offset=call.Output("i32"),
+        max_offset=call.Output("i32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetGpcClkMinMaxVfOffset", status)
-    return c_min_offset[0], c_max_offset[0]
 
 
 def device_get_mem_clk_min_max_vf_offset(device: nvml.Device) -> tuple[int, int]:
@@ -1379,14 +1436,14 @@ def device_get_mem_clk_min_max_vf_offset(device: nvml.Device) -> tuple[int, int]
 
     Returns `min_offset` and `max_offset`.
     """
-    c_min_offset = call.i32_cell()
-    c_max_offset = call.i32_cell()
-    status = _symbols.nvmlDeviceGetMemClkMinMaxVfOffset(
-        call.handle(device, "device", nvml.Device), c_min_offset, c_max_offset
+    return _device_get_mem_clk_min_max_vf_offset(device)
+
+
+@_table("nvmlDeviceGetClockOffsets")
+def _device_get_clock_offsets() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), info=call.Record(nvml.ClockOffsetV1, changes=True)
     )
-    if status:
-        raise _error("nvmlDeviceGetMemClkMinMaxVfOffset", status)
-    return c_min_offset[0], c_max_offset[0]
 
 
 def device_get_clock_offsets(device: nvml.Device, info: nvml.ClockOffsetV1) -> None:
@@ -1394,12 +1451,14 @@ def device_get_clock_offsets(device: nvml.Device, info: nvml.ClockOffsetV1) -> N
 
     The call changes `info`.
     """
-    status = _symbols.nvmlDeviceGetClockOffsets(
-        call.handle(device, "device", nvml.Device),
-        call.byref(call.mutable(info, "info", nvml.ClockOffsetV1)),
+    _device_get_clock_offsets(device, info)
+
+
+@_table("nvmlDeviceGetPerformanceModes")
+def _device_get_performance_modes() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), perf_modes=call.OutputRecord(nvml.DevicePerfModesV1)
     )
-    if status:
-        raise _error("nvmlDeviceGetClockOffsets", status)
 
 
 def device_get_performance_modes(device: nvml.Device) -> nvml.DevicePerfModesV1:
@@ -1408,13 +1467,15 @@ def device_get_performance_modes(device: nvml.Device) -> nvml.DevicePerfModesV1:
 
     Returns `perf_modes`.
     """
-    c_perf_modes = nvml.DevicePerfModesV1()
-    status = _symbols.nvmlDeviceGetPerformanceModes(
-        call.handle(device, "device", nvml.Device), call.byref(c_perf_modes)
+    return _device_get_performance_modes(device)
+
+
+@_table("nvmlDeviceGetCurrentClockFreqs")
+def _device_get_current_clock_freqs() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        current_clock_freqs=call.OutputRecord(nvml.DeviceCurrentClockFreqsV1),
     )
-    if status:
-        raise _error("nvmlDeviceGetPerformanceModes", status)
-    return c_perf_modes
 
 
 def device_get_current_clock_freqs(device: nvml.Device) -> nvml.DeviceCurrentClockFreqsV1:
@@ -1423,13 +1484,12 @@ def device_get_current_clock_freqs(device: nvml.Device) -> nvml.DeviceCurrentClo
 
     Returns `current_clock_freqs`.
     """
-    c_current_clock_freqs = nvml.DeviceCurrentClockFreqsV1()
-    status = _symbols.nvmlDeviceGetCurrentClockFreqs(
-        call.handle(device, "device", nvml.Device), call.byref(c_current_clock_freqs)
-    )
-    if status:
-        raise _error("nvmlDeviceGetCurrentClockFreqs", status)
-    return c_current_clock_freqs
+    return _device_get_current_clock_freqs(device)
+
+
+@_table("nvmlDeviceGetPowerManagementMode")
+def _device_get_power_management_mode() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), mode=call.Output("u32", nvml.EnableState))
 
 
 def device_get_power_management_mode(device: nvml.Device) -> nvml.EnableState:
@@ -1438,13 +1498,12 @@ def device_get_power_management_mode(device: nvml.Device) -> nvml.EnableState:
 
     Returns `mode`.
     """
-    c_mode = call.u32_cell()
-    status = _symbols.nvmlDeviceGetPowerManagementMode(
-        call.handle(device, "device", nvml.Device), c_mode
-    )
-    if status:
-        raise _error("nvmlDeviceGetPowerManagementMode", status)
-    return nvml.EnableState(c_mode[0])
+    return _device_get_power_management_mode(device)
+
+
+@_table("nvmlDeviceGetPowerManagementLimit")
+def _device_get_power_management_limit() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), limit=call.Output("u32"))
 
 
 def device_get_power_management_limit(device: nvml.Device) -> int:
@@ -1453,13 +1512,14 @@ def device_get_power_management_limit(device: nvml.Device) -> int:
 
     Returns `limit`.
     """
-    c_limit = call.u32_cell()
-    status = _symbols.nvmlDeviceGetPowerManagementLimit(
-        call.handle(device, "device", nvml.Device), c_limit
+    return _device_get_power_management_limit(device)
+
+
+@_table("nvmlDeviceGetPowerManagementLimitConstraints")
+def _device_get_power_management_limit_constraints() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), min_limit=call.Output("u32"), max_limit=call.Output("u32")
     )
-    if status:
-        raise _error("nvmlDeviceGetPowerManagementLimit", status)
-    return c_limit[0]
 
 
 def device_get_power_management_limit_constraints(device: nvml.Device) -> tuple[int, int]:
@@ -1468,14 +1528,12 @@ def device_get_power_management_limit_constraints(device: nvml.Device) -> tuple[
 
     Returns `min_limit` and `max_limit`.
     """
-    c_min_limit = call.u32_cell()
-    c_max_limit = call.u32_cell()
-    status = _symbols.nvmlDeviceGetPowerManagementLimitConstraints(
-        call.handle(device, "device", nvml.Device), c_min_limit, c_max_limit
-    )
-    if status:
-        raise _error("nvmlDeviceGetPowerManagementLimitConstraints", status)
-    return c_min_limit[0], c_max_limit[0]
+    return _device_get_power_management_limit_constraints(device)
+
+
+@_table("nvmlDeviceGetPowerManagementDefaultLimit")
+def _device_get_power_management_default_limit() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), default_limit=call.Output("u32"))
 
 
 def device_get_power_management_default_limit(device: nvml.Device) -> int:
@@ -1484,13 +1542,12 @@ def device_get_power_management_default_limit(device: nvml.Device) -> int:
 
     Returns `default_limit`.
     """
-    c_default_limit = call.u32_cell()
-    status = _symbols.nvmlDeviceGetPowerManagementDefaultLimit(
-        call.handle(device, "device", nvml.Device), c_default_limit
-    )
-    if status:
-        raise _error("nvmlDeviceGetPowerManagementDefaultLimit", status)
-    return c_default_limit[0]
+    return _device_get_power_management_default_limit(device)
+
+
+@_table("nvmlDeviceGetPowerUsage")
+def _device_get_power_usage() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), power=call.Output("u32"))
 
 
 def device_get_power_usage(device: nvml.Device) -> int:
@@ -1498,11 +1555,15 @@ def device_get_power_usage(device: nvml.Device) -> int:
 
     Returns `power`.
     """
-    c_power = call.u32_cell()
-    status = _symbols.nvmlDeviceGetPowerUsage(call.handle(device, "device", nvml.Device), c_power)
-    if status:
-        raise _error("nvmlDeviceGetPowerUsage", status)
-    return c_power[0]
+    return _device_get_power_usage(device)
+
+
+@_table("nvmlDeviceGetPowerMizerMode_v1")
+def _device_get_power_mizer_mode_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        power_mizer_mode=call.OutputRecord(nvml.DevicePowerMizerModesV1),
+    )
 
 
 def device_get_power_mizer_mode_v1(device: nvml.Device) -> nvml.DevicePowerMizerModesV1:
@@ -1511,13 +1572,12 @@ def device_get_power_mizer_mode_v1(device: nvml.Device) -> nvml.DevicePowerMizer
 
     Returns `power_mizer_mode`.
     """
-    c_power_mizer_mode = nvml.DevicePowerMizerModesV1()
-    status = _symbols.nvmlDeviceGetPowerMizerMode_v1(
-        call.handle(device, "device", nvml.Device), call.byref(c_power_mizer_mode)
-    )
-    if status:
-        raise _error("nvmlDeviceGetPowerMizerMode_v1", status)
-    return c_power_mizer_mode
+    return _device_get_power_mizer_mode_v1(device)
+
+
+@_table("nvmlDeviceGetTotalEnergyConsumption")
+def _device_get_total_energy_consumption() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), energy=call.Output("u64"))
 
 
 def device_get_total_energy_consumption(device: nvml.Device) -> int:
@@ -1526,13 +1586,12 @@ def device_get_total_energy_consumption(device: nvml.Device) -> int:
 
     Returns `energy`.
     """
-    c_energy = call.u64_cell()
-    status = _symbols.nvmlDeviceGetTotalEnergyConsumption(
-        call.handle(device, "device", nvml.Device), c_energy
-    )
-    if status:
-        raise _error("nvmlDeviceGetTotalEnergyConsumption", status)
-    return c_energy[0]
+    return _device_get_total_energy_consumption(device)
+
+
+@_table("nvmlDeviceGetEnforcedPowerLimit")
+def _device_get_enforced_power_limit() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), limit=call.Output("u32"))
 
 
 def device_get_enforced_power_limit(device: nvml.Device) -> int:
@@ -1540,13 +1599,16 @@ def device_get_enforced_power_limit(device: nvml.Device) -> int:
 
     Returns `limit`.
     """
-    c_limit = call.u32_cell()
-    status = _symbols.nvmlDeviceGetEnforcedPowerLimit(
-        call.handle(device, "device", nvml.Device), c_limit
+    return _device_get_enforced_power_limit(device)
+
+
+@_table("nvmlDeviceGetGpuOperationMode")
+def _device_get_gpu_operation_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        current=call.Output("u32", nvml.GpuOperationMode),
+        pending=call.Output("u32", nvml.GpuOperationMode),
     )
-    if status:
-        raise _error("nvmlDeviceGetEnforcedPowerLimit", status)
-    return c_limit[0]
 
 
 def device_get_gpu_operation_mode(
@@ -1557,14 +1619,12 @@ def device_get_gpu_operation_mode(
 
     Returns `current` and `pending`.
     """
-    c_current = call.u32_cell()
-    c_pending = call.u32_cell()
-    status = _symbols.nvmlDeviceGetGpuOperationMode(
-        call.handle(device, "device", nvml.Device), c_current, c_pending
-    )
-    if status:
-        raise _error("nvmlDeviceGetGpuOperationMode", status)
-    return nvml.GpuOperationMode(c_current[0]), nvml.GpuOperationMode(c_pending[0])
+    return _device_get_gpu_operation_mode(device)
+
+
+@_table("nvmlDeviceGetMemoryInfo")
+def _device_get_memory_info() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), memory=call.OutputRecord(nvml.Memory))
 
 
 def device_get_memory_info(device: nvml.Device) -> nvml.Memory:
@@ -1572,13 +1632,12 @@ def device_get_memory_info(device: nvml.Device) -> nvml.Memory:
 
     Returns `memory`.
     """
-    c_memory = nvml.Memory()
-    status = _symbols.nvmlDeviceGetMemoryInfo(
-        call.handle(device, "device", nvml.Device), call.byref(c_memory)
-    )
-    if status:
-        raise _error("nvmlDeviceGetMemoryInfo", status)
-    return c_memory
+    return _device_get_memory_info(device)
+
+
+@_table("nvmlDeviceGetMemoryInfo_v2")
+def _device_get_memory_info_v2() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), memory=call.OutputRecord(nvml.MemoryV2))
 
 
 def device_get_memory_info_v2(device: nvml.Device) -> nvml.MemoryV2:
@@ -1586,13 +1645,12 @@ def device_get_memory_info_v2(device: nvml.Device) -> nvml.MemoryV2:
 
     Returns `memory`.
     """
-    c_memory = nvml.MemoryV2()
-    status = _symbols.nvmlDeviceGetMemoryInfo_v2(
-        call.handle(device, "device", nvml.Device), call.byref(c_memory)
-    )
-    if status:
-        raise _error("nvmlDeviceGetMemoryInfo_v2", status)
-    return c_memory
+    return _device_get_memory_info_v2(device)
+
+
+@_table("nvmlDeviceGetComputeMode")
+def _device_get_compute_mode() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), mode=call.Output("u32", nvml.ComputeMode))
 
 
 def device_get_compute_mode(device: nvml.Device) -> nvml.ComputeMode:
@@ -1600,11 +1658,14 @@ def device_get_compute_mode(device: nvml.Device) -> nvml.ComputeMode:
 
     Returns `mode`.
     """
-    c_mode = call.u32_cell()
-    status = _symbols.nvmlDeviceGetComputeMode(call.handle(device, "device", nvml.Device), c_mode)
-    if status:
-        raise _error("nvmlDeviceGetComputeMode", status)
-    return nvml.ComputeMode(c_mode[0])
+    return _device_get_compute_mode(device)
+
+
+@_table("nvmlDeviceGetCudaComputeCapability")
+def _device_get_cuda_compute_capability() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), major=call.Output("i32"), minor=call.Output("i32")
+    )
 
 
 def device_get_cuda_compute_capability(device: nvml.Device) -> tuple[int, int]:
@@ -1613,14 +1674,16 @@ def device_get_cuda_compute_capability(device: nvml.Device) -> tuple[int, int]:
 
     Returns `major` and `minor`.
     """
-    c_major = call.i32_cell()
-    c_minor = call.i32_cell()
-    status = _symbols.nvmlDeviceGetCudaComputeCapability(
-        call.handle(device, "device", nvml.Device), c_major, c_minor
+    return _device_get_cuda_compute_capability(device)
+
+
+@_table("nvmlDeviceGetDramEncryptionMode")
+def _device_get_dram_encryption_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        current=call.OutputRecord(nvml.DramEncryptionInfoV1),
+        pending=call.OutputRecord(nvml.DramEncryptionInfoV1),
     )
-    if status:
-        raise _error("nvmlDeviceGetCudaComputeCapability", status)
-    return c_major[0], c_minor[0]
 
 
 def device_get_dram_encryption_mode(
@@ -1631,14 +1694,16 @@ def device_get_dram_encryption_mode(
 
     Returns `current` and `pending`.
     """
-    c_current = nvml.DramEncryptionInfoV1()
-    c_pending = nvml.DramEncryptionInfoV1()
-    status = _symbols.nvmlDeviceGetDramEncryptionMode(
-        call.handle(device, "device", nvml.Device), call.byref(c_current), call.byref(c_pending)
+    return _device_get_dram_encryption_mode(device)
+
+
+@_table("nvmlDeviceGetEccMode")
+def _device_get_ecc_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        current=call.Output("u32", nvml.EnableState),
+        pending=call.Output("u32", nvml.EnableState),
     )
-    if status:
-        raise _error("nvmlDeviceGetDramEncryptionMode", status)
-    return c_current, c_pending
 
 
 def device_get_ecc_mode(device: nvml.Device) -> tuple[nvml.EnableState, nvml.EnableState]:
@@ -1647,14 +1712,14 @@ def device_get_ecc_mode(device: nvml.Device) -> tuple[nvml.EnableState, nvml.Ena
 
     Returns `current` and `pending`.
     """
-    c_current = call.u32_cell()
-    c_pending = call.u32_cell()
-    status = _symbols.nvmlDeviceGetEccMode(
-        call.handle(device, "device", nvml.Device), c_current, c_pending
+    return _device_get_ecc_mode(device)
+
+
+@_table("nvmlDeviceGetDefaultEccMode")
+def _device_get_default_ecc_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), default_mode=call.Output("u32", nvml.EnableState)
     )
-    if status:
-        raise _error("nvmlDeviceGetEccMode", status)
-    return nvml.EnableState(c_current[0]), nvml.EnableState(c_pending[0])
 
 
 def device_get_default_ecc_mode(device: nvml.Device) -> nvml.EnableState:
@@ -1663,13 +1728,12 @@ def device_get_default_ecc_mode(device: nvml.Device) -> nvml.EnableState:
 
     Returns `default_mode`.
     """
-    c_default_mode = call.u32_cell()
-    status = _symbols.nvmlDeviceGetDefaultEccMode(
-        call.handle(device, "device", nvml.Device), c_default_mode
-    )
-    if status:
-        raise _error("nvmlDeviceGetDefaultEccMode", status)
-    return nvml.EnableState(c_default_mode[0])
+    return _device_get_default_ecc_mode(device)
+
+
+@_table("nvmlDeviceGetBoardId")
+def _device_get_board_id() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), board_id=call.Output("u32"))
 
 
 def device_get_board_id(device: nvml.Device) -> int:
@@ -1677,11 +1741,12 @@ def device_get_board_id(device: nvml.Device) -> int:
 
     Returns `board_id`.
     """
-    c_board_id = call.u32_cell()
-    status = _symbols.nvmlDeviceGetBoardId(call.handle(device, "device", nvml.Device), c_board_id)
-    if status:
-        raise _error("nvmlDeviceGetBoardId", status)
-    return c_board_id[0]
+    return _device_get_board_id(device)
+
+
+@_table("nvmlDeviceGetMultiGpuBoard")
+def _device_get_multi_gpu_board() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), multi_gpu_bool=call.Output("u32"))
 
 
 def device_get_multi_gpu_board(device: nvml.Device) -> int:
@@ -1690,13 +1755,17 @@ def device_get_multi_gpu_board(device: nvml.Device) -> int:
 
     Returns `multi_gpu_bool`.
     """
-    c_multi_gpu_bool = call.u32_cell()
-    status = _symbols.nvmlDeviceGetMultiGpuBoard(
-        call.handle(device, "device", nvml.Device), c_multi_gpu_bool
+    return _device_get_multi_gpu_board(device)
+
+
+@_table("nvmlDeviceGetTotalEccErrors")
+def _device_get_total_ecc_errors() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        error_type=call.Enum(nvml.MemoryErrorType),
+        counter_type=call.Enum(nvml.EccCounterType),
+        ecc_counts=call.Output("u64"),
     )
-    if status:
-        raise _error("nvmlDeviceGetMultiGpuBoard", status)
-    return c_multi_gpu_bool[0]
 
 
 def device_get_total_ecc_errors(
@@ -1710,16 +1779,17 @@ def device_get_total_ecc_errors(
 
     Returns `ecc_counts`.
     """
-    c_ecc_counts = call.u64_cell()
-    status = _symbols.nvmlDeviceGetTotalEccErrors(
-        call.handle(device, "device", nvml.Device),
-        call.enum(error_type, "error_type", nvml.MemoryErrorType),
-        call.enum(counter_type, "counter_type", nvml.EccCounterType),
-        c_ecc_counts,
+    return _device_get_total_ecc_errors(device, error_type, counter_type)
+
+
+@_table("nvmlDeviceGetDetailedEccErrors")
+def _device_get_detailed_ecc_errors() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        error_type=call.Enum(nvml.MemoryErrorType),
+        counter_type=call.Enum(nvml.EccCounterType),
+        ecc_counts=call.OutputRecord(nvml.EccErrorCounts),
     )
-    if status:
-        raise _error("nvmlDeviceGetTotalEccErrors", status)
-    return c_ecc_counts[0]
 
 
 def device_get_detailed_ecc_errors(
@@ -1733,16 +1803,18 @@ def device_get_detailed_ecc_errors(
 
     Returns `ecc_counts`.
     """
-    c_ecc_counts = nvml.EccErrorCounts()
-    status = _symbols.nvmlDeviceGetDetailedEccErrors(
-        call.handle(device, "device", nvml.Device),
-        call.enum(error_type, "error_type", nvml.MemoryErrorType),
-        call.enum(counter_type, "counter_type", nvml.EccCounterType),
-        call.byref(c_ecc_counts),
+    return _device_get_detailed_ecc_errors(device, error_type, counter_type)
+
+
+@_table("nvmlDeviceGetMemoryErrorCounter")
+def _device_get_memory_error_counter() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        error_type=call.Enum(nvml.MemoryErrorType),
+        counter_type=call.Enum(nvml.EccCounterType),
+        location_type=call.Enum(nvml.MemoryLocation),
+        count=call.Output("u64"),
     )
-    if status:
-        raise _error("nvmlDeviceGetDetailedEccErrors", status)
-    return c_ecc_counts
 
 
 def device_get_memory_error_counter(
@@ -1757,17 +1829,14 @@ def device_get_memory_error_counter(
 
     Returns `count`.
     """
-    c_count = call.u64_cell()
-    status = _symbols.nvmlDeviceGetMemoryErrorCounter(
-        call.handle(device, "device", nvml.Device),
-        call.enum(error_type, "error_type", nvml.MemoryErrorType),
-        call.enum(counter_type, "counter_type", nvml.EccCounterType),
-        call.enum(location_type, "location_type", nvml.MemoryLocation),
-        c_count,
+    return _device_get_memory_error_counter(device, error_type, counter_type, location_type)
+
+
+@_table("nvmlDeviceGetUtilizationRates")
+def _device_get_utilization_rates() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), utilization=call.OutputRecord(nvml.Utilization)
     )
-    if status:
-        raise _error("nvmlDeviceGetMemoryErrorCounter", status)
-    return c_count[0]
 
 
 def device_get_utilization_rates(device: nvml.Device) -> nvml.Utilization:
@@ -1776,13 +1845,16 @@ def device_get_utilization_rates(device: nvml.Device) -> nvml.Utilization:
 
     Returns `utilization`.
     """
-    c_utilization = nvml.Utilization()
-    status = _symbols.nvmlDeviceGetUtilizationRates(
-        call.handle(device, "device", nvml.Device), call.byref(c_utilization)
+    return _device_get_utilization_rates(device)
+
+
+@_table("nvmlDeviceGetEncoderUtilization")
+def _device_get_encoder_utilization() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        utilization=call.Output("u32"),
+        sampling_period_us=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetUtilizationRates", status)
-    return c_utilization
 
 
 def device_get_encoder_utilization(device: nvml.Device) -> tuple[int, int]:
@@ -1791,14 +1863,16 @@ def device_get_encoder_utilization(device: nvml.Device) -> tuple[int, int]:
 
     Returns `utilization` and `sampling_period_us`.
     """
-    c_utilization = call.u32_cell()
-    c_sampling_period_us = call.u32_cell()
-    status = _symbols.nvmlDeviceGetEncoderUtilization(
-        call.handle(device, "device", nvml.Device), c_utilization, c_sampling_period_us
+    return _device_get_encoder_utilization(device)
+
+
+@_table("nvmlDeviceGetEncoderCapacity")
+def _device_get_encoder_capacity() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        encoder_query_type=call.Enum(nvml.EncoderType),
+        encoder_capacity=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetEncoderUtilization", status)
-    return c_utilization[0], c_sampling_period_us[0]
 
 
 def device_get_encoder_capacity(
@@ -1809,15 +1883,17 @@ def device_get_encoder_capacity(
 
     Returns `encoder_capacity`.
     """
-    c_encoder_capacity = call.u32_cell()
-    status = _symbols.nvmlDeviceGetEncoderCapacity(
-        call.handle(device, "device", nvml.Device),
-        call.enum(encoder_query_type, "encoder_query_type", nvml.EncoderType),
-        c_encoder_capacity,
+    return _device_get_encoder_capacity(device, encoder_query_type)
+
+
+@_table("nvmlDeviceGetEncoderStats")
+def _device_get_encoder_stats() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        session_count=call.Output("u32"),
+        average_fps=call.Output("u32"),
+        average_latency=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetEncoderCapacity", status)
-    return c_encoder_capacity[0]
 
 
 def device_get_encoder_stats(device: nvml.Device) -> tuple[int, int, int]:
@@ -1826,18 +1902,22 @@ def device_get_encoder_stats(device: nvml.Device) -> tuple[int, int, int]:
 
     Returns `session_count`, `average_fps` and `average_latency`.
     """
-    c_session_count = call.u32_cell()
-    c_average_fps = call.u32_cell()
-    c_average_latency = call.u32_cell()
-    status = _symbols.nvmlDeviceGetEncoderStats(
-        call.handle(device, "device", nvml.Device),
-        c_session_count,
-        c_average_fps,
-        c_average_latency,
+    return _device_get_encoder_stats(device)
+
+
+@_table("nvmlDeviceGetEncoderSessions")
+def _device_get_encoder_sessions() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        session_count=call.Cell(_codec("u32")),
+        session_infos=call.OutputArray(
+            _codec("@EncoderSessionInfo"),
+            "_session_count[0]",
+            "_session_count[0]",
+            within_room="nvmlDeviceGetEncoderSessions",
+            as_list=True,
+        ),
     )
-    if status:
-        raise _error("nvmlDeviceGetEncoderStats", status)
-    return c_session_count[0], c_average_fps[0], c_average_latency[0]
 
 
 def device_get_encoder_sessions(
@@ -1848,16 +1928,15 @@ def device_get_encoder_sessions(
 
     Returns `session_infos`.
     """
-    c_session_count = call.cell(session_count, "session_count", _codec("u32"))
-    c_session_infos = call.empty(_codec("@EncoderSessionInfo"), c_session_count[0])
-    status = _symbols.nvmlDeviceGetEncoderSessions(
-        call.handle(device, "device", nvml.Device), c_session_count, c_session_infos
-    )
-    if status:
-        raise _error("nvmlDeviceGetEncoderSessions", status)
-    return call.items(
-        c_session_infos,
-        call.filled(c_session_count[0], c_session_infos, "nvmlDeviceGetEncoderSessions"),
+    return _device_get_encoder_sessions(device, session_count)
+
+
+@_table("nvmlDeviceGetDecoderUtilization")
+def _device_get_decoder_utilization() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        utilization=call.Output("u32"),
+        sampling_period_us=call.Output("u32"),
     )
 
 
@@ -1867,14 +1946,16 @@ def device_get_decoder_utilization(device: nvml.Device) -> tuple[int, int]:
 
     Returns `utilization` and `sampling_period_us`.
     """
-    c_utilization = call.u32_cell()
-    c_sampling_period_us = call.u32_cell()
-    status = _symbols.nvmlDeviceGetDecoderUtilization(
-        call.handle(device, "device", nvml.Device), c_utilization, c_sampling_period_us
+    return _device_get_decoder_utilization(device)
+
+
+@_table("nvmlDeviceGetJpgUtilization")
+def _device_get_jpg_utilization() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        utilization=call.Output("u32"),
+        sampling_period_us=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetDecoderUtilization", status)
-    return c_utilization[0], c_sampling_period_us[0]
 
 
 def device_get_jpg_utilization(device: nvml.Device) -> tuple[int, int]:
@@ -1883,14 +1964,16 @@ def device_get_jpg_utilization(device: nvml.Device) -> tuple[int, int]:
 
     Returns `utilization` and `sampling_period_us`.
     """
-    c_utilization = call.u32_cell()
-    c_sampling_period_us = call.u32_cell()
-    status = _symbols.nvmlDeviceGetJpgUtilization(
-        call.handle(device, "device", nvml.Device), c_utilization, c_sampling_period_us
+    return _device_get_jpg_utilization(device)
+
+
+@_table("nvmlDeviceGetOfaUtilization")
+def _device_get_ofa_utilization() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        utilization=call.Output("u32"),
+        sampling_period_us=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetJpgUtilization", status)
-    return c_utilization[0], c_sampling_period_us[0]
 
 
 def device_get_ofa_utilization(device: nvml.Device) -> tuple[int, int]:
@@ -1899,14 +1982,12 @@ def device_get_ofa_utilization(device: nvml.Device) -> tuple[int, int]:
 
     Returns `utilization` and `sampling_period_us`.
     """
-    c_utilization = call.u32_cell()
-    c_sampling_period_us = call.u32_cell()
-    status = _symbols.nvmlDeviceGetOfaUtilization(
-        call.handle(device, "device", nvml.Device), c_utilization, c_sampling_period_us
-    )
-    if status:
-        raise _error("nvmlDeviceGetOfaUtilization", status)
-    return c_utilization[0], c_sampling_period_us[0]
+    return _device_get_ofa_utilization(device)
+
+
+@_table("nvmlDeviceGetFBCStats")
+def _device_get_fbc_stats() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), fbc_stats=call.OutputRecord(nvml.FBCStats))
 
 
 def device_get_fbc_stats(device: nvml.Device) -> nvml.FBCStats:
@@ -1914,13 +1995,22 @@ def device_get_fbc_stats(device: nvml.Device) -> nvml.FBCStats:
 
     Returns `fbc_stats`.
     """
-    c_fbc_stats = nvml.FBCStats()
-    status = _symbols.nvmlDeviceGetFBCStats(
-        call.handle(device, "device", nvml.Device), call.byref(c_fbc_stats)
+    return _device_get_fbc_stats(device)
+
+
+@_table("nvmlDeviceGetFBCSessions")
+def _device_get_fbc_sessions() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        session_count=call.Cell(_codec("u32")),
+        session_info=call.OutputArray(
+            _codec("@FBCSessionInfo"),
+            "_session_count[0]",
+            "_session_count[0]",
+            within_room="nvmlDeviceGetFBCSessions",
+            as_list=True,
+        ),
     )
-    if status:
-        raise _error("nvmlDeviceGetFBCStats", status)
-    return c_fbc_stats
 
 
 def device_get_fbc_sessions(
@@ -1931,15 +2021,15 @@ def device_get_fbc_sessions(
 
     Returns `session_info`.
     """
-    c_session_count = call.cell(session_count, "session_count", _codec("u32"))
-    c_session_info = call.empty(_codec("@FBCSessionInfo"), c_session_count[0])
-    status = _symbols.nvmlDeviceGetFBCSessions(
-        call.handle(device, "device", nvml.Device), c_session_count, c_session_info
-    )
-    if status:
-        raise _error("nvmlDeviceGetFBCSessions", status)
-    return call.items(
-        c_session_info, call.filled(c_session_count[0], c_session_info, "nvmlDeviceGetFBCSessions")
+    return _device_get_fbc_sessions(device, session_count)
+
+
+@_table("nvmlDeviceGetDriverModel_v2")
+def _device_get_driver_model() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        current=call.Output("u32", nvml.DriverModel),
+        pending=call.Output("u32", nvml.DriverModel),
     )
 
 
@@ -1949,14 +2039,16 @@ def device_get_driver_model(device: nvml.Device) -> tuple[nvml.DriverModel, nvml
 
     Returns `current` and `pending`.
     """
-    c_current = call.u32_cell()
-    c_pending = call.u32_cell()
-    status = _symbols.nvmlDeviceGetDriverModel_v2(
-        call.handle(device, "device", nvml.Device), c_current, c_pending
+    return _device_get_driver_model(device)
+
+
+@_table("nvmlDeviceGetVbiosVersion")
+def _device_get_vbios_version() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        version=call.OutputBytes("1024", text=True),
+        length=call.Number("u32", value="1024"),
     )
-    if status:
-        raise _error("nvmlDeviceGetDriverModel_v2", status)
-    return nvml.DriverModel(c_current[0]), nvml.DriverModel(c_pending[0])
 
 
 def device_get_vbios_version(device: nvml.Device) -> str:
@@ -1965,13 +2057,15 @@ def device_get_vbios_version(device: nvml.Device) -> str:
 
     Returns `version`.
     """
-    c_version = call.characters(1024)
-    status = _symbols.nvmlDeviceGetVbiosVersion(
-        call.handle(device, "device", nvml.Device), c_version, call.u32(1024, "length")
+    return _device_get_vbios_version(device)
+
+
+@_table("nvmlDeviceGetBridgeChipInfo")
+def _device_get_bridge_chip_info() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        bridge_hierarchy=call.OutputRecord(nvml.BridgeChipHierarchy),
     )
-    if status:
-        raise _error("nvmlDeviceGetVbiosVersion", status)
-    return call.decode(c_version.value)
 
 
 def device_get_bridge_chip_info(device: nvml.Device) -> nvml.BridgeChipHierarchy:
@@ -1980,13 +2074,22 @@ def device_get_bridge_chip_info(device: nvml.Device) -> nvml.BridgeChipHierarchy
 
     Returns `bridge_hierarchy`.
     """
-    c_bridge_hierarchy = nvml.BridgeChipHierarchy()
-    status = _symbols.nvmlDeviceGetBridgeChipInfo(
-        call.handle(device, "device", nvml.Device), call.byref(c_bridge_hierarchy)
+    return _device_get_bridge_chip_info(device)
+
+
+@_table("nvmlDeviceGetComputeRunningProcesses_v3")
+def _device_get_compute_running_processes() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        info_count=call.Cell(_codec("u32")),
+        infos=call.OutputArray(
+            _codec("@ProcessInfoV2"),
+            "_info_count[0]",
+            "_info_count[0]",
+            within_room="nvmlDeviceGetComputeRunningProcesses_v3",
+            as_list=True,
+        ),
     )
-    if status:
-        raise _error("nvmlDeviceGetBridgeChipInfo", status)
-    return c_bridge_hierarchy
 
 
 def device_get_compute_running_processes(
@@ -1997,15 +2100,21 @@ def device_get_compute_running_processes(
 
     Returns `infos`.
     """
-    c_info_count = call.cell(info_count, "info_count", _codec("u32"))
-    c_infos = call.empty(_codec("@ProcessInfoV2"), c_info_count[0])
-    status = _symbols.nvmlDeviceGetComputeRunningProcesses_v3(
-        call.handle(device, "device", nvml.Device), c_info_count, c_infos
-    )
-    if status:
-        raise _error("nvmlDeviceGetComputeRunningProcesses_v3", status)
-    return call.items(
-        c_infos, call.filled(c_info_count[0], c_infos, "nvmlDeviceGetComputeRunningProcesses_v3")
+    return _device_get_compute_running_processes(device, info_count)
+
+
+@_table("nvmlDeviceGetGraphicsRunningProcesses_v3")
+def _device_get_graphics_running_processes() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        info_count=call.Cell(_codec("u32")),
+        infos=call.OutputArray(
+            _codec("@ProcessInfoV2"),
+            "_info_count[0]",
+            "_info_count[0]",
+            within_room="nvmlDeviceGetGraphicsRunningProcesses_v3",
+            as_list=True,
+        ),
     )
 
 
@@ -2017,15 +2126,21 @@ def device_get_graphics_running_processes(
 
     Returns `infos`.
     """
-    c_info_count = call.cell(info_count, "info_count", _codec("u32"))
-    c_infos = call.empty(_codec("@ProcessInfoV2"), c_info_count[0])
-    status = _symbols.nvmlDeviceGetGraphicsRunningProcesses_v3(
-        call.handle(device, "device", nvml.Device), c_info_count, c_infos
-    )
-    if status:
-        raise _error("nvmlDeviceGetGraphicsRunningProcesses_v3", status)
-    return call.items(
-        c_infos, call.filled(c_info_count[0], c_infos, "nvmlDeviceGetGraphicsRunningProcesses_v3")
+    return _device_get_graphics_running_processes(device, info_count)
+
+
+@_table("nvmlDeviceGetMPSComputeRunningProcesses_v3")
+def _device_get_mps_compute_running_processes() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        info_count=call.Cell(_codec("u32")),
+        infos=call.OutputArray(
+            _codec("@ProcessInfoV2"),
+            "_info_count[0]",
+            "_info_count[0]",
+            within_room="nvmlDeviceGetMPSComputeRunningProcesses_v3",
+            as_list=True,
+        ),
     )
 
 
@@ -2037,15 +2152,13 @@ def device_get_mps_compute_running_processes(
 
     Returns `infos`.
     """
-    c_info_count = call.cell(info_count, "info_count", _codec("u32"))
-    c_infos = call.empty(_codec("@ProcessInfoV2"), c_info_count[0])
-    status = _symbols.nvmlDeviceGetMPSComputeRunningProcesses_v3(
-        call.handle(device, "device", nvml.Device), c_info_count, c_infos
-    )
-    if status:
-        raise _error("nvmlDeviceGetMPSComputeRunningProcesses_v3", status)
-    return call.items(
-        c_infos, call.filled(c_info_count[0], c_infos, "nvmlDeviceGetMPSComputeRunningProcesses_v3")
+    return _device_get_mps_compute_running_processes(device, info_count)
+
+
+@_table("nvmlDeviceGetRunningProcessDetailList")
+def _device_get_running_process_detail_list() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), plist=call.Record(nvml.ProcessDetailListV1, changes=True)
     )
 
 
@@ -2057,12 +2170,16 @@ def device_get_running_process_detail_list(
 
     The call changes `plist`.
     """
-    status = _symbols.nvmlDeviceGetRunningProcessDetailList(
-        call.handle(device, "device", nvml.Device),
-        call.byref(call.mutable(plist, "plist", nvml.ProcessDetailListV1)),
+    _device_get_running_process_detail_list(device, plist)
+
+
+@_table("nvmlDeviceOnSameBoard")
+def _device_on_same_board() -> call.Table:
+    return call.Table(
+        device1=call.Handle(nvml.Device),
+        device2=call.Handle(nvml.Device),
+        on_same_board=call.Output("i32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetRunningProcessDetailList", status)
 
 
 def device_on_same_board(device1: nvml.Device, device2: nvml.Device) -> int:
@@ -2071,15 +2188,16 @@ def device_on_same_board(device1: nvml.Device, device2: nvml.Device) -> int:
 
     Returns `on_same_board`.
     """
-    c_on_same_board = call.i32_cell()
-    status = _symbols.nvmlDeviceOnSameBoard(
-        call.handle(device1, "device1", nvml.Device),
-        call.handle(device2, "device2", nvml.Device),
-        c_on_same_board,
+    return _device_on_same_board(device1, device2)
+
+
+@_table("nvmlDeviceGetAPIRestriction")
+def _device_get_api_restriction() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        api_type=call.Enum(nvml.RestrictedAPI),
+        is_restricted=call.Output("u32", nvml.EnableState),
     )
-    if status:
-        raise _error("nvmlDeviceOnSameBoard", status)
-    return c_on_same_board[0]
 
 
 def device_get_api_restriction(
@@ -2090,15 +2208,21 @@ def device_get_api_restriction(
 
     Returns `is_restricted`.
     """
-    c_is_restricted = call.u32_cell()
-    status = _symbols.nvmlDeviceGetAPIRestriction(
-        call.handle(device, "device", nvml.Device),
-        call.enum(api_type, "api_type", nvml.RestrictedAPI),
-        c_is_restricted,
+    return _device_get_api_restriction(device, api_type)
+
+
+@_table("nvmlDeviceGetSamples")
+def _device_get_samples() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        type=call.Enum(nvml.SamplingType),
+        last_seen_time_stamp=call.Number("u64"),
+        sample_val_type=call.Output("u32", nvml.ValueType),
+        sample_count=call.Counter("u32"),
+        samples=call.OutputArray(
+            _codec("@Sample"), "sample_count", "sample_count", measured=True, as_list=True
+        ),
     )
-    if status:
-        raise _error("nvmlDeviceGetAPIRestriction", status)
-    return nvml.EnableState(c_is_restricted[0])
 
 
 def device_get_samples(
@@ -2110,30 +2234,14 @@ def device_get_samples(
 
     Returns `sample_val_type` and `samples`.
     """
-    c_sample_val_type = call.u32_cell()
-    c_sample_count = call.u32_cell()
-    status = _symbols.nvmlDeviceGetSamples(
-        call.handle(device, "device", nvml.Device),
-        call.enum(type, "type", nvml.SamplingType),
-        call.u64(last_seen_time_stamp, "last_seen_time_stamp"),
-        c_sample_val_type,
-        c_sample_count,
-        None,
+    return _device_get_samples(device, type, last_seen_time_stamp)
+
+
+@_table("nvmlDeviceGetBAR1MemoryInfo")
+def _device_get_bar1_memory_info() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), bar1_memory=call.OutputRecord(nvml.BAR1Memory)
     )
-    if status:
-        raise _error("nvmlDeviceGetSamples", status)
-    c_samples = call.empty(_codec("@Sample"), c_sample_count[0])
-    status = _symbols.nvmlDeviceGetSamples(
-        call.handle(device, "device", nvml.Device),
-        call.enum(type, "type", nvml.SamplingType),
-        call.u64(last_seen_time_stamp, "last_seen_time_stamp"),
-        c_sample_val_type,
-        c_sample_count,
-        c_samples or None,
-    )
-    if status:
-        raise _error("nvmlDeviceGetSamples", status)
-    return nvml.ValueType(c_sample_val_type[0]), call.items(c_samples, c_sample_count[0])
 
 
 def device_get_bar1_memory_info(device: nvml.Device) -> nvml.BAR1Memory:
@@ -2142,13 +2250,16 @@ def device_get_bar1_memory_info(device: nvml.Device) -> nvml.BAR1Memory:
 
     Returns `bar1_memory`.
     """
-    c_bar1_memory = nvml.BAR1Memory()
-    status = _symbols.nvmlDeviceGetBAR1MemoryInfo(
-        call.handle(device, "device", nvml.Device), call.byref(c_bar1_memory)
+    return _device_get_bar1_memory_info(device)
+
+
+@_table("nvmlDeviceGetViolationStatus")
+def _device_get_violation_status() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        perf_policy_type=call.Enum(nvml.PerfPolicyType),
+        viol_time=call.OutputRecord(nvml.ViolationTime),
     )
-    if status:
-        raise _error("nvmlDeviceGetBAR1MemoryInfo", status)
-    return c_bar1_memory
 
 
 def device_get_violation_status(
@@ -2159,15 +2270,12 @@ def device_get_violation_status(
 
     Returns `viol_time`.
     """
-    c_viol_time = nvml.ViolationTime()
-    status = _symbols.nvmlDeviceGetViolationStatus(
-        call.handle(device, "device", nvml.Device),
-        call.enum(perf_policy_type, "perf_policy_type", nvml.PerfPolicyType),
-        call.byref(c_viol_time),
-    )
-    if status:
-        raise _error("nvmlDeviceGetViolationStatus", status)
-    return c_viol_time
+    return _device_get_violation_status(device, perf_policy_type)
+
+
+@_table("nvmlDeviceGetIrqNum")
+def _device_get_irq_num() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), irq_num=call.Output("u32"))
 
 
 def device_get_irq_num(device: nvml.Device) -> int:
@@ -2175,11 +2283,12 @@ def device_get_irq_num(device: nvml.Device) -> int:
 
     Returns `irq_num`.
     """
-    c_irq_num = call.u32_cell()
-    status = _symbols.nvmlDeviceGetIrqNum(call.handle(device, "device", nvml.Device), c_irq_num)
-    if status:
-        raise _error("nvmlDeviceGetIrqNum", status)
-    return c_irq_num[0]
+    return _device_get_irq_num(device)
+
+
+@_table("nvmlDeviceGetNumGpuCores")
+def _device_get_num_gpu_cores() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), num_cores=call.Output("u32"))
 
 
 def device_get_num_gpu_cores(device: nvml.Device) -> int:
@@ -2187,13 +2296,12 @@ def device_get_num_gpu_cores(device: nvml.Device) -> int:
 
     Returns `num_cores`.
     """
-    c_num_cores = call.u32_cell()
-    status = _symbols.nvmlDeviceGetNumGpuCores(
-        call.handle(device, "device", nvml.Device), c_num_cores
-    )
-    if status:
-        raise _error("nvmlDeviceGetNumGpuCores", status)
-    return c_num_cores[0]
+    return _device_get_num_gpu_cores(device)
+
+
+@_table("nvmlDeviceGetPowerSource")
+def _device_get_power_source() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), power_source=call.Output("u32"))
 
 
 def device_get_power_source(device: nvml.Device) -> int:
@@ -2202,13 +2310,12 @@ def device_get_power_source(device: nvml.Device) -> int:
 
     Returns `power_source`.
     """
-    c_power_source = call.u32_cell()
-    status = _symbols.nvmlDeviceGetPowerSource(
-        call.handle(device, "device", nvml.Device), c_power_source
-    )
-    if status:
-        raise _error("nvmlDeviceGetPowerSource", status)
-    return c_power_source[0]
+    return _device_get_power_source(device)
+
+
+@_table("nvmlDeviceGetMemoryBusWidth")
+def _device_get_memory_bus_width() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), bus_width=call.Output("u32"))
 
 
 def device_get_memory_bus_width(device: nvml.Device) -> int:
@@ -2216,13 +2323,12 @@ def device_get_memory_bus_width(device: nvml.Device) -> int:
 
     Returns `bus_width`.
     """
-    c_bus_width = call.u32_cell()
-    status = _symbols.nvmlDeviceGetMemoryBusWidth(
-        call.handle(device, "device", nvml.Device), c_bus_width
-    )
-    if status:
-        raise _error("nvmlDeviceGetMemoryBusWidth", status)
-    return c_bus_width[0]
+    return _device_get_memory_bus_width(device)
+
+
+@_table("nvmlDeviceGetPcieLinkMaxSpeed")
+def _device_get_pcie_link_max_speed() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), max_speed=call.Output("u32"))
 
 
 def device_get_pcie_link_max_speed(device: nvml.Device) -> int:
@@ -2231,13 +2337,12 @@ def device_get_pcie_link_max_speed(device: nvml.Device) -> int:
 
     Returns `max_speed`.
     """
-    c_max_speed = call.u32_cell()
-    status = _symbols.nvmlDeviceGetPcieLinkMaxSpeed(
-        call.handle(device, "device", nvml.Device), c_max_speed
-    )
-    if status:
-        raise _error("nvmlDeviceGetPcieLinkMaxSpeed", status)
-    return c_max_speed[0]
+    return _device_get_pcie_link_max_speed(device)
+
+
+@_table("nvmlDeviceGetPcieSpeed")
+def _device_get_pcie_speed() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), pcie_speed=call.Output("u32"))
 
 
 def device_get_pcie_speed(device: nvml.Device) -> int:
@@ -2245,13 +2350,12 @@ def device_get_pcie_speed(device: nvml.Device) -> int:
 
     Returns `pcie_speed`.
     """
-    c_pcie_speed = call.u32_cell()
-    status = _symbols.nvmlDeviceGetPcieSpeed(
-        call.handle(device, "device", nvml.Device), c_pcie_speed
-    )
-    if status:
-        raise _error("nvmlDeviceGetPcieSpeed", status)
-    return c_pcie_speed[0]
+    return _device_get_pcie_speed(device)
+
+
+@_table("nvmlDeviceGetAdaptiveClockInfoStatus")
+def _device_get_adaptive_clock_info_status() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), adaptive_clock_status=call.Output("u32"))
 
 
 def device_get_adaptive_clock_info_status(device: nvml.Device) -> int:
@@ -2260,13 +2364,12 @@ def device_get_adaptive_clock_info_status(device: nvml.Device) -> int:
 
     Returns `adaptive_clock_status`.
     """
-    c_adaptive_clock_status = call.u32_cell()
-    status = _symbols.nvmlDeviceGetAdaptiveClockInfoStatus(
-        call.handle(device, "device", nvml.Device), c_adaptive_clock_status
-    )
-    if status:
-        raise _error("nvmlDeviceGetAdaptiveClockInfoStatus", status)
-    return c_adaptive_clock_status[0]
+    return _device_get_adaptive_clock_info_status(device)
+
+
+@_table("nvmlDeviceGetBusType")
+def _device_get_bus_type() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), type=call.Output("u32"))
 
 
 def device_get_bus_type(device: nvml.Device) -> int:
@@ -2274,11 +2377,14 @@ def device_get_bus_type(device: nvml.Device) -> int:
 
     Returns `type`.
     """
-    c_type = call.u32_cell()
-    status = _symbols.nvmlDeviceGetBusType(call.handle(device, "device", nvml.Device), c_type)
-    if status:
-        raise _error("nvmlDeviceGetBusType", status)
-    return c_type[0]
+    return _device_get_bus_type(device)
+
+
+@_table("nvmlDeviceGetGpuFabricInfo")
+def _device_get_gpu_fabric_info() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), gpu_fabric_info=call.OutputRecord(nvml.GpuFabricInfo)
+    )
 
 
 def device_get_gpu_fabric_info(device: nvml.Device) -> nvml.GpuFabricInfo:
@@ -2287,13 +2393,14 @@ def device_get_gpu_fabric_info(device: nvml.Device) -> nvml.GpuFabricInfo:
 
     Returns `gpu_fabric_info`.
     """
-    c_gpu_fabric_info = nvml.GpuFabricInfo()
-    status = _symbols.nvmlDeviceGetGpuFabricInfo(
-        call.handle(device, "device", nvml.Device), call.byref(c_gpu_fabric_info)
+    return _device_get_gpu_fabric_info(device)
+
+
+@_table("nvmlDeviceGetGpuFabricInfoV")
+def _device_get_gpu_fabric_info_v() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), gpu_fabric_info=call.OutputRecord(nvml.GpuFabricInfoV3)
     )
-    if status:
-        raise _error("nvmlDeviceGetGpuFabricInfo", status)
-    return c_gpu_fabric_info
 
 
 def device_get_gpu_fabric_info_v(device: nvml.Device) -> nvml.GpuFabricInfoV3:
@@ -2302,13 +2409,14 @@ def device_get_gpu_fabric_info_v(device: nvml.Device) -> nvml.GpuFabricInfoV3:
 
     Returns `gpu_fabric_info`.
     """
-    c_gpu_fabric_info = nvml.GpuFabricInfoV3()
-    status = _symbols.nvmlDeviceGetGpuFabricInfoV(
-        call.handle(device, "device", nvml.Device), call.byref(c_gpu_fabric_info)
+    return _device_get_gpu_fabric_info_v(device)
+
+
+@_table("nvmlDeviceGetConfComputeMemSizeInfo")
+def _device_get_conf_compute_mem_size_info() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), mem_info=call.OutputRecord(nvml.ConfComputeMemSizeInfo)
     )
-    if status:
-        raise _error("nvmlDeviceGetGpuFabricInfoV", status)
-    return c_gpu_fabric_info
 
 
 def device_get_conf_compute_mem_size_info(device: nvml.Device) -> nvml.ConfComputeMemSizeInfo:
@@ -2317,13 +2425,12 @@ def device_get_conf_compute_mem_size_info(device: nvml.Device) -> nvml.ConfCompu
 
     Returns `mem_info`.
     """
-    c_mem_info = nvml.ConfComputeMemSizeInfo()
-    status = _symbols.nvmlDeviceGetConfComputeMemSizeInfo(
-        call.handle(device, "device", nvml.Device), call.byref(c_mem_info)
-    )
-    if status:
-        raise _error("nvmlDeviceGetConfComputeMemSizeInfo", status)
-    return c_mem_info
+    return _device_get_conf_compute_mem_size_info(device)
+
+
+@_table("nvmlDeviceGetConfComputeProtectedMemoryUsage")
+def _device_get_conf_compute_protected_memory_usage() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), memory=call.OutputRecord(nvml.Memory))
 
 
 def device_get_conf_compute_protected_memory_usage(device: nvml.Device) -> nvml.Memory:
@@ -2332,13 +2439,14 @@ def device_get_conf_compute_protected_memory_usage(device: nvml.Device) -> nvml.
 
     Returns `memory`.
     """
-    c_memory = nvml.Memory()
-    status = _symbols.nvmlDeviceGetConfComputeProtectedMemoryUsage(
-        call.handle(device, "device", nvml.Device), call.byref(c_memory)
+    return _device_get_conf_compute_protected_memory_usage(device)
+
+
+@_table("nvmlDeviceGetConfComputeGpuCertificate")
+def _device_get_conf_compute_gpu_certificate() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), gpu_cert=call.OutputRecord(nvml.ConfComputeGpuCertificate)
     )
-    if status:
-        raise _error("nvmlDeviceGetConfComputeProtectedMemoryUsage", status)
-    return c_memory
 
 
 def device_get_conf_compute_gpu_certificate(device: nvml.Device) -> nvml.ConfComputeGpuCertificate:
@@ -2347,13 +2455,15 @@ def device_get_conf_compute_gpu_certificate(device: nvml.Device) -> nvml.ConfCom
 
     Returns `gpu_cert`.
     """
-    c_gpu_cert = nvml.ConfComputeGpuCertificate()
-    status = _symbols.nvmlDeviceGetConfComputeGpuCertificate(
-        call.handle(device, "device", nvml.Device), call.byref(c_gpu_cert)
+    return _device_get_conf_compute_gpu_certificate(device)
+
+
+@_table("nvmlDeviceGetConfComputeGpuAttestationReport")
+def _device_get_conf_compute_gpu_attestation_report() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        gpu_atst_report=call.Record(nvml.ConfComputeGpuAttestationReport, changes=True),
     )
-    if status:
-        raise _error("nvmlDeviceGetConfComputeGpuCertificate", status)
-    return c_gpu_cert
 
 
 def device_get_conf_compute_gpu_attestation_report(
@@ -2364,14 +2474,12 @@ def device_get_conf_compute_gpu_attestation_report(
 
     The call changes `gpu_atst_report`.
     """
-    status = _symbols.nvmlDeviceGetConfComputeGpuAttestationReport(
-        call.handle(device, "device", nvml.Device),
-        call.byref(
-            call.mutable(gpu_atst_report, "gpu_atst_report", nvml.ConfComputeGpuAttestationReport)
-        ),
-    )
-    if status:
-        raise _error("nvmlDeviceGetConfComputeGpuAttestationReport", status)
+    _device_get_conf_compute_gpu_attestation_report(device, gpu_atst_report)
+
+
+@_table("nvmlDeviceGetGspFirmwareVersion")
+def _device_get_gsp_firmware_version() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), version=call.OutputBytes("64", text=True))
 
 
 def device_get_gsp_firmware_version(device: nvml.Device) -> str:
@@ -2379,13 +2487,16 @@ def device_get_gsp_firmware_version(device: nvml.Device) -> str:
 
     Returns `version`.
     """
-    c_version = call.characters(64)
-    status = _symbols.nvmlDeviceGetGspFirmwareVersion(
-        call.handle(device, "device", nvml.Device), c_version
+    return _device_get_gsp_firmware_version(device)
+
+
+@_table("nvmlDeviceGetGspFirmwareMode")
+def _device_get_gsp_firmware_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        is_enabled=call.Output("u32"),
+        default_mode=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetGspFirmwareVersion", status)
-    return call.decode(c_version.value)
 
 
 def device_get_gsp_firmware_mode(device: nvml.Device) -> tuple[int, int]:
@@ -2394,14 +2505,14 @@ def device_get_gsp_firmware_mode(device: nvml.Device) -> tuple[int, int]:
 
     Returns `is_enabled` and `default_mode`.
     """
-    c_is_enabled = call.u32_cell()
-    c_default_mode = call.u32_cell()
-    status = _symbols.nvmlDeviceGetGspFirmwareMode(
-        call.handle(device, "device", nvml.Device), c_is_enabled, c_default_mode
+    return _device_get_gsp_firmware_mode(device)
+
+
+@_table("nvmlDeviceGetSramEccErrorStatus")
+def _device_get_sram_ecc_error_status() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), status=call.OutputRecord(nvml.EccSramErrorStatusV1)
     )
-    if status:
-        raise _error("nvmlDeviceGetGspFirmwareMode", status)
-    return c_is_enabled[0], c_default_mode[0]
 
 
 def device_get_sram_ecc_error_status(device: nvml.Device) -> nvml.EccSramErrorStatusV1:
@@ -2410,13 +2521,12 @@ def device_get_sram_ecc_error_status(device: nvml.Device) -> nvml.EccSramErrorSt
 
     Returns `status`.
     """
-    c_status = nvml.EccSramErrorStatusV1()
-    status_ = _symbols.nvmlDeviceGetSramEccErrorStatus(
-        call.handle(device, "device", nvml.Device), call.byref(c_status)
-    )
-    if status_:
-        raise _error("nvmlDeviceGetSramEccErrorStatus", status_)
-    return c_status
+    return _device_get_sram_ecc_error_status(device)
+
+
+@_table("nvmlDeviceGetAccountingMode")
+def _device_get_accounting_mode() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), mode=call.Output("u32", nvml.EnableState))
 
 
 def device_get_accounting_mode(device: nvml.Device) -> nvml.EnableState:
@@ -2424,13 +2534,16 @@ def device_get_accounting_mode(device: nvml.Device) -> nvml.EnableState:
 
     Returns `mode`.
     """
-    c_mode = call.u32_cell()
-    status = _symbols.nvmlDeviceGetAccountingMode(
-        call.handle(device, "device", nvml.Device), c_mode
+    return _device_get_accounting_mode(device)
+
+
+@_table("nvmlDeviceGetAccountingStats")
+def _device_get_accounting_stats() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        pid=call.Number("u32"),
+        stats=call.OutputRecord(nvml.AccountingStats),
     )
-    if status:
-        raise _error("nvmlDeviceGetAccountingMode", status)
-    return nvml.EnableState(c_mode[0])
 
 
 def device_get_accounting_stats(device: nvml.Device, pid: int) -> nvml.AccountingStats:
@@ -2439,13 +2552,18 @@ def device_get_accounting_stats(device: nvml.Device, pid: int) -> nvml.Accountin
 
     Returns `stats`.
     """
-    c_stats = nvml.AccountingStats()
-    status = _symbols.nvmlDeviceGetAccountingStats(
-        call.handle(device, "device", nvml.Device), call.u32(pid, "pid"), call.byref(c_stats)
+    return _device_get_accounting_stats(device, pid)
+
+
+@_table("nvmlDeviceGetAccountingPids")
+def _device_get_accounting_pids() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        count=call.Cell(_codec("u32")),
+        pids=call.OutputArray(
+            _codec("u32"), "_count[0]", "_count[0]", within_room="nvmlDeviceGetAccountingPids"
+        ),
     )
-    if status:
-        raise _error("nvmlDeviceGetAccountingStats", status)
-    return c_stats
 
 
 def device_get_accounting_pids(device: nvml.Device, count: int = 8192) -> tuple[int, ...]:
@@ -2454,14 +2572,12 @@ def device_get_accounting_pids(device: nvml.Device, count: int = 8192) -> tuple[
 
     Returns `pids`.
     """
-    c_count = call.cell(count, "count", _codec("u32"))
-    c_pids = call.empty(_codec("u32"), c_count[0])
-    status = _symbols.nvmlDeviceGetAccountingPids(
-        call.handle(device, "device", nvml.Device), c_count, c_pids
-    )
-    if status:
-        raise _error("nvmlDeviceGetAccountingPids", status)
-    return tuple(call.items(c_pids, call.filled(c_count[0], c_pids, "nvmlDeviceGetAccountingPids")))
+    return _device_get_accounting_pids(device, count)
+
+
+@_table("nvmlDeviceGetAccountingBufferSize")
+def _device_get_accounting_buffer_size() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), buffer_size=call.Output("u32"))
 
 
 def device_get_accounting_buffer_size(device: nvml.Device) -> int:
@@ -2470,13 +2586,22 @@ def device_get_accounting_buffer_size(device: nvml.Device) -> int:
 
     Returns `buffer_size`.
     """
-    c_buffer_size = call.u32_cell()
-    status = _symbols.nvmlDeviceGetAccountingBufferSize(
-        call.handle(device, "device", nvml.Device), c_buffer_size
+    return _device_get_accounting_buffer_size(device)
+
+
+@_table("nvmlDeviceGetRetiredPages")
+def _device_get_retired_pages() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        cause=call.Enum(nvml.PageRetirementCause),
+        page_count=call.Cell(_codec("u32")),
+        addresses=call.OutputArray(
+            _codec("u64"),
+            "_page_count[0]",
+            "_page_count[0]",
+            within_room="nvmlDeviceGetRetiredPages",
+        ),
     )
-    if status:
-        raise _error("nvmlDeviceGetAccountingBufferSize", status)
-    return c_buffer_size[0]
 
 
 def device_get_retired_pages(
@@ -2488,20 +2613,27 @@ def device_get_retired_pages(
 
     Returns `addresses`.
     """
-    c_page_count = call.cell(page_count, "page_count", _codec("u32"))
-    c_addresses = call.empty(_codec("u64"), c_page_count[0])
-    status = _symbols.nvmlDeviceGetRetiredPages(
-        call.handle(device, "device", nvml.Device),
-        call.enum(cause, "cause", nvml.PageRetirementCause),
-        c_page_count,
-        c_addresses,
-    )
-    if status:
-        raise _error("nvmlDeviceGetRetiredPages", status)
-    return tuple(
-        call.items(
-            c_addresses, call.filled(c_page_count[0], c_addresses, "nvmlDeviceGetRetiredPages")
-        )
+    return _device_get_retired_pages(device, cause, page_count)
+
+
+@_table("nvmlDeviceGetRetiredPages_v2")
+def _device_get_retired_pages_v2() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        cause=call.Enum(nvml.PageRetirementCause),
+        page_count=call.Cell(_codec("u32")),
+        addresses=call.OutputArray(
+            _codec("u64"),
+            "_page_count[0]",
+            "_page_count[0]",
+            within_room="nvmlDeviceGetRetiredPages_v2",
+        ),
+        timestamps=call.OutputArray(
+            _codec("u64"),
+            "_page_count[0]",
+            "_page_count[0]",
+            within_room="nvmlDeviceGetRetiredPages_v2",
+        ),
     )
 
 
@@ -2514,26 +2646,13 @@ def device_get_retired_pages_v2(
 
     Returns `addresses` and `timestamps`.
     """
-    c_page_count = call.cell(page_count, "page_count", _codec("u32"))
-    c_addresses = call.empty(_codec("u64"), c_page_count[0])
-    c_timestamps = call.empty(_codec("u64"), c_page_count[0])
-    status = _symbols.nvmlDeviceGetRetiredPages_v2(
-        call.handle(device, "device", nvml.Device),
-        call.enum(cause, "cause", nvml.PageRetirementCause),
-        c_page_count,
-        c_addresses,
-        c_timestamps,
-    )
-    if status:
-        raise _error("nvmlDeviceGetRetiredPages_v2", status)
-    return tuple(
-        call.items(
-            c_addresses, call.filled(c_page_count[0], c_addresses, "nvmlDeviceGetRetiredPages_v2")
-        )
-    ), tuple(
-        call.items(
-            c_timestamps, call.filled(c_page_count[0], c_timestamps, "nvmlDeviceGetRetiredPages_v2")
-        )
+    return _device_get_retired_pages_v2(device, cause, page_count)
+
+
+@_table("nvmlDeviceGetRetiredPagesPendingStatus")
+def _device_get_retired_pages_pending_status() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), is_pending=call.Output("u32", nvml.EnableState)
     )
 
 
@@ -2543,13 +2662,18 @@ def device_get_retired_pages_pending_status(device: nvml.Device) -> nvml.EnableS
 
     Returns `is_pending`.
     """
-    c_is_pending = call.u32_cell()
-    status = _symbols.nvmlDeviceGetRetiredPagesPendingStatus(
-        call.handle(device, "device", nvml.Device), c_is_pending
+    return _device_get_retired_pages_pending_status(device)
+
+
+@_table("nvmlDeviceGetRemappedRows")
+def _device_get_remapped_rows() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        corr_rows=call.Output("u32"),
+        unc_rows=call.Output("u32"),
+        is_pending=call.Output("u32"),
+        failure_occurred=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlDeviceGetRetiredPagesPendingStatus", status)
-    return nvml.EnableState(c_is_pending[0])
 
 
 def device_get_remapped_rows(device: nvml.Device) -> tuple[int, int, int, int]:
@@ -2558,20 +2682,14 @@ def device_get_remapped_rows(device: nvml.Device) -> tuple[int, int, int, int]:
 
     Returns `corr_rows`, `unc_rows`, `is_pending` and `failure_occurred`.
     """
-    c_corr_rows = call.u32_cell()
-    c_unc_rows = call.u32_cell()
-    c_is_pending = call.u32_cell()
-    c_failure_occurred = call.u32_cell()
-    status = _symbols.nvmlDeviceGetRemappedRows(
-        call.handle(device, "device", nvml.Device),
-        c_corr_rows,
-        c_unc_rows,
-        c_is_pending,
-        c_failure_occurred,
+    return _device_get_remapped_rows(device)
+
+
+@_table("nvmlDeviceGetRowRemapperHistogram")
+def _device_get_row_remapper_histogram() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), values=call.OutputRecord(nvml.RowRemapperHistogramValues)
     )
-    if status:
-        raise _error("nvmlDeviceGetRemappedRows", status)
-    return c_corr_rows[0], c_unc_rows[0], c_is_pending[0], c_failure_occurred[0]
 
 
 def device_get_row_remapper_histogram(device: nvml.Device) -> nvml.RowRemapperHistogramValues:
@@ -2580,13 +2698,12 @@ def device_get_row_remapper_histogram(device: nvml.Device) -> nvml.RowRemapperHi
 
     Returns `values`.
     """
-    c_values = nvml.RowRemapperHistogramValues()
-    status = _symbols.nvmlDeviceGetRowRemapperHistogram(
-        call.handle(device, "device", nvml.Device), call.byref(c_values)
-    )
-    if status:
-        raise _error("nvmlDeviceGetRowRemapperHistogram", status)
-    return c_values
+    return _device_get_row_remapper_histogram(device)
+
+
+@_table("nvmlDeviceGetArchitecture")
+def _device_get_architecture() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), arch=call.Output("u32"))
 
 
 def device_get_architecture(device: nvml.Device) -> int:
@@ -2595,11 +2712,12 @@ def device_get_architecture(device: nvml.Device) -> int:
 
     Returns `arch`.
     """
-    c_arch = call.u32_cell()
-    status = _symbols.nvmlDeviceGetArchitecture(call.handle(device, "device", nvml.Device), c_arch)
-    if status:
-        raise _error("nvmlDeviceGetArchitecture", status)
-    return c_arch[0]
+    return _device_get_architecture(device)
+
+
+@_table("nvmlDeviceGetClkMonStatus")
+def _device_get_clk_mon_status() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), status=call.OutputRecord(nvml.ClkMonStatus))
 
 
 def device_get_clk_mon_status(device: nvml.Device) -> nvml.ClkMonStatus:
@@ -2608,13 +2726,23 @@ def device_get_clk_mon_status(device: nvml.Device) -> nvml.ClkMonStatus:
 
     Returns `status`.
     """
-    c_status = nvml.ClkMonStatus()
-    status_ = _symbols.nvmlDeviceGetClkMonStatus(
-        call.handle(device, "device", nvml.Device), call.byref(c_status)
+    return _device_get_clk_mon_status(device)
+
+
+@_table("nvmlDeviceGetProcessUtilization")
+def _device_get_process_utilization() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        utilization=call.OutputArray(
+            _codec("@ProcessUtilizationSample"),
+            "_process_samples_count[0]",
+            "_process_samples_count[0]",
+            within_room="nvmlDeviceGetProcessUtilization",
+            as_list=True,
+        ),
+        process_samples_count=call.Cell(_codec("u32")),
+        last_seen_time_stamp=call.Number("u64"),
     )
-    if status_:
-        raise _error("nvmlDeviceGetClkMonStatus", status_)
-    return c_status
 
 
 def device_get_process_utilization(
@@ -2626,21 +2754,14 @@ def device_get_process_utilization(
 
     Returns `utilization`.
     """
-    c_process_samples_count = call.cell(
-        process_samples_count, "process_samples_count", _codec("u32")
-    )
-    c_utilization = call.empty(_codec("@ProcessUtilizationSample"), c_process_samples_count[0])
-    status = _symbols.nvmlDeviceGetProcessUtilization(
-        call.handle(device, "device", nvml.Device),
-        c_utilization,
-        c_process_samples_count,
-        call.u64(last_seen_time_stamp, "last_seen_time_stamp"),
-    )
-    if status:
-        raise _error("nvmlDeviceGetProcessUtilization", status)
-    return call.items(
-        c_utilization,
-        call.filled(c_process_samples_count[0], c_utilization, "nvmlDeviceGetProcessUtilization"),
+    return _device_get_process_utilization(device, process_samples_count, last_seen_time_stamp)
+
+
+@_table("nvmlDeviceGetProcessesUtilizationInfo")
+def _device_get_processes_utilization_info() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        info=call.Record(nvml.ProcessesUtilizationInfoV1, changes=True),
     )
 
 
@@ -2652,12 +2773,14 @@ def device_get_processes_utilization_info(
 
     The call changes `info`.
     """
-    status = _symbols.nvmlDeviceGetProcessesUtilizationInfo(
-        call.handle(device, "device", nvml.Device),
-        call.byref(call.mutable(info, "info", nvml.ProcessesUtilizationInfoV1)),
+    _device_get_processes_utilization_info(device, info)
+
+
+@_table("nvmlDeviceGetPlatformInfo")
+def _device_get_platform_info() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), platform_info=call.OutputRecord(nvml.PlatformInfoV2)
     )
-    if status:
-        raise _error("nvmlDeviceGetProcessesUtilizationInfo", status)
 
 
 def device_get_platform_info(device: nvml.Device) -> nvml.PlatformInfoV2:
@@ -2666,13 +2789,12 @@ def device_get_platform_info(device: nvml.Device) -> nvml.PlatformInfoV2:
 
     Returns `platform_info`.
     """
-    c_platform_info = nvml.PlatformInfoV2()
-    status = _symbols.nvmlDeviceGetPlatformInfo(
-        call.handle(device, "device", nvml.Device), call.byref(c_platform_info)
-    )
-    if status:
-        raise _error("nvmlDeviceGetPlatformInfo", status)
-    return c_platform_info
+    return _device_get_platform_info(device)
+
+
+@_table("nvmlDeviceGetPdi")
+def _device_get_pdi() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), pdi=call.OutputRecord(nvml.PdiV1))
 
 
 def device_get_pdi(device: nvml.Device) -> nvml.PdiV1:
@@ -2680,13 +2802,12 @@ def device_get_pdi(device: nvml.Device) -> nvml.PdiV1:
 
     Returns `pdi`.
     """
-    c_pdi = nvml.PdiV1()
-    status = _symbols.nvmlDeviceGetPdi(
-        call.handle(device, "device", nvml.Device), call.byref(c_pdi)
-    )
-    if status:
-        raise _error("nvmlDeviceGetPdi", status)
-    return c_pdi
+    return _device_get_pdi(device)
+
+
+@_table("nvmlDeviceGetHostname_v1")
+def _device_get_hostname_v1() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), hostname=call.OutputRecord(nvml.HostnameV1))
 
 
 def device_get_hostname_v1(device: nvml.Device) -> nvml.HostnameV1:
@@ -2695,13 +2816,16 @@ def device_get_hostname_v1(device: nvml.Device) -> nvml.HostnameV1:
 
     Returns `hostname`.
     """
-    c_hostname = nvml.HostnameV1()
-    status = _symbols.nvmlDeviceGetHostname_v1(
-        call.handle(device, "device", nvml.Device), call.byref(c_hostname)
+    return _device_get_hostname_v1(device)
+
+
+@_table("nvmlDeviceGetFieldValues")
+def _device_get_field_values() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        values_count=call.Count(call.Number("i32"), "values", unit="40"),
+        values=call.HostArray(written=True),
     )
-    if status:
-        raise _error("nvmlDeviceGetHostname_v1", status)
-    return c_hostname
 
 
 def device_get_field_values(
@@ -2713,13 +2837,14 @@ def device_get_field_values(
     `values_count` is checked against `values`. None stands for all of `values`.
     `values` is host memory. The call may write to it.
     """
-    c_values = call.host(values, "values", written=True)
-    values_count = call.extent(values_count, "values_count", 40, values=c_values)
-    status = _symbols.nvmlDeviceGetFieldValues(
-        call.handle(device, "device", nvml.Device), call.i32(values_count, "values_count"), c_values
+    _device_get_field_values(device, values_count, values)
+
+
+@_table("nvmlDeviceReadWritePRM_v1")
+def _device_read_write_prm_v1() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), buffer=call.Record(nvml.PrmTlvV1, changes=True)
     )
-    if status:
-        raise _error("nvmlDeviceGetFieldValues", status)
 
 
 def device_read_write_prm_v1(device: nvml.Device, buffer: nvml.PrmTlvV1) -> None:
@@ -2727,12 +2852,12 @@ def device_read_write_prm_v1(device: nvml.Device, buffer: nvml.PrmTlvV1) -> None
 
     The call changes `buffer`.
     """
-    status = _symbols.nvmlDeviceReadWritePRM_v1(
-        call.handle(device, "device", nvml.Device),
-        call.byref(call.mutable(buffer, "buffer", nvml.PrmTlvV1)),
-    )
-    if status:
-        raise _error("nvmlDeviceReadWritePRM_v1", status)
+    _device_read_write_prm_v1(device, buffer)
+
+
+@_table("nvmlDeviceGetComputeInstanceId")
+def _device_get_compute_instance_id() -> call.Table:
+    return call.Table(device=call.Handle(nvml.Device), id=call.Output("u32"))
 
 
 def device_get_compute_instance_id(device: nvml.Device) -> int:
@@ -2740,13 +2865,14 @@ def device_get_compute_instance_id(device: nvml.Device) -> int:
 
     Returns `id`.
     """
-    c_id = call.u32_cell()
-    status = _symbols.nvmlDeviceGetComputeInstanceId(
-        call.handle(device, "device", nvml.Device), c_id
+    return _device_get_compute_instance_id(device)
+
+
+@_table("nvmlDeviceGetCapabilities")
+def _device_get_capabilities() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), caps=call.OutputRecord(nvml.DeviceCapabilitiesV1)
     )
-    if status:
-        raise _error("nvmlDeviceGetComputeInstanceId", status)
-    return c_id[0]
 
 
 def device_get_capabilities(device: nvml.Device) -> nvml.DeviceCapabilitiesV1:
@@ -2755,13 +2881,15 @@ def device_get_capabilities(device: nvml.Device) -> nvml.DeviceCapabilitiesV1:
 
     Returns `caps`.
     """
-    c_caps = nvml.DeviceCapabilitiesV1()
-    status = _symbols.nvmlDeviceGetCapabilities(
-        call.handle(device, "device", nvml.Device), call.byref(c_caps)
+    return _device_get_capabilities(device)
+
+
+@_table("nvmlDeviceGetSramUniqueUncorrectedEccErrorCounts")
+def _device_get_sram_unique_uncorrected_ecc_error_counts() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        error_counts=call.Record(nvml.EccSramUniqueUncorrectedErrorCountsV1, changes=True),
     )
-    if status:
-        raise _error("nvmlDeviceGetCapabilities", status)
-    return c_caps
 
 
 def device_get_sram_unique_uncorrected_ecc_error_counts(
@@ -2772,11 +2900,4 @@ def device_get_sram_unique_uncorrected_ecc_error_counts(
 
     The call changes `error_counts`.
     """
-    status = _symbols.nvmlDeviceGetSramUniqueUncorrectedEccErrorCounts(
-        call.handle(device, "device", nvml.Device),
-        call.byref(
-            call.mutable(error_counts, "error_counts", nvml.EccSramUniqueUncorrectedErrorCountsV1)
-        ),
-    )
-    if status:
-        raise _error("nvmlDeviceGetSramUniqueUncorrectedEccErrorCounts", status)
+    _device_get_sram_unique_uncorrected_ecc_error_counts(device, error_counts)

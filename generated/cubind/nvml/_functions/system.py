@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as nvml
 
 __all__ = [
@@ -47,31 +46,53 @@ __all__ = [
 ]
 
 
+@_table("nvmlInit_v2")
+def _init() -> call.Table:
+    return call.Table()
+
+
 def init() -> None:
     """`nvmlReturn_t nvmlInit_v2(void)`"""
-    status = _symbols.nvmlInit_v2()
-    if status:
-        raise _error("nvmlInit_v2", status)
+    _init()
+
+
+@_table("nvmlInitWithFlags")
+def _init_with_flags() -> call.Table:
+    return call.Table(flags=call.Number("u32"))
 
 
 def init_with_flags(flags: int) -> None:
     """`nvmlReturn_t nvmlInitWithFlags(unsigned int flags)`"""
-    status = _symbols.nvmlInitWithFlags(call.u32(flags, "flags"))
-    if status:
-        raise _error("nvmlInitWithFlags", status)
+    _init_with_flags(flags)
+
+
+@_table("nvmlShutdown")
+def _shutdown() -> call.Table:
+    return call.Table()
 
 
 def shutdown() -> None:
     """`nvmlReturn_t nvmlShutdown(void)`"""
-    status = _symbols.nvmlShutdown()
-    if status:
-        raise _error("nvmlShutdown", status)
+    _shutdown()
+
+
+@_table("nvmlErrorString")
+def _error_string() -> call.Table:
+    return call.Table(result=call.Enum(nvml.Status)).where(
+        call.Fails(""), call.Returns(call.decode)
+    )
 
 
 def error_string(result: nvml.Status | hints.PlainInt) -> str:
     """`const char *nvmlErrorString(nvmlReturn_t result)`"""
-    result_ = _symbols.nvmlErrorString(call.enum(result, "result", nvml.Status))
-    return call.decode(result_)
+    return _error_string(result)
+
+
+@_table("nvmlSystemGetDriverVersion")
+def _system_get_driver_version() -> call.Table:
+    return call.Table(
+        version=call.OutputBytes("1024", text=True), length=call.Number("u32", value="1024")
+    )
 
 
 def system_get_driver_version() -> str:
@@ -79,11 +100,14 @@ def system_get_driver_version() -> str:
 
     Returns `version`.
     """
-    c_version = call.characters(1024)
-    status = _symbols.nvmlSystemGetDriverVersion(c_version, call.u32(1024, "length"))
-    if status:
-        raise _error("nvmlSystemGetDriverVersion", status)
-    return call.decode(c_version.value)
+    return _system_get_driver_version()
+
+
+@_table("nvmlSystemGetNVMLVersion")
+def _system_get_nvml_version() -> call.Table:
+    return call.Table(
+        version=call.OutputBytes("1024", text=True), length=call.Number("u32", value="1024")
+    )
 
 
 def system_get_nvml_version() -> str:
@@ -91,11 +115,12 @@ def system_get_nvml_version() -> str:
 
     Returns `version`.
     """
-    c_version = call.characters(1024)
-    status = _symbols.nvmlSystemGetNVMLVersion(c_version, call.u32(1024, "length"))
-    if status:
-        raise _error("nvmlSystemGetNVMLVersion", status)
-    return call.decode(c_version.value)
+    return _system_get_nvml_version()
+
+
+@_table("nvmlSystemGetCudaDriverVersion")
+def _system_get_cuda_driver_version() -> call.Table:
+    return call.Table(cuda_driver_version=call.Output("i32"))
 
 
 def system_get_cuda_driver_version() -> int:
@@ -103,11 +128,12 @@ def system_get_cuda_driver_version() -> int:
 
     Returns `cuda_driver_version`.
     """
-    c_cuda_driver_version = call.i32_cell()
-    status = _symbols.nvmlSystemGetCudaDriverVersion(c_cuda_driver_version)
-    if status:
-        raise _error("nvmlSystemGetCudaDriverVersion", status)
-    return c_cuda_driver_version[0]
+    return _system_get_cuda_driver_version()
+
+
+@_table("nvmlSystemGetCudaDriverVersion_v2")
+def _system_get_cuda_driver_version_v2() -> call.Table:
+    return call.Table(cuda_driver_version=call.Output("i32"))
 
 
 def system_get_cuda_driver_version_v2() -> int:
@@ -115,11 +141,16 @@ def system_get_cuda_driver_version_v2() -> int:
 
     Returns `cuda_driver_version`.
     """
-    c_cuda_driver_version = call.i32_cell()
-    status = _symbols.nvmlSystemGetCudaDriverVersion_v2(c_cuda_driver_version)
-    if status:
-        raise _error("nvmlSystemGetCudaDriverVersion_v2", status)
-    return c_cuda_driver_version[0]
+    return _system_get_cuda_driver_version_v2()
+
+
+@_table("nvmlSystemGetProcessName")
+def _system_get_process_name() -> call.Table:
+    return call.Table(
+        pid=call.Number("u32"),
+        name=call.OutputBytes("1024", text=True),
+        length=call.Number("u32", value="1024"),
+    )
 
 
 def system_get_process_name(pid: int) -> str:
@@ -128,13 +159,21 @@ def system_get_process_name(pid: int) -> str:
 
     Returns `name`.
     """
-    c_name = call.characters(1024)
-    status = _symbols.nvmlSystemGetProcessName(
-        call.u32(pid, "pid"), c_name, call.u32(1024, "length")
+    return _system_get_process_name(pid)
+
+
+@_table("nvmlSystemGetHicVersion")
+def _system_get_hic_version() -> call.Table:
+    return call.Table(
+        hwbc_count=call.Cell(_codec("u32")),
+        hwbc_entries=call.OutputArray(
+            _codec("@HwbcEntry"),
+            "_hwbc_count[0]",
+            "_hwbc_count[0]",
+            within_room="nvmlSystemGetHicVersion",
+            as_list=True,
+        ),
     )
-    if status:
-        raise _error("nvmlSystemGetProcessName", status)
-    return call.decode(c_name.value)
 
 
 def system_get_hic_version(hwbc_count: int = 1024) -> list[nvml.HwbcEntry]:
@@ -143,13 +182,17 @@ def system_get_hic_version(hwbc_count: int = 1024) -> list[nvml.HwbcEntry]:
 
     Returns `hwbc_entries`.
     """
-    c_hwbc_count = call.cell(hwbc_count, "hwbc_count", _codec("u32"))
-    c_hwbc_entries = call.empty(_codec("@HwbcEntry"), c_hwbc_count[0])
-    status = _symbols.nvmlSystemGetHicVersion(c_hwbc_count, c_hwbc_entries)
-    if status:
-        raise _error("nvmlSystemGetHicVersion", status)
-    return call.items(
-        c_hwbc_entries, call.filled(c_hwbc_count[0], c_hwbc_entries, "nvmlSystemGetHicVersion")
+    return _system_get_hic_version(hwbc_count)
+
+
+@_table("nvmlSystemGetTopologyGpuSet")
+def _system_get_topology_gpu_set() -> call.Table:
+    return call.Table(
+        cpu_number=call.Number("u32"),
+        count=call.Counter("u32"),
+        device_array=call.OutputArray(
+            _codec("^Device"), "count", "count", measured=True, as_list=True
+        ),
     )
 
 
@@ -159,17 +202,15 @@ def system_get_topology_gpu_set(cpu_number: int) -> list[nvml.Device]:
 
     Returns `device_array`.
     """
-    c_count = call.u32_cell()
-    status = _symbols.nvmlSystemGetTopologyGpuSet(call.u32(cpu_number, "cpu_number"), c_count, None)
-    if status:
-        raise _error("nvmlSystemGetTopologyGpuSet", status)
-    c_device_array = call.empty(_codec("^Device"), c_count[0])
-    status = _symbols.nvmlSystemGetTopologyGpuSet(
-        call.u32(cpu_number, "cpu_number"), c_count, c_device_array or None
+    return _system_get_topology_gpu_set(cpu_number)
+
+
+@_table("nvmlSystemGetDriverBranch")
+def _system_get_driver_branch() -> call.Table:
+    return call.Table(
+        branch_info=call.OutputRecord(nvml.SystemDriverBranchInfoV1),
+        length=call.Number("u32", value="80"),
     )
-    if status:
-        raise _error("nvmlSystemGetTopologyGpuSet", status)
-    return call.items(c_device_array, c_count[0])
 
 
 def system_get_driver_branch() -> nvml.SystemDriverBranchInfoV1:
@@ -178,11 +219,12 @@ def system_get_driver_branch() -> nvml.SystemDriverBranchInfoV1:
 
     Returns `branch_info`.
     """
-    c_branch_info = nvml.SystemDriverBranchInfoV1()
-    status = _symbols.nvmlSystemGetDriverBranch(call.byref(c_branch_info), call.u32(80, "length"))
-    if status:
-        raise _error("nvmlSystemGetDriverBranch", status)
-    return c_branch_info
+    return _system_get_driver_branch()
+
+
+@_table("nvmlUnitGetCount")
+def _unit_get_count() -> call.Table:
+    return call.Table(unit_count=call.Output("u32"))
 
 
 def unit_get_count() -> int:
@@ -190,11 +232,12 @@ def unit_get_count() -> int:
 
     Returns `unit_count`.
     """
-    c_unit_count = call.u32_cell()
-    status = _symbols.nvmlUnitGetCount(c_unit_count)
-    if status:
-        raise _error("nvmlUnitGetCount", status)
-    return c_unit_count[0]
+    return _unit_get_count()
+
+
+@_table("nvmlUnitGetHandleByIndex")
+def _unit_get_handle_by_index() -> call.Table:
+    return call.Table(index=call.Number("u32"), unit=call.Output("ptr", call.Borrowed(nvml.Unit)))
 
 
 def unit_get_handle_by_index(index: int) -> nvml.Unit:
@@ -202,12 +245,12 @@ def unit_get_handle_by_index(index: int) -> nvml.Unit:
 
     Returns `unit`. Closing `unit` destroys nothing, since it is borrowed.
     """
-    c_unit = call.pointer_cell()
-    status = _symbols.nvmlUnitGetHandleByIndex(call.u32(index, "index"), c_unit)
-    if status:
-        raise _error("nvmlUnitGetHandleByIndex", status)
-    unit = nvml.Unit._borrowed(c_unit[0])
-    return unit
+    return _unit_get_handle_by_index(index)
+
+
+@_table("nvmlUnitGetUnitInfo")
+def _unit_get_unit_info() -> call.Table:
+    return call.Table(unit=call.Handle(nvml.Unit), info=call.OutputRecord(nvml.UnitInfo))
 
 
 def unit_get_unit_info(unit: nvml.Unit) -> nvml.UnitInfo:
@@ -215,11 +258,12 @@ def unit_get_unit_info(unit: nvml.Unit) -> nvml.UnitInfo:
 
     Returns `info`.
     """
-    c_info = nvml.UnitInfo()
-    status = _symbols.nvmlUnitGetUnitInfo(call.handle(unit, "unit", nvml.Unit), call.byref(c_info))
-    if status:
-        raise _error("nvmlUnitGetUnitInfo", status)
-    return c_info
+    return _unit_get_unit_info(unit)
+
+
+@_table("nvmlUnitGetLedState")
+def _unit_get_led_state() -> call.Table:
+    return call.Table(unit=call.Handle(nvml.Unit), state=call.OutputRecord(nvml.LedState))
 
 
 def unit_get_led_state(unit: nvml.Unit) -> nvml.LedState:
@@ -227,11 +271,12 @@ def unit_get_led_state(unit: nvml.Unit) -> nvml.LedState:
 
     Returns `state`.
     """
-    c_state = nvml.LedState()
-    status = _symbols.nvmlUnitGetLedState(call.handle(unit, "unit", nvml.Unit), call.byref(c_state))
-    if status:
-        raise _error("nvmlUnitGetLedState", status)
-    return c_state
+    return _unit_get_led_state(unit)
+
+
+@_table("nvmlUnitGetPsuInfo")
+def _unit_get_psu_info() -> call.Table:
+    return call.Table(unit=call.Handle(nvml.Unit), psu=call.OutputRecord(nvml.PSUInfo))
 
 
 def unit_get_psu_info(unit: nvml.Unit) -> nvml.PSUInfo:
@@ -239,11 +284,12 @@ def unit_get_psu_info(unit: nvml.Unit) -> nvml.PSUInfo:
 
     Returns `psu`.
     """
-    c_psu = nvml.PSUInfo()
-    status = _symbols.nvmlUnitGetPsuInfo(call.handle(unit, "unit", nvml.Unit), call.byref(c_psu))
-    if status:
-        raise _error("nvmlUnitGetPsuInfo", status)
-    return c_psu
+    return _unit_get_psu_info(unit)
+
+
+@_table("nvmlUnitGetTemperature")
+def _unit_get_temperature() -> call.Table:
+    return call.Table(unit=call.Handle(nvml.Unit), type=call.Number("u32"), temp=call.Output("u32"))
 
 
 def unit_get_temperature(unit: nvml.Unit, type: int) -> int:
@@ -252,13 +298,12 @@ def unit_get_temperature(unit: nvml.Unit, type: int) -> int:
 
     Returns `temp`.
     """
-    c_temp = call.u32_cell()
-    status = _symbols.nvmlUnitGetTemperature(
-        call.handle(unit, "unit", nvml.Unit), call.u32(type, "type"), c_temp
-    )
-    if status:
-        raise _error("nvmlUnitGetTemperature", status)
-    return c_temp[0]
+    return _unit_get_temperature(unit, type)
+
+
+@_table("nvmlUnitGetFanSpeedInfo")
+def _unit_get_fan_speed_info() -> call.Table:
+    return call.Table(unit=call.Handle(nvml.Unit), fan_speeds=call.OutputRecord(nvml.UnitFanSpeeds))
 
 
 def unit_get_fan_speed_info(unit: nvml.Unit) -> nvml.UnitFanSpeeds:
@@ -266,13 +311,22 @@ def unit_get_fan_speed_info(unit: nvml.Unit) -> nvml.UnitFanSpeeds:
 
     Returns `fan_speeds`.
     """
-    c_fan_speeds = nvml.UnitFanSpeeds()
-    status = _symbols.nvmlUnitGetFanSpeedInfo(
-        call.handle(unit, "unit", nvml.Unit), call.byref(c_fan_speeds)
+    return _unit_get_fan_speed_info(unit)
+
+
+@_table("nvmlUnitGetDevices")
+def _unit_get_devices() -> call.Table:
+    return call.Table(
+        unit=call.Handle(nvml.Unit),
+        device_count=call.Cell(_codec("u32")),
+        devices=call.OutputArray(
+            _codec("^Device"),
+            "_device_count[0]",
+            "_device_count[0]",
+            within_room="nvmlUnitGetDevices",
+            as_list=True,
+        ),
     )
-    if status:
-        raise _error("nvmlUnitGetFanSpeedInfo", status)
-    return c_fan_speeds
 
 
 def unit_get_devices(unit: nvml.Unit, device_count: int = 1024) -> list[nvml.Device]:
@@ -281,14 +335,12 @@ def unit_get_devices(unit: nvml.Unit, device_count: int = 1024) -> list[nvml.Dev
 
     Returns `devices`.
     """
-    c_device_count = call.cell(device_count, "device_count", _codec("u32"))
-    c_devices = call.empty(_codec("^Device"), c_device_count[0])
-    status = _symbols.nvmlUnitGetDevices(
-        call.handle(unit, "unit", nvml.Unit), c_device_count, c_devices
-    )
-    if status:
-        raise _error("nvmlUnitGetDevices", status)
-    return call.items(c_devices, call.filled(c_device_count[0], c_devices, "nvmlUnitGetDevices"))
+    return _unit_get_devices(unit, device_count)
+
+
+@_table("nvmlSystemGetConfComputeCapabilities")
+def _system_get_conf_compute_capabilities() -> call.Table:
+    return call.Table(capabilities=call.OutputRecord(nvml.ConfComputeSystemCaps))
 
 
 def system_get_conf_compute_capabilities() -> nvml.ConfComputeSystemCaps:
@@ -296,11 +348,12 @@ def system_get_conf_compute_capabilities() -> nvml.ConfComputeSystemCaps:
 
     Returns `capabilities`.
     """
-    c_capabilities = nvml.ConfComputeSystemCaps()
-    status = _symbols.nvmlSystemGetConfComputeCapabilities(call.byref(c_capabilities))
-    if status:
-        raise _error("nvmlSystemGetConfComputeCapabilities", status)
-    return c_capabilities
+    return _system_get_conf_compute_capabilities()
+
+
+@_table("nvmlSystemGetConfComputeState")
+def _system_get_conf_compute_state() -> call.Table:
+    return call.Table(state=call.OutputRecord(nvml.ConfComputeSystemState))
 
 
 def system_get_conf_compute_state() -> nvml.ConfComputeSystemState:
@@ -308,11 +361,12 @@ def system_get_conf_compute_state() -> nvml.ConfComputeSystemState:
 
     Returns `state`.
     """
-    c_state = nvml.ConfComputeSystemState()
-    status = _symbols.nvmlSystemGetConfComputeState(call.byref(c_state))
-    if status:
-        raise _error("nvmlSystemGetConfComputeState", status)
-    return c_state
+    return _system_get_conf_compute_state()
+
+
+@_table("nvmlSystemGetConfComputeGpusReadyState")
+def _system_get_conf_compute_gpus_ready_state() -> call.Table:
+    return call.Table(is_accepting_work=call.Output("u32"))
 
 
 def system_get_conf_compute_gpus_ready_state() -> int:
@@ -320,11 +374,14 @@ def system_get_conf_compute_gpus_ready_state() -> int:
 
     Returns `is_accepting_work`.
     """
-    c_is_accepting_work = call.u32_cell()
-    status = _symbols.nvmlSystemGetConfComputeGpusReadyState(c_is_accepting_work)
-    if status:
-        raise _error("nvmlSystemGetConfComputeGpusReadyState", status)
-    return c_is_accepting_work[0]
+    return _system_get_conf_compute_gpus_ready_state()
+
+
+@_table("nvmlSystemGetConfComputeKeyRotationThresholdInfo")
+def _system_get_conf_compute_key_rotation_threshold_info() -> call.Table:
+    return call.Table(
+        key_rotation_thr_info=call.OutputRecord(nvml.ConfComputeGetKeyRotationThresholdInfoV1)
+    )
 
 
 def system_get_conf_compute_key_rotation_threshold_info() -> (
@@ -334,39 +391,36 @@ def system_get_conf_compute_key_rotation_threshold_info() -> (
 
     Returns `key_rotation_thr_info`.
     """
-    c_key_rotation_thr_info = nvml.ConfComputeGetKeyRotationThresholdInfoV1()
-    status = _symbols.nvmlSystemGetConfComputeKeyRotationThresholdInfo(
-        call.byref(c_key_rotation_thr_info)
-    )
-    if status:
-        raise _error("nvmlSystemGetConfComputeKeyRotationThresholdInfo", status)
-    return c_key_rotation_thr_info
+    return _system_get_conf_compute_key_rotation_threshold_info()
+
+
+@_table("nvmlSystemSetConfComputeGpusReadyState")
+def _system_set_conf_compute_gpus_ready_state() -> call.Table:
+    return call.Table(is_accepting_work=call.Number("u32"))
 
 
 def system_set_conf_compute_gpus_ready_state(is_accepting_work: int) -> None:
     """`nvmlReturn_t nvmlSystemSetConfComputeGpusReadyState(unsigned int isAcceptingWork)`"""
-    status = _symbols.nvmlSystemSetConfComputeGpusReadyState(
-        call.u32(is_accepting_work, "is_accepting_work")
+    _system_set_conf_compute_gpus_ready_state(is_accepting_work)
+
+
+@_table("nvmlSystemSetConfComputeKeyRotationThresholdInfo")
+def _system_set_conf_compute_key_rotation_threshold_info() -> call.Table:
+    return call.Table(
+        key_rotation_thr_info=call.Record(nvml.ConfComputeSetKeyRotationThresholdInfoV1)
     )
-    if status:
-        raise _error("nvmlSystemSetConfComputeGpusReadyState", status)
 
 
 def system_set_conf_compute_key_rotation_threshold_info(
     key_rotation_thr_info: nvml.ConfComputeSetKeyRotationThresholdInfoV1 | hints.Fields,
 ) -> None:
     """`nvmlReturn_t nvmlSystemSetConfComputeKeyRotationThresholdInfo(nvmlConfComputeSetKeyRotationThresholdInfo_t *pKeyRotationThrInfo)`"""
-    status = _symbols.nvmlSystemSetConfComputeKeyRotationThresholdInfo(
-        call.byref(
-            call.record(
-                key_rotation_thr_info,
-                "key_rotation_thr_info",
-                nvml.ConfComputeSetKeyRotationThresholdInfoV1,
-            )
-        )
-    )
-    if status:
-        raise _error("nvmlSystemSetConfComputeKeyRotationThresholdInfo", status)
+    _system_set_conf_compute_key_rotation_threshold_info(key_rotation_thr_info)
+
+
+@_table("nvmlSystemGetConfComputeSettings")
+def _system_get_conf_compute_settings() -> call.Table:
+    return call.Table(settings=call.OutputRecord(nvml.SystemConfComputeSettingsV1))
 
 
 def system_get_conf_compute_settings() -> nvml.SystemConfComputeSettingsV1:
@@ -374,20 +428,22 @@ def system_get_conf_compute_settings() -> nvml.SystemConfComputeSettingsV1:
 
     Returns `settings`.
     """
-    c_settings = nvml.SystemConfComputeSettingsV1()
-    status = _symbols.nvmlSystemGetConfComputeSettings(call.byref(c_settings))
-    if status:
-        raise _error("nvmlSystemGetConfComputeSettings", status)
-    return c_settings
+    return _system_get_conf_compute_settings()
+
+
+@_table("nvmlUnitSetLedState")
+def _unit_set_led_state() -> call.Table:
+    return call.Table(unit=call.Handle(nvml.Unit, changes=True), color=call.Enum(nvml.LedColor))
 
 
 def unit_set_led_state(unit: nvml.Unit, color: nvml.LedColor | hints.PlainInt) -> None:
     """`nvmlReturn_t nvmlUnitSetLedState(nvmlUnit_t unit, nvmlLedColor_t color)`"""
-    status = _symbols.nvmlUnitSetLedState(
-        call.changing(unit, "unit", nvml.Unit), call.enum(color, "color", nvml.LedColor)
-    )
-    if status:
-        raise _error("nvmlUnitSetLedState", status)
+    _unit_set_led_state(unit, color)
+
+
+@_table("nvmlGetExcludedDeviceCount")
+def _get_excluded_device_count() -> call.Table:
+    return call.Table(device_count=call.Output("u32"))
 
 
 def get_excluded_device_count() -> int:
@@ -395,11 +451,12 @@ def get_excluded_device_count() -> int:
 
     Returns `device_count`.
     """
-    c_device_count = call.u32_cell()
-    status = _symbols.nvmlGetExcludedDeviceCount(c_device_count)
-    if status:
-        raise _error("nvmlGetExcludedDeviceCount", status)
-    return c_device_count[0]
+    return _get_excluded_device_count()
+
+
+@_table("nvmlGetExcludedDeviceInfoByIndex")
+def _get_excluded_device_info_by_index() -> call.Table:
+    return call.Table(index=call.Number("u32"), info=call.OutputRecord(nvml.ExcludedDeviceInfo))
 
 
 def get_excluded_device_info_by_index(index: int) -> nvml.ExcludedDeviceInfo:
@@ -408,11 +465,7 @@ def get_excluded_device_info_by_index(index: int) -> nvml.ExcludedDeviceInfo:
 
     Returns `info`.
     """
-    c_info = nvml.ExcludedDeviceInfo()
-    status = _symbols.nvmlGetExcludedDeviceInfoByIndex(call.u32(index, "index"), call.byref(c_info))
-    if status:
-        raise _error("nvmlGetExcludedDeviceInfoByIndex", status)
-    return c_info
+    return _get_excluded_device_info_by_index(index)
 
 
 get_blacklist_device_count = get_excluded_device_count

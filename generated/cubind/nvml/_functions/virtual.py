@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as nvml
 
 __all__ = [
@@ -91,19 +90,27 @@ __all__ = [
 ]
 
 
+@_table("nvmlDeviceGetVirtualizationMode")
+def _device_get_virtualization_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), virtual_mode=call.Output("u32", nvml.GpuVirtualizationMode)
+    )
+
+
 def device_get_virtualization_mode(device: nvml.Device) -> nvml.GpuVirtualizationMode:
     """`nvmlReturn_t nvmlDeviceGetVirtualizationMode(nvmlDevice_t device,
     nvmlGpuVirtualizationMode_t *pVirtualMode)`
 
     Returns `virtual_mode`.
     """
-    c_virtual_mode = call.u32_cell()
-    status = _symbols.nvmlDeviceGetVirtualizationMode(
-        call.handle(device, "device", nvml.Device), c_virtual_mode
+    return _device_get_virtualization_mode(device)
+
+
+@_table("nvmlDeviceGetHostVgpuMode")
+def _device_get_host_vgpu_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), host_vgpu_mode=call.Output("u32", nvml.HostVgpuMode)
     )
-    if status:
-        raise _error("nvmlDeviceGetVirtualizationMode", status)
-    return nvml.GpuVirtualizationMode(c_virtual_mode[0])
 
 
 def device_get_host_vgpu_mode(device: nvml.Device) -> nvml.HostVgpuMode:
@@ -112,13 +119,15 @@ def device_get_host_vgpu_mode(device: nvml.Device) -> nvml.HostVgpuMode:
 
     Returns `host_vgpu_mode`.
     """
-    c_host_vgpu_mode = call.u32_cell()
-    status = _symbols.nvmlDeviceGetHostVgpuMode(
-        call.handle(device, "device", nvml.Device), c_host_vgpu_mode
+    return _device_get_host_vgpu_mode(device)
+
+
+@_table("nvmlDeviceSetVirtualizationMode")
+def _device_set_virtualization_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        virtual_mode=call.Enum(nvml.GpuVirtualizationMode),
     )
-    if status:
-        raise _error("nvmlDeviceGetHostVgpuMode", status)
-    return nvml.HostVgpuMode(c_host_vgpu_mode[0])
 
 
 def device_set_virtualization_mode(
@@ -127,12 +136,15 @@ def device_set_virtualization_mode(
     """`nvmlReturn_t nvmlDeviceSetVirtualizationMode(nvmlDevice_t device,
     nvmlGpuVirtualizationMode_t virtualMode)`
     """
-    status = _symbols.nvmlDeviceSetVirtualizationMode(
-        call.changing(device, "device", nvml.Device),
-        call.enum(virtual_mode, "virtual_mode", nvml.GpuVirtualizationMode),
+    _device_set_virtualization_mode(device, virtual_mode)
+
+
+@_table("nvmlDeviceGetVgpuHeterogeneousMode")
+def _device_get_vgpu_heterogeneous_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        heterogeneous_mode=call.OutputRecord(nvml.VgpuHeterogeneousModeV1),
     )
-    if status:
-        raise _error("nvmlDeviceSetVirtualizationMode", status)
 
 
 def device_get_vgpu_heterogeneous_mode(device: nvml.Device) -> nvml.VgpuHeterogeneousModeV1:
@@ -141,13 +153,15 @@ def device_get_vgpu_heterogeneous_mode(device: nvml.Device) -> nvml.VgpuHeteroge
 
     Returns `heterogeneous_mode`.
     """
-    c_heterogeneous_mode = nvml.VgpuHeterogeneousModeV1()
-    status = _symbols.nvmlDeviceGetVgpuHeterogeneousMode(
-        call.handle(device, "device", nvml.Device), call.byref(c_heterogeneous_mode)
+    return _device_get_vgpu_heterogeneous_mode(device)
+
+
+@_table("nvmlDeviceSetVgpuHeterogeneousMode")
+def _device_set_vgpu_heterogeneous_mode() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        heterogeneous_mode=call.Record(nvml.VgpuHeterogeneousModeV1),
     )
-    if status:
-        raise _error("nvmlDeviceGetVgpuHeterogeneousMode", status)
-    return c_heterogeneous_mode
 
 
 def device_set_vgpu_heterogeneous_mode(
@@ -156,14 +170,14 @@ def device_set_vgpu_heterogeneous_mode(
     """`nvmlReturn_t nvmlDeviceSetVgpuHeterogeneousMode(nvmlDevice_t device,
     const nvmlVgpuHeterogeneousMode_t *pHeterogeneousMode)`
     """
-    status = _symbols.nvmlDeviceSetVgpuHeterogeneousMode(
-        call.changing(device, "device", nvml.Device),
-        call.byref(
-            call.record(heterogeneous_mode, "heterogeneous_mode", nvml.VgpuHeterogeneousModeV1)
-        ),
+    _device_set_vgpu_heterogeneous_mode(device, heterogeneous_mode)
+
+
+@_table("nvmlVgpuInstanceGetPlacementId")
+def _vgpu_instance_get_placement_id() -> call.Table:
+    return call.Table(
+        vgpu_instance=call.Number("u32"), placement=call.OutputRecord(nvml.VgpuPlacementIdV1)
     )
-    if status:
-        raise _error("nvmlDeviceSetVgpuHeterogeneousMode", status)
 
 
 def vgpu_instance_get_placement_id(vgpu_instance: int) -> nvml.VgpuPlacementIdV1:
@@ -172,13 +186,16 @@ def vgpu_instance_get_placement_id(vgpu_instance: int) -> nvml.VgpuPlacementIdV1
 
     Returns `placement`.
     """
-    c_placement = nvml.VgpuPlacementIdV1()
-    status = _symbols.nvmlVgpuInstanceGetPlacementId(
-        call.u32(vgpu_instance, "vgpu_instance"), call.byref(c_placement)
+    return _vgpu_instance_get_placement_id(vgpu_instance)
+
+
+@_table("nvmlDeviceGetVgpuTypeSupportedPlacements")
+def _device_get_vgpu_type_supported_placements() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        vgpu_type_id=call.Number("u32"),
+        placement_list=call.Record(nvml.VgpuPlacementListV2, changes=True),
     )
-    if status:
-        raise _error("nvmlVgpuInstanceGetPlacementId", status)
-    return c_placement
 
 
 def device_get_vgpu_type_supported_placements(
@@ -189,13 +206,16 @@ def device_get_vgpu_type_supported_placements(
 
     The call changes `placement_list`.
     """
-    status = _symbols.nvmlDeviceGetVgpuTypeSupportedPlacements(
-        call.handle(device, "device", nvml.Device),
-        call.u32(vgpu_type_id, "vgpu_type_id"),
-        call.byref(call.mutable(placement_list, "placement_list", nvml.VgpuPlacementListV2)),
+    _device_get_vgpu_type_supported_placements(device, vgpu_type_id, placement_list)
+
+
+@_table("nvmlDeviceGetVgpuTypeCreatablePlacements")
+def _device_get_vgpu_type_creatable_placements() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        vgpu_type_id=call.Number("u32"),
+        placement_list=call.Record(nvml.VgpuPlacementListV2, changes=True),
     )
-    if status:
-        raise _error("nvmlDeviceGetVgpuTypeSupportedPlacements", status)
 
 
 def device_get_vgpu_type_creatable_placements(
@@ -206,13 +226,12 @@ def device_get_vgpu_type_creatable_placements(
 
     The call changes `placement_list`.
     """
-    status = _symbols.nvmlDeviceGetVgpuTypeCreatablePlacements(
-        call.handle(device, "device", nvml.Device),
-        call.u32(vgpu_type_id, "vgpu_type_id"),
-        call.byref(call.mutable(placement_list, "placement_list", nvml.VgpuPlacementListV2)),
-    )
-    if status:
-        raise _error("nvmlDeviceGetVgpuTypeCreatablePlacements", status)
+    _device_get_vgpu_type_creatable_placements(device, vgpu_type_id, placement_list)
+
+
+@_table("nvmlVgpuTypeGetGspHeapSize")
+def _vgpu_type_get_gsp_heap_size() -> call.Table:
+    return call.Table(vgpu_type_id=call.Number("u32"), gsp_heap_size=call.Output("u64"))
 
 
 def vgpu_type_get_gsp_heap_size(vgpu_type_id: int) -> int:
@@ -221,13 +240,12 @@ def vgpu_type_get_gsp_heap_size(vgpu_type_id: int) -> int:
 
     Returns `gsp_heap_size`.
     """
-    c_gsp_heap_size = call.u64_cell()
-    status = _symbols.nvmlVgpuTypeGetGspHeapSize(
-        call.u32(vgpu_type_id, "vgpu_type_id"), c_gsp_heap_size
-    )
-    if status:
-        raise _error("nvmlVgpuTypeGetGspHeapSize", status)
-    return c_gsp_heap_size[0]
+    return _vgpu_type_get_gsp_heap_size(vgpu_type_id)
+
+
+@_table("nvmlVgpuTypeGetFbReservation")
+def _vgpu_type_get_fb_reservation() -> call.Table:
+    return call.Table(vgpu_type_id=call.Number("u32"), fb_reservation=call.Output("u64"))
 
 
 def vgpu_type_get_fb_reservation(vgpu_type_id: int) -> int:
@@ -236,13 +254,14 @@ def vgpu_type_get_fb_reservation(vgpu_type_id: int) -> int:
 
     Returns `fb_reservation`.
     """
-    c_fb_reservation = call.u64_cell()
-    status = _symbols.nvmlVgpuTypeGetFbReservation(
-        call.u32(vgpu_type_id, "vgpu_type_id"), c_fb_reservation
+    return _vgpu_type_get_fb_reservation(vgpu_type_id)
+
+
+@_table("nvmlVgpuInstanceGetRuntimeStateSize")
+def _vgpu_instance_get_runtime_state_size() -> call.Table:
+    return call.Table(
+        vgpu_instance=call.Number("u32"), state=call.OutputRecord(nvml.VgpuRuntimeStateV1)
     )
-    if status:
-        raise _error("nvmlVgpuTypeGetFbReservation", status)
-    return c_fb_reservation[0]
 
 
 def vgpu_instance_get_runtime_state_size(vgpu_instance: int) -> nvml.VgpuRuntimeStateV1:
@@ -251,13 +270,16 @@ def vgpu_instance_get_runtime_state_size(vgpu_instance: int) -> nvml.VgpuRuntime
 
     Returns `state`.
     """
-    c_state = nvml.VgpuRuntimeStateV1()
-    status = _symbols.nvmlVgpuInstanceGetRuntimeStateSize(
-        call.u32(vgpu_instance, "vgpu_instance"), call.byref(c_state)
+    return _vgpu_instance_get_runtime_state_size(vgpu_instance)
+
+
+@_table("nvmlDeviceSetVgpuCapabilities")
+def _device_set_vgpu_capabilities() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        capability=call.Enum(nvml.DeviceVgpuCapability),
+        state=call.Enum(nvml.EnableState),
     )
-    if status:
-        raise _error("nvmlVgpuInstanceGetRuntimeStateSize", status)
-    return c_state
 
 
 def device_set_vgpu_capabilities(
@@ -268,13 +290,15 @@ def device_set_vgpu_capabilities(
     """`nvmlReturn_t nvmlDeviceSetVgpuCapabilities(nvmlDevice_t device,
     nvmlDeviceVgpuCapability_t capability, nvmlEnableState_t state)`
     """
-    status = _symbols.nvmlDeviceSetVgpuCapabilities(
-        call.changing(device, "device", nvml.Device),
-        call.enum(capability, "capability", nvml.DeviceVgpuCapability),
-        call.enum(state, "state", nvml.EnableState),
+    _device_set_vgpu_capabilities(device, capability, state)
+
+
+@_table("nvmlDeviceGetGridLicensableFeatures_v4")
+def _device_get_grid_licensable_features() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        grid_licensable_features=call.OutputRecord(nvml.GridLicensableFeatures),
     )
-    if status:
-        raise _error("nvmlDeviceSetVgpuCapabilities", status)
 
 
 def device_get_grid_licensable_features(device: nvml.Device) -> nvml.GridLicensableFeatures:
@@ -283,13 +307,14 @@ def device_get_grid_licensable_features(device: nvml.Device) -> nvml.GridLicensa
 
     Returns `grid_licensable_features`.
     """
-    c_grid_licensable_features = nvml.GridLicensableFeatures()
-    status = _symbols.nvmlDeviceGetGridLicensableFeatures_v4(
-        call.handle(device, "device", nvml.Device), call.byref(c_grid_licensable_features)
+    return _device_get_grid_licensable_features(device)
+
+
+@_table("nvmlGetVgpuDriverCapabilities")
+def _get_vgpu_driver_capabilities() -> call.Table:
+    return call.Table(
+        capability=call.Enum(nvml.VgpuDriverCapability), cap_result=call.Output("u32")
     )
-    if status:
-        raise _error("nvmlDeviceGetGridLicensableFeatures_v4", status)
-    return c_grid_licensable_features
 
 
 def get_vgpu_driver_capabilities(capability: nvml.VgpuDriverCapability | hints.PlainInt) -> int:
@@ -298,13 +323,16 @@ def get_vgpu_driver_capabilities(capability: nvml.VgpuDriverCapability | hints.P
 
     Returns `cap_result`.
     """
-    c_cap_result = call.u32_cell()
-    status = _symbols.nvmlGetVgpuDriverCapabilities(
-        call.enum(capability, "capability", nvml.VgpuDriverCapability), c_cap_result
+    return _get_vgpu_driver_capabilities(capability)
+
+
+@_table("nvmlDeviceGetVgpuCapabilities")
+def _device_get_vgpu_capabilities() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        capability=call.Enum(nvml.DeviceVgpuCapability),
+        cap_result=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlGetVgpuDriverCapabilities", status)
-    return c_cap_result[0]
 
 
 def device_get_vgpu_capabilities(
@@ -315,15 +343,21 @@ def device_get_vgpu_capabilities(
 
     Returns `cap_result`.
     """
-    c_cap_result = call.u32_cell()
-    status = _symbols.nvmlDeviceGetVgpuCapabilities(
-        call.handle(device, "device", nvml.Device),
-        call.enum(capability, "capability", nvml.DeviceVgpuCapability),
-        c_cap_result,
+    return _device_get_vgpu_capabilities(device, capability)
+
+
+@_table("nvmlDeviceGetSupportedVgpus")
+def _device_get_supported_vgpus() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        vgpu_count=call.Cell(_codec("u32")),
+        vgpu_type_ids=call.OutputArray(
+            _codec("u32"),
+            "_vgpu_count[0]",
+            "_vgpu_count[0]",
+            within_room="nvmlDeviceGetSupportedVgpus",
+        ),
     )
-    if status:
-        raise _error("nvmlDeviceGetVgpuCapabilities", status)
-    return c_cap_result[0]
 
 
 def device_get_supported_vgpus(device: nvml.Device, vgpu_count: int = 1024) -> tuple[int, ...]:
@@ -332,18 +366,20 @@ def device_get_supported_vgpus(device: nvml.Device, vgpu_count: int = 1024) -> t
 
     Returns `vgpu_type_ids`.
     """
-    c_vgpu_count = call.cell(vgpu_count, "vgpu_count", _codec("u32"))
-    c_vgpu_type_ids = call.empty(_codec("u32"), c_vgpu_count[0])
-    status = _symbols.nvmlDeviceGetSupportedVgpus(
-        call.handle(device, "device", nvml.Device), c_vgpu_count, c_vgpu_type_ids
-    )
-    if status:
-        raise _error("nvmlDeviceGetSupportedVgpus", status)
-    return tuple(
-        call.items(
-            c_vgpu_type_ids,
-            call.filled(c_vgpu_count[0], c_vgpu_type_ids, "nvmlDeviceGetSupportedVgpus"),
-        )
+    return _device_get_supported_vgpus(device, vgpu_count)
+
+
+@_table("nvmlDeviceGetCreatableVgpus")
+def _device_get_creatable_vgpus() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        vgpu_count=call.Cell(_codec("u32")),
+        vgpu_type_ids=call.OutputArray(
+            _codec("u32"),
+            "_vgpu_count[0]",
+            "_vgpu_count[0]",
+            within_room="nvmlDeviceGetCreatableVgpus",
+        ),
     )
 
 
@@ -353,18 +389,17 @@ def device_get_creatable_vgpus(device: nvml.Device, vgpu_count: int = 1024) -> t
 
     Returns `vgpu_type_ids`.
     """
-    c_vgpu_count = call.cell(vgpu_count, "vgpu_count", _codec("u32"))
-    c_vgpu_type_ids = call.empty(_codec("u32"), c_vgpu_count[0])
-    status = _symbols.nvmlDeviceGetCreatableVgpus(
-        call.handle(device, "device", nvml.Device), c_vgpu_count, c_vgpu_type_ids
-    )
-    if status:
-        raise _error("nvmlDeviceGetCreatableVgpus", status)
-    return tuple(
-        call.items(
-            c_vgpu_type_ids,
-            call.filled(c_vgpu_count[0], c_vgpu_type_ids, "nvmlDeviceGetCreatableVgpus"),
-        )
+    return _device_get_creatable_vgpus(device, vgpu_count)
+
+
+@_table("nvmlVgpuTypeGetClass")
+def _vgpu_type_get_class() -> call.Table:
+    return call.Table(
+        vgpu_type_id=call.Number("u32"),
+        vgpu_type_class=call.OutputBytes(
+            "_size[0]", "_size[0]", text=True, within_room="nvmlVgpuTypeGetClass"
+        ),
+        size=call.Cell(_codec("u32"), value="1024"),
     )
 
 
@@ -374,15 +409,17 @@ def vgpu_type_get_class(vgpu_type_id: int) -> str:
 
     Returns `vgpu_type_class`.
     """
-    c_size = call.cell(1024, "size", _codec("u32"))
-    c_vgpu_type_class = call.characters(c_size[0])
-    status = _symbols.nvmlVgpuTypeGetClass(
-        call.u32(vgpu_type_id, "vgpu_type_id"), c_vgpu_type_class, c_size
-    )
-    if status:
-        raise _error("nvmlVgpuTypeGetClass", status)
-    return call.decode(
-        c_vgpu_type_class.value[: call.filled(c_size[0], c_vgpu_type_class, "nvmlVgpuTypeGetClass")]
+    return _vgpu_type_get_class(vgpu_type_id)
+
+
+@_table("nvmlVgpuTypeGetName")
+def _vgpu_type_get_name() -> call.Table:
+    return call.Table(
+        vgpu_type_id=call.Number("u32"),
+        vgpu_type_name=call.OutputBytes(
+            "_size[0]", "_size[0]", text=True, within_room="nvmlVgpuTypeGetName"
+        ),
+        size=call.Cell(_codec("u32"), value="1024"),
     )
 
 
@@ -392,16 +429,12 @@ def vgpu_type_get_name(vgpu_type_id: int) -> str:
 
     Returns `vgpu_type_name`.
     """
-    c_size = call.cell(1024, "size", _codec("u32"))
-    c_vgpu_type_name = call.characters(c_size[0])
-    status = _symbols.nvmlVgpuTypeGetName(
-        call.u32(vgpu_type_id, "vgpu_type_id"), c_vgpu_type_name, c_size
-    )
-    if status:
-        raise _error("nvmlVgpuTypeGetName", status)
-    return call.decode(
-        c_vgpu_type_name.value[: call.filled(c_size[0], c_vgpu_type_name, "nvmlVgpuTypeGetName")]
-    )
+    return _vgpu_type_get_name(vgpu_type_id)
+
+
+@_table("nvmlVgpuTypeGetGpuInstanceProfileId")
+def _vgpu_type_get_gpu_instance_profile_id() -> call.Table:
+    return call.Table(vgpu_type_id=call.Number("u32"), gpu_instance_profile_id=call.Output("u32"))
 
 
 def vgpu_type_get_gpu_instance_profile_id(vgpu_type_id: int) -> int:
@@ -410,13 +443,16 @@ def vgpu_type_get_gpu_instance_profile_id(vgpu_type_id: int) -> int:
 
     Returns `gpu_instance_profile_id`.
     """
-    c_gpu_instance_profile_id = call.u32_cell()
-    status = _symbols.nvmlVgpuTypeGetGpuInstanceProfileId(
-        call.u32(vgpu_type_id, "vgpu_type_id"), c_gpu_instance_profile_id
+    return _vgpu_type_get_gpu_instance_profile_id(vgpu_type_id)
+
+
+@_table("nvmlVgpuTypeGetDeviceID")
+def _vgpu_type_get_device_id() -> call.Table:
+    return call.Table(
+        vgpu_type_id=call.Number("u32"),
+        device_id=call.Output("u64"),
+        subsystem_id=call.Output("u64"),
     )
-    if status:
-        raise _error("nvmlVgpuTypeGetGpuInstanceProfileId", status)
-    return c_gpu_instance_profile_id[0]
 
 
 def vgpu_type_get_device_id(vgpu_type_id: int) -> tuple[int, int]:
@@ -425,14 +461,12 @@ def vgpu_type_get_device_id(vgpu_type_id: int) -> tuple[int, int]:
 
     Returns `device_id` and `subsystem_id`.
     """
-    c_device_id = call.u64_cell()
-    c_subsystem_id = call.u64_cell()
-    status = _symbols.nvmlVgpuTypeGetDeviceID(
-        call.u32(vgpu_type_id, "vgpu_type_id"), c_device_id, c_subsystem_id
-    )
-    if status:
-        raise _error("nvmlVgpuTypeGetDeviceID", status)
-    return c_device_id[0], c_subsystem_id[0]
+    return _vgpu_type_get_device_id(vgpu_type_id)
+
+
+@_table("nvmlVgpuTypeGetFramebufferSize")
+def _vgpu_type_get_framebuffer_size() -> call.Table:
+    return call.Table(vgpu_type_id=call.Number("u32"), fb_size=call.Output("u64"))
 
 
 def vgpu_type_get_framebuffer_size(vgpu_type_id: int) -> int:
@@ -441,13 +475,12 @@ def vgpu_type_get_framebuffer_size(vgpu_type_id: int) -> int:
 
     Returns `fb_size`.
     """
-    c_fb_size = call.u64_cell()
-    status = _symbols.nvmlVgpuTypeGetFramebufferSize(
-        call.u32(vgpu_type_id, "vgpu_type_id"), c_fb_size
-    )
-    if status:
-        raise _error("nvmlVgpuTypeGetFramebufferSize", status)
-    return c_fb_size[0]
+    return _vgpu_type_get_framebuffer_size(vgpu_type_id)
+
+
+@_table("nvmlVgpuTypeGetNumDisplayHeads")
+def _vgpu_type_get_num_display_heads() -> call.Table:
+    return call.Table(vgpu_type_id=call.Number("u32"), num_display_heads=call.Output("u32"))
 
 
 def vgpu_type_get_num_display_heads(vgpu_type_id: int) -> int:
@@ -456,13 +489,17 @@ def vgpu_type_get_num_display_heads(vgpu_type_id: int) -> int:
 
     Returns `num_display_heads`.
     """
-    c_num_display_heads = call.u32_cell()
-    status = _symbols.nvmlVgpuTypeGetNumDisplayHeads(
-        call.u32(vgpu_type_id, "vgpu_type_id"), c_num_display_heads
+    return _vgpu_type_get_num_display_heads(vgpu_type_id)
+
+
+@_table("nvmlVgpuTypeGetResolution")
+def _vgpu_type_get_resolution() -> call.Table:
+    return call.Table(
+        vgpu_type_id=call.Number("u32"),
+        display_index=call.Number("u32"),
+        xdim=call.Output("u32"),
+        ydim=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlVgpuTypeGetNumDisplayHeads", status)
-    return c_num_display_heads[0]
 
 
 def vgpu_type_get_resolution(vgpu_type_id: int, display_index: int) -> tuple[int, int]:
@@ -471,17 +508,16 @@ def vgpu_type_get_resolution(vgpu_type_id: int, display_index: int) -> tuple[int
 
     Returns `xdim` and `ydim`.
     """
-    c_xdim = call.u32_cell()
-    c_ydim = call.u32_cell()
-    status = _symbols.nvmlVgpuTypeGetResolution(
-        call.u32(vgpu_type_id, "vgpu_type_id"),
-        call.u32(display_index, "display_index"),
-        c_xdim,
-        c_ydim,
+    return _vgpu_type_get_resolution(vgpu_type_id, display_index)
+
+
+@_table("nvmlVgpuTypeGetLicense")
+def _vgpu_type_get_license() -> call.Table:
+    return call.Table(
+        vgpu_type_id=call.Number("u32"),
+        vgpu_type_license_string=call.OutputBytes("1024", text=True),
+        size=call.Number("u32", value="1024"),
     )
-    if status:
-        raise _error("nvmlVgpuTypeGetResolution", status)
-    return c_xdim[0], c_ydim[0]
 
 
 def vgpu_type_get_license(vgpu_type_id: int) -> str:
@@ -490,13 +526,12 @@ def vgpu_type_get_license(vgpu_type_id: int) -> str:
 
     Returns `vgpu_type_license_string`.
     """
-    c_vgpu_type_license_string = call.characters(1024)
-    status = _symbols.nvmlVgpuTypeGetLicense(
-        call.u32(vgpu_type_id, "vgpu_type_id"), c_vgpu_type_license_string, call.u32(1024, "size")
-    )
-    if status:
-        raise _error("nvmlVgpuTypeGetLicense", status)
-    return call.decode(c_vgpu_type_license_string.value)
+    return _vgpu_type_get_license(vgpu_type_id)
+
+
+@_table("nvmlVgpuTypeGetFrameRateLimit")
+def _vgpu_type_get_frame_rate_limit() -> call.Table:
+    return call.Table(vgpu_type_id=call.Number("u32"), frame_rate_limit=call.Output("u32"))
 
 
 def vgpu_type_get_frame_rate_limit(vgpu_type_id: int) -> int:
@@ -505,13 +540,16 @@ def vgpu_type_get_frame_rate_limit(vgpu_type_id: int) -> int:
 
     Returns `frame_rate_limit`.
     """
-    c_frame_rate_limit = call.u32_cell()
-    status = _symbols.nvmlVgpuTypeGetFrameRateLimit(
-        call.u32(vgpu_type_id, "vgpu_type_id"), c_frame_rate_limit
+    return _vgpu_type_get_frame_rate_limit(vgpu_type_id)
+
+
+@_table("nvmlVgpuTypeGetMaxInstances")
+def _vgpu_type_get_max_instances() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        vgpu_type_id=call.Number("u32"),
+        vgpu_instance_count=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlVgpuTypeGetFrameRateLimit", status)
-    return c_frame_rate_limit[0]
 
 
 def vgpu_type_get_max_instances(device: nvml.Device, vgpu_type_id: int) -> int:
@@ -520,15 +558,14 @@ def vgpu_type_get_max_instances(device: nvml.Device, vgpu_type_id: int) -> int:
 
     Returns `vgpu_instance_count`.
     """
-    c_vgpu_instance_count = call.u32_cell()
-    status = _symbols.nvmlVgpuTypeGetMaxInstances(
-        call.handle(device, "device", nvml.Device),
-        call.u32(vgpu_type_id, "vgpu_type_id"),
-        c_vgpu_instance_count,
+    return _vgpu_type_get_max_instances(device, vgpu_type_id)
+
+
+@_table("nvmlVgpuTypeGetMaxInstancesPerVm")
+def _vgpu_type_get_max_instances_per_vm() -> call.Table:
+    return call.Table(
+        vgpu_type_id=call.Number("u32"), vgpu_instance_count_per_vm=call.Output("u32")
     )
-    if status:
-        raise _error("nvmlVgpuTypeGetMaxInstances", status)
-    return c_vgpu_instance_count[0]
 
 
 def vgpu_type_get_max_instances_per_vm(vgpu_type_id: int) -> int:
@@ -537,13 +574,14 @@ def vgpu_type_get_max_instances_per_vm(vgpu_type_id: int) -> int:
 
     Returns `vgpu_instance_count_per_vm`.
     """
-    c_vgpu_instance_count_per_vm = call.u32_cell()
-    status = _symbols.nvmlVgpuTypeGetMaxInstancesPerVm(
-        call.u32(vgpu_type_id, "vgpu_type_id"), c_vgpu_instance_count_per_vm
+    return _vgpu_type_get_max_instances_per_vm(vgpu_type_id)
+
+
+@_table("nvmlVgpuTypeGetBAR1Info")
+def _vgpu_type_get_bar1_info() -> call.Table:
+    return call.Table(
+        vgpu_type_id=call.Number("u32"), bar1_info=call.OutputRecord(nvml.VgpuTypeBar1InfoV1)
     )
-    if status:
-        raise _error("nvmlVgpuTypeGetMaxInstancesPerVm", status)
-    return c_vgpu_instance_count_per_vm[0]
 
 
 def vgpu_type_get_bar1_info(vgpu_type_id: int) -> nvml.VgpuTypeBar1InfoV1:
@@ -552,13 +590,21 @@ def vgpu_type_get_bar1_info(vgpu_type_id: int) -> nvml.VgpuTypeBar1InfoV1:
 
     Returns `bar1_info`.
     """
-    c_bar1_info = nvml.VgpuTypeBar1InfoV1()
-    status = _symbols.nvmlVgpuTypeGetBAR1Info(
-        call.u32(vgpu_type_id, "vgpu_type_id"), call.byref(c_bar1_info)
+    return _vgpu_type_get_bar1_info(vgpu_type_id)
+
+
+@_table("nvmlDeviceGetActiveVgpus")
+def _device_get_active_vgpus() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        vgpu_count=call.Cell(_codec("u32")),
+        vgpu_instances=call.OutputArray(
+            _codec("u32"),
+            "_vgpu_count[0]",
+            "_vgpu_count[0]",
+            within_room="nvmlDeviceGetActiveVgpus",
+        ),
     )
-    if status:
-        raise _error("nvmlVgpuTypeGetBAR1Info", status)
-    return c_bar1_info
 
 
 def device_get_active_vgpus(device: nvml.Device, vgpu_count: int = 1024) -> tuple[int, ...]:
@@ -567,18 +613,16 @@ def device_get_active_vgpus(device: nvml.Device, vgpu_count: int = 1024) -> tupl
 
     Returns `vgpu_instances`.
     """
-    c_vgpu_count = call.cell(vgpu_count, "vgpu_count", _codec("u32"))
-    c_vgpu_instances = call.empty(_codec("u32"), c_vgpu_count[0])
-    status = _symbols.nvmlDeviceGetActiveVgpus(
-        call.handle(device, "device", nvml.Device), c_vgpu_count, c_vgpu_instances
-    )
-    if status:
-        raise _error("nvmlDeviceGetActiveVgpus", status)
-    return tuple(
-        call.items(
-            c_vgpu_instances,
-            call.filled(c_vgpu_count[0], c_vgpu_instances, "nvmlDeviceGetActiveVgpus"),
-        )
+    return _device_get_active_vgpus(device, vgpu_count)
+
+
+@_table("nvmlVgpuInstanceGetVmID")
+def _vgpu_instance_get_vm_id() -> call.Table:
+    return call.Table(
+        vgpu_instance=call.Number("u32"),
+        vm_id=call.OutputBytes("1024", text=True),
+        size=call.Number("u32", value="1024"),
+        vm_id_type=call.Output("u32", nvml.VgpuVmIdType),
     )
 
 
@@ -588,14 +632,16 @@ def vgpu_instance_get_vm_id(vgpu_instance: int) -> tuple[str, nvml.VgpuVmIdType]
 
     Returns `vm_id` and `vm_id_type`.
     """
-    c_vm_id = call.characters(1024)
-    c_vm_id_type = call.u32_cell()
-    status = _symbols.nvmlVgpuInstanceGetVmID(
-        call.u32(vgpu_instance, "vgpu_instance"), c_vm_id, call.u32(1024, "size"), c_vm_id_type
+    return _vgpu_instance_get_vm_id(vgpu_instance)
+
+
+@_table("nvmlVgpuInstanceGetUUID")
+def _vgpu_instance_get_uuid() -> call.Table:
+    return call.Table(
+        vgpu_instance=call.Number("u32"),
+        uuid=call.OutputBytes("1024", text=True),
+        size=call.Number("u32", value="1024"),
     )
-    if status:
-        raise _error("nvmlVgpuInstanceGetVmID", status)
-    return call.decode(c_vm_id.value), nvml.VgpuVmIdType(c_vm_id_type[0])
 
 
 def vgpu_instance_get_uuid(vgpu_instance: int) -> str:
@@ -604,13 +650,16 @@ def vgpu_instance_get_uuid(vgpu_instance: int) -> str:
 
     Returns `uuid`.
     """
-    c_uuid = call.characters(1024)
-    status = _symbols.nvmlVgpuInstanceGetUUID(
-        call.u32(vgpu_instance, "vgpu_instance"), c_uuid, call.u32(1024, "size")
+    return _vgpu_instance_get_uuid(vgpu_instance)
+
+
+@_table("nvmlVgpuInstanceGetVmDriverVersion")
+def _vgpu_instance_get_vm_driver_version() -> call.Table:
+    return call.Table(
+        vgpu_instance=call.Number("u32"),
+        version=call.OutputBytes("1024", text=True),
+        length=call.Number("u32", value="1024"),
     )
-    if status:
-        raise _error("nvmlVgpuInstanceGetUUID", status)
-    return call.decode(c_uuid.value)
 
 
 def vgpu_instance_get_vm_driver_version(vgpu_instance: int) -> str:
@@ -619,13 +668,12 @@ def vgpu_instance_get_vm_driver_version(vgpu_instance: int) -> str:
 
     Returns `version`.
     """
-    c_version = call.characters(1024)
-    status = _symbols.nvmlVgpuInstanceGetVmDriverVersion(
-        call.u32(vgpu_instance, "vgpu_instance"), c_version, call.u32(1024, "length")
-    )
-    if status:
-        raise _error("nvmlVgpuInstanceGetVmDriverVersion", status)
-    return call.decode(c_version.value)
+    return _vgpu_instance_get_vm_driver_version(vgpu_instance)
+
+
+@_table("nvmlVgpuInstanceGetFbUsage")
+def _vgpu_instance_get_fb_usage() -> call.Table:
+    return call.Table(vgpu_instance=call.Number("u32"), fb_usage=call.Output("u64"))
 
 
 def vgpu_instance_get_fb_usage(vgpu_instance: int) -> int:
@@ -634,13 +682,12 @@ def vgpu_instance_get_fb_usage(vgpu_instance: int) -> int:
 
     Returns `fb_usage`.
     """
-    c_fb_usage = call.u64_cell()
-    status = _symbols.nvmlVgpuInstanceGetFbUsage(
-        call.u32(vgpu_instance, "vgpu_instance"), c_fb_usage
-    )
-    if status:
-        raise _error("nvmlVgpuInstanceGetFbUsage", status)
-    return c_fb_usage[0]
+    return _vgpu_instance_get_fb_usage(vgpu_instance)
+
+
+@_table("nvmlVgpuInstanceGetLicenseStatus")
+def _vgpu_instance_get_license_status() -> call.Table:
+    return call.Table(vgpu_instance=call.Number("u32"), licensed=call.Output("u32"))
 
 
 def vgpu_instance_get_license_status(vgpu_instance: int) -> int:
@@ -649,13 +696,12 @@ def vgpu_instance_get_license_status(vgpu_instance: int) -> int:
 
     Returns `licensed`.
     """
-    c_licensed = call.u32_cell()
-    status = _symbols.nvmlVgpuInstanceGetLicenseStatus(
-        call.u32(vgpu_instance, "vgpu_instance"), c_licensed
-    )
-    if status:
-        raise _error("nvmlVgpuInstanceGetLicenseStatus", status)
-    return c_licensed[0]
+    return _vgpu_instance_get_license_status(vgpu_instance)
+
+
+@_table("nvmlVgpuInstanceGetType")
+def _vgpu_instance_get_type() -> call.Table:
+    return call.Table(vgpu_instance=call.Number("u32"), vgpu_type_id=call.Output("u32"))
 
 
 def vgpu_instance_get_type(vgpu_instance: int) -> int:
@@ -664,13 +710,12 @@ def vgpu_instance_get_type(vgpu_instance: int) -> int:
 
     Returns `vgpu_type_id`.
     """
-    c_vgpu_type_id = call.u32_cell()
-    status = _symbols.nvmlVgpuInstanceGetType(
-        call.u32(vgpu_instance, "vgpu_instance"), c_vgpu_type_id
-    )
-    if status:
-        raise _error("nvmlVgpuInstanceGetType", status)
-    return c_vgpu_type_id[0]
+    return _vgpu_instance_get_type(vgpu_instance)
+
+
+@_table("nvmlVgpuInstanceGetFrameRateLimit")
+def _vgpu_instance_get_frame_rate_limit() -> call.Table:
+    return call.Table(vgpu_instance=call.Number("u32"), frame_rate_limit=call.Output("u32"))
 
 
 def vgpu_instance_get_frame_rate_limit(vgpu_instance: int) -> int:
@@ -679,13 +724,14 @@ def vgpu_instance_get_frame_rate_limit(vgpu_instance: int) -> int:
 
     Returns `frame_rate_limit`.
     """
-    c_frame_rate_limit = call.u32_cell()
-    status = _symbols.nvmlVgpuInstanceGetFrameRateLimit(
-        call.u32(vgpu_instance, "vgpu_instance"), c_frame_rate_limit
+    return _vgpu_instance_get_frame_rate_limit(vgpu_instance)
+
+
+@_table("nvmlVgpuInstanceGetEccMode")
+def _vgpu_instance_get_ecc_mode() -> call.Table:
+    return call.Table(
+        vgpu_instance=call.Number("u32"), ecc_mode=call.Output("u32", nvml.EnableState)
     )
-    if status:
-        raise _error("nvmlVgpuInstanceGetFrameRateLimit", status)
-    return c_frame_rate_limit[0]
 
 
 def vgpu_instance_get_ecc_mode(vgpu_instance: int) -> nvml.EnableState:
@@ -694,13 +740,12 @@ def vgpu_instance_get_ecc_mode(vgpu_instance: int) -> nvml.EnableState:
 
     Returns `ecc_mode`.
     """
-    c_ecc_mode = call.u32_cell()
-    status = _symbols.nvmlVgpuInstanceGetEccMode(
-        call.u32(vgpu_instance, "vgpu_instance"), c_ecc_mode
-    )
-    if status:
-        raise _error("nvmlVgpuInstanceGetEccMode", status)
-    return nvml.EnableState(c_ecc_mode[0])
+    return _vgpu_instance_get_ecc_mode(vgpu_instance)
+
+
+@_table("nvmlVgpuInstanceGetEncoderCapacity")
+def _vgpu_instance_get_encoder_capacity() -> call.Table:
+    return call.Table(vgpu_instance=call.Number("u32"), encoder_capacity=call.Output("u32"))
 
 
 def vgpu_instance_get_encoder_capacity(vgpu_instance: int) -> int:
@@ -709,24 +754,29 @@ def vgpu_instance_get_encoder_capacity(vgpu_instance: int) -> int:
 
     Returns `encoder_capacity`.
     """
-    c_encoder_capacity = call.u32_cell()
-    status = _symbols.nvmlVgpuInstanceGetEncoderCapacity(
-        call.u32(vgpu_instance, "vgpu_instance"), c_encoder_capacity
-    )
-    if status:
-        raise _error("nvmlVgpuInstanceGetEncoderCapacity", status)
-    return c_encoder_capacity[0]
+    return _vgpu_instance_get_encoder_capacity(vgpu_instance)
+
+
+@_table("nvmlVgpuInstanceSetEncoderCapacity")
+def _vgpu_instance_set_encoder_capacity() -> call.Table:
+    return call.Table(vgpu_instance=call.Number("u32"), encoder_capacity=call.Number("u32"))
 
 
 def vgpu_instance_set_encoder_capacity(vgpu_instance: int, encoder_capacity: int) -> None:
     """`nvmlReturn_t nvmlVgpuInstanceSetEncoderCapacity(nvmlVgpuInstance_t vgpuInstance,
     unsigned int encoderCapacity)`
     """
-    status = _symbols.nvmlVgpuInstanceSetEncoderCapacity(
-        call.u32(vgpu_instance, "vgpu_instance"), call.u32(encoder_capacity, "encoder_capacity")
+    _vgpu_instance_set_encoder_capacity(vgpu_instance, encoder_capacity)
+
+
+@_table("nvmlVgpuInstanceGetEncoderStats")
+def _vgpu_instance_get_encoder_stats() -> call.Table:
+    return call.Table(
+        vgpu_instance=call.Number("u32"),
+        session_count=call.Output("u32"),
+        average_fps=call.Output("u32"),
+        average_latency=call.Output("u32"),
     )
-    if status:
-        raise _error("nvmlVgpuInstanceSetEncoderCapacity", status)
 
 
 def vgpu_instance_get_encoder_stats(vgpu_instance: int) -> tuple[int, int, int]:
@@ -735,15 +785,22 @@ def vgpu_instance_get_encoder_stats(vgpu_instance: int) -> tuple[int, int, int]:
 
     Returns `session_count`, `average_fps` and `average_latency`.
     """
-    c_session_count = call.u32_cell()
-    c_average_fps = call.u32_cell()
-    c_average_latency = call.u32_cell()
-    status = _symbols.nvmlVgpuInstanceGetEncoderStats(
-        call.u32(vgpu_instance, "vgpu_instance"), c_session_count, c_average_fps, c_average_latency
+    return _vgpu_instance_get_encoder_stats(vgpu_instance)
+
+
+@_table("nvmlVgpuInstanceGetEncoderSessions")
+def _vgpu_instance_get_encoder_sessions() -> call.Table:
+    return call.Table(
+        vgpu_instance=call.Number("u32"),
+        session_count=call.Cell(_codec("u32")),
+        session_info=call.OutputArray(
+            _codec("@EncoderSessionInfo"),
+            "_session_count[0]",
+            "_session_count[0]",
+            within_room="nvmlVgpuInstanceGetEncoderSessions",
+            as_list=True,
+        ),
     )
-    if status:
-        raise _error("nvmlVgpuInstanceGetEncoderStats", status)
-    return c_session_count[0], c_average_fps[0], c_average_latency[0]
 
 
 def vgpu_instance_get_encoder_sessions(
@@ -754,17 +811,12 @@ def vgpu_instance_get_encoder_sessions(
 
     Returns `session_info`.
     """
-    c_session_count = call.cell(session_count, "session_count", _codec("u32"))
-    c_session_info = call.empty(_codec("@EncoderSessionInfo"), c_session_count[0])
-    status = _symbols.nvmlVgpuInstanceGetEncoderSessions(
-        call.u32(vgpu_instance, "vgpu_instance"), c_session_count, c_session_info
-    )
-    if status:
-        raise _error("nvmlVgpuInstanceGetEncoderSessions", status)
-    return call.items(
-        c_session_info,
-        call.filled(c_session_count[0], c_session_info, "nvmlVgpuInstanceGetEncoderSessions"),
-    )
+    return _vgpu_instance_get_encoder_sessions(vgpu_instance, session_count)
+
+
+@_table("nvmlVgpuInstanceGetFBCStats")
+def _vgpu_instance_get_fbc_stats() -> call.Table:
+    return call.Table(vgpu_instance=call.Number("u32"), fbc_stats=call.OutputRecord(nvml.FBCStats))
 
 
 def vgpu_instance_get_fbc_stats(vgpu_instance: int) -> nvml.FBCStats:
@@ -773,13 +825,22 @@ def vgpu_instance_get_fbc_stats(vgpu_instance: int) -> nvml.FBCStats:
 
     Returns `fbc_stats`.
     """
-    c_fbc_stats = nvml.FBCStats()
-    status = _symbols.nvmlVgpuInstanceGetFBCStats(
-        call.u32(vgpu_instance, "vgpu_instance"), call.byref(c_fbc_stats)
+    return _vgpu_instance_get_fbc_stats(vgpu_instance)
+
+
+@_table("nvmlVgpuInstanceGetFBCSessions")
+def _vgpu_instance_get_fbc_sessions() -> call.Table:
+    return call.Table(
+        vgpu_instance=call.Number("u32"),
+        session_count=call.Cell(_codec("u32")),
+        session_info=call.OutputArray(
+            _codec("@FBCSessionInfo"),
+            "_session_count[0]",
+            "_session_count[0]",
+            within_room="nvmlVgpuInstanceGetFBCSessions",
+            as_list=True,
+        ),
     )
-    if status:
-        raise _error("nvmlVgpuInstanceGetFBCStats", status)
-    return c_fbc_stats
 
 
 def vgpu_instance_get_fbc_sessions(
@@ -790,17 +851,12 @@ def vgpu_instance_get_fbc_sessions(
 
     Returns `session_info`.
     """
-    c_session_count = call.cell(session_count, "session_count", _codec("u32"))
-    c_session_info = call.empty(_codec("@FBCSessionInfo"), c_session_count[0])
-    status = _symbols.nvmlVgpuInstanceGetFBCSessions(
-        call.u32(vgpu_instance, "vgpu_instance"), c_session_count, c_session_info
-    )
-    if status:
-        raise _error("nvmlVgpuInstanceGetFBCSessions", status)
-    return call.items(
-        c_session_info,
-        call.filled(c_session_count[0], c_session_info, "nvmlVgpuInstanceGetFBCSessions"),
-    )
+    return _vgpu_instance_get_fbc_sessions(vgpu_instance, session_count)
+
+
+@_table("nvmlVgpuInstanceGetGpuInstanceId")
+def _vgpu_instance_get_gpu_instance_id() -> call.Table:
+    return call.Table(vgpu_instance=call.Number("u32"), gpu_instance_id=call.Output("u32"))
 
 
 def vgpu_instance_get_gpu_instance_id(vgpu_instance: int) -> int:
@@ -809,13 +865,18 @@ def vgpu_instance_get_gpu_instance_id(vgpu_instance: int) -> int:
 
     Returns `gpu_instance_id`.
     """
-    c_gpu_instance_id = call.u32_cell()
-    status = _symbols.nvmlVgpuInstanceGetGpuInstanceId(
-        call.u32(vgpu_instance, "vgpu_instance"), c_gpu_instance_id
+    return _vgpu_instance_get_gpu_instance_id(vgpu_instance)
+
+
+@_table("nvmlVgpuInstanceGetGpuPciId")
+def _vgpu_instance_get_gpu_pci_id() -> call.Table:
+    return call.Table(
+        vgpu_instance=call.Number("u32"),
+        vgpu_pci_id=call.OutputBytes(
+            "_length[0]", "_length[0]", text=True, within_room="nvmlVgpuInstanceGetGpuPciId"
+        ),
+        length=call.Cell(_codec("u32"), value="1024"),
     )
-    if status:
-        raise _error("nvmlVgpuInstanceGetGpuInstanceId", status)
-    return c_gpu_instance_id[0]
 
 
 def vgpu_instance_get_gpu_pci_id(vgpu_instance: int) -> str:
@@ -824,17 +885,15 @@ def vgpu_instance_get_gpu_pci_id(vgpu_instance: int) -> str:
 
     Returns `vgpu_pci_id`.
     """
-    c_length = call.cell(1024, "length", _codec("u32"))
-    c_vgpu_pci_id = call.characters(c_length[0])
-    status = _symbols.nvmlVgpuInstanceGetGpuPciId(
-        call.u32(vgpu_instance, "vgpu_instance"), c_vgpu_pci_id, c_length
-    )
-    if status:
-        raise _error("nvmlVgpuInstanceGetGpuPciId", status)
-    return call.decode(
-        c_vgpu_pci_id.value[
-            : call.filled(c_length[0], c_vgpu_pci_id, "nvmlVgpuInstanceGetGpuPciId")
-        ]
+    return _vgpu_instance_get_gpu_pci_id(vgpu_instance)
+
+
+@_table("nvmlVgpuTypeGetCapabilities")
+def _vgpu_type_get_capabilities() -> call.Table:
+    return call.Table(
+        vgpu_type_id=call.Number("u32"),
+        capability=call.Enum(nvml.VgpuCapability),
+        cap_result=call.Output("u32"),
     )
 
 
@@ -846,15 +905,16 @@ def vgpu_type_get_capabilities(
 
     Returns `cap_result`.
     """
-    c_cap_result = call.u32_cell()
-    status = _symbols.nvmlVgpuTypeGetCapabilities(
-        call.u32(vgpu_type_id, "vgpu_type_id"),
-        call.enum(capability, "capability", nvml.VgpuCapability),
-        c_cap_result,
+    return _vgpu_type_get_capabilities(vgpu_type_id, capability)
+
+
+@_table("nvmlVgpuInstanceGetMdevUUID")
+def _vgpu_instance_get_mdev_uuid() -> call.Table:
+    return call.Table(
+        vgpu_instance=call.Number("u32"),
+        mdev_uuid=call.OutputBytes("1024", text=True),
+        size=call.Number("u32", value="1024"),
     )
-    if status:
-        raise _error("nvmlVgpuTypeGetCapabilities", status)
-    return c_cap_result[0]
 
 
 def vgpu_instance_get_mdev_uuid(vgpu_instance: int) -> str:
@@ -863,13 +923,15 @@ def vgpu_instance_get_mdev_uuid(vgpu_instance: int) -> str:
 
     Returns `mdev_uuid`.
     """
-    c_mdev_uuid = call.characters(1024)
-    status = _symbols.nvmlVgpuInstanceGetMdevUUID(
-        call.u32(vgpu_instance, "vgpu_instance"), c_mdev_uuid, call.u32(1024, "size")
+    return _vgpu_instance_get_mdev_uuid(vgpu_instance)
+
+
+@_table("nvmlGpuInstanceGetCreatableVgpus")
+def _gpu_instance_get_creatable_vgpus() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance),
+        vgpus=call.Record(nvml.VgpuTypeIdInfoV1, changes=True),
     )
-    if status:
-        raise _error("nvmlVgpuInstanceGetMdevUUID", status)
-    return call.decode(c_mdev_uuid.value)
 
 
 def gpu_instance_get_creatable_vgpus(
@@ -880,12 +942,12 @@ def gpu_instance_get_creatable_vgpus(
 
     The call changes `vgpus`.
     """
-    status = _symbols.nvmlGpuInstanceGetCreatableVgpus(
-        call.handle(gpu_instance, "gpu_instance", nvml.GpuInstance),
-        call.byref(call.mutable(vgpus, "vgpus", nvml.VgpuTypeIdInfoV1)),
-    )
-    if status:
-        raise _error("nvmlGpuInstanceGetCreatableVgpus", status)
+    _gpu_instance_get_creatable_vgpus(gpu_instance, vgpus)
+
+
+@_table("nvmlVgpuTypeGetMaxInstancesPerGpuInstance")
+def _vgpu_type_get_max_instances_per_gpu_instance() -> call.Table:
+    return call.Table(max_instance=call.Record(nvml.VgpuTypeMaxInstanceV1, changes=True))
 
 
 def vgpu_type_get_max_instances_per_gpu_instance(max_instance: nvml.VgpuTypeMaxInstanceV1) -> None:
@@ -893,11 +955,15 @@ def vgpu_type_get_max_instances_per_gpu_instance(max_instance: nvml.VgpuTypeMaxI
 
     The call changes `max_instance`.
     """
-    status = _symbols.nvmlVgpuTypeGetMaxInstancesPerGpuInstance(
-        call.byref(call.mutable(max_instance, "max_instance", nvml.VgpuTypeMaxInstanceV1))
+    _vgpu_type_get_max_instances_per_gpu_instance(max_instance)
+
+
+@_table("nvmlGpuInstanceGetActiveVgpus")
+def _gpu_instance_get_active_vgpus() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance),
+        vgpu_instance_info=call.Record(nvml.ActiveVgpuInstanceInfoV1, changes=True),
     )
-    if status:
-        raise _error("nvmlVgpuTypeGetMaxInstancesPerGpuInstance", status)
 
 
 def gpu_instance_get_active_vgpus(
@@ -908,14 +974,15 @@ def gpu_instance_get_active_vgpus(
 
     The call changes `vgpu_instance_info`.
     """
-    status = _symbols.nvmlGpuInstanceGetActiveVgpus(
-        call.handle(gpu_instance, "gpu_instance", nvml.GpuInstance),
-        call.byref(
-            call.mutable(vgpu_instance_info, "vgpu_instance_info", nvml.ActiveVgpuInstanceInfoV1)
-        ),
+    _gpu_instance_get_active_vgpus(gpu_instance, vgpu_instance_info)
+
+
+@_table("nvmlGpuInstanceSetVgpuSchedulerState")
+def _gpu_instance_set_vgpu_scheduler_state() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance, changes=True),
+        scheduler=call.Record(nvml.VgpuSchedulerStateV1),
     )
-    if status:
-        raise _error("nvmlGpuInstanceGetActiveVgpus", status)
 
 
 def gpu_instance_set_vgpu_scheduler_state(
@@ -924,12 +991,15 @@ def gpu_instance_set_vgpu_scheduler_state(
     """`nvmlReturn_t nvmlGpuInstanceSetVgpuSchedulerState(nvmlGpuInstance_t gpuInstance,
     nvmlVgpuSchedulerState_t *pScheduler)`
     """
-    status = _symbols.nvmlGpuInstanceSetVgpuSchedulerState(
-        call.changing(gpu_instance, "gpu_instance", nvml.GpuInstance),
-        call.byref(call.record(scheduler, "scheduler", nvml.VgpuSchedulerStateV1)),
+    _gpu_instance_set_vgpu_scheduler_state(gpu_instance, scheduler)
+
+
+@_table("nvmlGpuInstanceGetVgpuSchedulerState")
+def _gpu_instance_get_vgpu_scheduler_state() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance),
+        scheduler_state_info=call.Record(nvml.VgpuSchedulerStateInfoV1, changes=True),
     )
-    if status:
-        raise _error("nvmlGpuInstanceSetVgpuSchedulerState", status)
 
 
 def gpu_instance_get_vgpu_scheduler_state(
@@ -940,16 +1010,15 @@ def gpu_instance_get_vgpu_scheduler_state(
 
     The call changes `scheduler_state_info`.
     """
-    status = _symbols.nvmlGpuInstanceGetVgpuSchedulerState(
-        call.handle(gpu_instance, "gpu_instance", nvml.GpuInstance),
-        call.byref(
-            call.mutable(
-                scheduler_state_info, "scheduler_state_info", nvml.VgpuSchedulerStateInfoV1
-            )
-        ),
+    _gpu_instance_get_vgpu_scheduler_state(gpu_instance, scheduler_state_info)
+
+
+@_table("nvmlGpuInstanceGetVgpuSchedulerLog")
+def _gpu_instance_get_vgpu_scheduler_log() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance),
+        scheduler_log_info=call.Record(nvml.VgpuSchedulerLogInfoV1, changes=True),
     )
-    if status:
-        raise _error("nvmlGpuInstanceGetVgpuSchedulerState", status)
 
 
 def gpu_instance_get_vgpu_scheduler_log(
@@ -960,14 +1029,15 @@ def gpu_instance_get_vgpu_scheduler_log(
 
     The call changes `scheduler_log_info`.
     """
-    status = _symbols.nvmlGpuInstanceGetVgpuSchedulerLog(
-        call.handle(gpu_instance, "gpu_instance", nvml.GpuInstance),
-        call.byref(
-            call.mutable(scheduler_log_info, "scheduler_log_info", nvml.VgpuSchedulerLogInfoV1)
-        ),
+    _gpu_instance_get_vgpu_scheduler_log(gpu_instance, scheduler_log_info)
+
+
+@_table("nvmlGpuInstanceGetVgpuTypeCreatablePlacements")
+def _gpu_instance_get_vgpu_type_creatable_placements() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance),
+        creatable_placement_info=call.Record(nvml.VgpuCreatablePlacementInfoV1, changes=True),
     )
-    if status:
-        raise _error("nvmlGpuInstanceGetVgpuSchedulerLog", status)
 
 
 def gpu_instance_get_vgpu_type_creatable_placements(
@@ -978,18 +1048,15 @@ def gpu_instance_get_vgpu_type_creatable_placements(
 
     The call changes `creatable_placement_info`.
     """
-    status = _symbols.nvmlGpuInstanceGetVgpuTypeCreatablePlacements(
-        call.handle(gpu_instance, "gpu_instance", nvml.GpuInstance),
-        call.byref(
-            call.mutable(
-                creatable_placement_info,
-                "creatable_placement_info",
-                nvml.VgpuCreatablePlacementInfoV1,
-            )
-        ),
+    _gpu_instance_get_vgpu_type_creatable_placements(gpu_instance, creatable_placement_info)
+
+
+@_table("nvmlGpuInstanceGetVgpuHeterogeneousMode")
+def _gpu_instance_get_vgpu_heterogeneous_mode() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance),
+        heterogeneous_mode=call.OutputRecord(nvml.VgpuHeterogeneousModeV1),
     )
-    if status:
-        raise _error("nvmlGpuInstanceGetVgpuTypeCreatablePlacements", status)
 
 
 def gpu_instance_get_vgpu_heterogeneous_mode(
@@ -1000,14 +1067,15 @@ def gpu_instance_get_vgpu_heterogeneous_mode(
 
     Returns `heterogeneous_mode`.
     """
-    c_heterogeneous_mode = nvml.VgpuHeterogeneousModeV1()
-    status = _symbols.nvmlGpuInstanceGetVgpuHeterogeneousMode(
-        call.handle(gpu_instance, "gpu_instance", nvml.GpuInstance),
-        call.byref(c_heterogeneous_mode),
+    return _gpu_instance_get_vgpu_heterogeneous_mode(gpu_instance)
+
+
+@_table("nvmlGpuInstanceSetVgpuHeterogeneousMode")
+def _gpu_instance_set_vgpu_heterogeneous_mode() -> call.Table:
+    return call.Table(
+        gpu_instance=call.Handle(nvml.GpuInstance, changes=True),
+        heterogeneous_mode=call.Record(nvml.VgpuHeterogeneousModeV1),
     )
-    if status:
-        raise _error("nvmlGpuInstanceGetVgpuHeterogeneousMode", status)
-    return c_heterogeneous_mode
 
 
 def gpu_instance_set_vgpu_heterogeneous_mode(
@@ -1016,14 +1084,16 @@ def gpu_instance_set_vgpu_heterogeneous_mode(
     """`nvmlReturn_t nvmlGpuInstanceSetVgpuHeterogeneousMode(nvmlGpuInstance_t gpuInstance,
     const nvmlVgpuHeterogeneousMode_t *pHeterogeneousMode)`
     """
-    status = _symbols.nvmlGpuInstanceSetVgpuHeterogeneousMode(
-        call.changing(gpu_instance, "gpu_instance", nvml.GpuInstance),
-        call.byref(
-            call.record(heterogeneous_mode, "heterogeneous_mode", nvml.VgpuHeterogeneousModeV1)
-        ),
+    _gpu_instance_set_vgpu_heterogeneous_mode(gpu_instance, heterogeneous_mode)
+
+
+@_table("nvmlVgpuInstanceGetMetadata")
+def _vgpu_instance_get_metadata() -> call.Table:
+    return call.Table(
+        vgpu_instance=call.Number("u32"),
+        vgpu_metadata=call.SizedHostArray(written=True),
+        buffer_size=call.Cell(_codec("u32"), value="_vgpu_metadata.size", returned=True),
     )
-    if status:
-        raise _error("nvmlGpuInstanceSetVgpuHeterogeneousMode", status)
 
 
 def vgpu_instance_get_metadata(
@@ -1035,14 +1105,16 @@ def vgpu_instance_get_metadata(
     `vgpu_metadata` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     Returns `buffer_size`.
     """
-    c_vgpu_metadata = call.host_sized(vgpu_metadata, "vgpu_metadata", written=True)
-    c_buffer_size = call.cell(c_vgpu_metadata.size, "buffer_size", _codec("u32"))
-    status = _symbols.nvmlVgpuInstanceGetMetadata(
-        call.u32(vgpu_instance, "vgpu_instance"), c_vgpu_metadata, c_buffer_size
+    return _vgpu_instance_get_metadata(vgpu_instance, vgpu_metadata)
+
+
+@_table("nvmlDeviceGetVgpuMetadata")
+def _device_get_vgpu_metadata() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        pgpu_metadata=call.SizedHostArray(written=True),
+        buffer_size=call.Cell(_codec("u32"), value="_pgpu_metadata.size", returned=True),
     )
-    if status:
-        raise _error("nvmlVgpuInstanceGetMetadata", status)
-    return c_buffer_size[0]
 
 
 def device_get_vgpu_metadata(
@@ -1054,14 +1126,16 @@ def device_get_vgpu_metadata(
     `pgpu_metadata` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     Returns `buffer_size`.
     """
-    c_pgpu_metadata = call.host_sized(pgpu_metadata, "pgpu_metadata", written=True)
-    c_buffer_size = call.cell(c_pgpu_metadata.size, "buffer_size", _codec("u32"))
-    status = _symbols.nvmlDeviceGetVgpuMetadata(
-        call.handle(device, "device", nvml.Device), c_pgpu_metadata, c_buffer_size
+    return _device_get_vgpu_metadata(device, pgpu_metadata)
+
+
+@_table("nvmlGetVgpuCompatibility")
+def _get_vgpu_compatibility() -> call.Table:
+    return call.Table(
+        vgpu_metadata=call.HostArray(nbytes="212 * 1"),
+        pgpu_metadata=call.HostArray(nbytes="128 * 1"),
+        compatibility_info=call.OutputRecord(nvml.VgpuPgpuCompatibility),
     )
-    if status:
-        raise _error("nvmlDeviceGetVgpuMetadata", status)
-    return c_buffer_size[0]
 
 
 def get_vgpu_compatibility(
@@ -1074,15 +1148,21 @@ def get_vgpu_compatibility(
     `pgpu_metadata` is host memory, checked for size.
     Returns `compatibility_info`.
     """
-    c_compatibility_info = nvml.VgpuPgpuCompatibility()
-    status = _symbols.nvmlGetVgpuCompatibility(
-        call.host(vgpu_metadata, "vgpu_metadata", None, 212 * 1),
-        call.host(pgpu_metadata, "pgpu_metadata", None, 128 * 1),
-        call.byref(c_compatibility_info),
+    return _get_vgpu_compatibility(vgpu_metadata, pgpu_metadata)
+
+
+@_table("nvmlDeviceGetPgpuMetadataString")
+def _device_get_pgpu_metadata_string() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        pgpu_metadata=call.OutputBytes(
+            "_buffer_size[0]",
+            "_buffer_size[0]",
+            text=True,
+            within_room="nvmlDeviceGetPgpuMetadataString",
+        ),
+        buffer_size=call.Cell(_codec("u32")),
     )
-    if status:
-        raise _error("nvmlGetVgpuCompatibility", status)
-    return c_compatibility_info
 
 
 def device_get_pgpu_metadata_string(device: nvml.Device, buffer_size: int = 65536) -> str:
@@ -1091,17 +1171,13 @@ def device_get_pgpu_metadata_string(device: nvml.Device, buffer_size: int = 6553
 
     Returns `pgpu_metadata`.
     """
-    c_buffer_size = call.cell(buffer_size, "buffer_size", _codec("u32"))
-    c_pgpu_metadata = call.characters(c_buffer_size[0])
-    status = _symbols.nvmlDeviceGetPgpuMetadataString(
-        call.handle(device, "device", nvml.Device), c_pgpu_metadata, c_buffer_size
-    )
-    if status:
-        raise _error("nvmlDeviceGetPgpuMetadataString", status)
-    return call.decode(
-        c_pgpu_metadata.value[
-            : call.filled(c_buffer_size[0], c_pgpu_metadata, "nvmlDeviceGetPgpuMetadataString")
-        ]
+    return _device_get_pgpu_metadata_string(device, buffer_size)
+
+
+@_table("nvmlDeviceGetVgpuSchedulerLog")
+def _device_get_vgpu_scheduler_log() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device), scheduler_log=call.OutputRecord(nvml.VgpuSchedulerLog)
     )
 
 
@@ -1111,13 +1187,15 @@ def device_get_vgpu_scheduler_log(device: nvml.Device) -> nvml.VgpuSchedulerLog:
 
     Returns `scheduler_log`.
     """
-    c_scheduler_log = nvml.VgpuSchedulerLog()
-    status = _symbols.nvmlDeviceGetVgpuSchedulerLog(
-        call.handle(device, "device", nvml.Device), call.byref(c_scheduler_log)
+    return _device_get_vgpu_scheduler_log(device)
+
+
+@_table("nvmlDeviceGetVgpuSchedulerState")
+def _device_get_vgpu_scheduler_state() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        scheduler_state=call.OutputRecord(nvml.VgpuSchedulerGetState),
     )
-    if status:
-        raise _error("nvmlDeviceGetVgpuSchedulerLog", status)
-    return c_scheduler_log
 
 
 def device_get_vgpu_scheduler_state(device: nvml.Device) -> nvml.VgpuSchedulerGetState:
@@ -1126,13 +1204,15 @@ def device_get_vgpu_scheduler_state(device: nvml.Device) -> nvml.VgpuSchedulerGe
 
     Returns `scheduler_state`.
     """
-    c_scheduler_state = nvml.VgpuSchedulerGetState()
-    status = _symbols.nvmlDeviceGetVgpuSchedulerState(
-        call.handle(device, "device", nvml.Device), call.byref(c_scheduler_state)
+    return _device_get_vgpu_scheduler_state(device)
+
+
+@_table("nvmlDeviceGetVgpuSchedulerCapabilities")
+def _device_get_vgpu_scheduler_capabilities() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        capabilities=call.OutputRecord(nvml.VgpuSchedulerCapabilities),
     )
-    if status:
-        raise _error("nvmlDeviceGetVgpuSchedulerState", status)
-    return c_scheduler_state
 
 
 def device_get_vgpu_scheduler_capabilities(device: nvml.Device) -> nvml.VgpuSchedulerCapabilities:
@@ -1141,13 +1221,15 @@ def device_get_vgpu_scheduler_capabilities(device: nvml.Device) -> nvml.VgpuSche
 
     Returns `capabilities`.
     """
-    c_capabilities = nvml.VgpuSchedulerCapabilities()
-    status = _symbols.nvmlDeviceGetVgpuSchedulerCapabilities(
-        call.handle(device, "device", nvml.Device), call.byref(c_capabilities)
+    return _device_get_vgpu_scheduler_capabilities(device)
+
+
+@_table("nvmlDeviceSetVgpuSchedulerState")
+def _device_set_vgpu_scheduler_state() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device, changes=True),
+        scheduler_state=call.Record(nvml.VgpuSchedulerSetState),
     )
-    if status:
-        raise _error("nvmlDeviceGetVgpuSchedulerCapabilities", status)
-    return c_capabilities
 
 
 def device_set_vgpu_scheduler_state(
@@ -1156,12 +1238,14 @@ def device_set_vgpu_scheduler_state(
     """`nvmlReturn_t nvmlDeviceSetVgpuSchedulerState(nvmlDevice_t device,
     nvmlVgpuSchedulerSetState_t *pSchedulerState)`
     """
-    status = _symbols.nvmlDeviceSetVgpuSchedulerState(
-        call.changing(device, "device", nvml.Device),
-        call.byref(call.record(scheduler_state, "scheduler_state", nvml.VgpuSchedulerSetState)),
+    _device_set_vgpu_scheduler_state(device, scheduler_state)
+
+
+@_table("nvmlGetVgpuVersion")
+def _get_vgpu_version() -> call.Table:
+    return call.Table(
+        supported=call.OutputRecord(nvml.VgpuVersion), current=call.OutputRecord(nvml.VgpuVersion)
     )
-    if status:
-        raise _error("nvmlDeviceSetVgpuSchedulerState", status)
 
 
 def get_vgpu_version() -> tuple[nvml.VgpuVersion, nvml.VgpuVersion]:
@@ -1170,21 +1254,34 @@ def get_vgpu_version() -> tuple[nvml.VgpuVersion, nvml.VgpuVersion]:
 
     Returns `supported` and `current`.
     """
-    c_supported = nvml.VgpuVersion()
-    c_current = nvml.VgpuVersion()
-    status = _symbols.nvmlGetVgpuVersion(call.byref(c_supported), call.byref(c_current))
-    if status:
-        raise _error("nvmlGetVgpuVersion", status)
-    return c_supported, c_current
+    return _get_vgpu_version()
+
+
+@_table("nvmlSetVgpuVersion")
+def _set_vgpu_version() -> call.Table:
+    return call.Table(vgpu_version=call.Record(nvml.VgpuVersion))
 
 
 def set_vgpu_version(vgpu_version: nvml.VgpuVersion | hints.Fields) -> None:
     """`nvmlReturn_t nvmlSetVgpuVersion(nvmlVgpuVersion_t *vgpuVersion)`"""
-    status = _symbols.nvmlSetVgpuVersion(
-        call.byref(call.record(vgpu_version, "vgpu_version", nvml.VgpuVersion))
+    _set_vgpu_version(vgpu_version)
+
+
+@_table("nvmlDeviceGetVgpuUtilization")
+def _device_get_vgpu_utilization() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        last_seen_time_stamp=call.Number("u64"),
+        sample_val_type=call.Output("u32", nvml.ValueType),
+        vgpu_instance_samples_count=call.Cell(_codec("u32")),
+        utilization_samples=call.OutputArray(
+            _codec("@VgpuInstanceUtilizationSample"),
+            "_vgpu_instance_samples_count[0]",
+            "_vgpu_instance_samples_count[0]",
+            within_room="nvmlDeviceGetVgpuUtilization",
+            as_list=True,
+        ),
     )
-    if status:
-        raise _error("nvmlSetVgpuVersion", status)
 
 
 def device_get_vgpu_utilization(
@@ -1197,27 +1294,14 @@ def device_get_vgpu_utilization(
 
     Returns `sample_val_type` and `utilization_samples`.
     """
-    c_sample_val_type = call.u32_cell()
-    c_vgpu_instance_samples_count = call.cell(
-        vgpu_instance_samples_count, "vgpu_instance_samples_count", _codec("u32")
-    )
-    c_utilization_samples = call.empty(
-        _codec("@VgpuInstanceUtilizationSample"), c_vgpu_instance_samples_count[0]
-    )
-    status = _symbols.nvmlDeviceGetVgpuUtilization(
-        call.handle(device, "device", nvml.Device),
-        call.u64(last_seen_time_stamp, "last_seen_time_stamp"),
-        c_sample_val_type,
-        c_vgpu_instance_samples_count,
-        c_utilization_samples,
-    )
-    if status:
-        raise _error("nvmlDeviceGetVgpuUtilization", status)
-    return nvml.ValueType(c_sample_val_type[0]), call.items(
-        c_utilization_samples,
-        call.filled(
-            c_vgpu_instance_samples_count[0], c_utilization_samples, "nvmlDeviceGetVgpuUtilization"
-        ),
+    return _device_get_vgpu_utilization(device, last_seen_time_stamp, vgpu_instance_samples_count)
+
+
+@_table("nvmlDeviceGetVgpuInstancesUtilizationInfo")
+def _device_get_vgpu_instances_utilization_info() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        vgpu_util_info=call.Record(nvml.VgpuInstancesUtilizationInfoV1, changes=True),
     )
 
 
@@ -1229,14 +1313,23 @@ def device_get_vgpu_instances_utilization_info(
 
     The call changes `vgpu_util_info`.
     """
-    status = _symbols.nvmlDeviceGetVgpuInstancesUtilizationInfo(
-        call.handle(device, "device", nvml.Device),
-        call.byref(
-            call.mutable(vgpu_util_info, "vgpu_util_info", nvml.VgpuInstancesUtilizationInfoV1)
+    _device_get_vgpu_instances_utilization_info(device, vgpu_util_info)
+
+
+@_table("nvmlDeviceGetVgpuProcessUtilization")
+def _device_get_vgpu_process_utilization() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        last_seen_time_stamp=call.Number("u64"),
+        vgpu_process_samples_count=call.Cell(_codec("u32")),
+        utilization_samples=call.OutputArray(
+            _codec("@VgpuProcessUtilizationSample"),
+            "_vgpu_process_samples_count[0]",
+            "_vgpu_process_samples_count[0]",
+            within_room="nvmlDeviceGetVgpuProcessUtilization",
+            as_list=True,
         ),
     )
-    if status:
-        raise _error("nvmlDeviceGetVgpuInstancesUtilizationInfo", status)
 
 
 def device_get_vgpu_process_utilization(
@@ -1248,27 +1341,16 @@ def device_get_vgpu_process_utilization(
 
     Returns `utilization_samples`.
     """
-    c_vgpu_process_samples_count = call.cell(
-        vgpu_process_samples_count, "vgpu_process_samples_count", _codec("u32")
+    return _device_get_vgpu_process_utilization(
+        device, last_seen_time_stamp, vgpu_process_samples_count
     )
-    c_utilization_samples = call.empty(
-        _codec("@VgpuProcessUtilizationSample"), c_vgpu_process_samples_count[0]
-    )
-    status = _symbols.nvmlDeviceGetVgpuProcessUtilization(
-        call.handle(device, "device", nvml.Device),
-        call.u64(last_seen_time_stamp, "last_seen_time_stamp"),
-        c_vgpu_process_samples_count,
-        c_utilization_samples,
-    )
-    if status:
-        raise _error("nvmlDeviceGetVgpuProcessUtilization", status)
-    return call.items(
-        c_utilization_samples,
-        call.filled(
-            c_vgpu_process_samples_count[0],
-            c_utilization_samples,
-            "nvmlDeviceGetVgpuProcessUtilization",
-        ),
+
+
+@_table("nvmlDeviceGetVgpuProcessesUtilizationInfo")
+def _device_get_vgpu_processes_utilization_info() -> call.Table:
+    return call.Table(
+        device=call.Handle(nvml.Device),
+        vgpu_proc_util_info=call.Record(nvml.VgpuProcessesUtilizationInfoV1, changes=True),
     )
 
 
@@ -1280,16 +1362,12 @@ def device_get_vgpu_processes_utilization_info(
 
     The call changes `vgpu_proc_util_info`.
     """
-    status = _symbols.nvmlDeviceGetVgpuProcessesUtilizationInfo(
-        call.handle(device, "device", nvml.Device),
-        call.byref(
-            call.mutable(
-                vgpu_proc_util_info, "vgpu_proc_util_info", nvml.VgpuProcessesUtilizationInfoV1
-            )
-        ),
-    )
-    if status:
-        raise _error("nvmlDeviceGetVgpuProcessesUtilizationInfo", status)
+    _device_get_vgpu_processes_utilization_info(device, vgpu_proc_util_info)
+
+
+@_table("nvmlVgpuInstanceGetAccountingMode")
+def _vgpu_instance_get_accounting_mode() -> call.Table:
+    return call.Table(vgpu_instance=call.Number("u32"), mode=call.Output("u32", nvml.EnableState))
 
 
 def vgpu_instance_get_accounting_mode(vgpu_instance: int) -> nvml.EnableState:
@@ -1298,13 +1376,18 @@ def vgpu_instance_get_accounting_mode(vgpu_instance: int) -> nvml.EnableState:
 
     Returns `mode`.
     """
-    c_mode = call.u32_cell()
-    status = _symbols.nvmlVgpuInstanceGetAccountingMode(
-        call.u32(vgpu_instance, "vgpu_instance"), c_mode
+    return _vgpu_instance_get_accounting_mode(vgpu_instance)
+
+
+@_table("nvmlVgpuInstanceGetAccountingPids")
+def _vgpu_instance_get_accounting_pids() -> call.Table:
+    return call.Table(
+        vgpu_instance=call.Number("u32"),
+        count=call.Cell(_codec("u32")),
+        pids=call.OutputArray(
+            _codec("u32"), "_count[0]", "_count[0]", within_room="nvmlVgpuInstanceGetAccountingPids"
+        ),
     )
-    if status:
-        raise _error("nvmlVgpuInstanceGetAccountingMode", status)
-    return nvml.EnableState(c_mode[0])
 
 
 def vgpu_instance_get_accounting_pids(vgpu_instance: int, count: int = 8192) -> tuple[int, ...]:
@@ -1313,15 +1396,15 @@ def vgpu_instance_get_accounting_pids(vgpu_instance: int, count: int = 8192) -> 
 
     Returns `pids`.
     """
-    c_count = call.cell(count, "count", _codec("u32"))
-    c_pids = call.empty(_codec("u32"), c_count[0])
-    status = _symbols.nvmlVgpuInstanceGetAccountingPids(
-        call.u32(vgpu_instance, "vgpu_instance"), c_count, c_pids
-    )
-    if status:
-        raise _error("nvmlVgpuInstanceGetAccountingPids", status)
-    return tuple(
-        call.items(c_pids, call.filled(c_count[0], c_pids, "nvmlVgpuInstanceGetAccountingPids"))
+    return _vgpu_instance_get_accounting_pids(vgpu_instance, count)
+
+
+@_table("nvmlVgpuInstanceGetAccountingStats")
+def _vgpu_instance_get_accounting_stats() -> call.Table:
+    return call.Table(
+        vgpu_instance=call.Number("u32"),
+        pid=call.Number("u32"),
+        stats=call.OutputRecord(nvml.AccountingStats),
     )
 
 
@@ -1331,20 +1414,24 @@ def vgpu_instance_get_accounting_stats(vgpu_instance: int, pid: int) -> nvml.Acc
 
     Returns `stats`.
     """
-    c_stats = nvml.AccountingStats()
-    status = _symbols.nvmlVgpuInstanceGetAccountingStats(
-        call.u32(vgpu_instance, "vgpu_instance"), call.u32(pid, "pid"), call.byref(c_stats)
-    )
-    if status:
-        raise _error("nvmlVgpuInstanceGetAccountingStats", status)
-    return c_stats
+    return _vgpu_instance_get_accounting_stats(vgpu_instance, pid)
+
+
+@_table("nvmlVgpuInstanceClearAccountingPids")
+def _vgpu_instance_clear_accounting_pids() -> call.Table:
+    return call.Table(vgpu_instance=call.Number("u32"))
 
 
 def vgpu_instance_clear_accounting_pids(vgpu_instance: int) -> None:
     """`nvmlReturn_t nvmlVgpuInstanceClearAccountingPids(nvmlVgpuInstance_t vgpuInstance)`"""
-    status = _symbols.nvmlVgpuInstanceClearAccountingPids(call.u32(vgpu_instance, "vgpu_instance"))
-    if status:
-        raise _error("nvmlVgpuInstanceClearAccountingPids", status)
+    _vgpu_instance_clear_accounting_pids(vgpu_instance)
+
+
+@_table("nvmlVgpuInstanceGetLicenseInfo_v2")
+def _vgpu_instance_get_license_info() -> call.Table:
+    return call.Table(
+        vgpu_instance=call.Number("u32"), license_info=call.OutputRecord(nvml.VgpuLicenseInfo)
+    )
 
 
 def vgpu_instance_get_license_info(vgpu_instance: int) -> nvml.VgpuLicenseInfo:
@@ -1353,10 +1440,4 @@ def vgpu_instance_get_license_info(vgpu_instance: int) -> nvml.VgpuLicenseInfo:
 
     Returns `license_info`.
     """
-    c_license_info = nvml.VgpuLicenseInfo()
-    status = _symbols.nvmlVgpuInstanceGetLicenseInfo_v2(
-        call.u32(vgpu_instance, "vgpu_instance"), call.byref(c_license_info)
-    )
-    if status:
-        raise _error("nvmlVgpuInstanceGetLicenseInfo_v2", status)
-    return c_license_info
+    return _vgpu_instance_get_license_info(vgpu_instance)

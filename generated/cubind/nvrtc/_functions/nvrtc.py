@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as nvrtc
 
 __all__ = [
@@ -38,10 +37,21 @@ __all__ = [
 ]
 
 
+@_table("nvrtcGetErrorString")
+def _get_error_string() -> call.Table:
+    return call.Table(result=call.Enum(nvrtc.Status)).where(
+        call.Fails(""), call.Returns(call.decode)
+    )
+
+
 def get_error_string(result: nvrtc.Status | hints.PlainInt) -> str:
     """`const char *nvrtcGetErrorString(nvrtcResult result)`"""
-    result_ = _symbols.nvrtcGetErrorString(call.enum(result, "result", nvrtc.Status))
-    return call.decode(result_)
+    return _get_error_string(result)
+
+
+@_table("nvrtcVersion")
+def _version() -> call.Table:
+    return call.Table(major=call.Output("i32"), minor=call.Output("i32"))
 
 
 def version() -> tuple[int, int]:
@@ -49,12 +59,12 @@ def version() -> tuple[int, int]:
 
     Returns `major` and `minor`.
     """
-    c_major = call.i32_cell()
-    c_minor = call.i32_cell()
-    status = _symbols.nvrtcVersion(c_major, c_minor)
-    if status:
-        raise _error("nvrtcVersion", status)
-    return c_major[0], c_minor[0]
+    return _version()
+
+
+@_table("nvrtcGetNumSupportedArchs")
+def _get_num_supported_archs() -> call.Table:
+    return call.Table(num_archs=call.Output("i32"))
 
 
 def get_num_supported_archs() -> int:
@@ -62,11 +72,14 @@ def get_num_supported_archs() -> int:
 
     Returns `num_archs`.
     """
-    c_num_archs = call.i32_cell()
-    status = _symbols.nvrtcGetNumSupportedArchs(c_num_archs)
-    if status:
-        raise _error("nvrtcGetNumSupportedArchs", status)
-    return c_num_archs[0]
+    return _get_num_supported_archs()
+
+
+@_table("nvrtcGetSupportedArchs")
+def _get_supported_archs() -> call.Table:
+    return call.Table(
+        supported_archs=call.OutputArray(_codec("i32"), "library.get_num_supported_archs()")
+    ).where(call.AlwaysChecked())
 
 
 def get_supported_archs() -> tuple[int, ...]:
@@ -74,12 +87,19 @@ def get_supported_archs() -> tuple[int, ...]:
 
     Returns `supported_archs`.
     """
-    supported_archs_length = nvrtc.get_num_supported_archs()
-    c_supported_archs = call.empty(_codec("i32"), supported_archs_length)
-    status = _symbols.nvrtcGetSupportedArchs(c_supported_archs)
-    if status:
-        raise _error("nvrtcGetSupportedArchs", status)
-    return tuple(call.items(c_supported_archs))
+    return _get_supported_archs()
+
+
+@_table("nvrtcCreateProgram")
+def _create_program() -> call.Table:
+    return call.Table(
+        program=call.Output("ptr", call.Owned(nvrtc.Program, nvrtc._release_nvrtcDestroyProgram)),
+        source=call.Text(),
+        name=call.Text(optional=True),
+        num_headers=call.Number("i32", value="len(headers)"),
+        headers=call.Sequence(_codec("text")),
+        include_names=call.Sequence(_codec("text"), length="num_headers"),
+    )
 
 
 def create_program(
@@ -95,23 +115,16 @@ def create_program(
     `include_names` is a sequence on the host, of length `len(headers)`.
     Returns `program`. The caller owns `program`, and may close it.
     """
-    c_program = call.pointer_cell()
-    c_headers = call.sequence(headers, "headers", _codec("text"))
-    c_include_names = call.sequence(
-        include_names, "include_names", _codec("text"), length=len(c_headers)
-    )
-    status = _symbols.nvrtcCreateProgram(
-        c_program,
-        call.text(source, "source"),
-        None if name is None else call.text(name, "name"),
-        call.i32(len(c_headers), "num_headers"),
-        c_headers,
-        c_include_names,
-    )
-    if status:
-        raise _error("nvrtcCreateProgram", status)
-    program = nvrtc.Program._owning(c_program[0], nvrtc._release_nvrtcDestroyProgram)
-    return program
+    return _create_program(source, name, headers, include_names)
+
+
+@_table("nvrtcCompileProgram")
+def _compile_program() -> call.Table:
+    return call.Table(
+        program=call.Handle(nvrtc.Program),
+        num_options=call.Number("i32", value="len(options)"),
+        options=call.Sequence(_codec("text")),
+    ).where(call.Fails("RESULT", remark="library.get_program_log(program)"))
 
 
 def compile_program(program: nvrtc.Program, options: hints.Sequence[str] = ()) -> None:
@@ -120,14 +133,12 @@ def compile_program(program: nvrtc.Program, options: hints.Sequence[str] = ()) -
 
     `options` is a sequence on the host, and C is told its length.
     """
-    c_options = call.sequence(options, "options", _codec("text"))
-    status = _symbols.nvrtcCompileProgram(
-        call.handle(program, "program", nvrtc.Program),
-        call.i32(len(c_options), "num_options"),
-        c_options,
-    )
-    if status:
-        raise _error("nvrtcCompileProgram", status, lambda: nvrtc.get_program_log(program))
+    _compile_program(program, options)
+
+
+@_table("nvrtcGetPTXSize")
+def _get_ptx_size() -> call.Table:
+    return call.Table(program=call.Handle(nvrtc.Program), ptx_size=call.Output("u64"))
 
 
 def get_ptx_size(program: nvrtc.Program) -> int:
@@ -135,11 +146,15 @@ def get_ptx_size(program: nvrtc.Program) -> int:
 
     Returns `ptx_size`.
     """
-    c_ptx_size = call.u64_cell()
-    status = _symbols.nvrtcGetPTXSize(call.handle(program, "program", nvrtc.Program), c_ptx_size)
-    if status:
-        raise _error("nvrtcGetPTXSize", status)
-    return c_ptx_size[0]
+    return _get_ptx_size(program)
+
+
+@_table("nvrtcGetPTX")
+def _get_ptx() -> call.Table:
+    return call.Table(
+        program=call.Handle(nvrtc.Program),
+        ptx=call.OutputBytes("library.get_ptx_size(program)", text=True),
+    ).where(call.AlwaysChecked())
 
 
 def get_ptx(program: nvrtc.Program) -> str:
@@ -147,12 +162,12 @@ def get_ptx(program: nvrtc.Program) -> str:
 
     Returns `ptx`.
     """
-    ptx_length = nvrtc.get_ptx_size(program)
-    c_ptx = call.characters(ptx_length)
-    status = _symbols.nvrtcGetPTX(call.handle(program, "program", nvrtc.Program), c_ptx)
-    if status:
-        raise _error("nvrtcGetPTX", status)
-    return call.decode(c_ptx.value)
+    return _get_ptx(program)
+
+
+@_table("nvrtcGetCUBINSize")
+def _get_cubin_size() -> call.Table:
+    return call.Table(program=call.Handle(nvrtc.Program), cubin_size=call.Output("u64"))
 
 
 def get_cubin_size(program: nvrtc.Program) -> int:
@@ -160,13 +175,15 @@ def get_cubin_size(program: nvrtc.Program) -> int:
 
     Returns `cubin_size`.
     """
-    c_cubin_size = call.u64_cell()
-    status = _symbols.nvrtcGetCUBINSize(
-        call.handle(program, "program", nvrtc.Program), c_cubin_size
-    )
-    if status:
-        raise _error("nvrtcGetCUBINSize", status)
-    return c_cubin_size[0]
+    return _get_cubin_size(program)
+
+
+@_table("nvrtcGetCUBIN")
+def _get_cubin() -> call.Table:
+    return call.Table(
+        program=call.Handle(nvrtc.Program),
+        cubin=call.OutputBytes("library.get_cubin_size(program)"),
+    ).where(call.AlwaysChecked())
 
 
 def get_cubin(program: nvrtc.Program) -> bytes:
@@ -174,12 +191,12 @@ def get_cubin(program: nvrtc.Program) -> bytes:
 
     Returns `cubin`.
     """
-    cubin_length = nvrtc.get_cubin_size(program)
-    c_cubin = call.characters(cubin_length)
-    status = _symbols.nvrtcGetCUBIN(call.handle(program, "program", nvrtc.Program), c_cubin)
-    if status:
-        raise _error("nvrtcGetCUBIN", status)
-    return c_cubin.raw
+    return _get_cubin(program)
+
+
+@_table("nvrtcGetLTOIRSize")
+def _get_ltoir_size() -> call.Table:
+    return call.Table(program=call.Handle(nvrtc.Program), ltoir_size=call.Output("u64"))
 
 
 def get_ltoir_size(program: nvrtc.Program) -> int:
@@ -187,13 +204,15 @@ def get_ltoir_size(program: nvrtc.Program) -> int:
 
     Returns `ltoir_size`.
     """
-    c_ltoir_size = call.u64_cell()
-    status = _symbols.nvrtcGetLTOIRSize(
-        call.handle(program, "program", nvrtc.Program), c_ltoir_size
-    )
-    if status:
-        raise _error("nvrtcGetLTOIRSize", status)
-    return c_ltoir_size[0]
+    return _get_ltoir_size(program)
+
+
+@_table("nvrtcGetLTOIR")
+def _get_ltoir() -> call.Table:
+    return call.Table(
+        program=call.Handle(nvrtc.Program),
+        ltoir=call.OutputBytes("library.get_ltoir_size(program)"),
+    ).where(call.AlwaysChecked())
 
 
 def get_ltoir(program: nvrtc.Program) -> bytes:
@@ -201,12 +220,12 @@ def get_ltoir(program: nvrtc.Program) -> bytes:
 
     Returns `ltoir`.
     """
-    ltoir_length = nvrtc.get_ltoir_size(program)
-    c_ltoir = call.characters(ltoir_length)
-    status = _symbols.nvrtcGetLTOIR(call.handle(program, "program", nvrtc.Program), c_ltoir)
-    if status:
-        raise _error("nvrtcGetLTOIR", status)
-    return c_ltoir.raw
+    return _get_ltoir(program)
+
+
+@_table("nvrtcGetOptiXIRSize")
+def _get_optix_ir_size() -> call.Table:
+    return call.Table(program=call.Handle(nvrtc.Program), optixir_size=call.Output("u64"))
 
 
 def get_optix_ir_size(program: nvrtc.Program) -> int:
@@ -214,13 +233,15 @@ def get_optix_ir_size(program: nvrtc.Program) -> int:
 
     Returns `optixir_size`.
     """
-    c_optixir_size = call.u64_cell()
-    status = _symbols.nvrtcGetOptiXIRSize(
-        call.handle(program, "program", nvrtc.Program), c_optixir_size
-    )
-    if status:
-        raise _error("nvrtcGetOptiXIRSize", status)
-    return c_optixir_size[0]
+    return _get_optix_ir_size(program)
+
+
+@_table("nvrtcGetOptiXIR")
+def _get_optix_ir() -> call.Table:
+    return call.Table(
+        program=call.Handle(nvrtc.Program),
+        optixir=call.OutputBytes("library.get_optix_ir_size(program)"),
+    ).where(call.AlwaysChecked())
 
 
 def get_optix_ir(program: nvrtc.Program) -> bytes:
@@ -228,12 +249,12 @@ def get_optix_ir(program: nvrtc.Program) -> bytes:
 
     Returns `optixir`.
     """
-    optixir_length = nvrtc.get_optix_ir_size(program)
-    c_optixir = call.characters(optixir_length)
-    status = _symbols.nvrtcGetOptiXIR(call.handle(program, "program", nvrtc.Program), c_optixir)
-    if status:
-        raise _error("nvrtcGetOptiXIR", status)
-    return c_optixir.raw
+    return _get_optix_ir(program)
+
+
+@_table("nvrtcGetProgramLogSize")
+def _get_program_log_size() -> call.Table:
+    return call.Table(program=call.Handle(nvrtc.Program), log_size=call.Output("u64"))
 
 
 def get_program_log_size(program: nvrtc.Program) -> int:
@@ -241,13 +262,15 @@ def get_program_log_size(program: nvrtc.Program) -> int:
 
     Returns `log_size`.
     """
-    c_log_size = call.u64_cell()
-    status = _symbols.nvrtcGetProgramLogSize(
-        call.handle(program, "program", nvrtc.Program), c_log_size
-    )
-    if status:
-        raise _error("nvrtcGetProgramLogSize", status)
-    return c_log_size[0]
+    return _get_program_log_size(program)
+
+
+@_table("nvrtcGetProgramLog")
+def _get_program_log() -> call.Table:
+    return call.Table(
+        program=call.Handle(nvrtc.Program),
+        log=call.OutputBytes("library.get_program_log_size(program)", text=True),
+    ).where(call.AlwaysChecked())
 
 
 def get_program_log(program: nvrtc.Program) -> str:
@@ -255,22 +278,26 @@ def get_program_log(program: nvrtc.Program) -> str:
 
     Returns `log`.
     """
-    log_length = nvrtc.get_program_log_size(program)
-    c_log = call.characters(log_length)
-    status = _symbols.nvrtcGetProgramLog(call.handle(program, "program", nvrtc.Program), c_log)
-    if status:
-        raise _error("nvrtcGetProgramLog", status)
-    return call.decode(c_log.value)
+    return _get_program_log(program)
+
+
+@_table("nvrtcAddNameExpression")
+def _add_name_expression() -> call.Table:
+    return call.Table(program=call.Handle(nvrtc.Program), name_expression=call.Text())
 
 
 def add_name_expression(program: nvrtc.Program, name_expression: str) -> None:
     """`nvrtcResult nvrtcAddNameExpression(nvrtcProgram prog, const char *name_expression)`"""
-    status = _symbols.nvrtcAddNameExpression(
-        call.handle(program, "program", nvrtc.Program),
-        call.text(name_expression, "name_expression"),
+    _add_name_expression(program, name_expression)
+
+
+@_table("nvrtcGetLoweredName")
+def _get_lowered_name() -> call.Table:
+    return call.Table(
+        program=call.Handle(nvrtc.Program),
+        name_expression=call.Text(),
+        lowered_name=call.Output("text", call.decode),
     )
-    if status:
-        raise _error("nvrtcAddNameExpression", status)
 
 
 def get_lowered_name(program: nvrtc.Program, name_expression: str) -> str:
@@ -279,15 +306,12 @@ def get_lowered_name(program: nvrtc.Program, name_expression: str) -> str:
 
     Returns `lowered_name`.
     """
-    c_lowered_name = call.text_cell()
-    status = _symbols.nvrtcGetLoweredName(
-        call.handle(program, "program", nvrtc.Program),
-        call.text(name_expression, "name_expression"),
-        c_lowered_name,
-    )
-    if status:
-        raise _error("nvrtcGetLoweredName", status)
-    return call.decode(c_lowered_name[0])
+    return _get_lowered_name(program, name_expression)
+
+
+@_table("nvrtcGetPCHHeapSize")
+def _get_pch_heap_size() -> call.Table:
+    return call.Table(size=call.Output("u64"))
 
 
 def get_pch_heap_size() -> int:
@@ -295,24 +319,34 @@ def get_pch_heap_size() -> int:
 
     Returns `size`.
     """
-    c_size = call.u64_cell()
-    status = _symbols.nvrtcGetPCHHeapSize(c_size)
-    if status:
-        raise _error("nvrtcGetPCHHeapSize", status)
-    return c_size[0]
+    return _get_pch_heap_size()
+
+
+@_table("nvrtcSetPCHHeapSize")
+def _set_pch_heap_size() -> call.Table:
+    return call.Table(size=call.Number("u64"))
 
 
 def set_pch_heap_size(size: int) -> None:
     """`nvrtcResult nvrtcSetPCHHeapSize(size_t size)`"""
-    status = _symbols.nvrtcSetPCHHeapSize(call.u64(size, "size"))
-    if status:
-        raise _error("nvrtcSetPCHHeapSize", status)
+    _set_pch_heap_size(size)
+
+
+@_table("nvrtcGetPCHCreateStatus")
+def _get_pch_create_status() -> call.Table:
+    return call.Table(program=call.Handle(nvrtc.Program)).where(
+        call.Fails(""), call.Returns(nvrtc.Status)
+    )
 
 
 def get_pch_create_status(program: nvrtc.Program) -> nvrtc.Status:
     """`nvrtcResult nvrtcGetPCHCreateStatus(nvrtcProgram prog)`"""
-    result = _symbols.nvrtcGetPCHCreateStatus(call.handle(program, "program", nvrtc.Program))
-    return nvrtc.Status(result)
+    return _get_pch_create_status(program)
+
+
+@_table("nvrtcGetPCHHeapSizeRequired")
+def _get_pch_heap_size_required() -> call.Table:
+    return call.Table(program=call.Handle(nvrtc.Program), size=call.Output("u64"))
 
 
 def get_pch_heap_size_required(program: nvrtc.Program) -> int:
@@ -320,13 +354,16 @@ def get_pch_heap_size_required(program: nvrtc.Program) -> int:
 
     Returns `size`.
     """
-    c_size = call.u64_cell()
-    status = _symbols.nvrtcGetPCHHeapSizeRequired(
-        call.handle(program, "program", nvrtc.Program), c_size
-    )
-    if status:
-        raise _error("nvrtcGetPCHHeapSizeRequired", status)
-    return c_size[0]
+    return _get_pch_heap_size_required(program)
+
+
+@_table("nvrtcSetFlowCallback")
+def _set_flow_callback() -> call.Table:
+    return call.Table(
+        program=call.Handle(nvrtc.Program, changes=True),
+        callback=call.Callback(_codec, "(ptr,ptr)i32", data="payload"),
+        payload=call.UserData("callback"),
+    ).where(call.Keep("program", "'callback'", "_callback"))
 
 
 def set_flow_callback(
@@ -341,10 +378,4 @@ def set_flow_callback(
     `callback` alive.
     `payload` is any object, and `callback` gets it back.
     """
-    c_callback = call.Callback(_codec, "(ptr,ptr)i32", callback, "callback", payload)
-    status = _symbols.nvrtcSetFlowCallback(
-        call.changing(program, "program", nvrtc.Program), c_callback, c_callback.token
-    )
-    if status:
-        raise _error("nvrtcSetFlowCallback", status)
-    call.keep(program, "callback", c_callback)
+    _set_flow_callback(program, callback, payload)

@@ -9,6 +9,7 @@ from ..._support import gpu as _gpu
 from ..._support import hints as _hints
 from ..._support.lazy import Methods as _Methods
 from ..._support.lazy import import_module as _import_module
+from ..._support.functions import Tables as _Tables
 from ..._support.library import Library as _Library
 from ..._support.library import Symbols as _Symbols
 from .._types import _tables
@@ -31,7 +32,6 @@ _library = _Library(
 _symbols = _Symbols(
     _library,
     _tables.returned,
-    lambda function: _call.direct(function),
     {
         "nvtxDomainResourceDestroy": {"result": "void"},
         "nvtxDomainDestroy": {"result": "void"},
@@ -63,3 +63,6 @@ _symbols = _Symbols(
 
 def _codec(code: str) -> _hints.Any:
     return _tables.codecs.get(code) or _call.codec_of(_tables, code)
+
+
+_table = _Tables(_package, _symbols)

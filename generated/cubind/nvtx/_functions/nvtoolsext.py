@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
-from . import _symbols
+from . import _table
 from . import _package as nvtx
 
 __all__ = [
@@ -41,9 +41,21 @@ __all__ = [
 ]
 
 
+@_table("nvtxInitialize")
+def _initialize() -> call.Table:
+    return call.Table(reserved=call.Passed(value="None"))
+
+
 def initialize() -> None:
     """`void nvtxInitialize(const void *reserved)`"""
-    _symbols.nvtxInitialize(None)
+    _initialize()
+
+
+@_table("nvtxDomainMarkEx")
+def _domain_mark_ex() -> call.Table:
+    return call.Table(
+        domain=call.Handle(nvtx.Domain, optional=True), attributes=call.Record(nvtx.EventAttributes)
+    )
 
 
 def domain_mark_ex(
@@ -52,25 +64,44 @@ def domain_mark_ex(
     """`void nvtxDomainMarkEx(nvtxDomainHandle_t domain,
     const nvtxEventAttributes_t *eventAttrib)`
     """
-    _symbols.nvtxDomainMarkEx(
-        None if domain is None else call.handle(domain, "domain", nvtx.Domain),
-        call.byref(call.record(attributes, "attributes", nvtx.EventAttributes)),
-    )
+    _domain_mark_ex(domain, attributes)
+
+
+@_table("nvtxMarkEx")
+def _mark_ex() -> call.Table:
+    return call.Table(attributes=call.Record(nvtx.EventAttributes))
 
 
 def mark_ex(attributes: nvtx.EventAttributes | hints.Fields) -> None:
     """`void nvtxMarkEx(const nvtxEventAttributes_t *eventAttrib)`"""
-    _symbols.nvtxMarkEx(call.byref(call.record(attributes, "attributes", nvtx.EventAttributes)))
+    _mark_ex(attributes)
+
+
+@_table("nvtxMarkA")
+def _mark() -> call.Table:
+    return call.Table(message=call.Text())
 
 
 def mark(message: str) -> None:
     """`void nvtxMarkA(const char *message)`"""
-    _symbols.nvtxMarkA(call.text(message, "message"))
+    _mark(message)
+
+
+@_table("nvtxMarkW")
+def _mark_w() -> call.Table:
+    return call.Table(message=call.Text(4))
 
 
 def mark_w(message: str) -> None:
     """`void nvtxMarkW(const wchar_t *message)`"""
-    _symbols.nvtxMarkW(call.wide_text(message, "message", 4))
+    _mark_w(message)
+
+
+@_table("nvtxDomainRangeStartEx")
+def _domain_range_start_ex() -> call.Table:
+    return call.Table(
+        domain=call.Handle(nvtx.Domain, optional=True), attributes=call.Record(nvtx.EventAttributes)
+    ).where(call.Returns())
 
 
 def domain_range_start_ex(
@@ -79,43 +110,64 @@ def domain_range_start_ex(
     """`nvtxRangeId_t nvtxDomainRangeStartEx(nvtxDomainHandle_t domain,
     const nvtxEventAttributes_t *eventAttrib)`
     """
-    result = _symbols.nvtxDomainRangeStartEx(
-        None if domain is None else call.handle(domain, "domain", nvtx.Domain),
-        call.byref(call.record(attributes, "attributes", nvtx.EventAttributes)),
-    )
-    return result
+    return _domain_range_start_ex(domain, attributes)
+
+
+@_table("nvtxRangeStartEx")
+def _range_start_ex() -> call.Table:
+    return call.Table(attributes=call.Record(nvtx.EventAttributes)).where(call.Returns())
 
 
 def range_start_ex(attributes: nvtx.EventAttributes | hints.Fields) -> int:
     """`nvtxRangeId_t nvtxRangeStartEx(const nvtxEventAttributes_t *eventAttrib)`"""
-    result = _symbols.nvtxRangeStartEx(
-        call.byref(call.record(attributes, "attributes", nvtx.EventAttributes))
-    )
-    return result
+    return _range_start_ex(attributes)
+
+
+@_table("nvtxRangeStartA")
+def _range_start() -> call.Table:
+    return call.Table(message=call.Text()).where(call.Returns())
 
 
 def range_start(message: str) -> int:
     """`nvtxRangeId_t nvtxRangeStartA(const char *message)`"""
-    result = _symbols.nvtxRangeStartA(call.text(message, "message"))
-    return result
+    return _range_start(message)
+
+
+@_table("nvtxRangeStartW")
+def _range_start_w() -> call.Table:
+    return call.Table(message=call.Text(4)).where(call.Returns())
 
 
 def range_start_w(message: str) -> int:
     """`nvtxRangeId_t nvtxRangeStartW(const wchar_t *message)`"""
-    result = _symbols.nvtxRangeStartW(call.wide_text(message, "message", 4))
-    return result
+    return _range_start_w(message)
+
+
+@_table("nvtxDomainRangeEnd")
+def _domain_range_end() -> call.Table:
+    return call.Table(domain=call.Handle(nvtx.Domain, optional=True), id=call.Number("u64"))
 
 
 def domain_range_end(domain: nvtx.Domain | None, id: int) -> None:
     """`void nvtxDomainRangeEnd(nvtxDomainHandle_t domain, nvtxRangeId_t id)`"""
-    _symbols.nvtxDomainRangeEnd(
-        None if domain is None else call.handle(domain, "domain", nvtx.Domain), call.u64(id, "id")
-    )
+    _domain_range_end(domain, id)
+
+
+@_table("nvtxRangeEnd")
+def _range_end() -> call.Table:
+    return call.Table(id=call.Number("u64"))
 
 
 def range_end(id: int) -> None:
     """`void nvtxRangeEnd(nvtxRangeId_t id)`"""
-    _symbols.nvtxRangeEnd(call.u64(id, "id"))
+    _range_end(id)
+
+
+@_table("nvtxDomainRangePushEx")
+def _domain_range_push_ex() -> call.Table:
+    return call.Table(
+        domain=call.Handle(nvtx.Domain, optional=True), attributes=call.Record(nvtx.EventAttributes)
+    ).where(call.Returns())
 
 
 def domain_range_push_ex(
@@ -124,45 +176,69 @@ def domain_range_push_ex(
     """`int nvtxDomainRangePushEx(nvtxDomainHandle_t domain,
     const nvtxEventAttributes_t *eventAttrib)`
     """
-    result = _symbols.nvtxDomainRangePushEx(
-        None if domain is None else call.handle(domain, "domain", nvtx.Domain),
-        call.byref(call.record(attributes, "attributes", nvtx.EventAttributes)),
-    )
-    return result
+    return _domain_range_push_ex(domain, attributes)
+
+
+@_table("nvtxRangePushEx")
+def _range_push_ex() -> call.Table:
+    return call.Table(attributes=call.Record(nvtx.EventAttributes)).where(call.Returns())
 
 
 def range_push_ex(attributes: nvtx.EventAttributes | hints.Fields) -> int:
     """`int nvtxRangePushEx(const nvtxEventAttributes_t *eventAttrib)`"""
-    result = _symbols.nvtxRangePushEx(
-        call.byref(call.record(attributes, "attributes", nvtx.EventAttributes))
-    )
-    return result
+    return _range_push_ex(attributes)
+
+
+@_table("nvtxRangePushA")
+def _range_push() -> call.Table:
+    return call.Table(message=call.Text()).where(call.Returns())
 
 
 def range_push(message: str) -> int:
     """`int nvtxRangePushA(const char *message)`"""
-    result = _symbols.nvtxRangePushA(call.text(message, "message"))
-    return result
+    return _range_push(message)
+
+
+@_table("nvtxRangePushW")
+def _range_push_w() -> call.Table:
+    return call.Table(message=call.Text(4)).where(call.Returns())
 
 
 def range_push_w(message: str) -> int:
     """`int nvtxRangePushW(const wchar_t *message)`"""
-    result = _symbols.nvtxRangePushW(call.wide_text(message, "message", 4))
-    return result
+    return _range_push_w(message)
+
+
+@_table("nvtxDomainRangePop")
+def _domain_range_pop() -> call.Table:
+    return call.Table(domain=call.Handle(nvtx.Domain, optional=True)).where(call.Returns())
 
 
 def domain_range_pop(domain: nvtx.Domain | None) -> int:
     """`int nvtxDomainRangePop(nvtxDomainHandle_t domain)`"""
-    result = _symbols.nvtxDomainRangePop(
-        None if domain is None else call.handle(domain, "domain", nvtx.Domain)
-    )
-    return result
+    return _domain_range_pop(domain)
+
+
+@_table("nvtxRangePop")
+def _range_pop() -> call.Table:
+    return call.Table().where(call.Returns())
 
 
 def range_pop() -> int:
     """`int nvtxRangePop(void)`"""
-    result = _symbols.nvtxRangePop()
-    return result
+    return _range_pop()
+
+
+@_table("nvtxDomainResourceCreate")
+def _domain_resource_create() -> call.Table:
+    return call.Table(
+        domain=call.Handle(nvtx.Domain, optional=True),
+        attributes=call.Record(nvtx.ResourceAttributes),
+    ).where(
+        call.Returns(
+            call.Owned(nvtx.Resource, nvtx._release_nvtxDomainResourceDestroy, within="domain")
+        )
+    )
 
 
 def domain_resource_create(
@@ -173,21 +249,31 @@ def domain_resource_create(
 
     The caller owns the result, and may close it.
     """
-    result = _symbols.nvtxDomainResourceCreate(
-        None if domain is None else call.handle(domain, "domain", nvtx.Domain),
-        call.byref(call.record(attributes, "attributes", nvtx.ResourceAttributes)),
+    return _domain_resource_create(domain, attributes)
+
+
+@_table("nvtxDomainNameCategoryA")
+def _domain_name_category() -> call.Table:
+    return call.Table(
+        domain=call.Handle(nvtx.Domain, optional=True),
+        category=call.Number("u32"),
+        name=call.Text(),
     )
-    return nvtx.Resource._owning(result, nvtx._release_nvtxDomainResourceDestroy, domain)
 
 
 def domain_name_category(domain: nvtx.Domain | None, category: int, name: str) -> None:
     """`void nvtxDomainNameCategoryA(nvtxDomainHandle_t domain, uint32_t category,
     const char *name)`
     """
-    _symbols.nvtxDomainNameCategoryA(
-        None if domain is None else call.handle(domain, "domain", nvtx.Domain),
-        call.u32(category, "category"),
-        call.text(name, "name"),
+    _domain_name_category(domain, category, name)
+
+
+@_table("nvtxDomainNameCategoryW")
+def _domain_name_category_w() -> call.Table:
+    return call.Table(
+        domain=call.Handle(nvtx.Domain, optional=True),
+        category=call.Number("u32"),
+        name=call.Text(4),
     )
 
 
@@ -195,31 +281,54 @@ def domain_name_category_w(domain: nvtx.Domain | None, category: int, name: str)
     """`void nvtxDomainNameCategoryW(nvtxDomainHandle_t domain, uint32_t category,
     const wchar_t *name)`
     """
-    _symbols.nvtxDomainNameCategoryW(
-        None if domain is None else call.handle(domain, "domain", nvtx.Domain),
-        call.u32(category, "category"),
-        call.wide_text(name, "name", 4),
-    )
+    _domain_name_category_w(domain, category, name)
+
+
+@_table("nvtxNameCategoryA")
+def _name_category() -> call.Table:
+    return call.Table(category=call.Number("u32"), name=call.Text())
 
 
 def name_category(category: int, name: str) -> None:
     """`void nvtxNameCategoryA(uint32_t category, const char *name)`"""
-    _symbols.nvtxNameCategoryA(call.u32(category, "category"), call.text(name, "name"))
+    _name_category(category, name)
+
+
+@_table("nvtxNameCategoryW")
+def _name_category_w() -> call.Table:
+    return call.Table(category=call.Number("u32"), name=call.Text(4))
 
 
 def name_category_w(category: int, name: str) -> None:
     """`void nvtxNameCategoryW(uint32_t category, const wchar_t *name)`"""
-    _symbols.nvtxNameCategoryW(call.u32(category, "category"), call.wide_text(name, "name", 4))
+    _name_category_w(category, name)
+
+
+@_table("nvtxNameOsThreadA")
+def _name_os_thread() -> call.Table:
+    return call.Table(thread_id=call.Number("u32"), name=call.Text())
 
 
 def name_os_thread(thread_id: int, name: str) -> None:
     """`void nvtxNameOsThreadA(uint32_t threadId, const char *name)`"""
-    _symbols.nvtxNameOsThreadA(call.u32(thread_id, "thread_id"), call.text(name, "name"))
+    _name_os_thread(thread_id, name)
+
+
+@_table("nvtxNameOsThreadW")
+def _name_os_thread_w() -> call.Table:
+    return call.Table(thread_id=call.Number("u32"), name=call.Text(4))
 
 
 def name_os_thread_w(thread_id: int, name: str) -> None:
     """`void nvtxNameOsThreadW(uint32_t threadId, const wchar_t *name)`"""
-    _symbols.nvtxNameOsThreadW(call.u32(thread_id, "thread_id"), call.wide_text(name, "name", 4))
+    _name_os_thread_w(thread_id, name)
+
+
+@_table("nvtxDomainRegisterStringA")
+def _domain_register_string() -> call.Table:
+    return call.Table(domain=call.Handle(nvtx.Domain, optional=True), string=call.Text()).where(
+        call.Returns(call.Borrowed(nvtx.RegisteredString, within="domain"))
+    )
 
 
 def domain_register_string(domain: nvtx.Domain | None, string: str) -> nvtx.RegisteredString:
@@ -228,11 +337,14 @@ def domain_register_string(domain: nvtx.Domain | None, string: str) -> nvtx.Regi
 
     Closing the result destroys nothing, since it is borrowed.
     """
-    result = _symbols.nvtxDomainRegisterStringA(
-        None if domain is None else call.handle(domain, "domain", nvtx.Domain),
-        call.text(string, "string"),
+    return _domain_register_string(domain, string)
+
+
+@_table("nvtxDomainRegisterStringW")
+def _domain_register_string_w() -> call.Table:
+    return call.Table(domain=call.Handle(nvtx.Domain, optional=True), string=call.Text(4)).where(
+        call.Returns(call.Borrowed(nvtx.RegisteredString, within="domain"))
     )
-    return nvtx.RegisteredString._borrowed(result, domain)
 
 
 def domain_register_string_w(domain: nvtx.Domain | None, string: str) -> nvtx.RegisteredString:
@@ -241,11 +353,14 @@ def domain_register_string_w(domain: nvtx.Domain | None, string: str) -> nvtx.Re
 
     Closing the result destroys nothing, since it is borrowed.
     """
-    result = _symbols.nvtxDomainRegisterStringW(
-        None if domain is None else call.handle(domain, "domain", nvtx.Domain),
-        call.wide_text(string, "string", 4),
+    return _domain_register_string_w(domain, string)
+
+
+@_table("nvtxDomainCreateA")
+def _domain_create() -> call.Table:
+    return call.Table(name=call.Text()).where(
+        call.Returns(call.Owned(nvtx.Domain, nvtx._release_nvtxDomainDestroy))
     )
-    return nvtx.RegisteredString._borrowed(result, domain)
 
 
 def domain_create(name: str) -> nvtx.Domain:
@@ -253,8 +368,14 @@ def domain_create(name: str) -> nvtx.Domain:
 
     The caller owns the result, and may close it.
     """
-    result = _symbols.nvtxDomainCreateA(call.text(name, "name"))
-    return nvtx.Domain._owning(result, nvtx._release_nvtxDomainDestroy)
+    return _domain_create(name)
+
+
+@_table("nvtxDomainCreateW")
+def _domain_create_w() -> call.Table:
+    return call.Table(name=call.Text(4)).where(
+        call.Returns(call.Owned(nvtx.Domain, nvtx._release_nvtxDomainDestroy))
+    )
 
 
 def domain_create_w(name: str) -> nvtx.Domain:
@@ -262,5 +383,4 @@ def domain_create_w(name: str) -> nvtx.Domain:
 
     The caller owns the result, and may close it.
     """
-    result = _symbols.nvtxDomainCreateW(call.wide_text(name, "name", 4))
-    return nvtx.Domain._owning(result, nvtx._release_nvtxDomainDestroy)
+    return _domain_create_w(name)

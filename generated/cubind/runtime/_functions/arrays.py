@@ -6,8 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as runtime
 
 __all__ = [
@@ -26,6 +25,17 @@ __all__ = [
 ]
 
 
+@_table("cudaMallocArray")
+def _malloc_array() -> call.Table:
+    return call.Table(
+        array=call.Output("ptr", call.Owned(runtime.Array, runtime._release_cudaFreeArray)),
+        desc=call.Record(runtime.ChannelFormatDesc),
+        width=call.Number("u64"),
+        height=call.Number("u64"),
+        flags=call.Number("u32"),
+    )
+
+
 def malloc_array(
     desc: runtime.ChannelFormatDesc | hints.Fields, width: int, height: int = 0, flags: int = 0
 ) -> runtime.Array:
@@ -35,18 +45,17 @@ def malloc_array(
 
     Returns `array`. The caller owns `array`, and may close it.
     """
-    c_array = call.pointer_cell()
-    status = _symbols.cudaMallocArray(
-        c_array,
-        call.byref(call.record(desc, "desc", runtime.ChannelFormatDesc)),
-        call.u64(width, "width"),
-        call.u64(height, "height"),
-        call.u32(flags, "flags"),
+    return _malloc_array(desc, width, height, flags)
+
+
+@_table("cudaMalloc3DArray")
+def _malloc_3d_array() -> call.Table:
+    return call.Table(
+        array=call.Output("ptr", call.Owned(runtime.Array, runtime._release_cudaFreeArray)),
+        desc=call.Record(runtime.ChannelFormatDesc),
+        extent=call.Record(runtime.Extent, by_value=True),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cudaMallocArray", status)
-    array = runtime.Array._owning(c_array[0], runtime._release_cudaFreeArray)
-    return array
 
 
 def malloc_3d_array(
@@ -59,17 +68,20 @@ def malloc_3d_array(
 
     Returns `array`. The caller owns `array`, and may close it.
     """
-    c_array = call.pointer_cell()
-    status = _symbols.cudaMalloc3DArray(
-        c_array,
-        call.byref(call.record(desc, "desc", runtime.ChannelFormatDesc)),
-        call.record(extent, "extent", runtime.Extent),
-        call.u32(flags, "flags"),
+    return _malloc_3d_array(desc, extent, flags)
+
+
+@_table("cudaMallocMipmappedArray")
+def _malloc_mipmapped_array() -> call.Table:
+    return call.Table(
+        mipmapped_array=call.Output(
+            "ptr", call.Owned(runtime.MipmappedArray, runtime._release_cudaFreeMipmappedArray)
+        ),
+        desc=call.Record(runtime.ChannelFormatDesc),
+        extent=call.Record(runtime.Extent, by_value=True),
+        num_levels=call.Number("u32"),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cudaMalloc3DArray", status)
-    array = runtime.Array._owning(c_array[0], runtime._release_cudaFreeArray)
-    return array
 
 
 def malloc_mipmapped_array(
@@ -84,20 +96,16 @@ def malloc_mipmapped_array(
 
     Returns `mipmapped_array`. The caller owns `mipmapped_array`, and may close it.
     """
-    c_mipmapped_array = call.pointer_cell()
-    status = _symbols.cudaMallocMipmappedArray(
-        c_mipmapped_array,
-        call.byref(call.record(desc, "desc", runtime.ChannelFormatDesc)),
-        call.record(extent, "extent", runtime.Extent),
-        call.u32(num_levels, "num_levels"),
-        call.u32(flags, "flags"),
+    return _malloc_mipmapped_array(desc, extent, num_levels, flags)
+
+
+@_table("cudaGetMipmappedArrayLevel")
+def _get_mipmapped_array_level() -> call.Table:
+    return call.Table(
+        level_array=call.Output("ptr", call.Borrowed(runtime.Array, within="mipmapped_array")),
+        mipmapped_array=call.Handle(runtime.MipmappedArray),
+        level=call.Number("u32"),
     )
-    if status:
-        raise _error("cudaMallocMipmappedArray", status)
-    mipmapped_array = runtime.MipmappedArray._owning(
-        c_mipmapped_array[0], runtime._release_cudaFreeMipmappedArray
-    )
-    return mipmapped_array
 
 
 def get_mipmapped_array_level(mipmapped_array: runtime.MipmappedArray, level: int) -> runtime.Array:
@@ -106,16 +114,17 @@ def get_mipmapped_array_level(mipmapped_array: runtime.MipmappedArray, level: in
 
     Returns `level_array`. Closing `level_array` destroys nothing, since it is borrowed.
     """
-    c_level_array = call.pointer_cell()
-    status = _symbols.cudaGetMipmappedArrayLevel(
-        c_level_array,
-        call.handle(mipmapped_array, "mipmapped_array", runtime.MipmappedArray),
-        call.u32(level, "level"),
+    return _get_mipmapped_array_level(mipmapped_array, level)
+
+
+@_table("cudaArrayGetInfo")
+def _array_get_info() -> call.Table:
+    return call.Table(
+        desc=call.OutputRecord(runtime.ChannelFormatDesc),
+        extent=call.OutputRecord(runtime.Extent),
+        flags=call.Output("u32"),
+        array=call.Handle(runtime.Array),
     )
-    if status:
-        raise _error("cudaGetMipmappedArrayLevel", status)
-    level_array = runtime.Array._borrowed(c_level_array[0], mipmapped_array)
-    return level_array
 
 
 def array_get_info(array: runtime.Array) -> tuple[runtime.ChannelFormatDesc, runtime.Extent, int]:
@@ -124,18 +133,16 @@ def array_get_info(array: runtime.Array) -> tuple[runtime.ChannelFormatDesc, run
 
     Returns `desc`, `extent` and `flags`.
     """
-    c_desc = runtime.ChannelFormatDesc()
-    c_extent = runtime.Extent()
-    c_flags = call.u32_cell()
-    status = _symbols.cudaArrayGetInfo(
-        call.byref(c_desc),
-        call.byref(c_extent),
-        c_flags,
-        call.handle(array, "array", runtime.Array),
+    return _array_get_info(array)
+
+
+@_table("cudaArrayGetPlane")
+def _array_get_plane() -> call.Table:
+    return call.Table(
+        plane_array=call.Output("ptr", call.Borrowed(runtime.Array, within="array")),
+        array=call.Handle(runtime.Array),
+        plane_idx=call.Number("u32"),
     )
-    if status:
-        raise _error("cudaArrayGetInfo", status)
-    return c_desc, c_extent, c_flags[0]
 
 
 def array_get_plane(array: runtime.Array, plane_idx: int) -> runtime.Array:
@@ -144,14 +151,16 @@ def array_get_plane(array: runtime.Array, plane_idx: int) -> runtime.Array:
 
     Returns `plane_array`. Closing `plane_array` destroys nothing, since it is borrowed.
     """
-    c_plane_array = call.pointer_cell()
-    status = _symbols.cudaArrayGetPlane(
-        c_plane_array, call.handle(array, "array", runtime.Array), call.u32(plane_idx, "plane_idx")
+    return _array_get_plane(array, plane_idx)
+
+
+@_table("cudaArrayGetMemoryRequirements")
+def _array_get_memory_requirements() -> call.Table:
+    return call.Table(
+        memory_requirements=call.OutputRecord(runtime.ArrayMemoryRequirements),
+        array=call.Handle(runtime.Array),
+        device=call.Number("i32"),
     )
-    if status:
-        raise _error("cudaArrayGetPlane", status)
-    plane_array = runtime.Array._borrowed(c_plane_array[0], array)
-    return plane_array
 
 
 def array_get_memory_requirements(
@@ -162,15 +171,16 @@ def array_get_memory_requirements(
 
     Returns `memory_requirements`.
     """
-    c_memory_requirements = runtime.ArrayMemoryRequirements()
-    status = _symbols.cudaArrayGetMemoryRequirements(
-        call.byref(c_memory_requirements),
-        call.handle(array, "array", runtime.Array),
-        call.i32(device, "device"),
+    return _array_get_memory_requirements(array, device)
+
+
+@_table("cudaMipmappedArrayGetMemoryRequirements")
+def _mipmapped_array_get_memory_requirements() -> call.Table:
+    return call.Table(
+        memory_requirements=call.OutputRecord(runtime.ArrayMemoryRequirements),
+        mipmap=call.Handle(runtime.MipmappedArray),
+        device=call.Number("i32"),
     )
-    if status:
-        raise _error("cudaArrayGetMemoryRequirements", status)
-    return c_memory_requirements
 
 
 def mipmapped_array_get_memory_requirements(
@@ -181,15 +191,15 @@ def mipmapped_array_get_memory_requirements(
 
     Returns `memory_requirements`.
     """
-    c_memory_requirements = runtime.ArrayMemoryRequirements()
-    status = _symbols.cudaMipmappedArrayGetMemoryRequirements(
-        call.byref(c_memory_requirements),
-        call.handle(mipmap, "mipmap", runtime.MipmappedArray),
-        call.i32(device, "device"),
+    return _mipmapped_array_get_memory_requirements(mipmap, device)
+
+
+@_table("cudaArrayGetSparseProperties")
+def _array_get_sparse_properties() -> call.Table:
+    return call.Table(
+        sparse_properties=call.OutputRecord(runtime.ArraySparseProperties),
+        array=call.Handle(runtime.Array),
     )
-    if status:
-        raise _error("cudaMipmappedArrayGetMemoryRequirements", status)
-    return c_memory_requirements
 
 
 def array_get_sparse_properties(array: runtime.Array) -> runtime.ArraySparseProperties:
@@ -198,13 +208,15 @@ def array_get_sparse_properties(array: runtime.Array) -> runtime.ArraySparseProp
 
     Returns `sparse_properties`.
     """
-    c_sparse_properties = runtime.ArraySparseProperties()
-    status = _symbols.cudaArrayGetSparseProperties(
-        call.byref(c_sparse_properties), call.handle(array, "array", runtime.Array)
+    return _array_get_sparse_properties(array)
+
+
+@_table("cudaMipmappedArrayGetSparseProperties")
+def _mipmapped_array_get_sparse_properties() -> call.Table:
+    return call.Table(
+        sparse_properties=call.OutputRecord(runtime.ArraySparseProperties),
+        mipmap=call.Handle(runtime.MipmappedArray),
     )
-    if status:
-        raise _error("cudaArrayGetSparseProperties", status)
-    return c_sparse_properties
 
 
 def mipmapped_array_get_sparse_properties(
@@ -215,13 +227,14 @@ def mipmapped_array_get_sparse_properties(
 
     Returns `sparse_properties`.
     """
-    c_sparse_properties = runtime.ArraySparseProperties()
-    status = _symbols.cudaMipmappedArrayGetSparseProperties(
-        call.byref(c_sparse_properties), call.handle(mipmap, "mipmap", runtime.MipmappedArray)
+    return _mipmapped_array_get_sparse_properties(mipmap)
+
+
+@_table("cudaGetChannelDesc")
+def _get_channel_desc() -> call.Table:
+    return call.Table(
+        desc=call.OutputRecord(runtime.ChannelFormatDesc), array=call.Handle(runtime.Array)
     )
-    if status:
-        raise _error("cudaMipmappedArrayGetSparseProperties", status)
-    return c_sparse_properties
 
 
 def get_channel_desc(array: runtime.Array) -> runtime.ChannelFormatDesc:
@@ -230,13 +243,18 @@ def get_channel_desc(array: runtime.Array) -> runtime.ChannelFormatDesc:
 
     Returns `desc`.
     """
-    c_desc = runtime.ChannelFormatDesc()
-    status = _symbols.cudaGetChannelDesc(
-        call.byref(c_desc), call.handle(array, "array", runtime.Array)
-    )
-    if status:
-        raise _error("cudaGetChannelDesc", status)
-    return c_desc
+    return _get_channel_desc(array)
+
+
+@_table("cudaCreateChannelDesc")
+def _create_channel_desc() -> call.Table:
+    return call.Table(
+        x=call.Number("i32"),
+        y=call.Number("i32"),
+        z=call.Number("i32"),
+        w=call.Number("i32"),
+        f=call.Enum(runtime.ChannelFormatKind),
+    ).where(call.Fails(""), call.Returns())
 
 
 def create_channel_desc(
@@ -245,11 +263,4 @@ def create_channel_desc(
     """`struct cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
     enum cudaChannelFormatKind f)`
     """
-    result = _symbols.cudaCreateChannelDesc(
-        call.i32(x, "x"),
-        call.i32(y, "y"),
-        call.i32(z, "z"),
-        call.i32(w, "w"),
-        call.enum(f, "f", runtime.ChannelFormatKind),
-    )
-    return result
+    return _create_channel_desc(x, y, z, w, f)

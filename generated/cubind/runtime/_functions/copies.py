@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as runtime
 
 __all__ = [
@@ -49,42 +48,40 @@ __all__ = [
 ]
 
 
+@_table("cudaMemcpy3D")
+def _memcpy_3d() -> call.Table:
+    return call.Table(params=call.Record(runtime.Memcpy3DParms)).where(
+        gpu.FieldSizes(
+            "params",
+            {
+                "srcPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.srcPtr.pitch, params.srcPtr.pitch * params.srcPtr.ysize)) + ((params.srcPos.z * params.srcPtr.ysize + params.srcPos.y) * params.srcPtr.pitch + params.srcPos.x)",
+                "dstPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.dstPtr.pitch, params.dstPtr.pitch * params.dstPtr.ysize)) + ((params.dstPos.z * params.dstPtr.ysize + params.dstPos.y) * params.dstPtr.pitch + params.dstPos.x)",
+            },
+        ),
+        gpu.OnDefaultStream("params"),
+    )
+
+
 def memcpy_3d(params: runtime.Memcpy3DParms | hints.Fields) -> None:
     """`cudaError_t cudaMemcpy3D(const struct cudaMemcpy3DParms *p)`
 
     The arrays in `params` are checked for size.
     """
-    c_params = call.record(params, "params", runtime.Memcpy3DParms)
-    gpu.fields_hold(
-        c_params,
-        "params",
-        {
-            "srcPtr.ptr": call.strided(
-                c_params.extent.width,
-                (c_params.extent.height, c_params.extent.depth),
-                (c_params.srcPtr.pitch, c_params.srcPtr.pitch * c_params.srcPtr.ysize),
-            )
-            + (
-                (c_params.srcPos.z * c_params.srcPtr.ysize + c_params.srcPos.y)
-                * c_params.srcPtr.pitch
-                + c_params.srcPos.x
-            ),
-            "dstPtr.ptr": call.strided(
-                c_params.extent.width,
-                (c_params.extent.height, c_params.extent.depth),
-                (c_params.dstPtr.pitch, c_params.dstPtr.pitch * c_params.dstPtr.ysize),
-            )
-            + (
-                (c_params.dstPos.z * c_params.dstPtr.ysize + c_params.dstPos.y)
-                * c_params.dstPtr.pitch
-                + c_params.dstPos.x
-            ),
-        },
+    _memcpy_3d(params)
+
+
+@_table("cudaMemcpy3DPeer")
+def _memcpy_3d_peer() -> call.Table:
+    return call.Table(params=call.Record(runtime.Memcpy3DPeerParms)).where(
+        gpu.FieldSizes(
+            "params",
+            {
+                "srcPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.srcPtr.pitch, params.srcPtr.pitch * params.srcPtr.ysize)) + ((params.srcPos.z * params.srcPtr.ysize + params.srcPos.y) * params.srcPtr.pitch + params.srcPos.x)",
+                "dstPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.dstPtr.pitch, params.dstPtr.pitch * params.dstPtr.ysize)) + ((params.dstPos.z * params.dstPtr.ysize + params.dstPos.y) * params.dstPtr.pitch + params.dstPos.x)",
+            },
+        ),
+        gpu.OnDefaultStream("params"),
     )
-    with gpu.on_default_stream(c_params):
-        status = _symbols.cudaMemcpy3D(call.byref(c_params))
-        if status:
-            raise _error("cudaMemcpy3D", status)
 
 
 def memcpy_3d_peer(params: runtime.Memcpy3DPeerParms | hints.Fields) -> None:
@@ -92,37 +89,23 @@ def memcpy_3d_peer(params: runtime.Memcpy3DPeerParms | hints.Fields) -> None:
 
     The arrays in `params` are checked for size.
     """
-    c_params = call.record(params, "params", runtime.Memcpy3DPeerParms)
-    gpu.fields_hold(
-        c_params,
-        "params",
-        {
-            "srcPtr.ptr": call.strided(
-                c_params.extent.width,
-                (c_params.extent.height, c_params.extent.depth),
-                (c_params.srcPtr.pitch, c_params.srcPtr.pitch * c_params.srcPtr.ysize),
-            )
-            + (
-                (c_params.srcPos.z * c_params.srcPtr.ysize + c_params.srcPos.y)
-                * c_params.srcPtr.pitch
-                + c_params.srcPos.x
-            ),
-            "dstPtr.ptr": call.strided(
-                c_params.extent.width,
-                (c_params.extent.height, c_params.extent.depth),
-                (c_params.dstPtr.pitch, c_params.dstPtr.pitch * c_params.dstPtr.ysize),
-            )
-            + (
-                (c_params.dstPos.z * c_params.dstPtr.ysize + c_params.dstPos.y)
-                * c_params.dstPtr.pitch
-                + c_params.dstPos.x
-            ),
-        },
+    _memcpy_3d_peer(params)
+
+
+@_table("cudaMemcpy3DAsync")
+def _memcpy_3d_async() -> call.Table:
+    return call.Table(
+        params=call.Record(runtime.Memcpy3DParms), stream=gpu.Stream(chosen=True)
+    ).where(
+        gpu.FieldSizes(
+            "params",
+            {
+                "srcPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.srcPtr.pitch, params.srcPtr.pitch * params.srcPtr.ysize)) + ((params.srcPos.z * params.srcPtr.ysize + params.srcPos.y) * params.srcPtr.pitch + params.srcPos.x)",
+                "dstPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.dstPtr.pitch, params.dstPtr.pitch * params.dstPtr.ysize)) + ((params.dstPos.z * params.dstPtr.ysize + params.dstPos.y) * params.dstPtr.pitch + params.dstPos.x)",
+            },
+        ),
+        gpu.OnStream("stream", "params"),
     )
-    with gpu.on_default_stream(c_params):
-        status = _symbols.cudaMemcpy3DPeer(call.byref(c_params))
-        if status:
-            raise _error("cudaMemcpy3DPeer", status)
 
 
 def memcpy_3d_async(
@@ -132,37 +115,23 @@ def memcpy_3d_async(
 
     The arrays in `params` are checked for size.
     """
-    c_params = call.record(params, "params", runtime.Memcpy3DParms)
-    gpu.fields_hold(
-        c_params,
-        "params",
-        {
-            "srcPtr.ptr": call.strided(
-                c_params.extent.width,
-                (c_params.extent.height, c_params.extent.depth),
-                (c_params.srcPtr.pitch, c_params.srcPtr.pitch * c_params.srcPtr.ysize),
-            )
-            + (
-                (c_params.srcPos.z * c_params.srcPtr.ysize + c_params.srcPos.y)
-                * c_params.srcPtr.pitch
-                + c_params.srcPos.x
-            ),
-            "dstPtr.ptr": call.strided(
-                c_params.extent.width,
-                (c_params.extent.height, c_params.extent.depth),
-                (c_params.dstPtr.pitch, c_params.dstPtr.pitch * c_params.dstPtr.ysize),
-            )
-            + (
-                (c_params.dstPos.z * c_params.dstPtr.ysize + c_params.dstPos.y)
-                * c_params.dstPtr.pitch
-                + c_params.dstPos.x
-            ),
-        },
+    _memcpy_3d_async(params, stream)
+
+
+@_table("cudaMemcpy3DPeerAsync")
+def _memcpy_3d_peer_async() -> call.Table:
+    return call.Table(
+        params=call.Record(runtime.Memcpy3DPeerParms), stream=gpu.Stream(chosen=True)
+    ).where(
+        gpu.FieldSizes(
+            "params",
+            {
+                "srcPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.srcPtr.pitch, params.srcPtr.pitch * params.srcPtr.ysize)) + ((params.srcPos.z * params.srcPtr.ysize + params.srcPos.y) * params.srcPtr.pitch + params.srcPos.x)",
+                "dstPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.dstPtr.pitch, params.dstPtr.pitch * params.dstPtr.ysize)) + ((params.dstPos.z * params.dstPtr.ysize + params.dstPos.y) * params.dstPtr.pitch + params.dstPos.x)",
+            },
+        ),
+        gpu.OnStream("stream", "params"),
     )
-    with gpu.on_stream(stream, "stream", c_params) as c_stream:
-        status = _symbols.cudaMemcpy3DAsync(call.byref(c_params), c_stream)
-        if status:
-            raise _error("cudaMemcpy3DAsync", status)
 
 
 def memcpy_3d_peer_async(
@@ -173,37 +142,17 @@ def memcpy_3d_peer_async(
 
     The arrays in `params` are checked for size.
     """
-    c_params = call.record(params, "params", runtime.Memcpy3DPeerParms)
-    gpu.fields_hold(
-        c_params,
-        "params",
-        {
-            "srcPtr.ptr": call.strided(
-                c_params.extent.width,
-                (c_params.extent.height, c_params.extent.depth),
-                (c_params.srcPtr.pitch, c_params.srcPtr.pitch * c_params.srcPtr.ysize),
-            )
-            + (
-                (c_params.srcPos.z * c_params.srcPtr.ysize + c_params.srcPos.y)
-                * c_params.srcPtr.pitch
-                + c_params.srcPos.x
-            ),
-            "dstPtr.ptr": call.strided(
-                c_params.extent.width,
-                (c_params.extent.height, c_params.extent.depth),
-                (c_params.dstPtr.pitch, c_params.dstPtr.pitch * c_params.dstPtr.ysize),
-            )
-            + (
-                (c_params.dstPos.z * c_params.dstPtr.ysize + c_params.dstPos.y)
-                * c_params.dstPtr.pitch
-                + c_params.dstPos.x
-            ),
-        },
-    )
-    with gpu.on_stream(stream, "stream", c_params) as c_stream:
-        status = _symbols.cudaMemcpy3DPeerAsync(call.byref(c_params), c_stream)
-        if status:
-            raise _error("cudaMemcpy3DPeerAsync", status)
+    _memcpy_3d_peer_async(params, stream)
+
+
+@_table("cudaMemcpy")
+def _memcpy() -> call.Table:
+    return call.Table(
+        dst=gpu.AnyArray(written=True),
+        src=gpu.AnyArray(),
+        count=call.Count(call.Number("u64"), "dst", "src"),
+        kind=call.Enum(runtime.MemcpyKind),
+    ).where(gpu.OnDefaultStream("dst", "src"))
 
 
 def memcpy(
@@ -219,15 +168,18 @@ def memcpy(
     `src` is host or device memory.
     `count` is checked against `dst` and `src`. None stands for all of `src`.
     """
-    c_dst = gpu.memory(dst, "dst", written=True)
-    c_src = gpu.memory(src, "src")
-    count = call.extent(count, "count", 1, dst=c_dst, src=c_src)
-    with gpu.on_default_stream(dst, src):
-        status = _symbols.cudaMemcpy(
-            c_dst, c_src, call.u64(count, "count"), call.enum(kind, "kind", runtime.MemcpyKind)
-        )
-        if status:
-            raise _error("cudaMemcpy", status)
+    _memcpy(dst, src, count, kind)
+
+
+@_table("cudaMemcpyPeer")
+def _memcpy_peer() -> call.Table:
+    return call.Table(
+        dst=gpu.AnyArray(written=True),
+        dst_device=call.Number("i32"),
+        src=gpu.AnyArray(),
+        src_device=call.Number("i32"),
+        count=call.Count(call.Number("u64"), "dst", "src"),
+    ).where(gpu.OnDefaultStream("dst", "src"))
 
 
 def memcpy_peer(
@@ -244,19 +196,20 @@ def memcpy_peer(
     `src` is host or device memory.
     `count` is checked against `dst` and `src`. None stands for all of `src`.
     """
-    c_dst = gpu.memory(dst, "dst", written=True)
-    c_src = gpu.memory(src, "src")
-    count = call.extent(count, "count", 1, dst=c_dst, src=c_src)
-    with gpu.on_default_stream(dst, src):
-        status = _symbols.cudaMemcpyPeer(
-            c_dst,
-            call.i32(dst_device, "dst_device"),
-            c_src,
-            call.i32(src_device, "src_device"),
-            call.u64(count, "count"),
-        )
-        if status:
-            raise _error("cudaMemcpyPeer", status)
+    _memcpy_peer(dst, dst_device, src, src_device, count)
+
+
+@_table("cudaMemcpy2D")
+def _memcpy_2d() -> call.Table:
+    return call.Table(
+        dst=gpu.AnyArray(written=True, nbytes="strided(width, height, dpitch)"),
+        dpitch=call.Number("u64"),
+        src=gpu.AnyArray(nbytes="strided(width, height, spitch)"),
+        spitch=call.Number("u64"),
+        width=call.Number("u64"),
+        height=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+    ).where(call.SameArrangement("dst", "src"), gpu.OnDefaultStream("dst", "src"))
 
 
 def memcpy_2d(
@@ -274,25 +227,21 @@ def memcpy_2d(
     `dst` is host or device memory, checked for size. The call may write to it.
     `src` is host or device memory, checked for size.
     """
-    c_width = call.u64(width, "width")
-    c_height = call.u64(height, "height")
-    c_dpitch = call.u64(dpitch, "dpitch")
-    c_spitch = call.u64(spitch, "spitch")
-    c_dst = gpu.memory(dst, "dst", None, call.strided(width, height, dpitch), written=True)
-    c_src = gpu.memory(src, "src", None, call.strided(width, height, spitch))
-    call.compare_sides({"dst": c_dst, "src": c_src})
-    with gpu.on_default_stream(dst, src):
-        status = _symbols.cudaMemcpy2D(
-            c_dst,
-            c_dpitch,
-            c_src,
-            c_spitch,
-            c_width,
-            c_height,
-            call.enum(kind, "kind", runtime.MemcpyKind),
-        )
-        if status:
-            raise _error("cudaMemcpy2D", status)
+    _memcpy_2d(dst, dpitch, src, spitch, width, height, kind)
+
+
+@_table("cudaMemcpy2DToArray")
+def _memcpy_2d_to_array() -> call.Table:
+    return call.Table(
+        dst=call.Handle(runtime.Array),
+        w_offset=call.Number("u64"),
+        h_offset=call.Number("u64"),
+        src=gpu.AnyArray(nbytes="strided(width, height, spitch)"),
+        spitch=call.Number("u64"),
+        width=call.Number("u64"),
+        height=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+    ).where(gpu.OnDefaultStream("src"))
 
 
 def memcpy_2d_to_array(
@@ -310,22 +259,21 @@ def memcpy_2d_to_array(
 
     `src` is host or device memory, checked for size.
     """
-    c_width = call.u64(width, "width")
-    c_height = call.u64(height, "height")
-    c_spitch = call.u64(spitch, "spitch")
-    with gpu.on_default_stream(src):
-        status = _symbols.cudaMemcpy2DToArray(
-            call.handle(dst, "dst", runtime.Array),
-            call.u64(w_offset, "w_offset"),
-            call.u64(h_offset, "h_offset"),
-            gpu.memory(src, "src", None, call.strided(width, height, spitch)),
-            c_spitch,
-            c_width,
-            c_height,
-            call.enum(kind, "kind", runtime.MemcpyKind),
-        )
-        if status:
-            raise _error("cudaMemcpy2DToArray", status)
+    _memcpy_2d_to_array(dst, w_offset, h_offset, src, spitch, width, height, kind)
+
+
+@_table("cudaMemcpy2DFromArray")
+def _memcpy_2d_from_array() -> call.Table:
+    return call.Table(
+        dst=gpu.AnyArray(written=True, nbytes="strided(width, height, dpitch)"),
+        dpitch=call.Number("u64"),
+        src=call.Handle(runtime.Array),
+        w_offset=call.Number("u64"),
+        h_offset=call.Number("u64"),
+        width=call.Number("u64"),
+        height=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+    ).where(gpu.OnDefaultStream("dst"))
 
 
 def memcpy_2d_from_array(
@@ -343,22 +291,22 @@ def memcpy_2d_from_array(
 
     `dst` is host or device memory, checked for size. The call may write to it.
     """
-    c_width = call.u64(width, "width")
-    c_height = call.u64(height, "height")
-    c_dpitch = call.u64(dpitch, "dpitch")
-    with gpu.on_default_stream(dst):
-        status = _symbols.cudaMemcpy2DFromArray(
-            gpu.memory(dst, "dst", None, call.strided(width, height, dpitch), written=True),
-            c_dpitch,
-            call.handle(src, "src", runtime.Array),
-            call.u64(w_offset, "w_offset"),
-            call.u64(h_offset, "h_offset"),
-            c_width,
-            c_height,
-            call.enum(kind, "kind", runtime.MemcpyKind),
-        )
-        if status:
-            raise _error("cudaMemcpy2DFromArray", status)
+    _memcpy_2d_from_array(dst, dpitch, src, w_offset, h_offset, width, height, kind)
+
+
+@_table("cudaMemcpy2DArrayToArray")
+def _memcpy_2d_array_to_array() -> call.Table:
+    return call.Table(
+        dst=call.Handle(runtime.Array),
+        w_offset_dst=call.Number("u64"),
+        h_offset_dst=call.Number("u64"),
+        src=call.Handle(runtime.Array),
+        w_offset_src=call.Number("u64"),
+        h_offset_src=call.Number("u64"),
+        width=call.Number("u64"),
+        height=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+    )
 
 
 def memcpy_2d_array_to_array(
@@ -376,19 +324,20 @@ def memcpy_2d_array_to_array(
     size_t hOffsetDst, cudaArray_const_t src, size_t wOffsetSrc, size_t hOffsetSrc,
     size_t width, size_t height, enum cudaMemcpyKind kind)`
     """
-    status = _symbols.cudaMemcpy2DArrayToArray(
-        call.handle(dst, "dst", runtime.Array),
-        call.u64(w_offset_dst, "w_offset_dst"),
-        call.u64(h_offset_dst, "h_offset_dst"),
-        call.handle(src, "src", runtime.Array),
-        call.u64(w_offset_src, "w_offset_src"),
-        call.u64(h_offset_src, "h_offset_src"),
-        call.u64(width, "width"),
-        call.u64(height, "height"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
+    _memcpy_2d_array_to_array(
+        dst, w_offset_dst, h_offset_dst, src, w_offset_src, h_offset_src, width, height, kind
     )
-    if status:
-        raise _error("cudaMemcpy2DArrayToArray", status)
+
+
+@_table("cudaMemcpyToSymbol")
+def _memcpy_to_symbol() -> call.Table:
+    return call.Table(
+        symbol=call.Address(),
+        src=gpu.AnyArray(),
+        count=call.Count(call.Number("u64"), "src"),
+        offset=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+    ).where(gpu.OnDefaultStream("src"))
 
 
 def memcpy_to_symbol(
@@ -404,18 +353,18 @@ def memcpy_to_symbol(
     `src` is host or device memory.
     `count` is checked against `src`. None stands for all of `src`.
     """
-    c_src = gpu.memory(src, "src")
-    count = call.extent(count, "count", 1, src=c_src)
-    with gpu.on_default_stream(src):
-        status = _symbols.cudaMemcpyToSymbol(
-            call.address(symbol, "symbol"),
-            c_src,
-            call.u64(count, "count"),
-            call.u64(offset, "offset"),
-            call.enum(kind, "kind", runtime.MemcpyKind),
-        )
-        if status:
-            raise _error("cudaMemcpyToSymbol", status)
+    _memcpy_to_symbol(symbol, src, count, offset, kind)
+
+
+@_table("cudaMemcpyFromSymbol")
+def _memcpy_from_symbol() -> call.Table:
+    return call.Table(
+        dst=gpu.AnyArray(written=True),
+        symbol=call.Address(),
+        count=call.Count(call.Number("u64"), "dst"),
+        offset=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+    ).where(gpu.OnDefaultStream("dst"))
 
 
 def memcpy_from_symbol(
@@ -431,18 +380,18 @@ def memcpy_from_symbol(
     `dst` is host or device memory. The call may write to it.
     `count` is checked against `dst`. None stands for all of `dst`.
     """
-    c_dst = gpu.memory(dst, "dst", written=True)
-    count = call.extent(count, "count", 1, dst=c_dst)
-    with gpu.on_default_stream(dst):
-        status = _symbols.cudaMemcpyFromSymbol(
-            c_dst,
-            call.address(symbol, "symbol"),
-            call.u64(count, "count"),
-            call.u64(offset, "offset"),
-            call.enum(kind, "kind", runtime.MemcpyKind),
-        )
-        if status:
-            raise _error("cudaMemcpyFromSymbol", status)
+    _memcpy_from_symbol(dst, symbol, count, offset, kind)
+
+
+@_table("cudaMemcpyAsync")
+def _memcpy_async() -> call.Table:
+    return call.Table(
+        dst=gpu.AnyArray(written=True),
+        src=gpu.AnyArray(),
+        count=call.Count(call.Number("u64"), "dst", "src"),
+        kind=call.Enum(runtime.MemcpyKind),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dst", "src"))
 
 
 def memcpy_async(
@@ -459,19 +408,19 @@ def memcpy_async(
     `src` is host or device memory.
     `count` is checked against `dst` and `src`. None stands for all of `src`.
     """
-    c_dst = gpu.memory(dst, "dst", written=True)
-    c_src = gpu.memory(src, "src")
-    count = call.extent(count, "count", 1, dst=c_dst, src=c_src)
-    with gpu.on_stream(stream, "stream", dst, src) as c_stream:
-        status = _symbols.cudaMemcpyAsync(
-            c_dst,
-            c_src,
-            call.u64(count, "count"),
-            call.enum(kind, "kind", runtime.MemcpyKind),
-            c_stream,
-        )
-        if status:
-            raise _error("cudaMemcpyAsync", status)
+    _memcpy_async(dst, src, count, kind, stream)
+
+
+@_table("cudaMemcpyPeerAsync")
+def _memcpy_peer_async() -> call.Table:
+    return call.Table(
+        dst=gpu.AnyArray(written=True),
+        dst_device=call.Number("i32"),
+        src=gpu.AnyArray(),
+        src_device=call.Number("i32"),
+        count=call.Count(call.Number("u64"), "dst", "src"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dst", "src"))
 
 
 def memcpy_peer_async(
@@ -489,20 +438,21 @@ def memcpy_peer_async(
     `src` is host or device memory.
     `count` is checked against `dst` and `src`. None stands for all of `src`.
     """
-    c_dst = gpu.memory(dst, "dst", written=True)
-    c_src = gpu.memory(src, "src")
-    count = call.extent(count, "count", 1, dst=c_dst, src=c_src)
-    with gpu.on_stream(stream, "stream", dst, src) as c_stream:
-        status = _symbols.cudaMemcpyPeerAsync(
-            c_dst,
-            call.i32(dst_device, "dst_device"),
-            c_src,
-            call.i32(src_device, "src_device"),
-            call.u64(count, "count"),
-            c_stream,
-        )
-        if status:
-            raise _error("cudaMemcpyPeerAsync", status)
+    _memcpy_peer_async(dst, dst_device, src, src_device, count, stream)
+
+
+@_table("cudaMemcpyBatchAsync")
+def _memcpy_batch_async() -> call.Table:
+    return call.Table(
+        dsts=gpu.ArrayList(_codec("ptr"), "sizes", written=True),
+        srcs=gpu.ArrayList(_codec("ptr"), "sizes", length="count", other_side="dsts"),
+        sizes=call.Sequence(_codec("u64"), length="count"),
+        count=call.Number("u64", value="len(dsts)"),
+        attrs=call.Sequence(_codec("@MemcpyAttributes")),
+        attrs_idxs=call.Sequence(_codec("u64"), length="num_attrs"),
+        num_attrs=call.Number("u64", value="len(attrs)"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dsts", "srcs"))
 
 
 def memcpy_batch_async(
@@ -523,28 +473,27 @@ def memcpy_batch_async(
     `attrs` is a sequence on the host, and C is told its length.
     `attrs_idxs` is a sequence on the host, of length `len(attrs)`.
     """
-    dsts = call.listed(dsts, "dsts")
-    c_dsts = call.sequence(dsts, "dsts", _codec("ptr"))
-    c_sizes = call.sequence(sizes, "sizes", _codec("u64"), length=len(c_dsts))
-    gpu.each_holds(dsts, "dsts", c_sizes, written=True)
-    srcs = call.listed(srcs, "srcs")
-    c_srcs = call.sequence(srcs, "srcs", _codec("ptr"), length=len(c_dsts))
-    gpu.each_holds(srcs, "srcs", c_sizes, dsts=dsts)
-    c_attrs = call.sequence(attrs, "attrs", _codec("@MemcpyAttributes"))
-    c_attrs_idxs = call.sequence(attrs_idxs, "attrs_idxs", _codec("u64"), length=len(c_attrs))
-    with gpu.on_stream(stream, "stream", dsts, srcs) as c_stream:
-        status = _symbols.cudaMemcpyBatchAsync(
-            c_dsts,
-            c_srcs,
-            c_sizes,
-            call.u64(len(c_dsts), "count"),
-            c_attrs,
-            c_attrs_idxs,
-            call.u64(len(c_attrs), "num_attrs"),
-            c_stream,
-        )
-        if status:
-            raise _error("cudaMemcpyBatchAsync", status)
+    _memcpy_batch_async(dsts, srcs, sizes, attrs, attrs_idxs, stream)
+
+
+@_table("cudaMemcpy3DBatchAsync")
+def _memcpy_3d_batch_async() -> call.Table:
+    return call.Table(
+        num_ops=call.Number("u64", value="len(op_list)"),
+        op_list=call.Sequence(_codec("@Memcpy3DBatchOp")),
+        flags=call.Number("u64"),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        gpu.FieldSizes(
+            "op_list",
+            {
+                "src.op.ptr.ptr": "each.src.type == each.dst.type == library.Memcpy3DOperandType.POINTER and strided(each.extent.width, (each.extent.height, each.extent.depth), (each.src.op.ptr.rowLength or each.extent.width, (each.src.op.ptr.rowLength or each.extent.width) * (each.src.op.ptr.layerHeight or each.extent.height)))",
+                "dst.op.ptr.ptr": "each.src.type == each.dst.type == library.Memcpy3DOperandType.POINTER and strided(each.extent.width, (each.extent.height, each.extent.depth), (each.dst.op.ptr.rowLength or each.extent.width, (each.dst.op.ptr.rowLength or each.extent.width) * (each.dst.op.ptr.layerHeight or each.extent.height)))",
+            },
+            each="each",
+        ),
+        gpu.OnStream("stream", "op_list"),
+    )
 
 
 def memcpy_3d_batch_async(
@@ -558,44 +507,21 @@ def memcpy_3d_batch_async(
     `op_list` is a sequence on the host, and C is told its length. The arrays in `op_list`
     are checked for size.
     """
-    c_op_list = call.sequence(op_list, "op_list", _codec("@Memcpy3DBatchOp"))
-    for each in c_op_list:
-        gpu.fields_hold(
-            each,
-            "op_list",
-            {
-                "src.op.ptr.ptr": each.src.type
-                == each.dst.type
-                == runtime.Memcpy3DOperandType.POINTER
-                and call.strided(
-                    each.extent.width,
-                    (each.extent.height, each.extent.depth),
-                    (
-                        each.src.op.ptr.rowLength or each.extent.width,
-                        (each.src.op.ptr.rowLength or each.extent.width)
-                        * (each.src.op.ptr.layerHeight or each.extent.height),
-                    ),
-                ),
-                "dst.op.ptr.ptr": each.src.type
-                == each.dst.type
-                == runtime.Memcpy3DOperandType.POINTER
-                and call.strided(
-                    each.extent.width,
-                    (each.extent.height, each.extent.depth),
-                    (
-                        each.dst.op.ptr.rowLength or each.extent.width,
-                        (each.dst.op.ptr.rowLength or each.extent.width)
-                        * (each.dst.op.ptr.layerHeight or each.extent.height),
-                    ),
-                ),
-            },
-        )
-    with gpu.on_stream(stream, "stream", c_op_list) as c_stream:
-        status = _symbols.cudaMemcpy3DBatchAsync(
-            call.u64(len(c_op_list), "num_ops"), c_op_list, call.u64(flags, "flags"), c_stream
-        )
-        if status:
-            raise _error("cudaMemcpy3DBatchAsync", status)
+    _memcpy_3d_batch_async(op_list, flags, stream)
+
+
+@_table("cudaMemcpy2DAsync")
+def _memcpy_2d_async() -> call.Table:
+    return call.Table(
+        dst=gpu.AnyArray(written=True, nbytes="strided(width, height, dpitch)"),
+        dpitch=call.Number("u64"),
+        src=gpu.AnyArray(nbytes="strided(width, height, spitch)"),
+        spitch=call.Number("u64"),
+        width=call.Number("u64"),
+        height=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+        stream=gpu.Stream(chosen=True),
+    ).where(call.SameArrangement("dst", "src"), gpu.OnStream("stream", "dst", "src"))
 
 
 def memcpy_2d_async(
@@ -614,26 +540,22 @@ def memcpy_2d_async(
     `dst` is host or device memory, checked for size. The call may write to it.
     `src` is host or device memory, checked for size.
     """
-    c_width = call.u64(width, "width")
-    c_height = call.u64(height, "height")
-    c_dpitch = call.u64(dpitch, "dpitch")
-    c_spitch = call.u64(spitch, "spitch")
-    c_dst = gpu.memory(dst, "dst", None, call.strided(width, height, dpitch), written=True)
-    c_src = gpu.memory(src, "src", None, call.strided(width, height, spitch))
-    call.compare_sides({"dst": c_dst, "src": c_src})
-    with gpu.on_stream(stream, "stream", dst, src) as c_stream:
-        status = _symbols.cudaMemcpy2DAsync(
-            c_dst,
-            c_dpitch,
-            c_src,
-            c_spitch,
-            c_width,
-            c_height,
-            call.enum(kind, "kind", runtime.MemcpyKind),
-            c_stream,
-        )
-        if status:
-            raise _error("cudaMemcpy2DAsync", status)
+    _memcpy_2d_async(dst, dpitch, src, spitch, width, height, kind, stream)
+
+
+@_table("cudaMemcpy2DToArrayAsync")
+def _memcpy_2d_to_array_async() -> call.Table:
+    return call.Table(
+        dst=call.Handle(runtime.Array),
+        w_offset=call.Number("u64"),
+        h_offset=call.Number("u64"),
+        src=gpu.AnyArray(nbytes="strided(width, height, spitch)"),
+        spitch=call.Number("u64"),
+        width=call.Number("u64"),
+        height=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "src"))
 
 
 def memcpy_2d_to_array_async(
@@ -653,23 +575,22 @@ def memcpy_2d_to_array_async(
 
     `src` is host or device memory, checked for size.
     """
-    c_width = call.u64(width, "width")
-    c_height = call.u64(height, "height")
-    c_spitch = call.u64(spitch, "spitch")
-    with gpu.on_stream(stream, "stream", src) as c_stream:
-        status = _symbols.cudaMemcpy2DToArrayAsync(
-            call.handle(dst, "dst", runtime.Array),
-            call.u64(w_offset, "w_offset"),
-            call.u64(h_offset, "h_offset"),
-            gpu.memory(src, "src", None, call.strided(width, height, spitch)),
-            c_spitch,
-            c_width,
-            c_height,
-            call.enum(kind, "kind", runtime.MemcpyKind),
-            c_stream,
-        )
-        if status:
-            raise _error("cudaMemcpy2DToArrayAsync", status)
+    _memcpy_2d_to_array_async(dst, w_offset, h_offset, src, spitch, width, height, kind, stream)
+
+
+@_table("cudaMemcpy2DFromArrayAsync")
+def _memcpy_2d_from_array_async() -> call.Table:
+    return call.Table(
+        dst=gpu.AnyArray(written=True, nbytes="strided(width, height, dpitch)"),
+        dpitch=call.Number("u64"),
+        src=call.Handle(runtime.Array),
+        w_offset=call.Number("u64"),
+        h_offset=call.Number("u64"),
+        width=call.Number("u64"),
+        height=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dst"))
 
 
 def memcpy_2d_from_array_async(
@@ -689,23 +610,19 @@ def memcpy_2d_from_array_async(
 
     `dst` is host or device memory, checked for size. The call may write to it.
     """
-    c_width = call.u64(width, "width")
-    c_height = call.u64(height, "height")
-    c_dpitch = call.u64(dpitch, "dpitch")
-    with gpu.on_stream(stream, "stream", dst) as c_stream:
-        status = _symbols.cudaMemcpy2DFromArrayAsync(
-            gpu.memory(dst, "dst", None, call.strided(width, height, dpitch), written=True),
-            c_dpitch,
-            call.handle(src, "src", runtime.Array),
-            call.u64(w_offset, "w_offset"),
-            call.u64(h_offset, "h_offset"),
-            c_width,
-            c_height,
-            call.enum(kind, "kind", runtime.MemcpyKind),
-            c_stream,
-        )
-        if status:
-            raise _error("cudaMemcpy2DFromArrayAsync", status)
+    _memcpy_2d_from_array_async(dst, dpitch, src, w_offset, h_offset, width, height, kind, stream)
+
+
+@_table("cudaMemcpyToSymbolAsync")
+def _memcpy_to_symbol_async() -> call.Table:
+    return call.Table(
+        symbol=call.Address(),
+        src=gpu.AnyArray(),
+        count=call.Count(call.Number("u64"), "src"),
+        offset=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "src"))
 
 
 def memcpy_to_symbol_async(
@@ -722,19 +639,19 @@ def memcpy_to_symbol_async(
     `src` is host or device memory.
     `count` is checked against `src`. None stands for all of `src`.
     """
-    c_src = gpu.memory(src, "src")
-    count = call.extent(count, "count", 1, src=c_src)
-    with gpu.on_stream(stream, "stream", src) as c_stream:
-        status = _symbols.cudaMemcpyToSymbolAsync(
-            call.address(symbol, "symbol"),
-            c_src,
-            call.u64(count, "count"),
-            call.u64(offset, "offset"),
-            call.enum(kind, "kind", runtime.MemcpyKind),
-            c_stream,
-        )
-        if status:
-            raise _error("cudaMemcpyToSymbolAsync", status)
+    _memcpy_to_symbol_async(symbol, src, count, offset, kind, stream)
+
+
+@_table("cudaMemcpyFromSymbolAsync")
+def _memcpy_from_symbol_async() -> call.Table:
+    return call.Table(
+        dst=gpu.AnyArray(written=True),
+        symbol=call.Address(),
+        count=call.Count(call.Number("u64"), "dst"),
+        offset=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dst"))
 
 
 def memcpy_from_symbol_async(
@@ -751,19 +668,16 @@ def memcpy_from_symbol_async(
     `dst` is host or device memory. The call may write to it.
     `count` is checked against `dst`. None stands for all of `dst`.
     """
-    c_dst = gpu.memory(dst, "dst", written=True)
-    count = call.extent(count, "count", 1, dst=c_dst)
-    with gpu.on_stream(stream, "stream", dst) as c_stream:
-        status = _symbols.cudaMemcpyFromSymbolAsync(
-            c_dst,
-            call.address(symbol, "symbol"),
-            call.u64(count, "count"),
-            call.u64(offset, "offset"),
-            call.enum(kind, "kind", runtime.MemcpyKind),
-            c_stream,
-        )
-        if status:
-            raise _error("cudaMemcpyFromSymbolAsync", status)
+    _memcpy_from_symbol_async(dst, symbol, count, offset, kind, stream)
+
+
+@_table("cudaMemset")
+def _memset() -> call.Table:
+    return call.Table(
+        dev_ptr=gpu.Array(written=True),
+        value=call.Number("i32"),
+        count=call.Count(call.Number("u64"), "dev_ptr"),
+    ).where(gpu.OnDefaultStream("dev_ptr"))
 
 
 def memset(dev_ptr: gpu.DeviceArray, value: int, count: int | None = None) -> None:
@@ -772,12 +686,18 @@ def memset(dev_ptr: gpu.DeviceArray, value: int, count: int | None = None) -> No
     `dev_ptr` is device memory. The call may write to it.
     `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
     """
-    c_dev_ptr = gpu.device(dev_ptr, "dev_ptr", written=True)
-    count = call.extent(count, "count", 1, dev_ptr=c_dev_ptr)
-    with gpu.on_default_stream(dev_ptr):
-        status = _symbols.cudaMemset(c_dev_ptr, call.i32(value, "value"), call.u64(count, "count"))
-        if status:
-            raise _error("cudaMemset", status)
+    _memset(dev_ptr, value, count)
+
+
+@_table("cudaMemset2D")
+def _memset_2d() -> call.Table:
+    return call.Table(
+        dev_ptr=gpu.Array(written=True, nbytes="strided(width, height, pitch)"),
+        pitch=call.Number("u64"),
+        value=call.Number("i32"),
+        width=call.Number("u64"),
+        height=call.Number("u64"),
+    ).where(gpu.OnDefaultStream("dev_ptr"))
 
 
 def memset_2d(dev_ptr: gpu.DeviceArray, pitch: int, value: int, width: int, height: int) -> None:
@@ -786,19 +706,24 @@ def memset_2d(dev_ptr: gpu.DeviceArray, pitch: int, value: int, width: int, heig
 
     `dev_ptr` is device memory, checked for size. The call may write to it.
     """
-    c_width = call.u64(width, "width")
-    c_height = call.u64(height, "height")
-    c_pitch = call.u64(pitch, "pitch")
-    with gpu.on_default_stream(dev_ptr):
-        status = _symbols.cudaMemset2D(
-            gpu.device(dev_ptr, "dev_ptr", None, call.strided(width, height, pitch), written=True),
-            c_pitch,
-            call.i32(value, "value"),
-            c_width,
-            c_height,
-        )
-        if status:
-            raise _error("cudaMemset2D", status)
+    _memset_2d(dev_ptr, pitch, value, width, height)
+
+
+@_table("cudaMemset3D")
+def _memset_3d() -> call.Table:
+    return call.Table(
+        pitched_dev_ptr=call.Record(runtime.PitchedPtr, by_value=True),
+        value=call.Number("i32"),
+        extent=call.Record(runtime.Extent, by_value=True),
+    ).where(
+        gpu.FieldSizes(
+            "pitched_dev_ptr",
+            {
+                "ptr": "strided(extent.width, (extent.height, extent.depth), (pitched_dev_ptr.pitch, pitched_dev_ptr.pitch * pitched_dev_ptr.ysize))"
+            },
+        ),
+        gpu.OnDefaultStream("pitched_dev_ptr"),
+    )
 
 
 def memset_3d(
@@ -811,23 +736,17 @@ def memset_3d(
 
     The arrays in `pitched_dev_ptr` are checked for size.
     """
-    c_pitched_dev_ptr = call.record(pitched_dev_ptr, "pitched_dev_ptr", runtime.PitchedPtr)
-    c_extent = call.record(extent, "extent", runtime.Extent)
-    gpu.fields_hold(
-        c_pitched_dev_ptr,
-        "pitched_dev_ptr",
-        {
-            "ptr": call.strided(
-                c_extent.width,
-                (c_extent.height, c_extent.depth),
-                (c_pitched_dev_ptr.pitch, c_pitched_dev_ptr.pitch * c_pitched_dev_ptr.ysize),
-            )
-        },
-    )
-    with gpu.on_default_stream(c_pitched_dev_ptr):
-        status = _symbols.cudaMemset3D(c_pitched_dev_ptr, call.i32(value, "value"), c_extent)
-        if status:
-            raise _error("cudaMemset3D", status)
+    _memset_3d(pitched_dev_ptr, value, extent)
+
+
+@_table("cudaMemsetAsync")
+def _memset_async() -> call.Table:
+    return call.Table(
+        dev_ptr=gpu.Array(written=True),
+        value=call.Number("i32"),
+        count=call.Count(call.Number("u64"), "dev_ptr"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dev_ptr"))
 
 
 def memset_async(
@@ -839,14 +758,19 @@ def memset_async(
     `dev_ptr` is device memory. The call may write to it.
     `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
     """
-    c_dev_ptr = gpu.device(dev_ptr, "dev_ptr", written=True)
-    count = call.extent(count, "count", 1, dev_ptr=c_dev_ptr)
-    with gpu.on_stream(stream, "stream", dev_ptr) as c_stream:
-        status = _symbols.cudaMemsetAsync(
-            c_dev_ptr, call.i32(value, "value"), call.u64(count, "count"), c_stream
-        )
-        if status:
-            raise _error("cudaMemsetAsync", status)
+    _memset_async(dev_ptr, value, count, stream)
+
+
+@_table("cudaMemset2DAsync")
+def _memset_2d_async() -> call.Table:
+    return call.Table(
+        dev_ptr=gpu.Array(written=True, nbytes="strided(width, height, pitch)"),
+        pitch=call.Number("u64"),
+        value=call.Number("i32"),
+        width=call.Number("u64"),
+        height=call.Number("u64"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dev_ptr"))
 
 
 def memset_2d_async(
@@ -862,20 +786,25 @@ def memset_2d_async(
 
     `dev_ptr` is device memory, checked for size. The call may write to it.
     """
-    c_width = call.u64(width, "width")
-    c_height = call.u64(height, "height")
-    c_pitch = call.u64(pitch, "pitch")
-    with gpu.on_stream(stream, "stream", dev_ptr) as c_stream:
-        status = _symbols.cudaMemset2DAsync(
-            gpu.device(dev_ptr, "dev_ptr", None, call.strided(width, height, pitch), written=True),
-            c_pitch,
-            call.i32(value, "value"),
-            c_width,
-            c_height,
-            c_stream,
-        )
-        if status:
-            raise _error("cudaMemset2DAsync", status)
+    _memset_2d_async(dev_ptr, pitch, value, width, height, stream)
+
+
+@_table("cudaMemset3DAsync")
+def _memset_3d_async() -> call.Table:
+    return call.Table(
+        pitched_dev_ptr=call.Record(runtime.PitchedPtr, by_value=True),
+        value=call.Number("i32"),
+        extent=call.Record(runtime.Extent, by_value=True),
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        gpu.FieldSizes(
+            "pitched_dev_ptr",
+            {
+                "ptr": "strided(extent.width, (extent.height, extent.depth), (pitched_dev_ptr.pitch, pitched_dev_ptr.pitch * pitched_dev_ptr.ysize))"
+            },
+        ),
+        gpu.OnStream("stream", "pitched_dev_ptr"),
+    )
 
 
 def memset_3d_async(
@@ -889,25 +818,19 @@ def memset_3d_async(
 
     The arrays in `pitched_dev_ptr` are checked for size.
     """
-    c_pitched_dev_ptr = call.record(pitched_dev_ptr, "pitched_dev_ptr", runtime.PitchedPtr)
-    c_extent = call.record(extent, "extent", runtime.Extent)
-    gpu.fields_hold(
-        c_pitched_dev_ptr,
-        "pitched_dev_ptr",
-        {
-            "ptr": call.strided(
-                c_extent.width,
-                (c_extent.height, c_extent.depth),
-                (c_pitched_dev_ptr.pitch, c_pitched_dev_ptr.pitch * c_pitched_dev_ptr.ysize),
-            )
-        },
-    )
-    with gpu.on_stream(stream, "stream", c_pitched_dev_ptr) as c_stream:
-        status = _symbols.cudaMemset3DAsync(
-            c_pitched_dev_ptr, call.i32(value, "value"), c_extent, c_stream
-        )
-        if status:
-            raise _error("cudaMemset3DAsync", status)
+    _memset_3d_async(pitched_dev_ptr, value, extent, stream)
+
+
+@_table("cudaMemcpyToArray")
+def _memcpy_to_array() -> call.Table:
+    return call.Table(
+        dst=call.Handle(runtime.Array),
+        w_offset=call.Number("u64"),
+        h_offset=call.Number("u64"),
+        src=gpu.AnyArray(),
+        count=call.Count(call.Number("u64"), "src"),
+        kind=call.Enum(runtime.MemcpyKind),
+    ).where(gpu.OnDefaultStream("src"))
 
 
 @deprecated("cudaMemcpyToArray is deprecated")
@@ -925,19 +848,19 @@ def memcpy_to_array(
     `src` is host or device memory.
     `count` is checked against `src`. None stands for all of `src`.
     """
-    c_src = gpu.memory(src, "src")
-    count = call.extent(count, "count", 1, src=c_src)
-    with gpu.on_default_stream(src):
-        status = _symbols.cudaMemcpyToArray(
-            call.handle(dst, "dst", runtime.Array),
-            call.u64(w_offset, "w_offset"),
-            call.u64(h_offset, "h_offset"),
-            c_src,
-            call.u64(count, "count"),
-            call.enum(kind, "kind", runtime.MemcpyKind),
-        )
-        if status:
-            raise _error("cudaMemcpyToArray", status)
+    _memcpy_to_array(dst, w_offset, h_offset, src, count, kind)
+
+
+@_table("cudaMemcpyFromArray")
+def _memcpy_from_array() -> call.Table:
+    return call.Table(
+        dst=gpu.AnyArray(written=True),
+        src=call.Handle(runtime.Array),
+        w_offset=call.Number("u64"),
+        h_offset=call.Number("u64"),
+        count=call.Count(call.Number("u64"), "dst"),
+        kind=call.Enum(runtime.MemcpyKind),
+    ).where(gpu.OnDefaultStream("dst"))
 
 
 @deprecated("cudaMemcpyFromArray is deprecated")
@@ -955,19 +878,21 @@ def memcpy_from_array(
     `dst` is host or device memory. The call may write to it.
     `count` is checked against `dst`. None stands for all of `dst`.
     """
-    c_dst = gpu.memory(dst, "dst", written=True)
-    count = call.extent(count, "count", 1, dst=c_dst)
-    with gpu.on_default_stream(dst):
-        status = _symbols.cudaMemcpyFromArray(
-            c_dst,
-            call.handle(src, "src", runtime.Array),
-            call.u64(w_offset, "w_offset"),
-            call.u64(h_offset, "h_offset"),
-            call.u64(count, "count"),
-            call.enum(kind, "kind", runtime.MemcpyKind),
-        )
-        if status:
-            raise _error("cudaMemcpyFromArray", status)
+    _memcpy_from_array(dst, src, w_offset, h_offset, count, kind)
+
+
+@_table("cudaMemcpyArrayToArray")
+def _memcpy_array_to_array() -> call.Table:
+    return call.Table(
+        dst=call.Handle(runtime.Array),
+        w_offset_dst=call.Number("u64"),
+        h_offset_dst=call.Number("u64"),
+        src=call.Handle(runtime.Array),
+        w_offset_src=call.Number("u64"),
+        h_offset_src=call.Number("u64"),
+        count=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+    )
 
 
 @deprecated("cudaMemcpyArrayToArray is deprecated")
@@ -985,18 +910,22 @@ def memcpy_array_to_array(
     size_t hOffsetDst, cudaArray_const_t src, size_t wOffsetSrc, size_t hOffsetSrc,
     size_t count, enum cudaMemcpyKind kind)`
     """
-    status = _symbols.cudaMemcpyArrayToArray(
-        call.handle(dst, "dst", runtime.Array),
-        call.u64(w_offset_dst, "w_offset_dst"),
-        call.u64(h_offset_dst, "h_offset_dst"),
-        call.handle(src, "src", runtime.Array),
-        call.u64(w_offset_src, "w_offset_src"),
-        call.u64(h_offset_src, "h_offset_src"),
-        call.u64(count, "count"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
+    _memcpy_array_to_array(
+        dst, w_offset_dst, h_offset_dst, src, w_offset_src, h_offset_src, count, kind
     )
-    if status:
-        raise _error("cudaMemcpyArrayToArray", status)
+
+
+@_table("cudaMemcpyToArrayAsync")
+def _memcpy_to_array_async() -> call.Table:
+    return call.Table(
+        dst=call.Handle(runtime.Array),
+        w_offset=call.Number("u64"),
+        h_offset=call.Number("u64"),
+        src=gpu.AnyArray(),
+        count=call.Count(call.Number("u64"), "src"),
+        kind=call.Enum(runtime.MemcpyKind),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "src"))
 
 
 @deprecated("cudaMemcpyToArrayAsync is deprecated")
@@ -1015,20 +944,20 @@ def memcpy_to_array_async(
     `src` is host or device memory.
     `count` is checked against `src`. None stands for all of `src`.
     """
-    c_src = gpu.memory(src, "src")
-    count = call.extent(count, "count", 1, src=c_src)
-    with gpu.on_stream(stream, "stream", src) as c_stream:
-        status = _symbols.cudaMemcpyToArrayAsync(
-            call.handle(dst, "dst", runtime.Array),
-            call.u64(w_offset, "w_offset"),
-            call.u64(h_offset, "h_offset"),
-            c_src,
-            call.u64(count, "count"),
-            call.enum(kind, "kind", runtime.MemcpyKind),
-            c_stream,
-        )
-        if status:
-            raise _error("cudaMemcpyToArrayAsync", status)
+    _memcpy_to_array_async(dst, w_offset, h_offset, src, count, kind, stream)
+
+
+@_table("cudaMemcpyFromArrayAsync")
+def _memcpy_from_array_async() -> call.Table:
+    return call.Table(
+        dst=gpu.AnyArray(written=True),
+        src=call.Handle(runtime.Array),
+        w_offset=call.Number("u64"),
+        h_offset=call.Number("u64"),
+        count=call.Count(call.Number("u64"), "dst"),
+        kind=call.Enum(runtime.MemcpyKind),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dst"))
 
 
 @deprecated("cudaMemcpyFromArrayAsync is deprecated")
@@ -1047,17 +976,4 @@ def memcpy_from_array_async(
     `dst` is host or device memory. The call may write to it.
     `count` is checked against `dst`. None stands for all of `dst`.
     """
-    c_dst = gpu.memory(dst, "dst", written=True)
-    count = call.extent(count, "count", 1, dst=c_dst)
-    with gpu.on_stream(stream, "stream", dst) as c_stream:
-        status = _symbols.cudaMemcpyFromArrayAsync(
-            c_dst,
-            call.handle(src, "src", runtime.Array),
-            call.u64(w_offset, "w_offset"),
-            call.u64(h_offset, "h_offset"),
-            call.u64(count, "count"),
-            call.enum(kind, "kind", runtime.MemcpyKind),
-            c_stream,
-        )
-        if status:
-            raise _error("cudaMemcpyFromArrayAsync", status)
+    _memcpy_from_array_async(dst, src, w_offset, h_offset, count, kind, stream)

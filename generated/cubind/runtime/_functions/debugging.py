@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as runtime
 
 __all__ = [
@@ -18,6 +17,17 @@ __all__ = [
     "logs_dump_to_file",
     "logs_dump_to_memory",
 ]
+
+
+@_table("cudaLogsRegisterCallback")
+def _logs_register_callback() -> call.Table:
+    return call.Table(
+        callback_func=call.Callback(
+            _codec, "(ptr,@LogLevel,text,u64)void", data="user_data", pinned=True
+        ),
+        user_data=call.UserData("callback_func"),
+        callback=call.Output("ptr", call.Borrowed(runtime.LogsCallbackHandle)),
+    )
 
 
 def logs_register_callback(
@@ -31,25 +41,22 @@ def logs_register_callback(
     `user_data` is any object, and `callback_func` gets it back.
     Returns `callback`. Closing `callback` destroys nothing, since it is borrowed.
     """
-    c_callback_func = call.Callback(
-        _codec, "(ptr,@LogLevel,text,u64)void", callback_func, "callback_func", user_data
-    ).pin()
-    c_callback = call.pointer_cell()
-    status = _symbols.cudaLogsRegisterCallback(c_callback_func, c_callback_func.token, c_callback)
-    if status:
-        c_callback_func.unpin()
-        raise _error("cudaLogsRegisterCallback", status)
-    callback = runtime.LogsCallbackHandle._borrowed(c_callback[0])
-    return callback
+    return _logs_register_callback(callback_func, user_data)
+
+
+@_table("cudaLogsUnregisterCallback")
+def _logs_unregister_callback() -> call.Table:
+    return call.Table(callback=call.Handle(runtime.LogsCallbackHandle))
 
 
 def logs_unregister_callback(callback: runtime.LogsCallbackHandle) -> None:
     """`cudaError_t cudaLogsUnregisterCallback(cudaLogsCallbackHandle callback)`"""
-    status = _symbols.cudaLogsUnregisterCallback(
-        call.handle(callback, "callback", runtime.LogsCallbackHandle)
-    )
-    if status:
-        raise _error("cudaLogsUnregisterCallback", status)
+    _logs_unregister_callback(callback)
+
+
+@_table("cudaLogsCurrent")
+def _logs_current() -> call.Table:
+    return call.Table(iterator=call.Output("u32"), flags=call.Number("u32"))
 
 
 def logs_current(flags: int = 0) -> int:
@@ -57,11 +64,16 @@ def logs_current(flags: int = 0) -> int:
 
     Returns `iterator`.
     """
-    c_iterator = call.u32_cell()
-    status = _symbols.cudaLogsCurrent(c_iterator, call.u32(flags, "flags"))
-    if status:
-        raise _error("cudaLogsCurrent", status)
-    return c_iterator[0]
+    return _logs_current(flags)
+
+
+@_table("cudaLogsDumpToFile")
+def _logs_dump_to_file() -> call.Table:
+    return call.Table(
+        iterator=call.Cell(_codec("u32"), optional=True, returned=True),
+        path=call.Path(),
+        flags=call.Number("u32"),
+    )
 
 
 def logs_dump_to_file(iterator: int | None, path: hints.PathLike, flags: int = 0) -> int | None:
@@ -71,13 +83,17 @@ def logs_dump_to_file(iterator: int | None, path: hints.PathLike, flags: int = 0
     The new value of `iterator` is returned.
     Returns `iterator`.
     """
-    c_iterator = None if iterator is None else call.cell(iterator, "iterator", _codec("u32"))
-    status = _symbols.cudaLogsDumpToFile(
-        c_iterator, call.path(path, "path"), call.u32(flags, "flags")
+    return _logs_dump_to_file(iterator, path, flags)
+
+
+@_table("cudaLogsDumpToMemory")
+def _logs_dump_to_memory() -> call.Table:
+    return call.Table(
+        iterator=call.Cell(_codec("u32"), optional=True, returned=True),
+        buffer=call.OutputBytes("25600", text=True),
+        size=call.Cell(_codec("u64"), value="25600"),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cudaLogsDumpToFile", status)
-    return c_iterator[0] if c_iterator else None
 
 
 def logs_dump_to_memory(iterator: int | None, flags: int = 0) -> tuple[int | None, str]:
@@ -87,11 +103,4 @@ def logs_dump_to_memory(iterator: int | None, flags: int = 0) -> tuple[int | Non
     The new value of `iterator` is returned.
     Returns `iterator` and `buffer`.
     """
-    c_iterator = None if iterator is None else call.cell(iterator, "iterator", _codec("u32"))
-    c_buffer = call.characters(25600)
-    status = _symbols.cudaLogsDumpToMemory(
-        c_iterator, c_buffer, call.cell(25600, "size", _codec("u64")), call.u32(flags, "flags")
-    )
-    if status:
-        raise _error("cudaLogsDumpToMemory", status)
-    return c_iterator[0] if c_iterator else None, call.decode(c_buffer.value)
+    return _logs_dump_to_memory(iterator, flags)

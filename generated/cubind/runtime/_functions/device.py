@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as runtime
 
 __all__ = [
@@ -53,29 +52,39 @@ __all__ = [
 ]
 
 
+@_table("cudaDeviceReset")
+def _device_reset() -> call.Table:
+    return call.Table().where(gpu.Settle())
+
+
 def device_reset() -> None:
     """`cudaError_t cudaDeviceReset(void)`"""
-    status = _symbols.cudaDeviceReset()
-    if status:
-        raise _error("cudaDeviceReset", status)
-    gpu.settle()
+    _device_reset()
+
+
+@_table("cudaDeviceSynchronize")
+def _device_synchronize() -> call.Table:
+    return call.Table().where(gpu.Settle())
 
 
 def device_synchronize() -> None:
     """`cudaError_t cudaDeviceSynchronize(void)`"""
-    status = _symbols.cudaDeviceSynchronize()
-    if status:
-        raise _error("cudaDeviceSynchronize", status)
-    gpu.settle()
+    _device_synchronize()
+
+
+@_table("cudaDeviceSetLimit")
+def _device_set_limit() -> call.Table:
+    return call.Table(limit=call.Enum(runtime.Limit), value=call.Number("u64"))
 
 
 def device_set_limit(limit: runtime.Limit | hints.PlainInt, value: int) -> None:
     """`cudaError_t cudaDeviceSetLimit(enum cudaLimit limit, size_t value)`"""
-    status = _symbols.cudaDeviceSetLimit(
-        call.enum(limit, "limit", runtime.Limit), call.u64(value, "value")
-    )
-    if status:
-        raise _error("cudaDeviceSetLimit", status)
+    _device_set_limit(limit, value)
+
+
+@_table("cudaDeviceGetLimit")
+def _device_get_limit() -> call.Table:
+    return call.Table(value=call.Output("u64"), limit=call.Enum(runtime.Limit))
 
 
 def device_get_limit(limit: runtime.Limit | hints.PlainInt) -> int:
@@ -83,11 +92,16 @@ def device_get_limit(limit: runtime.Limit | hints.PlainInt) -> int:
 
     Returns `value`.
     """
-    c_value = call.u64_cell()
-    status = _symbols.cudaDeviceGetLimit(c_value, call.enum(limit, "limit", runtime.Limit))
-    if status:
-        raise _error("cudaDeviceGetLimit", status)
-    return c_value[0]
+    return _device_get_limit(limit)
+
+
+@_table("cudaDeviceGetTexture1DLinearMaxWidth")
+def _device_get_texture_1d_linear_max_width() -> call.Table:
+    return call.Table(
+        max_width_in_elements=call.Output("u64"),
+        fmt_desc=call.Record(runtime.ChannelFormatDesc),
+        device=call.Number("i32"),
+    )
 
 
 def device_get_texture_1d_linear_max_width(
@@ -98,15 +112,12 @@ def device_get_texture_1d_linear_max_width(
 
     Returns `max_width_in_elements`.
     """
-    c_max_width_in_elements = call.u64_cell()
-    status = _symbols.cudaDeviceGetTexture1DLinearMaxWidth(
-        c_max_width_in_elements,
-        call.byref(call.record(fmt_desc, "fmt_desc", runtime.ChannelFormatDesc)),
-        call.i32(device, "device"),
-    )
-    if status:
-        raise _error("cudaDeviceGetTexture1DLinearMaxWidth", status)
-    return c_max_width_in_elements[0]
+    return _device_get_texture_1d_linear_max_width(fmt_desc, device)
+
+
+@_table("cudaDeviceGetCacheConfig")
+def _device_get_cache_config() -> call.Table:
+    return call.Table(cache_config=call.Output("u32", runtime.FuncCache))
 
 
 def device_get_cache_config() -> runtime.FuncCache:
@@ -114,11 +125,12 @@ def device_get_cache_config() -> runtime.FuncCache:
 
     Returns `cache_config`.
     """
-    c_cache_config = call.u32_cell()
-    status = _symbols.cudaDeviceGetCacheConfig(c_cache_config)
-    if status:
-        raise _error("cudaDeviceGetCacheConfig", status)
-    return runtime.FuncCache(c_cache_config[0])
+    return _device_get_cache_config()
+
+
+@_table("cudaDeviceGetStreamPriorityRange")
+def _device_get_stream_priority_range() -> call.Table:
+    return call.Table(least_priority=call.Output("i32"), greatest_priority=call.Output("i32"))
 
 
 def device_get_stream_priority_range() -> tuple[int, int]:
@@ -127,21 +139,22 @@ def device_get_stream_priority_range() -> tuple[int, int]:
 
     Returns `least_priority` and `greatest_priority`.
     """
-    c_least_priority = call.i32_cell()
-    c_greatest_priority = call.i32_cell()
-    status = _symbols.cudaDeviceGetStreamPriorityRange(c_least_priority, c_greatest_priority)
-    if status:
-        raise _error("cudaDeviceGetStreamPriorityRange", status)
-    return c_least_priority[0], c_greatest_priority[0]
+    return _device_get_stream_priority_range()
+
+
+@_table("cudaDeviceSetCacheConfig")
+def _device_set_cache_config() -> call.Table:
+    return call.Table(cache_config=call.Enum(runtime.FuncCache))
 
 
 def device_set_cache_config(cache_config: runtime.FuncCache | hints.PlainInt) -> None:
     """`cudaError_t cudaDeviceSetCacheConfig(enum cudaFuncCache cacheConfig)`"""
-    status = _symbols.cudaDeviceSetCacheConfig(
-        call.enum(cache_config, "cache_config", runtime.FuncCache)
-    )
-    if status:
-        raise _error("cudaDeviceSetCacheConfig", status)
+    _device_set_cache_config(cache_config)
+
+
+@_table("cudaDeviceGetByPCIBusId")
+def _device_get_by_pci_bus_id() -> call.Table:
+    return call.Table(device=call.Output("i32"), pci_bus_id=call.Text())
 
 
 def device_get_by_pci_bus_id(pci_bus_id: str) -> int:
@@ -149,11 +162,16 @@ def device_get_by_pci_bus_id(pci_bus_id: str) -> int:
 
     Returns `device`.
     """
-    c_device = call.i32_cell()
-    status = _symbols.cudaDeviceGetByPCIBusId(c_device, call.text(pci_bus_id, "pci_bus_id"))
-    if status:
-        raise _error("cudaDeviceGetByPCIBusId", status)
-    return c_device[0]
+    return _device_get_by_pci_bus_id(pci_bus_id)
+
+
+@_table("cudaDeviceGetPCIBusId")
+def _device_get_pci_bus_id() -> call.Table:
+    return call.Table(
+        pci_bus_id=call.OutputBytes("64", text=True),
+        len_=call.Number("i32", value="64"),
+        device=call.Number("i32"),
+    )
 
 
 def device_get_pci_bus_id(device: int) -> str:
@@ -161,13 +179,15 @@ def device_get_pci_bus_id(device: int) -> str:
 
     Returns `pci_bus_id`.
     """
-    c_pci_bus_id = call.characters(64)
-    status = _symbols.cudaDeviceGetPCIBusId(
-        c_pci_bus_id, call.i32(64, "len_"), call.i32(device, "device")
+    return _device_get_pci_bus_id(device)
+
+
+@_table("cudaDeviceFlushGPUDirectRDMAWrites")
+def _device_flush_gpu_direct_rdma_writes() -> call.Table:
+    return call.Table(
+        target=call.Enum(runtime.FlushGPUDirectRDMAWritesTarget),
+        scope=call.Enum(runtime.FlushGPUDirectRDMAWritesScope),
     )
-    if status:
-        raise _error("cudaDeviceGetPCIBusId", status)
-    return call.decode(c_pci_bus_id.value)
 
 
 def device_flush_gpu_direct_rdma_writes(
@@ -177,12 +197,22 @@ def device_flush_gpu_direct_rdma_writes(
     """`cudaError_t cudaDeviceFlushGPUDirectRDMAWrites(enum cudaFlushGPUDirectRDMAWritesTarget target,
     enum cudaFlushGPUDirectRDMAWritesScope scope)`
     """
-    status = _symbols.cudaDeviceFlushGPUDirectRDMAWrites(
-        call.enum(target, "target", runtime.FlushGPUDirectRDMAWritesTarget),
-        call.enum(scope, "scope", runtime.FlushGPUDirectRDMAWritesScope),
+    _device_flush_gpu_direct_rdma_writes(target, scope)
+
+
+@_table("cudaDeviceRegisterAsyncNotification")
+def _device_register_async_notification() -> call.Table:
+    return call.Table(
+        device=call.Number("i32"),
+        callback_func=call.Callback(
+            _codec,
+            "(&@AsyncNotificationInfo,ptr,^AsyncCallbackHandle)void",
+            data="user_data",
+            pinned=True,
+        ),
+        user_data=call.UserData("callback_func"),
+        callback=call.Output("ptr", call.Borrowed(runtime.AsyncCallbackHandle)),
     )
-    if status:
-        raise _error("cudaDeviceFlushGPUDirectRDMAWrites", status)
 
 
 def device_register_async_notification(
@@ -199,22 +229,12 @@ def device_register_async_notification(
     `user_data` is any object, and `callback_func` gets it back.
     Returns `callback`. Closing `callback` destroys nothing, since it is borrowed.
     """
-    c_callback_func = call.Callback(
-        _codec,
-        "(&@AsyncNotificationInfo,ptr,^AsyncCallbackHandle)void",
-        callback_func,
-        "callback_func",
-        user_data,
-    ).pin()
-    c_callback = call.pointer_cell()
-    status = _symbols.cudaDeviceRegisterAsyncNotification(
-        call.i32(device, "device"), c_callback_func, c_callback_func.token, c_callback
-    )
-    if status:
-        c_callback_func.unpin()
-        raise _error("cudaDeviceRegisterAsyncNotification", status)
-    callback = runtime.AsyncCallbackHandle._borrowed(c_callback[0])
-    return callback
+    return _device_register_async_notification(device, callback_func, user_data)
+
+
+@_table("cudaDeviceUnregisterAsyncNotification")
+def _device_unregister_async_notification() -> call.Table:
+    return call.Table(device=call.Number("i32"), callback=call.Handle(runtime.AsyncCallbackHandle))
 
 
 def device_unregister_async_notification(
@@ -223,11 +243,12 @@ def device_unregister_async_notification(
     """`cudaError_t cudaDeviceUnregisterAsyncNotification(int device,
     cudaAsyncCallbackHandle_t callback)`
     """
-    status = _symbols.cudaDeviceUnregisterAsyncNotification(
-        call.i32(device, "device"), call.handle(callback, "callback", runtime.AsyncCallbackHandle)
-    )
-    if status:
-        raise _error("cudaDeviceUnregisterAsyncNotification", status)
+    _device_unregister_async_notification(device, callback)
+
+
+@_table("cudaDeviceGetSharedMemConfig")
+def _device_get_shared_mem_config() -> call.Table:
+    return call.Table(config=call.Output("u32", runtime.SharedMemConfig))
 
 
 @deprecated("cudaDeviceGetSharedMemConfig is deprecated")
@@ -236,21 +257,23 @@ def device_get_shared_mem_config() -> runtime.SharedMemConfig:
 
     Returns `config`.
     """
-    c_config = call.u32_cell()
-    status = _symbols.cudaDeviceGetSharedMemConfig(c_config)
-    if status:
-        raise _error("cudaDeviceGetSharedMemConfig", status)
-    return runtime.SharedMemConfig(c_config[0])
+    return _device_get_shared_mem_config()
+
+
+@_table("cudaDeviceSetSharedMemConfig")
+def _device_set_shared_mem_config() -> call.Table:
+    return call.Table(config=call.Enum(runtime.SharedMemConfig))
 
 
 @deprecated("cudaDeviceSetSharedMemConfig is deprecated")
 def device_set_shared_mem_config(config: runtime.SharedMemConfig | hints.PlainInt) -> None:
     """`cudaError_t cudaDeviceSetSharedMemConfig(enum cudaSharedMemConfig config)`"""
-    status = _symbols.cudaDeviceSetSharedMemConfig(
-        call.enum(config, "config", runtime.SharedMemConfig)
-    )
-    if status:
-        raise _error("cudaDeviceSetSharedMemConfig", status)
+    _device_set_shared_mem_config(config)
+
+
+@_table("cudaGetDeviceCount")
+def _get_device_count() -> call.Table:
+    return call.Table(count=call.Output("i32"))
 
 
 def get_device_count() -> int:
@@ -258,11 +281,12 @@ def get_device_count() -> int:
 
     Returns `count`.
     """
-    c_count = call.i32_cell()
-    status = _symbols.cudaGetDeviceCount(c_count)
-    if status:
-        raise _error("cudaGetDeviceCount", status)
-    return c_count[0]
+    return _get_device_count()
+
+
+@_table("cudaGetDeviceProperties")
+def _get_device_properties() -> call.Table:
+    return call.Table(prop=call.OutputRecord(runtime.DeviceProp), device=call.Number("i32"))
 
 
 def get_device_properties(device: int) -> runtime.DeviceProp:
@@ -270,11 +294,14 @@ def get_device_properties(device: int) -> runtime.DeviceProp:
 
     Returns `prop`.
     """
-    c_prop = runtime.DeviceProp()
-    status = _symbols.cudaGetDeviceProperties(call.byref(c_prop), call.i32(device, "device"))
-    if status:
-        raise _error("cudaGetDeviceProperties", status)
-    return c_prop
+    return _get_device_properties(device)
+
+
+@_table("cudaDeviceGetAttribute")
+def _device_get_attribute() -> call.Table:
+    return call.Table(
+        value=call.Output("i32"), attribute=call.Enum(runtime.DeviceAttr), device=call.Number("i32")
+    )
 
 
 def device_get_attribute(attribute: runtime.DeviceAttr | hints.PlainInt, device: int) -> int:
@@ -282,13 +309,17 @@ def device_get_attribute(attribute: runtime.DeviceAttr | hints.PlainInt, device:
 
     Returns `value`.
     """
-    c_value = call.i32_cell()
-    status = _symbols.cudaDeviceGetAttribute(
-        c_value, call.enum(attribute, "attribute", runtime.DeviceAttr), call.i32(device, "device")
+    return _device_get_attribute(attribute, device)
+
+
+@_table("cudaDeviceGetHostAtomicCapabilities")
+def _device_get_host_atomic_capabilities() -> call.Table:
+    return call.Table(
+        capabilities=call.OutputArray(_codec("u32"), "count"),
+        operations=call.Sequence(_codec("@AtomicOperation")),
+        count=call.Number("u32", value="len(operations)"),
+        device=call.Number("i32"),
     )
-    if status:
-        raise _error("cudaDeviceGetAttribute", status)
-    return c_value[0]
 
 
 def device_get_host_atomic_capabilities(
@@ -300,17 +331,14 @@ def device_get_host_atomic_capabilities(
     `operations` is a sequence on the host, and C is told its length.
     Returns `capabilities`.
     """
-    c_operations = call.sequence(operations, "operations", _codec("@AtomicOperation"))
-    c_capabilities = call.empty(_codec("u32"), len(c_operations))
-    status = _symbols.cudaDeviceGetHostAtomicCapabilities(
-        c_capabilities,
-        c_operations,
-        call.u32(len(c_operations), "count"),
-        call.i32(device, "device"),
+    return _device_get_host_atomic_capabilities(operations, device)
+
+
+@_table("cudaDeviceGetDefaultMemPool")
+def _device_get_default_mem_pool() -> call.Table:
+    return call.Table(
+        mem_pool=call.Output("ptr", call.Borrowed(runtime.MemPool)), device=call.Number("i32")
     )
-    if status:
-        raise _error("cudaDeviceGetHostAtomicCapabilities", status)
-    return tuple(call.items(c_capabilities))
 
 
 def device_get_default_mem_pool(device: int) -> runtime.MemPool:
@@ -318,23 +346,26 @@ def device_get_default_mem_pool(device: int) -> runtime.MemPool:
 
     Returns `mem_pool`. Closing `mem_pool` destroys nothing, since it is borrowed.
     """
-    c_mem_pool = call.pointer_cell()
-    status = _symbols.cudaDeviceGetDefaultMemPool(c_mem_pool, call.i32(device, "device"))
-    if status:
-        raise _error("cudaDeviceGetDefaultMemPool", status)
-    mem_pool = runtime.MemPool._borrowed(c_mem_pool[0])
-    return mem_pool
+    return _device_get_default_mem_pool(device)
+
+
+@_table("cudaDeviceSetMemPool")
+def _device_set_mem_pool() -> call.Table:
+    return call.Table(device=call.Number("i32"), mem_pool=call.Handle(runtime.MemPool)).where(
+        call.Keep("None", "('pool', device)", "mem_pool")
+    )
 
 
 def device_set_mem_pool(device: int, mem_pool: runtime.MemPool) -> None:
     """`cudaError_t cudaDeviceSetMemPool(int device, cudaMemPool_t memPool)`"""
-    device = call.i32(device, "device")
-    status = _symbols.cudaDeviceSetMemPool(
-        device, call.handle(mem_pool, "mem_pool", runtime.MemPool)
+    _device_set_mem_pool(device, mem_pool)
+
+
+@_table("cudaDeviceGetMemPool")
+def _device_get_mem_pool() -> call.Table:
+    return call.Table(
+        mem_pool=call.Output("ptr", call.Borrowed(runtime.MemPool)), device=call.Number("i32")
     )
-    if status:
-        raise _error("cudaDeviceSetMemPool", status)
-    call.keep(None, ("pool", device), mem_pool)
 
 
 def device_get_mem_pool(device: int) -> runtime.MemPool:
@@ -342,12 +373,14 @@ def device_get_mem_pool(device: int) -> runtime.MemPool:
 
     Returns `mem_pool`. Closing `mem_pool` destroys nothing, since it is borrowed.
     """
-    c_mem_pool = call.pointer_cell()
-    status = _symbols.cudaDeviceGetMemPool(c_mem_pool, call.i32(device, "device"))
-    if status:
-        raise _error("cudaDeviceGetMemPool", status)
-    mem_pool = runtime.MemPool._borrowed(c_mem_pool[0])
-    return mem_pool
+    return _device_get_mem_pool(device)
+
+
+@_table("cudaDeviceGetNvSciSyncAttributes")
+def _device_get_nvsci_sync_attributes() -> call.Table:
+    return call.Table(
+        nv_sci_sync_attr_list=call.Address(), device=call.Number("i32"), flags=call.Number("i32")
+    )
 
 
 def device_get_nvsci_sync_attributes(
@@ -356,13 +389,17 @@ def device_get_nvsci_sync_attributes(
     """`cudaError_t cudaDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, int device,
     int flags)`
     """
-    status = _symbols.cudaDeviceGetNvSciSyncAttributes(
-        call.address(nv_sci_sync_attr_list, "nv_sci_sync_attr_list"),
-        call.i32(device, "device"),
-        call.i32(flags, "flags"),
+    _device_get_nvsci_sync_attributes(nv_sci_sync_attr_list, device, flags)
+
+
+@_table("cudaDeviceGetP2PAttribute")
+def _device_get_p2p_attribute() -> call.Table:
+    return call.Table(
+        value=call.Output("i32"),
+        attribute=call.Enum(runtime.DeviceP2PAttr),
+        src_device=call.Number("i32"),
+        dst_device=call.Number("i32"),
     )
-    if status:
-        raise _error("cudaDeviceGetNvSciSyncAttributes", status)
 
 
 def device_get_p2p_attribute(
@@ -373,16 +410,18 @@ def device_get_p2p_attribute(
 
     Returns `value`.
     """
-    c_value = call.i32_cell()
-    status = _symbols.cudaDeviceGetP2PAttribute(
-        c_value,
-        call.enum(attribute, "attribute", runtime.DeviceP2PAttr),
-        call.i32(src_device, "src_device"),
-        call.i32(dst_device, "dst_device"),
+    return _device_get_p2p_attribute(attribute, src_device, dst_device)
+
+
+@_table("cudaDeviceGetP2PAtomicCapabilities")
+def _device_get_p2p_atomic_capabilities() -> call.Table:
+    return call.Table(
+        capabilities=call.OutputArray(_codec("u32"), "count"),
+        operations=call.Sequence(_codec("@AtomicOperation")),
+        count=call.Number("u32", value="len(operations)"),
+        src_device=call.Number("i32"),
+        dst_device=call.Number("i32"),
     )
-    if status:
-        raise _error("cudaDeviceGetP2PAttribute", status)
-    return c_value[0]
 
 
 def device_get_p2p_atomic_capabilities(
@@ -397,18 +436,12 @@ def device_get_p2p_atomic_capabilities(
     `operations` is a sequence on the host, and C is told its length.
     Returns `capabilities`.
     """
-    c_operations = call.sequence(operations, "operations", _codec("@AtomicOperation"))
-    c_capabilities = call.empty(_codec("u32"), len(c_operations))
-    status = _symbols.cudaDeviceGetP2PAtomicCapabilities(
-        c_capabilities,
-        c_operations,
-        call.u32(len(c_operations), "count"),
-        call.i32(src_device, "src_device"),
-        call.i32(dst_device, "dst_device"),
-    )
-    if status:
-        raise _error("cudaDeviceGetP2PAtomicCapabilities", status)
-    return tuple(call.items(c_capabilities))
+    return _device_get_p2p_atomic_capabilities(operations, src_device, dst_device)
+
+
+@_table("cudaChooseDevice")
+def _choose_device() -> call.Table:
+    return call.Table(device=call.Output("i32"), prop=call.Record(runtime.DeviceProp))
 
 
 def choose_device(prop: runtime.DeviceProp | hints.Fields) -> int:
@@ -416,29 +449,34 @@ def choose_device(prop: runtime.DeviceProp | hints.Fields) -> int:
 
     Returns `device`.
     """
-    c_device = call.i32_cell()
-    status = _symbols.cudaChooseDevice(
-        c_device, call.byref(call.record(prop, "prop", runtime.DeviceProp))
+    return _choose_device(prop)
+
+
+@_table("cudaInitDevice")
+def _init_device() -> call.Table:
+    return call.Table(
+        device=call.Number("i32"), device_flags=call.Number("u32"), flags=call.Number("u32")
     )
-    if status:
-        raise _error("cudaChooseDevice", status)
-    return c_device[0]
 
 
 def init_device(device: int, device_flags: int = 0, flags: int = 0) -> None:
     """`cudaError_t cudaInitDevice(int device, unsigned int deviceFlags, unsigned int flags)`"""
-    status = _symbols.cudaInitDevice(
-        call.i32(device, "device"), call.u32(device_flags, "device_flags"), call.u32(flags, "flags")
-    )
-    if status:
-        raise _error("cudaInitDevice", status)
+    _init_device(device, device_flags, flags)
+
+
+@_table("cudaSetDevice")
+def _set_device() -> call.Table:
+    return call.Table(device=call.Number("i32"))
 
 
 def set_device(device: int) -> None:
     """`cudaError_t cudaSetDevice(int device)`"""
-    status = _symbols.cudaSetDevice(call.i32(device, "device"))
-    if status:
-        raise _error("cudaSetDevice", status)
+    _set_device(device)
+
+
+@_table("cudaGetDevice")
+def _get_device() -> call.Table:
+    return call.Table(device=call.Output("i32"))
 
 
 def get_device() -> int:
@@ -446,11 +484,14 @@ def get_device() -> int:
 
     Returns `device`.
     """
-    c_device = call.i32_cell()
-    status = _symbols.cudaGetDevice(c_device)
-    if status:
-        raise _error("cudaGetDevice", status)
-    return c_device[0]
+    return _get_device()
+
+
+@_table("cudaSetValidDevices")
+def _set_valid_devices() -> call.Table:
+    return call.Table(
+        devices=call.Sequence(_codec("i32")), len_=call.Number("i32", value="len(devices)")
+    )
 
 
 def set_valid_devices(devices: hints.Sequence[int]) -> None:
@@ -458,17 +499,22 @@ def set_valid_devices(devices: hints.Sequence[int]) -> None:
 
     `devices` is a sequence on the host, and C is told its length.
     """
-    c_devices = call.sequence(devices, "devices", _codec("i32"))
-    status = _symbols.cudaSetValidDevices(c_devices, call.i32(len(c_devices), "len_"))
-    if status:
-        raise _error("cudaSetValidDevices", status)
+    _set_valid_devices(devices)
+
+
+@_table("cudaSetDeviceFlags")
+def _set_device_flags() -> call.Table:
+    return call.Table(flags=call.Number("u32"))
 
 
 def set_device_flags(flags: int = 0) -> None:
     """`cudaError_t cudaSetDeviceFlags(unsigned int flags)`"""
-    status = _symbols.cudaSetDeviceFlags(call.u32(flags, "flags"))
-    if status:
-        raise _error("cudaSetDeviceFlags", status)
+    _set_device_flags(flags)
+
+
+@_table("cudaGetDeviceFlags")
+def _get_device_flags() -> call.Table:
+    return call.Table(flags=call.Output("u32"))
 
 
 def get_device_flags() -> int:
@@ -476,18 +522,26 @@ def get_device_flags() -> int:
 
     Returns `flags`.
     """
-    c_flags = call.u32_cell()
-    status = _symbols.cudaGetDeviceFlags(c_flags)
-    if status:
-        raise _error("cudaGetDeviceFlags", status)
-    return c_flags[0]
+    return _get_device_flags()
+
+
+@_table("cudaCtxResetPersistingL2Cache")
+def _ctx_reset_persisting_l2_cache() -> call.Table:
+    return call.Table()
 
 
 def ctx_reset_persisting_l2_cache() -> None:
     """`cudaError_t cudaCtxResetPersistingL2Cache(void)`"""
-    status = _symbols.cudaCtxResetPersistingL2Cache()
-    if status:
-        raise _error("cudaCtxResetPersistingL2Cache", status)
+    _ctx_reset_persisting_l2_cache()
+
+
+@_table("cudaDeviceCanAccessPeer")
+def _device_can_access_peer() -> call.Table:
+    return call.Table(
+        can_access_peer=call.Output("i32", bool),
+        device=call.Number("i32"),
+        peer_device=call.Number("i32"),
+    )
 
 
 def device_can_access_peer(device: int, peer_device: int) -> bool:
@@ -495,26 +549,24 @@ def device_can_access_peer(device: int, peer_device: int) -> bool:
 
     Returns `can_access_peer`.
     """
-    c_can_access_peer = call.i32_cell()
-    status = _symbols.cudaDeviceCanAccessPeer(
-        c_can_access_peer, call.i32(device, "device"), call.i32(peer_device, "peer_device")
-    )
-    if status:
-        raise _error("cudaDeviceCanAccessPeer", status)
-    return bool(c_can_access_peer[0])
+    return _device_can_access_peer(device, peer_device)
+
+
+@_table("cudaDeviceEnablePeerAccess")
+def _device_enable_peer_access() -> call.Table:
+    return call.Table(peer_device=call.Number("i32"), flags=call.Number("u32"))
 
 
 def device_enable_peer_access(peer_device: int, flags: int = 0) -> None:
     """`cudaError_t cudaDeviceEnablePeerAccess(int peerDevice, unsigned int flags)`"""
-    status = _symbols.cudaDeviceEnablePeerAccess(
-        call.i32(peer_device, "peer_device"), call.u32(flags, "flags")
-    )
-    if status:
-        raise _error("cudaDeviceEnablePeerAccess", status)
+    _device_enable_peer_access(peer_device, flags)
+
+
+@_table("cudaDeviceDisablePeerAccess")
+def _device_disable_peer_access() -> call.Table:
+    return call.Table(peer_device=call.Number("i32"))
 
 
 def device_disable_peer_access(peer_device: int) -> None:
     """`cudaError_t cudaDeviceDisablePeerAccess(int peerDevice)`"""
-    status = _symbols.cudaDeviceDisablePeerAccess(call.i32(peer_device, "peer_device"))
-    if status:
-        raise _error("cudaDeviceDisablePeerAccess", status)
+    _device_disable_peer_access(peer_device)

@@ -6,8 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import gpu
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as runtime
 
 __all__ = [
@@ -21,17 +20,27 @@ __all__ = [
 ]
 
 
+@_table("cudaEventCreate")
+def _event_create() -> call.Table:
+    return call.Table(
+        event=call.Output("ptr", call.Owned(runtime.Event, runtime._release_cudaEventDestroy))
+    )
+
+
 def event_create() -> runtime.Event:
     """`cudaError_t cudaEventCreate(cudaEvent_t *event)`
 
     Returns `event`. The caller owns `event`, and may close it.
     """
-    c_event = call.pointer_cell()
-    status = _symbols.cudaEventCreate(c_event)
-    if status:
-        raise _error("cudaEventCreate", status)
-    event = runtime.Event._owning(c_event[0], runtime._release_cudaEventDestroy)
-    return event
+    return _event_create()
+
+
+@_table("cudaEventCreateWithFlags")
+def _event_create_with_flags() -> call.Table:
+    return call.Table(
+        event=call.Output("ptr", call.Owned(runtime.Event, runtime._release_cudaEventDestroy)),
+        flags=call.Number("u32"),
+    )
 
 
 def event_create_with_flags(flags: int = 0) -> runtime.Event:
@@ -39,21 +48,22 @@ def event_create_with_flags(flags: int = 0) -> runtime.Event:
 
     Returns `event`. The caller owns `event`, and may close it.
     """
-    c_event = call.pointer_cell()
-    status = _symbols.cudaEventCreateWithFlags(c_event, call.u32(flags, "flags"))
-    if status:
-        raise _error("cudaEventCreateWithFlags", status)
-    event = runtime.Event._owning(c_event[0], runtime._release_cudaEventDestroy)
-    return event
+    return _event_create_with_flags(flags)
+
+
+@_table("cudaEventRecord")
+def _event_record() -> call.Table:
+    return call.Table(event=gpu.Event(runtime.Event), stream=gpu.Stream())
 
 
 def event_record(event: runtime.Event | gpu.EventLike, stream: gpu.StreamLike = None) -> None:
     """`cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)`"""
-    status = _symbols.cudaEventRecord(
-        gpu.event(event, "event", runtime.Event), gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("cudaEventRecord", status)
+    _event_record(event, stream)
+
+
+@_table("cudaEventRecordWithFlags")
+def _event_record_with_flags() -> call.Table:
+    return call.Table(event=gpu.Event(runtime.Event), stream=gpu.Stream(), flags=call.Number("u32"))
 
 
 def event_record_with_flags(
@@ -62,13 +72,15 @@ def event_record_with_flags(
     """`cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream,
     unsigned int flags)`
     """
-    status = _symbols.cudaEventRecordWithFlags(
-        gpu.event(event, "event", runtime.Event),
-        gpu.stream(stream, "stream"),
-        call.u32(flags, "flags"),
+    _event_record_with_flags(event, stream, flags)
+
+
+@_table("cudaEventQuery")
+def _event_query() -> call.Table:
+    return call.Table(event=gpu.Event(runtime.Event)).where(
+        call.Fails("RESULT and RESULT != library.Status.ERROR_NOT_READY"),
+        call.Returns(of="not RESULT"),
     )
-    if status:
-        raise _error("cudaEventRecordWithFlags", status)
 
 
 def event_query(event: runtime.Event | gpu.EventLike) -> bool:
@@ -76,18 +88,24 @@ def event_query(event: runtime.Event | gpu.EventLike) -> bool:
 
     Returns False if the work is not done yet, and True if it is.
     """
-    status = _symbols.cudaEventQuery(gpu.event(event, "event", runtime.Event))
-    if status and status != runtime.Status.ERROR_NOT_READY:
-        raise _error("cudaEventQuery", status)
-    return not status
+    return _event_query(event)
+
+
+@_table("cudaEventSynchronize")
+def _event_synchronize() -> call.Table:
+    return call.Table(event=gpu.Event(runtime.Event)).where(gpu.Settle())
 
 
 def event_synchronize(event: runtime.Event | gpu.EventLike) -> None:
     """`cudaError_t cudaEventSynchronize(cudaEvent_t event)`"""
-    status = _symbols.cudaEventSynchronize(gpu.event(event, "event", runtime.Event))
-    if status:
-        raise _error("cudaEventSynchronize", status)
-    gpu.settle()
+    _event_synchronize(event)
+
+
+@_table("cudaEventElapsedTime")
+def _event_elapsed_time() -> call.Table:
+    return call.Table(
+        ms=call.Output("f32"), start=gpu.Event(runtime.Event), end=gpu.Event(runtime.Event)
+    )
 
 
 def event_elapsed_time(
@@ -97,10 +115,4 @@ def event_elapsed_time(
 
     Returns `ms`.
     """
-    c_ms = call.f32_cell()
-    status = _symbols.cudaEventElapsedTime(
-        c_ms, gpu.event(start, "start", runtime.Event), gpu.event(end, "end", runtime.Event)
-    )
-    if status:
-        raise _error("cudaEventElapsedTime", status)
-    return c_ms[0]
+    return _event_elapsed_time(start, end)

@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from ..._support.library import deprecated
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as runtime
 
 __all__ = [
@@ -24,28 +23,53 @@ __all__ = [
 ]
 
 
+@_table("cudaGetLastError")
+def _get_last_error() -> call.Table:
+    return call.Table().where(call.Fails(""), call.Returns(runtime.Status))
+
+
 def get_last_error() -> runtime.Status:
     """`cudaError_t cudaGetLastError(void)`"""
-    result = _symbols.cudaGetLastError()
-    return runtime.Status(result)
+    return _get_last_error()
+
+
+@_table("cudaPeekAtLastError")
+def _peek_at_last_error() -> call.Table:
+    return call.Table().where(call.Fails(""), call.Returns(runtime.Status))
 
 
 def peek_at_last_error() -> runtime.Status:
     """`cudaError_t cudaPeekAtLastError(void)`"""
-    result = _symbols.cudaPeekAtLastError()
-    return runtime.Status(result)
+    return _peek_at_last_error()
+
+
+@_table("cudaGetErrorName")
+def _get_error_name() -> call.Table:
+    return call.Table(error=call.Enum(runtime.Status)).where(
+        call.Fails(""), call.Returns(call.decode)
+    )
 
 
 def get_error_name(error: runtime.Status | hints.PlainInt) -> str:
     """`const char *cudaGetErrorName(cudaError_t error)`"""
-    result = _symbols.cudaGetErrorName(call.enum(error, "error", runtime.Status))
-    return call.decode(result)
+    return _get_error_name(error)
+
+
+@_table("cudaGetErrorString")
+def _get_error_string() -> call.Table:
+    return call.Table(error=call.Enum(runtime.Status)).where(
+        call.Fails(""), call.Returns(call.decode)
+    )
 
 
 def get_error_string(error: runtime.Status | hints.PlainInt) -> str:
     """`const char *cudaGetErrorString(cudaError_t error)`"""
-    result = _symbols.cudaGetErrorString(call.enum(error, "error", runtime.Status))
-    return call.decode(result)
+    return _get_error_string(error)
+
+
+@_table("cudaDriverGetVersion")
+def _driver_get_version() -> call.Table:
+    return call.Table(driver_version=call.Output("i32"))
 
 
 def driver_get_version() -> int:
@@ -53,11 +77,12 @@ def driver_get_version() -> int:
 
     Returns `driver_version`.
     """
-    c_driver_version = call.i32_cell()
-    status = _symbols.cudaDriverGetVersion(c_driver_version)
-    if status:
-        raise _error("cudaDriverGetVersion", status)
-    return c_driver_version[0]
+    return _driver_get_version()
+
+
+@_table("cudaRuntimeGetVersion")
+def _runtime_get_version() -> call.Table:
+    return call.Table(runtime_version=call.Output("i32"))
 
 
 def runtime_get_version() -> int:
@@ -65,11 +90,17 @@ def runtime_get_version() -> int:
 
     Returns `runtime_version`.
     """
-    c_runtime_version = call.i32_cell()
-    status = _symbols.cudaRuntimeGetVersion(c_runtime_version)
-    if status:
-        raise _error("cudaRuntimeGetVersion", status)
-    return c_runtime_version[0]
+    return _runtime_get_version()
+
+
+@_table("cudaGetDriverEntryPoint")
+def _get_driver_entry_point() -> call.Table:
+    return call.Table(
+        symbol=call.Text(),
+        func_ptr=call.Output("ptr", call.as_address),
+        flags=call.Number("u64"),
+        driver_status=call.Output("u32", runtime.DriverEntryPointQueryResult),
+    )
 
 
 @deprecated("cudaGetDriverEntryPoint is deprecated")
@@ -81,14 +112,18 @@ def get_driver_entry_point(
 
     Returns `func_ptr` and `driver_status`.
     """
-    c_func_ptr = call.pointer_cell()
-    c_driver_status = call.u32_cell()
-    status = _symbols.cudaGetDriverEntryPoint(
-        call.text(symbol, "symbol"), c_func_ptr, call.u64(flags, "flags"), c_driver_status
+    return _get_driver_entry_point(symbol, flags)
+
+
+@_table("cudaGetDriverEntryPointByVersion")
+def _get_driver_entry_point_by_version() -> call.Table:
+    return call.Table(
+        symbol=call.Text(),
+        func_ptr=call.Output("ptr", call.as_address),
+        cuda_version=call.Number("u32"),
+        flags=call.Number("u64"),
+        driver_status=call.Output("u32", runtime.DriverEntryPointQueryResult),
     )
-    if status:
-        raise _error("cudaGetDriverEntryPoint", status)
-    return c_func_ptr[0] or 0, runtime.DriverEntryPointQueryResult(c_driver_status[0])
 
 
 def get_driver_entry_point_by_version(
@@ -100,18 +135,14 @@ def get_driver_entry_point_by_version(
 
     Returns `func_ptr` and `driver_status`.
     """
-    c_func_ptr = call.pointer_cell()
-    c_driver_status = call.u32_cell()
-    status = _symbols.cudaGetDriverEntryPointByVersion(
-        call.text(symbol, "symbol"),
-        c_func_ptr,
-        call.u32(cuda_version, "cuda_version"),
-        call.u64(flags, "flags"),
-        c_driver_status,
+    return _get_driver_entry_point_by_version(symbol, cuda_version, flags)
+
+
+@_table("cudaGetExportTable")
+def _get_export_table() -> call.Table:
+    return call.Table(
+        export_table=call.Output("ptr", call.as_address), export_table_id=call.Record(runtime.Uuid)
     )
-    if status:
-        raise _error("cudaGetDriverEntryPointByVersion", status)
-    return c_func_ptr[0] or 0, runtime.DriverEntryPointQueryResult(c_driver_status[0])
 
 
 def get_export_table(export_table_id: runtime.Uuid | hints.Fields) -> int:
@@ -120,10 +151,4 @@ def get_export_table(export_table_id: runtime.Uuid | hints.Fields) -> int:
 
     Returns `export_table`.
     """
-    c_export_table = call.pointer_cell()
-    status = _symbols.cudaGetExportTable(
-        c_export_table, call.byref(call.record(export_table_id, "export_table_id", runtime.Uuid))
-    )
-    if status:
-        raise _error("cudaGetExportTable", status)
-    return c_export_table[0] or 0
+    return _get_export_table(export_table_id)

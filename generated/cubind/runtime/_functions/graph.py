@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as runtime
 
 __all__ = [
@@ -102,17 +101,31 @@ __all__ = [
 ]
 
 
+@_table("cudaGraphCreate")
+def _graph_create() -> call.Table:
+    return call.Table(
+        graph=call.Output("ptr", call.Owned(runtime.Graph, runtime._release_cudaGraphDestroy)),
+        flags=call.Number("u32"),
+    )
+
+
 def graph_create(flags: int = 0) -> runtime.Graph:
     """`cudaError_t cudaGraphCreate(cudaGraph_t *pGraph, unsigned int flags)`
 
     Returns `graph`. The caller owns `graph`, and may close it.
     """
-    c_graph = call.pointer_cell()
-    status = _symbols.cudaGraphCreate(c_graph, call.u32(flags, "flags"))
-    if status:
-        raise _error("cudaGraphCreate", status)
-    graph = runtime.Graph._owning(c_graph[0], runtime._release_cudaGraphDestroy)
-    return graph
+    return _graph_create(flags)
+
+
+@_table("cudaGraphAddKernelNode")
+def _graph_add_kernel_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(runtime.GraphNode, within="graph")),
+        graph=call.Handle(runtime.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        node_params=call.Record(runtime.KernelNodeParams),
+    ).where(call.Keep("graph_node", "'node_params'", "node_params"))
 
 
 def graph_add_kernel_node(
@@ -128,21 +141,14 @@ def graph_add_kernel_node(
     `graph_node` keeps `node_params` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_node_params = call.record(node_params, "node_params", runtime.KernelNodeParams)
-    status = _symbols.cudaGraphAddKernelNode(
-        c_graph_node,
-        call.handle(graph, "graph", runtime.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.byref(c_node_params),
+    return _graph_add_kernel_node(graph, dependencies, node_params)
+
+
+@_table("cudaGraphKernelNodeGetParams")
+def _graph_kernel_node_get_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode), node_params=call.OutputRecord(runtime.KernelNodeParams)
     )
-    if status:
-        raise _error("cudaGraphAddKernelNode", status)
-    graph_node = runtime.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "node_params", c_node_params)
-    return graph_node
 
 
 def graph_kernel_node_get_params(node: runtime.GraphNode) -> runtime.KernelNodeParams:
@@ -151,13 +157,15 @@ def graph_kernel_node_get_params(node: runtime.GraphNode) -> runtime.KernelNodeP
 
     Returns `node_params`.
     """
-    c_node_params = runtime.KernelNodeParams()
-    status = _symbols.cudaGraphKernelNodeGetParams(
-        call.handle(node, "node", runtime.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cudaGraphKernelNodeGetParams", status)
-    return c_node_params
+    return _graph_kernel_node_get_params(node)
+
+
+@_table("cudaGraphKernelNodeSetParams")
+def _graph_kernel_node_set_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode, changes=True),
+        node_params=call.Record(runtime.KernelNodeParams),
+    ).where(call.Keep("node", "'node_params'", "node_params"))
 
 
 def graph_kernel_node_set_params(
@@ -168,24 +176,28 @@ def graph_kernel_node_set_params(
 
     `node` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", runtime.KernelNodeParams)
-    status = _symbols.cudaGraphKernelNodeSetParams(
-        call.changing(node, "node", runtime.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cudaGraphKernelNodeSetParams", status)
-    call.keep(node, "node_params", c_node_params)
+    _graph_kernel_node_set_params(node, node_params)
+
+
+@_table("cudaGraphKernelNodeCopyAttributes")
+def _graph_kernel_node_copy_attributes() -> call.Table:
+    return call.Table(dst=call.Handle(runtime.GraphNode), src=call.Handle(runtime.GraphNode))
 
 
 def graph_kernel_node_copy_attributes(dst: runtime.GraphNode, src: runtime.GraphNode) -> None:
     """`cudaError_t cudaGraphKernelNodeCopyAttributes(cudaGraphNode_t hDst,
     cudaGraphNode_t hSrc)`
     """
-    status = _symbols.cudaGraphKernelNodeCopyAttributes(
-        call.handle(dst, "dst", runtime.GraphNode), call.handle(src, "src", runtime.GraphNode)
+    _graph_kernel_node_copy_attributes(dst, src)
+
+
+@_table("cudaGraphKernelNodeGetAttribute")
+def _graph_kernel_node_get_attribute() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode),
+        attribute=call.Enum(runtime.LaunchAttributeID),
+        value=call.OutputAttribute(_codec, runtime._LAUNCH_ATTRIBUTE_ID_TYPES, "attribute"),
     )
-    if status:
-        raise _error("cudaGraphKernelNodeCopyAttributes", status)
 
 
 def graph_kernel_node_get_attribute(
@@ -196,16 +208,16 @@ def graph_kernel_node_get_attribute(
 
     Returns `value`. The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", runtime.LaunchAttributeID)
-    c_value = call.Attribute(
-        _codec, runtime._LAUNCH_ATTRIBUTE_ID_TYPES, attribute, "value"
-    ).reserve()
-    status = _symbols.cudaGraphKernelNodeGetAttribute(
-        call.handle(node, "node", runtime.GraphNode), attribute, c_value
+    return _graph_kernel_node_get_attribute(node, attribute)
+
+
+@_table("cudaGraphKernelNodeSetAttribute")
+def _graph_kernel_node_set_attribute() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode, changes=True),
+        attribute=call.Enum(runtime.LaunchAttributeID),
+        value=call.Attribute(_codec, runtime._LAUNCH_ATTRIBUTE_ID_TYPES, "attribute"),
     )
-    if status:
-        raise _error("cudaGraphKernelNodeGetAttribute", status)
-    return c_value.read()
 
 
 def graph_kernel_node_set_attribute(
@@ -216,15 +228,27 @@ def graph_kernel_node_set_attribute(
 
     The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", runtime.LaunchAttributeID)
-    c_value = call.Attribute(_codec, runtime._LAUNCH_ATTRIBUTE_ID_TYPES, attribute, "value").write(
-        value
+    _graph_kernel_node_set_attribute(node, attribute, value)
+
+
+@_table("cudaGraphAddMemcpyNode")
+def _graph_add_memcpy_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(runtime.GraphNode, within="graph")),
+        graph=call.Handle(runtime.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        copy_params=call.Record(runtime.Memcpy3DParms),
+    ).where(
+        gpu.FieldSizes(
+            "copy_params",
+            {
+                "srcPtr.ptr": "strided(copy_params.extent.width, (copy_params.extent.height, copy_params.extent.depth), (copy_params.srcPtr.pitch, copy_params.srcPtr.pitch * copy_params.srcPtr.ysize)) + ((copy_params.srcPos.z * copy_params.srcPtr.ysize + copy_params.srcPos.y) * copy_params.srcPtr.pitch + copy_params.srcPos.x)",
+                "dstPtr.ptr": "strided(copy_params.extent.width, (copy_params.extent.height, copy_params.extent.depth), (copy_params.dstPtr.pitch, copy_params.dstPtr.pitch * copy_params.dstPtr.ysize)) + ((copy_params.dstPos.z * copy_params.dstPtr.ysize + copy_params.dstPos.y) * copy_params.dstPtr.pitch + copy_params.dstPos.x)",
+            },
+        ),
+        call.Keep("graph_node", "'copy_params'", "copy_params"),
     )
-    status = _symbols.cudaGraphKernelNodeSetAttribute(
-        call.changing(node, "node", runtime.GraphNode), attribute, c_value
-    )
-    if status:
-        raise _error("cudaGraphKernelNodeSetAttribute", status)
 
 
 def graph_add_memcpy_node(
@@ -241,53 +265,22 @@ def graph_add_memcpy_node(
     alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_copy_params = call.record(copy_params, "copy_params", runtime.Memcpy3DParms)
-    gpu.fields_hold(
-        c_copy_params,
-        "copy_params",
-        {
-            "srcPtr.ptr": call.strided(
-                c_copy_params.extent.width,
-                (c_copy_params.extent.height, c_copy_params.extent.depth),
-                (
-                    c_copy_params.srcPtr.pitch,
-                    c_copy_params.srcPtr.pitch * c_copy_params.srcPtr.ysize,
-                ),
-            )
-            + (
-                (c_copy_params.srcPos.z * c_copy_params.srcPtr.ysize + c_copy_params.srcPos.y)
-                * c_copy_params.srcPtr.pitch
-                + c_copy_params.srcPos.x
-            ),
-            "dstPtr.ptr": call.strided(
-                c_copy_params.extent.width,
-                (c_copy_params.extent.height, c_copy_params.extent.depth),
-                (
-                    c_copy_params.dstPtr.pitch,
-                    c_copy_params.dstPtr.pitch * c_copy_params.dstPtr.ysize,
-                ),
-            )
-            + (
-                (c_copy_params.dstPos.z * c_copy_params.dstPtr.ysize + c_copy_params.dstPos.y)
-                * c_copy_params.dstPtr.pitch
-                + c_copy_params.dstPos.x
-            ),
-        },
-    )
-    status = _symbols.cudaGraphAddMemcpyNode(
-        c_graph_node,
-        call.handle(graph, "graph", runtime.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.byref(c_copy_params),
-    )
-    if status:
-        raise _error("cudaGraphAddMemcpyNode", status)
-    graph_node = runtime.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "copy_params", c_copy_params)
-    return graph_node
+    return _graph_add_memcpy_node(graph, dependencies, copy_params)
+
+
+@_table("cudaGraphAddMemcpyNodeToSymbol")
+def _graph_add_memcpy_node_to_symbol() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(runtime.GraphNode, within="graph")),
+        graph=call.Handle(runtime.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        symbol=call.Address(),
+        src=gpu.AnyArray(),
+        count=call.Count(call.Number("u64"), "src"),
+        offset=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+    ).where(call.Keep("graph_node", "'src'", "_src"))
 
 
 def graph_add_memcpy_node_to_symbol(
@@ -309,26 +302,22 @@ def graph_add_memcpy_node_to_symbol(
     `count` is checked against `src`. None stands for all of `src`.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_src = gpu.memory(src, "src")
-    count = call.extent(count, "count", 1, src=c_src)
-    status = _symbols.cudaGraphAddMemcpyNodeToSymbol(
-        c_graph_node,
-        call.handle(graph, "graph", runtime.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.address(symbol, "symbol"),
-        c_src,
-        call.u64(count, "count"),
-        call.u64(offset, "offset"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
-    )
-    if status:
-        raise _error("cudaGraphAddMemcpyNodeToSymbol", status)
-    graph_node = runtime.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "src", c_src)
-    return graph_node
+    return _graph_add_memcpy_node_to_symbol(graph, dependencies, symbol, src, count, offset, kind)
+
+
+@_table("cudaGraphAddMemcpyNodeFromSymbol")
+def _graph_add_memcpy_node_from_symbol() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(runtime.GraphNode, within="graph")),
+        graph=call.Handle(runtime.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        dst=gpu.AnyArray(written=True),
+        symbol=call.Address(),
+        count=call.Count(call.Number("u64"), "dst"),
+        offset=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+    ).where(call.Keep("graph_node", "'dst'", "_dst"))
 
 
 def graph_add_memcpy_node_from_symbol(
@@ -350,26 +339,21 @@ def graph_add_memcpy_node_from_symbol(
     `count` is checked against `dst`. None stands for all of `dst`.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_dst = gpu.memory(dst, "dst", written=True)
-    count = call.extent(count, "count", 1, dst=c_dst)
-    status = _symbols.cudaGraphAddMemcpyNodeFromSymbol(
-        c_graph_node,
-        call.handle(graph, "graph", runtime.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        c_dst,
-        call.address(symbol, "symbol"),
-        call.u64(count, "count"),
-        call.u64(offset, "offset"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
-    )
-    if status:
-        raise _error("cudaGraphAddMemcpyNodeFromSymbol", status)
-    graph_node = runtime.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "dst", c_dst)
-    return graph_node
+    return _graph_add_memcpy_node_from_symbol(graph, dependencies, dst, symbol, count, offset, kind)
+
+
+@_table("cudaGraphAddMemcpyNode1D")
+def _graph_add_memcpy_node_1d() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(runtime.GraphNode, within="graph")),
+        graph=call.Handle(runtime.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        dst=gpu.AnyArray(written=True),
+        src=gpu.AnyArray(),
+        count=call.Count(call.Number("u64"), "dst", "src"),
+        kind=call.Enum(runtime.MemcpyKind),
+    ).where(call.Keep("graph_node", "'dst'", "_dst"), call.Keep("graph_node", "'src'", "_src"))
 
 
 def graph_add_memcpy_node_1d(
@@ -391,27 +375,14 @@ def graph_add_memcpy_node_1d(
     `count` is checked against `dst` and `src`. None stands for all of `src`.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_dst = gpu.memory(dst, "dst", written=True)
-    c_src = gpu.memory(src, "src")
-    count = call.extent(count, "count", 1, dst=c_dst, src=c_src)
-    status = _symbols.cudaGraphAddMemcpyNode1D(
-        c_graph_node,
-        call.handle(graph, "graph", runtime.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        c_dst,
-        c_src,
-        call.u64(count, "count"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
+    return _graph_add_memcpy_node_1d(graph, dependencies, dst, src, count, kind)
+
+
+@_table("cudaGraphMemcpyNodeGetParams")
+def _graph_memcpy_node_get_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode), node_params=call.OutputRecord(runtime.Memcpy3DParms)
     )
-    if status:
-        raise _error("cudaGraphAddMemcpyNode1D", status)
-    graph_node = runtime.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "dst", c_dst)
-    call.keep(graph_node, "src", c_src)
-    return graph_node
 
 
 def graph_memcpy_node_get_params(node: runtime.GraphNode) -> runtime.Memcpy3DParms:
@@ -420,13 +391,24 @@ def graph_memcpy_node_get_params(node: runtime.GraphNode) -> runtime.Memcpy3DPar
 
     Returns `node_params`.
     """
-    c_node_params = runtime.Memcpy3DParms()
-    status = _symbols.cudaGraphMemcpyNodeGetParams(
-        call.handle(node, "node", runtime.GraphNode), call.byref(c_node_params)
+    return _graph_memcpy_node_get_params(node)
+
+
+@_table("cudaGraphMemcpyNodeSetParams")
+def _graph_memcpy_node_set_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode, changes=True),
+        node_params=call.Record(runtime.Memcpy3DParms),
+    ).where(
+        gpu.FieldSizes(
+            "node_params",
+            {
+                "srcPtr.ptr": "strided(node_params.extent.width, (node_params.extent.height, node_params.extent.depth), (node_params.srcPtr.pitch, node_params.srcPtr.pitch * node_params.srcPtr.ysize)) + ((node_params.srcPos.z * node_params.srcPtr.ysize + node_params.srcPos.y) * node_params.srcPtr.pitch + node_params.srcPos.x)",
+                "dstPtr.ptr": "strided(node_params.extent.width, (node_params.extent.height, node_params.extent.depth), (node_params.dstPtr.pitch, node_params.dstPtr.pitch * node_params.dstPtr.ysize)) + ((node_params.dstPos.z * node_params.dstPtr.ysize + node_params.dstPos.y) * node_params.dstPtr.pitch + node_params.dstPos.x)",
+            },
+        ),
+        call.Keep("node", "'node_params'", "node_params"),
     )
-    if status:
-        raise _error("cudaGraphMemcpyNodeGetParams", status)
-    return c_node_params
 
 
 def graph_memcpy_node_set_params(
@@ -437,45 +419,19 @@ def graph_memcpy_node_set_params(
 
     The arrays in `node_params` are checked for size. `node` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", runtime.Memcpy3DParms)
-    gpu.fields_hold(
-        c_node_params,
-        "node_params",
-        {
-            "srcPtr.ptr": call.strided(
-                c_node_params.extent.width,
-                (c_node_params.extent.height, c_node_params.extent.depth),
-                (
-                    c_node_params.srcPtr.pitch,
-                    c_node_params.srcPtr.pitch * c_node_params.srcPtr.ysize,
-                ),
-            )
-            + (
-                (c_node_params.srcPos.z * c_node_params.srcPtr.ysize + c_node_params.srcPos.y)
-                * c_node_params.srcPtr.pitch
-                + c_node_params.srcPos.x
-            ),
-            "dstPtr.ptr": call.strided(
-                c_node_params.extent.width,
-                (c_node_params.extent.height, c_node_params.extent.depth),
-                (
-                    c_node_params.dstPtr.pitch,
-                    c_node_params.dstPtr.pitch * c_node_params.dstPtr.ysize,
-                ),
-            )
-            + (
-                (c_node_params.dstPos.z * c_node_params.dstPtr.ysize + c_node_params.dstPos.y)
-                * c_node_params.dstPtr.pitch
-                + c_node_params.dstPos.x
-            ),
-        },
-    )
-    status = _symbols.cudaGraphMemcpyNodeSetParams(
-        call.changing(node, "node", runtime.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cudaGraphMemcpyNodeSetParams", status)
-    call.keep(node, "node_params", c_node_params)
+    _graph_memcpy_node_set_params(node, node_params)
+
+
+@_table("cudaGraphMemcpyNodeSetParamsToSymbol")
+def _graph_memcpy_node_set_params_to_symbol() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode, changes=True),
+        symbol=call.Address(),
+        src=gpu.AnyArray(),
+        count=call.Count(call.Number("u64"), "src"),
+        offset=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+    ).where(call.Keep("node", "'src'", "_src"))
 
 
 def graph_memcpy_node_set_params_to_symbol(
@@ -493,19 +449,19 @@ def graph_memcpy_node_set_params_to_symbol(
     `src` is host or device memory. `node` keeps `src` alive.
     `count` is checked against `src`. None stands for all of `src`.
     """
-    c_src = gpu.memory(src, "src")
-    count = call.extent(count, "count", 1, src=c_src)
-    status = _symbols.cudaGraphMemcpyNodeSetParamsToSymbol(
-        call.changing(node, "node", runtime.GraphNode),
-        call.address(symbol, "symbol"),
-        c_src,
-        call.u64(count, "count"),
-        call.u64(offset, "offset"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
-    )
-    if status:
-        raise _error("cudaGraphMemcpyNodeSetParamsToSymbol", status)
-    call.keep(node, "src", c_src)
+    _graph_memcpy_node_set_params_to_symbol(node, symbol, src, count, offset, kind)
+
+
+@_table("cudaGraphMemcpyNodeSetParamsFromSymbol")
+def _graph_memcpy_node_set_params_from_symbol() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode, changes=True),
+        dst=gpu.AnyArray(written=True),
+        symbol=call.Address(),
+        count=call.Count(call.Number("u64"), "dst"),
+        offset=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+    ).where(call.Keep("node", "'dst'", "_dst"))
 
 
 def graph_memcpy_node_set_params_from_symbol(
@@ -522,19 +478,18 @@ def graph_memcpy_node_set_params_from_symbol(
     `dst` is host or device memory. The call may write to it. `node` keeps `dst` alive.
     `count` is checked against `dst`. None stands for all of `dst`.
     """
-    c_dst = gpu.memory(dst, "dst", written=True)
-    count = call.extent(count, "count", 1, dst=c_dst)
-    status = _symbols.cudaGraphMemcpyNodeSetParamsFromSymbol(
-        call.changing(node, "node", runtime.GraphNode),
-        c_dst,
-        call.address(symbol, "symbol"),
-        call.u64(count, "count"),
-        call.u64(offset, "offset"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
-    )
-    if status:
-        raise _error("cudaGraphMemcpyNodeSetParamsFromSymbol", status)
-    call.keep(node, "dst", c_dst)
+    _graph_memcpy_node_set_params_from_symbol(node, dst, symbol, count, offset, kind)
+
+
+@_table("cudaGraphMemcpyNodeSetParams1D")
+def _graph_memcpy_node_set_params_1d() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode, changes=True),
+        dst=gpu.AnyArray(written=True),
+        src=gpu.AnyArray(),
+        count=call.Count(call.Number("u64"), "dst", "src"),
+        kind=call.Enum(runtime.MemcpyKind),
+    ).where(call.Keep("node", "'dst'", "_dst"), call.Keep("node", "'src'", "_src"))
 
 
 def graph_memcpy_node_set_params_1d(
@@ -551,20 +506,26 @@ def graph_memcpy_node_set_params_1d(
     `src` is host or device memory. `node` keeps `src` alive.
     `count` is checked against `dst` and `src`. None stands for all of `src`.
     """
-    c_dst = gpu.memory(dst, "dst", written=True)
-    c_src = gpu.memory(src, "src")
-    count = call.extent(count, "count", 1, dst=c_dst, src=c_src)
-    status = _symbols.cudaGraphMemcpyNodeSetParams1D(
-        call.changing(node, "node", runtime.GraphNode),
-        c_dst,
-        c_src,
-        call.u64(count, "count"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
+    _graph_memcpy_node_set_params_1d(node, dst, src, count, kind)
+
+
+@_table("cudaGraphAddMemsetNode")
+def _graph_add_memset_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(runtime.GraphNode, within="graph")),
+        graph=call.Handle(runtime.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        memset_params=call.Record(runtime.MemsetParams),
+    ).where(
+        gpu.FieldSizes(
+            "memset_params",
+            {
+                "dst": "strided(memset_params.width * memset_params.elementSize, memset_params.height, memset_params.pitch)"
+            },
+        ),
+        call.Keep("graph_node", "'memset_params'", "memset_params"),
     )
-    if status:
-        raise _error("cudaGraphMemcpyNodeSetParams1D", status)
-    call.keep(node, "dst", c_dst)
-    call.keep(node, "src", c_src)
 
 
 def graph_add_memset_node(
@@ -581,32 +542,14 @@ def graph_add_memset_node(
     alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_memset_params = call.record(memset_params, "memset_params", runtime.MemsetParams)
-    gpu.fields_hold(
-        c_memset_params,
-        "memset_params",
-        {
-            "dst": call.strided(
-                c_memset_params.width * c_memset_params.elementSize,
-                c_memset_params.height,
-                c_memset_params.pitch,
-            )
-        },
+    return _graph_add_memset_node(graph, dependencies, memset_params)
+
+
+@_table("cudaGraphMemsetNodeGetParams")
+def _graph_memset_node_get_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode), node_params=call.OutputRecord(runtime.MemsetParams)
     )
-    status = _symbols.cudaGraphAddMemsetNode(
-        c_graph_node,
-        call.handle(graph, "graph", runtime.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.byref(c_memset_params),
-    )
-    if status:
-        raise _error("cudaGraphAddMemsetNode", status)
-    graph_node = runtime.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "memset_params", c_memset_params)
-    return graph_node
 
 
 def graph_memset_node_get_params(node: runtime.GraphNode) -> runtime.MemsetParams:
@@ -615,13 +558,23 @@ def graph_memset_node_get_params(node: runtime.GraphNode) -> runtime.MemsetParam
 
     Returns `node_params`.
     """
-    c_node_params = runtime.MemsetParams()
-    status = _symbols.cudaGraphMemsetNodeGetParams(
-        call.handle(node, "node", runtime.GraphNode), call.byref(c_node_params)
+    return _graph_memset_node_get_params(node)
+
+
+@_table("cudaGraphMemsetNodeSetParams")
+def _graph_memset_node_set_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode, changes=True),
+        node_params=call.Record(runtime.MemsetParams),
+    ).where(
+        gpu.FieldSizes(
+            "node_params",
+            {
+                "dst": "strided(node_params.width * node_params.elementSize, node_params.height, node_params.pitch)"
+            },
+        ),
+        call.Keep("node", "'node_params'", "node_params"),
     )
-    if status:
-        raise _error("cudaGraphMemsetNodeGetParams", status)
-    return c_node_params
 
 
 def graph_memset_node_set_params(
@@ -632,24 +585,18 @@ def graph_memset_node_set_params(
 
     The arrays in `node_params` are checked for size. `node` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", runtime.MemsetParams)
-    gpu.fields_hold(
-        c_node_params,
-        "node_params",
-        {
-            "dst": call.strided(
-                c_node_params.width * c_node_params.elementSize,
-                c_node_params.height,
-                c_node_params.pitch,
-            )
-        },
-    )
-    status = _symbols.cudaGraphMemsetNodeSetParams(
-        call.changing(node, "node", runtime.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cudaGraphMemsetNodeSetParams", status)
-    call.keep(node, "node_params", c_node_params)
+    _graph_memset_node_set_params(node, node_params)
+
+
+@_table("cudaGraphAddHostNode")
+def _graph_add_host_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(runtime.GraphNode, within="graph")),
+        graph=call.Handle(runtime.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        node_params=call.Record(runtime.HostNodeParams),
+    ).where(call.Keep("graph_node", "'node_params'", "node_params"))
 
 
 def graph_add_host_node(
@@ -665,21 +612,14 @@ def graph_add_host_node(
     `graph_node` keeps `node_params` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_node_params = call.record(node_params, "node_params", runtime.HostNodeParams)
-    status = _symbols.cudaGraphAddHostNode(
-        c_graph_node,
-        call.handle(graph, "graph", runtime.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.byref(c_node_params),
+    return _graph_add_host_node(graph, dependencies, node_params)
+
+
+@_table("cudaGraphHostNodeGetParams")
+def _graph_host_node_get_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode), node_params=call.OutputRecord(runtime.HostNodeParams)
     )
-    if status:
-        raise _error("cudaGraphAddHostNode", status)
-    graph_node = runtime.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "node_params", c_node_params)
-    return graph_node
 
 
 def graph_host_node_get_params(node: runtime.GraphNode) -> runtime.HostNodeParams:
@@ -688,13 +628,15 @@ def graph_host_node_get_params(node: runtime.GraphNode) -> runtime.HostNodeParam
 
     Returns `node_params`.
     """
-    c_node_params = runtime.HostNodeParams()
-    status = _symbols.cudaGraphHostNodeGetParams(
-        call.handle(node, "node", runtime.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cudaGraphHostNodeGetParams", status)
-    return c_node_params
+    return _graph_host_node_get_params(node)
+
+
+@_table("cudaGraphHostNodeSetParams")
+def _graph_host_node_set_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode, changes=True),
+        node_params=call.Record(runtime.HostNodeParams),
+    ).where(call.Keep("node", "'node_params'", "node_params"))
 
 
 def graph_host_node_set_params(
@@ -705,13 +647,18 @@ def graph_host_node_set_params(
 
     `node` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", runtime.HostNodeParams)
-    status = _symbols.cudaGraphHostNodeSetParams(
-        call.changing(node, "node", runtime.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cudaGraphHostNodeSetParams", status)
-    call.keep(node, "node_params", c_node_params)
+    _graph_host_node_set_params(node, node_params)
+
+
+@_table("cudaGraphAddChildGraphNode")
+def _graph_add_child_graph_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(runtime.GraphNode, within="graph")),
+        graph=call.Handle(runtime.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        child_graph=call.Handle(runtime.Graph),
+    ).where(call.Share("graph_node", "'child_graph'", "child_graph"))
 
 
 def graph_add_child_graph_node(
@@ -725,20 +672,15 @@ def graph_add_child_graph_node(
     `dependencies` is a sequence on the host, and C is told its length.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    status = _symbols.cudaGraphAddChildGraphNode(
-        c_graph_node,
-        call.handle(graph, "graph", runtime.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.handle(child_graph, "child_graph", runtime.Graph),
+    return _graph_add_child_graph_node(graph, dependencies, child_graph)
+
+
+@_table("cudaGraphChildGraphNodeGetGraph")
+def _graph_child_graph_node_get_graph() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode),
+        graph=call.Output("ptr", call.Borrowed(runtime.Graph, within="node")),
     )
-    if status:
-        raise _error("cudaGraphAddChildGraphNode", status)
-    graph_node = runtime.GraphNode._borrowed(c_graph_node[0], graph)
-    call.share(graph_node, "child_graph", child_graph)
-    return graph_node
 
 
 def graph_child_graph_node_get_graph(node: runtime.GraphNode) -> runtime.Graph:
@@ -746,14 +688,17 @@ def graph_child_graph_node_get_graph(node: runtime.GraphNode) -> runtime.Graph:
 
     Returns `graph`. Closing `graph` destroys nothing, since it is borrowed.
     """
-    c_graph = call.pointer_cell()
-    status = _symbols.cudaGraphChildGraphNodeGetGraph(
-        call.handle(node, "node", runtime.GraphNode), c_graph
+    return _graph_child_graph_node_get_graph(node)
+
+
+@_table("cudaGraphAddEmptyNode")
+def _graph_add_empty_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(runtime.GraphNode, within="graph")),
+        graph=call.Handle(runtime.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
     )
-    if status:
-        raise _error("cudaGraphChildGraphNodeGetGraph", status)
-    graph = runtime.Graph._borrowed(c_graph[0], node)
-    return graph
 
 
 def graph_add_empty_node(
@@ -765,18 +710,18 @@ def graph_add_empty_node(
     `dependencies` is a sequence on the host, and C is told its length.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    status = _symbols.cudaGraphAddEmptyNode(
-        c_graph_node,
-        call.handle(graph, "graph", runtime.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-    )
-    if status:
-        raise _error("cudaGraphAddEmptyNode", status)
-    graph_node = runtime.GraphNode._borrowed(c_graph_node[0], graph)
-    return graph_node
+    return _graph_add_empty_node(graph, dependencies)
+
+
+@_table("cudaGraphAddEventRecordNode")
+def _graph_add_event_record_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(runtime.GraphNode, within="graph")),
+        graph=call.Handle(runtime.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        event=gpu.Event(runtime.Event),
+    ).where(call.Keep("graph_node", "'event'", "event"))
 
 
 def graph_add_event_record_node(
@@ -791,20 +736,14 @@ def graph_add_event_record_node(
     `graph_node` keeps `event` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    status = _symbols.cudaGraphAddEventRecordNode(
-        c_graph_node,
-        call.handle(graph, "graph", runtime.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        gpu.event(event, "event", runtime.Event),
+    return _graph_add_event_record_node(graph, dependencies, event)
+
+
+@_table("cudaGraphEventRecordNodeGetEvent")
+def _graph_event_record_node_get_event() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode), event=call.Output("ptr", call.Borrowed(runtime.Event))
     )
-    if status:
-        raise _error("cudaGraphAddEventRecordNode", status)
-    graph_node = runtime.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "event", event)
-    return graph_node
 
 
 def graph_event_record_node_get_event(node: runtime.GraphNode) -> runtime.Event:
@@ -813,14 +752,14 @@ def graph_event_record_node_get_event(node: runtime.GraphNode) -> runtime.Event:
 
     Returns `event`. Closing `event` destroys nothing, since it is borrowed.
     """
-    c_event = call.pointer_cell()
-    status = _symbols.cudaGraphEventRecordNodeGetEvent(
-        call.handle(node, "node", runtime.GraphNode), c_event
-    )
-    if status:
-        raise _error("cudaGraphEventRecordNodeGetEvent", status)
-    event = runtime.Event._borrowed(c_event[0])
-    return event
+    return _graph_event_record_node_get_event(node)
+
+
+@_table("cudaGraphEventRecordNodeSetEvent")
+def _graph_event_record_node_set_event() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode, changes=True), event=gpu.Event(runtime.Event)
+    ).where(call.Keep("node", "'event'", "event"))
 
 
 def graph_event_record_node_set_event(
@@ -830,12 +769,18 @@ def graph_event_record_node_set_event(
 
     `node` keeps `event` alive.
     """
-    status = _symbols.cudaGraphEventRecordNodeSetEvent(
-        call.changing(node, "node", runtime.GraphNode), gpu.event(event, "event", runtime.Event)
-    )
-    if status:
-        raise _error("cudaGraphEventRecordNodeSetEvent", status)
-    call.keep(node, "event", event)
+    _graph_event_record_node_set_event(node, event)
+
+
+@_table("cudaGraphAddEventWaitNode")
+def _graph_add_event_wait_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(runtime.GraphNode, within="graph")),
+        graph=call.Handle(runtime.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        event=gpu.Event(runtime.Event),
+    ).where(call.Keep("graph_node", "'event'", "event"))
 
 
 def graph_add_event_wait_node(
@@ -850,20 +795,14 @@ def graph_add_event_wait_node(
     `graph_node` keeps `event` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    status = _symbols.cudaGraphAddEventWaitNode(
-        c_graph_node,
-        call.handle(graph, "graph", runtime.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        gpu.event(event, "event", runtime.Event),
+    return _graph_add_event_wait_node(graph, dependencies, event)
+
+
+@_table("cudaGraphEventWaitNodeGetEvent")
+def _graph_event_wait_node_get_event() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode), event=call.Output("ptr", call.Borrowed(runtime.Event))
     )
-    if status:
-        raise _error("cudaGraphAddEventWaitNode", status)
-    graph_node = runtime.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "event", event)
-    return graph_node
 
 
 def graph_event_wait_node_get_event(node: runtime.GraphNode) -> runtime.Event:
@@ -872,14 +811,14 @@ def graph_event_wait_node_get_event(node: runtime.GraphNode) -> runtime.Event:
 
     Returns `event`. Closing `event` destroys nothing, since it is borrowed.
     """
-    c_event = call.pointer_cell()
-    status = _symbols.cudaGraphEventWaitNodeGetEvent(
-        call.handle(node, "node", runtime.GraphNode), c_event
-    )
-    if status:
-        raise _error("cudaGraphEventWaitNodeGetEvent", status)
-    event = runtime.Event._borrowed(c_event[0])
-    return event
+    return _graph_event_wait_node_get_event(node)
+
+
+@_table("cudaGraphEventWaitNodeSetEvent")
+def _graph_event_wait_node_set_event() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode, changes=True), event=gpu.Event(runtime.Event)
+    ).where(call.Keep("node", "'event'", "event"))
 
 
 def graph_event_wait_node_set_event(
@@ -889,12 +828,18 @@ def graph_event_wait_node_set_event(
 
     `node` keeps `event` alive.
     """
-    status = _symbols.cudaGraphEventWaitNodeSetEvent(
-        call.changing(node, "node", runtime.GraphNode), gpu.event(event, "event", runtime.Event)
-    )
-    if status:
-        raise _error("cudaGraphEventWaitNodeSetEvent", status)
-    call.keep(node, "event", event)
+    _graph_event_wait_node_set_event(node, event)
+
+
+@_table("cudaGraphAddExternalSemaphoresSignalNode")
+def _graph_add_external_semaphores_signal_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(runtime.GraphNode, within="graph")),
+        graph=call.Handle(runtime.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        node_params=call.Record(runtime.ExternalSemaphoreSignalNodeParams),
+    ).where(call.Keep("graph_node", "'node_params'", "node_params"))
 
 
 def graph_add_external_semaphores_signal_node(
@@ -910,23 +855,15 @@ def graph_add_external_semaphores_signal_node(
     `graph_node` keeps `node_params` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_node_params = call.record(
-        node_params, "node_params", runtime.ExternalSemaphoreSignalNodeParams
+    return _graph_add_external_semaphores_signal_node(graph, dependencies, node_params)
+
+
+@_table("cudaGraphExternalSemaphoresSignalNodeGetParams")
+def _graph_external_semaphores_signal_node_get_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode),
+        params=call.OutputRecord(runtime.ExternalSemaphoreSignalNodeParams),
     )
-    status = _symbols.cudaGraphAddExternalSemaphoresSignalNode(
-        c_graph_node,
-        call.handle(graph, "graph", runtime.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.byref(c_node_params),
-    )
-    if status:
-        raise _error("cudaGraphAddExternalSemaphoresSignalNode", status)
-    graph_node = runtime.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "node_params", c_node_params)
-    return graph_node
 
 
 def graph_external_semaphores_signal_node_get_params(
@@ -937,13 +874,15 @@ def graph_external_semaphores_signal_node_get_params(
 
     Returns `params`.
     """
-    c_params = runtime.ExternalSemaphoreSignalNodeParams()
-    status = _symbols.cudaGraphExternalSemaphoresSignalNodeGetParams(
-        call.handle(node, "node", runtime.GraphNode), call.byref(c_params)
-    )
-    if status:
-        raise _error("cudaGraphExternalSemaphoresSignalNodeGetParams", status)
-    return c_params
+    return _graph_external_semaphores_signal_node_get_params(node)
+
+
+@_table("cudaGraphExternalSemaphoresSignalNodeSetParams")
+def _graph_external_semaphores_signal_node_set_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode, changes=True),
+        node_params=call.Record(runtime.ExternalSemaphoreSignalNodeParams),
+    ).where(call.Keep("node", "'node_params'", "node_params"))
 
 
 def graph_external_semaphores_signal_node_set_params(
@@ -954,15 +893,18 @@ def graph_external_semaphores_signal_node_set_params(
 
     `node` keeps `node_params` alive.
     """
-    c_node_params = call.record(
-        node_params, "node_params", runtime.ExternalSemaphoreSignalNodeParams
-    )
-    status = _symbols.cudaGraphExternalSemaphoresSignalNodeSetParams(
-        call.changing(node, "node", runtime.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cudaGraphExternalSemaphoresSignalNodeSetParams", status)
-    call.keep(node, "node_params", c_node_params)
+    _graph_external_semaphores_signal_node_set_params(node, node_params)
+
+
+@_table("cudaGraphAddExternalSemaphoresWaitNode")
+def _graph_add_external_semaphores_wait_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(runtime.GraphNode, within="graph")),
+        graph=call.Handle(runtime.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        node_params=call.Record(runtime.ExternalSemaphoreWaitNodeParams),
+    ).where(call.Keep("graph_node", "'node_params'", "node_params"))
 
 
 def graph_add_external_semaphores_wait_node(
@@ -978,21 +920,15 @@ def graph_add_external_semaphores_wait_node(
     `graph_node` keeps `node_params` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_node_params = call.record(node_params, "node_params", runtime.ExternalSemaphoreWaitNodeParams)
-    status = _symbols.cudaGraphAddExternalSemaphoresWaitNode(
-        c_graph_node,
-        call.handle(graph, "graph", runtime.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.byref(c_node_params),
+    return _graph_add_external_semaphores_wait_node(graph, dependencies, node_params)
+
+
+@_table("cudaGraphExternalSemaphoresWaitNodeGetParams")
+def _graph_external_semaphores_wait_node_get_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode),
+        params=call.OutputRecord(runtime.ExternalSemaphoreWaitNodeParams),
     )
-    if status:
-        raise _error("cudaGraphAddExternalSemaphoresWaitNode", status)
-    graph_node = runtime.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "node_params", c_node_params)
-    return graph_node
 
 
 def graph_external_semaphores_wait_node_get_params(
@@ -1003,13 +939,15 @@ def graph_external_semaphores_wait_node_get_params(
 
     Returns `params`.
     """
-    c_params = runtime.ExternalSemaphoreWaitNodeParams()
-    status = _symbols.cudaGraphExternalSemaphoresWaitNodeGetParams(
-        call.handle(node, "node", runtime.GraphNode), call.byref(c_params)
-    )
-    if status:
-        raise _error("cudaGraphExternalSemaphoresWaitNodeGetParams", status)
-    return c_params
+    return _graph_external_semaphores_wait_node_get_params(node)
+
+
+@_table("cudaGraphExternalSemaphoresWaitNodeSetParams")
+def _graph_external_semaphores_wait_node_set_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode, changes=True),
+        node_params=call.Record(runtime.ExternalSemaphoreWaitNodeParams),
+    ).where(call.Keep("node", "'node_params'", "node_params"))
 
 
 def graph_external_semaphores_wait_node_set_params(
@@ -1020,13 +958,18 @@ def graph_external_semaphores_wait_node_set_params(
 
     `node` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", runtime.ExternalSemaphoreWaitNodeParams)
-    status = _symbols.cudaGraphExternalSemaphoresWaitNodeSetParams(
-        call.changing(node, "node", runtime.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cudaGraphExternalSemaphoresWaitNodeSetParams", status)
-    call.keep(node, "node_params", c_node_params)
+    _graph_external_semaphores_wait_node_set_params(node, node_params)
+
+
+@_table("cudaGraphAddMemAllocNode")
+def _graph_add_mem_alloc_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(runtime.GraphNode, within="graph")),
+        graph=call.Handle(runtime.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        node_params=call.Record(runtime.MemAllocNodeParams, changes=True),
+    ).where(call.Keep("graph_node", "'node_params'", "node_params"))
 
 
 def graph_add_mem_alloc_node(
@@ -1042,21 +985,14 @@ def graph_add_mem_alloc_node(
     The call changes `node_params`. `graph_node` keeps `node_params` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_node_params = call.mutable(node_params, "node_params", runtime.MemAllocNodeParams)
-    status = _symbols.cudaGraphAddMemAllocNode(
-        c_graph_node,
-        call.handle(graph, "graph", runtime.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.byref(c_node_params),
+    return _graph_add_mem_alloc_node(graph, dependencies, node_params)
+
+
+@_table("cudaGraphMemAllocNodeGetParams")
+def _graph_mem_alloc_node_get_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode), params=call.OutputRecord(runtime.MemAllocNodeParams)
     )
-    if status:
-        raise _error("cudaGraphAddMemAllocNode", status)
-    graph_node = runtime.GraphNode._borrowed(c_graph_node[0], graph)
-    call.keep(graph_node, "node_params", c_node_params)
-    return graph_node
 
 
 def graph_mem_alloc_node_get_params(node: runtime.GraphNode) -> runtime.MemAllocNodeParams:
@@ -1065,13 +1001,18 @@ def graph_mem_alloc_node_get_params(node: runtime.GraphNode) -> runtime.MemAlloc
 
     Returns `params`.
     """
-    c_params = runtime.MemAllocNodeParams()
-    status = _symbols.cudaGraphMemAllocNodeGetParams(
-        call.handle(node, "node", runtime.GraphNode), call.byref(c_params)
+    return _graph_mem_alloc_node_get_params(node)
+
+
+@_table("cudaGraphAddMemFreeNode")
+def _graph_add_mem_free_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(runtime.GraphNode, within="graph")),
+        graph=call.Handle(runtime.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        dptr=gpu.Array(written=True),
     )
-    if status:
-        raise _error("cudaGraphMemAllocNodeGetParams", status)
-    return c_params
 
 
 def graph_add_mem_free_node(
@@ -1084,19 +1025,12 @@ def graph_add_mem_free_node(
     `dptr` is device memory. The call may write to it.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    status = _symbols.cudaGraphAddMemFreeNode(
-        c_graph_node,
-        call.handle(graph, "graph", runtime.Graph),
-        c_dependencies,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        gpu.device(dptr, "dptr", written=True),
-    )
-    if status:
-        raise _error("cudaGraphAddMemFreeNode", status)
-    graph_node = runtime.GraphNode._borrowed(c_graph_node[0], graph)
-    return graph_node
+    return _graph_add_mem_free_node(graph, dependencies, dptr)
+
+
+@_table("cudaGraphMemFreeNodeGetParams")
+def _graph_mem_free_node_get_params() -> call.Table:
+    return call.Table(node=call.Handle(runtime.GraphNode), dptr=call.Output("ptr", call.as_address))
 
 
 def graph_mem_free_node_get_params(node: runtime.GraphNode) -> int:
@@ -1104,20 +1038,26 @@ def graph_mem_free_node_get_params(node: runtime.GraphNode) -> int:
 
     Returns `dptr`.
     """
-    c_dptr = call.pointer_cell()
-    status = _symbols.cudaGraphMemFreeNodeGetParams(
-        call.handle(node, "node", runtime.GraphNode), c_dptr
-    )
-    if status:
-        raise _error("cudaGraphMemFreeNodeGetParams", status)
-    return c_dptr[0] or 0
+    return _graph_mem_free_node_get_params(node)
+
+
+@_table("cudaDeviceGraphMemTrim")
+def _device_graph_mem_trim() -> call.Table:
+    return call.Table(device=call.Number("i32"))
 
 
 def device_graph_mem_trim(device: int) -> None:
     """`cudaError_t cudaDeviceGraphMemTrim(int device)`"""
-    status = _symbols.cudaDeviceGraphMemTrim(call.i32(device, "device"))
-    if status:
-        raise _error("cudaDeviceGraphMemTrim", status)
+    _device_graph_mem_trim(device)
+
+
+@_table("cudaDeviceGetGraphMemAttribute")
+def _device_get_graph_mem_attribute() -> call.Table:
+    return call.Table(
+        device=call.Number("i32"),
+        attribute=call.Enum(runtime.GraphMemAttributeType),
+        value=call.OutputAttribute(_codec, runtime._GRAPH_MEM_ATTRIBUTE_TYPE_TYPES, "attribute"),
+    )
 
 
 def device_get_graph_mem_attribute(
@@ -1128,14 +1068,16 @@ def device_get_graph_mem_attribute(
 
     Returns `value`. The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", runtime.GraphMemAttributeType)
-    c_value = call.Attribute(
-        _codec, runtime._GRAPH_MEM_ATTRIBUTE_TYPE_TYPES, attribute, "value"
-    ).reserve()
-    status = _symbols.cudaDeviceGetGraphMemAttribute(call.i32(device, "device"), attribute, c_value)
-    if status:
-        raise _error("cudaDeviceGetGraphMemAttribute", status)
-    return c_value.read()
+    return _device_get_graph_mem_attribute(device, attribute)
+
+
+@_table("cudaDeviceSetGraphMemAttribute")
+def _device_set_graph_mem_attribute() -> call.Table:
+    return call.Table(
+        device=call.Number("i32"),
+        attribute=call.Enum(runtime.GraphMemAttributeType),
+        value=call.Attribute(_codec, runtime._GRAPH_MEM_ATTRIBUTE_TYPE_TYPES, "attribute"),
+    )
 
 
 def device_set_graph_mem_attribute(
@@ -1146,13 +1088,17 @@ def device_set_graph_mem_attribute(
 
     The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", runtime.GraphMemAttributeType)
-    c_value = call.Attribute(
-        _codec, runtime._GRAPH_MEM_ATTRIBUTE_TYPE_TYPES, attribute, "value"
-    ).write(value)
-    status = _symbols.cudaDeviceSetGraphMemAttribute(call.i32(device, "device"), attribute, c_value)
-    if status:
-        raise _error("cudaDeviceSetGraphMemAttribute", status)
+    _device_set_graph_mem_attribute(device, attribute, value)
+
+
+@_table("cudaGraphClone")
+def _graph_clone() -> call.Table:
+    return call.Table(
+        graph_clone=call.Output(
+            "ptr", call.Owned(runtime.Graph, runtime._release_cudaGraphDestroy)
+        ),
+        original_graph=call.Handle(runtime.Graph),
+    ).where(call.Share("graph_clone", "'original_graph'", "original_graph"))
 
 
 def graph_clone(original_graph: runtime.Graph) -> runtime.Graph:
@@ -1160,15 +1106,16 @@ def graph_clone(original_graph: runtime.Graph) -> runtime.Graph:
 
     Returns `graph_clone`. The caller owns `graph_clone`, and may close it.
     """
-    c_graph_clone = call.pointer_cell()
-    status = _symbols.cudaGraphClone(
-        c_graph_clone, call.handle(original_graph, "original_graph", runtime.Graph)
+    return _graph_clone(original_graph)
+
+
+@_table("cudaGraphNodeFindInClone")
+def _graph_node_find_in_clone() -> call.Table:
+    return call.Table(
+        node=call.Output("ptr", call.Borrowed(runtime.GraphNode, within="cloned_graph")),
+        original_node=call.Handle(runtime.GraphNode),
+        cloned_graph=call.Handle(runtime.Graph),
     )
-    if status:
-        raise _error("cudaGraphClone", status)
-    graph_clone = runtime.Graph._owning(c_graph_clone[0], runtime._release_cudaGraphDestroy)
-    call.share(graph_clone, "original_graph", original_graph)
-    return graph_clone
 
 
 def graph_node_find_in_clone(
@@ -1179,16 +1126,14 @@ def graph_node_find_in_clone(
 
     Returns `node`. Closing `node` destroys nothing, since it is borrowed.
     """
-    c_node = call.pointer_cell()
-    status = _symbols.cudaGraphNodeFindInClone(
-        c_node,
-        call.handle(original_node, "original_node", runtime.GraphNode),
-        call.handle(cloned_graph, "cloned_graph", runtime.Graph),
+    return _graph_node_find_in_clone(original_node, cloned_graph)
+
+
+@_table("cudaGraphNodeGetType")
+def _graph_node_get_type() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode), type=call.Output("u32", runtime.GraphNodeType)
     )
-    if status:
-        raise _error("cudaGraphNodeFindInClone", status)
-    node = runtime.GraphNode._borrowed(c_node[0], cloned_graph)
-    return node
 
 
 def graph_node_get_type(node: runtime.GraphNode) -> runtime.GraphNodeType:
@@ -1196,11 +1141,23 @@ def graph_node_get_type(node: runtime.GraphNode) -> runtime.GraphNodeType:
 
     Returns `type`.
     """
-    c_type = call.u32_cell()
-    status = _symbols.cudaGraphNodeGetType(call.handle(node, "node", runtime.GraphNode), c_type)
-    if status:
-        raise _error("cudaGraphNodeGetType", status)
-    return runtime.GraphNodeType(c_type[0])
+    return _graph_node_get_type(node)
+
+
+@_table("cudaGraphGetNodes")
+def _graph_get_nodes() -> call.Table:
+    return call.Table(
+        graph=call.Handle(runtime.Graph),
+        nodes=call.OutputArray(
+            _codec("^GraphNode"),
+            "num_nodes",
+            "num_nodes",
+            measured=True,
+            within="graph",
+            as_list=True,
+        ),
+        num_nodes=call.Counter("u64"),
+    )
 
 
 def graph_get_nodes(graph: runtime.Graph) -> list[runtime.GraphNode]:
@@ -1209,19 +1166,23 @@ def graph_get_nodes(graph: runtime.Graph) -> list[runtime.GraphNode]:
 
     Returns `nodes`.
     """
-    c_num_nodes = call.u64_cell()
-    status = _symbols.cudaGraphGetNodes(
-        call.handle(graph, "graph", runtime.Graph), None, c_num_nodes
+    return _graph_get_nodes(graph)
+
+
+@_table("cudaGraphGetRootNodes")
+def _graph_get_root_nodes() -> call.Table:
+    return call.Table(
+        graph=call.Handle(runtime.Graph),
+        root_nodes=call.OutputArray(
+            _codec("^GraphNode"),
+            "num_root_nodes",
+            "num_root_nodes",
+            measured=True,
+            within="graph",
+            as_list=True,
+        ),
+        num_root_nodes=call.Counter("u64"),
     )
-    if status:
-        raise _error("cudaGraphGetNodes", status)
-    c_nodes = call.empty(_codec("^GraphNode"), c_num_nodes[0])
-    status = _symbols.cudaGraphGetNodes(
-        call.handle(graph, "graph", runtime.Graph), c_nodes or None, c_num_nodes
-    )
-    if status:
-        raise _error("cudaGraphGetNodes", status)
-    return call.items(c_nodes, c_num_nodes[0], graph)
 
 
 def graph_get_root_nodes(graph: runtime.Graph) -> list[runtime.GraphNode]:
@@ -1230,19 +1191,34 @@ def graph_get_root_nodes(graph: runtime.Graph) -> list[runtime.GraphNode]:
 
     Returns `root_nodes`.
     """
-    c_num_root_nodes = call.u64_cell()
-    status = _symbols.cudaGraphGetRootNodes(
-        call.handle(graph, "graph", runtime.Graph), None, c_num_root_nodes
+    return _graph_get_root_nodes(graph)
+
+
+@_table("cudaGraphGetEdges")
+def _graph_get_edges() -> call.Table:
+    return call.Table(
+        graph=call.Handle(runtime.Graph),
+        from_nodes=call.OutputArray(
+            _codec("^GraphNode"),
+            "num_edges",
+            "num_edges",
+            measured=True,
+            within="graph",
+            as_list=True,
+        ),
+        to_nodes=call.OutputArray(
+            _codec("^GraphNode"),
+            "num_edges",
+            "num_edges",
+            measured=True,
+            within="graph",
+            as_list=True,
+        ),
+        edge_data=call.OutputArray(
+            _codec("@GraphEdgeData"), "num_edges", "num_edges", measured=True, as_list=True
+        ),
+        num_edges=call.Counter("u64"),
     )
-    if status:
-        raise _error("cudaGraphGetRootNodes", status)
-    c_root_nodes = call.empty(_codec("^GraphNode"), c_num_root_nodes[0])
-    status = _symbols.cudaGraphGetRootNodes(
-        call.handle(graph, "graph", runtime.Graph), c_root_nodes or None, c_num_root_nodes
-    )
-    if status:
-        raise _error("cudaGraphGetRootNodes", status)
-    return call.items(c_root_nodes, c_num_root_nodes[0], graph)
 
 
 def graph_get_edges(
@@ -1253,28 +1229,29 @@ def graph_get_edges(
 
     Returns `from_nodes`, `to_nodes` and `edge_data`.
     """
-    c_num_edges = call.u64_cell()
-    status = _symbols.cudaGraphGetEdges(
-        call.handle(graph, "graph", runtime.Graph), None, None, None, c_num_edges
-    )
-    if status:
-        raise _error("cudaGraphGetEdges", status)
-    c_from_nodes = call.empty(_codec("^GraphNode"), c_num_edges[0])
-    c_to_nodes = call.empty(_codec("^GraphNode"), c_num_edges[0])
-    c_edge_data = call.empty(_codec("@GraphEdgeData"), c_num_edges[0])
-    status = _symbols.cudaGraphGetEdges(
-        call.handle(graph, "graph", runtime.Graph),
-        c_from_nodes or None,
-        c_to_nodes or None,
-        c_edge_data or None,
-        c_num_edges,
-    )
-    if status:
-        raise _error("cudaGraphGetEdges", status)
-    return (
-        call.items(c_from_nodes, c_num_edges[0], graph),
-        call.items(c_to_nodes, c_num_edges[0], graph),
-        call.items(c_edge_data, c_num_edges[0]),
+    return _graph_get_edges(graph)
+
+
+@_table("cudaGraphNodeGetDependencies")
+def _graph_node_get_dependencies() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode),
+        dependencies=call.OutputArray(
+            _codec("^GraphNode"),
+            "num_dependencies",
+            "num_dependencies",
+            measured=True,
+            within="node",
+            as_list=True,
+        ),
+        edge_data=call.OutputArray(
+            _codec("@GraphEdgeData"),
+            "num_dependencies",
+            "num_dependencies",
+            measured=True,
+            as_list=True,
+        ),
+        num_dependencies=call.Counter("u64"),
     )
 
 
@@ -1286,24 +1263,29 @@ def graph_node_get_dependencies(
 
     Returns `dependencies` and `edge_data`.
     """
-    c_num_dependencies = call.u64_cell()
-    status = _symbols.cudaGraphNodeGetDependencies(
-        call.handle(node, "node", runtime.GraphNode), None, None, c_num_dependencies
-    )
-    if status:
-        raise _error("cudaGraphNodeGetDependencies", status)
-    c_dependencies = call.empty(_codec("^GraphNode"), c_num_dependencies[0])
-    c_edge_data = call.empty(_codec("@GraphEdgeData"), c_num_dependencies[0])
-    status = _symbols.cudaGraphNodeGetDependencies(
-        call.handle(node, "node", runtime.GraphNode),
-        c_dependencies or None,
-        c_edge_data or None,
-        c_num_dependencies,
-    )
-    if status:
-        raise _error("cudaGraphNodeGetDependencies", status)
-    return call.items(c_dependencies, c_num_dependencies[0], node), call.items(
-        c_edge_data, c_num_dependencies[0]
+    return _graph_node_get_dependencies(node)
+
+
+@_table("cudaGraphNodeGetDependentNodes")
+def _graph_node_get_dependent_nodes() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode),
+        dependent_nodes=call.OutputArray(
+            _codec("^GraphNode"),
+            "num_dependent_nodes",
+            "num_dependent_nodes",
+            measured=True,
+            within="node",
+            as_list=True,
+        ),
+        edge_data=call.OutputArray(
+            _codec("@GraphEdgeData"),
+            "num_dependent_nodes",
+            "num_dependent_nodes",
+            measured=True,
+            as_list=True,
+        ),
+        num_dependent_nodes=call.Counter("u64"),
     )
 
 
@@ -1316,24 +1298,17 @@ def graph_node_get_dependent_nodes(
 
     Returns `dependent_nodes` and `edge_data`.
     """
-    c_num_dependent_nodes = call.u64_cell()
-    status = _symbols.cudaGraphNodeGetDependentNodes(
-        call.handle(node, "node", runtime.GraphNode), None, None, c_num_dependent_nodes
-    )
-    if status:
-        raise _error("cudaGraphNodeGetDependentNodes", status)
-    c_dependent_nodes = call.empty(_codec("^GraphNode"), c_num_dependent_nodes[0])
-    c_edge_data = call.empty(_codec("@GraphEdgeData"), c_num_dependent_nodes[0])
-    status = _symbols.cudaGraphNodeGetDependentNodes(
-        call.handle(node, "node", runtime.GraphNode),
-        c_dependent_nodes or None,
-        c_edge_data or None,
-        c_num_dependent_nodes,
-    )
-    if status:
-        raise _error("cudaGraphNodeGetDependentNodes", status)
-    return call.items(c_dependent_nodes, c_num_dependent_nodes[0], node), call.items(
-        c_edge_data, c_num_dependent_nodes[0]
+    return _graph_node_get_dependent_nodes(node)
+
+
+@_table("cudaGraphAddDependencies")
+def _graph_add_dependencies() -> call.Table:
+    return call.Table(
+        graph=call.Handle(runtime.Graph),
+        from_nodes=call.Sequence(_codec("^GraphNode")),
+        to_nodes=call.Sequence(_codec("^GraphNode"), length="num_dependencies"),
+        edge_data=call.Sequence(_codec("@GraphEdgeData"), optional=True, length="num_dependencies"),
+        num_dependencies=call.Number("u64", value="len(from_nodes)"),
     )
 
 
@@ -1350,24 +1325,18 @@ def graph_add_dependencies(
     `to_nodes` is a sequence on the host, of length `len(from_nodes)`.
     `edge_data` is a sequence on the host, of length `len(from_nodes)`.
     """
-    c_from_nodes = call.sequence(from_nodes, "from_nodes", _codec("^GraphNode"))
-    c_to_nodes = call.sequence(to_nodes, "to_nodes", _codec("^GraphNode"), length=len(c_from_nodes))
-    c_edge_data = (
-        None
-        if edge_data is None
-        else call.sequence(
-            edge_data, "edge_data", _codec("@GraphEdgeData"), length=len(c_from_nodes)
-        )
+    _graph_add_dependencies(graph, from_nodes, to_nodes, edge_data)
+
+
+@_table("cudaGraphRemoveDependencies")
+def _graph_remove_dependencies() -> call.Table:
+    return call.Table(
+        graph=call.Handle(runtime.Graph),
+        from_nodes=call.Sequence(_codec("^GraphNode")),
+        to_nodes=call.Sequence(_codec("^GraphNode"), length="num_dependencies"),
+        edge_data=call.Sequence(_codec("@GraphEdgeData"), optional=True, length="num_dependencies"),
+        num_dependencies=call.Number("u64", value="len(from_nodes)"),
     )
-    status = _symbols.cudaGraphAddDependencies(
-        call.handle(graph, "graph", runtime.Graph),
-        c_from_nodes,
-        c_to_nodes,
-        c_edge_data,
-        call.u64(len(c_from_nodes), "num_dependencies"),
-    )
-    if status:
-        raise _error("cudaGraphAddDependencies", status)
 
 
 def graph_remove_dependencies(
@@ -1383,24 +1352,12 @@ def graph_remove_dependencies(
     `to_nodes` is a sequence on the host, of length `len(from_nodes)`.
     `edge_data` is a sequence on the host, of length `len(from_nodes)`.
     """
-    c_from_nodes = call.sequence(from_nodes, "from_nodes", _codec("^GraphNode"))
-    c_to_nodes = call.sequence(to_nodes, "to_nodes", _codec("^GraphNode"), length=len(c_from_nodes))
-    c_edge_data = (
-        None
-        if edge_data is None
-        else call.sequence(
-            edge_data, "edge_data", _codec("@GraphEdgeData"), length=len(c_from_nodes)
-        )
-    )
-    status = _symbols.cudaGraphRemoveDependencies(
-        call.handle(graph, "graph", runtime.Graph),
-        c_from_nodes,
-        c_to_nodes,
-        c_edge_data,
-        call.u64(len(c_from_nodes), "num_dependencies"),
-    )
-    if status:
-        raise _error("cudaGraphRemoveDependencies", status)
+    _graph_remove_dependencies(graph, from_nodes, to_nodes, edge_data)
+
+
+@_table("cudaGraphDestroyNode")
+def _graph_destroy_node() -> call.Table:
+    return call.Table(node=call.Handle(runtime.GraphNode)).where(call.Consume("node"))
 
 
 def graph_destroy_node(node: runtime.GraphNode) -> None:
@@ -1408,10 +1365,18 @@ def graph_destroy_node(node: runtime.GraphNode) -> None:
 
     The call destroys `node`.
     """
-    status = _symbols.cudaGraphDestroyNode(call.handle(node, "node", runtime.GraphNode))
-    if status:
-        raise _error("cudaGraphDestroyNode", status)
-    call.consumed(node)
+    _graph_destroy_node(node)
+
+
+@_table("cudaGraphInstantiate")
+def _graph_instantiate() -> call.Table:
+    return call.Table(
+        graph_exec=call.Output(
+            "ptr", call.Owned(runtime.GraphExec, runtime._release_cudaGraphExecDestroy)
+        ),
+        graph=call.Handle(runtime.Graph),
+        flags=call.Number("u64"),
+    ).where(call.Share("graph_exec", "'graph'", "graph"))
 
 
 def graph_instantiate(graph: runtime.Graph, flags: int = 0) -> runtime.GraphExec:
@@ -1420,15 +1385,18 @@ def graph_instantiate(graph: runtime.Graph, flags: int = 0) -> runtime.GraphExec
 
     Returns `graph_exec`. The caller owns `graph_exec`, and may close it.
     """
-    c_graph_exec = call.pointer_cell()
-    status = _symbols.cudaGraphInstantiate(
-        c_graph_exec, call.handle(graph, "graph", runtime.Graph), call.u64(flags, "flags")
-    )
-    if status:
-        raise _error("cudaGraphInstantiate", status)
-    graph_exec = runtime.GraphExec._owning(c_graph_exec[0], runtime._release_cudaGraphExecDestroy)
-    call.share(graph_exec, "graph", graph)
-    return graph_exec
+    return _graph_instantiate(graph, flags)
+
+
+@_table("cudaGraphInstantiateWithFlags")
+def _graph_instantiate_with_flags() -> call.Table:
+    return call.Table(
+        graph_exec=call.Output(
+            "ptr", call.Owned(runtime.GraphExec, runtime._release_cudaGraphExecDestroy)
+        ),
+        graph=call.Handle(runtime.Graph),
+        flags=call.Number("u64"),
+    ).where(call.Share("graph_exec", "'graph'", "graph"))
 
 
 def graph_instantiate_with_flags(graph: runtime.Graph, flags: int = 0) -> runtime.GraphExec:
@@ -1437,15 +1405,18 @@ def graph_instantiate_with_flags(graph: runtime.Graph, flags: int = 0) -> runtim
 
     Returns `graph_exec`. The caller owns `graph_exec`, and may close it.
     """
-    c_graph_exec = call.pointer_cell()
-    status = _symbols.cudaGraphInstantiateWithFlags(
-        c_graph_exec, call.handle(graph, "graph", runtime.Graph), call.u64(flags, "flags")
-    )
-    if status:
-        raise _error("cudaGraphInstantiateWithFlags", status)
-    graph_exec = runtime.GraphExec._owning(c_graph_exec[0], runtime._release_cudaGraphExecDestroy)
-    call.share(graph_exec, "graph", graph)
-    return graph_exec
+    return _graph_instantiate_with_flags(graph, flags)
+
+
+@_table("cudaGraphInstantiateWithParams")
+def _graph_instantiate_with_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Output(
+            "ptr", call.Owned(runtime.GraphExec, runtime._release_cudaGraphExecDestroy)
+        ),
+        graph=call.Handle(runtime.Graph),
+        instantiate_params=call.Record(runtime.GraphInstantiateParams, changes=True),
+    ).where(call.Share("graph_exec", "'graph'", "graph"))
 
 
 def graph_instantiate_with_params(
@@ -1457,19 +1428,12 @@ def graph_instantiate_with_params(
     The call changes `instantiate_params`.
     Returns `graph_exec`. The caller owns `graph_exec`, and may close it.
     """
-    c_graph_exec = call.pointer_cell()
-    status = _symbols.cudaGraphInstantiateWithParams(
-        c_graph_exec,
-        call.handle(graph, "graph", runtime.Graph),
-        call.byref(
-            call.mutable(instantiate_params, "instantiate_params", runtime.GraphInstantiateParams)
-        ),
-    )
-    if status:
-        raise _error("cudaGraphInstantiateWithParams", status)
-    graph_exec = runtime.GraphExec._owning(c_graph_exec[0], runtime._release_cudaGraphExecDestroy)
-    call.share(graph_exec, "graph", graph)
-    return graph_exec
+    return _graph_instantiate_with_params(graph, instantiate_params)
+
+
+@_table("cudaGraphExecGetFlags")
+def _graph_exec_get_flags() -> call.Table:
+    return call.Table(graph_exec=call.Handle(runtime.GraphExec), flags=call.Output("u64"))
 
 
 def graph_exec_get_flags(graph_exec: runtime.GraphExec) -> int:
@@ -1478,13 +1442,16 @@ def graph_exec_get_flags(graph_exec: runtime.GraphExec) -> int:
 
     Returns `flags`.
     """
-    c_flags = call.u64_cell()
-    status = _symbols.cudaGraphExecGetFlags(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec), c_flags
-    )
-    if status:
-        raise _error("cudaGraphExecGetFlags", status)
-    return c_flags[0]
+    return _graph_exec_get_flags(graph_exec)
+
+
+@_table("cudaGraphExecKernelNodeSetParams")
+def _graph_exec_kernel_node_set_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(runtime.GraphExec, changes=True),
+        node=call.Handle(runtime.GraphNode),
+        node_params=call.Record(runtime.KernelNodeParams),
+    ).where(call.Keep("graph_exec", "node", "node_params"))
 
 
 def graph_exec_kernel_node_set_params(
@@ -1497,15 +1464,25 @@ def graph_exec_kernel_node_set_params(
 
     `graph_exec` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", runtime.KernelNodeParams)
-    status = _symbols.cudaGraphExecKernelNodeSetParams(
-        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
-        call.handle(node, "node", runtime.GraphNode),
-        call.byref(c_node_params),
+    _graph_exec_kernel_node_set_params(graph_exec, node, node_params)
+
+
+@_table("cudaGraphExecMemcpyNodeSetParams")
+def _graph_exec_memcpy_node_set_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(runtime.GraphExec, changes=True),
+        node=call.Handle(runtime.GraphNode),
+        node_params=call.Record(runtime.Memcpy3DParms),
+    ).where(
+        gpu.FieldSizes(
+            "node_params",
+            {
+                "srcPtr.ptr": "strided(node_params.extent.width, (node_params.extent.height, node_params.extent.depth), (node_params.srcPtr.pitch, node_params.srcPtr.pitch * node_params.srcPtr.ysize)) + ((node_params.srcPos.z * node_params.srcPtr.ysize + node_params.srcPos.y) * node_params.srcPtr.pitch + node_params.srcPos.x)",
+                "dstPtr.ptr": "strided(node_params.extent.width, (node_params.extent.height, node_params.extent.depth), (node_params.dstPtr.pitch, node_params.dstPtr.pitch * node_params.dstPtr.ysize)) + ((node_params.dstPos.z * node_params.dstPtr.ysize + node_params.dstPos.y) * node_params.dstPtr.pitch + node_params.dstPos.x)",
+            },
+        ),
+        call.Keep("graph_exec", "node", "node_params"),
     )
-    if status:
-        raise _error("cudaGraphExecKernelNodeSetParams", status)
-    call.keep(graph_exec, node, c_node_params)
 
 
 def graph_exec_memcpy_node_set_params(
@@ -1519,47 +1496,20 @@ def graph_exec_memcpy_node_set_params(
     The arrays in `node_params` are checked for size. `graph_exec` keeps `node_params`
     alive.
     """
-    c_node_params = call.record(node_params, "node_params", runtime.Memcpy3DParms)
-    gpu.fields_hold(
-        c_node_params,
-        "node_params",
-        {
-            "srcPtr.ptr": call.strided(
-                c_node_params.extent.width,
-                (c_node_params.extent.height, c_node_params.extent.depth),
-                (
-                    c_node_params.srcPtr.pitch,
-                    c_node_params.srcPtr.pitch * c_node_params.srcPtr.ysize,
-                ),
-            )
-            + (
-                (c_node_params.srcPos.z * c_node_params.srcPtr.ysize + c_node_params.srcPos.y)
-                * c_node_params.srcPtr.pitch
-                + c_node_params.srcPos.x
-            ),
-            "dstPtr.ptr": call.strided(
-                c_node_params.extent.width,
-                (c_node_params.extent.height, c_node_params.extent.depth),
-                (
-                    c_node_params.dstPtr.pitch,
-                    c_node_params.dstPtr.pitch * c_node_params.dstPtr.ysize,
-                ),
-            )
-            + (
-                (c_node_params.dstPos.z * c_node_params.dstPtr.ysize + c_node_params.dstPos.y)
-                * c_node_params.dstPtr.pitch
-                + c_node_params.dstPos.x
-            ),
-        },
-    )
-    status = _symbols.cudaGraphExecMemcpyNodeSetParams(
-        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
-        call.handle(node, "node", runtime.GraphNode),
-        call.byref(c_node_params),
-    )
-    if status:
-        raise _error("cudaGraphExecMemcpyNodeSetParams", status)
-    call.keep(graph_exec, node, c_node_params)
+    _graph_exec_memcpy_node_set_params(graph_exec, node, node_params)
+
+
+@_table("cudaGraphExecMemcpyNodeSetParamsToSymbol")
+def _graph_exec_memcpy_node_set_params_to_symbol() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(runtime.GraphExec, changes=True),
+        node=call.Handle(runtime.GraphNode),
+        symbol=call.Address(),
+        src=gpu.AnyArray(),
+        count=call.Count(call.Number("u64"), "src"),
+        offset=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+    ).where(call.Keep("graph_exec", "(node, 'src')", "_src"))
 
 
 def graph_exec_memcpy_node_set_params_to_symbol(
@@ -1578,20 +1528,20 @@ def graph_exec_memcpy_node_set_params_to_symbol(
     `src` is host or device memory. `graph_exec` keeps `src` alive.
     `count` is checked against `src`. None stands for all of `src`.
     """
-    c_src = gpu.memory(src, "src")
-    count = call.extent(count, "count", 1, src=c_src)
-    status = _symbols.cudaGraphExecMemcpyNodeSetParamsToSymbol(
-        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
-        call.handle(node, "node", runtime.GraphNode),
-        call.address(symbol, "symbol"),
-        c_src,
-        call.u64(count, "count"),
-        call.u64(offset, "offset"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
-    )
-    if status:
-        raise _error("cudaGraphExecMemcpyNodeSetParamsToSymbol", status)
-    call.keep(graph_exec, (node, "src"), c_src)
+    _graph_exec_memcpy_node_set_params_to_symbol(graph_exec, node, symbol, src, count, offset, kind)
+
+
+@_table("cudaGraphExecMemcpyNodeSetParamsFromSymbol")
+def _graph_exec_memcpy_node_set_params_from_symbol() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(runtime.GraphExec, changes=True),
+        node=call.Handle(runtime.GraphNode),
+        dst=gpu.AnyArray(written=True),
+        symbol=call.Address(),
+        count=call.Count(call.Number("u64"), "dst"),
+        offset=call.Number("u64"),
+        kind=call.Enum(runtime.MemcpyKind),
+    ).where(call.Keep("graph_exec", "(node, 'dst')", "_dst"))
 
 
 def graph_exec_memcpy_node_set_params_from_symbol(
@@ -1611,20 +1561,24 @@ def graph_exec_memcpy_node_set_params_from_symbol(
     alive.
     `count` is checked against `dst`. None stands for all of `dst`.
     """
-    c_dst = gpu.memory(dst, "dst", written=True)
-    count = call.extent(count, "count", 1, dst=c_dst)
-    status = _symbols.cudaGraphExecMemcpyNodeSetParamsFromSymbol(
-        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
-        call.handle(node, "node", runtime.GraphNode),
-        c_dst,
-        call.address(symbol, "symbol"),
-        call.u64(count, "count"),
-        call.u64(offset, "offset"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
+    _graph_exec_memcpy_node_set_params_from_symbol(
+        graph_exec, node, dst, symbol, count, offset, kind
     )
-    if status:
-        raise _error("cudaGraphExecMemcpyNodeSetParamsFromSymbol", status)
-    call.keep(graph_exec, (node, "dst"), c_dst)
+
+
+@_table("cudaGraphExecMemcpyNodeSetParams1D")
+def _graph_exec_memcpy_node_set_params_1d() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(runtime.GraphExec, changes=True),
+        node=call.Handle(runtime.GraphNode),
+        dst=gpu.AnyArray(written=True),
+        src=gpu.AnyArray(),
+        count=call.Count(call.Number("u64"), "dst", "src"),
+        kind=call.Enum(runtime.MemcpyKind),
+    ).where(
+        call.Keep("graph_exec", "(node, 'dst')", "_dst"),
+        call.Keep("graph_exec", "(node, 'src')", "_src"),
+    )
 
 
 def graph_exec_memcpy_node_set_params_1d(
@@ -1644,21 +1598,24 @@ def graph_exec_memcpy_node_set_params_1d(
     `src` is host or device memory. `graph_exec` keeps `src` alive.
     `count` is checked against `dst` and `src`. None stands for all of `src`.
     """
-    c_dst = gpu.memory(dst, "dst", written=True)
-    c_src = gpu.memory(src, "src")
-    count = call.extent(count, "count", 1, dst=c_dst, src=c_src)
-    status = _symbols.cudaGraphExecMemcpyNodeSetParams1D(
-        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
-        call.handle(node, "node", runtime.GraphNode),
-        c_dst,
-        c_src,
-        call.u64(count, "count"),
-        call.enum(kind, "kind", runtime.MemcpyKind),
+    _graph_exec_memcpy_node_set_params_1d(graph_exec, node, dst, src, count, kind)
+
+
+@_table("cudaGraphExecMemsetNodeSetParams")
+def _graph_exec_memset_node_set_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(runtime.GraphExec, changes=True),
+        node=call.Handle(runtime.GraphNode),
+        node_params=call.Record(runtime.MemsetParams),
+    ).where(
+        gpu.FieldSizes(
+            "node_params",
+            {
+                "dst": "strided(node_params.width * node_params.elementSize, node_params.height, node_params.pitch)"
+            },
+        ),
+        call.Keep("graph_exec", "node", "node_params"),
     )
-    if status:
-        raise _error("cudaGraphExecMemcpyNodeSetParams1D", status)
-    call.keep(graph_exec, (node, "dst"), c_dst)
-    call.keep(graph_exec, (node, "src"), c_src)
 
 
 def graph_exec_memset_node_set_params(
@@ -1672,26 +1629,16 @@ def graph_exec_memset_node_set_params(
     The arrays in `node_params` are checked for size. `graph_exec` keeps `node_params`
     alive.
     """
-    c_node_params = call.record(node_params, "node_params", runtime.MemsetParams)
-    gpu.fields_hold(
-        c_node_params,
-        "node_params",
-        {
-            "dst": call.strided(
-                c_node_params.width * c_node_params.elementSize,
-                c_node_params.height,
-                c_node_params.pitch,
-            )
-        },
-    )
-    status = _symbols.cudaGraphExecMemsetNodeSetParams(
-        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
-        call.handle(node, "node", runtime.GraphNode),
-        call.byref(c_node_params),
-    )
-    if status:
-        raise _error("cudaGraphExecMemsetNodeSetParams", status)
-    call.keep(graph_exec, node, c_node_params)
+    _graph_exec_memset_node_set_params(graph_exec, node, node_params)
+
+
+@_table("cudaGraphExecHostNodeSetParams")
+def _graph_exec_host_node_set_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(runtime.GraphExec, changes=True),
+        node=call.Handle(runtime.GraphNode),
+        node_params=call.Record(runtime.HostNodeParams),
+    ).where(call.Keep("graph_exec", "node", "node_params"))
 
 
 def graph_exec_host_node_set_params(
@@ -1704,15 +1651,16 @@ def graph_exec_host_node_set_params(
 
     `graph_exec` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", runtime.HostNodeParams)
-    status = _symbols.cudaGraphExecHostNodeSetParams(
-        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
-        call.handle(node, "node", runtime.GraphNode),
-        call.byref(c_node_params),
-    )
-    if status:
-        raise _error("cudaGraphExecHostNodeSetParams", status)
-    call.keep(graph_exec, node, c_node_params)
+    _graph_exec_host_node_set_params(graph_exec, node, node_params)
+
+
+@_table("cudaGraphExecChildGraphNodeSetParams")
+def _graph_exec_child_graph_node_set_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(runtime.GraphExec, changes=True),
+        node=call.Handle(runtime.GraphNode),
+        child_graph=call.Handle(runtime.Graph),
+    ).where(call.Share("graph_exec", "node", "child_graph"))
 
 
 def graph_exec_child_graph_node_set_params(
@@ -1721,14 +1669,16 @@ def graph_exec_child_graph_node_set_params(
     """`cudaError_t cudaGraphExecChildGraphNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t node, cudaGraph_t childGraph)`
     """
-    status = _symbols.cudaGraphExecChildGraphNodeSetParams(
-        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
-        call.handle(node, "node", runtime.GraphNode),
-        call.handle(child_graph, "child_graph", runtime.Graph),
-    )
-    if status:
-        raise _error("cudaGraphExecChildGraphNodeSetParams", status)
-    call.share(graph_exec, node, child_graph)
+    _graph_exec_child_graph_node_set_params(graph_exec, node, child_graph)
+
+
+@_table("cudaGraphExecEventRecordNodeSetEvent")
+def _graph_exec_event_record_node_set_event() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(runtime.GraphExec, changes=True),
+        node=call.Handle(runtime.GraphNode),
+        event=gpu.Event(runtime.Event),
+    ).where(call.Keep("graph_exec", "node", "event"))
 
 
 def graph_exec_event_record_node_set_event(
@@ -1739,14 +1689,16 @@ def graph_exec_event_record_node_set_event(
 
     `graph_exec` keeps `event` alive.
     """
-    status = _symbols.cudaGraphExecEventRecordNodeSetEvent(
-        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
-        call.handle(node, "node", runtime.GraphNode),
-        gpu.event(event, "event", runtime.Event),
-    )
-    if status:
-        raise _error("cudaGraphExecEventRecordNodeSetEvent", status)
-    call.keep(graph_exec, node, event)
+    _graph_exec_event_record_node_set_event(graph_exec, node, event)
+
+
+@_table("cudaGraphExecEventWaitNodeSetEvent")
+def _graph_exec_event_wait_node_set_event() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(runtime.GraphExec, changes=True),
+        node=call.Handle(runtime.GraphNode),
+        event=gpu.Event(runtime.Event),
+    ).where(call.Keep("graph_exec", "node", "event"))
 
 
 def graph_exec_event_wait_node_set_event(
@@ -1757,14 +1709,16 @@ def graph_exec_event_wait_node_set_event(
 
     `graph_exec` keeps `event` alive.
     """
-    status = _symbols.cudaGraphExecEventWaitNodeSetEvent(
-        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
-        call.handle(node, "node", runtime.GraphNode),
-        gpu.event(event, "event", runtime.Event),
-    )
-    if status:
-        raise _error("cudaGraphExecEventWaitNodeSetEvent", status)
-    call.keep(graph_exec, node, event)
+    _graph_exec_event_wait_node_set_event(graph_exec, node, event)
+
+
+@_table("cudaGraphExecExternalSemaphoresSignalNodeSetParams")
+def _graph_exec_external_semaphores_signal_node_set_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(runtime.GraphExec, changes=True),
+        node=call.Handle(runtime.GraphNode),
+        node_params=call.Record(runtime.ExternalSemaphoreSignalNodeParams),
+    ).where(call.Keep("graph_exec", "node", "node_params"))
 
 
 def graph_exec_external_semaphores_signal_node_set_params(
@@ -1777,17 +1731,16 @@ def graph_exec_external_semaphores_signal_node_set_params(
 
     `graph_exec` keeps `node_params` alive.
     """
-    c_node_params = call.record(
-        node_params, "node_params", runtime.ExternalSemaphoreSignalNodeParams
-    )
-    status = _symbols.cudaGraphExecExternalSemaphoresSignalNodeSetParams(
-        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
-        call.handle(node, "node", runtime.GraphNode),
-        call.byref(c_node_params),
-    )
-    if status:
-        raise _error("cudaGraphExecExternalSemaphoresSignalNodeSetParams", status)
-    call.keep(graph_exec, node, c_node_params)
+    _graph_exec_external_semaphores_signal_node_set_params(graph_exec, node, node_params)
+
+
+@_table("cudaGraphExecExternalSemaphoresWaitNodeSetParams")
+def _graph_exec_external_semaphores_wait_node_set_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(runtime.GraphExec, changes=True),
+        node=call.Handle(runtime.GraphNode),
+        node_params=call.Record(runtime.ExternalSemaphoreWaitNodeParams),
+    ).where(call.Keep("graph_exec", "node", "node_params"))
 
 
 def graph_exec_external_semaphores_wait_node_set_params(
@@ -1800,15 +1753,16 @@ def graph_exec_external_semaphores_wait_node_set_params(
 
     `graph_exec` keeps `node_params` alive.
     """
-    c_node_params = call.record(node_params, "node_params", runtime.ExternalSemaphoreWaitNodeParams)
-    status = _symbols.cudaGraphExecExternalSemaphoresWaitNodeSetParams(
-        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
-        call.handle(node, "node", runtime.GraphNode),
-        call.byref(c_node_params),
+    _graph_exec_external_semaphores_wait_node_set_params(graph_exec, node, node_params)
+
+
+@_table("cudaGraphNodeSetEnabled")
+def _graph_node_set_enabled() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(runtime.GraphExec, changes=True),
+        node=call.Handle(runtime.GraphNode),
+        is_enabled=call.Number("u32"),
     )
-    if status:
-        raise _error("cudaGraphExecExternalSemaphoresWaitNodeSetParams", status)
-    call.keep(graph_exec, node, c_node_params)
 
 
 def graph_node_set_enabled(
@@ -1817,13 +1771,16 @@ def graph_node_set_enabled(
     """`cudaError_t cudaGraphNodeSetEnabled(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode,
     unsigned int isEnabled)`
     """
-    status = _symbols.cudaGraphNodeSetEnabled(
-        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
-        call.handle(node, "node", runtime.GraphNode),
-        call.u32(is_enabled, "is_enabled"),
+    _graph_node_set_enabled(graph_exec, node, is_enabled)
+
+
+@_table("cudaGraphNodeGetEnabled")
+def _graph_node_get_enabled() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(runtime.GraphExec),
+        node=call.Handle(runtime.GraphNode),
+        is_enabled=call.Output("u32", bool),
     )
-    if status:
-        raise _error("cudaGraphNodeSetEnabled", status)
 
 
 def graph_node_get_enabled(graph_exec: runtime.GraphExec, node: runtime.GraphNode) -> bool:
@@ -1832,15 +1789,18 @@ def graph_node_get_enabled(graph_exec: runtime.GraphExec, node: runtime.GraphNod
 
     Returns `is_enabled`.
     """
-    c_is_enabled = call.u32_cell()
-    status = _symbols.cudaGraphNodeGetEnabled(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec),
-        call.handle(node, "node", runtime.GraphNode),
-        c_is_enabled,
+    return _graph_node_get_enabled(graph_exec, node)
+
+
+@_table("cudaGraphExecUpdate")
+def _graph_exec_update() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(runtime.GraphExec),
+        graph=call.Handle(runtime.Graph),
+        result_info=call.OutputRecord(runtime.GraphExecUpdateResultInfo),
+    ).where(
+        call.Share("graph_exec", "'graph'", "graph"), call.Fails("RESULT", remark="result_info")
     )
-    if status:
-        raise _error("cudaGraphNodeGetEnabled", status)
-    return bool(c_is_enabled[0])
 
 
 def graph_exec_update(
@@ -1851,47 +1811,50 @@ def graph_exec_update(
 
     Returns `result_info`.
     """
-    c_result_info = runtime.GraphExecUpdateResultInfo()
-    status = _symbols.cudaGraphExecUpdate(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec),
-        call.handle(graph, "graph", runtime.Graph),
-        call.byref(c_result_info),
-    )
-    if status:
-        raise _error("cudaGraphExecUpdate", status, lambda: c_result_info)
-    call.share(graph_exec, "graph", graph)
-    return c_result_info
+    return _graph_exec_update(graph_exec, graph)
+
+
+@_table("cudaGraphUpload")
+def _graph_upload() -> call.Table:
+    return call.Table(graph_exec=call.Handle(runtime.GraphExec), stream=gpu.Stream())
 
 
 def graph_upload(graph_exec: runtime.GraphExec, stream: gpu.StreamLike = None) -> None:
     """`cudaError_t cudaGraphUpload(cudaGraphExec_t graphExec, cudaStream_t stream)`"""
-    status = _symbols.cudaGraphUpload(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec), gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("cudaGraphUpload", status)
+    _graph_upload(graph_exec, stream)
+
+
+@_table("cudaGraphLaunch")
+def _graph_launch() -> call.Table:
+    return call.Table(graph_exec=call.Handle(runtime.GraphExec), stream=gpu.Stream())
 
 
 def graph_launch(graph_exec: runtime.GraphExec, stream: gpu.StreamLike = None) -> None:
     """`cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream)`"""
-    status = _symbols.cudaGraphLaunch(
-        call.handle(graph_exec, "graph_exec", runtime.GraphExec), gpu.stream(stream, "stream")
-    )
-    if status:
-        raise _error("cudaGraphLaunch", status)
+    _graph_launch(graph_exec, stream)
+
+
+@_table("cudaGraphDebugDotPrint")
+def _graph_debug_dot_print() -> call.Table:
+    return call.Table(graph=call.Handle(runtime.Graph), path=call.Path(), flags=call.Number("u32"))
 
 
 def graph_debug_dot_print(graph: runtime.Graph, path: hints.PathLike, flags: int = 0) -> None:
     """`cudaError_t cudaGraphDebugDotPrint(cudaGraph_t graph, const char *path,
     unsigned int flags)`
     """
-    status = _symbols.cudaGraphDebugDotPrint(
-        call.handle(graph, "graph", runtime.Graph),
-        call.path(path, "path"),
-        call.u32(flags, "flags"),
+    _graph_debug_dot_print(graph, path, flags)
+
+
+@_table("cudaUserObjectCreate")
+def _user_object_create() -> call.Table:
+    return call.Table(
+        object_=call.Output("ptr", call.Borrowed(runtime.UserObject)),
+        ptr=call.UserData("destroy"),
+        destroy=call.Callback(_codec, "(ptr)void", data="ptr", pinned=True, once="True"),
+        initial_refcount=call.Number("u32"),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cudaGraphDebugDotPrint", status)
 
 
 def user_object_create(
@@ -1907,38 +1870,37 @@ def user_object_create(
     `destroy` is kept alive for as long as the library may call it.
     Returns `object_`. Closing `object_` destroys nothing, since it is borrowed.
     """
-    c_object = call.pointer_cell()
-    c_destroy = call.Callback(_codec, "(ptr)void", destroy, "destroy", ptr).pin(once=True)
-    status = _symbols.cudaUserObjectCreate(
-        c_object,
-        c_destroy.token,
-        c_destroy,
-        call.u32(initial_refcount, "initial_refcount"),
-        call.u32(flags, "flags"),
-    )
-    if status:
-        c_destroy.unpin()
-        raise _error("cudaUserObjectCreate", status)
-    object_ = runtime.UserObject._borrowed(c_object[0])
-    return object_
+    return _user_object_create(ptr, destroy, initial_refcount, flags)
+
+
+@_table("cudaUserObjectRetain")
+def _user_object_retain() -> call.Table:
+    return call.Table(user_object=call.Handle(runtime.UserObject), count=call.Number("u32"))
 
 
 def user_object_retain(user_object: runtime.UserObject, count: int) -> None:
     """`cudaError_t cudaUserObjectRetain(cudaUserObject_t object, unsigned int count)`"""
-    status = _symbols.cudaUserObjectRetain(
-        call.handle(user_object, "user_object", runtime.UserObject), call.u32(count, "count")
-    )
-    if status:
-        raise _error("cudaUserObjectRetain", status)
+    _user_object_retain(user_object, count)
+
+
+@_table("cudaUserObjectRelease")
+def _user_object_release() -> call.Table:
+    return call.Table(user_object=call.Handle(runtime.UserObject), count=call.Number("u32"))
 
 
 def user_object_release(user_object: runtime.UserObject, count: int) -> None:
     """`cudaError_t cudaUserObjectRelease(cudaUserObject_t object, unsigned int count)`"""
-    status = _symbols.cudaUserObjectRelease(
-        call.handle(user_object, "user_object", runtime.UserObject), call.u32(count, "count")
+    _user_object_release(user_object, count)
+
+
+@_table("cudaGraphRetainUserObject")
+def _graph_retain_user_object() -> call.Table:
+    return call.Table(
+        graph=call.Handle(runtime.Graph),
+        user_object=call.Handle(runtime.UserObject),
+        count=call.Number("u32"),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cudaUserObjectRelease", status)
 
 
 def graph_retain_user_object(
@@ -1947,14 +1909,16 @@ def graph_retain_user_object(
     """`cudaError_t cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t object,
     unsigned int count, unsigned int flags)`
     """
-    status = _symbols.cudaGraphRetainUserObject(
-        call.handle(graph, "graph", runtime.Graph),
-        call.handle(user_object, "user_object", runtime.UserObject),
-        call.u32(count, "count"),
-        call.u32(flags, "flags"),
+    _graph_retain_user_object(graph, user_object, count, flags)
+
+
+@_table("cudaGraphReleaseUserObject")
+def _graph_release_user_object() -> call.Table:
+    return call.Table(
+        graph=call.Handle(runtime.Graph),
+        user_object=call.Handle(runtime.UserObject),
+        count=call.Number("u32"),
     )
-    if status:
-        raise _error("cudaGraphRetainUserObject", status)
 
 
 def graph_release_user_object(
@@ -1963,13 +1927,27 @@ def graph_release_user_object(
     """`cudaError_t cudaGraphReleaseUserObject(cudaGraph_t graph, cudaUserObject_t object,
     unsigned int count)`
     """
-    status = _symbols.cudaGraphReleaseUserObject(
-        call.handle(graph, "graph", runtime.Graph),
-        call.handle(user_object, "user_object", runtime.UserObject),
-        call.u32(count, "count"),
+    _graph_release_user_object(graph, user_object, count)
+
+
+@_table("cudaGraphAddNode")
+def _graph_add_node() -> call.Table:
+    return call.Table(
+        graph_node=call.Output("ptr", call.Borrowed(runtime.GraphNode, within="graph")),
+        graph=call.Handle(runtime.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        dependency_data=call.Sequence(
+            _codec("@GraphEdgeData"), optional=True, length="num_dependencies"
+        ),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        node_params=call.Record(runtime.GraphNodeParams, changes=True),
+    ).where(
+        call.HandOver(
+            "node_params.type == library.GraphNodeType.GRAPH and node_params.graph.ownership and node_params.graph.graph",
+            "graph_node",
+        ),
+        call.Keep("graph_node", "'node_params'", "node_params"),
     )
-    if status:
-        raise _error("cudaGraphReleaseUserObject", status)
 
 
 def graph_add_node(
@@ -1987,35 +1965,15 @@ def graph_add_node(
     The call changes `node_params`. `graph_node` keeps `node_params` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
-    c_graph_node = call.pointer_cell()
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_dependency_data = (
-        None
-        if dependency_data is None
-        else call.sequence(
-            dependency_data, "dependency_data", _codec("@GraphEdgeData"), length=len(c_dependencies)
-        )
-    )
-    c_node_params = call.mutable(node_params, "node_params", runtime.GraphNodeParams)
-    status = _symbols.cudaGraphAddNode(
-        c_graph_node,
-        call.handle(graph, "graph", runtime.Graph),
-        c_dependencies,
-        c_dependency_data,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.byref(c_node_params),
-    )
-    if status:
-        raise _error("cudaGraphAddNode", status)
-    graph_node = runtime.GraphNode._borrowed(c_graph_node[0], graph)
-    call.hand_over(
-        node_params.type == runtime.GraphNodeType.GRAPH
-        and node_params.graph.ownership
-        and node_params.graph.graph,
-        graph_node,
-    )
-    call.keep(graph_node, "node_params", c_node_params)
-    return graph_node
+    return _graph_add_node(graph, dependencies, dependency_data, node_params)
+
+
+@_table("cudaGraphNodeSetParams")
+def _graph_node_set_params() -> call.Table:
+    return call.Table(
+        node=call.Handle(runtime.GraphNode, changes=True),
+        node_params=call.Record(runtime.GraphNodeParams, changes=True),
+    ).where(call.Keep("node", "'node_params'", "node_params"))
 
 
 def graph_node_set_params(node: runtime.GraphNode, node_params: runtime.GraphNodeParams) -> None:
@@ -2024,13 +1982,16 @@ def graph_node_set_params(node: runtime.GraphNode, node_params: runtime.GraphNod
 
     The call changes `node_params`. `node` keeps `node_params` alive.
     """
-    c_node_params = call.mutable(node_params, "node_params", runtime.GraphNodeParams)
-    status = _symbols.cudaGraphNodeSetParams(
-        call.changing(node, "node", runtime.GraphNode), call.byref(c_node_params)
-    )
-    if status:
-        raise _error("cudaGraphNodeSetParams", status)
-    call.keep(node, "node_params", c_node_params)
+    _graph_node_set_params(node, node_params)
+
+
+@_table("cudaGraphExecNodeSetParams")
+def _graph_exec_node_set_params() -> call.Table:
+    return call.Table(
+        graph_exec=call.Handle(runtime.GraphExec, changes=True),
+        node=call.Handle(runtime.GraphNode),
+        node_params=call.Record(runtime.GraphNodeParams, changes=True),
+    ).where(call.Keep("graph_exec", "node", "node_params"))
 
 
 def graph_exec_node_set_params(
@@ -2041,15 +2002,17 @@ def graph_exec_node_set_params(
 
     The call changes `node_params`. `graph_exec` keeps `node_params` alive.
     """
-    c_node_params = call.mutable(node_params, "node_params", runtime.GraphNodeParams)
-    status = _symbols.cudaGraphExecNodeSetParams(
-        call.changing(graph_exec, "graph_exec", runtime.GraphExec),
-        call.handle(node, "node", runtime.GraphNode),
-        call.byref(c_node_params),
+    _graph_exec_node_set_params(graph_exec, node, node_params)
+
+
+@_table("cudaGraphConditionalHandleCreate")
+def _graph_conditional_handle_create() -> call.Table:
+    return call.Table(
+        handle=call.Output("u64"),
+        graph=call.Handle(runtime.Graph),
+        default_launch_value=call.Number("u32"),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cudaGraphExecNodeSetParams", status)
-    call.keep(graph_exec, node, c_node_params)
 
 
 def graph_conditional_handle_create(
@@ -2060,13 +2023,4 @@ def graph_conditional_handle_create(
 
     Returns `handle`.
     """
-    c_handle = call.u64_cell()
-    status = _symbols.cudaGraphConditionalHandleCreate(
-        c_handle,
-        call.handle(graph, "graph", runtime.Graph),
-        call.u32(default_launch_value, "default_launch_value"),
-        call.u32(flags, "flags"),
-    )
-    if status:
-        raise _error("cudaGraphConditionalHandleCreate", status)
-    return c_handle[0]
+    return _graph_conditional_handle_create(graph, default_launch_value, flags)

@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as runtime
 
 __all__ = [
@@ -29,6 +28,16 @@ __all__ = [
 ]
 
 
+@_table("cudaImportExternalMemory")
+def _import_external_memory() -> call.Table:
+    return call.Table(
+        ext_mem=call.Output(
+            "ptr", call.Owned(runtime.ExternalMemory, runtime._release_cudaDestroyExternalMemory)
+        ),
+        mem_handle_desc=call.Record(runtime.ExternalMemoryHandleDesc),
+    )
+
+
 def import_external_memory(
     mem_handle_desc: runtime.ExternalMemoryHandleDesc | hints.Fields,
 ) -> runtime.ExternalMemory:
@@ -37,19 +46,18 @@ def import_external_memory(
 
     Returns `ext_mem`. The caller owns `ext_mem`, and may close it.
     """
-    c_ext_mem = call.pointer_cell()
-    status = _symbols.cudaImportExternalMemory(
-        c_ext_mem,
-        call.byref(
-            call.record(mem_handle_desc, "mem_handle_desc", runtime.ExternalMemoryHandleDesc)
+    return _import_external_memory(mem_handle_desc)
+
+
+@_table("cudaExternalMemoryGetMappedBuffer")
+def _external_memory_get_mapped_buffer() -> call.Table:
+    return call.Table(
+        dev_ptr=call.Output(
+            "ptr", gpu.Allocation(gpu.DeviceMemory, runtime._release_cudaFree, within="ext_mem")
         ),
+        ext_mem=call.Handle(runtime.ExternalMemory),
+        buffer_desc=call.Record(runtime.ExternalMemoryBufferDesc),
     )
-    if status:
-        raise _error("cudaImportExternalMemory", status)
-    ext_mem = runtime.ExternalMemory._owning(
-        c_ext_mem[0], runtime._release_cudaDestroyExternalMemory
-    )
-    return ext_mem
 
 
 def external_memory_get_mapped_buffer(
@@ -60,17 +68,21 @@ def external_memory_get_mapped_buffer(
 
     Returns `dev_ptr`. The caller owns `dev_ptr`, and may close it.
     """
-    c_dev_ptr = call.pointer_cell()
-    status = _symbols.cudaExternalMemoryGetMappedBuffer(
-        c_dev_ptr,
-        call.handle(ext_mem, "ext_mem", runtime.ExternalMemory),
-        call.byref(call.record(buffer_desc, "buffer_desc", runtime.ExternalMemoryBufferDesc)),
+    return _external_memory_get_mapped_buffer(ext_mem, buffer_desc)
+
+
+@_table("cudaExternalMemoryGetMappedMipmappedArray")
+def _external_memory_get_mapped_mipmapped_array() -> call.Table:
+    return call.Table(
+        mipmap=call.Output(
+            "ptr",
+            call.Owned(
+                runtime.MipmappedArray, runtime._release_cudaFreeMipmappedArray, within="ext_mem"
+            ),
+        ),
+        ext_mem=call.Handle(runtime.ExternalMemory),
+        mipmap_desc=call.Record(runtime.ExternalMemoryMipmappedArrayDesc),
     )
-    if status:
-        gpu.settle()
-        raise _error("cudaExternalMemoryGetMappedBuffer", status)
-    dev_ptr = gpu.DeviceMemory._owning(c_dev_ptr[0], runtime._release_cudaFree, ext_mem)
-    return dev_ptr
 
 
 def external_memory_get_mapped_mipmapped_array(
@@ -83,20 +95,18 @@ def external_memory_get_mapped_mipmapped_array(
 
     Returns `mipmap`. The caller owns `mipmap`, and may close it.
     """
-    c_mipmap = call.pointer_cell()
-    status = _symbols.cudaExternalMemoryGetMappedMipmappedArray(
-        c_mipmap,
-        call.handle(ext_mem, "ext_mem", runtime.ExternalMemory),
-        call.byref(
-            call.record(mipmap_desc, "mipmap_desc", runtime.ExternalMemoryMipmappedArrayDesc)
+    return _external_memory_get_mapped_mipmapped_array(ext_mem, mipmap_desc)
+
+
+@_table("cudaImportExternalSemaphore")
+def _import_external_semaphore() -> call.Table:
+    return call.Table(
+        ext_sem=call.Output(
+            "ptr",
+            call.Owned(runtime.ExternalSemaphore, runtime._release_cudaDestroyExternalSemaphore),
         ),
+        sem_handle_desc=call.Record(runtime.ExternalSemaphoreHandleDesc),
     )
-    if status:
-        raise _error("cudaExternalMemoryGetMappedMipmappedArray", status)
-    mipmap = runtime.MipmappedArray._owning(
-        c_mipmap[0], runtime._release_cudaFreeMipmappedArray, ext_mem
-    )
-    return mipmap
 
 
 def import_external_semaphore(
@@ -107,19 +117,17 @@ def import_external_semaphore(
 
     Returns `ext_sem`. The caller owns `ext_sem`, and may close it.
     """
-    c_ext_sem = call.pointer_cell()
-    status = _symbols.cudaImportExternalSemaphore(
-        c_ext_sem,
-        call.byref(
-            call.record(sem_handle_desc, "sem_handle_desc", runtime.ExternalSemaphoreHandleDesc)
-        ),
+    return _import_external_semaphore(sem_handle_desc)
+
+
+@_table("cudaSignalExternalSemaphoresAsync")
+def _signal_external_semaphores_async() -> call.Table:
+    return call.Table(
+        ext_sem_array=call.Sequence(_codec("^ExternalSemaphore")),
+        params_array=call.Sequence(_codec("@ExternalSemaphoreSignalParams"), length="num_ext_sems"),
+        num_ext_sems=call.Number("u32", value="len(ext_sem_array)"),
+        stream=gpu.Stream(),
     )
-    if status:
-        raise _error("cudaImportExternalSemaphore", status)
-    ext_sem = runtime.ExternalSemaphore._owning(
-        c_ext_sem[0], runtime._release_cudaDestroyExternalSemaphore
-    )
-    return ext_sem
 
 
 def signal_external_semaphores_async(
@@ -134,21 +142,17 @@ def signal_external_semaphores_async(
     `ext_sem_array` is a sequence on the host, and C is told its length.
     `params_array` is a sequence on the host, of length `len(ext_sem_array)`.
     """
-    c_ext_sem_array = call.sequence(ext_sem_array, "ext_sem_array", _codec("^ExternalSemaphore"))
-    c_params_array = call.sequence(
-        params_array,
-        "params_array",
-        _codec("@ExternalSemaphoreSignalParams"),
-        length=len(c_ext_sem_array),
+    _signal_external_semaphores_async(ext_sem_array, params_array, stream)
+
+
+@_table("cudaWaitExternalSemaphoresAsync")
+def _wait_external_semaphores_async() -> call.Table:
+    return call.Table(
+        ext_sem_array=call.Sequence(_codec("^ExternalSemaphore")),
+        params_array=call.Sequence(_codec("@ExternalSemaphoreWaitParams"), length="num_ext_sems"),
+        num_ext_sems=call.Number("u32", value="len(ext_sem_array)"),
+        stream=gpu.Stream(),
     )
-    status = _symbols.cudaSignalExternalSemaphoresAsync(
-        c_ext_sem_array,
-        c_params_array,
-        call.u32(len(c_ext_sem_array), "num_ext_sems"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cudaSignalExternalSemaphoresAsync", status)
 
 
 def wait_external_semaphores_async(
@@ -163,41 +167,40 @@ def wait_external_semaphores_async(
     `ext_sem_array` is a sequence on the host, and C is told its length.
     `params_array` is a sequence on the host, of length `len(ext_sem_array)`.
     """
-    c_ext_sem_array = call.sequence(ext_sem_array, "ext_sem_array", _codec("^ExternalSemaphore"))
-    c_params_array = call.sequence(
-        params_array,
-        "params_array",
-        _codec("@ExternalSemaphoreWaitParams"),
-        length=len(c_ext_sem_array),
-    )
-    status = _symbols.cudaWaitExternalSemaphoresAsync(
-        c_ext_sem_array,
-        c_params_array,
-        call.u32(len(c_ext_sem_array), "num_ext_sems"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cudaWaitExternalSemaphoresAsync", status)
+    _wait_external_semaphores_async(ext_sem_array, params_array, stream)
+
+
+@_table("cudaGraphicsUnregisterResource")
+def _graphics_unregister_resource() -> call.Table:
+    return call.Table(resource=call.Handle(runtime.GraphicsResource))
 
 
 def graphics_unregister_resource(resource: runtime.GraphicsResource) -> None:
     """`cudaError_t cudaGraphicsUnregisterResource(cudaGraphicsResource_t resource)`"""
-    status = _symbols.cudaGraphicsUnregisterResource(
-        call.handle(resource, "resource", runtime.GraphicsResource)
+    _graphics_unregister_resource(resource)
+
+
+@_table("cudaGraphicsResourceSetMapFlags")
+def _graphics_resource_set_map_flags() -> call.Table:
+    return call.Table(
+        resource=call.Handle(runtime.GraphicsResource, changes=True), flags=call.Number("u32")
     )
-    if status:
-        raise _error("cudaGraphicsUnregisterResource", status)
 
 
 def graphics_resource_set_map_flags(resource: runtime.GraphicsResource, flags: int = 0) -> None:
     """`cudaError_t cudaGraphicsResourceSetMapFlags(cudaGraphicsResource_t resource,
     unsigned int flags)`
     """
-    status = _symbols.cudaGraphicsResourceSetMapFlags(
-        call.changing(resource, "resource", runtime.GraphicsResource), call.u32(flags, "flags")
+    _graphics_resource_set_map_flags(resource, flags)
+
+
+@_table("cudaGraphicsMapResources")
+def _graphics_map_resources() -> call.Table:
+    return call.Table(
+        count=call.Number("i32", value="len(resources)"),
+        resources=call.Sequence(_codec("^GraphicsResource")),
+        stream=gpu.Stream(),
     )
-    if status:
-        raise _error("cudaGraphicsResourceSetMapFlags", status)
 
 
 def graphics_map_resources(
@@ -208,12 +211,16 @@ def graphics_map_resources(
 
     `resources` is a sequence on the host, and C is told its length.
     """
-    c_resources = call.sequence(resources, "resources", _codec("^GraphicsResource"))
-    status = _symbols.cudaGraphicsMapResources(
-        call.i32(len(c_resources), "count"), c_resources, gpu.stream(stream, "stream")
+    _graphics_map_resources(resources, stream)
+
+
+@_table("cudaGraphicsUnmapResources")
+def _graphics_unmap_resources() -> call.Table:
+    return call.Table(
+        count=call.Number("i32", value="len(resources)"),
+        resources=call.Sequence(_codec("^GraphicsResource")),
+        stream=gpu.Stream(),
     )
-    if status:
-        raise _error("cudaGraphicsMapResources", status)
 
 
 def graphics_unmap_resources(
@@ -224,12 +231,16 @@ def graphics_unmap_resources(
 
     `resources` is a sequence on the host, and C is told its length.
     """
-    c_resources = call.sequence(resources, "resources", _codec("^GraphicsResource"))
-    status = _symbols.cudaGraphicsUnmapResources(
-        call.i32(len(c_resources), "count"), c_resources, gpu.stream(stream, "stream")
+    _graphics_unmap_resources(resources, stream)
+
+
+@_table("cudaGraphicsResourceGetMappedPointer")
+def _graphics_resource_get_mapped_pointer() -> call.Table:
+    return call.Table(
+        dev_ptr=call.Output("ptr", call.as_address),
+        size=call.Output("u64"),
+        resource=call.Handle(runtime.GraphicsResource),
     )
-    if status:
-        raise _error("cudaGraphicsUnmapResources", status)
 
 
 def graphics_resource_get_mapped_pointer(resource: runtime.GraphicsResource) -> tuple[int, int]:
@@ -238,14 +249,17 @@ def graphics_resource_get_mapped_pointer(resource: runtime.GraphicsResource) -> 
 
     Returns `dev_ptr` and `size`.
     """
-    c_dev_ptr = call.pointer_cell()
-    c_size = call.u64_cell()
-    status = _symbols.cudaGraphicsResourceGetMappedPointer(
-        c_dev_ptr, c_size, call.handle(resource, "resource", runtime.GraphicsResource)
+    return _graphics_resource_get_mapped_pointer(resource)
+
+
+@_table("cudaGraphicsSubResourceGetMappedArray")
+def _graphics_sub_resource_get_mapped_array() -> call.Table:
+    return call.Table(
+        array=call.Output("ptr", call.Borrowed(runtime.Array)),
+        resource=call.Handle(runtime.GraphicsResource),
+        array_index=call.Number("u32"),
+        mip_level=call.Number("u32"),
     )
-    if status:
-        raise _error("cudaGraphicsResourceGetMappedPointer", status)
-    return c_dev_ptr[0] or 0, c_size[0]
 
 
 def graphics_sub_resource_get_mapped_array(
@@ -256,17 +270,15 @@ def graphics_sub_resource_get_mapped_array(
 
     Returns `array`. Closing `array` destroys nothing, since it is borrowed.
     """
-    c_array = call.pointer_cell()
-    status = _symbols.cudaGraphicsSubResourceGetMappedArray(
-        c_array,
-        call.handle(resource, "resource", runtime.GraphicsResource),
-        call.u32(array_index, "array_index"),
-        call.u32(mip_level, "mip_level"),
+    return _graphics_sub_resource_get_mapped_array(resource, array_index, mip_level)
+
+
+@_table("cudaGraphicsResourceGetMappedMipmappedArray")
+def _graphics_resource_get_mapped_mipmapped_array() -> call.Table:
+    return call.Table(
+        mipmapped_array=call.Output("ptr", call.Borrowed(runtime.MipmappedArray)),
+        resource=call.Handle(runtime.GraphicsResource),
     )
-    if status:
-        raise _error("cudaGraphicsSubResourceGetMappedArray", status)
-    array = runtime.Array._borrowed(c_array[0])
-    return array
 
 
 def graphics_resource_get_mapped_mipmapped_array(
@@ -278,11 +290,4 @@ def graphics_resource_get_mapped_mipmapped_array(
     Returns `mipmapped_array`. Closing `mipmapped_array` destroys nothing, since it is
     borrowed.
     """
-    c_mipmapped_array = call.pointer_cell()
-    status = _symbols.cudaGraphicsResourceGetMappedMipmappedArray(
-        c_mipmapped_array, call.handle(resource, "resource", runtime.GraphicsResource)
-    )
-    if status:
-        raise _error("cudaGraphicsResourceGetMappedMipmappedArray", status)
-    mipmapped_array = runtime.MipmappedArray._borrowed(c_mipmapped_array[0])
-    return mipmapped_array
+    return _graphics_resource_get_mapped_mipmapped_array(resource)

@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from ..._support.library import deprecated
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as runtime
 
 __all__ = [
@@ -29,16 +28,25 @@ __all__ = [
 ]
 
 
+@_table("cudaFuncSetCacheConfig")
+def _func_set_cache_config() -> call.Table:
+    return call.Table(
+        kernel=call.Handle(runtime.Kernel, changes=True), cache_config=call.Enum(runtime.FuncCache)
+    )
+
+
 def func_set_cache_config(
     kernel: runtime.Kernel, cache_config: runtime.FuncCache | hints.PlainInt
 ) -> None:
     """`cudaError_t cudaFuncSetCacheConfig(const void *func, enum cudaFuncCache cacheConfig)`"""
-    status = _symbols.cudaFuncSetCacheConfig(
-        call.changing(kernel, "kernel", runtime.Kernel),
-        call.enum(cache_config, "cache_config", runtime.FuncCache),
+    _func_set_cache_config(kernel, cache_config)
+
+
+@_table("cudaFuncGetAttributes")
+def _func_get_attributes() -> call.Table:
+    return call.Table(
+        attribute=call.OutputRecord(runtime.FuncAttributes), kernel=call.Handle(runtime.Kernel)
     )
-    if status:
-        raise _error("cudaFuncSetCacheConfig", status)
 
 
 def func_get_attributes(kernel: runtime.Kernel) -> runtime.FuncAttributes:
@@ -46,13 +54,16 @@ def func_get_attributes(kernel: runtime.Kernel) -> runtime.FuncAttributes:
 
     Returns `attribute`.
     """
-    c_attribute = runtime.FuncAttributes()
-    status = _symbols.cudaFuncGetAttributes(
-        call.byref(c_attribute), call.handle(kernel, "kernel", runtime.Kernel)
-    )
-    if status:
-        raise _error("cudaFuncGetAttributes", status)
-    return c_attribute
+    return _func_get_attributes(kernel)
+
+
+@_table("cudaFuncSetAttribute")
+def _func_set_attribute() -> call.Table:
+    return call.Table(
+        kernel=call.Handle(runtime.Kernel, changes=True),
+        attribute=call.Enum(runtime.FuncAttribute),
+        value=call.Number("i32"),
+    ).where(call.Requires("attribute >= 0", "attribute must not be negative"))
 
 
 def func_set_attribute(
@@ -63,13 +74,12 @@ def func_set_attribute(
 
     `attribute` must not be negative.
     """
-    attribute = call.enum(attribute, "attribute", runtime.FuncAttribute)
-    call.require(attribute >= 0, "attribute must not be negative")
-    status = _symbols.cudaFuncSetAttribute(
-        call.changing(kernel, "kernel", runtime.Kernel), attribute, call.i32(value, "value")
-    )
-    if status:
-        raise _error("cudaFuncSetAttribute", status)
+    _func_set_attribute(kernel, attribute, value)
+
+
+@_table("cudaFuncGetName")
+def _func_get_name() -> call.Table:
+    return call.Table(name=call.Output("text", call.decode), kernel=call.Handle(runtime.Kernel))
 
 
 def func_get_name(kernel: runtime.Kernel) -> str:
@@ -77,11 +87,17 @@ def func_get_name(kernel: runtime.Kernel) -> str:
 
     Returns `name`.
     """
-    c_name = call.text_cell()
-    status = _symbols.cudaFuncGetName(c_name, call.handle(kernel, "kernel", runtime.Kernel))
-    if status:
-        raise _error("cudaFuncGetName", status)
-    return call.decode(c_name[0])
+    return _func_get_name(kernel)
+
+
+@_table("cudaFuncGetParamInfo")
+def _func_get_param_info() -> call.Table:
+    return call.Table(
+        kernel=call.Handle(runtime.Kernel),
+        param_index=call.Number("u64"),
+        param_offset=call.Output("u64"),
+        param_size=call.Output("u64"),
+    )
 
 
 def func_get_param_info(kernel: runtime.Kernel, param_index: int) -> tuple[int, int]:
@@ -90,17 +106,14 @@ def func_get_param_info(kernel: runtime.Kernel, param_index: int) -> tuple[int, 
 
     Returns `param_offset` and `param_size`.
     """
-    c_param_offset = call.u64_cell()
-    c_param_size = call.u64_cell()
-    status = _symbols.cudaFuncGetParamInfo(
-        call.handle(kernel, "kernel", runtime.Kernel),
-        call.u64(param_index, "param_index"),
-        c_param_offset,
-        c_param_size,
+    return _func_get_param_info(kernel, param_index)
+
+
+@_table("cudaFuncSetSharedMemConfig")
+def _func_set_shared_mem_config() -> call.Table:
+    return call.Table(
+        kernel=call.Handle(runtime.Kernel, changes=True), config=call.Enum(runtime.SharedMemConfig)
     )
-    if status:
-        raise _error("cudaFuncGetParamInfo", status)
-    return c_param_offset[0], c_param_size[0]
 
 
 @deprecated("cudaFuncSetSharedMemConfig is deprecated")
@@ -110,12 +123,17 @@ def func_set_shared_mem_config(
     """`cudaError_t cudaFuncSetSharedMemConfig(const void *func,
     enum cudaSharedMemConfig config)`
     """
-    status = _symbols.cudaFuncSetSharedMemConfig(
-        call.changing(kernel, "kernel", runtime.Kernel),
-        call.enum(config, "config", runtime.SharedMemConfig),
+    _func_set_shared_mem_config(kernel, config)
+
+
+@_table("cudaOccupancyMaxActiveBlocksPerMultiprocessor")
+def _occupancy_max_active_blocks_per_multiprocessor() -> call.Table:
+    return call.Table(
+        num_blocks=call.Output("i32"),
+        kernel=call.Handle(runtime.Kernel),
+        block_size=call.Number("i32"),
+        dynamic_smem_size=call.Number("u64"),
     )
-    if status:
-        raise _error("cudaFuncSetSharedMemConfig", status)
 
 
 def occupancy_max_active_blocks_per_multiprocessor(
@@ -126,16 +144,17 @@ def occupancy_max_active_blocks_per_multiprocessor(
 
     Returns `num_blocks`.
     """
-    c_num_blocks = call.i32_cell()
-    status = _symbols.cudaOccupancyMaxActiveBlocksPerMultiprocessor(
-        c_num_blocks,
-        call.handle(kernel, "kernel", runtime.Kernel),
-        call.i32(block_size, "block_size"),
-        call.u64(dynamic_smem_size, "dynamic_smem_size"),
+    return _occupancy_max_active_blocks_per_multiprocessor(kernel, block_size, dynamic_smem_size)
+
+
+@_table("cudaOccupancyAvailableDynamicSMemPerBlock")
+def _occupancy_available_dynamic_smem_per_block() -> call.Table:
+    return call.Table(
+        dynamic_smem_size=call.Output("u64"),
+        kernel=call.Handle(runtime.Kernel),
+        num_blocks=call.Number("i32"),
+        block_size=call.Number("i32"),
     )
-    if status:
-        raise _error("cudaOccupancyMaxActiveBlocksPerMultiprocessor", status)
-    return c_num_blocks[0]
 
 
 def occupancy_available_dynamic_smem_per_block(
@@ -146,16 +165,18 @@ def occupancy_available_dynamic_smem_per_block(
 
     Returns `dynamic_smem_size`.
     """
-    c_dynamic_smem_size = call.u64_cell()
-    status = _symbols.cudaOccupancyAvailableDynamicSMemPerBlock(
-        c_dynamic_smem_size,
-        call.handle(kernel, "kernel", runtime.Kernel),
-        call.i32(num_blocks, "num_blocks"),
-        call.i32(block_size, "block_size"),
+    return _occupancy_available_dynamic_smem_per_block(kernel, num_blocks, block_size)
+
+
+@_table("cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags")
+def _occupancy_max_active_blocks_per_multiprocessor_with_flags() -> call.Table:
+    return call.Table(
+        num_blocks=call.Output("i32"),
+        kernel=call.Handle(runtime.Kernel),
+        block_size=call.Number("i32"),
+        dynamic_smem_size=call.Number("u64"),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cudaOccupancyAvailableDynamicSMemPerBlock", status)
-    return c_dynamic_smem_size[0]
 
 
 def occupancy_max_active_blocks_per_multiprocessor_with_flags(
@@ -166,17 +187,18 @@ def occupancy_max_active_blocks_per_multiprocessor_with_flags(
 
     Returns `num_blocks`.
     """
-    c_num_blocks = call.i32_cell()
-    status = _symbols.cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-        c_num_blocks,
-        call.handle(kernel, "kernel", runtime.Kernel),
-        call.i32(block_size, "block_size"),
-        call.u64(dynamic_smem_size, "dynamic_smem_size"),
-        call.u32(flags, "flags"),
+    return _occupancy_max_active_blocks_per_multiprocessor_with_flags(
+        kernel, block_size, dynamic_smem_size, flags
     )
-    if status:
-        raise _error("cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", status)
-    return c_num_blocks[0]
+
+
+@_table("cudaOccupancyMaxPotentialClusterSize")
+def _occupancy_max_potential_cluster_size() -> call.Table:
+    return call.Table(
+        cluster_size=call.Output("i32"),
+        kernel=call.Handle(runtime.Kernel),
+        launch_config=call.Record(runtime.LaunchConfig),
+    )
 
 
 def occupancy_max_potential_cluster_size(
@@ -187,15 +209,16 @@ def occupancy_max_potential_cluster_size(
 
     Returns `cluster_size`.
     """
-    c_cluster_size = call.i32_cell()
-    status = _symbols.cudaOccupancyMaxPotentialClusterSize(
-        c_cluster_size,
-        call.handle(kernel, "kernel", runtime.Kernel),
-        call.byref(call.record(launch_config, "launch_config", runtime.LaunchConfig)),
+    return _occupancy_max_potential_cluster_size(kernel, launch_config)
+
+
+@_table("cudaOccupancyMaxActiveClusters")
+def _occupancy_max_active_clusters() -> call.Table:
+    return call.Table(
+        num_clusters=call.Output("i32"),
+        kernel=call.Handle(runtime.Kernel),
+        launch_config=call.Record(runtime.LaunchConfig),
     )
-    if status:
-        raise _error("cudaOccupancyMaxPotentialClusterSize", status)
-    return c_cluster_size[0]
 
 
 def occupancy_max_active_clusters(
@@ -206,15 +229,17 @@ def occupancy_max_active_clusters(
 
     Returns `num_clusters`.
     """
-    c_num_clusters = call.i32_cell()
-    status = _symbols.cudaOccupancyMaxActiveClusters(
-        c_num_clusters,
-        call.handle(kernel, "kernel", runtime.Kernel),
-        call.byref(call.record(launch_config, "launch_config", runtime.LaunchConfig)),
-    )
-    if status:
-        raise _error("cudaOccupancyMaxActiveClusters", status)
-    return c_num_clusters[0]
+    return _occupancy_max_active_clusters(kernel, launch_config)
+
+
+@_table("cudaKernelSetAttributeForDevice")
+def _kernel_set_attribute_for_device() -> call.Table:
+    return call.Table(
+        kernel=call.Handle(runtime.Kernel, changes=True),
+        attribute=call.Enum(runtime.FuncAttribute),
+        value=call.Number("i32"),
+        device=call.Number("i32"),
+    ).where(call.Requires("attribute >= 0", "attribute must not be negative"))
 
 
 def kernel_set_attribute_for_device(
@@ -228,16 +253,14 @@ def kernel_set_attribute_for_device(
 
     `attribute` must not be negative.
     """
-    attribute = call.enum(attribute, "attribute", runtime.FuncAttribute)
-    call.require(attribute >= 0, "attribute must not be negative")
-    status = _symbols.cudaKernelSetAttributeForDevice(
-        call.changing(kernel, "kernel", runtime.Kernel),
-        attribute,
-        call.i32(value, "value"),
-        call.i32(device, "device"),
+    _kernel_set_attribute_for_device(kernel, attribute, value, device)
+
+
+@_table("cudaGetFuncBySymbol")
+def _get_func_by_symbol() -> call.Table:
+    return call.Table(
+        function_ptr=call.Output("ptr", call.Borrowed(runtime.Function)), symbol_ptr=call.Address()
     )
-    if status:
-        raise _error("cudaKernelSetAttributeForDevice", status)
 
 
 def get_func_by_symbol(symbol_ptr: hints.Address) -> runtime.Function:
@@ -245,12 +268,14 @@ def get_func_by_symbol(symbol_ptr: hints.Address) -> runtime.Function:
 
     Returns `function_ptr`. Closing `function_ptr` destroys nothing, since it is borrowed.
     """
-    c_function_ptr = call.pointer_cell()
-    status = _symbols.cudaGetFuncBySymbol(c_function_ptr, call.address(symbol_ptr, "symbol_ptr"))
-    if status:
-        raise _error("cudaGetFuncBySymbol", status)
-    function_ptr = runtime.Function._borrowed(c_function_ptr[0])
-    return function_ptr
+    return _get_func_by_symbol(symbol_ptr)
+
+
+@_table("cudaGetKernel")
+def _get_kernel() -> call.Table:
+    return call.Table(
+        kernel_ptr=call.Output("ptr", call.Borrowed(runtime.Kernel)), entry_func_addr=call.Address()
+    )
 
 
 def get_kernel(entry_func_addr: hints.Address) -> runtime.Kernel:
@@ -258,9 +283,4 @@ def get_kernel(entry_func_addr: hints.Address) -> runtime.Kernel:
 
     Returns `kernel_ptr`. Closing `kernel_ptr` destroys nothing, since it is borrowed.
     """
-    c_kernel_ptr = call.pointer_cell()
-    status = _symbols.cudaGetKernel(c_kernel_ptr, call.address(entry_func_addr, "entry_func_addr"))
-    if status:
-        raise _error("cudaGetKernel", status)
-    kernel_ptr = runtime.Kernel._borrowed(c_kernel_ptr[0])
-    return kernel_ptr
+    return _get_kernel(entry_func_addr)

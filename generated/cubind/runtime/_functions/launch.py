@@ -8,11 +8,22 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as runtime
 
 __all__ = ["launch_kernel", "launch_kernel_ex", "launch_cooperative_kernel", "launch_host_func"]
+
+
+@_table("cudaLaunchKernel")
+def _launch_kernel() -> call.Table:
+    return call.Table(
+        kernel=call.Handle(runtime.Kernel),
+        grid_dim=call.Record(runtime.Dim3, by_value=True, pad="1"),
+        block_dim=call.Record(runtime.Dim3, by_value=True, pad="1"),
+        args=gpu.KernelArguments("kernel"),
+        shared_mem=call.Number("u64"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "args"))
 
 
 def launch_kernel(
@@ -30,18 +41,16 @@ def launch_kernel(
     Fields left out of `block_dim` are `1`.
     `args` holds numbers, records and device arrays, checked by size.
     """
-    c_kernel = call.handle(kernel, "kernel", runtime.Kernel)
-    with gpu.on_stream(stream, "stream", args, kernel=kernel) as c_stream:
-        status = _symbols.cudaLaunchKernel(
-            c_kernel,
-            call.record(grid_dim, "grid_dim", runtime.Dim3, pad=1),
-            call.record(block_dim, "block_dim", runtime.Dim3, pad=1),
-            gpu.kernel_arguments(args, kernel),
-            call.u64(shared_mem, "shared_mem"),
-            c_stream,
-        )
-        if status:
-            raise _error("cudaLaunchKernel", status)
+    _launch_kernel(kernel, grid_dim, block_dim, args, shared_mem, stream)
+
+
+@_table("cudaLaunchKernelExC")
+def _launch_kernel_ex() -> call.Table:
+    return call.Table(
+        config=call.Record(runtime.LaunchConfig),
+        kernel=call.Handle(runtime.Kernel),
+        args=gpu.KernelArguments("kernel"),
+    ).where(gpu.OnField("config", "stream", "args"))
 
 
 def launch_kernel_ex(
@@ -54,14 +63,19 @@ def launch_kernel_ex(
 
     `args` holds numbers, records and device arrays, checked by size.
     """
-    c_kernel = call.handle(kernel, "kernel", runtime.Kernel)
-    c_config = call.record(config, "config", runtime.LaunchConfig)
-    with gpu.on_field(c_config, "stream", args, kernel=kernel):
-        status = _symbols.cudaLaunchKernelExC(
-            call.byref(c_config), c_kernel, gpu.kernel_arguments(args, kernel)
-        )
-        if status:
-            raise _error("cudaLaunchKernelExC", status)
+    _launch_kernel_ex(config, kernel, args)
+
+
+@_table("cudaLaunchCooperativeKernel")
+def _launch_cooperative_kernel() -> call.Table:
+    return call.Table(
+        kernel=call.Handle(runtime.Kernel),
+        grid_dim=call.Record(runtime.Dim3, by_value=True, pad="1"),
+        block_dim=call.Record(runtime.Dim3, by_value=True, pad="1"),
+        args=gpu.KernelArguments("kernel"),
+        shared_mem=call.Number("u64"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "args"))
 
 
 def launch_cooperative_kernel(
@@ -79,18 +93,22 @@ def launch_cooperative_kernel(
     Fields left out of `block_dim` are `1`.
     `args` holds numbers, records and device arrays, checked by size.
     """
-    c_kernel = call.handle(kernel, "kernel", runtime.Kernel)
-    with gpu.on_stream(stream, "stream", args, kernel=kernel) as c_stream:
-        status = _symbols.cudaLaunchCooperativeKernel(
-            c_kernel,
-            call.record(grid_dim, "grid_dim", runtime.Dim3, pad=1),
-            call.record(block_dim, "block_dim", runtime.Dim3, pad=1),
-            gpu.kernel_arguments(args, kernel),
-            call.u64(shared_mem, "shared_mem"),
-            c_stream,
-        )
-        if status:
-            raise _error("cudaLaunchCooperativeKernel", status)
+    _launch_cooperative_kernel(kernel, grid_dim, block_dim, args, shared_mem, stream)
+
+
+@_table("cudaLaunchHostFunc")
+def _launch_host_func() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        fn=call.Callback(
+            _codec,
+            "(ptr)void",
+            data="user_data",
+            pinned=True,
+            once="not library.stream_is_capturing(stream)",
+        ),
+        user_data=call.UserData("fn"),
+    ).where(call.AlwaysChecked())
 
 
 def launch_host_func(
@@ -101,10 +119,4 @@ def launch_host_func(
     `fn` is kept alive for as long as the library may call it.
     `user_data` is any object, and `fn` gets it back.
     """
-    c_fn = call.Callback(_codec, "(ptr)void", fn, "fn", user_data).pin(
-        once=not runtime.stream_is_capturing(stream)
-    )
-    status = _symbols.cudaLaunchHostFunc(gpu.stream(stream, "stream"), c_fn, c_fn.token)
-    if status:
-        c_fn.unpin()
-        raise _error("cudaLaunchHostFunc", status)
+    _launch_host_func(stream, fn, user_data)

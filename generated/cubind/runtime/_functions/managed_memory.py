@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as runtime
 
 __all__ = [
@@ -24,18 +23,34 @@ __all__ = [
 ]
 
 
+@_table("cudaMallocManaged")
+def _malloc_managed() -> call.Table:
+    return call.Table(
+        dev_ptr=call.Output(
+            "ptr", gpu.Allocation(gpu.ManagedMemory, runtime._release_cudaFree, nbytes="size")
+        ),
+        size=call.Number("u64"),
+        flags=call.Number("u32"),
+    )
+
+
 def malloc_managed(size: int, flags: int = 1) -> gpu.ManagedMemory:
     """`cudaError_t cudaMallocManaged(void **devPtr, size_t size, unsigned int flags)`
 
     Returns `dev_ptr`. The caller owns `dev_ptr`, and may close it.
     """
-    c_dev_ptr = call.pointer_cell()
-    status = _symbols.cudaMallocManaged(c_dev_ptr, call.u64(size, "size"), call.u32(flags, "flags"))
-    if status:
-        gpu.settle()
-        raise _error("cudaMallocManaged", status)
-    dev_ptr = gpu.ManagedMemory._owning(c_dev_ptr[0], runtime._release_cudaFree)._sized(size)
-    return dev_ptr
+    return _malloc_managed(size, flags)
+
+
+@_table("cudaMemPrefetchAsync")
+def _mem_prefetch_async() -> call.Table:
+    return call.Table(
+        dev_ptr=gpu.AnyArray(),
+        count=call.Count(call.Number("u64"), "dev_ptr", touches=False),
+        location=call.Record(runtime.MemLocation, by_value=True),
+        flags=call.Number("u32"),
+        stream=gpu.Stream(),
+    )
 
 
 def mem_prefetch_async(
@@ -51,17 +66,21 @@ def mem_prefetch_async(
     `dev_ptr` is host or device memory.
     `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
     """
-    c_dev_ptr = gpu.memory(dev_ptr, "dev_ptr")
-    count = call.extent(count, "count", 1, False, dev_ptr=c_dev_ptr)
-    status = _symbols.cudaMemPrefetchAsync(
-        c_dev_ptr,
-        call.u64(count, "count"),
-        call.record(location, "location", runtime.MemLocation),
-        call.u32(flags, "flags"),
-        gpu.stream(stream, "stream"),
+    _mem_prefetch_async(dev_ptr, count, location, flags, stream)
+
+
+@_table("cudaMemPrefetchBatchAsync")
+def _mem_prefetch_batch_async() -> call.Table:
+    return call.Table(
+        dptrs=gpu.ArrayList(_codec("ptr"), "sizes", touches=False),
+        sizes=call.Sequence(_codec("u64"), length="count"),
+        count=call.Number("u64", value="len(dptrs)"),
+        prefetch_locs=call.Sequence(_codec("@MemLocation")),
+        prefetch_loc_idxs=call.Sequence(_codec("u64"), length="num_prefetch_locs"),
+        num_prefetch_locs=call.Number("u64", value="len(prefetch_locs)"),
+        flags=call.Number("u64"),
+        stream=gpu.Stream(),
     )
-    if status:
-        raise _error("cudaMemPrefetchAsync", status)
 
 
 def mem_prefetch_batch_async(
@@ -81,26 +100,18 @@ def mem_prefetch_batch_async(
     `prefetch_locs` is a sequence on the host, and C is told its length.
     `prefetch_loc_idxs` is a sequence on the host, of length `len(prefetch_locs)`.
     """
-    dptrs = call.listed(dptrs, "dptrs")
-    c_dptrs = call.sequence(dptrs, "dptrs", _codec("ptr"))
-    c_sizes = call.sequence(sizes, "sizes", _codec("u64"), length=len(c_dptrs))
-    gpu.each_holds(dptrs, "dptrs", c_sizes, touches=False)
-    c_prefetch_locs = call.sequence(prefetch_locs, "prefetch_locs", _codec("@MemLocation"))
-    c_prefetch_loc_idxs = call.sequence(
-        prefetch_loc_idxs, "prefetch_loc_idxs", _codec("u64"), length=len(c_prefetch_locs)
-    )
-    status = _symbols.cudaMemPrefetchBatchAsync(
-        c_dptrs,
-        c_sizes,
-        call.u64(len(c_dptrs), "count"),
-        c_prefetch_locs,
-        c_prefetch_loc_idxs,
-        call.u64(len(c_prefetch_locs), "num_prefetch_locs"),
-        call.u64(flags, "flags"),
-        gpu.stream(stream, "stream"),
-    )
-    if status:
-        raise _error("cudaMemPrefetchBatchAsync", status)
+    _mem_prefetch_batch_async(dptrs, sizes, prefetch_locs, prefetch_loc_idxs, flags, stream)
+
+
+@_table("cudaMemDiscardBatchAsync")
+def _mem_discard_batch_async() -> call.Table:
+    return call.Table(
+        dptrs=gpu.ArrayList(_codec("ptr"), "sizes"),
+        sizes=call.Sequence(_codec("u64"), length="count"),
+        count=call.Number("u64", value="len(dptrs)"),
+        flags=call.Number("u64"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dptrs"))
 
 
 def mem_discard_batch_async(
@@ -115,16 +126,21 @@ def mem_discard_batch_async(
     `dptrs` is a sequence of buffers, each checked against `sizes`.
     `sizes` is a sequence on the host, of length `len(dptrs)`.
     """
-    dptrs = call.listed(dptrs, "dptrs")
-    c_dptrs = call.sequence(dptrs, "dptrs", _codec("ptr"))
-    c_sizes = call.sequence(sizes, "sizes", _codec("u64"), length=len(c_dptrs))
-    gpu.each_holds(dptrs, "dptrs", c_sizes)
-    with gpu.on_stream(stream, "stream", dptrs) as c_stream:
-        status = _symbols.cudaMemDiscardBatchAsync(
-            c_dptrs, c_sizes, call.u64(len(c_dptrs), "count"), call.u64(flags, "flags"), c_stream
-        )
-        if status:
-            raise _error("cudaMemDiscardBatchAsync", status)
+    _mem_discard_batch_async(dptrs, sizes, flags, stream)
+
+
+@_table("cudaMemDiscardAndPrefetchBatchAsync")
+def _mem_discard_and_prefetch_batch_async() -> call.Table:
+    return call.Table(
+        dptrs=gpu.ArrayList(_codec("ptr"), "sizes"),
+        sizes=call.Sequence(_codec("u64"), length="count"),
+        count=call.Number("u64", value="len(dptrs)"),
+        prefetch_locs=call.Sequence(_codec("@MemLocation")),
+        prefetch_loc_idxs=call.Sequence(_codec("u64"), length="num_prefetch_locs"),
+        num_prefetch_locs=call.Number("u64", value="len(prefetch_locs)"),
+        flags=call.Number("u64"),
+        stream=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("stream", "dptrs"))
 
 
 def mem_discard_and_prefetch_batch_async(
@@ -144,27 +160,19 @@ def mem_discard_and_prefetch_batch_async(
     `prefetch_locs` is a sequence on the host, and C is told its length.
     `prefetch_loc_idxs` is a sequence on the host, of length `len(prefetch_locs)`.
     """
-    dptrs = call.listed(dptrs, "dptrs")
-    c_dptrs = call.sequence(dptrs, "dptrs", _codec("ptr"))
-    c_sizes = call.sequence(sizes, "sizes", _codec("u64"), length=len(c_dptrs))
-    gpu.each_holds(dptrs, "dptrs", c_sizes)
-    c_prefetch_locs = call.sequence(prefetch_locs, "prefetch_locs", _codec("@MemLocation"))
-    c_prefetch_loc_idxs = call.sequence(
-        prefetch_loc_idxs, "prefetch_loc_idxs", _codec("u64"), length=len(c_prefetch_locs)
+    _mem_discard_and_prefetch_batch_async(
+        dptrs, sizes, prefetch_locs, prefetch_loc_idxs, flags, stream
     )
-    with gpu.on_stream(stream, "stream", dptrs) as c_stream:
-        status = _symbols.cudaMemDiscardAndPrefetchBatchAsync(
-            c_dptrs,
-            c_sizes,
-            call.u64(len(c_dptrs), "count"),
-            c_prefetch_locs,
-            c_prefetch_loc_idxs,
-            call.u64(len(c_prefetch_locs), "num_prefetch_locs"),
-            call.u64(flags, "flags"),
-            c_stream,
-        )
-        if status:
-            raise _error("cudaMemDiscardAndPrefetchBatchAsync", status)
+
+
+@_table("cudaMemAdvise")
+def _mem_advise() -> call.Table:
+    return call.Table(
+        dev_ptr=gpu.AnyArray(),
+        count=call.Count(call.Number("u64"), "dev_ptr", touches=False),
+        advice=call.Enum(runtime.MemoryAdvise),
+        location=call.Record(runtime.MemLocation, by_value=True),
+    )
 
 
 def mem_advise(
@@ -179,16 +187,18 @@ def mem_advise(
     `dev_ptr` is host or device memory.
     `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
     """
-    c_dev_ptr = gpu.memory(dev_ptr, "dev_ptr")
-    count = call.extent(count, "count", 1, False, dev_ptr=c_dev_ptr)
-    status = _symbols.cudaMemAdvise(
-        c_dev_ptr,
-        call.u64(count, "count"),
-        call.enum(advice, "advice", runtime.MemoryAdvise),
-        call.record(location, "location", runtime.MemLocation),
+    _mem_advise(dev_ptr, count, advice, location)
+
+
+@_table("cudaMemRangeGetAttribute")
+def _mem_range_get_attribute() -> call.Table:
+    return call.Table(
+        data=call.OutputAttribute(_codec, runtime._MEM_RANGE_ATTRIBUTE_TYPES, "attribute"),
+        data_size=call.Number("u64", value="_data.size"),
+        attribute=call.Enum(runtime.MemRangeAttribute),
+        dev_ptr=gpu.AnyArray(),
+        count=call.Count(call.Number("u64"), "dev_ptr", touches=False),
     )
-    if status:
-        raise _error("cudaMemAdvise", status)
 
 
 def mem_range_get_attribute(
@@ -203,16 +213,21 @@ def mem_range_get_attribute(
     `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
     Returns `data`. The type of `data` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", runtime.MemRangeAttribute)
-    c_data = call.Attribute(_codec, runtime._MEM_RANGE_ATTRIBUTE_TYPES, attribute, "data").reserve()
-    c_dev_ptr = gpu.memory(dev_ptr, "dev_ptr")
-    count = call.extent(count, "count", 1, False, dev_ptr=c_dev_ptr)
-    status = _symbols.cudaMemRangeGetAttribute(
-        c_data, call.u64(c_data.size, "data_size"), attribute, c_dev_ptr, call.u64(count, "count")
+    return _mem_range_get_attribute(attribute, dev_ptr, count)
+
+
+@_table("cudaMemRangeGetAttributes")
+def _mem_range_get_attributes() -> call.Table:
+    return call.Table(
+        data=call.OutputAttribute(
+            _codec, runtime._MEM_RANGE_ATTRIBUTE_TYPES, "attributes", several=True
+        ),
+        data_sizes=call.Passed(value="_data.sizes"),
+        attributes=call.Sequence(_codec("@MemRangeAttribute")),
+        num_attributes=call.Number("u64", value="len(attributes)"),
+        dev_ptr=gpu.AnyArray(),
+        count=call.Count(call.Number("u64"), "dev_ptr", touches=False),
     )
-    if status:
-        raise _error("cudaMemRangeGetAttribute", status)
-    return c_data.read()
 
 
 def mem_range_get_attributes(
@@ -229,18 +244,4 @@ def mem_range_get_attributes(
     `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
     Returns `data`. The type of `data` depends on `attributes`.
     """
-    c_attributes = call.sequence(attributes, "attributes", _codec("@MemRangeAttribute"))
-    c_data = call.AttributeList(_codec, runtime._MEM_RANGE_ATTRIBUTE_TYPES, c_attributes, "data")
-    c_dev_ptr = gpu.memory(dev_ptr, "dev_ptr")
-    count = call.extent(count, "count", 1, False, dev_ptr=c_dev_ptr)
-    status = _symbols.cudaMemRangeGetAttributes(
-        c_data,
-        c_data.sizes,
-        c_attributes,
-        call.u64(len(c_attributes), "num_attributes"),
-        c_dev_ptr,
-        call.u64(count, "count"),
-    )
-    if status:
-        raise _error("cudaMemRangeGetAttributes", status)
-    return c_data.read()
+    return _mem_range_get_attributes(attributes, dev_ptr, count)

@@ -7,8 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as runtime
 
 __all__ = [
@@ -32,18 +31,27 @@ __all__ = [
 ]
 
 
+@_table("cudaIpcGetEventHandle")
+def _ipc_get_event_handle() -> call.Table:
+    return call.Table(
+        handle=call.OutputRecord(runtime.IpcEventHandle), event=gpu.Event(runtime.Event)
+    )
+
+
 def ipc_get_event_handle(event: runtime.Event | gpu.EventLike) -> runtime.IpcEventHandle:
     """`cudaError_t cudaIpcGetEventHandle(cudaIpcEventHandle_t *handle, cudaEvent_t event)`
 
     Returns `handle`.
     """
-    c_handle = runtime.IpcEventHandle()
-    status = _symbols.cudaIpcGetEventHandle(
-        call.byref(c_handle), gpu.event(event, "event", runtime.Event)
+    return _ipc_get_event_handle(event)
+
+
+@_table("cudaIpcOpenEventHandle")
+def _ipc_open_event_handle() -> call.Table:
+    return call.Table(
+        event=call.Output("ptr", call.Owned(runtime.Event, runtime._release_cudaEventDestroy)),
+        handle=call.Record(runtime.IpcEventHandle, by_value=True),
     )
-    if status:
-        raise _error("cudaIpcGetEventHandle", status)
-    return c_handle
 
 
 def ipc_open_event_handle(handle: runtime.IpcEventHandle | hints.Fields) -> runtime.Event:
@@ -51,14 +59,20 @@ def ipc_open_event_handle(handle: runtime.IpcEventHandle | hints.Fields) -> runt
 
     Returns `event`. The caller owns `event`, and may close it.
     """
-    c_event = call.pointer_cell()
-    status = _symbols.cudaIpcOpenEventHandle(
-        c_event, call.record(handle, "handle", runtime.IpcEventHandle)
+    return _ipc_open_event_handle(handle)
+
+
+@_table("cudaIpcGetMemHandle")
+def _ipc_get_mem_handle() -> call.Table:
+    return call.Table(
+        handle=call.OutputRecord(runtime.IpcMemHandle), dev_ptr=gpu.Array(written=True)
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "not gpu.device_offset(dev_ptr)",
+            "dev_ptr must start its allocation, since the handle has no offset; share the base that `driver.mem_get_address_range` gives, and send the offset beside it",
+        ),
     )
-    if status:
-        raise _error("cudaIpcOpenEventHandle", status)
-    event = runtime.Event._owning(c_event[0], runtime._release_cudaEventDestroy)
-    return event
 
 
 def ipc_get_mem_handle(dev_ptr: gpu.DeviceArray) -> runtime.IpcMemHandle:
@@ -69,17 +83,18 @@ def ipc_get_mem_handle(dev_ptr: gpu.DeviceArray) -> runtime.IpcMemHandle:
     `driver.mem_get_address_range` gives, and send the offset beside it.
     Returns `handle`.
     """
-    c_handle = runtime.IpcMemHandle()
-    call.require(
-        not gpu.device_offset(dev_ptr),
-        "dev_ptr must start its allocation, since the handle has no offset; share the base that `driver.mem_get_address_range` gives, and send the offset beside it",
+    return _ipc_get_mem_handle(dev_ptr)
+
+
+@_table("cudaIpcOpenMemHandle")
+def _ipc_open_mem_handle() -> call.Table:
+    return call.Table(
+        dev_ptr=call.Output(
+            "ptr", gpu.Allocation(gpu.DeviceMemory, runtime._release_cudaIpcCloseMemHandle)
+        ),
+        handle=call.Record(runtime.IpcMemHandle, by_value=True),
+        flags=call.Number("u32"),
     )
-    status = _symbols.cudaIpcGetMemHandle(
-        call.byref(c_handle), gpu.device(dev_ptr, "dev_ptr", written=True)
-    )
-    if status:
-        raise _error("cudaIpcGetMemHandle", status)
-    return c_handle
 
 
 def ipc_open_mem_handle(
@@ -90,15 +105,17 @@ def ipc_open_mem_handle(
 
     Returns `dev_ptr`. The caller owns `dev_ptr`, and may close it.
     """
-    c_dev_ptr = call.pointer_cell()
-    status = _symbols.cudaIpcOpenMemHandle(
-        c_dev_ptr, call.record(handle, "handle", runtime.IpcMemHandle), call.u32(flags, "flags")
+    return _ipc_open_mem_handle(handle, flags)
+
+
+@_table("cudaMalloc")
+def _malloc() -> call.Table:
+    return call.Table(
+        dev_ptr=call.Output(
+            "ptr", gpu.Allocation(gpu.DeviceMemory, runtime._release_cudaFree, nbytes="size")
+        ),
+        size=call.Number("u64"),
     )
-    if status:
-        gpu.settle()
-        raise _error("cudaIpcOpenMemHandle", status)
-    dev_ptr = gpu.DeviceMemory._owning(c_dev_ptr[0], runtime._release_cudaIpcCloseMemHandle)
-    return dev_ptr
 
 
 def malloc(size: int) -> gpu.DeviceMemory:
@@ -106,13 +123,17 @@ def malloc(size: int) -> gpu.DeviceMemory:
 
     Returns `dev_ptr`. The caller owns `dev_ptr`, and may close it.
     """
-    c_dev_ptr = call.pointer_cell()
-    status = _symbols.cudaMalloc(c_dev_ptr, call.u64(size, "size"))
-    if status:
-        gpu.settle()
-        raise _error("cudaMalloc", status)
-    dev_ptr = gpu.DeviceMemory._owning(c_dev_ptr[0], runtime._release_cudaFree)._sized(size)
-    return dev_ptr
+    return _malloc(size)
+
+
+@_table("cudaMallocHost")
+def _malloc_host() -> call.Table:
+    return call.Table(
+        ptr=call.Output(
+            "ptr", gpu.Allocation(gpu.HostMemory, runtime._release_cudaFreeHost, nbytes="size")
+        ),
+        size=call.Number("u64"),
+    )
 
 
 def malloc_host(size: int) -> gpu.HostMemory:
@@ -120,13 +141,20 @@ def malloc_host(size: int) -> gpu.HostMemory:
 
     Returns `ptr`. The caller owns `ptr`, and may close it.
     """
-    c_ptr = call.pointer_cell()
-    status = _symbols.cudaMallocHost(c_ptr, call.u64(size, "size"))
-    if status:
-        gpu.settle()
-        raise _error("cudaMallocHost", status)
-    ptr = gpu.HostMemory._owning(c_ptr[0], runtime._release_cudaFreeHost)._sized(size)
-    return ptr
+    return _malloc_host(size)
+
+
+@_table("cudaMallocPitch")
+def _malloc_pitch() -> call.Table:
+    return call.Table(
+        dev_ptr=call.Output(
+            "ptr",
+            gpu.Allocation(gpu.DeviceMemory, runtime._release_cudaFree, nbytes="pitch * height"),
+        ),
+        pitch=call.Output("u64"),
+        width=call.Number("u64"),
+        height=call.Number("u64"),
+    )
 
 
 def malloc_pitch(width: int, height: int) -> tuple[gpu.DeviceMemory, int]:
@@ -134,18 +162,18 @@ def malloc_pitch(width: int, height: int) -> tuple[gpu.DeviceMemory, int]:
 
     Returns `dev_ptr` and `pitch`. The caller owns `dev_ptr`, and may close it.
     """
-    c_dev_ptr = call.pointer_cell()
-    c_pitch = call.u64_cell()
-    c_height = call.u64(height, "height")
-    height = int(height)
-    status = _symbols.cudaMallocPitch(c_dev_ptr, c_pitch, call.u64(width, "width"), c_height)
-    if status:
-        gpu.settle()
-        raise _error("cudaMallocPitch", status)
-    dev_ptr = gpu.DeviceMemory._owning(c_dev_ptr[0], runtime._release_cudaFree)._sized(
-        c_pitch[0] * height
+    return _malloc_pitch(width, height)
+
+
+@_table("cudaHostAlloc")
+def _host_alloc() -> call.Table:
+    return call.Table(
+        host=call.Output(
+            "ptr", gpu.Allocation(gpu.HostMemory, runtime._release_cudaFreeHost, nbytes="size")
+        ),
+        size=call.Number("u64"),
+        flags=call.Number("u32"),
     )
-    return dev_ptr, c_pitch[0]
 
 
 def host_alloc(size: int, flags: int = 0) -> gpu.HostMemory:
@@ -153,13 +181,16 @@ def host_alloc(size: int, flags: int = 0) -> gpu.HostMemory:
 
     Returns `host`. The caller owns `host`, and may close it.
     """
-    c_host = call.pointer_cell()
-    status = _symbols.cudaHostAlloc(c_host, call.u64(size, "size"), call.u32(flags, "flags"))
-    if status:
-        gpu.settle()
-        raise _error("cudaHostAlloc", status)
-    host = gpu.HostMemory._owning(c_host[0], runtime._release_cudaFreeHost)._sized(size)
-    return host
+    return _host_alloc(size, flags)
+
+
+@_table("cudaHostRegister")
+def _host_register() -> call.Table:
+    return call.Table(
+        ptr=call.HostArray(),
+        size=call.Count(call.Number("u64"), "ptr", touches=False),
+        flags=call.Number("u32"),
+    ).where(call.Register("_ptr"))
 
 
 def host_register(ptr: hints.HostBuffer, size: int | None = None, flags: int = 0) -> None:
@@ -168,12 +199,12 @@ def host_register(ptr: hints.HostBuffer, size: int | None = None, flags: int = 0
     `ptr` is host memory.
     `size` is checked against `ptr`. None stands for all of `ptr`.
     """
-    c_ptr = call.host(ptr, "ptr")
-    size = call.extent(size, "size", 1, False, ptr=c_ptr)
-    status = _symbols.cudaHostRegister(c_ptr, call.u64(size, "size"), call.u32(flags, "flags"))
-    if status:
-        raise _error("cudaHostRegister", status)
-    call.register(c_ptr)
+    _host_register(ptr, size, flags)
+
+
+@_table("cudaHostUnregister")
+def _host_unregister() -> call.Table:
+    return call.Table(ptr=call.HostArray()).where(call.Unregister("_ptr"))
 
 
 def host_unregister(ptr: hints.HostBuffer) -> None:
@@ -181,11 +212,14 @@ def host_unregister(ptr: hints.HostBuffer) -> None:
 
     `ptr` is host memory.
     """
-    c_ptr = call.host(ptr, "ptr")
-    status = _symbols.cudaHostUnregister(c_ptr)
-    if status:
-        raise _error("cudaHostUnregister", status)
-    call.unregister(c_ptr)
+    _host_unregister(ptr)
+
+
+@_table("cudaHostGetDevicePointer")
+def _host_get_device_pointer() -> call.Table:
+    return call.Table(
+        device=call.Output("ptr", call.as_address), host=call.HostArray(), flags=call.Number("u32")
+    )
 
 
 def host_get_device_pointer(host: hints.HostBuffer, flags: int = 0) -> int:
@@ -194,13 +228,12 @@ def host_get_device_pointer(host: hints.HostBuffer, flags: int = 0) -> int:
     `host` is host memory.
     Returns `device`.
     """
-    c_device = call.pointer_cell()
-    status = _symbols.cudaHostGetDevicePointer(
-        c_device, call.host(host, "host"), call.u32(flags, "flags")
-    )
-    if status:
-        raise _error("cudaHostGetDevicePointer", status)
-    return c_device[0] or 0
+    return _host_get_device_pointer(host, flags)
+
+
+@_table("cudaHostGetFlags")
+def _host_get_flags() -> call.Table:
+    return call.Table(flags=call.Output("u32"), host=call.HostArray())
 
 
 def host_get_flags(host: hints.HostBuffer) -> int:
@@ -209,26 +242,38 @@ def host_get_flags(host: hints.HostBuffer) -> int:
     `host` is host memory.
     Returns `flags`.
     """
-    c_flags = call.u32_cell()
-    status = _symbols.cudaHostGetFlags(c_flags, call.host(host, "host"))
-    if status:
-        raise _error("cudaHostGetFlags", status)
-    return c_flags[0]
+    return _host_get_flags(host)
+
+
+@_table("cudaMalloc3D")
+def _malloc_3d() -> call.Table:
+    return call.Table(
+        pitched_dev_ptr=call.OutputRecord(
+            runtime.PitchedPtr,
+            gpu.Allocation(
+                gpu.DeviceMemory,
+                runtime._release_cudaFree,
+                nbytes="_pitched_dev_ptr.pitch * extent.height * extent.depth",
+            ),
+            field="ptr",
+        ),
+        extent=call.Record(runtime.Extent, by_value=True),
+    )
 
 
 def malloc_3d(extent: runtime.Extent | hints.Fields) -> runtime.PitchedPtr:
     """`cudaError_t cudaMalloc3D(struct cudaPitchedPtr *pitchedDevPtr,
     struct cudaExtent extent)`
 
-    Returns `pitched_dev_ptr`.
+    Returns `pitched_dev_ptr`. The memory at `ptr` is freed with the last record that has
+    it.
     """
-    c_pitched_dev_ptr = runtime.PitchedPtr()
-    status = _symbols.cudaMalloc3D(
-        call.byref(c_pitched_dev_ptr), call.record(extent, "extent", runtime.Extent)
-    )
-    if status:
-        raise _error("cudaMalloc3D", status)
-    return c_pitched_dev_ptr
+    return _malloc_3d(extent)
+
+
+@_table("cudaMemGetInfo")
+def _mem_get_info() -> call.Table:
+    return call.Table(free=call.Output("u64"), total=call.Output("u64"))
 
 
 def mem_get_info() -> tuple[int, int]:
@@ -236,12 +281,12 @@ def mem_get_info() -> tuple[int, int]:
 
     Returns `free` and `total`.
     """
-    c_free = call.u64_cell()
-    c_total = call.u64_cell()
-    status = _symbols.cudaMemGetInfo(c_free, c_total)
-    if status:
-        raise _error("cudaMemGetInfo", status)
-    return c_free[0], c_total[0]
+    return _mem_get_info()
+
+
+@_table("cudaGetSymbolAddress")
+def _get_symbol_address() -> call.Table:
+    return call.Table(dev_ptr=call.Output("ptr", call.as_address), symbol=call.Address())
 
 
 def get_symbol_address(symbol: hints.Address) -> int:
@@ -249,11 +294,12 @@ def get_symbol_address(symbol: hints.Address) -> int:
 
     Returns `dev_ptr`.
     """
-    c_dev_ptr = call.pointer_cell()
-    status = _symbols.cudaGetSymbolAddress(c_dev_ptr, call.address(symbol, "symbol"))
-    if status:
-        raise _error("cudaGetSymbolAddress", status)
-    return c_dev_ptr[0] or 0
+    return _get_symbol_address(symbol)
+
+
+@_table("cudaGetSymbolSize")
+def _get_symbol_size() -> call.Table:
+    return call.Table(size=call.Output("u64"), symbol=call.Address())
 
 
 def get_symbol_size(symbol: hints.Address) -> int:
@@ -261,11 +307,12 @@ def get_symbol_size(symbol: hints.Address) -> int:
 
     Returns `size`.
     """
-    c_size = call.u64_cell()
-    status = _symbols.cudaGetSymbolSize(c_size, call.address(symbol, "symbol"))
-    if status:
-        raise _error("cudaGetSymbolSize", status)
-    return c_size[0]
+    return _get_symbol_size(symbol)
+
+
+@_table("cudaPointerGetAttributes")
+def _pointer_get_attributes() -> call.Table:
+    return call.Table(attributes=call.OutputRecord(runtime.PointerAttributes), ptr=gpu.AnyArray())
 
 
 def pointer_get_attributes(ptr: gpu.DeviceArray | hints.HostBuffer) -> runtime.PointerAttributes:
@@ -275,8 +322,4 @@ def pointer_get_attributes(ptr: gpu.DeviceArray | hints.HostBuffer) -> runtime.P
     `ptr` is host or device memory.
     Returns `attributes`.
     """
-    c_attributes = runtime.PointerAttributes()
-    status = _symbols.cudaPointerGetAttributes(call.byref(c_attributes), gpu.memory(ptr, "ptr"))
-    if status:
-        raise _error("cudaPointerGetAttributes", status)
-    return c_attributes
+    return _pointer_get_attributes(ptr)

@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as runtime
 
 __all__ = [
@@ -32,25 +31,34 @@ __all__ = [
 ]
 
 
+@_table("cudaMallocAsync")
+def _malloc_async() -> call.Table:
+    return call.Table(
+        dev_ptr=call.Output(
+            "ptr",
+            gpu.Allocation(
+                gpu.DeviceMemory, runtime._release_cudaFree, nbytes="size", stream="stream"
+            ),
+        ),
+        size=call.Number("u64"),
+        stream=gpu.Stream(),
+    )
+
+
 def malloc_async(size: int, stream: gpu.StreamLike = None) -> gpu.DeviceMemory:
     """`cudaError_t cudaMallocAsync(void **devPtr, size_t size, cudaStream_t hStream)`
 
     Returns `dev_ptr`. The caller owns `dev_ptr`, and closing it frees it in the stream's
     order.
     """
-    c_dev_ptr = call.pointer_cell()
-    status = _symbols.cudaMallocAsync(
-        c_dev_ptr, call.u64(size, "size"), gpu.stream(stream, "stream")
+    return _malloc_async(size, stream)
+
+
+@_table("cudaFreeAsync")
+def _free_async() -> call.Table:
+    return call.Table(dev_ptr=gpu.Array(written=True), stream=gpu.Stream(chosen=True)).where(
+        gpu.OnStream("stream", "dev_ptr"), call.Consume("dev_ptr", "'device memory'")
     )
-    if status:
-        gpu.settle()
-        raise _error("cudaMallocAsync", status)
-    dev_ptr = (
-        gpu.DeviceMemory._owning(c_dev_ptr[0], runtime._release_cudaFree)
-        ._sized(size)
-        ._queued(stream)
-    )
-    return dev_ptr
 
 
 def free_async(dev_ptr: gpu.DeviceArray, stream: gpu.StreamLike = None) -> None:
@@ -58,21 +66,26 @@ def free_async(dev_ptr: gpu.DeviceArray, stream: gpu.StreamLike = None) -> None:
 
     `dev_ptr` is device memory. The call may write to it. The call destroys `dev_ptr`.
     """
-    with gpu.on_stream(stream, "stream", dev_ptr) as c_stream:
-        status = _symbols.cudaFreeAsync(gpu.device(dev_ptr, "dev_ptr", written=True), c_stream)
-        if status:
-            raise _error("cudaFreeAsync", status)
-    call.consumed(dev_ptr, gpu.DeviceMemory._tag)
+    _free_async(dev_ptr, stream)
+
+
+@_table("cudaMemPoolTrimTo")
+def _mem_pool_trim_to() -> call.Table:
+    return call.Table(mem_pool=call.Handle(runtime.MemPool), min_bytes_to_keep=call.Number("u64"))
 
 
 def mem_pool_trim_to(mem_pool: runtime.MemPool, min_bytes_to_keep: int) -> None:
     """`cudaError_t cudaMemPoolTrimTo(cudaMemPool_t memPool, size_t minBytesToKeep)`"""
-    status = _symbols.cudaMemPoolTrimTo(
-        call.handle(mem_pool, "mem_pool", runtime.MemPool),
-        call.u64(min_bytes_to_keep, "min_bytes_to_keep"),
+    _mem_pool_trim_to(mem_pool, min_bytes_to_keep)
+
+
+@_table("cudaMemPoolSetAttribute")
+def _mem_pool_set_attribute() -> call.Table:
+    return call.Table(
+        mem_pool=call.Handle(runtime.MemPool, changes=True),
+        attribute=call.Enum(runtime.MemPoolAttr),
+        value=call.Attribute(_codec, runtime._MEM_POOL_ATTR_TYPES, "attribute"),
     )
-    if status:
-        raise _error("cudaMemPoolTrimTo", status)
 
 
 def mem_pool_set_attribute(
@@ -83,13 +96,16 @@ def mem_pool_set_attribute(
 
     The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", runtime.MemPoolAttr)
-    c_value = call.Attribute(_codec, runtime._MEM_POOL_ATTR_TYPES, attribute, "value").write(value)
-    status = _symbols.cudaMemPoolSetAttribute(
-        call.changing(mem_pool, "mem_pool", runtime.MemPool), attribute, c_value
+    _mem_pool_set_attribute(mem_pool, attribute, value)
+
+
+@_table("cudaMemPoolGetAttribute")
+def _mem_pool_get_attribute() -> call.Table:
+    return call.Table(
+        mem_pool=call.Handle(runtime.MemPool),
+        attribute=call.Enum(runtime.MemPoolAttr),
+        value=call.OutputAttribute(_codec, runtime._MEM_POOL_ATTR_TYPES, "attribute"),
     )
-    if status:
-        raise _error("cudaMemPoolSetAttribute", status)
 
 
 def mem_pool_get_attribute(
@@ -100,14 +116,16 @@ def mem_pool_get_attribute(
 
     Returns `value`. The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", runtime.MemPoolAttr)
-    c_value = call.Attribute(_codec, runtime._MEM_POOL_ATTR_TYPES, attribute, "value").reserve()
-    status = _symbols.cudaMemPoolGetAttribute(
-        call.handle(mem_pool, "mem_pool", runtime.MemPool), attribute, c_value
+    return _mem_pool_get_attribute(mem_pool, attribute)
+
+
+@_table("cudaMemPoolSetAccess")
+def _mem_pool_set_access() -> call.Table:
+    return call.Table(
+        mem_pool=call.Handle(runtime.MemPool, changes=True),
+        desc_list=call.Sequence(_codec("@MemAccessDesc")),
+        count=call.Number("u64", value="len(desc_list)"),
     )
-    if status:
-        raise _error("cudaMemPoolGetAttribute", status)
-    return c_value.read()
 
 
 def mem_pool_set_access(
@@ -118,14 +136,16 @@ def mem_pool_set_access(
 
     `desc_list` is a sequence on the host, and C is told its length.
     """
-    c_desc_list = call.sequence(desc_list, "desc_list", _codec("@MemAccessDesc"))
-    status = _symbols.cudaMemPoolSetAccess(
-        call.changing(mem_pool, "mem_pool", runtime.MemPool),
-        c_desc_list,
-        call.u64(len(c_desc_list), "count"),
+    _mem_pool_set_access(mem_pool, desc_list)
+
+
+@_table("cudaMemPoolGetAccess")
+def _mem_pool_get_access() -> call.Table:
+    return call.Table(
+        flags=call.Output("u32", runtime.MemAccessFlags),
+        mem_pool=call.Handle(runtime.MemPool),
+        location=call.Record(runtime.MemLocation),
     )
-    if status:
-        raise _error("cudaMemPoolSetAccess", status)
 
 
 def mem_pool_get_access(
@@ -136,15 +156,17 @@ def mem_pool_get_access(
 
     Returns `flags`.
     """
-    c_flags = call.u32_cell()
-    status = _symbols.cudaMemPoolGetAccess(
-        c_flags,
-        call.handle(mem_pool, "mem_pool", runtime.MemPool),
-        call.byref(call.record(location, "location", runtime.MemLocation)),
+    return _mem_pool_get_access(mem_pool, location)
+
+
+@_table("cudaMemPoolCreate")
+def _mem_pool_create() -> call.Table:
+    return call.Table(
+        mem_pool=call.Output(
+            "ptr", call.Owned(runtime.MemPool, runtime._release_cudaMemPoolDestroy)
+        ),
+        pool_props=call.Record(runtime.MemPoolProps),
     )
-    if status:
-        raise _error("cudaMemPoolGetAccess", status)
-    return runtime.MemAccessFlags(c_flags[0])
 
 
 def mem_pool_create(pool_props: runtime.MemPoolProps | hints.Fields) -> runtime.MemPool:
@@ -153,14 +175,16 @@ def mem_pool_create(pool_props: runtime.MemPoolProps | hints.Fields) -> runtime.
 
     Returns `mem_pool`. The caller owns `mem_pool`, and may close it.
     """
-    c_mem_pool = call.pointer_cell()
-    status = _symbols.cudaMemPoolCreate(
-        c_mem_pool, call.byref(call.record(pool_props, "pool_props", runtime.MemPoolProps))
+    return _mem_pool_create(pool_props)
+
+
+@_table("cudaMemGetDefaultMemPool")
+def _mem_get_default_mem_pool() -> call.Table:
+    return call.Table(
+        mem_pool=call.Output("ptr", call.Borrowed(runtime.MemPool)),
+        location=call.Record(runtime.MemLocation),
+        type=call.Enum(runtime.MemAllocationType),
     )
-    if status:
-        raise _error("cudaMemPoolCreate", status)
-    mem_pool = runtime.MemPool._owning(c_mem_pool[0], runtime._release_cudaMemPoolDestroy)
-    return mem_pool
 
 
 def mem_get_default_mem_pool(
@@ -171,16 +195,16 @@ def mem_get_default_mem_pool(
 
     Returns `mem_pool`. Closing `mem_pool` destroys nothing, since it is borrowed.
     """
-    c_mem_pool = call.pointer_cell()
-    status = _symbols.cudaMemGetDefaultMemPool(
-        c_mem_pool,
-        call.byref(call.record(location, "location", runtime.MemLocation)),
-        call.enum(type, "type", runtime.MemAllocationType),
+    return _mem_get_default_mem_pool(location, type)
+
+
+@_table("cudaMemGetMemPool")
+def _mem_get_mem_pool() -> call.Table:
+    return call.Table(
+        mem_pool=call.Output("ptr", call.Borrowed(runtime.MemPool)),
+        location=call.Record(runtime.MemLocation),
+        type=call.Enum(runtime.MemAllocationType),
     )
-    if status:
-        raise _error("cudaMemGetDefaultMemPool", status)
-    mem_pool = runtime.MemPool._borrowed(c_mem_pool[0])
-    return mem_pool
 
 
 def mem_get_mem_pool(
@@ -191,16 +215,16 @@ def mem_get_mem_pool(
 
     Returns `mem_pool`. Closing `mem_pool` destroys nothing, since it is borrowed.
     """
-    c_mem_pool = call.pointer_cell()
-    status = _symbols.cudaMemGetMemPool(
-        c_mem_pool,
-        call.byref(call.record(location, "location", runtime.MemLocation)),
-        call.enum(type, "type", runtime.MemAllocationType),
-    )
-    if status:
-        raise _error("cudaMemGetMemPool", status)
-    mem_pool = runtime.MemPool._borrowed(c_mem_pool[0])
-    return mem_pool
+    return _mem_get_mem_pool(location, type)
+
+
+@_table("cudaMemSetMemPool")
+def _mem_set_mem_pool() -> call.Table:
+    return call.Table(
+        location=call.Record(runtime.MemLocation),
+        type=call.Enum(runtime.MemAllocationType),
+        mem_pool=call.Handle(runtime.MemPool),
+    ).where(call.Keep("None", "('pool', int(location.type), location.id, int(type))", "mem_pool"))
 
 
 def mem_set_mem_pool(
@@ -211,15 +235,22 @@ def mem_set_mem_pool(
     """`cudaError_t cudaMemSetMemPool(struct cudaMemLocation *location,
     enum cudaMemAllocationType type, cudaMemPool_t memPool)`
     """
-    c_location = call.record(location, "location", runtime.MemLocation)
-    status = _symbols.cudaMemSetMemPool(
-        call.byref(c_location),
-        call.enum(type, "type", runtime.MemAllocationType),
-        call.handle(mem_pool, "mem_pool", runtime.MemPool),
+    _mem_set_mem_pool(location, type, mem_pool)
+
+
+@_table("cudaMallocFromPoolAsync")
+def _malloc_from_pool_async() -> call.Table:
+    return call.Table(
+        ptr=call.Output(
+            "ptr",
+            gpu.Allocation(
+                gpu.DeviceMemory, runtime._release_cudaFree, nbytes="size", stream="stream"
+            ),
+        ),
+        size=call.Number("u64"),
+        mem_pool=call.Handle(runtime.MemPool),
+        stream=gpu.Stream(),
     )
-    if status:
-        raise _error("cudaMemSetMemPool", status)
-    call.keep(None, ("pool", int(c_location.type), c_location.id, int(type)), mem_pool)
 
 
 def malloc_from_pool_async(
@@ -230,18 +261,19 @@ def malloc_from_pool_async(
 
     Returns `ptr`. The caller owns `ptr`, and closing it frees it in the stream's order.
     """
-    c_ptr = call.pointer_cell()
-    status = _symbols.cudaMallocFromPoolAsync(
-        c_ptr,
-        call.u64(size, "size"),
-        call.handle(mem_pool, "mem_pool", runtime.MemPool),
-        gpu.stream(stream, "stream"),
+    return _malloc_from_pool_async(size, mem_pool, stream)
+
+
+@_table("cudaMemPoolExportToShareableHandle")
+def _mem_pool_export_to_shareable_handle() -> call.Table:
+    return call.Table(
+        shareable_handle=call.OutputAttribute(
+            _codec, runtime._MEM_ALLOCATION_HANDLE_TYPE_TYPES, "handle_type"
+        ),
+        mem_pool=call.Handle(runtime.MemPool),
+        handle_type=call.Enum(runtime.MemAllocationHandleType),
+        flags=call.Number("u32"),
     )
-    if status:
-        gpu.settle()
-        raise _error("cudaMallocFromPoolAsync", status)
-    ptr = gpu.DeviceMemory._owning(c_ptr[0], runtime._release_cudaFree)._sized(size)._queued(stream)
-    return ptr
 
 
 def mem_pool_export_to_shareable_handle(
@@ -254,19 +286,19 @@ def mem_pool_export_to_shareable_handle(
 
     Returns `shareable_handle`. The type of `shareable_handle` depends on `handle_type`.
     """
-    handle_type = call.enum(handle_type, "handle_type", runtime.MemAllocationHandleType)
-    c_shareable_handle = call.Attribute(
-        _codec, runtime._MEM_ALLOCATION_HANDLE_TYPE_TYPES, handle_type, "shareable_handle"
-    ).reserve()
-    status = _symbols.cudaMemPoolExportToShareableHandle(
-        c_shareable_handle,
-        call.handle(mem_pool, "mem_pool", runtime.MemPool),
-        handle_type,
-        call.u32(flags, "flags"),
+    return _mem_pool_export_to_shareable_handle(mem_pool, handle_type, flags)
+
+
+@_table("cudaMemPoolImportFromShareableHandle")
+def _mem_pool_import_from_shareable_handle() -> call.Table:
+    return call.Table(
+        mem_pool=call.Output(
+            "ptr", call.Owned(runtime.MemPool, runtime._release_cudaMemPoolDestroy)
+        ),
+        shareable_handle=call.Address(),
+        handle_type=call.Enum(runtime.MemAllocationHandleType),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cudaMemPoolExportToShareableHandle", status)
-    return c_shareable_handle.read()
 
 
 def mem_pool_import_from_shareable_handle(
@@ -279,17 +311,14 @@ def mem_pool_import_from_shareable_handle(
 
     Returns `mem_pool`. The caller owns `mem_pool`, and may close it.
     """
-    c_mem_pool = call.pointer_cell()
-    status = _symbols.cudaMemPoolImportFromShareableHandle(
-        c_mem_pool,
-        call.address(shareable_handle, "shareable_handle"),
-        call.enum(handle_type, "handle_type", runtime.MemAllocationHandleType),
-        call.u32(flags, "flags"),
+    return _mem_pool_import_from_shareable_handle(shareable_handle, handle_type, flags)
+
+
+@_table("cudaMemPoolExportPointer")
+def _mem_pool_export_pointer() -> call.Table:
+    return call.Table(
+        export_data=call.OutputRecord(runtime.MemPoolPtrExportData), ptr=gpu.Array(written=True)
     )
-    if status:
-        raise _error("cudaMemPoolImportFromShareableHandle", status)
-    mem_pool = runtime.MemPool._owning(c_mem_pool[0], runtime._release_cudaMemPoolDestroy)
-    return mem_pool
 
 
 def mem_pool_export_pointer(ptr: gpu.DeviceArray) -> runtime.MemPoolPtrExportData:
@@ -299,13 +328,16 @@ def mem_pool_export_pointer(ptr: gpu.DeviceArray) -> runtime.MemPoolPtrExportDat
     `ptr` is device memory. The call may write to it.
     Returns `export_data`.
     """
-    c_export_data = runtime.MemPoolPtrExportData()
-    status = _symbols.cudaMemPoolExportPointer(
-        call.byref(c_export_data), gpu.device(ptr, "ptr", written=True)
+    return _mem_pool_export_pointer(ptr)
+
+
+@_table("cudaMemPoolImportPointer")
+def _mem_pool_import_pointer() -> call.Table:
+    return call.Table(
+        ptr=call.Output("ptr", gpu.Allocation(gpu.DeviceMemory, runtime._release_cudaFree)),
+        mem_pool=call.Handle(runtime.MemPool),
+        export_data=call.Record(runtime.MemPoolPtrExportData),
     )
-    if status:
-        raise _error("cudaMemPoolExportPointer", status)
-    return c_export_data
 
 
 def mem_pool_import_pointer(
@@ -316,14 +348,4 @@ def mem_pool_import_pointer(
 
     Returns `ptr`. The caller owns `ptr`, and may close it.
     """
-    c_ptr = call.pointer_cell()
-    status = _symbols.cudaMemPoolImportPointer(
-        c_ptr,
-        call.handle(mem_pool, "mem_pool", runtime.MemPool),
-        call.byref(call.record(export_data, "export_data", runtime.MemPoolPtrExportData)),
-    )
-    if status:
-        gpu.settle()
-        raise _error("cudaMemPoolImportPointer", status)
-    ptr = gpu.DeviceMemory._owning(c_ptr[0], runtime._release_cudaFree)
-    return ptr
+    return _mem_pool_import_pointer(mem_pool, export_data)

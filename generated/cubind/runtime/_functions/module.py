@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as runtime
 
 __all__ = [
@@ -22,6 +21,25 @@ __all__ = [
     "library_get_kernel_count",
     "library_enumerate_kernels",
 ]
+
+
+@_table("cudaLibraryLoadData")
+def _library_load_data() -> call.Table:
+    return call.Table(
+        library=call.Output("ptr", call.Owned(runtime.Library, runtime._release_cudaLibraryUnload)),
+        code=call.HostArray(text=True),
+        jit_options_values=call.Passed(value="_jit_options.keys"),
+        jit_options=call.OptionMap(_codec("@JitOption")),
+        num_jit_options=call.Number("u32", value="_jit_options.count"),
+        library_option_values=call.Passed(value="_library_options.keys"),
+        library_options=call.OptionMap(_codec("@LibraryOption")),
+        num_library_options=call.Number("u32", value="_library_options.count"),
+    ).where(
+        gpu.WholeImage("code"),
+        call.Keep("library", "'code'", "_code"),
+        call.Keep("library", "'jit_options'", "_jit_options"),
+        call.Keep("library", "'library_options'", "_library_options"),
+    )
 
 
 def library_load_data(
@@ -41,28 +59,25 @@ def library_load_data(
     `library_options` alive.
     Returns `library`. The caller owns `library`, and may close it.
     """
-    c_library = call.pointer_cell()
-    c_jit_options = call.Options(jit_options, "jit_options", _codec("@JitOption"))
-    c_library_options = call.Options(library_options, "library_options", _codec("@LibraryOption"))
-    c_code = call.host(call.encoded(code), "code")
-    gpu.check_image(c_code, "code")
-    status = _symbols.cudaLibraryLoadData(
-        c_library,
-        c_code,
-        c_jit_options.keys,
-        c_jit_options,
-        call.u32(c_jit_options.count, "num_jit_options"),
-        c_library_options.keys,
-        c_library_options,
-        call.u32(c_library_options.count, "num_library_options"),
+    return _library_load_data(code, jit_options, library_options)
+
+
+@_table("cudaLibraryLoadFromFile")
+def _library_load_from_file() -> call.Table:
+    return call.Table(
+        library=call.Output("ptr", call.Owned(runtime.Library, runtime._release_cudaLibraryUnload)),
+        path=call.Path(),
+        jit_options_values=call.Passed(value="_jit_options.keys"),
+        jit_options=call.OptionMap(_codec("@JitOption")),
+        num_jit_options=call.Number("u32", value="_jit_options.count"),
+        library_option_values=call.Passed(value="_library_options.keys"),
+        library_options=call.OptionMap(_codec("@LibraryOption")),
+        num_library_options=call.Number("u32", value="_library_options.count"),
+    ).where(
+        gpu.WholeImage("path"),
+        call.Keep("library", "'jit_options'", "_jit_options"),
+        call.Keep("library", "'library_options'", "_library_options"),
     )
-    if status:
-        raise _error("cudaLibraryLoadData", status)
-    library = runtime.Library._owning(c_library[0], runtime._release_cudaLibraryUnload)
-    call.keep(library, "code", c_code)
-    call.keep(library, "jit_options", c_jit_options)
-    call.keep(library, "library_options", c_library_options)
-    return library
 
 
 def library_load_from_file(
@@ -81,27 +96,16 @@ def library_load_from_file(
     `library_options` alive.
     Returns `library`. The caller owns `library`, and may close it.
     """
-    c_library = call.pointer_cell()
-    c_jit_options = call.Options(jit_options, "jit_options", _codec("@JitOption"))
-    c_library_options = call.Options(library_options, "library_options", _codec("@LibraryOption"))
-    c_path = call.path(path, "path")
-    gpu.check_image(c_path, "path")
-    status = _symbols.cudaLibraryLoadFromFile(
-        c_library,
-        c_path,
-        c_jit_options.keys,
-        c_jit_options,
-        call.u32(c_jit_options.count, "num_jit_options"),
-        c_library_options.keys,
-        c_library_options,
-        call.u32(c_library_options.count, "num_library_options"),
+    return _library_load_from_file(path, jit_options, library_options)
+
+
+@_table("cudaLibraryGetKernel")
+def _library_get_kernel() -> call.Table:
+    return call.Table(
+        kernel=call.Output("ptr", call.Borrowed(runtime.Kernel, within="library")),
+        library=call.Handle(runtime.Library),
+        name=call.Text(),
     )
-    if status:
-        raise _error("cudaLibraryLoadFromFile", status)
-    library = runtime.Library._owning(c_library[0], runtime._release_cudaLibraryUnload)
-    call.keep(library, "jit_options", c_jit_options)
-    call.keep(library, "library_options", c_library_options)
-    return library
 
 
 def library_get_kernel(library: runtime.Library, name: str) -> runtime.Kernel:
@@ -110,14 +114,19 @@ def library_get_kernel(library: runtime.Library, name: str) -> runtime.Kernel:
 
     Returns `kernel`. Closing `kernel` destroys nothing, since it is borrowed.
     """
-    c_kernel = call.pointer_cell()
-    status = _symbols.cudaLibraryGetKernel(
-        c_kernel, call.handle(library, "library", runtime.Library), call.text(name, "name")
+    return _library_get_kernel(library, name)
+
+
+@_table("cudaLibraryGetGlobal")
+def _library_get_global() -> call.Table:
+    return call.Table(
+        dptr=call.Output(
+            "ptr", gpu.Allocation(gpu.DeviceMemory, nbytes="nbytes", within="library")
+        ),
+        nbytes=call.Output("u64"),
+        library=call.Handle(runtime.Library),
+        name=call.Text(),
     )
-    if status:
-        raise _error("cudaLibraryGetKernel", status)
-    kernel = runtime.Kernel._borrowed(c_kernel[0], library)
-    return kernel
 
 
 def library_get_global(library: runtime.Library, name: str) -> tuple[gpu.DeviceMemory, int]:
@@ -126,15 +135,19 @@ def library_get_global(library: runtime.Library, name: str) -> tuple[gpu.DeviceM
 
     Returns `dptr` and `nbytes`. Closing `dptr` destroys nothing, since it is borrowed.
     """
-    c_dptr = call.pointer_cell()
-    c_nbytes = call.u64_cell()
-    status = _symbols.cudaLibraryGetGlobal(
-        c_dptr, c_nbytes, call.handle(library, "library", runtime.Library), call.text(name, "name")
+    return _library_get_global(library, name)
+
+
+@_table("cudaLibraryGetManaged")
+def _library_get_managed() -> call.Table:
+    return call.Table(
+        dptr=call.Output(
+            "ptr", gpu.Allocation(gpu.ManagedMemory, nbytes="nbytes", within="library")
+        ),
+        nbytes=call.Output("u64"),
+        library=call.Handle(runtime.Library),
+        name=call.Text(),
     )
-    if status:
-        raise _error("cudaLibraryGetGlobal", status)
-    dptr = gpu.DeviceMemory._borrowed(c_dptr[0], library)._sized(c_nbytes[0])
-    return dptr, c_nbytes[0]
 
 
 def library_get_managed(library: runtime.Library, name: str) -> tuple[gpu.ManagedMemory, int]:
@@ -143,15 +156,16 @@ def library_get_managed(library: runtime.Library, name: str) -> tuple[gpu.Manage
 
     Returns `dptr` and `nbytes`. Closing `dptr` destroys nothing, since it is borrowed.
     """
-    c_dptr = call.pointer_cell()
-    c_nbytes = call.u64_cell()
-    status = _symbols.cudaLibraryGetManaged(
-        c_dptr, c_nbytes, call.handle(library, "library", runtime.Library), call.text(name, "name")
+    return _library_get_managed(library, name)
+
+
+@_table("cudaLibraryGetUnifiedFunction")
+def _library_get_unified_function() -> call.Table:
+    return call.Table(
+        fptr=call.Output("ptr", call.as_address),
+        library=call.Handle(runtime.Library),
+        symbol=call.Text(),
     )
-    if status:
-        raise _error("cudaLibraryGetManaged", status)
-    dptr = gpu.ManagedMemory._borrowed(c_dptr[0], library)._sized(c_nbytes[0])
-    return dptr, c_nbytes[0]
 
 
 def library_get_unified_function(library: runtime.Library, symbol: str) -> int:
@@ -160,13 +174,12 @@ def library_get_unified_function(library: runtime.Library, symbol: str) -> int:
 
     Returns `fptr`.
     """
-    c_fptr = call.pointer_cell()
-    status = _symbols.cudaLibraryGetUnifiedFunction(
-        c_fptr, call.handle(library, "library", runtime.Library), call.text(symbol, "symbol")
-    )
-    if status:
-        raise _error("cudaLibraryGetUnifiedFunction", status)
-    return c_fptr[0] or 0
+    return _library_get_unified_function(library, symbol)
+
+
+@_table("cudaLibraryGetKernelCount")
+def _library_get_kernel_count() -> call.Table:
+    return call.Table(count=call.Output("u32"), library=call.Handle(runtime.Library))
 
 
 def library_get_kernel_count(library: runtime.Library) -> int:
@@ -174,13 +187,16 @@ def library_get_kernel_count(library: runtime.Library) -> int:
 
     Returns `count`.
     """
-    c_count = call.u32_cell()
-    status = _symbols.cudaLibraryGetKernelCount(
-        c_count, call.handle(library, "library", runtime.Library)
-    )
-    if status:
-        raise _error("cudaLibraryGetKernelCount", status)
-    return c_count[0]
+    return _library_get_kernel_count(library)
+
+
+@_table("cudaLibraryEnumerateKernels")
+def _library_enumerate_kernels() -> call.Table:
+    return call.Table(
+        kernels=call.OutputArray(_codec("^Kernel"), "num_kernels", within="library", as_list=True),
+        num_kernels=call.Number("u32", value="_.library.library_get_kernel_count(library)"),
+        library=call.Handle(runtime.Library),
+    ).where(call.AlwaysChecked())
 
 
 def library_enumerate_kernels(library: runtime.Library) -> list[runtime.Kernel]:
@@ -189,13 +205,4 @@ def library_enumerate_kernels(library: runtime.Library) -> list[runtime.Kernel]:
 
     Returns `kernels`.
     """
-    num_kernels_ = runtime.library_get_kernel_count(library)
-    c_kernels = call.empty(_codec("^Kernel"), num_kernels_)
-    status = _symbols.cudaLibraryEnumerateKernels(
-        c_kernels,
-        call.u32(num_kernels_, "num_kernels"),
-        call.handle(library, "library", runtime.Library),
-    )
-    if status:
-        raise _error("cudaLibraryEnumerateKernels", status)
-    return call.items(c_kernels, None, library)
+    return _library_enumerate_kernels(library)

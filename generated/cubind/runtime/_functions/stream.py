@@ -8,8 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as runtime
 
 __all__ = [
@@ -38,17 +37,27 @@ __all__ = [
 ]
 
 
+@_table("cudaStreamCreate")
+def _stream_create() -> call.Table:
+    return call.Table(
+        stream=call.Output("ptr", call.Owned(runtime.Stream, runtime._release_cudaStreamDestroy))
+    )
+
+
 def stream_create() -> runtime.Stream:
     """`cudaError_t cudaStreamCreate(cudaStream_t *pStream)`
 
     Returns `stream`. The caller owns `stream`, and may close it.
     """
-    c_stream = call.pointer_cell()
-    status = _symbols.cudaStreamCreate(c_stream)
-    if status:
-        raise _error("cudaStreamCreate", status)
-    stream = runtime.Stream._owning(c_stream[0], runtime._release_cudaStreamDestroy)
-    return stream
+    return _stream_create()
+
+
+@_table("cudaStreamCreateWithFlags")
+def _stream_create_with_flags() -> call.Table:
+    return call.Table(
+        stream=call.Output("ptr", call.Owned(runtime.Stream, runtime._release_cudaStreamDestroy)),
+        flags=call.Number("u32"),
+    )
 
 
 def stream_create_with_flags(flags: int = 0) -> runtime.Stream:
@@ -56,12 +65,16 @@ def stream_create_with_flags(flags: int = 0) -> runtime.Stream:
 
     Returns `stream`. The caller owns `stream`, and may close it.
     """
-    c_stream = call.pointer_cell()
-    status = _symbols.cudaStreamCreateWithFlags(c_stream, call.u32(flags, "flags"))
-    if status:
-        raise _error("cudaStreamCreateWithFlags", status)
-    stream = runtime.Stream._owning(c_stream[0], runtime._release_cudaStreamDestroy)
-    return stream
+    return _stream_create_with_flags(flags)
+
+
+@_table("cudaStreamCreateWithPriority")
+def _stream_create_with_priority() -> call.Table:
+    return call.Table(
+        stream=call.Output("ptr", call.Owned(runtime.Stream, runtime._release_cudaStreamDestroy)),
+        flags=call.Number("u32"),
+        priority=call.Number("i32"),
+    )
 
 
 def stream_create_with_priority(flags: int, priority: int) -> runtime.Stream:
@@ -70,14 +83,12 @@ def stream_create_with_priority(flags: int, priority: int) -> runtime.Stream:
 
     Returns `stream`. The caller owns `stream`, and may close it.
     """
-    c_stream = call.pointer_cell()
-    status = _symbols.cudaStreamCreateWithPriority(
-        c_stream, call.u32(flags, "flags"), call.i32(priority, "priority")
-    )
-    if status:
-        raise _error("cudaStreamCreateWithPriority", status)
-    stream = runtime.Stream._owning(c_stream[0], runtime._release_cudaStreamDestroy)
-    return stream
+    return _stream_create_with_priority(flags, priority)
+
+
+@_table("cudaStreamGetPriority")
+def _stream_get_priority() -> call.Table:
+    return call.Table(stream=gpu.Stream(), priority=call.Output("i32"))
 
 
 def stream_get_priority(stream: gpu.StreamLike = None) -> int:
@@ -85,11 +96,12 @@ def stream_get_priority(stream: gpu.StreamLike = None) -> int:
 
     Returns `priority`.
     """
-    c_priority = call.i32_cell()
-    status = _symbols.cudaStreamGetPriority(gpu.stream(stream, "stream"), c_priority)
-    if status:
-        raise _error("cudaStreamGetPriority", status)
-    return c_priority[0]
+    return _stream_get_priority(stream)
+
+
+@_table("cudaStreamGetFlags")
+def _stream_get_flags() -> call.Table:
+    return call.Table(stream=gpu.Stream(), flags=call.Output("u32"))
 
 
 def stream_get_flags(stream: gpu.StreamLike = None) -> int:
@@ -97,11 +109,12 @@ def stream_get_flags(stream: gpu.StreamLike = None) -> int:
 
     Returns `flags`.
     """
-    c_flags = call.u32_cell()
-    status = _symbols.cudaStreamGetFlags(gpu.stream(stream, "stream"), c_flags)
-    if status:
-        raise _error("cudaStreamGetFlags", status)
-    return c_flags[0]
+    return _stream_get_flags(stream)
+
+
+@_table("cudaStreamGetId")
+def _stream_get_id() -> call.Table:
+    return call.Table(stream=gpu.Stream(), stream_id=call.Output("u64"))
 
 
 def stream_get_id(stream: gpu.StreamLike = None) -> int:
@@ -109,11 +122,12 @@ def stream_get_id(stream: gpu.StreamLike = None) -> int:
 
     Returns `stream_id`.
     """
-    c_stream_id = call.u64_cell()
-    status = _symbols.cudaStreamGetId(gpu.stream(stream, "stream"), c_stream_id)
-    if status:
-        raise _error("cudaStreamGetId", status)
-    return c_stream_id[0]
+    return _stream_get_id(stream)
+
+
+@_table("cudaStreamGetDevice")
+def _stream_get_device() -> call.Table:
+    return call.Table(stream=gpu.Stream(), device=call.Output("i32"))
 
 
 def stream_get_device(stream: gpu.StreamLike = None) -> int:
@@ -121,18 +135,26 @@ def stream_get_device(stream: gpu.StreamLike = None) -> int:
 
     Returns `device`.
     """
-    c_device = call.i32_cell()
-    status = _symbols.cudaStreamGetDevice(gpu.stream(stream, "stream"), c_device)
-    if status:
-        raise _error("cudaStreamGetDevice", status)
-    return c_device[0]
+    return _stream_get_device(stream)
+
+
+@_table("cudaStreamCopyAttributes")
+def _stream_copy_attributes() -> call.Table:
+    return call.Table(dst=gpu.Stream(), src=gpu.Stream())
 
 
 def stream_copy_attributes(dst: gpu.StreamLike = None, src: gpu.StreamLike = None) -> None:
     """`cudaError_t cudaStreamCopyAttributes(cudaStream_t dst, cudaStream_t src)`"""
-    status = _symbols.cudaStreamCopyAttributes(gpu.stream(dst, "dst"), gpu.stream(src, "src"))
-    if status:
-        raise _error("cudaStreamCopyAttributes", status)
+    _stream_copy_attributes(dst, src)
+
+
+@_table("cudaStreamGetAttribute")
+def _stream_get_attribute() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        attribute=call.Enum(runtime.LaunchAttributeID),
+        value=call.OutputAttribute(_codec, runtime._LAUNCH_ATTRIBUTE_ID_TYPES, "attribute"),
+    )
 
 
 def stream_get_attribute(
@@ -143,14 +165,16 @@ def stream_get_attribute(
 
     Returns `value`. The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", runtime.LaunchAttributeID)
-    c_value = call.Attribute(
-        _codec, runtime._LAUNCH_ATTRIBUTE_ID_TYPES, attribute, "value"
-    ).reserve()
-    status = _symbols.cudaStreamGetAttribute(gpu.stream(stream, "stream"), attribute, c_value)
-    if status:
-        raise _error("cudaStreamGetAttribute", status)
-    return c_value.read()
+    return _stream_get_attribute(stream, attribute)
+
+
+@_table("cudaStreamSetAttribute")
+def _stream_set_attribute() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        attribute=call.Enum(runtime.LaunchAttributeID),
+        value=call.Attribute(_codec, runtime._LAUNCH_ATTRIBUTE_ID_TYPES, "attribute"),
+    )
 
 
 def stream_set_attribute(
@@ -161,13 +185,12 @@ def stream_set_attribute(
 
     The type of `value` depends on `attribute`.
     """
-    attribute = call.enum(attribute, "attribute", runtime.LaunchAttributeID)
-    c_value = call.Attribute(_codec, runtime._LAUNCH_ATTRIBUTE_ID_TYPES, attribute, "value").write(
-        value
-    )
-    status = _symbols.cudaStreamSetAttribute(gpu.stream(stream, "stream"), attribute, c_value)
-    if status:
-        raise _error("cudaStreamSetAttribute", status)
+    _stream_set_attribute(stream, attribute, value)
+
+
+@_table("cudaStreamWaitEvent")
+def _stream_wait_event() -> call.Table:
+    return call.Table(stream=gpu.Stream(), event=gpu.Event(runtime.Event), flags=call.Number("u32"))
 
 
 def stream_wait_event(
@@ -176,13 +199,19 @@ def stream_wait_event(
     """`cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event,
     unsigned int flags)`
     """
-    status = _symbols.cudaStreamWaitEvent(
-        gpu.stream(stream, "stream"),
-        gpu.event(event, "event", runtime.Event),
-        call.u32(flags, "flags"),
+    _stream_wait_event(stream, event, flags)
+
+
+@_table("cudaStreamAddCallback")
+def _stream_add_callback() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        callback=call.Callback(
+            _codec, "(^Stream,@Status,ptr)void", data="user_data", pinned=True, once="True"
+        ),
+        user_data=call.UserData("callback"),
+        flags=call.Number("u32"),
     )
-    if status:
-        raise _error("cudaStreamWaitEvent", status)
 
 
 def stream_add_callback(
@@ -197,23 +226,25 @@ def stream_add_callback(
     `callback` is kept alive for as long as the library may call it.
     `user_data` is any object, and `callback` gets it back.
     """
-    c_callback = call.Callback(
-        _codec, "(^Stream,@Status,ptr)void", callback, "callback", user_data
-    ).pin(once=True)
-    status = _symbols.cudaStreamAddCallback(
-        gpu.stream(stream, "stream"), c_callback, c_callback.token, call.u32(flags, "flags")
-    )
-    if status:
-        c_callback.unpin()
-        raise _error("cudaStreamAddCallback", status)
+    _stream_add_callback(stream, callback, user_data, flags)
+
+
+@_table("cudaStreamSynchronize")
+def _stream_synchronize() -> call.Table:
+    return call.Table(stream=gpu.Stream()).where(gpu.Settle())
 
 
 def stream_synchronize(stream: gpu.StreamLike = None) -> None:
     """`cudaError_t cudaStreamSynchronize(cudaStream_t stream)`"""
-    status = _symbols.cudaStreamSynchronize(gpu.stream(stream, "stream"))
-    if status:
-        raise _error("cudaStreamSynchronize", status)
-    gpu.settle()
+    _stream_synchronize(stream)
+
+
+@_table("cudaStreamQuery")
+def _stream_query() -> call.Table:
+    return call.Table(stream=gpu.Stream()).where(
+        call.Fails("RESULT and RESULT != library.Status.ERROR_NOT_READY"),
+        call.Returns(of="not RESULT"),
+    )
 
 
 def stream_query(stream: gpu.StreamLike = None) -> bool:
@@ -221,10 +252,17 @@ def stream_query(stream: gpu.StreamLike = None) -> bool:
 
     Returns False if the work is not done yet, and True if it is.
     """
-    status = _symbols.cudaStreamQuery(gpu.stream(stream, "stream"))
-    if status and status != runtime.Status.ERROR_NOT_READY:
-        raise _error("cudaStreamQuery", status)
-    return not status
+    return _stream_query(stream)
+
+
+@_table("cudaStreamAttachMemAsync")
+def _stream_attach_mem_async() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        dev_ptr=gpu.AnyArray(),
+        length=call.Number("u64"),
+        flags=call.Number("u32"),
+    )
 
 
 def stream_attach_mem_async(
@@ -238,14 +276,14 @@ def stream_attach_mem_async(
 
     `dev_ptr` is host or device memory.
     """
-    status = _symbols.cudaStreamAttachMemAsync(
-        gpu.stream(stream, "stream"),
-        gpu.memory(dev_ptr, "dev_ptr"),
-        call.u64(length, "length"),
-        call.u32(flags, "flags"),
+    _stream_attach_mem_async(stream, dev_ptr, length, flags)
+
+
+@_table("cudaStreamBeginCapture")
+def _stream_begin_capture() -> call.Table:
+    return call.Table(stream=gpu.Stream(), mode=call.Enum(runtime.StreamCaptureMode)).where(
+        gpu.BeginCapture("stream")
     )
-    if status:
-        raise _error("cudaStreamAttachMemAsync", status)
 
 
 def stream_begin_capture(
@@ -255,12 +293,21 @@ def stream_begin_capture(
     """`cudaError_t cudaStreamBeginCapture(cudaStream_t stream,
     enum cudaStreamCaptureMode mode)`
     """
-    status = _symbols.cudaStreamBeginCapture(
-        gpu.stream(stream, "stream"), call.enum(mode, "mode", runtime.StreamCaptureMode)
-    )
-    if status:
-        raise _error("cudaStreamBeginCapture", status)
-    gpu.begin_capture(stream)
+    _stream_begin_capture(stream, mode)
+
+
+@_table("cudaStreamBeginCaptureToGraph")
+def _stream_begin_capture_to_graph() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        graph=call.Handle(runtime.Graph),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        dependency_data=call.Sequence(
+            _codec("@GraphEdgeData"), optional=True, length="num_dependencies"
+        ),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        mode=call.Enum(runtime.StreamCaptureMode),
+    ).where(gpu.BeginCapture("stream", "graph"))
 
 
 def stream_begin_capture_to_graph(
@@ -277,25 +324,12 @@ def stream_begin_capture_to_graph(
     `dependencies` is a sequence on the host, and C is told its length.
     `dependency_data` is a sequence on the host, of length `len(dependencies)`.
     """
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_dependency_data = (
-        None
-        if dependency_data is None
-        else call.sequence(
-            dependency_data, "dependency_data", _codec("@GraphEdgeData"), length=len(c_dependencies)
-        )
-    )
-    status = _symbols.cudaStreamBeginCaptureToGraph(
-        gpu.stream(stream, "stream"),
-        call.handle(graph, "graph", runtime.Graph),
-        c_dependencies,
-        c_dependency_data,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.enum(mode, "mode", runtime.StreamCaptureMode),
-    )
-    if status:
-        raise _error("cudaStreamBeginCaptureToGraph", status)
-    gpu.begin_capture(stream, graph)
+    _stream_begin_capture_to_graph(stream, graph, dependencies, dependency_data, mode)
+
+
+@_table("cudaThreadExchangeStreamCaptureMode")
+def _thread_exchange_stream_capture_mode() -> call.Table:
+    return call.Table(mode=call.Cell(_codec("@StreamCaptureMode"), returned=True))
 
 
 def thread_exchange_stream_capture_mode(
@@ -306,11 +340,17 @@ def thread_exchange_stream_capture_mode(
     The new value of `mode` is returned.
     Returns `mode`.
     """
-    c_mode = call.cell(mode, "mode", _codec("@StreamCaptureMode"))
-    status = _symbols.cudaThreadExchangeStreamCaptureMode(c_mode)
-    if status:
-        raise _error("cudaThreadExchangeStreamCaptureMode", status)
-    return c_mode[0]
+    return _thread_exchange_stream_capture_mode(mode)
+
+
+@_table("cudaStreamEndCapture")
+def _stream_end_capture() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        graph=call.Output(
+            "ptr", call.Owned(runtime.Graph, runtime._release_cudaGraphDestroy, reused=True)
+        ),
+    ).where(gpu.Settle())
 
 
 def stream_end_capture(stream: gpu.StreamLike = None) -> runtime.Graph:
@@ -318,13 +358,14 @@ def stream_end_capture(stream: gpu.StreamLike = None) -> runtime.Graph:
 
     Returns `graph`. The caller owns `graph`, and may close it.
     """
-    c_graph = call.pointer_cell()
-    status = _symbols.cudaStreamEndCapture(gpu.stream(stream, "stream"), c_graph)
-    if status:
-        raise _error("cudaStreamEndCapture", status)
-    graph = runtime.Graph._owning_once(c_graph[0], runtime._release_cudaGraphDestroy)
-    gpu.settle()
-    return graph
+    return _stream_end_capture(stream)
+
+
+@_table("cudaStreamIsCapturing")
+def _stream_is_capturing() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(), capture_status=call.Output("u32", runtime.StreamCaptureStatus)
+    )
 
 
 def stream_is_capturing(stream: gpu.StreamLike = None) -> runtime.StreamCaptureStatus:
@@ -333,11 +374,20 @@ def stream_is_capturing(stream: gpu.StreamLike = None) -> runtime.StreamCaptureS
 
     Returns `capture_status`.
     """
-    c_capture_status = call.u32_cell()
-    status = _symbols.cudaStreamIsCapturing(gpu.stream(stream, "stream"), c_capture_status)
-    if status:
-        raise _error("cudaStreamIsCapturing", status)
-    return runtime.StreamCaptureStatus(c_capture_status[0])
+    return _stream_is_capturing(stream)
+
+
+@_table("cudaStreamGetCaptureInfo")
+def _stream_get_capture_info() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        capture_status=call.Output("u32", runtime.StreamCaptureStatus),
+        id=call.Output("u64"),
+        graph=call.Output("ptr", call.Borrowed(runtime.Graph), nullable=True),
+        dependencies=call.Output("ptr", call.Copied(_codec("^GraphNode"), "num_dependencies")),
+        edge_data=call.Output("ptr", call.Copied(_codec("@GraphEdgeData"), "num_dependencies")),
+        num_dependencies=call.Counter("u64"),
+    )
 
 
 def stream_get_capture_info(
@@ -357,30 +407,19 @@ def stream_get_capture_info(
     Returns `capture_status`, `id`, `graph`, `dependencies` and `edge_data`. Closing `graph`
     destroys nothing, since it is borrowed.
     """
-    c_capture_status = call.u32_cell()
-    c_id = call.u64_cell()
-    c_graph = call.pointer_cell()
-    c_dependencies = call.pointer_cell()
-    c_num_dependencies = call.u64_cell()
-    c_edge_data = call.pointer_cell()
-    status = _symbols.cudaStreamGetCaptureInfo(
-        gpu.stream(stream, "stream"),
-        c_capture_status,
-        c_id,
-        c_graph,
-        c_dependencies,
-        c_edge_data,
-        c_num_dependencies,
-    )
-    if status:
-        raise _error("cudaStreamGetCaptureInfo", status)
-    graph = runtime.Graph._borrowed(c_graph[0]) if c_graph[0] else None
-    return (
-        runtime.StreamCaptureStatus(c_capture_status[0]),
-        c_id[0],
-        graph,
-        call.items_at(c_dependencies[0], _codec("^GraphNode"), c_num_dependencies[0]),
-        call.items_at(c_edge_data[0], _codec("@GraphEdgeData"), c_num_dependencies[0]),
+    return _stream_get_capture_info(stream)
+
+
+@_table("cudaStreamUpdateCaptureDependencies")
+def _stream_update_capture_dependencies() -> call.Table:
+    return call.Table(
+        stream=gpu.Stream(),
+        dependencies=call.Sequence(_codec("^GraphNode")),
+        dependency_data=call.Sequence(
+            _codec("@GraphEdgeData"), optional=True, length="num_dependencies"
+        ),
+        num_dependencies=call.Number("u64", value="len(dependencies)"),
+        flags=call.Number("u32"),
     )
 
 
@@ -397,20 +436,4 @@ def stream_update_capture_dependencies(
     `dependencies` is a sequence on the host, and C is told its length.
     `dependency_data` is a sequence on the host, of length `len(dependencies)`.
     """
-    c_dependencies = call.sequence(dependencies, "dependencies", _codec("^GraphNode"))
-    c_dependency_data = (
-        None
-        if dependency_data is None
-        else call.sequence(
-            dependency_data, "dependency_data", _codec("@GraphEdgeData"), length=len(c_dependencies)
-        )
-    )
-    status = _symbols.cudaStreamUpdateCaptureDependencies(
-        gpu.stream(stream, "stream"),
-        c_dependencies,
-        c_dependency_data,
-        call.u64(len(c_dependencies), "num_dependencies"),
-        call.u32(flags, "flags"),
-    )
-    if status:
-        raise _error("cudaStreamUpdateCaptureDependencies", status)
+    _stream_update_capture_dependencies(stream, dependencies, dependency_data, flags)

@@ -6,8 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as runtime
 
 __all__ = [
@@ -18,6 +17,18 @@ __all__ = [
     "create_surface_object",
     "get_surface_object_resource_desc",
 ]
+
+
+@_table("cudaCreateTextureObject")
+def _create_texture_object() -> call.Table:
+    return call.Table(
+        tex_object=call.Output(
+            "ptr", call.Owned(runtime.TextureObject, runtime._release_cudaDestroyTextureObject)
+        ),
+        res_desc=call.Record(runtime.ResourceDesc),
+        tex_desc=call.Record(runtime.TextureDesc),
+        res_view_desc=call.Record(runtime.ResourceViewDesc, optional=True),
+    ).where(call.Keep("tex_object", "'res_desc'", "res_desc"))
 
 
 def create_texture_object(
@@ -32,25 +43,15 @@ def create_texture_object(
     `tex_object` keeps `res_desc` alive.
     Returns `tex_object`. The caller owns `tex_object`, and may close it.
     """
-    c_tex_object = call.pointer_cell()
-    c_res_desc = call.record(res_desc, "res_desc", runtime.ResourceDesc)
-    status = _symbols.cudaCreateTextureObject(
-        c_tex_object,
-        call.byref(c_res_desc),
-        call.byref(call.record(tex_desc, "tex_desc", runtime.TextureDesc)),
-        call.reference(
-            None
-            if res_view_desc is None
-            else call.record(res_view_desc, "res_view_desc", runtime.ResourceViewDesc)
-        ),
+    return _create_texture_object(res_desc, tex_desc, res_view_desc)
+
+
+@_table("cudaGetTextureObjectResourceDesc")
+def _get_texture_object_resource_desc() -> call.Table:
+    return call.Table(
+        res_desc=call.OutputRecord(runtime.ResourceDesc),
+        tex_object=call.Handle(runtime.TextureObject),
     )
-    if status:
-        raise _error("cudaCreateTextureObject", status)
-    tex_object = runtime.TextureObject._owning(
-        c_tex_object[0], runtime._release_cudaDestroyTextureObject
-    )
-    call.keep(tex_object, "res_desc", c_res_desc)
-    return tex_object
 
 
 def get_texture_object_resource_desc(tex_object: runtime.TextureObject) -> runtime.ResourceDesc:
@@ -59,13 +60,15 @@ def get_texture_object_resource_desc(tex_object: runtime.TextureObject) -> runti
 
     Returns `res_desc`.
     """
-    c_res_desc = runtime.ResourceDesc()
-    status = _symbols.cudaGetTextureObjectResourceDesc(
-        call.byref(c_res_desc), call.handle(tex_object, "tex_object", runtime.TextureObject)
+    return _get_texture_object_resource_desc(tex_object)
+
+
+@_table("cudaGetTextureObjectTextureDesc")
+def _get_texture_object_texture_desc() -> call.Table:
+    return call.Table(
+        tex_desc=call.OutputRecord(runtime.TextureDesc),
+        tex_object=call.Handle(runtime.TextureObject),
     )
-    if status:
-        raise _error("cudaGetTextureObjectResourceDesc", status)
-    return c_res_desc
 
 
 def get_texture_object_texture_desc(tex_object: runtime.TextureObject) -> runtime.TextureDesc:
@@ -74,13 +77,15 @@ def get_texture_object_texture_desc(tex_object: runtime.TextureObject) -> runtim
 
     Returns `tex_desc`.
     """
-    c_tex_desc = runtime.TextureDesc()
-    status = _symbols.cudaGetTextureObjectTextureDesc(
-        call.byref(c_tex_desc), call.handle(tex_object, "tex_object", runtime.TextureObject)
+    return _get_texture_object_texture_desc(tex_object)
+
+
+@_table("cudaGetTextureObjectResourceViewDesc")
+def _get_texture_object_resource_view_desc() -> call.Table:
+    return call.Table(
+        res_view_desc=call.OutputRecord(runtime.ResourceViewDesc),
+        tex_object=call.Handle(runtime.TextureObject),
     )
-    if status:
-        raise _error("cudaGetTextureObjectTextureDesc", status)
-    return c_tex_desc
 
 
 def get_texture_object_resource_view_desc(
@@ -91,13 +96,17 @@ def get_texture_object_resource_view_desc(
 
     Returns `res_view_desc`.
     """
-    c_res_view_desc = runtime.ResourceViewDesc()
-    status = _symbols.cudaGetTextureObjectResourceViewDesc(
-        call.byref(c_res_view_desc), call.handle(tex_object, "tex_object", runtime.TextureObject)
-    )
-    if status:
-        raise _error("cudaGetTextureObjectResourceViewDesc", status)
-    return c_res_view_desc
+    return _get_texture_object_resource_view_desc(tex_object)
+
+
+@_table("cudaCreateSurfaceObject")
+def _create_surface_object() -> call.Table:
+    return call.Table(
+        surf_object=call.Output(
+            "ptr", call.Owned(runtime.SurfaceObject, runtime._release_cudaDestroySurfaceObject)
+        ),
+        res_desc=call.Record(runtime.ResourceDesc),
+    ).where(call.Keep("surf_object", "'res_desc'", "res_desc"))
 
 
 def create_surface_object(res_desc: runtime.ResourceDesc | hints.Fields) -> runtime.SurfaceObject:
@@ -107,16 +116,15 @@ def create_surface_object(res_desc: runtime.ResourceDesc | hints.Fields) -> runt
     `surf_object` keeps `res_desc` alive.
     Returns `surf_object`. The caller owns `surf_object`, and may close it.
     """
-    c_surf_object = call.pointer_cell()
-    c_res_desc = call.record(res_desc, "res_desc", runtime.ResourceDesc)
-    status = _symbols.cudaCreateSurfaceObject(c_surf_object, call.byref(c_res_desc))
-    if status:
-        raise _error("cudaCreateSurfaceObject", status)
-    surf_object = runtime.SurfaceObject._owning(
-        c_surf_object[0], runtime._release_cudaDestroySurfaceObject
+    return _create_surface_object(res_desc)
+
+
+@_table("cudaGetSurfaceObjectResourceDesc")
+def _get_surface_object_resource_desc() -> call.Table:
+    return call.Table(
+        res_desc=call.OutputRecord(runtime.ResourceDesc),
+        surf_object=call.Handle(runtime.SurfaceObject),
     )
-    call.keep(surf_object, "res_desc", c_res_desc)
-    return surf_object
 
 
 def get_surface_object_resource_desc(surf_object: runtime.SurfaceObject) -> runtime.ResourceDesc:
@@ -125,10 +133,4 @@ def get_surface_object_resource_desc(surf_object: runtime.SurfaceObject) -> runt
 
     Returns `res_desc`.
     """
-    c_res_desc = runtime.ResourceDesc()
-    status = _symbols.cudaGetSurfaceObjectResourceDesc(
-        call.byref(c_res_desc), call.handle(surf_object, "surf_object", runtime.SurfaceObject)
-    )
-    if status:
-        raise _error("cudaGetSurfaceObjectResourceDesc", status)
-    return c_res_desc
+    return _get_surface_object_resource_desc(surf_object)

@@ -6,12 +6,16 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
-from . import _symbols
+from . import _table
 
 __all__ = ["next_byte"]
 
 
+@_table("next_byte")
+def _next_byte() -> call.Table:
+    return call.Table(where=call.Address()).where(call.Returns(call.as_address))
+
+
 def next_byte(where: hints.Address) -> int:
     """`void *next_byte(void *where)`"""
-    result = _symbols.next_byte(call.address(where, "where"))
-    return result or 0
+    return _next_byte(where)

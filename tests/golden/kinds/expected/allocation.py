@@ -6,10 +6,20 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import gpu
-from . import _symbols
+from . import _table
 from . import _package as allocation
 
-__all__ = ["take", "give_back_later", "box_again"]
+__all__ = ["take", "take_rows", "give_back_later", "box_again"]
+
+
+@_table("take")
+def _take() -> call.Table:
+    return call.Table(
+        memory=call.Output(
+            "ptr", gpu.Allocation(gpu.DeviceMemory, allocation._release_give_back, nbytes="size")
+        ),
+        size=call.Number("u64"),
+    )
 
 
 def take(size: int) -> gpu.DeviceMemory:
@@ -17,10 +27,36 @@ def take(size: int) -> gpu.DeviceMemory:
 
     Returns `memory`. The caller owns `memory`, and may close it.
     """
-    c_memory = call.pointer_cell()
-    _symbols.take(c_memory, call.u64(size, "size"))
-    memory = gpu.DeviceMemory._owning(c_memory[0], allocation._release_give_back)._sized(size)
-    return memory
+    return _take(size)
+
+
+@_table("take_rows")
+def _take_rows() -> call.Table:
+    return call.Table(
+        rows=call.OutputRecord(
+            allocation.Pitched,
+            gpu.Allocation(
+                gpu.DeviceMemory, allocation._release_give_back, nbytes="_rows.pitch * height"
+            ),
+            field="start",
+        ),
+        height=call.Number("u64"),
+    )
+
+
+def take_rows(height: int) -> allocation.Pitched:
+    """`void take_rows(pitched_t *rows, size_t height)`
+
+    Returns `rows`. The memory at `start` is freed with the last record that has it.
+    """
+    return _take_rows(height)
+
+
+@_table("give_back_later")
+def _give_back_later() -> call.Table:
+    return call.Table(memory=gpu.Array(written=True)).where(
+        call.Consume("memory", "'device memory'")
+    )
 
 
 def give_back_later(memory: gpu.DeviceArray) -> None:
@@ -28,8 +64,17 @@ def give_back_later(memory: gpu.DeviceArray) -> None:
 
     `memory` is device memory. The call may write to it. The call destroys `memory`.
     """
-    _symbols.give_back_later(gpu.device(memory, "memory", written=True))
-    call.consumed(memory, gpu.DeviceMemory._tag)
+    _give_back_later(memory)
+
+
+@_table("box_again")
+def _box_again() -> call.Table:
+    return call.Table(
+        box=call.Handle(allocation.Box),
+        same=call.Output(
+            "ptr", call.Owned(allocation.Box, allocation._release_box_destroy, reused=True)
+        ),
+    )
 
 
 def box_again(box: allocation.Box) -> allocation.Box:
@@ -37,7 +82,4 @@ def box_again(box: allocation.Box) -> allocation.Box:
 
     Returns `same`. The caller owns `same`, and may close it.
     """
-    c_same = call.pointer_cell()
-    _symbols.box_again(call.handle(box, "box", allocation.Box), c_same)
-    same = allocation.Box._owning_once(c_same[0], allocation._release_box_destroy)
-    return same
+    return _box_again(box)

@@ -7,10 +7,19 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _symbols
+from . import _table
 from . import _package as attribute
 
 __all__ = ["set_dial", "get_dial", "get_dials"]
+
+
+@_table("set_dial")
+def _set_dial() -> call.Table:
+    return call.Table(
+        dial=call.Enum(attribute.Dial),
+        value=call.Attribute(_codec, attribute._DIAL_TYPES, "dial"),
+        size=call.Number("u64", value="_value.size"),
+    )
 
 
 def set_dial(dial: attribute.Dial | hints.PlainInt, value: hints.Any) -> None:
@@ -18,9 +27,16 @@ def set_dial(dial: attribute.Dial | hints.PlainInt, value: hints.Any) -> None:
 
     The type of `value` depends on `dial`.
     """
-    dial = call.enum(dial, "dial", attribute.Dial)
-    c_value = call.Attribute(_codec, attribute._DIAL_TYPES, dial, "value").write(value)
-    _symbols.set_dial(dial, c_value, call.u64(c_value.size, "size"))
+    _set_dial(dial, value)
+
+
+@_table("get_dial")
+def _get_dial() -> call.Table:
+    return call.Table(
+        dial=call.Enum(attribute.Dial),
+        value=call.OutputAttribute(_codec, attribute._DIAL_TYPES, "dial"),
+        size=call.Number("u64", value="_value.size"),
+    )
 
 
 def get_dial(dial: attribute.Dial | hints.PlainInt) -> hints.Any:
@@ -28,10 +44,17 @@ def get_dial(dial: attribute.Dial | hints.PlainInt) -> hints.Any:
 
     Returns `value`. The type of `value` depends on `dial`.
     """
-    dial = call.enum(dial, "dial", attribute.Dial)
-    c_value = call.Attribute(_codec, attribute._DIAL_TYPES, dial, "value").reserve()
-    _symbols.get_dial(dial, c_value, call.u64(c_value.size, "size"))
-    return c_value.read()
+    return _get_dial(dial)
+
+
+@_table("get_dials")
+def _get_dials() -> call.Table:
+    return call.Table(
+        dials=call.Sequence(_codec("@Dial")),
+        count=call.Number("i32", value="len(dials)"),
+        values=call.OutputAttribute(_codec, attribute._DIAL_TYPES, "dials", several=True),
+        sizes=call.Passed(value="_values.sizes"),
+    )
 
 
 def get_dials(dials: hints.Sequence[attribute.Dial | hints.PlainInt]) -> list[hints.Any]:
@@ -40,7 +63,4 @@ def get_dials(dials: hints.Sequence[attribute.Dial | hints.PlainInt]) -> list[hi
     `dials` is a sequence on the host, and C is told its length.
     Returns `values`. The type of `values` depends on `dials`.
     """
-    c_dials = call.sequence(dials, "dials", _codec("@Dial"))
-    c_values = call.AttributeList(_codec, attribute._DIAL_TYPES, c_dials, "values")
-    _symbols.get_dials(c_dials, call.i32(len(c_dials), "count"), c_values, c_values.sizes)
-    return c_values.read()
+    return _get_dials(dials)

@@ -7,9 +7,27 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _symbols
+from . import _table
+from . import _package as buffer
 
-__all__ = ["on_host", "anywhere", "on_device", "up_to_zero", "watch", "unwatch"]
+__all__ = [
+    "on_host",
+    "anywhere",
+    "on_device",
+    "up_to_zero",
+    "box_room",
+    "box_fill",
+    "box_clear",
+    "watch",
+    "unwatch",
+]
+
+
+@_table("on_host")
+def _on_host() -> call.Table:
+    return call.Table(values=call.HostArray("float32", "count"), count=call.Number("i32")).where(
+        call.Returns()
+    )
 
 
 def on_host(values: hints.HostBuffer, count: int) -> float:
@@ -17,9 +35,14 @@ def on_host(values: hints.HostBuffer, count: int) -> float:
 
     `values` is host memory with float32 elements, checked for size.
     """
-    count = call.i32(count, "count")
-    result = _symbols.on_host(call.host(values, "values", "float32", 4 * count), count)
-    return result
+    return _on_host(values, count)
+
+
+@_table("anywhere")
+def _anywhere() -> call.Table:
+    return call.Table(values=gpu.AnyArray("float32", "count"), count=call.Number("i32")).where(
+        call.Returns()
+    )
 
 
 def anywhere(values: gpu.DeviceArray | hints.HostBuffer, count: int) -> float:
@@ -27,9 +50,15 @@ def anywhere(values: gpu.DeviceArray | hints.HostBuffer, count: int) -> float:
 
     `values` is host or device memory with float32 elements, checked for size.
     """
-    count = call.i32(count, "count")
-    result = _symbols.anywhere(gpu.memory(values, "values", "float32", 4 * count), count)
-    return result
+    return _anywhere(values, count)
+
+
+@_table("on_device")
+def _on_device() -> call.Table:
+    return call.Table(
+        values=gpu.Array("'float64' if is_double else 'float32'", "1", written=True),
+        is_double=call.Number("i32"),
+    )
 
 
 def on_device(values: gpu.DeviceArray, is_double: int) -> None:
@@ -37,17 +66,12 @@ def on_device(values: gpu.DeviceArray, is_double: int) -> None:
 
     `values` is device memory, checked for size. The call may write to it.
     """
-    is_double = call.i32(is_double, "is_double")
-    _symbols.on_device(
-        gpu.device(
-            values,
-            "values",
-            "float64" if is_double else "float32",
-            call.itemsize("float64" if is_double else "float32") * 1,
-            written=True,
-        ),
-        is_double,
-    )
+    _on_device(values, is_double)
+
+
+@_table("up_to_zero")
+def _up_to_zero() -> call.Table:
+    return call.Table(data=call.HostArray(text=True, nbytes="1")).where(call.Returns())
 
 
 def up_to_zero(data: hints.HostBuffer | str) -> int:
@@ -55,8 +79,54 @@ def up_to_zero(data: hints.HostBuffer | str) -> int:
 
     `data` is host memory, checked for size.
     """
-    result = _symbols.up_to_zero(call.host(call.encoded(data), "data", None, 1))
-    return result
+    return _up_to_zero(data)
+
+
+@_table("box_room")
+def _box_room() -> call.Table:
+    return call.Table(box=call.Handle(buffer.Box), each=call.Number("i32")).where(call.Returns())
+
+
+def box_room(box: buffer.Box, each: int) -> int:
+    """`size_t box_room(box_t box, int each)`"""
+    return _box_room(box, each)
+
+
+@_table("box_fill")
+def _box_fill() -> call.Table:
+    return call.Table(
+        box=call.Handle(buffer.Box),
+        data=call.HostArray(written=True, nbytes="answer(library.box_room, box, 2)"),
+    )
+
+
+def box_fill(box: buffer.Box, data: hints.HostBuffer) -> None:
+    """`void box_fill(box_t box, void *data)`
+
+    `data` is host memory, checked for size. The call may write to it.
+    """
+    _box_fill(box, data)
+
+
+@_table("box_clear")
+def _box_clear() -> call.Table:
+    return call.Table(
+        box=call.Handle(buffer.Box),
+        data=call.HostArray(written=True, nbytes="library.box_get_size(box)"),
+    ).where(call.AlwaysChecked())
+
+
+def box_clear(box: buffer.Box, data: hints.HostBuffer) -> None:
+    """`void box_clear(box_t box, void *data)`
+
+    `data` is host memory, checked for size. The call may write to it.
+    """
+    _box_clear(box, data)
+
+
+@_table("watch")
+def _watch() -> call.Table:
+    return call.Table(data=call.HostArray()).where(call.Register("_data"))
 
 
 def watch(data: hints.HostBuffer) -> None:
@@ -64,9 +134,12 @@ def watch(data: hints.HostBuffer) -> None:
 
     `data` is host memory.
     """
-    c_data = call.host(data, "data")
-    _symbols.watch(c_data)
-    call.register(c_data)
+    _watch(data)
+
+
+@_table("unwatch")
+def _unwatch() -> call.Table:
+    return call.Table(data=call.HostArray()).where(call.Unregister("_data"))
 
 
 def unwatch(data: hints.HostBuffer) -> None:
@@ -74,6 +147,4 @@ def unwatch(data: hints.HostBuffer) -> None:
 
     `data` is host memory.
     """
-    c_data = call.host(data, "data")
-    _symbols.unwatch(c_data)
-    call.unregister(c_data)
+    _unwatch(data)

@@ -8,9 +8,19 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _symbols
+from . import _table
 
 __all__ = ["fill_each"]
+
+
+@_table("fill_each")
+def _fill_each() -> call.Table:
+    return call.Table(
+        buffers=gpu.ArrayList(_codec("ptr"), "sizes", written=True),
+        sizes=call.Sequence(_codec("u64"), length="count"),
+        count=call.Number("u64", value="len(buffers)"),
+        with_=call.Number("char"),
+    )
 
 
 def fill_each(
@@ -23,10 +33,4 @@ def fill_each(
     `buffers` is a sequence of buffers, each checked against `sizes`.
     `sizes` is a sequence on the host, of length `len(buffers)`.
     """
-    buffers = call.listed(buffers, "buffers")
-    c_buffers = call.sequence(buffers, "buffers", _codec("ptr"))
-    c_sizes = call.sequence(sizes, "sizes", _codec("u64"), length=len(c_buffers))
-    gpu.each_holds(buffers, "buffers", c_sizes, written=True)
-    _symbols.fill_each(
-        c_buffers, c_sizes, call.u64(len(c_buffers), "count"), call.small(with_, "with_", "char")
-    )
+    _fill_each(buffers, sizes, with_)

@@ -7,10 +7,16 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 
 __all__ = ["apply", "defer", "run_deferred"]
+
+
+@_table("apply")
+def _apply() -> call.Table:
+    return call.Table(function=call.Callback(_codec, "(i32)i32"), value=call.Number("i32")).where(
+        call.Fails(""), call.Returns()
+    )
 
 
 def apply(function: hints.Callable[[int], int], value: int) -> int:
@@ -18,9 +24,16 @@ def apply(function: hints.Callable[[int], int], value: int) -> int:
 
     `function` is kept alive for as long as the library may call it.
     """
-    c_function = call.Callback(_codec, "(i32)i32", function, "function")
-    result = _symbols.apply(c_function, call.i32(value, "value"))
-    return result
+    return _apply(function, value)
+
+
+@_table("defer")
+def _defer() -> call.Table:
+    return call.Table(
+        function=call.Callback(_codec, "(ptr)void", data="data", pinned=True, once="True"),
+        data=call.UserData("function"),
+        refuse=call.Number("i32"),
+    )
 
 
 def defer(function: hints.Callable[[hints.Any], object], data: object, refuse: int) -> None:
@@ -29,13 +42,14 @@ def defer(function: hints.Callable[[hints.Any], object], data: object, refuse: i
     `function` is kept alive for as long as the library may call it.
     `data` is any object, and `function` gets it back.
     """
-    c_function = call.Callback(_codec, "(ptr)void", function, "function", data).pin(once=True)
-    status = _symbols.defer(c_function, c_function.token, call.i32(refuse, "refuse"))
-    if status:
-        c_function.unpin()
-        raise _error("defer", status)
+    _defer(function, data, refuse)
+
+
+@_table("run_deferred")
+def _run_deferred() -> call.Table:
+    return call.Table().where(call.Fails(""))
 
 
 def run_deferred() -> None:
     """`void run_deferred(void)`"""
-    _symbols.run_deferred()
+    _run_deferred()

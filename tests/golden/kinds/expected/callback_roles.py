@@ -7,10 +7,30 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _symbols
+from . import _table
 from . import _package as callback_roles
 
 __all__ = ["drain", "tabulate", "announce"]
+
+
+@_table("drain")
+def _drain() -> call.Table:
+    return call.Table(
+        source=call.Callback(
+            _codec,
+            "(u64,u64,u64,ptr)i32",
+            call.CallbackArray(
+                0, "lambda into, room, used, context_: room", read=False, written=True
+            ),
+            call.CallbackArray(
+                2, "lambda into, room, used, context_: 1", _codec("u64"), read=False, written=True
+            ),
+            data="context",
+            hidden=(1,),
+            failed="-1",
+        ),
+        context=call.UserData("source"),
+    ).where(call.Returns())
 
 
 def drain(
@@ -22,25 +42,21 @@ def drain(
     `source` is kept alive for as long as the library may call it.
     `context` is any object, and `source` gets it back.
     """
-    c_source = call.Callback(
-        _codec,
-        "(u64,u64,u64,ptr)i32",
-        source,
-        "source",
-        context,
-        arrays=[
-            call.CallbackArray(
-                0, lambda into, room, used, context_: room, read=False, written=True
-            ),
-            call.CallbackArray(
-                2, lambda into, room, used, context_: 1, _codec("u64"), read=False, written=True
-            ),
-        ],
-        hidden=(1,),
-        failed=-1,
-    )
-    result = _symbols.drain(c_source, c_source.token)
-    return result
+    return _drain(source, context)
+
+
+@_table("tabulate")
+def _tabulate() -> call.Table:
+    return call.Table(
+        rows=call.Callback(
+            _codec,
+            "(i32,u64,u64,&@Extent)void",
+            call.CallbackArray(1, "lambda count, cells, widths, extent: count", _codec("?text")),
+            call.CallbackArray(2, "lambda count, cells, widths, extent: count", _codec("i16")),
+            pinned=True,
+            hidden=(0,),
+        )
+    ).where(call.Returns())
 
 
 def tabulate(
@@ -50,19 +66,19 @@ def tabulate(
 
     `rows` is kept alive for as long as the library may call it.
     """
-    c_rows = call.Callback(
-        _codec,
-        "(i32,u64,u64,&@Extent)void",
-        rows,
-        "rows",
-        arrays=[
-            call.CallbackArray(1, lambda count, cells, widths, extent: count, _codec("?text")),
-            call.CallbackArray(2, lambda count, cells, widths, extent: count, _codec("i16")),
-        ],
-        hidden=(0,),
-    ).pin()
-    result = _symbols.tabulate(c_rows)
-    return result
+    return _tabulate(rows)
+
+
+@_table("announce")
+def _announce() -> call.Table:
+    return call.Table(
+        listener=call.Callback(
+            _codec,
+            "(u64,i32,?text)i32",
+            call.CallbackArray(0, "lambda text, length, note: length", text_width=1),
+            pinned=True,
+        )
+    ).where(call.Returns())
 
 
 def announce(listener: hints.Callable[[str, int, str | None], int]) -> int:
@@ -70,12 +86,4 @@ def announce(listener: hints.Callable[[str, int, str | None], int]) -> int:
 
     `listener` is kept alive for as long as the library may call it.
     """
-    c_listener = call.Callback(
-        _codec,
-        "(u64,i32,?text)i32",
-        listener,
-        "listener",
-        arrays=[call.CallbackArray(0, lambda text, length, note: length, text_width=1)],
-    ).pin()
-    result = _symbols.announce(c_listener)
-    return result
+    return _announce(listener)

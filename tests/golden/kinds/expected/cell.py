@@ -6,15 +6,24 @@ from __future__ import annotations
 
 from ..._support import call
 from . import _codec
-from . import _symbols
+from . import _table
 
 __all__ = ["halved", "advance"]
 
 
+@_table("halved")
+def _halved() -> call.Table:
+    return call.Table(value=call.Cell(_codec("f64"))).where(call.Returns())
+
+
 def halved(value: float) -> float:
     """`double halved(const double *value)`"""
-    result = _symbols.halved(call.cell(value, "value", _codec("f64")))
-    return result
+    return _halved(value)
+
+
+@_table("advance")
+def _advance() -> call.Table:
+    return call.Table(position=call.Cell(_codec("i64"), optional=True, returned=True))
 
 
 def advance(position: int | None) -> int | None:
@@ -23,6 +32,4 @@ def advance(position: int | None) -> int | None:
     The new value of `position` is returned.
     Returns `position`.
     """
-    c_position = None if position is None else call.cell(position, "position", _codec("i64"))
-    _symbols.advance(c_position)
-    return c_position[0] if c_position else None
+    return _advance(position)

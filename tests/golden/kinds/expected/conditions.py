@@ -7,10 +7,19 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _symbols
+from . import _table
 from . import _package as conditions
 
 __all__ = ["scaled_sum", "at_most", "copy_rows", "first_byte", "box_weigh"]
+
+
+@_table("scaled_sum")
+def _scaled_sum() -> call.Table:
+    return call.Table(
+        alpha=call.Number("f64"),
+        values=call.HostArray("float32", "count", optional="is_zero(alpha)"),
+        count=call.Number("i32"),
+    ).where(call.Requires("count >= 0", "count must not be negative"), call.Returns())
 
 
 def scaled_sum(alpha: float, values: hints.HostBuffer | None, count: int) -> int:
@@ -20,17 +29,16 @@ def scaled_sum(alpha: float, values: hints.HostBuffer | None, count: int) -> int
     only where the call does not use it.
     `count` must not be negative.
     """
-    count = call.i32(count, "count")
-    c_alpha = call.f64(alpha, "alpha")
-    if values is None:
-        call.absent("values", call.is_zero(alpha) or not 4 * count)
-    call.require(count >= 0, "count must not be negative")
-    result = _symbols.scaled_sum(
-        c_alpha,
-        None if values is None else call.host(values, "values", "float32", 4 * count),
-        count,
-    )
-    return result
+    return _scaled_sum(alpha, values, count)
+
+
+@_table("at_most")
+def _at_most() -> call.Table:
+    return call.Table(
+        limit=call.Number("i32", becomes="min(limit, 10)"),
+        spare=call.Output("i32", omit="quick"),
+        quick=call.Switch(),
+    ).where(call.Returns())
 
 
 def at_most(limit: int, *, quick: bool = False) -> tuple[int, int]:
@@ -39,10 +47,16 @@ def at_most(limit: int, *, quick: bool = False) -> tuple[int, int]:
     With `quick`, `spare` is not asked for, and is 0.
     Returns its own result, then `spare`.
     """
-    limit = min(limit, 10)
-    c_spare = call.i32_cell()
-    result = _symbols.at_most(call.i32(limit, "limit"), None if quick else c_spare)
-    return result, c_spare[0]
+    return _at_most(limit, quick)
+
+
+@_table("copy_rows")
+def _copy_rows() -> call.Table:
+    return call.Table(
+        to=call.HostArray(written=True, nbytes="size"),
+        from_=call.HostArray(nbytes="size"),
+        size=call.Number("u64"),
+    ).where(call.SameArrangement("to", "from_"))
 
 
 def copy_rows(to: hints.HostBuffer, from_: hints.HostBuffer, size: int) -> None:
@@ -51,12 +65,12 @@ def copy_rows(to: hints.HostBuffer, from_: hints.HostBuffer, size: int) -> None:
     `to` is host memory, checked for size. The call may write to it.
     `from_` is host memory, checked for size.
     """
-    c_size = call.u64(size, "size")
-    size = int(size)
-    c_to = call.host(to, "to", None, size, written=True)
-    c_from = call.host(from_, "from_", None, size)
-    call.compare_sides({"to": c_to, "from_": c_from})
-    _symbols.copy_rows(c_to, c_from, c_size)
+    _copy_rows(to, from_, size)
+
+
+@_table("first_byte")
+def _first_byte() -> call.Table:
+    return call.Table(code=call.HostArray()).where(gpu.WholeImage("code"), call.Returns())
 
 
 def first_byte(code: hints.HostBuffer) -> int:
@@ -64,16 +78,16 @@ def first_byte(code: hints.HostBuffer) -> int:
 
     `code` is host memory.
     """
-    c_code = call.host(code, "code")
-    gpu.check_image(c_code, "code")
-    result = _symbols.first_byte(c_code)
-    return result
+    return _first_byte(code)
+
+
+@_table("box_weigh")
+def _box_weigh() -> call.Table:
+    return call.Table(box=call.Handle(conditions.Box), other=call.Handle(conditions.Box)).where(
+        call.Carries("box", "other"), call.Returns()
+    )
 
 
 def box_weigh(box: conditions.Box, other: conditions.Box) -> int:
     """`size_t box_weigh(box_t box, box_t other)`"""
-    c_box = call.handle(box, "box", conditions.Box)
-    c_other = call.handle(other, "other", conditions.Box)
-    call.check_carried(box, other)
-    result = _symbols.box_weigh(c_box, c_other)
-    return result
+    return _box_weigh(box, other)

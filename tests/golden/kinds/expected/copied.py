@@ -8,7 +8,7 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _symbols
+from . import _table
 from . import _package as copied
 
 __all__ = [
@@ -24,31 +24,60 @@ __all__ = [
 ]
 
 
+@_table("peek_data")
+def _peek_data() -> call.Table:
+    return call.Table(length=call.Counter("u64")).where(call.Returns(call.Copied((None), "length")))
+
+
 def peek_data() -> bytes:
     """`const char *peek_data(size_t *length)`"""
-    c_length = call.u64_cell()
-    result = _symbols.peek_data(c_length)
-    return call.bytes_at(result, c_length[0])
+    return _peek_data()
+
+
+@_table("peek_name")
+def _peek_name() -> call.Table:
+    return call.Table(exists=call.Number("i32")).where(
+        call.Returns(call.CopiedText(), nullable=True)
+    )
 
 
 def peek_name(exists: int) -> str | None:
     """`const unsigned char *peek_name(int exists)`"""
-    result = _symbols.peek_name(call.i32(exists, "exists"))
-    return call.text_at(result) if result else None
+    return _peek_name(exists)
+
+
+@_table("list_squares")
+def _list_squares() -> call.Table:
+    return call.Table(count=call.Number("i32")).where(
+        call.Returns(call.Freed(call.Copied(_codec("i16"), "count"), copied._release_free))
+    )
 
 
 def list_squares(count: int) -> list[int]:
     """`short *list_squares(int count)`"""
-    result = _symbols.list_squares(call.i32(count, "count"))
-    return call.freeing(
-        result, copied._release_free, lambda: call.items_at(result, _codec("i16"), count)
+    return _list_squares(count)
+
+
+@_table("find_range")
+def _find_range() -> call.Table:
+    return call.Table(exists=call.Number("i32")).where(
+        call.Returns(call.Copied(_codec("@Bounds")), nullable=True)
     )
 
 
 def find_range(exists: int) -> copied.Bounds | None:
     """`const bounds_t *find_range(int exists)`"""
-    result = _symbols.find_range(call.i32(exists, "exists"))
-    return call.items_at(result, _codec("@Bounds"), 1)[0] if result else None
+    return _find_range(exists)
+
+
+@_table("take_data")
+def _take_data() -> call.Table:
+    return call.Table(
+        data=call.Output(
+            "ptr", call.Freed(call.Copied((None), "length"), copied._release_drop_block)
+        ),
+        length=call.Counter("i32"),
+    )
 
 
 def take_data() -> bytes:
@@ -56,19 +85,28 @@ def take_data() -> bytes:
 
     Returns `data`.
     """
-    c_data = call.pointer_cell()
-    c_length = call.i32_cell()
-    _symbols.take_data(c_data, c_length)
-    data = call.freeing(
-        c_data[0], copied._release_drop_block, lambda: call.bytes_at(c_data[0], c_length[0])
+    return _take_data()
+
+
+@_table("join_twice")
+def _join_twice() -> call.Table:
+    return call.Table(text=call.Text()).where(
+        call.Returns(call.Freed(call.CopiedText(), copied._release_free))
     )
-    return data
 
 
 def join_twice(text: str) -> str:
     """`char *join_twice(const char *text)`"""
-    result = _symbols.join_twice(call.text(text, "text"))
-    return call.freeing(result, copied._release_free, lambda: call.text_at(result))
+    return _join_twice(text)
+
+
+@_table("make_block")
+def _make_block() -> call.Table:
+    return call.Table(size=call.Number("u64")).where(
+        call.Returns(
+            gpu.Allocation(gpu.HostMemory, copied._release_drop_block, nbytes="size"), nullable=True
+        )
+    )
 
 
 def make_block(size: int) -> gpu.HostMemory | None:
@@ -76,9 +114,15 @@ def make_block(size: int) -> gpu.HostMemory | None:
 
     The caller owns the result, and may close it.
     """
-    result = _symbols.make_block(call.u64(size, "size"))
-    return (
-        gpu.HostMemory._owning(result, copied._release_drop_block)._sized(size) if result else None
+    return _make_block(size)
+
+
+@_table("read_some")
+def _read_some() -> call.Table:
+    return call.Table(
+        into=call.OutputBytes("room", "RESULT", within_room="read_some"),
+        room=call.Number("u64"),
+        count=call.Number("i64"),
     )
 
 
@@ -87,11 +131,17 @@ def read_some(room: int, count: int) -> bytes:
 
     Returns `into`.
     """
-    c_room = call.u64(room, "room")
-    room = int(room)
-    c_into = call.characters(room)
-    result = _symbols.read_some(c_into, c_room, call.i64(count, "count"))
-    return c_into.raw[: call.filled(result, c_into, "read_some")]
+    return _read_some(room, count)
+
+
+@_table("squeeze")
+def _squeeze() -> call.Table:
+    return call.Table(
+        into=call.OutputBytes("_room[0]", "_room[0]", within_room="squeeze"),
+        room=call.Cell(_codec("u64"), value="2 * size"),
+        data=call.SizedHostArray(),
+        size=call.Number("u64", value="_data.size"),
+    )
 
 
 def squeeze(data: hints.HostBuffer | tuple[int, int] | None) -> bytes:
@@ -100,8 +150,4 @@ def squeeze(data: hints.HostBuffer | tuple[int, int] | None) -> bytes:
     `data` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     Returns `into`.
     """
-    c_data = call.host_sized(data, "data")
-    c_room = call.cell(2 * c_data.size, "room", _codec("u64"))
-    c_into = call.characters(c_room[0])
-    _symbols.squeeze(c_into, c_room, c_data, call.u64(c_data.size, "size"))
-    return c_into.raw[: call.filled(c_room[0], c_into, "squeeze")]
+    return _squeeze(data)

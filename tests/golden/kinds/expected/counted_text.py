@@ -5,9 +5,16 @@
 from __future__ import annotations
 
 from ..._support import call
-from . import _symbols
+from . import _table
 
 __all__ = ["count_nuls", "count_units", "wide_greeting"]
+
+
+@_table("count_nuls")
+def _count_nuls() -> call.Table:
+    return call.Table(
+        text=call.CountedText(optional=True), length=call.Number("u64", value="len(_text or ())")
+    ).where(call.Returns())
 
 
 def count_nuls(text: str | bytes | None) -> int:
@@ -15,18 +22,24 @@ def count_nuls(text: str | bytes | None) -> int:
 
     C is told the length of `text`, in bytes of UTF-8.
     """
-    c_text = None if text is None else call.counted_text(text, "text")
-    result = _symbols.count_nuls(c_text, call.u64(len(c_text or ()), "length"))
-    return result
+    return _count_nuls(text)
+
+
+@_table("count_units")
+def _count_units() -> call.Table:
+    return call.Table(text=call.Text(2)).where(call.Returns())
 
 
 def count_units(text: str) -> int:
     """`int count_units(const char16_t *text)`"""
-    result = _symbols.count_units(call.wide_text(text, "text", 2))
-    return result
+    return _count_units(text)
+
+
+@_table("wide_greeting")
+def _wide_greeting() -> call.Table:
+    return call.Table().where(call.Returns(call.CopiedText(width=4)))
 
 
 def wide_greeting() -> str:
     """`const wchar_t *wide_greeting(void)`"""
-    result = _symbols.wide_greeting()
-    return call.text_at(result, width=4)
+    return _wide_greeting()

@@ -6,23 +6,29 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
-from . import _symbols
+from . import _table
 from . import _package as enum
 
 __all__ = ["opposite", "reach"]
 
 
+@_table("opposite")
+def _opposite() -> call.Table:
+    return call.Table(side=call.Enum(enum.Side)).where(call.Returns(enum.Side))
+
+
 def opposite(side: enum.Side | hints.PlainInt) -> enum.Side:
     """`side_t opposite(side_t side)`"""
-    result = _symbols.opposite(call.enum(side, "side", enum.Side))
-    return enum.Side(result)
+    return _opposite(side)
+
+
+@_table("reach")
+def _reach() -> call.Table:
+    return call.Table(span=call.Enum(enum.Span), side=call.Enum(enum.Side)).where(call.Returns())
 
 
 def reach(
     span: enum.Span | hints.PlainInt, side: enum.Side | hints.PlainInt = enum.Side.RIGHT
 ) -> int:
     """`long reach(span_t span, int side)`"""
-    result = _symbols.reach(
-        call.wide_enum(span, "span", enum.Span), call.enum(side, "side", enum.Side)
-    )
-    return result
+    return _reach(span, side)

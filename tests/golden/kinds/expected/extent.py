@@ -7,9 +7,18 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _symbols
+from . import _table
 
 __all__ = ["copy_shorts"]
+
+
+@_table("copy_shorts")
+def _copy_shorts() -> call.Table:
+    return call.Table(
+        to=gpu.Array("int16", written=True, as_storage=True),
+        from_=call.HostArray("int16", optional=True),
+        count=call.Count(call.Number("u64"), "to", "from_", unit="2"),
+    ).where(call.Returns())
 
 
 def copy_shorts(
@@ -21,8 +30,4 @@ def copy_shorts(
     `from_` is host memory with int16 elements.
     `count` is checked against `to` and `from_`. None stands for all of `from_`.
     """
-    c_to = gpu.device(to, "to", "int16", written=True, as_storage=True)
-    c_from = None if from_ is None else call.host(from_, "from_", "int16")
-    count = call.extent(count, "count", 2, to=c_to, from_=c_from)
-    result = _symbols.copy_shorts(c_to, c_from, call.u64(count, "count"))
-    return result
+    return _copy_shorts(to, from_, count)

@@ -5,9 +5,7 @@
 from __future__ import annotations
 
 from ..._support import call
-from . import _error
-from . import _failure
-from . import _symbols
+from . import _table
 from . import _package as failure
 
 __all__ = [
@@ -23,17 +21,29 @@ __all__ = [
 ]
 
 
+@_table("open_slot")
+def _open_slot() -> call.Table:
+    return call.Table(slot=call.Number("i32")).where(
+        call.Fails("RESULT < 0", is_status=False, errno="ERRNO"), call.Returns()
+    )
+
+
 def open_slot(slot: int) -> int:
     """`int open_slot(int slot)`
 
     If it fails, the exception is also the `OSError` for `errno`.
     """
-    call.set_errno(0)
-    result = _symbols.open_slot(call.i32(slot, "slot"))
-    errno = call.get_errno()
-    if result < 0:
-        raise _failure("open_slot", result, errno=errno)
-    return result
+    return _open_slot(slot)
+
+
+@_table("find_box")
+def _find_box() -> call.Table:
+    return call.Table(size=call.Number("i32")).where(
+        call.Fails(
+            "RESULT in (0, 18446744073709551615)", is_status=False, errno="ERRNO", null_is_zero=True
+        ),
+        call.Returns(call.Owned(failure.Box, failure._release_box_destroy)),
+    )
 
 
 def find_box(size: int) -> failure.Box:
@@ -42,13 +52,14 @@ def find_box(size: int) -> failure.Box:
     The caller owns the result, and may close it. If it fails, the exception is also the
     `OSError` for `errno`.
     """
-    call.set_errno(0)
-    result = _symbols.find_box(call.i32(size, "size"))
-    errno = call.get_errno()
-    result = result or 0
-    if result in (0, 18446744073709551615):
-        raise _failure("find_box", result, errno=errno)
-    return failure.Box._owning(result, failure._release_box_destroy)
+    return _find_box(size)
+
+
+@_table("lock_slot")
+def _lock_slot() -> call.Table:
+    return call.Table(slot=call.Number("i32")).where(
+        call.Fails("RESULT > 0", is_status=False, errno="RESULT")
+    )
 
 
 def lock_slot(slot: int) -> None:
@@ -56,9 +67,14 @@ def lock_slot(slot: int) -> None:
 
     If it fails, the exception is also the `OSError` for `errno`.
     """
-    result = _symbols.lock_slot(call.i32(slot, "slot"))
-    if result > 0:
-        raise _failure("lock_slot", result, errno=result)
+    _lock_slot(slot)
+
+
+@_table("seek_slot")
+def _seek_slot() -> call.Table:
+    return call.Table(offset=call.Number("i64")).where(
+        call.Fails("-RESULT > 0", is_status=False, errno="-RESULT"), call.Returns()
+    )
 
 
 def seek_slot(offset: int) -> int:
@@ -66,41 +82,67 @@ def seek_slot(offset: int) -> int:
 
     If it fails, the exception is also the `OSError` for `errno`.
     """
-    result = _symbols.seek_slot(call.i64(offset, "offset"))
-    if -result > 0:
-        raise _failure("seek_slot", result, errno=-result)
-    return result
+    return _seek_slot(offset)
+
+
+@_table("pack_size")
+def _pack_size() -> call.Table:
+    return call.Table(size=call.Number("u64")).where(
+        call.Fails("library.is_failure(RESULT)", is_status=False, remark="'too large'"),
+        call.Returns(),
+    )
 
 
 def pack_size(size: int) -> int:
     """`size_t pack_size(size_t size)`"""
-    result = _symbols.pack_size(call.u64(size, "size"))
-    if failure.is_failure(result):
-        raise _failure("pack_size", result, lambda: "too large")
-    return result
+    return _pack_size(size)
+
+
+@_table("is_failure")
+def _is_failure() -> call.Table:
+    return call.Table(code=call.Number("u64")).where(call.Fails(""), call.Returns())
 
 
 def is_failure(code: int) -> int:
     """`unsigned int is_failure(size_t code)`"""
-    result = _symbols.is_failure(call.u64(code, "code"))
-    return result
+    return _is_failure(code)
+
+
+@_table("check_slot")
+def _check_slot() -> call.Table:
+    return call.Table(slot=call.Number("i32")).where(
+        call.Fails("RESULT not in (0, 3)"), call.Returns()
+    )
 
 
 def check_slot(slot: int) -> int:
     """`int check_slot(int slot)`"""
-    status = _symbols.check_slot(call.i32(slot, "slot"))
-    if status not in (0, 3):
-        raise _error("check_slot", status)
-    return status
+    return _check_slot(slot)
+
+
+@_table("judge")
+def _judge() -> call.Table:
+    return call.Table(code=call.Number("i32")).where(
+        call.Fails("RESULT.status not in (0, 3)", "RESULT.status", remark="RESULT.detail"),
+        call.Returns(failure.Status, of="RESULT.status"),
+    )
 
 
 def judge(code: int) -> failure.Status:
     """`verdict_t judge(int code)`"""
-    result = _symbols.judge(call.i32(code, "code"))
-    status = result.status
-    if status not in (0, 3):
-        raise _error("judge", status, lambda: result.detail)
-    return failure.Status(status)
+    return _judge(code)
+
+
+@_table("connect_box")
+def _connect_box() -> call.Table:
+    return call.Table(
+        size=call.Number("i32"),
+        box=call.Output("ptr", call.Owned(failure.Box, failure._release_box_destroy), anyway=True),
+    ).where(
+        call.Fails(
+            "RESULT.status not in (0, 3)", "RESULT.status", remark="library.box_get_size(box)"
+        )
+    )
 
 
 def connect_box(size: int) -> failure.Box:
@@ -108,11 +150,4 @@ def connect_box(size: int) -> failure.Box:
 
     Returns `box`. The caller owns `box`, and may close it.
     """
-    c_box = call.pointer_cell()
-    result = _symbols.connect_box(call.i32(size, "size"), c_box)
-    box = failure.Box._owning(c_box[0], failure._release_box_destroy)
-    status = result.status
-    if status not in (0, 3):
-        with call.closing(box):
-            raise _error("connect_box", status, lambda: failure.box_get_size(box))
-    return box
+    return _connect_box(size)

@@ -8,10 +8,20 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _symbols
+from . import _table
 from . import _package as fields
 
 __all__ = ["table_total", "tables_total"]
+
+
+@_table("table_total")
+def _table_total() -> call.Table:
+    return call.Table(
+        table=call.Record(fields.Table, optional=True), height=call.Number("i32")
+    ).where(
+        gpu.FieldSizes("table", {"rows": "strided(table.width, height, table.pitch)"}),
+        call.Returns(),
+    )
 
 
 def table_total(table: fields.Table | hints.Fields | None, height: int) -> int:
@@ -19,14 +29,19 @@ def table_total(table: fields.Table | hints.Fields | None, height: int) -> int:
 
     The arrays in `table` are checked for size.
     """
-    c_table = None if table is None else call.record(table, "table", fields.Table)
-    height = call.i32(height, "height")
-    if c_table is not None:
-        gpu.fields_hold(
-            c_table, "table", {"rows": call.strided(c_table.width, height, c_table.pitch)}
-        )
-    result = _symbols.table_total(call.reference(c_table), height)
-    return result
+    return _table_total(table, height)
+
+
+@_table("tables_total")
+def _tables_total() -> call.Table:
+    return call.Table(
+        tables=call.Sequence(_codec("@Table")),
+        count=call.Number("i32", value="len(tables)"),
+        height=call.Number("i32"),
+    ).where(
+        gpu.FieldSizes("tables", {"rows": "strided(each.width, height, each.pitch)"}, each="each"),
+        call.Returns(),
+    )
 
 
 def tables_total(tables: hints.Sequence[fields.Table | hints.Fields], height: int) -> int:
@@ -35,9 +50,4 @@ def tables_total(tables: hints.Sequence[fields.Table | hints.Fields], height: in
     `tables` is a sequence on the host, and C is told its length. The arrays in `tables` are
     checked for size.
     """
-    c_tables = call.sequence(tables, "tables", _codec("@Table"))
-    height = call.i32(height, "height")
-    for each in c_tables:
-        gpu.fields_hold(each, "tables", {"rows": call.strided(each.width, height, each.pitch)})
-    result = _symbols.tables_total(c_tables, call.i32(len(c_tables), "count"), height)
-    return result
+    return _tables_total(tables, height)

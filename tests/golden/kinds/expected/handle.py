@@ -5,19 +5,27 @@
 from __future__ import annotations
 
 from ..._support import call
-from . import _symbols
+from . import _table
 from . import _package as handle
 
 __all__ = ["size_or", "box_double", "box_get_lid", "either_size", "tin_open", "tin_size"]
 
 
+@_table("size_or")
+def _size_or() -> call.Table:
+    return call.Table(
+        box=call.Handle(handle.Box, optional=True), otherwise=call.Number("i32")
+    ).where(call.Returns())
+
+
 def size_or(box: handle.Box | None, otherwise: int) -> int:
     """`int size_or(box_t box, int otherwise)`"""
-    result = _symbols.size_or(
-        None if box is None else call.handle(box, "box", handle.Box),
-        call.i32(otherwise, "otherwise"),
-    )
-    return result
+    return _size_or(box, otherwise)
+
+
+@_table("box_double")
+def _box_double() -> call.Table:
+    return call.Table(box=call.Handle(handle.Box, changes=True))
 
 
 def box_double(box: handle.Box) -> None:
@@ -25,7 +33,14 @@ def box_double(box: handle.Box) -> None:
 
     The call fills in `box`.
     """
-    _symbols.box_double(call.changing(box, "box", handle.Box))
+    _box_double(box)
+
+
+@_table("box_get_lid")
+def _box_get_lid() -> call.Table:
+    return call.Table(box=call.Handle(handle.Box)).where(
+        call.Returns(call.Borrowed(handle.Lid, within="box"), nullable=True)
+    )
 
 
 def box_get_lid(box: handle.Box) -> handle.Lid | None:
@@ -33,14 +48,24 @@ def box_get_lid(box: handle.Box) -> handle.Lid | None:
 
     Closing the result destroys nothing, since it is borrowed.
     """
-    result = _symbols.box_get_lid(call.handle(box, "box", handle.Box))
-    return handle.Lid._borrowed(result, box) if result else None
+    return _box_get_lid(box)
+
+
+@_table("either_size")
+def _either_size() -> call.Table:
+    return call.Table(box=call.Handle(handle.Box, handle.Lid)).where(call.Returns())
 
 
 def either_size(box: handle.Box | handle.Lid) -> int:
     """`int either_size(box_t box)`"""
-    result = _symbols.either_size(call.handle(box, "box", handle.Box, handle.Lid))
-    return result
+    return _either_size(box)
+
+
+@_table("tin_open")
+def _tin_open() -> call.Table:
+    return call.Table(size=call.Number("i32")).where(
+        call.Returns(call.Owned(handle.Tin, handle._release_tin_shut), nullable=True)
+    )
 
 
 def tin_open(size: int) -> handle.Tin | None:
@@ -48,11 +73,14 @@ def tin_open(size: int) -> handle.Tin | None:
 
     The caller owns the result, and may close it.
     """
-    result = _symbols.tin_open(call.i32(size, "size"))
-    return handle.Tin._owning(result, handle._release_tin_shut) if result else None
+    return _tin_open(size)
+
+
+@_table("tin_size")
+def _tin_size() -> call.Table:
+    return call.Table(tin=call.Handle(handle.Tin)).where(call.Returns())
 
 
 def tin_size(tin: handle.Tin) -> int:
     """`int tin_size(TIN *tin)`"""
-    result = _symbols.tin_size(call.handle(tin, "tin", handle.Tin))
-    return result
+    return _tin_size(tin)

@@ -7,11 +7,17 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as kernel_arguments
 
 __all__ = ["get_kernel", "kernel_get_param_info", "launch"]
+
+
+@_table("get_kernel")
+def _get_kernel() -> call.Table:
+    return call.Table().where(
+        call.Fails(""), call.Returns(call.Borrowed(kernel_arguments.Kernel), nullable=True)
+    )
 
 
 def get_kernel() -> kernel_arguments.Kernel | None:
@@ -19,8 +25,17 @@ def get_kernel() -> kernel_arguments.Kernel | None:
 
     Closing the result destroys nothing, since it is borrowed.
     """
-    result = _symbols.get_kernel()
-    return kernel_arguments.Kernel._borrowed(result) if result else None
+    return _get_kernel()
+
+
+@_table("kernel_get_param_info")
+def _kernel_get_param_info() -> call.Table:
+    return call.Table(
+        kernel=call.Handle(kernel_arguments.Kernel),
+        index=call.Number("u64"),
+        offset=call.Output("u64"),
+        size=call.Output("u64"),
+    )
 
 
 def kernel_get_param_info(kernel: kernel_arguments.Kernel, index: int) -> tuple[int, int]:
@@ -29,17 +44,14 @@ def kernel_get_param_info(kernel: kernel_arguments.Kernel, index: int) -> tuple[
 
     Returns `offset` and `size`.
     """
-    c_offset = call.u64_cell()
-    c_size = call.u64_cell()
-    status = _symbols.kernel_get_param_info(
-        call.handle(kernel, "kernel", kernel_arguments.Kernel),
-        call.u64(index, "index"),
-        c_offset,
-        c_size,
-    )
-    if status:
-        raise _error("kernel_get_param_info", status)
-    return c_offset[0], c_size[0]
+    return _kernel_get_param_info(kernel, index)
+
+
+@_table("launch")
+def _launch() -> call.Table:
+    return call.Table(
+        kernel=call.Handle(kernel_arguments.Kernel), arguments=gpu.KernelArguments("kernel")
+    ).where(call.Fails(""), call.Returns())
 
 
 def launch(kernel: kernel_arguments.Kernel, arguments: hints.Sequence[hints.Any]) -> float:
@@ -47,6 +59,4 @@ def launch(kernel: kernel_arguments.Kernel, arguments: hints.Sequence[hints.Any]
 
     `arguments` holds numbers, records and device arrays, checked by size.
     """
-    c_kernel = call.handle(kernel, "kernel", kernel_arguments.Kernel)
-    result = _symbols.launch(c_kernel, gpu.kernel_arguments(arguments, kernel))
-    return result
+    return _launch(kernel, arguments)

@@ -5,28 +5,36 @@
 from __future__ import annotations
 
 from ..._support import call
-from . import _symbols
+from . import _table
 
 __all__ = ["weigh", "shifted"]
 
 
+@_table("weigh")
+def _weigh() -> call.Table:
+    return call.Table(
+        small=call.Number("i8"),
+        count=call.Number("u32"),
+        wide=call.Number("i64"),
+        ratio=call.Number("f32"),
+        twice=call.Number("bool"),
+    ).where(call.Returns())
+
+
 def weigh(small: int, count: int, wide: int, ratio: float = 0.5, twice: bool = False) -> float:
     """`double weigh(int8_t small, unsigned int count, int64_t wide, float ratio, _Bool twice)`"""
-    result = _symbols.weigh(
-        call.small(small, "small", "i8"),
-        call.u32(count, "count"),
-        call.i64(wide, "wide"),
-        call.f32(ratio, "ratio"),
-        call.small(twice, "twice", "bool"),
-    )
-    return result
+    return _weigh(small, count, wide, ratio, twice)
+
+
+@_table("shifted")
+def _shifted() -> call.Table:
+    return call.Table(
+        bits=call.Number("i32"),
+        by=call.Number("i32", value="2"),
+        spare=call.Number("i32", optional=True),
+    ).where(call.Returns())
 
 
 def shifted(bits: int, spare: int | None) -> int:
     """`int shifted(int value, int by, int spare)`"""
-    result = _symbols.shifted(
-        call.i32(bits, "bits"),
-        call.i32(2, "by"),
-        None if spare is None else call.i32(spare, "spare"),
-    )
-    return result
+    return _shifted(bits, spare)

@@ -6,10 +6,17 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import gpu
-from . import _symbols
+from . import _table
 from . import _package as operand
 
 __all__ = ["box_copy"]
+
+
+@_table("box_copy")
+def _box_copy() -> call.Table:
+    return call.Table(
+        box=call.Handle(operand.Box), from_=gpu.Operand("box"), to=gpu.Operand("box", written=True)
+    )
 
 
 def box_copy(box: operand.Box, from_: gpu.DeviceArray, to: gpu.DeviceArray) -> None:
@@ -18,8 +25,4 @@ def box_copy(box: operand.Box, from_: gpu.DeviceArray, to: gpu.DeviceArray) -> N
     `from_` is device memory, checked against `box`.
     `to` is device memory, checked against `box`. The call may write to it.
     """
-    _symbols.box_copy(
-        call.handle(box, "box", operand.Box),
-        gpu.operand(from_, "from_", box),
-        gpu.operand(to, "to", box, written=True),
-    )
+    _box_copy(box, from_, to)

@@ -7,10 +7,19 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _symbols
+from . import _table
 from . import _package as options_
 
 __all__ = ["configure"]
+
+
+@_table("configure")
+def _configure() -> call.Table:
+    return call.Table(
+        count=call.Number("u32", value="_options.count"),
+        values=call.Passed(value="_options.keys"),
+        options=call.OptionMap(_codec("@Option")),
+    ).where(call.Returns())
 
 
 def configure(options: hints.Mapping[options_.Option, hints.Any] | None = None) -> int:
@@ -18,6 +27,4 @@ def configure(options: hints.Mapping[options_.Option, hints.Any] | None = None) 
 
     `options` maps each option to a number or a buffer.
     """
-    c_options = call.Options(options, "options", _codec("@Option"))
-    result = _symbols.configure(call.u32(c_options.count, "count"), c_options.keys, c_options)
-    return result
+    return _configure(options)

@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _symbols
+from . import _table
 from . import _package as order
 
 __all__ = [
@@ -25,14 +25,26 @@ __all__ = [
 ]
 
 
+@_table("run_on")
+def _run_on() -> call.Table:
+    return call.Table(data=gpu.Array(), queue=gpu.Stream(chosen=True)).where(
+        gpu.OnStream("queue", "data"), call.Returns()
+    )
+
+
 def run_on(data: gpu.DeviceArray, queue: gpu.StreamLike) -> int:
     """`size_t run_on(const void *data, queue_t queue)`
 
     `data` is device memory.
     """
-    with gpu.on_stream(queue, "queue", data) as c_queue:
-        result = _symbols.run_on(gpu.device(data, "data"), c_queue)
-    return result
+    return _run_on(data, queue)
+
+
+@_table("run_job")
+def _run_job() -> call.Table:
+    return call.Table(job=call.Record(order.Job), data=gpu.Array()).where(
+        gpu.OnField("job", "queue", "data"), call.Returns()
+    )
 
 
 def run_job(job: order.Job | hints.Fields, data: gpu.DeviceArray) -> int:
@@ -40,10 +52,12 @@ def run_job(job: order.Job | hints.Fields, data: gpu.DeviceArray) -> int:
 
     `data` is device memory.
     """
-    c_job = call.record(job, "job", order.Job)
-    with gpu.on_field(c_job, "queue", data):
-        result = _symbols.run_job(call.byref(c_job), gpu.device(data, "data"))
-    return result
+    return _run_job(job, data)
+
+
+@_table("run_now")
+def _run_now() -> call.Table:
+    return call.Table(data=gpu.Array()).where(gpu.OnDefaultStream("data"))
 
 
 def run_now(data: gpu.DeviceArray) -> None:
@@ -51,8 +65,14 @@ def run_now(data: gpu.DeviceArray) -> None:
 
     `data` is device memory.
     """
-    with gpu.on_default_stream(data):
-        _symbols.run_now(gpu.device(data, "data"))
+    _run_now(data)
+
+
+@_table("advise")
+def _advise() -> call.Table:
+    return call.Table(
+        data=call.HostArray(), size=call.Count(call.Number("u64"), "data", touches=False)
+    )
 
 
 def advise(data: hints.HostBuffer, size: int | None = None) -> None:
@@ -61,9 +81,14 @@ def advise(data: hints.HostBuffer, size: int | None = None) -> None:
     `data` is host memory.
     `size` is checked against `data`. None stands for all of `data`.
     """
-    c_data = call.host(data, "data")
-    size = call.extent(size, "size", 1, False, data=c_data)
-    _symbols.advise(c_data, call.u64(size, "size"))
+    _advise(data, size)
+
+
+@_table("worker_create")
+def _worker_create() -> call.Table:
+    return call.Table(
+        worker=call.Output("ptr", call.Owned(order.Worker, order._release_worker_destroy))
+    )
 
 
 def worker_create() -> order.Worker:
@@ -71,10 +96,14 @@ def worker_create() -> order.Worker:
 
     Returns `worker`. The caller owns `worker`, and may close it.
     """
-    c_worker = call.pointer_cell()
-    _symbols.worker_create(c_worker)
-    worker = order.Worker._owning(c_worker[0], order._release_worker_destroy)
-    return worker
+    return _worker_create()
+
+
+@_table("worker_get_stream")
+def _worker_get_stream() -> call.Table:
+    return call.Table(worker=call.Handle(order.Worker)).where(
+        gpu.TellsStream("worker"), call.Returns(call.Borrowed(order.Queue), nullable=True)
+    )
 
 
 def worker_get_stream(worker: order.Worker) -> order.Queue | None:
@@ -82,16 +111,26 @@ def worker_get_stream(worker: order.Worker) -> order.Queue | None:
 
     Closing the result destroys nothing, since it is borrowed.
     """
-    result = _symbols.worker_get_stream(call.handle(worker, "worker", order.Worker))
-    return order.Queue._borrowed(result) if result else None
+    return _worker_get_stream(worker)
+
+
+@_table("worker_set_stream")
+def _worker_set_stream() -> call.Table:
+    return call.Table(
+        worker=call.Handle(order.Worker, changes=True), queue=gpu.Stream(as_is=True)
+    ).where(gpu.GivesStream("worker", "queue"), call.Keep("None", "'latest'", "queue"))
 
 
 def worker_set_stream(worker: order.Worker, queue: gpu.StreamLike) -> None:
     """`void worker_set_stream(worker_t worker, queue_t queue)`"""
-    _symbols.worker_set_stream(
-        call.changing(worker, "worker", order.Worker), gpu.stream(queue, "queue")
+    _worker_set_stream(worker, queue)
+
+
+@_table("worker_run")
+def _worker_run() -> call.Table:
+    return call.Table(worker=call.Handle(order.Worker), data=gpu.Array()).where(
+        gpu.OnHandle("worker", "data"), call.Returns()
     )
-    call.keep(None, "latest", queue)
 
 
 def worker_run(worker: order.Worker, data: gpu.DeviceArray) -> int:
@@ -99,22 +138,39 @@ def worker_run(worker: order.Worker, data: gpu.DeviceArray) -> int:
 
     `data` is device memory.
     """
-    c_worker = call.handle(worker, "worker", order.Worker)
-    with gpu.on_handle(worker, data):
-        result = _symbols.worker_run(c_worker, gpu.device(data, "data"))
-    return result
+    return _worker_run(worker, data)
+
+
+@_table("record_from")
+def _record_from() -> call.Table:
+    return call.Table(queue=gpu.Stream()).where(gpu.BeginCapture("queue"))
 
 
 def record_from(queue: gpu.StreamLike) -> None:
     """`void record_from(queue_t queue)`"""
-    _symbols.record_from(gpu.stream(queue, "queue"))
-    gpu.begin_capture(queue)
+    _record_from(queue)
+
+
+@_table("wait_for")
+def _wait_for() -> call.Table:
+    return call.Table(mark=gpu.Event(order.Mark, optional=True)).where(gpu.Settle())
 
 
 def wait_for(mark: order.Mark | gpu.EventLike | None) -> None:
     """`void wait_for(mark_t mark)`"""
-    _symbols.wait_for(None if mark is None else gpu.event(mark, "mark", order.Mark))
-    gpu.settle()
+    _wait_for(mark)
+
+
+@_table("take_later")
+def _take_later() -> call.Table:
+    return call.Table(
+        memory=call.Output(
+            "ptr",
+            gpu.Allocation(gpu.DeviceMemory, order._release_drop, nbytes="size", stream="queue"),
+        ),
+        size=call.Number("u64"),
+        queue=gpu.Stream(),
+    )
 
 
 def take_later(size: int, queue: gpu.StreamLike) -> gpu.DeviceMemory:
@@ -123,7 +179,4 @@ def take_later(size: int, queue: gpu.StreamLike) -> gpu.DeviceMemory:
     Returns `memory`. The caller owns `memory`, and closing it frees it in the stream's
     order.
     """
-    c_memory = call.pointer_cell()
-    _symbols.take_later(c_memory, call.u64(size, "size"), gpu.stream(queue, "queue"))
-    memory = gpu.DeviceMemory._owning(c_memory[0], order._release_drop)._sized(size)._queued(queue)
-    return memory
+    return _take_later(size, queue)

@@ -5,10 +5,21 @@
 from __future__ import annotations
 
 from ..._support import call
-from . import _symbols
+from . import _table
 from . import _package as output
 
 __all__ = ["tell", "make_name", "copy_name"]
+
+
+@_table("tell")
+def _tell() -> call.Table:
+    return call.Table(
+        is_set=call.Output("i32", bool),
+        range=call.OutputRecord(output.Range),
+        number=call.Output("i32"),
+        name=call.Output("text", call.decode),
+        none=call.Output("ptr", call.Borrowed(output.Box), nullable=True),
+    )
 
 
 def tell() -> tuple[bool, output.Range, int, str, output.Box | None]:
@@ -17,14 +28,14 @@ def tell() -> tuple[bool, output.Range, int, str, output.Box | None]:
     Returns `is_set`, `range`, `number`, `name` and `none`. Closing `none` destroys nothing,
     since it is borrowed.
     """
-    c_is_set = call.i32_cell()
-    c_range = output.Range()
-    c_number = call.i32_cell()
-    c_name = call.text_cell()
-    c_none = call.pointer_cell()
-    _symbols.tell(c_is_set, call.byref(c_range), c_number, c_name, c_none)
-    none = output.Box._borrowed(c_none[0]) if c_none[0] else None
-    return bool(c_is_set[0]), c_range, c_number[0], call.decode(c_name[0]), none
+    return _tell()
+
+
+@_table("make_name")
+def _make_name() -> call.Table:
+    return call.Table(
+        name=call.Output("ptr", call.Freed(call.CopiedText(), output._release_free_name))
+    )
 
 
 def make_name() -> str:
@@ -32,13 +43,16 @@ def make_name() -> str:
 
     Returns `name`.
     """
-    c_name = call.pointer_cell()
-    _symbols.make_name(c_name)
-    name = call.freeing(c_name[0], output._release_free_name, lambda: call.text_at(c_name[0]))
-    return name
+    return _make_name()
+
+
+@_table("copy_name")
+def _copy_name() -> call.Table:
+    return call.Table().where(
+        call.Returns(call.Freed(call.CopiedText(), output._release_free_name))
+    )
 
 
 def copy_name() -> str:
     """`char *copy_name(void)`"""
-    result = _symbols.copy_name()
-    return call.freeing(result, output._release_free_name, lambda: call.text_at(result))
+    return _copy_name()

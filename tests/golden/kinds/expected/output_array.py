@@ -6,9 +6,18 @@ from __future__ import annotations
 
 from ..._support import call
 from . import _codec
-from . import _symbols
+from . import _table
 
 __all__ = ["squares", "primes", "evens", "spell", "lend"]
+
+
+@_table("squares")
+def _squares() -> call.Table:
+    return call.Table(
+        items=call.OutputArray(_codec("i32"), "room", "count"),
+        room=call.Number("i32"),
+        count=call.Counter("i32"),
+    )
 
 
 def squares(room: int) -> tuple[int, ...]:
@@ -16,11 +25,15 @@ def squares(room: int) -> tuple[int, ...]:
 
     Returns `items`.
     """
-    c_count = call.i32_cell()
-    room = call.i32(room, "room")
-    c_items = call.empty(_codec("i32"), room)
-    _symbols.squares(c_items, room, c_count)
-    return tuple(call.items(c_items, c_count[0]))
+    return _squares(room)
+
+
+@_table("primes")
+def _primes() -> call.Table:
+    return call.Table(
+        items=call.OutputArray(_codec("i16"), "count", "count", measured=True),
+        count=call.Counter("u64"),
+    )
 
 
 def primes() -> tuple[int, ...]:
@@ -28,11 +41,15 @@ def primes() -> tuple[int, ...]:
 
     Returns `items`.
     """
-    c_count = call.u64_cell()
-    _symbols.primes(None, c_count)
-    c_items = call.empty(_codec("i16"), c_count[0])
-    _symbols.primes(c_items or None, c_count)
-    return tuple(call.items(c_items, c_count[0]))
+    return _primes()
+
+
+@_table("evens")
+def _evens() -> call.Table:
+    return call.Table(
+        items=call.OutputArray(_codec("i32"), "_count[0]", "_count[0]", within_room="evens"),
+        count=call.Cell(_codec("i32")),
+    )
 
 
 def evens(count: int) -> tuple[int, ...]:
@@ -40,10 +57,12 @@ def evens(count: int) -> tuple[int, ...]:
 
     Returns `items`.
     """
-    c_count = call.cell(count, "count", _codec("i32"))
-    c_items = call.empty(_codec("i32"), c_count[0])
-    _symbols.evens(c_items, c_count)
-    return tuple(call.items(c_items, call.filled(c_count[0], c_items, "evens")))
+    return _evens(count)
+
+
+@_table("spell")
+def _spell() -> call.Table:
+    return call.Table(text=call.OutputBytes("8", text=True), room=call.Number("i32", value="8"))
 
 
 def spell() -> str:
@@ -51,9 +70,16 @@ def spell() -> str:
 
     Returns `text`.
     """
-    c_text = call.characters(8)
-    _symbols.spell(c_text, call.i32(8, "room"))
-    return call.decode(c_text.value)
+    return _spell()
+
+
+@_table("lend")
+def _lend() -> call.Table:
+    return call.Table(
+        items=call.Output("ptr", call.Copied(_codec("i32"), "count")),
+        data=call.Output("ptr", call.Copied((None), "count")),
+        count=call.Counter("u64"),
+    )
 
 
 def lend() -> tuple[list[int], bytes]:
@@ -61,10 +87,4 @@ def lend() -> tuple[list[int], bytes]:
 
     Returns `items` and `data`.
     """
-    c_items = call.pointer_cell()
-    c_count = call.u64_cell()
-    c_data = call.pointer_cell()
-    _symbols.lend(c_items, c_data, c_count)
-    return call.items_at(c_items[0], _codec("i32"), c_count[0]), call.bytes_at(
-        c_data[0], c_count[0]
-    )
+    return _lend()

@@ -6,12 +6,16 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
-from . import _symbols
+from . import _table
 
 __all__ = ["exists"]
 
 
+@_table("exists")
+def _exists() -> call.Table:
+    return call.Table(file=call.Path()).where(call.Returns(bool))
+
+
 def exists(file: hints.PathLike) -> bool:
     """`int exists(const char *file)`"""
-    result = _symbols.exists(call.path(file, "file"))
-    return bool(result)
+    return _exists(file)

@@ -7,10 +7,19 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _symbols
+from . import _table
 from . import _package as placed
 
 __all__ = ["box_create_on_host", "draw", "draw_where"]
+
+
+@_table("box_create_on_host")
+def _box_create_on_host() -> call.Table:
+    return call.Table(size=call.Number("i32")).where(
+        call.Returns(
+            call.Owned(placed.Box, placed._release_box_destroy, on_device=False), nullable=True
+        )
+    )
 
 
 def box_create_on_host(size: int) -> placed.Box | None:
@@ -18,12 +27,16 @@ def box_create_on_host(size: int) -> placed.Box | None:
 
     The caller owns the result, and may close it.
     """
-    result = _symbols.box_create_on_host(call.i32(size, "size"))
-    return (
-        placed.Box._owning(result, placed._release_box_destroy)._placed(on_device=False)
-        if result
-        else None
-    )
+    return _box_create_on_host(size)
+
+
+@_table("draw")
+def _draw() -> call.Table:
+    return call.Table(
+        box=call.Handle(placed.Box),
+        numbers=gpu.AnyArray("float32", "count", written=True),
+        count=call.Number("u64"),
+    ).where(gpu.Placed("numbers", "box"))
 
 
 def draw(box: placed.Box, numbers: gpu.DeviceArray | hints.HostBuffer, count: int) -> None:
@@ -32,13 +45,16 @@ def draw(box: placed.Box, numbers: gpu.DeviceArray | hints.HostBuffer, count: in
     `numbers` is host or device memory with float32 elements, checked for size. The call may
     write to it. `box` decides which of the two.
     """
-    c_count = call.u64(count, "count")
-    count = int(count)
-    c_box = call.handle(box, "box", placed.Box)
-    gpu.check_place(numbers, "numbers", box)
-    _symbols.draw(
-        c_box, gpu.memory(numbers, "numbers", "float32", 4 * count, written=True), c_count
-    )
+    _draw(box, numbers, count)
+
+
+@_table("draw_where")
+def _draw_where() -> call.Table:
+    return call.Table(
+        is_remote=call.Number("i32"),
+        data=gpu.SizedAnyArray(),
+        size=call.Number("u64", value="_data.size"),
+    ).where(gpu.Placed("data", "is_remote"))
 
 
 def draw_where(is_remote: int, data: hints.HostBuffer | gpu.Workspace) -> None:
@@ -47,7 +63,4 @@ def draw_where(is_remote: int, data: hints.HostBuffer | gpu.Workspace) -> None:
     `data` is host or device memory, with its size: a buffer, `(address, nbytes)` or None.
     `is_remote` decides which of the two.
     """
-    c_data = gpu.memory_sized(data, "data")
-    is_remote = call.i32(is_remote, "is_remote")
-    gpu.check_place(data, "data", is_remote)
-    _symbols.draw_where(is_remote, c_data, call.u64(c_data.size, "size"))
+    _draw_where(is_remote, data)

@@ -7,10 +7,19 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _symbols
+from . import _table
 from . import _package as pointer_table
 
 __all__ = ["worker_create", "worker_get_stream", "worker_set_stream", "add_firsts"]
+
+
+@_table("worker_create")
+def _worker_create() -> call.Table:
+    return call.Table(
+        worker=call.Output(
+            "ptr", call.Owned(pointer_table.Worker, pointer_table._release_worker_destroy)
+        )
+    )
 
 
 def worker_create() -> pointer_table.Worker:
@@ -18,10 +27,14 @@ def worker_create() -> pointer_table.Worker:
 
     Returns `worker`. The caller owns `worker`, and may close it.
     """
-    c_worker = call.pointer_cell()
-    _symbols.worker_create(c_worker)
-    worker = pointer_table.Worker._owning(c_worker[0], pointer_table._release_worker_destroy)
-    return worker
+    return _worker_create()
+
+
+@_table("worker_get_stream")
+def _worker_get_stream() -> call.Table:
+    return call.Table(worker=call.Handle(pointer_table.Worker)).where(
+        gpu.TellsStream("worker"), call.Returns(call.Borrowed(pointer_table.Queue), nullable=True)
+    )
 
 
 def worker_get_stream(worker: pointer_table.Worker) -> pointer_table.Queue | None:
@@ -29,15 +42,29 @@ def worker_get_stream(worker: pointer_table.Worker) -> pointer_table.Queue | Non
 
     Closing the result destroys nothing, since it is borrowed.
     """
-    result = _symbols.worker_get_stream(call.handle(worker, "worker", pointer_table.Worker))
-    return pointer_table.Queue._borrowed(result) if result else None
+    return _worker_get_stream(worker)
+
+
+@_table("worker_set_stream")
+def _worker_set_stream() -> call.Table:
+    return call.Table(
+        worker=call.Handle(pointer_table.Worker, changes=True), queue=gpu.Stream(as_is=True)
+    ).where(gpu.GivesStream("worker", "queue"))
 
 
 def worker_set_stream(worker: pointer_table.Worker, queue: gpu.StreamLike) -> None:
     """`void worker_set_stream(worker_t worker, queue_t queue)`"""
-    _symbols.worker_set_stream(
-        call.changing(worker, "worker", pointer_table.Worker), gpu.stream(queue, "queue")
-    )
+    _worker_set_stream(worker, queue)
+
+
+@_table("add_firsts")
+def _add_firsts() -> call.Table:
+    return call.Table(
+        worker=call.Handle(pointer_table.Worker),
+        rows=gpu.PointerTable("worker", "count", "float32", "length"),
+        count=call.Number("i32"),
+        length=call.Number("i32"),
+    ).where(gpu.OnHandle("worker", "rows"), call.Returns())
 
 
 def add_firsts(
@@ -51,14 +78,4 @@ def add_firsts(
     `rows` is a list of `count` device arrays, each checked, or a device array of their
     addresses.
     """
-    count = call.i32(count, "count")
-    length = call.i32(length, "length")
-    c_worker = call.handle(worker, "worker", pointer_table.Worker)
-    with gpu.on_handle(worker, rows):
-        result = _symbols.add_firsts(
-            c_worker,
-            gpu.pointer_table(rows, "rows", worker, count, "float32", length),
-            count,
-            length,
-        )
-    return result
+    return _add_firsts(worker, rows, count, length)

@@ -6,10 +6,17 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
-from . import _symbols
+from . import _table
 from . import _package as record
 
 __all__ = ["volume", "sum_of", "negate"]
+
+
+@_table("volume")
+def _volume() -> call.Table:
+    return call.Table(corner=call.Record(record.Point, by_value=True, pad="1")).where(
+        call.Returns()
+    )
 
 
 def volume(corner: record.Point | hints.Fields | int) -> int:
@@ -17,16 +24,22 @@ def volume(corner: record.Point | hints.Fields | int) -> int:
 
     Fields left out of `corner` are `1`.
     """
-    result = _symbols.volume(call.record(corner, "corner", record.Point, pad=1))
-    return result
+    return _volume(corner)
+
+
+@_table("sum_of")
+def _sum_of() -> call.Table:
+    return call.Table(point=call.Record(record.Point, optional=True)).where(call.Returns())
 
 
 def sum_of(point: record.Point | hints.Fields | None) -> int:
     """`int sum_of(const point_t *point)`"""
-    result = _symbols.sum_of(
-        call.reference(None if point is None else call.record(point, "point", record.Point))
-    )
-    return result
+    return _sum_of(point)
+
+
+@_table("negate")
+def _negate() -> call.Table:
+    return call.Table(point=call.Record(record.Point, changes=True))
 
 
 def negate(point: record.Point) -> None:
@@ -34,4 +47,4 @@ def negate(point: record.Point) -> None:
 
     The call changes `point`.
     """
-    _symbols.negate(call.byref(call.mutable(point, "point", record.Point)))
+    _negate(point)

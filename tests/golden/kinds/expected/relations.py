@@ -6,10 +6,18 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
-from . import _symbols
+from . import _table
 from . import _package as relations
 
 __all__ = ["crate_create", "box_point_at", "box_imitate", "box_swallow", "box_clone"]
+
+
+@_table("crate_create")
+def _crate_create() -> call.Table:
+    return call.Table(
+        crate=call.Output("ptr", call.Owned(relations.Crate, relations._release_crate_destroy)),
+        size=call.Number("i32"),
+    ).where(call.Remember("crate", {"size": "size"}))
 
 
 def crate_create(size: int) -> relations.Crate:
@@ -17,11 +25,14 @@ def crate_create(size: int) -> relations.Crate:
 
     Returns `crate`. The caller owns `crate`, and may close it.
     """
-    c_crate = call.pointer_cell()
-    _symbols.crate_create(c_crate, call.i32(size, "size"))
-    crate = relations.Crate._owning(c_crate[0], relations._release_crate_destroy)
-    call.remember(crate, size=size)
-    return crate
+    return _crate_create(size)
+
+
+@_table("box_point_at")
+def _box_point_at() -> call.Table:
+    return call.Table(
+        box=call.Handle(relations.Box), slot=call.Number("i32"), other=call.Handle(relations.Box)
+    ).where(call.Keep("box", "slot", "other"))
 
 
 def box_point_at(box: relations.Box, slot: int, other: relations.Box) -> None:
@@ -29,20 +40,26 @@ def box_point_at(box: relations.Box, slot: int, other: relations.Box) -> None:
 
     `box` keeps `other` alive.
     """
-    _symbols.box_point_at(
-        call.handle(box, "box", relations.Box),
-        call.i32(slot, "slot"),
-        call.handle(other, "other", relations.Box),
+    _box_point_at(box, slot, other)
+
+
+@_table("box_imitate")
+def _box_imitate() -> call.Table:
+    return call.Table(box=call.Handle(relations.Box), other=call.Handle(relations.Box)).where(
+        call.Share("box", "'other'", "other")
     )
-    call.keep(box, slot, other)
 
 
 def box_imitate(box: relations.Box, other: relations.Box) -> None:
     """`void box_imitate(box_t box, box_t other)`"""
-    _symbols.box_imitate(
-        call.handle(box, "box", relations.Box), call.handle(other, "other", relations.Box)
+    _box_imitate(box, other)
+
+
+@_table("box_swallow")
+def _box_swallow() -> call.Table:
+    return call.Table(box=call.Handle(relations.Box), parcel=call.Record(relations.Parcel)).where(
+        call.HandOver("parcel.box", "box"), call.Keep("box", "'parcel'", "parcel")
     )
-    call.share(box, "other", other)
 
 
 def box_swallow(box: relations.Box, parcel: relations.Parcel | hints.Fields) -> None:
@@ -50,10 +67,15 @@ def box_swallow(box: relations.Box, parcel: relations.Parcel | hints.Fields) -> 
 
     `box` keeps `parcel` alive.
     """
-    c_parcel = call.record(parcel, "parcel", relations.Parcel)
-    _symbols.box_swallow(call.handle(box, "box", relations.Box), call.byref(c_parcel))
-    call.hand_over(c_parcel.box, box)
-    call.keep(box, "parcel", c_parcel)
+    _box_swallow(box, parcel)
+
+
+@_table("box_clone")
+def _box_clone() -> call.Table:
+    return call.Table(box=call.Handle(relations.Box)).where(
+        call.Share("MADE", "'box'", "box"),
+        call.Returns(call.Owned(relations.Box, relations._release_box_destroy), nullable=True),
+    )
 
 
 def box_clone(box: relations.Box) -> relations.Box | None:
@@ -61,8 +83,4 @@ def box_clone(box: relations.Box) -> relations.Box | None:
 
     The caller owns the result, and may close it.
     """
-    result = _symbols.box_clone(call.handle(box, "box", relations.Box))
-    made = relations.Box._owning(result, relations._release_box_destroy) if result else None
-    if made is not None:
-        call.share(made, "box", box)
-    return made
+    return _box_clone(box)

@@ -7,9 +7,16 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _symbols
+from . import _table
 
 __all__ = ["twice", "pair_sum"]
+
+
+@_table("twice")
+def _twice() -> call.Table:
+    return call.Table(
+        alpha=gpu.Scalar("float32", "on_device", holds="2"), on_device=call.Number("i32")
+    ).where(call.Returns())
 
 
 def twice(alpha: float | gpu.DeviceArray, on_device: int) -> float:
@@ -17,12 +24,14 @@ def twice(alpha: float | gpu.DeviceArray, on_device: int) -> float:
 
     In device pointer mode, `alpha` is a device array.
     """
-    on_device = call.i32(on_device, "on_device")
-    result = _symbols.twice(gpu.scalar(alpha, "alpha", "float32", on_device, holds=2), on_device)
-    return result
+    return _twice(alpha, on_device)
+
+
+@_table("pair_sum")
+def _pair_sum() -> call.Table:
+    return call.Table(pair=gpu.Scalar("int16", length="2")).where(call.Returns())
 
 
 def pair_sum(pair: hints.Sequence[int]) -> int:
     """`int pair_sum(const void *pair)`"""
-    result = _symbols.pair_sum(gpu.scalar(pair, "pair", "int16", length=2))
-    return result
+    return _pair_sum(pair)

@@ -7,10 +7,19 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from . import _symbols
+from . import _table
 from . import _package as scalar_result
 
 __all__ = ["square", "get_pi"]
+
+
+@_table("square")
+def _square() -> call.Table:
+    return call.Table(
+        value=gpu.ScalarResult("float64", "on_device", read=True),
+        on_device=call.Number("i32"),
+        root=gpu.ScalarResult("float64", "on_device"),
+    )
 
 
 def square(
@@ -22,11 +31,15 @@ def square(
     In device pointer mode, `root` is the device array that gets the result.
     Returns `value` and `root`.
     """
-    on_device = call.i32(on_device, "on_device")
-    c_value = gpu.ScalarResult(value, "value", "float64", on_device, read=True)
-    c_root = gpu.ScalarResult(root, "root", "float64", on_device)
-    _symbols.square(c_value, on_device, c_root)
-    return c_value.read(), c_root.read()
+    return _square(value, on_device, root)
+
+
+@_table("get_pi")
+def _get_pi() -> call.Table:
+    return call.Table(
+        width=call.Output("u32", scalar_result.Width),
+        value=call.OutputNumber("library._ELEMENT.get(width)"),
+    )
 
 
 def get_pi() -> tuple[scalar_result.Width, hints.Any]:
@@ -34,9 +47,4 @@ def get_pi() -> tuple[scalar_result.Width, hints.Any]:
 
     Returns `width` and `value`.
     """
-    c_width = call.u32_cell()
-    c_value = call.characters(16)
-    _symbols.get_pi(c_width, c_value)
-    return scalar_result.Width(c_width[0]), call.number_in(
-        c_value, scalar_result._ELEMENT.get(scalar_result.Width(c_width[0]))
-    )
+    return _get_pi()

@@ -6,10 +6,15 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import gpu
-from . import _symbols
+from . import _table
 from . import _package as scale
 
 __all__ = ["scaled"]
+
+
+@_table("scaled")
+def _scaled() -> call.Table:
+    return call.Table(alpha=gpu.Scale("box"), box=call.Handle(scale.Box)).where(call.Returns())
 
 
 def scaled(alpha: float, box: scale.Box) -> float:
@@ -17,6 +22,4 @@ def scaled(alpha: float, box: scale.Box) -> float:
 
     `alpha` goes as a double if `box` describes doubles, and otherwise as a float.
     """
-    c_box = call.handle(box, "box", scale.Box)
-    result = _symbols.scaled(gpu.scale(alpha, "alpha", box), c_box)
-    return result
+    return _scaled(alpha, box)

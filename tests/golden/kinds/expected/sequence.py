@@ -7,10 +7,19 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _symbols
+from . import _table
 from . import _package as sequence
 
 __all__ = ["dot", "second", "total_letters", "rack_create", "rack_set"]
+
+
+@_table("dot")
+def _dot() -> call.Table:
+    return call.Table(
+        left=call.Sequence(_codec("i32")),
+        right=call.Sequence(_codec("i32"), length="count"),
+        count=call.Number("i32", value="len(left)"),
+    ).where(call.Returns())
 
 
 def dot(left: hints.Sequence[int], right: hints.Sequence[int]) -> int:
@@ -19,10 +28,12 @@ def dot(left: hints.Sequence[int], right: hints.Sequence[int]) -> int:
     `left` is a sequence on the host, and C is told its length.
     `right` is a sequence on the host, of length `len(left)`.
     """
-    c_left = call.sequence(left, "left", _codec("i32"))
-    c_right = call.sequence(right, "right", _codec("i32"), length=len(c_left))
-    result = _symbols.dot(c_left, c_right, call.i32(len(c_left), "count"))
-    return result
+    return _dot(left, right)
+
+
+@_table("second")
+def _second() -> call.Table:
+    return call.Table(items=call.Sequence(_codec("i16"), at_least="2")).where(call.Returns())
 
 
 def second(items: hints.Sequence[int]) -> int:
@@ -30,9 +41,14 @@ def second(items: hints.Sequence[int]) -> int:
 
     `items` is a sequence on the host, at least `2` long.
     """
-    c_items = call.sequence(items, "items", _codec("i16"), at_least=2)
-    result = _symbols.second(c_items)
-    return result
+    return _second(items)
+
+
+@_table("total_letters")
+def _total_letters() -> call.Table:
+    return call.Table(
+        words=call.Sequence(_codec("text")), count=call.Number("u64", value="len(words)")
+    ).where(call.Returns())
 
 
 def total_letters(words: hints.Sequence[str]) -> int:
@@ -40,9 +56,14 @@ def total_letters(words: hints.Sequence[str]) -> int:
 
     `words` is a sequence on the host, and C is told its length.
     """
-    c_words = call.sequence(words, "words", _codec("text"))
-    result = _symbols.total_letters(c_words, call.u64(len(c_words), "count"))
-    return result
+    return _total_letters(words)
+
+
+@_table("rack_create")
+def _rack_create() -> call.Table:
+    return call.Table(
+        rack=call.Output("ptr", call.Owned(sequence.Rack, sequence._release_rack_destroy))
+    )
 
 
 def rack_create() -> sequence.Rack:
@@ -50,10 +71,16 @@ def rack_create() -> sequence.Rack:
 
     Returns `rack`. The caller owns `rack`, and may close it.
     """
-    c_rack = call.pointer_cell()
-    _symbols.rack_create(c_rack)
-    rack = sequence.Rack._owning(c_rack[0], sequence._release_rack_destroy)
-    return rack
+    return _rack_create()
+
+
+@_table("rack_set")
+def _rack_set() -> call.Table:
+    return call.Table(
+        rack=call.Handle(sequence.Rack, changes=True),
+        heights=call.Sequence(_codec("i32")),
+        count=call.Number("i32", value="len(heights)"),
+    ).where(call.Remember("rack", {"heights": "tuple(heights)"}))
 
 
 def rack_set(rack: sequence.Rack, heights: hints.Sequence[int]) -> None:
@@ -61,8 +88,4 @@ def rack_set(rack: sequence.Rack, heights: hints.Sequence[int]) -> None:
 
     `heights` is a sequence on the host, and C is told its length.
     """
-    c_heights = call.sequence(heights, "heights", _codec("i32"))
-    _symbols.rack_set(
-        call.changing(rack, "rack", sequence.Rack), c_heights, call.i32(len(c_heights), "count")
-    )
-    call.remember(rack, heights=tuple(c_heights))
+    _rack_set(rack, heights)

@@ -8,9 +8,16 @@ from ..._support import call
 from ..._support import gpu
 from ..._support import hints
 from . import _codec
-from . import _symbols
+from . import _table
 
 __all__ = ["scratch_size", "float_bytes", "read_into"]
+
+
+@_table("scratch_size")
+def _scratch_size() -> call.Table:
+    return call.Table(
+        scratch=gpu.SizedArray(), size=call.Number("u64", value="_scratch.size")
+    ).where(call.Returns())
 
 
 def scratch_size(scratch: gpu.Workspace) -> int:
@@ -18,9 +25,14 @@ def scratch_size(scratch: gpu.Workspace) -> int:
 
     `scratch` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    c_scratch = gpu.device_sized(scratch, "scratch")
-    result = _symbols.scratch_size(c_scratch, call.u64(c_scratch.size, "size"))
-    return result
+    return _scratch_size(scratch)
+
+
+@_table("float_bytes")
+def _float_bytes() -> call.Table:
+    return call.Table(
+        floats=gpu.SizedAnyArray("float32"), size=call.Number("i32", value="_floats.size")
+    ).where(call.Returns())
 
 
 def float_bytes(floats: hints.HostBuffer | gpu.Workspace) -> int:
@@ -29,9 +41,15 @@ def float_bytes(floats: hints.HostBuffer | gpu.Workspace) -> int:
     `floats` is host or device memory with float32 elements, with its size: a buffer,
     `(address, nbytes)` or None.
     """
-    c_floats = gpu.memory_sized(floats, "floats", "float32")
-    result = _symbols.float_bytes(c_floats, call.i32(c_floats.size, "size"))
-    return result
+    return _float_bytes(floats)
+
+
+@_table("read_into")
+def _read_into() -> call.Table:
+    return call.Table(
+        data=call.SizedHostArray(written=True),
+        size=call.Cell(_codec("u64"), value="_data.size", returned=True),
+    )
 
 
 def read_into(data: hints.HostBuffer | tuple[int, int] | None) -> int:
@@ -40,7 +58,4 @@ def read_into(data: hints.HostBuffer | tuple[int, int] | None) -> int:
     `data` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     Returns `size`.
     """
-    c_data = call.host_sized(data, "data", written=True)
-    c_size = call.cell(c_data.size, "size", _codec("u64"))
-    _symbols.read_into(c_data, c_size)
-    return c_size[0]
+    return _read_into(data)

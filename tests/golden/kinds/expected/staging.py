@@ -6,10 +6,19 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import gpu
-from . import _symbols
+from . import _table
 from . import _package as staging
 
 __all__ = ["address_used", "address_kept", "address_staged"]
+
+
+@_table("address_used")
+def _address_used() -> call.Table:
+    return call.Table(
+        data=gpu.SizedArray().aligned("16"),
+        size=call.Number("u64", value="_data.size"),
+        queue=gpu.Stream(chosen=True),
+    ).where(gpu.OnStream("queue", "data"), call.Returns())
 
 
 def address_used(data: gpu.Workspace, queue: gpu.StreamLike) -> int:
@@ -17,13 +26,14 @@ def address_used(data: gpu.Workspace, queue: gpu.StreamLike) -> int:
 
     `data` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
-    c_data = gpu.device_sized(data, "data")
-    with (
-        gpu.on_stream(queue, "queue", data) as c_queue,
-        gpu.aligned(c_data, c_data.size, c_queue, 16, written=True) as staged_data,
-    ):
-        result = _symbols.address_used(staged_data, call.u64(c_data.size, "size"), c_queue)
-    return result
+    return _address_used(data, queue)
+
+
+@_table("address_kept")
+def _address_kept() -> call.Table:
+    return call.Table(data=gpu.Array(written=True)).where(
+        gpu.Aligned("data", "16"), call.Keep("None", "'latest'", "_data"), call.Returns()
+    )
 
 
 def address_kept(data: gpu.DeviceArray) -> int:
@@ -31,11 +41,18 @@ def address_kept(data: gpu.DeviceArray) -> int:
 
     `data` is device memory. The call may write to it. `data` must be aligned to 16 bytes.
     """
-    c_data = gpu.device(data, "data", written=True)
-    gpu.check_alignment(c_data, "data", 16)
-    result = _symbols.address_kept(c_data)
-    call.keep(None, "latest", c_data)
-    return result
+    return _address_kept(data)
+
+
+@_table("address_staged")
+def _address_staged() -> call.Table:
+    return call.Table(
+        box=call.Handle(staging.Box),
+        data=gpu.Array("float32", "count").staged("box", "as_is"),
+        count=call.Number("i32"),
+        queue=gpu.Stream(chosen=True),
+        as_is=call.Switch(),
+    ).where(gpu.OnStream("queue", "data"), call.Returns())
 
 
 def address_staged(
@@ -50,13 +67,4 @@ def address_staged(
 
     `data` is device memory with float32 elements, checked for size.
     """
-    as_is = call.flag(as_is, "as_is")
-    count = call.i32(count, "count")
-    c_box = call.handle(box, "box", staging.Box)
-    c_data = gpu.device(data, "data", "float32", 4 * count)
-    with (
-        gpu.on_stream(queue, "queue", data) as c_queue,
-        gpu.staged(c_data, 4 * count, c_queue, box, as_is) as staged_data,
-    ):
-        result = _symbols.address_staged(c_box, staged_data, count, c_queue)
-    return result
+    return _address_staged(box, data, count, queue, as_is)

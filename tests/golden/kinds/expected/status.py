@@ -5,11 +5,21 @@
 from __future__ import annotations
 
 from ..._support import call
-from . import _error
-from . import _symbols
-from . import _package as status__
+from . import _table
+from . import _package as status_
 
 __all__ = ["poll_with", "peek", "undeclared"]
+
+
+@_table("poll_with")
+def _poll_with() -> call.Table:
+    return call.Table(status=call.Number("i32")).where(
+        call.Fails(
+            "RESULT and RESULT != library.Status.BUSY and (RESULT != library.Status.ASLEEP)",
+            remark="('given', status)",
+        ),
+        call.Returns(of="not RESULT"),
+    )
 
 
 def poll_with(status: int) -> bool:
@@ -17,20 +27,24 @@ def poll_with(status: int) -> bool:
 
     Returns False if the work is not done yet, and True if it is.
     """
-    status = call.i32(status, "status")
-    status_ = _symbols.poll_with(status)
-    if status_ and status_ != status__.Status.BUSY and (status_ != status__.Status.ASLEEP):
-        raise _error("poll_with", status_, lambda: ("given", status))
-    return not status_
+    return _poll_with(status)
 
 
-def peek(status: int) -> status__.Status:
+@_table("peek")
+def _peek() -> call.Table:
+    return call.Table(status=call.Number("i32")).where(call.Fails(""), call.Returns(status_.Status))
+
+
+def peek(status: int) -> status_.Status:
     """`status_t peek(int status)`"""
-    result = _symbols.peek(call.i32(status, "status"))
-    return status__.Status(result)
+    return _peek(status)
+
+
+@_table("undeclared")
+def _undeclared() -> call.Table:
+    return call.Table().where(call.Fails(""), call.Returns())
 
 
 def undeclared() -> int:
     """`int undeclared(...)`"""
-    result = _symbols.undeclared()
-    return result
+    return _undeclared()

@@ -5,10 +5,21 @@
 from __future__ import annotations
 
 from ..._support import call
-from . import _symbols
+from . import _table
 from . import _package as storage
 
 __all__ = ["slab_init", "slab_end"]
+
+
+@_table("slab_init")
+def _slab_init() -> call.Table:
+    return call.Table(
+        box=call.Handle(storage.Box),
+        slab=call.OutputRecord(
+            storage.SlabStorage,
+            call.Owned(storage.Slab, storage._release_slab_end, within="box", with_parent=True),
+        ),
+    )
 
 
 def slab_init(box: storage.Box) -> storage.Slab:
@@ -16,12 +27,14 @@ def slab_init(box: storage.Box) -> storage.Slab:
 
     Returns `slab`. The caller owns `slab`, and may close it.
     """
-    c_slab = storage.SlabStorage()
-    _symbols.slab_init(call.handle(box, "box", storage.Box), call.byref(c_slab))
-    slab = storage.Slab._owning(
-        call.addressof(c_slab), call.with_owner(storage._release_slab_end, box), box
-    )._stored_in(c_slab)
-    return slab
+    return _slab_init(box)
+
+
+@_table("slab_end")
+def _slab_end() -> call.Table:
+    return call.Table(box=call.Handle(storage.Box), slab=call.Handle(storage.Slab)).where(
+        call.Consume("slab")
+    )
 
 
 def slab_end(box: storage.Box, slab: storage.Slab) -> None:
@@ -29,5 +42,4 @@ def slab_end(box: storage.Box, slab: storage.Slab) -> None:
 
     The call destroys `slab`.
     """
-    _symbols.slab_end(call.handle(box, "box", storage.Box), call.handle(slab, "slab", storage.Slab))
-    call.consumed(slab)
+    _slab_end(box, slab)

@@ -4,13 +4,18 @@
 
 from __future__ import annotations
 
+from ..._support import call
 from ..._support import gpu
-from . import _symbols
+from . import _table
 
 __all__ = ["queue_address"]
 
 
+@_table("queue_address")
+def _queue_address() -> call.Table:
+    return call.Table(queue=gpu.Stream()).where(call.Returns())
+
+
 def queue_address(queue: gpu.StreamLike = None) -> int:
     """`size_t queue_address(queue_t queue)`"""
-    result = _symbols.queue_address(gpu.stream(queue, "queue"))
-    return result
+    return _queue_address(queue)

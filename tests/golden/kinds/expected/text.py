@@ -5,16 +5,27 @@
 from __future__ import annotations
 
 from ..._support import call
-from . import _symbols
+from . import _table
 from . import _package as text_
 
 __all__ = ["letters", "box_label", "box_get_label"]
 
 
+@_table("letters")
+def _letters() -> call.Table:
+    return call.Table(text=call.Text(), suffix=call.Text(value="'!'")).where(call.Returns())
+
+
 def letters(text: str) -> int:
     """`size_t letters(const char *text, const char *suffix)`"""
-    result = _symbols.letters(call.text(text, "text"), call.text("!", "suffix"))
-    return result
+    return _letters(text)
+
+
+@_table("box_label")
+def _box_label() -> call.Table:
+    return call.Table(box=call.Handle(text_.Box), label=call.Text()).where(
+        call.Keep("box", "'label'", "_label")
+    )
 
 
 def box_label(box: text_.Box, label: str) -> None:
@@ -22,12 +33,14 @@ def box_label(box: text_.Box, label: str) -> None:
 
     `box` keeps `label` alive.
     """
-    c_label = call.text(label, "label")
-    _symbols.box_label(call.handle(box, "box", text_.Box), c_label)
-    call.keep(box, "label", c_label)
+    _box_label(box, label)
+
+
+@_table("box_get_label")
+def _box_get_label() -> call.Table:
+    return call.Table(box=call.Handle(text_.Box)).where(call.Returns(call.decode))
 
 
 def box_get_label(box: text_.Box) -> str:
     """`const char *box_get_label(box_t box)`"""
-    result = _symbols.box_get_label(call.handle(box, "box", text_.Box))
-    return call.decode(result)
+    return _box_get_label(box)

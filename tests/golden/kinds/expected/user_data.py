@@ -7,9 +7,16 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _symbols
+from . import _table
 
 __all__ = ["each_digit"]
+
+
+@_table("each_digit")
+def _each_digit() -> call.Table:
+    return call.Table(
+        visit=call.Callback(_codec, "(ptr,i32)void", data="data"), data=call.UserData("visit")
+    )
 
 
 def each_digit(visit: hints.Callable[[hints.Any, int], object], data: object = None) -> None:
@@ -18,5 +25,4 @@ def each_digit(visit: hints.Callable[[hints.Any, int], object], data: object = N
     `visit` is kept alive for as long as the library may call it.
     `data` is any object, and `visit` gets it back.
     """
-    c_visit = call.Callback(_codec, "(ptr,i32)void", visit, "visit", data)
-    _symbols.each_digit(c_visit, c_visit.token)
+    _each_digit(visit, data)

@@ -7,10 +7,31 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import hints
 from . import _codec
-from . import _symbols
+from . import _table
 from . import _package as variadic
 
 __all__ = ["set_option", "get_option", "halve_next"]
+
+
+@_table("set_option")
+def _set_option() -> call.Table:
+    return call.Table(
+        box=call.Handle(variadic.Box, changes=True),
+        option=call.Number("i32"),
+        value=call.Variadic(
+            _codec,
+            variadic._CHOICE_T_TYPES,
+            "option",
+            {
+                (4,): call.Callback(
+                    _codec,
+                    "(u64,u64)i64",
+                    call.CallbackArray(0, "lambda data, size: size"),
+                    hidden=(1,),
+                )
+            },
+        ),
+    ).where(call.Keep("box", "option", "(value, _value)"), call.Returns())
 
 
 def set_option(box: variadic.Box, option: int, value: hints.Any) -> int:
@@ -18,27 +39,15 @@ def set_option(box: variadic.Box, option: int, value: hints.Any) -> int:
 
     The type of `value` depends on `option`. `box` keeps `value` alive.
     """
-    option = call.i32(option, "option")
-    c_value = call.variadic(
-        _codec,
-        variadic._CHOICE_T_TYPES,
-        option,
-        value,
-        "value",
-        {
-            (4,): lambda: call.Callback(
-                _codec,
-                "(u64,u64)i64",
-                value,
-                "value",
-                arrays=[call.CallbackArray(0, lambda data, size: size)],
-                hidden=(1,),
-            )
-        },
+    return _set_option(box, option, value)
+
+
+@_table("get_option")
+def _get_option() -> call.Table:
+    return call.Table(
+        option=call.Number("i32"),
+        value=call.OutputAttribute(_codec, variadic._CHOICE_T_TYPES, "option"),
     )
-    result = _symbols.set_option(call.changing(box, "box", variadic.Box), option, c_value)
-    call.keep(box, option, (value, c_value))
-    return result
 
 
 def get_option(option: int) -> hints.Any:
@@ -46,13 +55,16 @@ def get_option(option: int) -> hints.Any:
 
     Returns `value`. The type of `value` depends on `option`.
     """
-    option = call.i32(option, "option")
-    c_value = call.Attribute(_codec, variadic._CHOICE_T_TYPES, option, "value").reserve()
-    _symbols.get_option(option, c_value)
-    return c_value.read()
+    return _get_option(option)
+
+
+@_table("halve_next")
+def _halve_next() -> call.Table:
+    return call.Table(unused=call.Number("i32", value="0"), number=call.Number("f64")).where(
+        call.Returns()
+    )
 
 
 def halve_next(number: float) -> float:
     """`double halve_next(int unused, ...)`"""
-    result = _symbols.halve_next(call.i32(0, "unused"), call.f64(number, "number"))
-    return result
+    return _halve_next(number)

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from ._support.c.toolkit import sizeof as sizeof
     from ._support.call.objects import Object as Object
     from ._support.errors import Error as Error
-    from ._support.errors import LayoutWarning as LayoutWarning
     from ._support.errors import LibraryError as LibraryError
     from ._support.gpu.allocations import DeviceMemory as DeviceMemory
     from ._support.gpu.allocations import DeviceView as DeviceView
@@ -53,7 +52,7 @@ _publish(
             "sizeof",
         ),
         "_support.call.objects": ("Object",),
-        "_support.errors": ("Error", "LayoutWarning", "LibraryError"),
+        "_support.errors": ("Error", "LibraryError"),
         "_support.gpu.allocations": ("DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"),
     },
     modules=["toy"],

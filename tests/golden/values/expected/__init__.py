@@ -119,7 +119,7 @@ _publish(
             "sizeof",
         ),
         "_support.call.objects": ("Object",),
-        "_support.errors": ("Error", "LayoutWarning", "LibraryError"),
+        "_support.errors": ("Error", "LibraryError"),
         "_support.gpu.allocations": ("DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"),
     },
     made=_types._tables.names,

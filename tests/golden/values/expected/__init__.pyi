@@ -25,7 +25,6 @@ from ._support.c.toolkit import set as set
 from ._support.c.toolkit import sizeof as sizeof
 from ._support.call.objects import Object as Object
 from ._support.errors import Error as Error
-from ._support.errors import LayoutWarning as LayoutWarning
 from ._support.errors import LibraryError as LibraryError
 from ._support.gpu.allocations import DeviceMemory as DeviceMemory
 from ._support.gpu.allocations import DeviceView as DeviceView

@@ -8,6 +8,7 @@ from .._support import call as _call
 from .._support import hints as _hints
 from .._support.lazy import Methods as _Methods
 from .._support.lazy import import_module as _import_module
+from .._support.functions import Tables as _Tables
 from .._support.library import Library as _Library
 from .._support.library import Symbols as _Symbols
 from .._types import _tables
@@ -21,8 +22,11 @@ else:
     _methods = _Methods(_package)
 
 _library = _Library(_package.__name__, "libit.so")
-_symbols = _Symbols(_library, _tables.returned, lambda function: _call.direct(function), {})
+_symbols = _Symbols(_library, _tables.returned, {})
 
 
 def _codec(code: str) -> _hints.Any:
     return _tables.codecs.get(code) or _call.codec_of(_tables, code)
+
+
+_table = _Tables(_package, _symbols)

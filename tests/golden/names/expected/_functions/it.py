@@ -6,21 +6,27 @@ from __future__ import annotations
 
 from .._support import call
 from .._support import hints
-from . import _symbols
+from . import _table
 from . import _package as it
 
 __all__ = ["open", "resize_2d"]
 
 
+@_table("itOpen_v2")
+def _open() -> call.Table:
+    return call.Table(host_name=call.Text(), lambda_=call.Enum(it.Rank)).where(call.Returns())
+
+
 def open(host_name: str, lambda_: it.Rank | hints.PlainInt) -> int:
     """`int itOpen_v2(const char *hostName, itRank lambda)`"""
-    result = _symbols.itOpen_v2(
-        call.text(host_name, "host_name"), call.enum(lambda_, "lambda_", it.Rank)
-    )
-    return result
+    return _open(host_name, lambda_)
+
+
+@_table("it_resize_2d")
+def _resize_2d() -> call.Table:
+    return call.Table().where(call.Returns())
 
 
 def resize_2d() -> int:
     """`int it_resize_2d(void)`"""
-    result = _symbols.it_resize_2d()
-    return result
+    return _resize_2d()

@@ -6,19 +6,29 @@ from __future__ import annotations
 
 from .._support import call
 from .._support import hints
-from . import _symbols
+from . import _table
 from . import _package as it
 
 __all__ = ["better", "depth"]
 
 
+@_table("it_better")
+def _better() -> call.Table:
+    return call.Table(
+        a=call.Record(it.Pair, by_value=True), b=call.Record(it.Pair, by_value=True)
+    ).where(call.Returns())
+
+
 def better(a: it.Pair | hints.Fields, b: it.Pair | hints.Fields) -> it.Pair:
     """`it_pair_t it_better(it_pair_t a, it_pair_t b)`"""
-    result = _symbols.it_better(call.record(a, "a", it.Pair), call.record(b, "b", it.Pair))
-    return result
+    return _better(a, b)
+
+
+@_table("it_depth")
+def _depth() -> call.Table:
+    return call.Table(cell=call.Record(it.Cell)).where(call.Returns())
 
 
 def depth(cell: it.Cell | hints.Fields) -> int:
     """`int it_depth(const it_cell_t *cell)`"""
-    result = _symbols.it_depth(call.byref(call.record(cell, "cell", it.Cell)))
-    return result
+    return _depth(cell)

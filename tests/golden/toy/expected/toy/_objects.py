@@ -10,28 +10,24 @@ from . import _toy_shapes
 from .._support import call
 from .._support import gpu
 from .._support import hints
-from ._functions import _error
 from ._functions import _methods
-from ._functions import _symbols
+from ._functions import _table
 from ._functions import _package as toy
 
 
-def _release_toyDestroyShapeDescriptor(address: int) -> None:
-    status = _symbols.toyDestroyShapeDescriptor(call.as_pointer(address))
-    if status:
-        raise _error("toyDestroyShapeDescriptor", status)
+@_table("toyDestroyShapeDescriptor")
+def _release_toyDestroyShapeDescriptor() -> call.Table:
+    return call.release()
 
 
-def _release_toyEngineDestroy(address: int) -> None:
-    status = _symbols.toyEngineDestroy(call.as_pointer(address))
-    if status:
-        raise _error("toyEngineDestroy", status)
+@_table("toyEngineDestroy")
+def _release_toyEngineDestroy() -> call.Table:
+    return call.release()
 
 
-def _release_toyFree(address: int) -> None:
-    status = _symbols.toyFree(call.as_pointer(address))
-    if status:
-        raise _error("toyFree", status)
+@_table("toyFree")
+def _release_toyFree() -> call.Table:
+    return call.release()
 
 
 def destroy_shape_descriptor(shape: toy.Shape) -> None:

@@ -8,6 +8,7 @@ from ..._support import call as _call
 from ..._support import hints as _hints
 from ..._support.lazy import Methods as _Methods
 from ..._support.lazy import import_module as _import_module
+from ..._support.functions import Tables as _Tables
 from ..._support.library import Library as _Library
 from ..._support.library import Symbols as _Symbols
 from .._types import _tables
@@ -30,7 +31,6 @@ _library = _Library(
 _symbols = _Symbols(
     _library,
     _tables.returned,
-    lambda function: _call.direct(function),
     {"toyGetLastError": {"result": "str"}, "toyTakeLog": {"result": "str"}},
 )
 
@@ -47,3 +47,6 @@ def _error(
         _package.Error, function, status, [lambda: _package.get_last_error(), *remarks], errno
     )
     return error
+
+
+_table = _Tables(_package, _symbols, error=_error)

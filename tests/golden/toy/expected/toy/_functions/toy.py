@@ -9,8 +9,7 @@ from ..._support import gpu
 from ..._support import hints
 from ..._support.library import deprecated
 from . import _codec
-from . import _error
-from . import _symbols
+from . import _table
 from . import _package as toy
 
 __all__ = [
@@ -41,22 +40,41 @@ __all__ = [
 ]
 
 
+@_table("toyGetVersion")
+def _get_version() -> call.Table:
+    return call.Table().where(call.Fails(""), call.Returns())
+
+
 def get_version() -> int:
     """`int toyGetVersion(void)`"""
-    result = _symbols.toyGetVersion()
-    return result
+    return _get_version()
+
+
+@_table("toyGetLastError")
+def _get_last_error() -> call.Table:
+    return call.Table().where(call.Fails(""), call.Returns(call.decode))
 
 
 def get_last_error() -> str:
     """`const char *toyGetLastError(void)`"""
-    result = _symbols.toyGetLastError()
-    return call.decode(result)
+    return _get_last_error()
+
+
+@_table("toyTakeLog")
+def _take_log() -> call.Table:
+    return call.Table().where(call.Fails(""), call.Returns(call.decode))
 
 
 def take_log() -> str:
     """`const char *toyTakeLog(void)`"""
-    result = _symbols.toyTakeLog()
-    return call.decode(result)
+    return _take_log()
+
+
+@_table("toyCreateShapeDescriptor")
+def _create_shape_descriptor() -> call.Table:
+    return call.Table(
+        shape=call.Output("ptr", call.Owned(toy.Shape, toy._release_toyDestroyShapeDescriptor))
+    )
 
 
 def create_shape_descriptor() -> toy.Shape:
@@ -64,12 +82,17 @@ def create_shape_descriptor() -> toy.Shape:
 
     Returns `shape`. The caller owns `shape`, and may close it.
     """
-    c_shape = call.pointer_cell()
-    status = _symbols.toyCreateShapeDescriptor(c_shape)
-    if status:
-        raise _error("toyCreateShapeDescriptor", status)
-    shape = toy.Shape._owning(c_shape[0], toy._release_toyDestroyShapeDescriptor)
-    return shape
+    return _create_shape_descriptor()
+
+
+@_table("toySetShapeNdDescriptor")
+def _set_shape_nd_descriptor() -> call.Table:
+    return call.Table(
+        shape=call.Handle(toy.Shape, changes=True),
+        type=call.Enum(toy.Type),
+        nb_dims=call.Number("i32", value="len(dims)"),
+        dims=call.Sequence(_codec("i32")),
+    )
 
 
 def set_shape_nd_descriptor(
@@ -80,15 +103,17 @@ def set_shape_nd_descriptor(
 
     `dims` is a sequence on the host, and C is told its length.
     """
-    c_dims = call.sequence(dims, "dims", _codec("i32"))
-    status = _symbols.toySetShapeNdDescriptor(
-        call.changing(shape, "shape", toy.Shape),
-        call.enum(type, "type", toy.Type),
-        call.i32(len(c_dims), "nb_dims"),
-        c_dims,
+    _set_shape_nd_descriptor(shape, type, dims)
+
+
+@_table("toySetShape2dDescriptor")
+def _set_shape_2d_descriptor() -> call.Table:
+    return call.Table(
+        shape=call.Handle(toy.Shape, changes=True),
+        type=call.Enum(toy.Type),
+        rows=call.Number("i32"),
+        columns=call.Number("i32"),
     )
-    if status:
-        raise _error("toySetShapeNdDescriptor", status)
 
 
 def set_shape_2d_descriptor(
@@ -97,14 +122,18 @@ def set_shape_2d_descriptor(
     """`toyStatus_t toySetShape2dDescriptor(toyShape_t shape, toyType_t type, int rows,
     int columns)`
     """
-    status = _symbols.toySetShape2dDescriptor(
-        call.changing(shape, "shape", toy.Shape),
-        call.enum(type, "type", toy.Type),
-        call.i32(rows, "rows"),
-        call.i32(columns, "columns"),
+    _set_shape_2d_descriptor(shape, type, rows, columns)
+
+
+@_table("toyGetShapeNdDescriptor")
+def _get_shape_nd_descriptor() -> call.Table:
+    return call.Table(
+        shape=call.Handle(toy.Shape),
+        room=call.Number("i32", value="4"),
+        type=call.Output("u32", toy.Type),
+        nb_dims=call.Counter("i32"),
+        dims=call.OutputArray(_codec("i32"), "4", "nb_dims"),
     )
-    if status:
-        raise _error("toySetShape2dDescriptor", status)
 
 
 def get_shape_nd_descriptor(shape: toy.Shape) -> tuple[toy.Type, tuple[int, ...]]:
@@ -113,15 +142,14 @@ def get_shape_nd_descriptor(shape: toy.Shape) -> tuple[toy.Type, tuple[int, ...]
 
     Returns `type` and `dims`.
     """
-    c_type = call.u32_cell()
-    c_nb_dims = call.i32_cell()
-    c_dims = call.empty(_codec("i32"), 4)
-    status = _symbols.toyGetShapeNdDescriptor(
-        call.handle(shape, "shape", toy.Shape), call.i32(4, "room"), c_type, c_nb_dims, c_dims
+    return _get_shape_nd_descriptor(shape)
+
+
+@_table("toyEngineCreate")
+def _engine_create() -> call.Table:
+    return call.Table(
+        engine=call.Output("ptr", call.Owned(toy.Engine, toy._release_toyEngineDestroy))
     )
-    if status:
-        raise _error("toyGetShapeNdDescriptor", status)
-    return toy.Type(c_type[0]), tuple(call.items(c_dims, c_nb_dims[0]))
 
 
 def engine_create() -> toy.Engine:
@@ -129,12 +157,14 @@ def engine_create() -> toy.Engine:
 
     Returns `engine`. The caller owns `engine`, and may close it.
     """
-    c_engine = call.pointer_cell()
-    status = _symbols.toyEngineCreate(c_engine)
-    if status:
-        raise _error("toyEngineCreate", status)
-    engine = toy.Engine._owning(c_engine[0], toy._release_toyEngineDestroy)
-    return engine
+    return _engine_create()
+
+
+@_table("toyEngineUse")
+def _engine_use() -> call.Table:
+    return call.Table(
+        engine=call.Handle(toy.Engine), shape=call.Handle(toy.Shape, optional=True)
+    ).where(call.Keep("engine", "'shape'", "shape"))
 
 
 def engine_use(engine: toy.Engine, shape: toy.Shape | None) -> None:
@@ -142,13 +172,15 @@ def engine_use(engine: toy.Engine, shape: toy.Shape | None) -> None:
 
     `engine` keeps `shape` alive.
     """
-    status = _symbols.toyEngineUse(
-        call.handle(engine, "engine", toy.Engine),
-        None if shape is None else call.handle(shape, "shape", toy.Shape),
+    _engine_use(engine, shape)
+
+
+@_table("toyEngineGetShape")
+def _engine_get_shape() -> call.Table:
+    return call.Table(
+        engine=call.Handle(toy.Engine),
+        shape=call.Output("ptr", call.Borrowed(toy.Shape), nullable=True),
     )
-    if status:
-        raise _error("toyEngineUse", status)
-    call.keep(engine, "shape", shape)
 
 
 def engine_get_shape(engine: toy.Engine) -> toy.Shape | None:
@@ -156,12 +188,18 @@ def engine_get_shape(engine: toy.Engine) -> toy.Shape | None:
 
     Returns `shape`. Closing `shape` destroys nothing, since it is borrowed.
     """
-    c_shape = call.pointer_cell()
-    status = _symbols.toyEngineGetShape(call.handle(engine, "engine", toy.Engine), c_shape)
-    if status:
-        raise _error("toyEngineGetShape", status)
-    shape = toy.Shape._borrowed(c_shape[0]) if c_shape[0] else None
-    return shape
+    return _engine_get_shape(engine)
+
+
+@_table("toyEngineGetParts")
+def _engine_get_parts() -> call.Table:
+    return call.Table(
+        engine=call.Handle(toy.Engine),
+        parts=call.OutputArray(
+            _codec("^Part"), "num_parts", "num_parts", measured=True, within="engine", as_list=True
+        ),
+        num_parts=call.Counter("u64"),
+    )
 
 
 def engine_get_parts(engine: toy.Engine) -> list[toy.Part]:
@@ -169,19 +207,17 @@ def engine_get_parts(engine: toy.Engine) -> list[toy.Part]:
 
     Returns `parts`.
     """
-    c_num_parts = call.u64_cell()
-    status = _symbols.toyEngineGetParts(
-        call.handle(engine, "engine", toy.Engine), None, c_num_parts
+    return _engine_get_parts(engine)
+
+
+@_table("toyEngineSetKnob")
+def _engine_set_knob() -> call.Table:
+    return call.Table(
+        engine=call.Handle(toy.Engine, changes=True),
+        knob=call.Enum(toy.Knob),
+        value=call.Attribute(_codec, toy._KNOB_TYPES, "knob"),
+        size=call.Number("u64", value="_value.size"),
     )
-    if status:
-        raise _error("toyEngineGetParts", status)
-    c_parts = call.empty(_codec("^Part"), c_num_parts[0])
-    status = _symbols.toyEngineGetParts(
-        call.handle(engine, "engine", toy.Engine), c_parts or None, c_num_parts
-    )
-    if status:
-        raise _error("toyEngineGetParts", status)
-    return call.items(c_parts, c_num_parts[0], engine)
 
 
 def engine_set_knob(engine: toy.Engine, knob: toy.Knob | hints.PlainInt, value: hints.Any) -> None:
@@ -190,13 +226,17 @@ def engine_set_knob(engine: toy.Engine, knob: toy.Knob | hints.PlainInt, value: 
 
     The type of `value` depends on `knob`.
     """
-    knob = call.enum(knob, "knob", toy.Knob)
-    c_value = call.Attribute(_codec, toy._KNOB_TYPES, knob, "value").write(value)
-    status = _symbols.toyEngineSetKnob(
-        call.changing(engine, "engine", toy.Engine), knob, c_value, call.u64(c_value.size, "size")
+    _engine_set_knob(engine, knob, value)
+
+
+@_table("toyEngineGetKnob")
+def _engine_get_knob() -> call.Table:
+    return call.Table(
+        engine=call.Handle(toy.Engine),
+        knob=call.Enum(toy.Knob),
+        value=call.OutputAttribute(_codec, toy._KNOB_TYPES, "knob"),
+        size=call.Number("u64", value="_value.size"),
     )
-    if status:
-        raise _error("toyEngineSetKnob", status)
 
 
 def engine_get_knob(engine: toy.Engine, knob: toy.Knob | hints.PlainInt) -> hints.Any:
@@ -205,14 +245,16 @@ def engine_get_knob(engine: toy.Engine, knob: toy.Knob | hints.PlainInt) -> hint
 
     Returns `value`. The type of `value` depends on `knob`.
     """
-    knob = call.enum(knob, "knob", toy.Knob)
-    c_value = call.Attribute(_codec, toy._KNOB_TYPES, knob, "value").reserve()
-    status = _symbols.toyEngineGetKnob(
-        call.handle(engine, "engine", toy.Engine), knob, c_value, call.u64(c_value.size, "size")
-    )
-    if status:
-        raise _error("toyEngineGetKnob", status)
-    return c_value.read()
+    return _engine_get_knob(engine, knob)
+
+
+@_table("toyEngineListen")
+def _engine_listen() -> call.Table:
+    return call.Table(
+        engine=call.Handle(toy.Engine),
+        listener=call.Callback(_codec, "(ptr,@Type,text)i32", data="data"),
+        data=call.UserData("listener"),
+    ).where(call.Keep("engine", "'listener'", "_listener"))
 
 
 def engine_listen(
@@ -226,13 +268,12 @@ def engine_listen(
     `listener` alive.
     `data` is any object, and `listener` gets it back.
     """
-    c_listener = call.Callback(_codec, "(ptr,@Type,text)i32", listener, "listener", data)
-    status = _symbols.toyEngineListen(
-        call.handle(engine, "engine", toy.Engine), c_listener, c_listener.token
-    )
-    if status:
-        raise _error("toyEngineListen", status)
-    call.keep(engine, "listener", c_listener)
+    _engine_listen(engine, listener, data)
+
+
+@_table("toyEngineNotify")
+def _engine_notify() -> call.Table:
+    return call.Table(engine=call.Handle(toy.Engine), text=call.Text(), answer=call.Output("i32"))
 
 
 def engine_notify(engine: toy.Engine, text: str) -> int:
@@ -240,13 +281,14 @@ def engine_notify(engine: toy.Engine, text: str) -> int:
 
     Returns `answer`.
     """
-    c_answer = call.i32_cell()
-    status = _symbols.toyEngineNotify(
-        call.handle(engine, "engine", toy.Engine), call.text(text, "text"), c_answer
+    return _engine_notify(engine, text)
+
+
+@_table("toyEngineQuery")
+def _engine_query() -> call.Table:
+    return call.Table(engine=call.Handle(toy.Engine)).where(
+        call.Fails("RESULT and RESULT != library.Status.BUSY"), call.Returns(of="not RESULT")
     )
-    if status:
-        raise _error("toyEngineNotify", status)
-    return c_answer[0]
 
 
 def engine_query(engine: toy.Engine) -> bool:
@@ -254,10 +296,17 @@ def engine_query(engine: toy.Engine) -> bool:
 
     Returns False if the work is not done yet, and True if it is.
     """
-    status = _symbols.toyEngineQuery(call.handle(engine, "engine", toy.Engine))
-    if status and status != toy.Status.BUSY:
-        raise _error("toyEngineQuery", status)
-    return not status
+    return _engine_query(engine)
+
+
+@_table("toyAlloc")
+def _alloc() -> call.Table:
+    return call.Table(
+        memory=call.Output(
+            "ptr", gpu.Allocation(gpu.DeviceMemory, toy._release_toyFree, nbytes="nbytes")
+        ),
+        nbytes=call.Number("u64"),
+    )
 
 
 def alloc(nbytes: int) -> gpu.DeviceMemory:
@@ -265,13 +314,16 @@ def alloc(nbytes: int) -> gpu.DeviceMemory:
 
     Returns `memory`. The caller owns `memory`, and may close it.
     """
-    c_memory = call.pointer_cell()
-    status = _symbols.toyAlloc(c_memory, call.u64(nbytes, "nbytes"))
-    if status:
-        gpu.settle()
-        raise _error("toyAlloc", status)
-    memory = gpu.DeviceMemory._owning(c_memory[0], toy._release_toyFree)._sized(nbytes)
-    return memory
+    return _alloc(nbytes)
+
+
+@_table("toyCopy")
+def _copy() -> call.Table:
+    return call.Table(
+        to=gpu.AnyArray(written=True),
+        from_=gpu.AnyArray(),
+        count=call.Count(call.Number("u64"), "to", "from_"),
+    )
 
 
 def copy(
@@ -285,12 +337,16 @@ def copy(
     `from_` is host or device memory.
     `count` is checked against `to` and `from_`. None stands for all of `from_`.
     """
-    c_to = gpu.memory(to, "to", written=True)
-    c_from = gpu.memory(from_, "from_")
-    count = call.extent(count, "count", 1, to=c_to, from_=c_from)
-    status = _symbols.toyCopy(c_to, c_from, call.u64(count, "count"))
-    if status:
-        raise _error("toyCopy", status)
+    _copy(to, from_, count)
+
+
+@_table("toyClear")
+def _clear() -> call.Table:
+    return call.Table(
+        buffers=gpu.ArrayList(_codec("ptr"), "sizes", written=True),
+        sizes=call.Sequence(_codec("u64"), length="n"),
+        n=call.Number("u64", value="len(buffers)"),
+    )
 
 
 def clear(
@@ -301,13 +357,19 @@ def clear(
     `buffers` is a sequence of buffers, each checked against `sizes`.
     `sizes` is a sequence on the host, of length `len(buffers)`.
     """
-    buffers = call.listed(buffers, "buffers")
-    c_buffers = call.sequence(buffers, "buffers", _codec("ptr"))
-    c_sizes = call.sequence(sizes, "sizes", _codec("u64"), length=len(c_buffers))
-    gpu.each_holds(buffers, "buffers", c_sizes, written=True)
-    status = _symbols.toyClear(c_buffers, c_sizes, call.u64(len(c_buffers), "n"))
-    if status:
-        raise _error("toyClear", status)
+    _clear(buffers, sizes)
+
+
+@_table("toyScale")
+def _scale() -> call.Table:
+    return call.Table(
+        alpha=gpu.Scale("x_shape"),
+        x_shape=call.Handle(toy.Shape),
+        x=gpu.Operand("x_shape", written=True),
+        workspace=gpu.SizedArray(),
+        workspace_size=call.Number("u64", value="_workspace.size"),
+        seen=call.Output("u64"),
+    )
 
 
 def scale(
@@ -321,20 +383,16 @@ def scale(
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     Returns `seen`.
     """
-    c_x_shape = call.handle(x_shape, "x_shape", toy.Shape)
-    c_workspace = gpu.device_sized(workspace, "workspace")
-    c_seen = call.u64_cell()
-    status = _symbols.toyScale(
-        gpu.scale(alpha, "alpha", x_shape),
-        c_x_shape,
-        gpu.operand(x, "x", x_shape, written=True),
-        c_workspace,
-        call.u64(c_workspace.size, "workspace_size"),
-        c_seen,
+    return _scale(alpha, x_shape, x, workspace)
+
+
+@_table("toySummarize")
+def _summarize() -> call.Table:
+    return call.Table(
+        items=call.Sequence(_codec("i32")),
+        count=call.Number("i32", value="len(items)"),
+        summary=call.OutputRecord(toy.Summary),
     )
-    if status:
-        raise _error("toyScale", status)
-    return c_seen[0]
 
 
 def summarize(items: hints.Sequence[int]) -> toy.Summary:
@@ -343,12 +401,20 @@ def summarize(items: hints.Sequence[int]) -> toy.Summary:
     `items` is a sequence on the host, and C is told its length.
     Returns `summary`.
     """
-    c_items = call.sequence(items, "items", _codec("i32"))
-    c_summary = toy.Summary()
-    status = _symbols.toySummarize(c_items, call.i32(len(c_items), "count"), call.byref(c_summary))
-    if status:
-        raise _error("toySummarize", status)
-    return c_summary
+    return _summarize(items)
+
+
+@_table("toyEcho")
+def _echo() -> call.Table:
+    return call.Table(
+        a=call.Number("i8"),
+        b=call.Number("u32"),
+        c=call.Number("i64"),
+        d=call.Number("u64"),
+        e=call.Number("f32"),
+        text=call.OutputBytes("100", text=True),
+        room=call.Number("i32", value="100"),
+    )
 
 
 def echo(a: int, b: int, c: int, d: int, e: float) -> str:
@@ -357,19 +423,12 @@ def echo(a: int, b: int, c: int, d: int, e: float) -> str:
 
     Returns `text`.
     """
-    c_text = call.characters(100)
-    status = _symbols.toyEcho(
-        call.small(a, "a", "i8"),
-        call.u32(b, "b"),
-        call.i64(c, "c"),
-        call.u64(d, "d"),
-        call.f32(e, "e"),
-        c_text,
-        call.i32(100, "room"),
-    )
-    if status:
-        raise _error("toyEcho", status)
-    return call.decode(c_text.value)
+    return _echo(a, b, c, d, e)
+
+
+@_table("toyWait")
+def _wait() -> call.Table:
+    return call.Table(flag=call.HostArray(written=True, nbytes="4"))
 
 
 @deprecated("toyWait is deprecated")
@@ -378,13 +437,14 @@ def wait(flag: hints.HostBuffer) -> None:
 
     `flag` is host memory, checked for size. The call may write to it.
     """
-    status = _symbols.toyWait(call.host(flag, "flag", None, 4, written=True))
-    if status:
-        raise _error("toyWait", status)
+    _wait(flag)
+
+
+@_table("toyAddedLater")
+def _added_later() -> call.Table:
+    return call.Table()
 
 
 def added_later() -> None:
     """`toyStatus_t toyAddedLater(void)`"""
-    status = _symbols.toyAddedLater()
-    if status:
-        raise _error("toyAddedLater", status)
+    _added_later()

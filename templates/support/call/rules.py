@@ -1,0 +1,100 @@
+"""The rules of a table that know nothing of devices: checks of several arguments, and effects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ..c.resources import consumed
+from . import buffers, objects
+from .conditions import check_carried, require
+from .layouts import compare_sides
+from .tables import Apply, Rule, Term, When
+
+
+class Check(Rule):
+    """Calls the class's function before C, with the values of some expressions."""
+
+    function: Callable[..., object]
+
+    def __init__(self, *inputs: str) -> None:
+        self.inputs = inputs
+
+    def check(self) -> Term:
+        return Apply(type(self).function, *self.inputs)
+
+
+class Effect(Rule):
+    """Calls the class's function after a success. A result that is NULL gives no object."""
+
+    function: Callable[..., object]
+
+    def __init__(self, *inputs: str) -> None:
+        self.inputs: tuple[Term, ...] = inputs
+
+    def effect(self) -> Term:
+        done = Apply(type(self).function, *self.inputs)
+        return When("MADE is not None", done) if "MADE" in self.inputs else done
+
+
+class AlwaysChecked(Rule):
+    """An expression asks what may have changed since an earlier call with such arguments."""
+
+    def is_repeatable(self, scope: Mapping[str, Any]) -> bool:
+        return False
+
+
+class Requires(Rule):
+    def __init__(self, condition: str, complaint: str) -> None:
+        self.condition, self.complaint = condition, complaint
+
+    def check(self) -> Term:
+        return When(f"not ({self.condition})", Apply(require, False, repr(self.complaint)))
+
+
+class Carries(Check):
+    """An object checks the arrays that it keeps against other arguments."""
+
+    function = check_carried
+
+    def is_repeatable(self, scope: Mapping[str, Any]) -> bool:
+        holder = scope[self.inputs[0]]
+        return holder is None or holder._has_repeatable_checks
+
+
+class SameArrangement(Check):
+    """Of the two sides of a copy."""
+
+    def check(self) -> Term:
+        return Apply(compare_sides, {name: f"_{name}" for name in self.inputs})
+
+
+class Keep(Effect):
+    function = objects.keep
+
+
+class Share(Effect):
+    function = objects.share
+
+
+class HandOver(Effect):
+    function = objects.hand_over
+
+
+class Consume(Effect):
+    function = consumed
+
+
+class Register(Effect):
+    function = buffers.register
+
+
+class Unregister(Effect):
+    function = buffers.unregister
+
+
+class Remember(Effect):
+    function = objects.remember
+
+    def __init__(self, holder: str, values: dict[str, str]) -> None:
+        self.inputs = holder, values

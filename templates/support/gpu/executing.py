@@ -1,0 +1,181 @@
+"""A plan's `execute` goes through the engine, with a table that is made for its count of arrays."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any, Protocol, TypeVar
+
+from ..c.buffers import Buffer
+from ..call import kinds
+from ..call.engine import Target
+from ..call.native import executor
+from ..call.objects import Object, handle
+from ..call.tables import Apply, Native, Parameter, Table, Term
+from .allocations import DeviceMemory, allocated
+from .captures import capture_of, hold_in_graph, is_capturing
+from .kinds import Stream
+from .operands import device_sized
+from .rules import OnHandle, OnStream
+from .staging import temporary
+from .streams import address_in
+
+T = TypeVar("T")
+
+WORKSPACE_ALIGNMENT = 256
+_MOST_WORKSPACES = 4  # that a plan keeps; on further streams it allocates in stream order
+_MOST_READY = 256
+_PER_THREAD = 2  # CU_STREAM_PER_THREAD
+
+
+class Slot(Protocol):
+    """The place of one array, or of one number, among a plan's arguments."""
+
+    def find(self, value: Any) -> Buffer: ...
+
+
+class Executing:
+    """The base of a plan. A captured graph keeps its `_anchor`, and a workspace of its own."""
+
+    workspace_size: int
+    """The bytes that `execute` needs."""
+
+    _slots: Sequence[Slot]
+
+    def __init__(self, anchor: Object, lock: threading.Lock) -> None:
+        self._anchor, self._lock = anchor, lock
+        self._workspaces: dict[object, DeviceMemory] = {}  # by stream
+        self._of_capture: dict[int, DeviceMemory] = {}  # likewise, in the latest capture
+        self._capture = 0
+        self._ready: dict[object, Any] = {}  # what was prepared, by the arrays' addresses
+
+    def _run(self, stream: int, values: tuple[Any, ...], room: int, size: int, more: Any) -> None:
+        """`values` has each array's address, and each number as it was given."""
+        raise NotImplementedError
+
+    def _remember(self, key: object, prepared: T) -> T:
+        """`prepared` must hold no array."""
+        if len(self._ready) >= _MOST_READY:
+            self._ready.clear()
+        self._ready[key] = prepared
+        return prepared
+
+    def _own_workspace(self, stream: int, is_captured: bool) -> DeviceMemory | None:
+        kept: dict[Any, DeviceMemory] = self._workspaces
+        if is_captured:
+            if (capture := capture_of(stream)) != self._capture:
+                self._capture, self._of_capture = capture, {}
+            kept = self._of_capture
+        key = stream if stream != _PER_THREAD else threading.current_thread()
+        if (memory := kept.get(key)) is None or memory._size() < self.workspace_size:
+            if memory is None and len(kept) >= _MOST_WORKSPACES and not is_captured:
+                return None
+            memory = kept[key] = allocated(self.workspace_size)
+            hold_in_graph(stream, [memory])
+        return memory
+
+
+class _Launcher:
+    @staticmethod
+    def launch(
+        plan: Any, more: Any, stream: Any, is_captured: bool, room: int, size: int, *values: Any
+    ) -> None:
+        if stream is None:
+            stream = plan._handle._queue.last or 0
+        with plan._lock:
+            if room or not (size := plan.workspace_size):
+                skipped = -room % WORKSPACE_ALIGNMENT
+                plan._run(stream, values, room + skipped, max(size - skipped, 0), more)
+            elif memory := plan._own_workspace(stream, is_captured):
+                plan._run(stream, values, memory._resource.address, size, more)
+            else:
+                with temporary(size, stream, zeroed=False) as other:
+                    plan._run(stream, values, other.address, size, more)
+
+
+class _AsItIs(Parameter):
+    replaces = True
+
+    def convert(self) -> Term:
+        return None
+
+    def native(self) -> Native | None:
+        return Native("object")
+
+
+class _Held(kinds.Handle):
+    is_passed = False
+
+    def convert(self) -> Term:
+        return Apply(handle, self.name, repr(f"the {self.name}"), f"type({self.name})")
+
+
+class _Stream(Stream):
+    def argument(self) -> Term:
+        return Apply(address_in, "STREAM")
+
+
+class _IsCaptured(kinds.Passed):
+    """The C module leaves each call that is to Python."""
+
+    def argument(self) -> Term:
+        return Apply(_is_captured, "STREAM")
+
+
+def _is_captured(stream: Any) -> bool:
+    return bool(stream) and is_capturing(stream)
+
+
+def _workspace(value: Any, plan: Executing, anchor: Object) -> Buffer:
+    found = device_sized(value, "workspace")
+    if value is not None and found.size < plan.workspace_size:
+        raise ValueError(f"workspace has {found.size} bytes, but {plan.workspace_size} are needed")
+    return found
+
+
+class _Array(kinds.Memory):
+    """The anchor is an input so that its version tells one plan's checks from another's."""
+
+    def __init__(self, find: Callable[..., Buffer], *position: int) -> None:
+        super().__init__(written=False, text=False)
+        self.find, self.position = find, position
+
+    def convert(self) -> Term:
+        return Apply(self.find, self.name, "plan", "anchor", *self.position)
+
+    def argument(self) -> Term:
+        return f"{self.converted}.address"
+
+    def native(self) -> Native | None:
+        return Native("array", flags=("device", "shaped", *["aligned"] * len(self.position)))
+
+
+def _in_slot(value: Any, plan: Executing, anchor: Object, position: int) -> Buffer:
+    return plan._slots[position].find(value)
+
+
+class _Size(kinds.Number):
+    def argument(self) -> Term:
+        return self.name
+
+
+@cache
+def plan_call(are_numbers: tuple[bool, ...], on_handle: bool = False) -> Callable[..., None]:
+    """It takes the plan, anything for its `_run`, a stream (or its handle and None), the
+    workspace, the anchor, and then the arrays and numbers.
+    """
+    values = {f"a{i}": _AsItIs() if e else _Array(_in_slot, i) for i, e in enumerate(are_numbers)}
+    arrays = "workspace", *(name for name, kind in values.items() if isinstance(kind, _Array))
+    queue: Mapping[str, Parameter] = {"stream": _Stream(chosen=True)}
+    if on_handle:
+        queue = {"handle": _Held(Object), "stream": _AsItIs()}
+    table = Table(
+        plan=_AsItIs(),
+        more=_AsItIs(),
+        **queue,
+        is_captured=_IsCaptured(value="None"),
+        workspace=_Array(_workspace),
+        size=_Size("u64", value="_workspace.size"),
+        anchor=_Held(Object),
+        **values,
+    ).where(OnHandle("handle", *arrays) if on_handle else OnStream("stream", *arrays))
+    return executor(table, Target("execute", _Launcher, "launch", takes_words=True))

@@ -1,0 +1,185 @@
+"""The rules of a table that know of devices: the choice of a stream, checks, and effects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ..call.rules import Check, Effect
+from ..call.tables import Apply, Order, Rule, Table, Term
+from . import operands, order, queues, staging
+from .captures import begin_capture
+from .context import settle
+from .current import UNSETTLED, Arrays, follower
+from .driver import driver
+from .holding import hold
+from .images import check_image
+
+
+def _tuple(names: Sequence[str]) -> str:
+    return f"({''.join(f'{name}, ' for name in names)})"
+
+
+class _Order(Order):
+    """`arrays` are the parameters that are, or hold, the arrays which the call works on."""
+
+    def _objects(self, names: Sequence[str]) -> str:
+        return _tuple([name for name in names if name not in self.arrays])
+
+    def _found(self, values: list[Any]) -> Arrays:
+        return Arrays(values)
+
+    def _follower(self, found: Arrays) -> Callable[[], int]:
+        return follower(found.sources)
+
+    def recipe(self, table: Table, scope: Mapping[str, Any]) -> tuple[object, ...] | None:
+        """What gives the stream, what tells of a capture, and the arguments to hold and how."""
+        found = self._found([scope[name] for name in self.arrays])
+        held = [name for name in self.arrays if any(scope[name] is each for each in found.held)]
+        if len(held) != len(found.held):
+            return None
+        ask = getattr(driver(), "cuStreamIsCapturing", None)
+        address = int.from_bytes(bytes(ask), "little") if ask else 0
+        return self._follower(found), address, hold, tuple(map(table.given.index, held))
+
+
+class OnStream(_Order):
+    queue = "STREAM"
+
+    def __init__(self, stream: str, *arrays: str) -> None:
+        self.stream, self.arrays = stream, arrays
+
+    def contexts(self, handles: Sequence[str]) -> list[Term]:
+        used = _tuple(self.arrays), self._objects([e for e in handles if e != self.stream])
+        return [Apply(order.on_stream, self.stream, f"_{self.stream}", *used)]
+
+    def native(self, table: Table) -> tuple[str, str, int]:
+        return "stream", self.stream, 0
+
+
+class OnHandle(_Order):
+    queue: str
+
+    def __init__(self, handle: str, *arrays: str) -> None:
+        self.queue, self.arrays = handle, arrays
+
+    def contexts(self, handles: Sequence[str]) -> list[Term]:
+        used = _tuple(self.arrays), self._objects(handles)
+        return [Apply(queues.lock_of, self.queue), Apply(queues.on_handle, self.queue, *used)]
+
+    def native(self, table: Table) -> tuple[str, str, int]:
+        return "handle", self.queue, 0
+
+    def recipe(self, table: Table, scope: Mapping[str, Any]) -> tuple[object, ...] | None:
+        handle = scope[self.queue]
+        if not driver() or not isinstance(handle, queues.Queuing) or not handle._is_on_device():
+            return None
+        if handle._named_stream() is None and not handle._can_switch():
+            return None
+        return super().recipe(table, scope)
+
+
+class OnField(_Order):
+    """The stream is in a field of a record."""
+
+    def __init__(self, record: str, field: str, *arrays: str) -> None:
+        self.gives, self.field, self.arrays = record, field, arrays
+
+    def contexts(self, handles: Sequence[str]) -> list[Term]:
+        used = _tuple(self.arrays), self._objects(handles)
+        return [Apply(order.on_field, self.gives, repr(self.field), *used)]
+
+    def native(self, table: Table) -> tuple[str, str, int]:
+        record: Any = table.parameters[self.gives]
+        return "field", self.gives, record.cls._cubind_keywords[self.field].offset
+
+
+class OnDefaultStream(_Order):
+    def __init__(self, *arrays: str) -> None:
+        self.arrays = arrays
+
+    def contexts(self, handles: Sequence[str]) -> list[Term]:
+        return [Apply(order.on_default_stream, _tuple(self.arrays))]
+
+    def native(self, table: Table) -> tuple[str, str, int]:
+        return "default", "", 0
+
+    def _found(self, values: list[Any]) -> Arrays:
+        return Arrays(values).without_host_memory()
+
+    def _follower(self, found: Arrays) -> Callable[[], int]:
+        current = follower(found.sources)
+        return lambda: current() and UNSETTLED
+
+
+class TellsStream(Check):
+    function = queues.tell_stream
+
+    def is_repeatable(self, scope: Mapping[str, Any]) -> bool:
+        return False
+
+
+class GivesStream(Effect):
+    function = queues.give_stream
+
+
+class BeginCapture(Effect):
+    function = begin_capture
+
+
+class Settle(Effect):
+    """A safe point: what was waiting to be destroyed may be now."""
+
+    function = settle
+
+
+class _OfArgument(Rule):
+    def __init__(self, name: str, other: str = "") -> None:
+        self.name, self.other = name, other
+
+
+class WholeImage(_OfArgument):
+    """Compiled code, or the path of it."""
+
+    def check(self) -> Term:
+        return Apply(check_image, f"_{self.name}", repr(self.name))
+
+    def is_repeatable(self, scope: Mapping[str, Any]) -> bool:
+        return False
+
+
+class Placed(_OfArgument):
+    """A buffer is on a device or on the host, as a condition or a handle says."""
+
+    def check(self) -> Term:
+        return Apply(operands.check_place, self.name, repr(self.name), self.other)
+
+    def is_repeatable(self, scope: Mapping[str, Any]) -> bool:
+        """Whether host memory is pinned is no part of its description."""
+        return not Arrays([scope[self.name]]).held
+
+
+class Aligned(_OfArgument):
+    def check(self) -> Term:
+        return Apply(staging.check_alignment, f"_{self.name}", repr(self.name), self.other)
+
+
+def _check_records(records: Any, name: str, sizes: Callable[[Any], dict[str, int]]) -> None:
+    for record in () if records is None else records:
+        operands.fields_hold(record, name, sizes(record))
+
+
+class FieldSizes(Rule):
+    """The least bytes behind a record's pointers, by path. With `each`, it is an array of them."""
+
+    def __init__(self, name: str, sizes: dict[str, str], *, each: str = "") -> None:
+        self.name, self.sizes, self.each = name, sizes, each
+
+    def check(self) -> Term:
+        sizes = ", ".join(f"{path!r}: {size}" for path, size in self.sizes.items())
+        records = self.name if self.each else f"None if {self.name} is None else [{self.name}]"
+        sizes = f"lambda {self.each or self.name}: {{{sizes}}}"
+        return Apply(_check_records, records, repr(self.name), sizes)
+
+    def is_repeatable(self, scope: Mapping[str, Any]) -> bool:
+        return False

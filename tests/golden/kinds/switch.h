@@ -1,0 +1,3 @@
+#include "common.h"
+
+int step_by(int from, int step);

@@ -22,7 +22,7 @@ test: $(READY)
 # PyTorch pins NVIDIA's wheels in its own way, so it stays out of the environment.
 test-torch: $(READY)
 	test -d $(VENV)/torch || $(BIN)/python -m pip install -q --target $(VENV)/torch torch==2.13.0
-	PYTHONPATH=$(VENV)/torch $(BIN)/python -m pytest --with-torch tests/test_tensors.py tests/test_executors.py
+	PYTHONPATH=$(abspath $(VENV))/torch $(BIN)/python -m pytest --with-torch tests/test_tensors.py tests/test_executors.py
 
 # The support code and the extras are type-checked as their copies in generated/.
 lint: $(READY)

@@ -24,7 +24,7 @@ IDLE_PARTS = {
     "cublaslt": ("cublasLtCreate", "cublasLtDestroy", "cublasLtMatmul"),
     "cudnn": (
         *("cudnnCreate", "cudnnDestroy", "cudnnGetStream", "cudnnGetReductionWorkspaceSize"),
-        *("cudnnReduceTensor", "cudnnBackendExecute"),
+        *("cudnnSetStream", "cudnnReduceTensor", "cudnnBackendExecute"),
     ),
 }
 _FROM_MANAGED = 4  # its place in DLPack's table of functions

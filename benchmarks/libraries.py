@@ -18,7 +18,8 @@ def _cufft(names: dict[str, Any]) -> Iterator[Row]:
 
     names["z"], names["w"] = torch.zeros(2, N, dtype=torch.complex64, device="cuda")
     names |= {"fft": cufft.Plan.from_1d(N, cufft.Type.C2C), "nv_fft": nv}
-    names["nv_plan"] = nv.plan1d(N, nv.Type.C2C, 1)
+    names["nv_plan"] = nv.create()
+    nv.make_plan1d(names["nv_plan"], N, nv.Type.C2C, 1)
     nv.set_stream(names["nv_plan"], names["current"])
     theirs = "nv_fft.exec_c2c(nv_plan, z.data_ptr(), w.data_ptr(), -1)"
     yield Row("cufft exec_c2c", "fft.exec_c2c(z, w, -1)", NVMATH, theirs, "torch.fft.fft(z, out=w)")
@@ -118,7 +119,7 @@ def _of_the_host(names: dict[str, Any]) -> Iterator[Row]:
         ("nvjitlink.version()", "cu_link.version()"),
     ):
         yield Row(ours.partition("(")[0].replace(".", " "), ours, "cuda.bindings", theirs)
-    yield Row("nvtx mark_a", "nvtx.mark_a('here')", operator="torch.cuda.nvtx.mark('here')")
+    yield Row("nvtx mark", "nvtx.mark('here')", operator="torch.cuda.nvtx.mark('here')")
 
 
 def rows(names: dict[str, Any]) -> Iterator[Row]:

@@ -9,7 +9,7 @@
 /* There, integers and pointers fill one set of registers and then the stack, and real numbers
  * another, whether or not the function is variadic. So a few more than it has do no harm. */
 typedef uint64_t Function(uint64_t, ...);
-enum { FEW_WORDS = 6, MOST_REALS = 8, MOST_RECIPES = 4096 };
+enum { FEW_WORDS = 6, MOST_REALS = 8, MOST_RECIPES = 4096, MOST_MISSES = 64 };
 #define EIGHT(a, i) a[i], a[i + 1], a[i + 2], a[i + 3], a[i + 4], a[i + 5], a[i + 6], a[i + 7]
 
 /* How the stream is chosen, and what becomes of the C function's result. */
@@ -31,6 +31,7 @@ typedef struct {
     PyObject *objects[OBJECTS];
     Step steps[MOST_STEPS];
     int step_count, given_count, count_step, letter;
+    int misses; /* the calls in a row that have found no recipe */
     enum way way;
     int holder, offset; /* the step that has the stream, and where in a record */
     enum ending ending;
@@ -58,6 +59,11 @@ static PyObject *given(const Step *step, PyObject *const *args) {
     return step->position < 0 ? NULL : args[step->position];
 }
 
+static bool remember(Executor *self, PyObject *facts, PyObject *entry) {
+    if (PyDict_Size(ITS(RECIPES)) >= MOST_RECIPES) PyDict_Clear(ITS(RECIPES));
+    return !PyDict_SetItem(ITS(RECIPES), facts, entry);
+}
+
 /* Its recipe, and the objects whose addresses are among its facts. */
 static PyObject *learn(Executor *self, Call *call, PyObject *facts, PyObject *const *args) {
     PyObject *entry = keep(call, PyTuple_New(1 + call->identity_count));
@@ -65,8 +71,7 @@ static PyObject *learn(Executor *self, Call *call, PyObject *facts, PyObject *co
     if (!recipe) return NULL;
     PyTuple_SetItem(entry, 0, recipe);
     for (int i = 0; i < call->identity_count; i++) PyTuple_SetItem(entry, 1 + i, Py_NewRef(call->identities[i]));
-    if (PyDict_Size(ITS(RECIPES)) >= MOST_RECIPES) PyDict_Clear(ITS(RECIPES));
-    return PyDict_SetItem(ITS(RECIPES), facts, entry) ? NULL : entry;
+    return remember(self, facts, entry) ? entry : NULL;
 }
 
 /* It lasts as long as the call. */
@@ -77,7 +82,11 @@ static PyObject *find_recipe(Executor *self, Call *call, PyObject *const *args) 
         return keep(call, Py_NewRef(entry)) ? PyTuple_GetItem(entry, 0) : NULL;
     if (!(facts = keep(call, PyBytes_FromStringAndSize((char *)call->facts, size)))) return NULL;
     entry = keep(call, Py_XNewRef(PyDict_GetItemWithError(ITS(RECIPES), facts)));
-    if (!entry && (PyErr_Occurred() || !(entry = learn(self, call, facts, args)))) return NULL;
+    if (PyErr_Occurred()) return NULL;
+    /* Learning costs more than a call in Python. While no call is like another, it waits for a repeat. */
+    if (!entry && self->misses == MOST_MISSES) return remember(self, facts, Py_None), NULL;
+    self->misses = entry ? 0 : self->misses + 1;
+    if ((!entry || entry == Py_None) && !(entry = learn(self, call, facts, args))) return NULL;
     /* The old entry goes last, since its end may run Python code. */
     assign(&ITS(LAST_FACTS), facts), assign(&ITS(LAST_RECIPE), entry);
     return PyTuple_GetItem(entry, 0);

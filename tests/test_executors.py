@@ -51,9 +51,8 @@ def both(library):
 
 
 @pytest.fixture
-def torch(request, monkeypatch):
-    if not request.config.getoption("--with-torch"):
-        monkeypatch.setitem(sys.modules, "torch", pretend.torch([0, 0]))
+def torch(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", pretend.torch([0, 0]))
 
 
 def some_array(chance):
@@ -182,8 +181,13 @@ def test_random_calls(both, library, torch, name):
         if event == "call" and frame.f_code.co_name == "run":
             in_python.append(frame.f_code.co_filename.endswith(f"it_{name}"))
 
+    arguments, has_passed = [], False
     for _ in range(ROUNDS):
-        arguments, seen = CALLS[name](draw), []
+        drawn, seen = CALLS[name](draw), []
+        if has_passed and draw.chance.random() < 0.8:  # the last call, with one or no change
+            at = draw.chance.randrange(2 * len(drawn))
+            drawn = [*arguments[:at], *drawn[at : at + 1], *arguments[at + 1 :]]
+        arguments = drawn
         change = draw.chance.random() < 0.02 and (
             draw.chance.choice([0, 1, 3]),
             draw.chance.choice([0, 0, 1, 2]),
@@ -198,7 +202,8 @@ def test_random_calls(both, library, torch, name):
             sys.setprofile(None)
             seen.append((unnamed(result), noted.value))
         assert seen[0] == seen[1], given
-        in_c += bool(noted.value) and not any(in_python)
+        has_passed = bool(noted.value)
+        in_c += has_passed and not any(in_python)
     assert in_c > ROUNDS // 40
 
 

@@ -12,7 +12,7 @@ import pytest
 from numpy.lib.stride_tricks import as_strided
 
 from . import toy as fixture
-from .support import bind
+from .support import bind, compile_library, generate, python, write
 
 
 class Tensor:
@@ -130,3 +130,33 @@ def test_a_function_called_type_hides_no_builtin(tmp_path):
     header = "int type(int n); int next(int n);"
     it = bind(tmp_path, header, "int type(int n) { return n; } int next(int n) { return n + 1; }")
     assert (it.type(1), it.next(1)) == (1, 2)
+
+
+_COMPILED = """
+import sys, warnings
+warnings.simplefilter("error")
+{imports}
+from torch._dynamo.utils import counters
+
+def step(x):
+    y = x + 1
+    it.twice(y, 4)
+    return y * 3
+
+graphs = []
+compiled = torch.compile(step, backend=lambda graph, _: graphs.append(graph) or graph)
+print([compiled(torch.full([4], n)).tolist()[0] for n in (1.0, 2.0, 3.0)], len(graphs))
+print(sum(counters["graph_break"].values()) <= 2)
+"""
+
+
+@pytest.mark.parametrize("imports", ["import torch._dynamo, {}", "import {}, torch"])
+def test_a_call_is_one_step_under_torch_compile(tmp_path, request, imports):
+    if not request.config.getoption("--with-torch"):
+        pytest.skip("needs --with-torch")
+    source = "void twice(float *x, int n) { while (n--) x[n] *= 2; }"
+    write(tmp_path / "it.h", "void twice(float *x, int n);")
+    spec = write(tmp_path / "it.toml", 'format = 1\nfunctions.twice.x = "memory holds(n)"')
+    it = generate(tmp_path, spec, "--library", compile_library(source, tmp_path / "libit.so")).it
+    done = python(_COMPILED.format(imports=imports.format(f"{it.__name__} as it")), cwd=tmp_path)
+    assert done.stdout == "[12.0, 18.0, 24.0] 2\nTrue\n", done.stderr

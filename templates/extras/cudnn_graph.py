@@ -307,7 +307,6 @@ class Plan(Executing):
     graph: cudnn.backend.OperationGraph
     execution_plan: cudnn.backend.ExecutionPlan
     """A float32 product has none, unless `tf32` is true: it runs through cuBLASLt."""
-    _slots: list[_Slot]
 
     def __init__(
         self,
@@ -327,7 +326,7 @@ class Plan(Executing):
             choice = replace(choice, max_workspace_size=without_slack(choice.max_workspace_size))
         self.graph = cudnn.backend.OperationGraph(handle=handle, ops=operations)
         self._needed = {t: _Slot(t) for t in _tensors(self.graph) if not t._given.get("is_virtual")}
-        self._slots = [*self._needed.values()]
+        self._slots: list[_Slot] = [*self._needed.values()]
         numbers = tuple(each.by_value for each in self._slots)
         self._call, self._numbers = plan_call(numbers, on_handle=True), any(numbers)
         given = self._operations = tuple(operations)

@@ -37,7 +37,7 @@ class GeneratorBase(RemembersStream):
                 "the generator would be seeded anew at each replay; "
                 "call generate_seeds() before the capture"
             )
-        self._resource.owner.remembered["is seeded"] = True
+        self._check("seeded")
         return nullcontext(found)
 
     def _capturing(self, stream: int) -> AbstractContextManager[object]:

@@ -94,16 +94,16 @@ def test_the_shape_of_a_launch(kernels):
     kernels.saxpy(*values, grid=(2, 3), block=k.Dim3(32), shared_memory=1 << 16, stream=77)
     assert shape() == [2, 3, 1, 32, 1, 1, 1 << 16, 77, 0, 0, 0]
     kernels.saxpy(*values, grid=np.int64(4), block=np.array([1, 2, 3]), cluster=2)
-    assert shape() == [4, 1, 1, 1, 2, 3, 0, 0, 2, 1, 1]
+    assert shape() == [4, 1, 1, 1, 2, 3, 0, driver.STREAM_LEGACY, 2, 1, 1]
 
 
-def test_the_streams_of_arrays_in_records_are_waited_for(kernels):
+def test_a_launch_is_on_the_stream_of_the_arrays_in_its_records(kernels):
     x, log = array("f4"), (ctypes.c_char * 256).in_dll(FAKE, "fakeLog")
     x.__cuda_array_interface__["stream"] = 55
     for arguments in ((k.Params(x, 4), None), (k.Params(), x)):
         log.value = b""
         kernels.apply(*arguments, **ONE)
-        assert log.value.split() == [b"55>0", b"0>55"]
+        assert (shape()[7], log.value) == (55, b"")
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_ctc_loss(handle, on_host):
         with pytest.raises(ValueError, match="labels has 4 bytes"):
             handle.ctc_loss_v8(algo, op, xd, x, arrays[0][:1], *arrays[1:], costs, xd, dx, space)
         with pytest.raises(TypeError, match="labels must be a device array"):
-            handle.ctc_loss_v8(algo, op, xd, x, *lists, costs, xd, dx, space)
+            handle.ctc_loss_v8(algo, op, xd, x, labels, *arrays[1:], costs, xd, dx, space)
     expected = torch.nn.functional.ctc_loss(
         x.log_softmax(2), on_device(labels).long(), lengths, label_lengths, reduction="none"
     )

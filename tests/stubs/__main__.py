@@ -125,4 +125,5 @@ def main(name):
                 print(*dict(lines[::-1]).values(), sep="\n")
 
 
-main(sys.argv[1])
+if __name__ == "__main__":
+    main(sys.argv[1])

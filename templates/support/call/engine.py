@@ -312,7 +312,9 @@ class Ending(Function):
     name = "finish"
 
     def write_whole(self) -> None:
-        self._read = set(self.kinds)
+        self._read, named = set(self.kinds), self.named_afterwards()
+        for kind in self.kinds.values():
+            self.evaluate(kind.found_again() if kind.converted in named else None, kind.converted)
         self.check_result()
         self.read_results()
         self.finish()

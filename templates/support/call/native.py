@@ -79,6 +79,7 @@ class _Description:
         self.named = _named_by_checks(table)
         stored = [f"_{name}" for name, each in natives.items() if each.step == "storage"]
         self.has = {"RESULT", "MADE", *stored}  # what the module can give Python after the call
+        self.has.update(f"_{name}" for name, each in self.kinds.items() if each.found_again())
         self._ending = engine.Ending(table, target, ["RESULT", *table.given, *stored])
 
     @cached_property

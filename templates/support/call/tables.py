@@ -141,6 +141,9 @@ class Parameter:
     def result(self) -> Term:
         """What follows a success."""
 
+    def found_again(self) -> Term:
+        """What stands for its conversion after a call by the C module, if that is quick to make."""
+
     def plain(self) -> tuple[str, object] | None:
         """If the C module can read its result: a number's letter, and a function for that."""
         return None

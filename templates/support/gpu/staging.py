@@ -131,6 +131,15 @@ def aligned(
     return _on(queue, found, partial(copied, found, int(found.needed), written=written))
 
 
+@contextmanager
+def _aligning(
+    substitute: AbstractContextManager[Buffer], queue: Any, alignment: int, written: bool
+) -> Iterator[Buffer | None]:
+    """A holder may give the caller's own memory back."""
+    with substitute as other, aligned(other, queue, alignment, written) as final:
+        yield final
+
+
 def staged(
     found: Buffer | None,
     queue: Any,
@@ -146,4 +155,4 @@ def staged(
         return aligned(found, queue, alignment or 1, written)
     if isinstance(substitute, Buffer):
         return nullcontext(substitute)
-    return _on(queue, found, substitute)
+    return _aligning(_on(queue, found, substitute), queue, alignment or 1, written)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 from ..c import enums, records
-from ..c.buffers import as_pointer
+from ..c.buffers import any_buffer, as_pointer
 from ..c.codecs import Codec
 from . import attributes, buffers, callbacks, numbers, objects, sequences, strings
 from .cells import LETTERS
@@ -450,6 +450,11 @@ class HostArray(Memory):
 
     def native(self) -> Native | None:
         return Native("array", flags=(*self.places, *["shaped"] * bool(self.nbytes)))
+
+    def found_again(self) -> Term:
+        return When(
+            f"{self.name} is not None", Apply(any_buffer, self.name, repr(self.name), False)
+        )
 
 
 class SizedHostArray(Memory):

@@ -25,17 +25,19 @@ _VISITORS: dict[type, Visitor | None] = {}
 
 def torch_stream(device: int = -1) -> int:
     """Of that device, or of PyTorch's present one."""
-    cuda = getattr(sys.modules.get("torch"), "cuda", None)
-    if cuda is None or not getattr(cuda, "_initialized", False):
+    if (torch := sys.modules.get("torch")) is None:
         return 0
-    return sys.modules["torch"]._C._cuda_getCurrentRawStream(device)  # type: ignore[no-any-return]
+    try:
+        return torch._C._cuda_getCurrentRawStream(device) if torch.cuda._initialized else 0
+    except AttributeError:  # it is still being imported
+        return 0
 
 
 def cupy_stream(device: int = -1) -> int:
-    if (cuda := getattr(sys.modules.get("cupy"), "cuda", None)) is None:
+    if (cupy := sys.modules.get("cupy")) is None:
         return 0
     try:
-        return cuda.get_current_stream(device).ptr  # type: ignore[no-any-return]
+        return cupy.cuda.get_current_stream(device).ptr  # type: ignore[no-any-return]
     except (AttributeError, RuntimeError):  # it is still being imported, or there is no device
         return 0
 

@@ -54,7 +54,9 @@ def main():
         rows[name] = [*map(int, said.split()[:3])]
     rows["all"] = [*map(sum, zip(*rows.values(), strict=True))]
     for name, (total, called, whole) in rows.items():
-        print(f"{name:10} {total:5}  called by C {called / total:4.0%}, wholly {whole / total:4.0%}")
+        print(
+            f"{name:10} {total:5}  called by C {called / total:4.0%}, wholly {whole / total:4.0%}"
+        )
 
 
 if __name__ == "__main__":

@@ -24,8 +24,8 @@ enum { ADDRESS, KEEPER, ELEMENT, NBYTES, IS_CONTIGUOUS, SHAPE, STRIDES, DEVICE, 
 enum { MOST_ALIGNMENT = 1 << 12 };
 
 static bool needs_layout(Call *call, int flags, bool is_contiguous) {
-    call->has_gaps |= flags & FLAG_bounds && !is_contiguous;
-    return !is_contiguous || flags & (FLAG_shaped | FLAG_named);
+    call->is_unusual |= flags & FLAG_bounds && !is_contiguous;
+    return !is_contiguous || call->notes_all || flags & (FLAG_shaped | FLAG_named);
 }
 
 /* For an array that is not empty and runs forwards. Strides are in units of `unit` bytes. */
@@ -82,7 +82,7 @@ static bool note_numbers(Call *call, PyObject *numbers) {
 
 static bool read_described(Call *call, PyObject *describer, PyObject *value, int flags, Argument *found) {
     PyObject *said = keep(call, PyObject_CallFunctionObjArgs(describer, value, NULL));
-    if (!said || !PyTuple_CheckExact(said) || PyTuple_Size(said) != DESCRIPTION_ITEMS) return give_up();
+    if (!said || !PyTuple_CheckExact(said) || PyTuple_Size(said) < DESCRIPTION_ITEMS) return give_up();
 #define SAID(item) PyTuple_GetItem(said, item)
     int64_t address, device;
     bool is_contiguous = SAID(IS_CONTIGUOUS) == Py_True;
@@ -91,6 +91,7 @@ static bool read_described(Call *call, PyObject *describer, PyObject *value, int
         !(flags & (device < 0 ? FLAG_host : FLAG_device)) || !note(call, device) || !note_identity(call, SAID(ELEMENT)))
         return false;
     found->word = address;
+    if (PyTuple_Size(said) > DESCRIPTION_ITEMS && !note_numbers(call, SAID(DESCRIPTION_ITEMS))) return false;
     if (!needs_layout(call, flags, is_contiguous)) return note(call, UNKNOWN);
     /* With gaps, its bytes are not its extent, which a count would need. */
     return (is_contiguous || !(flags & FLAG_bounds)) && note(call, found->nbytes) &&

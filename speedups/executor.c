@@ -36,7 +36,7 @@ typedef struct {
     int holder, offset; /* the step that has the stream, and where in a record */
     enum ending ending;
     Function *function; /* or NULL, if the callee is Python */
-    bool has_objects;
+    bool has_objects, has_count;
 } Executor;
 
 #define ITS(name) (self->objects[name])
@@ -109,10 +109,16 @@ static bool bound_count(Executor *self, Call *call, PyObject *value, PyObject *p
     return (int64_t)count->word >= 0 && !__builtin_mul_overflow((int64_t)count->word, unit, &nbytes) && nbytes <= least;
 }
 
-static PyObject *prepare(Executor *self, Call *call, PyObject *const *args) {
+static bool read_arguments(Executor *self, Call *call, PyObject *const *args) {
     for (int i = 0; i < self->step_count; i++)
-        if (!read_argument(call, &self->steps[i], given(&self->steps[i], args), &call->arguments[i])) return NULL;
-    if (call->has_gaps && !note(call, call->arguments[self->count_step].word)) return NULL;
+        if (!read_argument(call, &self->steps[i], given(&self->steps[i], args), &call->arguments[i])) return false;
+    if (!call->is_unusual || call->notes_all) return true;
+    call->notes_all = true, call->address_count = 0;
+    return read_arguments(self, call, args) && note(call, self->has_count ? call->arguments[self->count_step].word : 0);
+}
+
+static PyObject *prepare(Executor *self, Call *call, PyObject *const *args) {
+    if (!read_arguments(self, call, args)) return NULL;
     PyObject *recipe = find_recipe(self, call, args);
     if (!recipe || recipe == Py_None) return NULL;
     PyObject *parts = PyTuple_GetItem(recipe, PARTS);
@@ -357,7 +363,7 @@ static bool load_steps(Executor *self, PyObject *rows) {
         load_step(step, PyTuple_GetItem(rows, i));
         self->given_count += step->position >= 0;
         self->has_objects |= step->position >= 0 && step->step != STEP_number;
-        if (step->step == STEP_count) self->count_step = i, counts++;
+        if (step->step == STEP_count) self->count_step = i, self->has_count = ++counts;
         reals += step->step == STEP_number && (step->letter == 'f' || step->letter == 'd');
         kernels += step->step == STEP_arguments;
     }

@@ -48,7 +48,8 @@ typedef struct {
     const RunTime *run_time;
     int fact_count, kept_count, identity_count, view_count, address_count;
     size_t scratch_used;
-    bool has_gaps; /* a bound of the count is not contiguous */
+    bool is_unusual;  /* so that checks may ask for the count, and for the layout of any array */
+    bool notes_all;
     Argument arguments[MOST_STEPS];
     uint64_t facts[MOST_FACTS];
     PyObject *kept[MOST_KEPT];       /* until the call ends */

@@ -96,6 +96,13 @@ class TellsStream(Node):
     name: str
 
 
+@dataclass(frozen=True)
+class InTurn(Node):
+    """The call changes a handle that has a stream, so it excludes that handle's other calls."""
+
+    name: str
+
+
 # Effects, which follow a success.
 
 

@@ -111,7 +111,6 @@ class MatmulPlan(Planned):
     """
 
     _pointed: list[tuple[int, int]] | None  # what the descriptor has now
-    _slots: list[Expected]
 
     def __init__(
         self,
@@ -144,7 +143,7 @@ class MatmulPlan(Planned):
         self._layouts = [each._resource.address for each in problem.layouts]
         self._preference = _preference(problem, without_slack(limit) - seen.nbytes)
         super().__init__(ensure_context(), problem.descriptor, threading.Lock())
-        self._slots = [*self._arrays.values()]
+        self._slots: list[Expected] = [*self._arrays.values()]
         self._call, self._usual_scales = plan_call((False,) * len(self._slots)), self._scales(
             1, None
         )

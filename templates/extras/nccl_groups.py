@@ -44,6 +44,7 @@ class CommBase(Object):
             given, found = others[0], Arrays(others[1:])
             streams = found.streams() if given is None else []
             stream = choose(streams) if given is None else stream_address(given, "stream")
+            streams += found.freed_on if given is None else ()
             used = self, others[1:]
             _thread.calls.append((stream, streams, found, used, given or keeper_of(stream)))
 

@@ -104,6 +104,7 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) { (void)stream; ret
 CUresult cuEventCreate(CUevent *event, unsigned flags) { (void)flags, *event = malloc(1), fakeAlive++; return CUDA_SUCCESS; }
 CUresult cuEventDestroy(CUevent event) { free(event), fakeAlive--; return CUDA_SUCCESS; }
 CUresult cuEventRecord(CUevent event, CUstream stream) { (void)event; fakeStream = stream; return CUDA_SUCCESS; }
+CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) { (void)flags; return cuEventRecord(event, stream); }
 CUresult cuEventQuery(CUevent event) { (void)event; return fakeBusy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
 CUresult cuStreamQuery(CUstream stream) { (void)stream; return cuEventQuery(NULL); }
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) { (void)flags, *stream = malloc(1); return CUDA_SUCCESS; }

@@ -8,6 +8,7 @@ import gc
 import os
 import signal
 import sys
+import threading
 import weakref
 
 import numpy as np
@@ -134,6 +135,48 @@ def test_a_workspace_is_used_by_one_stream_at_a_time():
         (0, ["wait"]),
     ):
         assert (scale(handle, x), RAN[1], take_log()) == (CURRENT[0], int(workspace), log)
+
+
+def test_the_per_thread_stream_is_never_taken_for_the_last_one():
+    handle, x, CURRENT[0] = cublas.Handle(), tensor(), 2
+    handle.set_workspace(driver.mem_alloc(8))
+    assert scale(handle, x) == 2 and take_log()[-1] == "2>2"
+
+
+def test_stream_ordered_memory_is_fenced_with_its_stream():
+    kernel, stream = driver.Module("8").get_function("any"), driver.Stream()
+    own, CURRENT[0] = int(stream), int(stream)
+    plain, ordered = driver.mem_alloc(8), driver.mem_alloc_async(8)
+    for CURRENT[0], log in ((own, []), (64, [f"{own}>64", f"64>{own}"])):
+        for memory, expected in [(plain, []), (ordered, log), (ordered.view("int32"), log)] * 2:
+            kernel(memory, grid=1, block=1)
+            assert (SHAPE[7], take_log()) == (CURRENT[0], expected)
+
+
+def test_a_setter_is_not_undone_by_another_thread():
+    x, interval = tensor(), sys.getswitchinterval()
+
+    def work():
+        for CURRENT[0] in (64, 96) * 20:
+            handle.sscal(2, 1.0, x, 1)
+
+    sys.setswitchinterval(1e-6)
+    try:
+        for _ in range(150):
+            handle = cublas.Handle()
+            (worker := threading.Thread(target=work)).start()
+            handle.set_stream(32), worker.join()
+            assert scale(handle, x) == 32
+    finally:
+        sys.setswitchinterval(interval)
+
+
+def test_a_copy_is_not_taken_for_one_to_another_shape():
+    source = pretend.Tensor(np.ones((3, 2), "float32").T)
+    for _ in range(2):
+        driver.memcpy_dtoh(np.zeros(6, "float32"), source)
+    with pytest.raises(ValueError, match="has shape"):
+        driver.memcpy_dtoh(np.zeros((2, 3), "float32"), source)
 
 
 def test_a_capture_takes_the_calls_and_holds_what_they_use():

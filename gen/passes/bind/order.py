@@ -53,8 +53,14 @@ def _with_no_array(call: Call, stream: str) -> list[Node]:
 def choose_stream(call: Call) -> list[Node]:
     arrays = tuple(slot.name for slot in call.slots.values() if _is_array(slot))
     stream = next((slot.name for slot, kind in _kinds(call) if isinstance(kind, kinds.Stream)), "")
+    queuing = _queuing(call)
+    turn = [rules.InTurn(queuing[0])] if queuing and queuing[1].changes else []
+    return [*_order(call, arrays, stream), *turn]
+
+
+def _order(call: Call, arrays: tuple[str, ...], stream: str) -> list[Node]:
     words, queuing = call.result_words, _queuing(call)
-    if not arrays:
+    if not arrays and (stream or "ordered" not in words):
         return _with_no_array(call, stream)
     if words.argument("ordered"):
         match call.expression(words["ordered"]):

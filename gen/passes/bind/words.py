@@ -32,7 +32,7 @@ _NEEDS = {
     "on_device": "a scalar, or a buffer with no `device` or `host`",
     "once": "user data, and neither `keep` nor `transient`",
     "optional": "an argument that can be None, or an output that can be NULL",
-    "ordered": "arrays, and either no stream or a record's field that has one",
+    "ordered": "no stream, or a record's field that has one",
     "owned": "a handle, text with the function that frees it, or a place for memory",
     "pad": "a record that is passed by value",
     "queued": "an owned allocation on the device, and a stream",

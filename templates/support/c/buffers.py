@@ -25,7 +25,8 @@ MOST_REMEMBERED = 1024  # layouts, by each function that works them out
 EXPORTERS: dict[type, bool] = {}  # types that have only the buffer protocol to offer
 EXCHANGES: dict[type, tuple[object, ...]] = {}  # types that C can ask; see gpu/arrays.py
 # Each gives an array's address, what keeps it valid, its element type, its bytes, whether it is
-# contiguous, its shape, its strides, and its device or else -1.
+# contiguous, its shape, its strides, and its device or else -1. A tuple of further numbers
+# that matter may follow.
 DESCRIBERS: dict[type, Callable[[Any], tuple[Any, ...]]] = {}
 
 

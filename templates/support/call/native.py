@@ -167,6 +167,13 @@ class _Description:
 
 def executor(table: Table, target: Target) -> Callable[..., Any]:
     """What runs the table. It takes the given parameters, by position."""
+    run = _quickest(table, target)
+    for rule in table.rules:
+        run = rule.around(run, table)
+    return run
+
+
+def _quickest(table: Table, target: Target) -> Callable[..., Any]:
     run = engine.in_python(table, target)
     if speedups.module is None or table.find(AlwaysChecked):
         return run

@@ -32,6 +32,7 @@ from .rules import (
     BeginCapture,
     FieldSizes,
     GivesStream,
+    InTurn,
     OnDefaultStream,
     OnField,
     OnHandle,

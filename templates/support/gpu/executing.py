@@ -13,6 +13,7 @@ from ..call.objects import Object, handle
 from ..call.tables import Apply, Native, Parameter, Table, Term
 from .allocations import DeviceMemory, allocated
 from .captures import capture_of, hold_in_graph, is_capturing
+from .driver import PER_THREAD
 from .kinds import Stream
 from .operands import device_sized
 from .rules import OnHandle, OnStream
@@ -24,7 +25,6 @@ T = TypeVar("T")
 WORKSPACE_ALIGNMENT = 256
 _MOST_WORKSPACES = 4  # that a plan keeps; on further streams it allocates in stream order
 _MOST_READY = 256
-_PER_THREAD = 2  # CU_STREAM_PER_THREAD
 
 
 class Slot(Protocol):
@@ -65,7 +65,7 @@ class Executing:
             if (capture := capture_of(stream)) != self._capture:
                 self._capture, self._of_capture = capture, {}
             kept = self._of_capture
-        key = stream if stream != _PER_THREAD else threading.current_thread()
+        key = stream if stream != PER_THREAD else threading.current_thread()
         if (memory := kept.get(key)) is None or memory._size() < self.workspace_size:
             if memory is None and len(kept) >= _MOST_WORKSPACES and not is_captured:
                 return None

@@ -77,7 +77,10 @@ def _add(key: int, stream: int, given: object, values: tuple[Any, ...]) -> None:
 
 
 def _length(value: Any) -> int:
-    return len(value) if isinstance(value, bytes | bytearray) else 0
+    try:
+        return memoryview(value).nbytes
+    except (TypeError, ValueError, BufferError):
+        return 0
 
 
 def _let_go(most: int) -> None:

@@ -8,13 +8,14 @@ from ..c.resources import Claim, Resource
 from ..errors import Error
 from .captures import any_capture, begun, capture_of
 from .current import is_alive, keeper_of
-from .driver import driver, must, release_with
+from .driver import LEGACY_STREAMS, driver, must, release_with
 from .streams import stream_address
 
 
-def free_on_stream(memory: Resource, stream: Any) -> None:
+def free_on_stream(memory: Resource, stream: Any) -> tuple[int, ...]:
+    """Gives that stream, if it is known to last as long as the memory."""
     if not memory.release or not driver():
-        return
+        return ()
     address, at_once = stream_address(stream, "stream"), memory.release[0]
     keeper, capture = keeper_of(address, stream), address and capture_of(address)
     if address:
@@ -37,3 +38,4 @@ def free_on_stream(memory: Resource, stream: Any) -> None:
             at_once(pointer, claim)
 
     memory.release[0], memory.must_wait = release, must_wait
+    return () if keeper is None else (0 if address in LEGACY_STREAMS else address,)

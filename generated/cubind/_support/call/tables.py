@@ -169,6 +169,10 @@ class Rule:
     def effect(self) -> Term:
         """After a success."""
 
+    def around(self, run: Callable[..., Any], table: Table) -> Callable[..., Any]:
+        """What takes the place of the table's executor."""
+        return run
+
     def is_repeatable(self, scope: Mapping[str, Any]) -> bool:
         """Whether a check that has passed will pass again for arguments of the same description."""
         return True

@@ -59,6 +59,7 @@ def _interface(address: int, shape: tuple[int, ...], element: str) -> dict[str, 
 class _Allocation(InContext, Exporter):
     _outlives_green_context = True
     _pin: Pin | None = None
+    _freed_on: tuple[int, ...] = ()
 
     nbytes: int | None = None
     """The size, where the function that gave the memory tells it."""
@@ -104,7 +105,7 @@ class DeviceMemory(_Allocation):
         return found
 
     def _queued(self, stream: Any) -> Self:
-        free_on_stream(self._resource, stream)
+        self._freed_on = free_on_stream(self._resource, stream)
         return self
 
     @property
@@ -152,7 +153,7 @@ class DeviceView(Exporter, Generic[E]):
     def __init__(self, base: DeviceMemory, offset: int, dtype: str, shape: tuple[int, ...]) -> None:
         self.base, self._offset, self.dtype, self.shape = base, offset, dtype, shape
         self.nbytes = self._cubind_device("the view").nbytes or 0
-        self._resource = base._resource
+        self._resource, self._freed_on = base._resource, base._freed_on
         self._pin: Pin | None = None
 
     def _cubind_device(self, name: str) -> Buffer:
@@ -223,12 +224,22 @@ def _free(address: int, claim: Claim) -> None:
 
 def _describe_memory(memory: _Allocation) -> tuple[Any, ...]:
     resource, device = memory._resource, -1 if memory._is_on_host else 0
-    return resource.address, resource.pointer, None, memory.nbytes, True, (), (), device
+    return (
+        resource.address,
+        resource.pointer,
+        None,
+        memory.nbytes,
+        True,
+        (),
+        (),
+        device,
+        memory._freed_on,
+    )
 
 
 def _describe_view(view: DeviceView) -> tuple[Any, ...]:
     address, pointer = view._resource.address + view._offset, view._resource.pointer
-    return address, pointer, view.dtype, view.nbytes, True, view.shape, (), 0
+    return address, pointer, view.dtype, view.nbytes, True, view.shape, (), 0, view._freed_on
 
 
 DESCRIBERS.update(dict.fromkeys((DeviceMemory, HostMemory, ManagedMemory), _describe_memory))

@@ -12,7 +12,7 @@ from ..c.resources import Resource, find_owner
 from ..call.objects import Object
 from .arrays import is_cupy_array, is_device_array, is_tensor
 from .captures import BEGUN, capture_of, own_capture, torch_streams
-from .driver import LEGACY_STREAMS, driver
+from .driver import LEGACY_STREAMS, PER_THREAD, driver
 
 # A function that gives a stream, and its argument. None is no stream, where 0 is the default one.
 Source: TypeAlias = tuple[Callable[[Any], int | None], Any]
@@ -54,10 +54,11 @@ def _of_host_tensors(_: None) -> int | None:
 class Arrays:
     """The arrays among some values, and within their records and descriptors."""
 
-    __slots__ = ("sources", "held", "everything")
+    __slots__ = ("sources", "freed_on", "held", "everything")
 
     def __init__(self, values: Iterable[Any], with_everything: bool = False) -> None:
         self.sources: dict[Source, None] = {}
+        self.freed_on: list[int] = []  # the streams of stream-ordered memory
         self.held: list[object] = []  # those whose allocator cannot know of our work
         self.everything: list[object] | None = [] if with_everything else None
         _visit(values, self)
@@ -121,7 +122,8 @@ def _visit_other(value: Any, found: Arrays) -> None:
 
 
 def _visit_own(value: Any, found: Arrays) -> None:
-    """Freeing our own device memory waits for the work on it."""
+    """Freeing our own device memory waits for the work on it, unless that is in stream order."""
+    found.freed_on += getattr(value, "_freed_on", ())
 
 
 def _is_memory(value: Any) -> bool:
@@ -207,12 +209,9 @@ def keeper_of(stream: int, given: object = None) -> Any:
         return owner
     if cuda := getattr(sys.modules.get("cupy"), "cuda", None):
         for each in (given, cupy_stream() and cuda.get_current_stream()):
-            if type(each) is cuda.Stream and getattr(each, "ptr", 0) == stream != _PER_THREAD:
+            if type(each) is cuda.Stream and getattr(each, "ptr", 0) == stream != PER_THREAD:
                 return each
     return True if driver() and stream in torch_streams() else None
-
-
-_PER_THREAD = 2  # CU_STREAM_PER_THREAD, which is another stream on each thread
 
 
 def is_alive(keeper: Any) -> bool:

@@ -66,7 +66,7 @@ def on_stream(
     found, used = Arrays(arrays), (arrays, objects)
     if given is not None:
         return running_on(address_in(argument), (), found, used, given)
-    return running_on(choose(streams := found.streams()), streams, found, used)
+    return running_on(choose(streams := found.streams()), streams + found.freed_on, found, used)
 
 
 @contextmanager
@@ -100,4 +100,4 @@ def on_default_stream(arrays: Values, remedy: str = "use one that takes a stream
         raise RuntimeError(
             f"the current stream is being captured, but this call would run now; {remedy}"
         )
-    return running_on(0, [current, *streams], found, ())
+    return running_on(0, [current, *streams, *found.freed_on], found, ())

@@ -4,7 +4,7 @@ One that was given none is moved to the current stream of each call, and stays t
 needs another, or until its address gets out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from ctypes import byref, c_void_p
 from functools import partial
@@ -16,7 +16,16 @@ from ..call.objects import Object, setting
 from .captures import BEGUN, any_capture, capture_of, hold_in_graph
 from .context import InContext
 from .current import Arrays, choose, is_alive, keeper_of
-from .driver import DISABLE_TIMING, context_of, current_context, driver, fence, must, release_with
+from .driver import (
+    DISABLE_TIMING,
+    PER_THREAD,
+    context_of,
+    current_context,
+    driver,
+    fence,
+    must,
+    release_with,
+)
 from .order import ON_DEFAULT, Context, Values, on_default_stream, running_on
 from .streams import stream_address
 
@@ -123,6 +132,8 @@ class Queuing(Object):
                 _follow(queue, stream)
             given = self._resource.owner.kept.get((self._resource.address, "stream"), [None])
             queue.last, queue.keeper = stream, keeper_of(stream, given[0] if given else None)
+        if stream == PER_THREAD and queue.event is None and self._has_state():
+            queue.event = _Event.made()
         queue.ready = stream if queue.event is None else None
         return queue.event is None
 
@@ -159,6 +170,16 @@ def lock_of(handle: Any) -> AbstractContextManager[object]:
     return handle._queue.lock if isinstance(handle, Queuing) else ON_DEFAULT
 
 
+def change_in_turn(run: Callable[..., Any], position: int, *arguments: Any) -> Any:
+    if not isinstance(handle := arguments[position], Queuing):
+        return run(*arguments)
+    with handle._queue.lock:
+        try:
+            return run(*arguments)
+        finally:  # another thread's checks may have asked it in the meantime
+            handle._resource.change()
+
+
 def stream_for(handle: Queuing | None, arrays: Values) -> int:
     """The one that a call with those arrays would run on, or be fenced with."""
     named = handle._named_stream() if handle else None
@@ -187,6 +208,7 @@ def on_handle(handle: Any, arrays: Values, objects: Values = ()) -> Context:
     found = Arrays(arrays)
     if stream is None:
         stream = choose(streams := found.streams())
+        streams += found.freed_on
     is_ready = queue.ready == stream or handle._move(stream)
     order = running_on(stream, streams, found, (arrays, objects) if arrays else ())
     if stream and capture_of(stream):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from ..call.rules import Check, Effect
@@ -30,7 +31,8 @@ class _Order(Order):
         return Arrays(values)
 
     def _follower(self, found: Arrays) -> Callable[[], int]:
-        return follower(found.sources)
+        current, own = follower(found.sources), set(found.freed_on)
+        return (lambda: stream if own == {stream := current()} else UNSETTLED) if own else current
 
     def recipe(self, table: Table, scope: Mapping[str, Any]) -> tuple[object, ...] | None:
         """What gives the stream, what tells of a capture, and the arguments to hold and how."""
@@ -108,7 +110,7 @@ class OnDefaultStream(_Order):
         return Arrays(values).without_host_memory()
 
     def _follower(self, found: Arrays) -> Callable[[], int]:
-        current = follower(found.sources)
+        current = super()._follower(found)
         return lambda: current() and UNSETTLED
 
 
@@ -117,6 +119,16 @@ class TellsStream(Check):
 
     def is_repeatable(self, scope: Mapping[str, Any]) -> bool:
         return False
+
+
+class InTurn(Rule):
+    """The call changes a handle that another thread may be moving to its stream."""
+
+    def __init__(self, handle: str) -> None:
+        self.handle = handle
+
+    def around(self, run: Callable[..., Any], table: Table) -> Callable[..., Any]:
+        return partial(queues.change_in_turn, run, table.given.index(self.handle))
 
 
 class GivesStream(Effect):

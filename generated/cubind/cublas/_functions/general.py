@@ -106,6 +106,7 @@ def _set_workspace() -> call.Table:
         workspace=gpu.SizedArray(),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
     ).where(
+        gpu.InTurn("handle"),
         call.Remember("handle", {"workspace": "(_workspace.address, _workspace.size)"}),
         call.Keep("handle", "'workspace'", "_workspace"),
     )
@@ -125,7 +126,11 @@ def set_workspace(handle: cublas.Handle, workspace: gpu.Workspace) -> None:
 def _set_stream() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle, changes=True), stream=gpu.Stream(as_is=True)
-    ).where(gpu.GivesStream("handle", "stream"), call.Keep("handle", "'stream'", "stream"))
+    ).where(
+        gpu.GivesStream("handle", "stream"),
+        gpu.InTurn("handle"),
+        call.Keep("handle", "'stream'", "stream"),
+    )
 
 
 def set_stream(handle: cublas.Handle, stream: gpu.StreamLike) -> None:
@@ -171,7 +176,7 @@ def get_pointer_mode(handle: cublas.Handle) -> cublas.PointerMode:
 def _set_pointer_mode() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle, changes=True), mode=call.Enum(cublas.PointerMode)
-    )
+    ).where(gpu.InTurn("handle"))
 
 
 def set_pointer_mode(handle: cublas.Handle, mode: cublas.PointerMode | hints.PlainInt) -> None:
@@ -200,7 +205,7 @@ def get_atomics_mode(handle: cublas.Handle) -> cublas.AtomicsMode:
 def _set_atomics_mode() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle, changes=True), mode=call.Enum(cublas.AtomicsMode)
-    )
+    ).where(gpu.InTurn("handle"))
 
 
 def set_atomics_mode(handle: cublas.Handle, mode: cublas.AtomicsMode | hints.PlainInt) -> None:
@@ -223,7 +228,9 @@ def get_math_mode(handle: cublas.Handle) -> cublas.Math:
 
 @_table("cublasSetMathMode")
 def _set_math_mode() -> call.Table:
-    return call.Table(handle=call.Handle(cublas.Handle, changes=True), mode=call.Enum(cublas.Math))
+    return call.Table(
+        handle=call.Handle(cublas.Handle, changes=True), mode=call.Enum(cublas.Math)
+    ).where(gpu.InTurn("handle"))
 
 
 def set_math_mode(handle: cublas.Handle, mode: cublas.Math | hints.PlainInt) -> None:
@@ -248,7 +255,7 @@ def get_sm_count_target(handle: cublas.Handle) -> int:
 def _set_sm_count_target() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle, changes=True), sm_count_target=call.Number("i32")
-    )
+    ).where(gpu.InTurn("handle"))
 
 
 def set_sm_count_target(handle: cublas.Handle, sm_count_target: int) -> None:
@@ -278,7 +285,7 @@ def _set_emulation_strategy() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle, changes=True),
         emulation_strategy=call.Enum(cublas.EmulationStrategy),
-    )
+    ).where(gpu.InTurn("handle"))
 
 
 def set_emulation_strategy(
@@ -314,7 +321,7 @@ def _set_emulation_special_values_support() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle, changes=True),
         mask=call.Enum(cublas.EmulationSpecialValuesSupport),
-    )
+    ).where(gpu.InTurn("handle"))
 
 
 def set_emulation_special_values_support(
@@ -350,7 +357,7 @@ def _set_fixed_point_emulation_mantissa_control() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle, changes=True),
         mantissa_control=call.Enum(cublas.EmulationMantissaControl),
-    )
+    ).where(gpu.InTurn("handle"))
 
 
 def set_fixed_point_emulation_mantissa_control(
@@ -380,7 +387,7 @@ def get_fixed_point_emulation_max_mantissa_bit_count(handle: cublas.Handle) -> i
 def _set_fixed_point_emulation_max_mantissa_bit_count() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle, changes=True), max_mantissa_bit_count=call.Number("i32")
-    )
+    ).where(gpu.InTurn("handle"))
 
 
 def set_fixed_point_emulation_max_mantissa_bit_count(
@@ -410,7 +417,7 @@ def get_fixed_point_emulation_mantissa_bit_offset(handle: cublas.Handle) -> int:
 def _set_fixed_point_emulation_mantissa_bit_offset() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle, changes=True), mantissa_bit_offset=call.Number("i32")
-    )
+    ).where(gpu.InTurn("handle"))
 
 
 def set_fixed_point_emulation_mantissa_bit_offset(
@@ -443,7 +450,9 @@ def _set_fixed_point_emulation_mantissa_bit_count_pointer() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle, changes=True),
         mantissa_bit_count=gpu.Array("int32", "1", written=True, optional=True),
-    ).where(call.Keep("handle", "'mantissa_bit_count'", "_mantissa_bit_count"))
+    ).where(
+        gpu.InTurn("handle"), call.Keep("handle", "'mantissa_bit_count'", "_mantissa_bit_count")
+    )
 
 
 def set_fixed_point_emulation_mantissa_bit_count_pointer(

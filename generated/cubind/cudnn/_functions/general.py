@@ -143,7 +143,11 @@ def create() -> cudnn.Handle:
 def _set_stream() -> call.Table:
     return call.Table(
         handle=call.Handle(cudnn.Handle, changes=True), stream=gpu.Stream(as_is=True)
-    ).where(gpu.GivesStream("handle", "stream"), call.Keep("handle", "'stream'", "stream"))
+    ).where(
+        gpu.GivesStream("handle", "stream"),
+        gpu.InTurn("handle"),
+        call.Keep("handle", "'stream'", "stream"),
+    )
 
 
 def set_stream(handle: cudnn.Handle, stream: gpu.StreamLike) -> None:

@@ -596,7 +596,7 @@ def _set_tensor() -> call.Table:
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y=gpu.Operand("y_desc", written=True),
         value=gpu.Scale("y_desc"),
-    ).where(gpu.OnHandle("handle", "y"))
+    ).where(gpu.OnHandle("handle", "y"), gpu.InTurn("handle"))
 
 
 def set_tensor(

@@ -697,7 +697,9 @@ def _set_work_area() -> call.Table:
         work_area=gpu.Array(
             written=True, optional=call.IF_EMPTY, nbytes="library.get_size(plan)"
         ).staged("plan"),
-    ).where(call.AlwaysChecked(), call.Keep("plan", "'work_area'", "_work_area"))
+    ).where(
+        call.AlwaysChecked(), gpu.InTurn("plan"), call.Keep("plan", "'work_area'", "_work_area")
+    )
 
 
 def set_work_area(plan: cufft.Plan, work_area: gpu.DeviceArray | None) -> None:
@@ -711,7 +713,9 @@ def set_work_area(plan: cufft.Plan, work_area: gpu.DeviceArray | None) -> None:
 
 @_table("cufftSetAutoAllocation")
 def _set_auto_allocation() -> call.Table:
-    return call.Table(plan=call.Handle(cufft.Plan, changes=True), auto_allocate=call.Number("i32"))
+    return call.Table(
+        plan=call.Handle(cufft.Plan, changes=True), auto_allocate=call.Number("i32")
+    ).where(gpu.InTurn("plan"))
 
 
 def set_auto_allocation(plan: cufft.Plan, auto_allocate: int) -> None:
@@ -725,6 +729,7 @@ def _set_stream() -> call.Table:
         plan=call.Handle(cufft.Plan, changes=True), stream=gpu.Stream(as_is=True)
     ).where(
         gpu.GivesStream("plan", "stream"),
+        gpu.InTurn("plan"),
         call.Remember("plan", {"stream": "stream"}),
         call.Keep("plan", "'stream'", "stream"),
     )
@@ -770,7 +775,7 @@ def _set_plan_property_int64() -> call.Table:
         plan=call.Handle(cufft.Plan, changes=True),
         property_=call.Enum(cufft.Property),
         value=call.Number("i64"),
-    )
+    ).where(gpu.InTurn("plan"))
 
 
 def set_plan_property_int64(
@@ -816,7 +821,7 @@ def _xt_set_gpus() -> call.Table:
         plan=call.Handle(cufft.Plan, changes=True),
         n_gpus=call.Number("i32", value="len(which_gpus)"),
         which_gpus=call.Sequence(_codec("i32")),
-    ).where(call.Remember("plan", {"which_gpus": "tuple(which_gpus)"}))
+    ).where(gpu.InTurn("plan"), call.Remember("plan", {"which_gpus": "tuple(which_gpus)"}))
 
 
 def xt_set_gpus(plan: cufft.Plan, which_gpus: hints.Sequence[int]) -> None:
@@ -879,6 +884,7 @@ def _xt_set_work_area() -> call.Table:
     ).where(
         call.AlwaysChecked(),
         gpu.OnHandle("plan", "work_area"),
+        gpu.InTurn("plan"),
         call.Keep("plan", "'work_area'", "work_area"),
     )
 
@@ -922,6 +928,7 @@ def _xt_set_callback() -> call.Table:
     ).where(
         call.AlwaysChecked(),
         gpu.OnHandle("plan", "callback_routine", "caller_info"),
+        gpu.InTurn("plan"),
         call.Remember("plan", {"caller_info": "tuple(caller_info) if caller_info else None"}),
         call.Keep("plan", "type", "caller_info"),
     )
@@ -961,7 +968,7 @@ def _xt_set_callback_shared_size() -> call.Table:
         plan=call.Handle(cufft.Plan, changes=True),
         type=call.Enum(cufft.XtCallbackType),
         shared_size=call.Number("u64"),
-    )
+    ).where(gpu.InTurn("plan"))
 
 
 def xt_set_callback_shared_size(
@@ -985,6 +992,7 @@ def _xt_set_jit_callback() -> call.Table:
     ).where(
         call.AlwaysChecked(),
         gpu.OnHandle("plan", "lto_callback_fatbin", "caller_info"),
+        gpu.InTurn("plan"),
         call.Keep("plan", "('name', type)", "_lto_callback_symbol_name"),
         call.Keep("plan", "('code', type)", "_lto_callback_fatbin"),
         call.Remember("plan", {"caller_info": "tuple(caller_info) if caller_info else None"}),
@@ -1151,7 +1159,7 @@ def _xt_set_work_area_policy() -> call.Table:
         plan=call.Handle(cufft.Plan, changes=True),
         policy=call.Enum(cufft.XtWorkAreaPolicy),
         work_size=call.Cell(_codec("u64"), returned=True),
-    )
+    ).where(gpu.InTurn("plan"))
 
 
 def xt_set_work_area_policy(

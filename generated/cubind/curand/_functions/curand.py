@@ -118,6 +118,7 @@ def _set_stream() -> call.Table:
         generator=call.Handle(curand.Generator, changes=True), stream=gpu.Stream(as_is=True)
     ).where(
         gpu.GivesStream("generator", "stream"),
+        gpu.InTurn("generator"),
         call.Remember("generator", {"stream": "stream"}),
         call.Keep("generator", "'stream'", "stream"),
     )
@@ -135,7 +136,11 @@ def set_stream(generator: curand.Generator, stream: gpu.StreamLike) -> None:
 def _set_pseudo_random_generator_seed() -> call.Table:
     return call.Table(
         generator=call.Handle(curand.Generator, changes=True), seed=call.Number("u64")
-    ).where(call.Carries("generator", "'unseeded'"), gpu.OnHandle("generator", "generator"))
+    ).where(
+        call.Carries("generator", "'unseeded'"),
+        gpu.OnHandle("generator", "generator"),
+        gpu.InTurn("generator"),
+    )
 
 
 def set_pseudo_random_generator_seed(generator: curand.Generator, seed: int) -> None:
@@ -149,7 +154,11 @@ def set_pseudo_random_generator_seed(generator: curand.Generator, seed: int) -> 
 def _set_generator_offset() -> call.Table:
     return call.Table(
         generator=call.Handle(curand.Generator, changes=True), offset=call.Number("u64")
-    ).where(call.Carries("generator", "'unseeded'"), gpu.OnHandle("generator", "generator"))
+    ).where(
+        call.Carries("generator", "'unseeded'"),
+        gpu.OnHandle("generator", "generator"),
+        gpu.InTurn("generator"),
+    )
 
 
 def set_generator_offset(generator: curand.Generator, offset: int) -> None:
@@ -163,7 +172,11 @@ def set_generator_offset(generator: curand.Generator, offset: int) -> None:
 def _set_generator_ordering() -> call.Table:
     return call.Table(
         generator=call.Handle(curand.Generator, changes=True), order=call.Enum(curand.Ordering)
-    ).where(call.Carries("generator", "'unseeded'"), gpu.OnHandle("generator", "generator"))
+    ).where(
+        call.Carries("generator", "'unseeded'"),
+        gpu.OnHandle("generator", "generator"),
+        gpu.InTurn("generator"),
+    )
 
 
 def set_generator_ordering(
@@ -179,7 +192,7 @@ def set_generator_ordering(
 def _set_quasi_random_generator_dimensions() -> call.Table:
     return call.Table(
         generator=call.Handle(curand.Generator, changes=True), num_dimensions=call.Number("u32")
-    )
+    ).where(gpu.InTurn("generator"))
 
 
 def set_quasi_random_generator_dimensions(generator: curand.Generator, num_dimensions: int) -> None:

@@ -81,7 +81,11 @@ def create() -> cusolver.Handle:
 def _set_stream() -> call.Table:
     return call.Table(
         handle=call.Handle(cusolver.Handle, changes=True), stream=gpu.Stream(as_is=True)
-    ).where(gpu.GivesStream("handle", "stream"), call.Keep("handle", "'stream'", "stream"))
+    ).where(
+        gpu.GivesStream("handle", "stream"),
+        gpu.InTurn("handle"),
+        call.Keep("handle", "'stream'", "stream"),
+    )
 
 
 def set_stream(handle: cusolver.Handle, stream: gpu.StreamLike) -> None:
@@ -114,7 +118,7 @@ def _set_deterministic_mode() -> call.Table:
     return call.Table(
         handle=call.Handle(cusolver.Handle, changes=True),
         mode=call.Enum(cusolver.DeterministicMode),
-    )
+    ).where(gpu.InTurn("handle"))
 
 
 def set_deterministic_mode(
@@ -146,7 +150,7 @@ def get_deterministic_mode(handle: cusolver.Handle) -> cusolver.DeterministicMod
 def _set_math_mode() -> call.Table:
     return call.Table(
         handle=call.Handle(cusolver.Handle, changes=True), mode=call.Enum(cusolver.MathMode)
-    )
+    ).where(gpu.InTurn("handle"))
 
 
 def set_math_mode(handle: cusolver.Handle, mode: cusolver.MathMode | hints.PlainInt) -> None:
@@ -177,7 +181,7 @@ def _set_emulation_strategy() -> call.Table:
     return call.Table(
         handle=call.Handle(cusolver.Handle, changes=True),
         strategy=call.Enum(cusolver.EmulationStrategy),
-    )
+    ).where(gpu.InTurn("handle"))
 
 
 def set_emulation_strategy(

@@ -91,7 +91,11 @@ def get_error_string(status: cusparse.Status | hints.PlainInt) -> str:
 def _set_stream() -> call.Table:
     return call.Table(
         handle=call.Handle(cusparse.Handle, changes=True), stream=gpu.Stream(as_is=True)
-    ).where(gpu.GivesStream("handle", "stream"), call.Keep("handle", "'stream'", "stream"))
+    ).where(
+        gpu.GivesStream("handle", "stream"),
+        gpu.InTurn("handle"),
+        call.Keep("handle", "'stream'", "stream"),
+    )
 
 
 def set_stream(handle: cusparse.Handle, stream: gpu.StreamLike) -> None:
@@ -138,7 +142,7 @@ def get_pointer_mode(handle: cusparse.Handle) -> cusparse.PointerMode:
 def _set_pointer_mode() -> call.Table:
     return call.Table(
         handle=call.Handle(cusparse.Handle, changes=True), mode=call.Enum(cusparse.PointerMode)
-    )
+    ).where(gpu.InTurn("handle"))
 
 
 def set_pointer_mode(handle: cusparse.Handle, mode: cusparse.PointerMode | hints.PlainInt) -> None:

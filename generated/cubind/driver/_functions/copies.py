@@ -281,7 +281,7 @@ def _memcpy_atoa() -> call.Table:
         src_array=call.Handle(driver.Array),
         src_offset=call.Number("u64"),
         byte_count=call.Number("u64"),
-    )
+    ).where(gpu.OnDefaultStream())
 
 
 def memcpy_atoa(

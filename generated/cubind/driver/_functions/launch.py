@@ -260,7 +260,7 @@ def param_setv(
 
 @_table("cuLaunch")
 def _launch() -> call.Table:
-    return call.Table(function=call.Handle(driver.Function))
+    return call.Table(function=call.Handle(driver.Function)).where(gpu.OnDefaultStream())
 
 
 @deprecated("cuLaunch is deprecated")
@@ -275,7 +275,7 @@ def _launch_grid() -> call.Table:
         function=call.Handle(driver.Function),
         grid_width=call.Number("i32"),
         grid_height=call.Number("i32"),
-    )
+    ).where(gpu.OnDefaultStream())
 
 
 @deprecated("cuLaunchGrid is deprecated")

@@ -306,7 +306,7 @@ def _memcpy_2d_array_to_array() -> call.Table:
         width=call.Number("u64"),
         height=call.Number("u64"),
         kind=call.Enum(runtime.MemcpyKind),
-    )
+    ).where(gpu.OnDefaultStream())
 
 
 def memcpy_2d_array_to_array(
@@ -892,7 +892,7 @@ def _memcpy_array_to_array() -> call.Table:
         h_offset_src=call.Number("u64"),
         count=call.Number("u64"),
         kind=call.Enum(runtime.MemcpyKind),
-    )
+    ).where(gpu.OnDefaultStream())
 
 
 @deprecated("cudaMemcpyArrayToArray is deprecated")

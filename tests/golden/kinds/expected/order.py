@@ -118,7 +118,11 @@ def worker_get_stream(worker: order.Worker) -> order.Queue | None:
 def _worker_set_stream() -> call.Table:
     return call.Table(
         worker=call.Handle(order.Worker, changes=True), queue=gpu.Stream(as_is=True)
-    ).where(gpu.GivesStream("worker", "queue"), call.Keep("None", "'latest'", "queue"))
+    ).where(
+        gpu.GivesStream("worker", "queue"),
+        gpu.InTurn("worker"),
+        call.Keep("None", "'latest'", "queue"),
+    )
 
 
 def worker_set_stream(worker: order.Worker, queue: gpu.StreamLike) -> None:

@@ -49,7 +49,7 @@ def worker_get_stream(worker: pointer_table.Worker) -> pointer_table.Queue | Non
 def _worker_set_stream() -> call.Table:
     return call.Table(
         worker=call.Handle(pointer_table.Worker, changes=True), queue=gpu.Stream(as_is=True)
-    ).where(gpu.GivesStream("worker", "queue"))
+    ).where(gpu.GivesStream("worker", "queue"), gpu.InTurn("worker"))
 
 
 def worker_set_stream(worker: pointer_table.Worker, queue: gpu.StreamLike) -> None:

@@ -65,7 +65,9 @@ def _driver(machine: Machine, names: dict[str, Any]) -> Iterator[Row]:
         )
         image = program.get_cubin()
     kernel, event, stream = (
-        driver.Module(image).get_function("saxpy"),
+        driver.Module(image)
+        .get_function("saxpy")
+        .declare("const float *", "float *", "float", "int"),
         driver.Event(),
         driver.Stream(),
     )

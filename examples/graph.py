@@ -12,7 +12,7 @@ def main() -> None:
     program = nvrtc.Program(SOURCE)
     program.compile(["-arch=sm_{}{}".format(*driver.device_compute_capability(0))])
     with driver.Context(None, 0, 0):
-        step = driver.Module(program.get_cubin()).get_function("step")
+        step = driver.Module(program.get_cubin()).get_function("step").declare("int *", "int")
         stream, counts, pinned = driver.Stream(), driver.mem_alloc(32), driver.mem_alloc_host(32)
         driver.memset_d32_async(counts, 0, stream=stream)
 

@@ -23,6 +23,7 @@ def main() -> None:
     result = np.empty_like(y)
     with driver.Context(None, 0, 0):
         saxpy = driver.Module(nvrtc.get_cubin(program)).get_function("saxpy")
+        saxpy.declare("int", "float", "const float *", "float *")
         on_x, on_y = driver.mem_alloc(x.nbytes), driver.mem_alloc(y.nbytes)
         driver.memcpy_htod(on_x, x)
         driver.memcpy_htod(on_y, y)

@@ -54,6 +54,7 @@ def main() -> None:
             element_strides=(1, 1),
         )
         kernel = driver.Module(program.get_cubin()).get_function("copy_tile")
+        kernel.declare("TensorMap", "int", "int", "float *")
         kernel.launch_kernel(1, 1, 1, tile.size, 1, 1, kernel_params=(tensor_map, 48, 96, out))
         driver.memcpy_dtoh(tile, out)
     np.testing.assert_array_equal(tile, matrix[48 : 48 + ROWS, 96 : 96 + COLUMNS])

@@ -25,7 +25,7 @@ static bool read_handle(Call *call, const Step *step, PyObject *value, Argument 
         return false;
     found->word = address, found->object = resource;
     if (!note_identity(call, Py_TYPE(value))) return false;
-    return !(step->flags & FLAG_named) ||
+    return !(step->flags & (FLAG_named | FLAG_versioned)) ||
            (is_int(*place(run_time, resource, Resource_version), 0, INT64_MAX, &version) && note(call, version));
 }
 
@@ -101,10 +101,10 @@ static bool read_sequence(Call *call, const Step *step, PyObject *value, Argumen
 }
 
 /* A check may ask whether it is zero, or one. */
-static bool read_scalar(Call *call, PyObject *value, Argument *found) {
+static bool read_scalar(Call *call, const Step *step, PyObject *value, Argument *found) {
     double parts[2];
     if (!PyFloat_CheckExact(value) && !PyLong_CheckExact(value) && !PyComplex_CheckExact(value))
-        return read_array(call, value, FLAG_device | FLAG_shaped, found);
+        return read_array(call, value, FLAG_device | FLAG_shaped | (step->flags & FLAG_watched), found);
     if (!pack('D', value, parts)) return false;
     int kind = PyLong_CheckExact(value) ? IS_INT : PyFloat_CheckExact(value) ? IS_FLOAT : IS_COMPLEX;
     return note(call, kind) && note(call, parts[1] != 0 ? 2 : parts[0] == 0 ? 0 : parts[0] == 1 ? 1 : 2);
@@ -123,7 +123,7 @@ static bool read_kernel_arguments(Call *call, PyObject *value, Argument *found) 
         bool is_read;
         if (item == Py_None) is_read = note(call, IS_NONE);
         else if (PyLong_CheckExact(item) || PyFloat_CheckExact(item)) is_read = note_type(call, item);
-        else if (is_array(call, item)) is_read = read_array(call, item, FLAG_device, &array);
+        else if (is_array(call, item)) is_read = read_array(call, item, FLAG_device | FLAG_watched, &array);
         else if (is_a(item, HAS(call->run_time, Record))) is_read = read_record(call, item, false, true, &(Argument){0});
         else is_read = PyObject_CheckBuffer(item) && note_type(call, item);
         if (!is_read) return false;
@@ -148,10 +148,10 @@ bool read_argument(Call *call, const Step *step, PyObject *value, Argument *foun
     case STEP_handle: return read_handle(call, step, value, found);
     case STEP_stream: return read_stream(call, step, value, found);
     case STEP_text: return read_text(call, value, found);
-    case STEP_record: return read_record(call, value, step->flags & FLAG_named, false, found);
+    case STEP_record: return read_record(call, value, step->flags & FLAG_named, step->flags & FLAG_shaped, found);
     case STEP_sequence: return read_sequence(call, step, value, found);
     case STEP_array: return read_array(call, value, step->flags, found);
-    case STEP_scalar: case STEP_scalar_result: return read_scalar(call, value, found);
+    case STEP_scalar: case STEP_scalar_result: return read_scalar(call, step, value, found);
     case STEP_arguments: return read_kernel_arguments(call, value, found);
     case STEP_storage: return is_int(value, INT64_MIN, INT64_MAX, &number) && note_type(call, value) && note(call, number);
     default: return false;
@@ -185,6 +185,7 @@ static bool pack_kernel_arguments(Call *call, PyObject *layout, Argument *found)
     for (Py_ssize_t i = 0; places && i < count; i++) {
         PyObject *item = PyTuple_GetItem(found->object, i), *row = PyTuple_GetItem(layout, i);
         int letter = letter_in(PyTuple_GetItem(row, 0));
+        if (letter == 'W') letter = 'P', mark_written(call, item);
         Py_ssize_t size = PyLong_AsSsize_t(PyTuple_GetItem(row, 1)), alignment = size & -size;
         if (size < 1 || (letter != 's' && size != size_of(letter)) ||
             !(places[i] = reserve(call, size, alignment > 128 ? 128 : alignment)))
@@ -203,6 +204,7 @@ static bool pack_kernel_arguments(Call *call, PyObject *layout, Argument *found)
 }
 
 bool complete_argument(Call *call, const Step *step, PyObject *value, PyObject *part, Argument *found) {
+    if (step->flags & FLAG_written) mark_written(call, value);
     switch (step->step) {
     case STEP_known: case STEP_array:
         if (part != Py_None) found->word = PyLong_AsUnsignedLongLongMask(part);

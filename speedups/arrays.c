@@ -18,7 +18,7 @@ typedef struct {
 } Functions;
 
 /* The items of an `Exchange`, in gpu/arrays.py, and of what one of the `DESCRIBERS` gives. */
-enum { CAPSULE, IS_NEGATED, IS_CONJUGATED, IS_MISNAMED };
+enum { CAPSULE, IS_NEGATED, IS_CONJUGATED, IS_MISNAMED, REQUIRES_GRADIENT, IS_RECORDING, NOTE_WRITES };
 enum { ADDRESS, KEEPER, ELEMENT, NBYTES, IS_CONTIGUOUS, SHAPE, STRIDES, DEVICE, DESCRIPTION_ITEMS };
 
 enum { MOST_ALIGNMENT = 1 << 12 };
@@ -55,6 +55,12 @@ static bool denies(PyObject *exchange, int question, PyObject *value) {
     return answer == Py_False || give_up();
 }
 
+static bool has_no_gradient(Call *call, PyObject *exchange, PyObject *value) {
+    if (denies(exchange, REQUIRES_GRADIENT, value)) return true;
+    return (!PyErr_Occurred() && keep(call, PyObject_CallNoArgs(PyTuple_GetItem(exchange, IS_RECORDING))) == Py_False) ||
+           give_up();
+}
+
 static bool read_exchanged(Call *call, PyObject *exchange, PyObject *value, int flags, Argument *found) {
     Functions *table = PyCapsule_GetPointer(PyTuple_GetItem(exchange, CAPSULE), "dlpack_exchange_api");
     Tensor tensor;
@@ -67,7 +73,7 @@ static bool read_exchanged(Call *call, PyObject *exchange, PyObject *value, int 
     /* The shape is read first, since it is valid only until Python runs. */
     return note(call, kind) &&
            note_axes(call, flags, tensor.rank, tensor.shape, tensor.strides, tensor.bits / 8, tensor.bits / 8, found) &&
-           denies(exchange, IS_NEGATED, value) &&
+           denies(exchange, IS_NEGATED, value) && (!(flags & FLAG_watched) || has_no_gradient(call, exchange, value)) &&
            (tensor.code != COMPLEX || denies(exchange, IS_CONJUGATED, value)) &&
            (tensor.bits != 8 || denies(exchange, IS_MISNAMED, value));
 }
@@ -78,6 +84,19 @@ static bool note_numbers(Call *call, PyObject *numbers) {
     for (Py_ssize_t i = 0; i < PyTuple_Size(numbers); i++)
         if (!is_int(PyTuple_GetItem(numbers, i), 0, INT64_MAX, &number) || !note(call, number)) return false;
     return true;
+}
+
+/* `nbytes` counts only its elements. */
+static bool span_of(PyObject *shape, PyObject *strides, Argument *found) {
+    int64_t elements = 1, length, step;
+    found->end = found->word;
+    for (Py_ssize_t i = 0; i < PyTuple_Size(shape) && i < PyTuple_Size(strides); i++) {
+        if (!is_int(PyTuple_GetItem(shape, i), 1, INT64_MAX, &length) ||
+            !is_int(PyTuple_GetItem(strides, i), 0, INT64_MAX, &step) || __builtin_mul_overflow(elements, length, &elements))
+            return false;
+        found->end += (uint64_t)(length - 1) * step;
+    }
+    return found->end += found->nbytes / elements;
 }
 
 static bool read_described(Call *call, PyObject *describer, PyObject *value, int flags, Argument *found) {
@@ -95,7 +114,8 @@ static bool read_described(Call *call, PyObject *describer, PyObject *value, int
     if (!needs_layout(call, flags, is_contiguous)) return note(call, UNKNOWN);
     /* With gaps, its bytes are not its extent, which a count would need. */
     return (is_contiguous || !(flags & FLAG_bounds)) && note(call, found->nbytes) &&
-           note_numbers(call, SAID(SHAPE)) && note_numbers(call, SAID(STRIDES));
+           note_numbers(call, SAID(SHAPE)) && note_numbers(call, SAID(STRIDES)) &&
+           (is_contiguous || span_of(SAID(SHAPE), SAID(STRIDES), found));
 }
 
 static bool read_exported(Call *call, PyObject *value, int flags, Argument *found) {
@@ -130,6 +150,7 @@ static bool read_any(Call *call, PyObject *value, int flags, Argument *found) {
 bool read_array(Call *call, PyObject *value, int flags, Argument *found) {
     if (!read_any(call, value, flags, found)) return false;
     uint64_t address = found->word, padded = address | MOST_ALIGNMENT;
+    if (!found->end && found->nbytes != UNKNOWN) found->end = address + found->nbytes;
     if (flags & FLAG_addressed) return note(call, address);
     if (flags & (FLAG_aligned | FLAG_named) && !note(call, padded & -padded)) return false;
     if (!(flags & FLAG_named)) return true;
@@ -138,4 +159,17 @@ bool read_array(Call *call, PyObject *value, int flags, Argument *found) {
     call->addresses[call->address_count++] = address;
     while (call->addresses[first] != address) first++;
     return note(call, first);
+}
+
+void mark_written(Call *call, PyObject *value) {
+    if (value && for_type(HAS(call->run_time, exchanges), value)) call->written[call->written_count++] = value;
+}
+
+/* All such arrays are of one library. */
+bool tell_of_writes(Call *call) {
+    if (!call->written_count) return true;
+    PyObject *listed = keep(call, PyTuple_New(call->written_count));
+    PyObject *exchange = listed ? for_type(HAS(call->run_time, exchanges), call->written[0]) : NULL;
+    for (int i = 0; exchange && i < call->written_count; i++) PyTuple_SetItem(listed, i, Py_NewRef(call->written[i]));
+    return exchange && keep(call, PyObject_CallFunctionObjArgs(PyTuple_GetItem(exchange, NOTE_WRITES), listed, NULL));
 }

@@ -20,8 +20,9 @@ enum { FEW_WORDS = 6, MOST_REALS = 8, MOST_RECIPES = 4096, MOST_MISSES = 64 };
 enum way { WAYS(AS_WAY) };
 enum ending { ENDINGS(AS_ENDING) };
 
-/* The items of a `Recipe`, of its `order`, and the objects of an executor. */
-enum { PARTS, ORDER };
+/* The items of a `Recipe`, of its `device` and its `order`, and the objects of an executor. */
+enum { PARTS, ORDER, DEVICE, OTHERS, TRACK };
+enum { GET_DEVICE, WANTED_DEVICE, GET_STREAM_CONTEXT, GET_CONTEXT };
 enum { FIND_STREAM, IS_CAPTURING, HOLD, HELD };
 enum { RUN, LEARN, FINISH, CALLEE, ALL_STEPS, RECIPES, LAST_FACTS, LAST_RECIPE, ACQUIRE, RELEASE, OBJECTS };
 
@@ -109,9 +110,36 @@ static bool bound_count(Executor *self, Call *call, PyObject *value, PyObject *p
     return (int64_t)count->word >= 0 && !__builtin_mul_overflow((int64_t)count->word, unit, &nbytes) && nbytes <= least;
 }
 
+static bool meets(const Argument *array, uint64_t start, uint64_t end) { return array->word < end && start < array->end; }
+
+/* Arrays that lie apart pass any check of overlaps. For the others, their distance is a fact. */
+static bool note_overlaps(Executor *self, Call *call) {
+    for (int i = 0; i < self->step_count; i++) {
+        const Argument *first = &call->arguments[i], *second = call->arguments;
+        for (int j = 0; self->steps[i].flags & FLAG_written && first->end && j < self->step_count; j++, second++) {
+            if (j == i || !(self->steps[j].flags & FLAG_watched) || !meets(first, second->word, second->end)) continue;
+            call->is_unusual = true;
+            if (!note(call, i * MOST_STEPS + j) || !note(call, second->word - first->word)) return false;
+        }
+    }
+    return true;
+}
+
+static bool meets_others(Executor *self, Call *call, PyObject *spans) {
+    for (Py_ssize_t at = 0; at < PyTuple_Size(spans); at++) {
+        PyObject *span = PyTuple_GetItem(spans, at);
+        uint64_t start = PyLong_AsUnsignedLongLongMask(PyTuple_GetItem(span, 0));
+        uint64_t end = PyLong_AsUnsignedLongLongMask(PyTuple_GetItem(span, 1));
+        for (int i = 0; i < self->step_count; i++)
+            if (meets(&call->arguments[i], start, end)) return true;
+    }
+    return false;
+}
+
 static bool read_arguments(Executor *self, Call *call, PyObject *const *args) {
     for (int i = 0; i < self->step_count; i++)
         if (!read_argument(call, &self->steps[i], given(&self->steps[i], args), &call->arguments[i])) return false;
+    if (!note_overlaps(self, call)) return false;
     if (!call->is_unusual || call->notes_all) return true;
     call->notes_all = true, call->address_count = 0;
     return read_arguments(self, call, args) && note(call, self->has_count ? call->arguments[self->count_step].word : 0);
@@ -120,7 +148,7 @@ static bool read_arguments(Executor *self, Call *call, PyObject *const *args) {
 static PyObject *prepare(Executor *self, Call *call, PyObject *const *args) {
     if (!read_arguments(self, call, args)) return NULL;
     PyObject *recipe = find_recipe(self, call, args);
-    if (!recipe || recipe == Py_None) return NULL;
+    if (!recipe || recipe == Py_None || meets_others(self, call, PyTuple_GetItem(recipe, OTHERS))) return NULL;
     PyObject *parts = PyTuple_GetItem(recipe, PARTS);
     for (int i = 0; i < self->step_count; i++) {
         const Step *step = &self->steps[i];
@@ -140,6 +168,22 @@ static bool is_true(PyObject *answer) {
 static bool is_capturing(PyObject *order, int64_t stream) {
     int (*ask)(int64_t, int *) = PyLong_AsVoidPtr(PyTuple_GetItem(order, IS_CAPTURING)), status = 0;
     return !ask || ask(stream, &status) || status;
+}
+
+/* Whether the thread has a context on the wanted device, if there is one. */
+static bool is_on_device(PyObject *device) {
+    if (!PyTuple_Size(device)) return true;
+    int (*ask)(int *) = PyLong_AsVoidPtr(PyTuple_GetItem(device, GET_DEVICE)), found = 0;
+    long wanted = PyLong_AsLong(PyTuple_GetItem(device, WANTED_DEVICE));
+    return ask && !ask(&found) && (wanted < 0 || found == wanted);
+}
+
+static bool is_of_this_context(PyObject *device, int64_t stream) {
+    if (!stream || PyTuple_Size(device) <= GET_CONTEXT) return true;
+    int (*ask_stream)(int64_t, void **) = PyLong_AsVoidPtr(PyTuple_GetItem(device, GET_STREAM_CONTEXT));
+    int (*ask)(void **) = PyLong_AsVoidPtr(PyTuple_GetItem(device, GET_CONTEXT));
+    void *its = NULL, *current = NULL;
+    return ask_stream && ask && !ask_stream(stream, &its) && !ask(&current) && its == current;
 }
 
 /* The stream that the caller has named, or UNKNOWN. */
@@ -298,8 +342,12 @@ static PyObject *attempt(Executor *self, Call *call, PyObject *const *args, PyOb
     PyObject *recipe = prepare(self, call, args), *order = recipe ? PyTuple_GetItem(recipe, ORDER) : NULL;
     int64_t stream = 0;
     if (!recipe || call->kept_count > MOST_KEPT - 2 * MOST_STEPS) return NULL;
+    PyObject *device = PyTuple_GetItem(recipe, DEVICE), *track = PyTuple_GetItem(recipe, TRACK);
+    if (!is_on_device(device)) return NULL;
     if (self->way != WAY_none && !choose_stream(self, call, args, order, &stream, lock)) return NULL;
-    if (!change_handles(self, call)) return NULL;
+    if (!is_of_this_context(device, stream)) return NULL;
+    if (track != Py_None && !keep(call, call_with(track, args, self->given_count))) return give_up(), NULL;
+    if (!tell_of_writes(call) || !change_handles(self, call)) return NULL;
     *has_begun = true;
     PyObject *result = self->function ? call_c(self, call) : call_python(self, call, args), *found = NULL;
     if (result && (self->way == WAY_none || hold(self, args, order, stream)))

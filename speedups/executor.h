@@ -18,7 +18,10 @@
     X(changes)   /* a handle that gets a new version */ \
     X(host) X(device) /* where an array may be */ \
     X(shaped) X(aligned) X(addressed) /* what the checks of an array depend on */ \
-    X(bounds)    /* an array that must hold the count */
+    X(bounds)    /* an array that must hold the count */ \
+    X(watched)   /* an array of a call that writes, so its overlaps and its gradient matter */ \
+    X(written) \
+    X(versioned) /* a handle whose version is among the facts, although no check asks it */
 
 #define AS_STEP(name) STEP_##name,
 #define AS_BIT(name) BIT_##name,
@@ -40,13 +43,14 @@ enum { SCRATCH_BYTES = 8192, UNKNOWN = -1 };
 typedef struct {
     uint64_t word;
     int64_t nbytes;   /* of an array, or UNKNOWN */
+    uint64_t end;     /* of the memory that an array spans, or else zero */
     PyObject *object; /* borrowed: storage, a kernel's arguments, or a handle's resource */
 } Argument;
 
 /* One call. Only its counts start at zero. */
 typedef struct {
     const RunTime *run_time;
-    int fact_count, kept_count, identity_count, view_count, address_count;
+    int fact_count, kept_count, identity_count, view_count, address_count, written_count;
     size_t scratch_used;
     bool is_unusual;  /* so that checks may ask for the count, and for the layout of any array */
     bool notes_all;
@@ -57,6 +61,7 @@ typedef struct {
     Py_buffer views[MOST_VIEWS];
     uint64_t addresses[MOST_STEPS];  /* of the arrays that checks name */
     uint64_t pointers[MOST_ARGUMENTS]; /* the arrays among a kernel's arguments */
+    PyObject *written[MOST_STEPS + MOST_ARGUMENTS]; /* borrowed: arrays whose library is told */
     _Alignas(128) char scratch[SCRATCH_BYTES];
 } Call;
 
@@ -91,6 +96,8 @@ static inline void *reserve(Call *call, size_t size, size_t alignment) {
 
 /* These return false to leave the call to Python, or with an error set to raise that. */
 bool read_array(Call *call, PyObject *value, int flags, Argument *found);
+void mark_written(Call *call, PyObject *value);
+bool tell_of_writes(Call *call);
 bool read_argument(Call *call, const Step *step, PyObject *value, Argument *found);
 bool complete_argument(Call *call, const Step *step, PyObject *value, PyObject *part, Argument *found);
 

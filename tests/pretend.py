@@ -1,6 +1,7 @@
 """Arrays over host memory that behave as PyTorch's do on a device, in DLPack's C API too."""
 
 import ctypes
+import sys
 import types
 
 from cubind._support.gpu import dlpack
@@ -32,6 +33,7 @@ class Tensor:
     def __init__(self, array, device=0, negated=False, conjugated=False):
         self.array, self.device, self.is_cuda, self.is_cpu = array, device, device >= 0, device < 0
         self.negated, self.conjugated = negated, conjugated and array.dtype.kind == "c"
+        self.requires_grad, self._version = False, 0
         self.nbytes, self.shape, self.dtype = array.nbytes, array.shape, f"torch.{array.dtype}"
         self.data_ptr, self.element_size = lambda: array.ctypes.data, lambda: array.itemsize
         self.is_contiguous, self.get_device = lambda: array.flags.c_contiguous, lambda: device
@@ -44,11 +46,23 @@ class Tensor:
         return self.conjugated
 
 
+def increment_version(tensors):
+    for each in tensors if isinstance(tensors, tuple) else [tensors]:
+        each._version += 1
+
+
+GRAD_MODE = [True]
+
+
 def torch(streams):
     """The module, in which each device's current stream is that of `streams`."""
     return types.SimpleNamespace(
+        is_grad_enabled=lambda: GRAD_MODE[0],
+        autograd=types.SimpleNamespace(graph=sys.modules[__name__]),
         Tensor=Tensor,
         nn=types.SimpleNamespace(Parameter=Tensor),
-        _C=types.SimpleNamespace(_cuda_getCurrentRawStream=streams.__getitem__),
+        _C=types.SimpleNamespace(
+            _cuda_getCurrentRawStream=streams.__getitem__, _increment_version=increment_version
+        ),
         cuda=types.SimpleNamespace(is_initialized=lambda: False, _initialized=True),
     )

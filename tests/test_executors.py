@@ -24,6 +24,7 @@ pytest.importorskip("_cubind_speedups")
 
 HERE = Path(__file__).with_name("executors")
 ROUNDS = 4000
+SHARED = np.zeros(1 << 16, "u1")  # so that some arrays overlap
 ODD = [
     *(-1, 16, *EDGES, True, np.int64(3), np.float32(2), None, "1", b"1", (), 1j, 2.0, 0.1),
     *(-0.0, 3.4028235e38, 3.5e38, 1e-46, math.inf, math.nan, ctypes.c_int(4)),
@@ -52,12 +53,15 @@ def both(library):
 
 @pytest.fixture
 def torch(monkeypatch):
+    monkeypatch.setattr(pretend, "GRAD_MODE", [True])
     monkeypatch.setitem(sys.modules, "torch", pretend.torch([0, 0]))
 
 
 def some_array(chance):
     shape = [chance.choice([1, 2, 4, 4]) for _ in range(chance.randrange(3))]
-    array = np.zeros(shape, chance.choice(["f4"] * 6 + ["f8", "u1", "c8", "i4", "?", "f2"]))
+    dtype = np.dtype(chance.choice(["f4"] * 6 + ["f8", "u1", "c8", "i4", "?", "f2"]))
+    start = 8 * chance.choice([0, 0, 1, 2, 4, *range(64, 4096, 256)])
+    array = SHARED[start:].view(dtype)[: math.prod(shape)].reshape(shape)
     for axis in range(array.ndim):
         parts = [slice(2), slice(1, None), slice(0, None, 2), slice(0), slice(None, None, -1)]
         array = array[(*[slice(None)] * axis, chance.choice([slice(None)] * 10 + parts))]
@@ -69,6 +73,7 @@ def some_array(chance):
 def some_memory(chance):
     array, lazy = some_array(chance), (chance.random() < 0.05, chance.random() < 0.3)
     tensor = pretend.Tensor(array, chance.choice([0, 0, 0, 0, 1, -1]), *lazy)
+    tensor.requires_grad = chance.random() < 0.1
     others = [array, array, OnDevice(array), 4096, 4100, None, b"abcd", bytearray(8), (tensor, 4)]
     return chance.choice([tensor] * 12 + others)
 
@@ -187,7 +192,7 @@ def test_random_calls(both, library, torch, name):
         if has_passed and draw.chance.random() < 0.8:  # the last call, with one or no change
             at = draw.chance.randrange(2 * len(drawn))
             drawn = [*arguments[:at], *drawn[at : at + 1], *arguments[at + 1 :]]
-        arguments = drawn
+        arguments, pretend.GRAD_MODE[0] = drawn, draw.chance.random() < 0.7
         change = draw.chance.random() < 0.02 and (
             draw.chance.choice([0, 1, 3]),
             draw.chance.choice([0, 0, 1, 2]),
@@ -197,10 +202,12 @@ def test_random_calls(both, library, torch, name):
                 state.boxes[change[0]].set_mode(change[1])
             given, noted.value = [each(state) for each in arguments], b""
             in_python.clear()
+            for each in (tensors := [each for each in given if isinstance(each, pretend.Tensor)]):
+                each._version = 0
             sys.setprofile(watch)
             result = outcome(getattr(state.it, name), *given)
             sys.setprofile(None)
-            seen.append((unnamed(result), noted.value))
+            seen.append((unnamed(result), noted.value, [each._version for each in tensors]))
         assert seen[0] == seen[1], given
         has_passed = bool(noted.value)
         in_c += has_passed and not any(in_python)

@@ -159,7 +159,8 @@ def test_user_data(it):
 
 
 def test_kernel_arguments(it):
-    assert it.get_kernel().launch((-3, 0.5)) == -1.5
+    assert it.get_kernel().declare("short", "float").launch((-3, 0.5)) == -1.5
+    refuses(TypeError, "type in the kernel is not known", it.get_kernel().launch, (-3, 0.5))
     refuses(TypeError, "takes 2 arguments", it.get_kernel().launch, (1,))
 
 
@@ -322,6 +323,24 @@ def test_staging(it):
     refuses(TypeError, "as_is must be True or False", staged, 1000, 3, 16, as_is="no")
 
 
+def test_together(it):
+    """tests/fake has what needs a driver."""
+    x, square = floats(1, 2, 3, 4), floats([1, 2], [3, 4])
+    it.add_to(x[:2], x[2:], 2), it.add_to(x, x, 4), it.take_part(x[1:], x, 4, 1)
+    assert x.tolist() == [2, 4, 8, 12]
+    refuses(ValueError, "y is written, but shares memory with x", it.add_to, x, x[1:], 2)
+    refuses(ValueError, "shares memory", it.take_part, x[1:], x, 4, 2)
+    refuses(ValueError, "same order", it.add_to, square.T, square.copy(), 4)
+    it.move_all(it.Move(x, x[2:], 2))
+    refuses(ValueError, "move.to is written", it.move_all, it.Move(x, x[1:], 2))
+    refuses(TypeError, "move.to must be writable", it.move_all, it.Move(x, bytes(8), 2))
+    refuses(ValueError, "converts nothing", it.move_all, it.Move(x, np.zeros(2), 2))
+    it.Unit().invert(OnDevice(x), OnDevice(info := np.ones(1, "int32")))
+    assert (x[0], info[0], it.box_load("abc").get_size()) == (0.5, 0, 3)
+    refuses(AttributeError, "no attribute 'sise'", setattr, it.Box(1), "sise", 2)
+    type("Mine", (it.Box,), {"__module__": __name__})(1).sise = 2
+
+
 def test_switch(it):
     assert (it.step_by(5), it.step_by(5, back=True)) == (6, 4)
     refuses(TypeError, "back must be True or False", it.step_by, 5, back="no")
@@ -341,6 +360,8 @@ def test_pointer_table(it):
 def test_fields(it):
     table = it.Table(items=[1, 2, 3], rows=np.zeros((2, 8), "uint8")[:, :4], width=4, pitch=8)
     assert (table.count, it.table_total(table, 2), it.table_total(None, 9)) == (3, 6, 0)
+    table.count = 4
+    refuses(ValueError, "count is more than the 3 items", it.table_total, table, 2)
     table.items = [5]
     refuses(ValueError, "count is more than the 1 items", it.Table, items=[1], count=2)
     assert it.tables_total([table, it.Table(items=[1, 2], count=1)], 2) == 6

@@ -33,8 +33,8 @@ def test_a_pattern_is_refused_exactly_when_it_leaves_the_view():
         needed = 4 * call.batched(call.strided(*dims[:2], strides[1]), dims[2], strides[2])
         try:
             is_taken = bool(call.host(view, "view", None, needed))
-        except ValueError:
-            is_taken = False
+        except ValueError as error:
+            is_taken = "but the call takes" in str(error)  # which is within it, in another shape
         assert is_taken == (offsets(dims, strides) <= offsets(view.shape, own)), (view.shape, own)
         outcomes.add(is_taken)
     assert outcomes == {True, False}
@@ -54,3 +54,47 @@ def test_another_arrangement_is_refused_but_storage_is_not():
         call.host(same, "x", None, described)
     with pytest.raises(ValueError, match=r"strides \(1, 2\).* strides \(3, 1\)"):
         call.host(np.zeros((3, 2), "float32").T, "x", None, described)
+
+
+def takes(array, needed):
+    try:
+        return bool(call.host(array, "a", None, needed))
+    except ValueError:
+        return False
+
+
+@pytest.mark.parametrize(
+    "shape, rows, columns, leading, is_taken",
+    [
+        ((3, 4), 3, 4, 3, False),
+        ((1, 3, 4), 3, 4, 3, False),
+        ((8, 4), 8, 4, 8, False),
+        ((3, 4), 4, 3, 4, True),
+        ((6, 4), 2, 3, 8, True),
+        ((3, 4), 12, 1, 12, True),
+        ((12,), 3, 4, 3, True),
+        ((2, 3, 4), 4, 6, 4, True),
+    ],
+)
+def test_the_shape_of_a_matrix(shape, rows, columns, leading, is_taken):
+    needed = 4 * call.strided(rows, columns, leading)
+    assert takes(np.zeros(shape, "float32"), needed) == is_taken
+    assert takes(np.zeros(shape, "float32").view("uint8"), needed)
+
+
+@pytest.mark.parametrize(
+    "shape, dims, strides, is_taken",
+    [
+        ((6, 10), (1, 10, 6), (60, 6, 1), False),
+        ((2, 4, 16, 16), (2, 4, 8, 8), (256, 64, 8, 1), False),
+        ((2, 4, 16, 16), (1, 4, 8, 8), (256, 64, 8, 1), False),
+        ((3, 4, 8, 8), (2, 4, 8, 8), (256, 64, 8, 1), False),
+        ((2, 3, 3, 3), (2, 3, 3, 3), (27, 1, 9, 3), False),
+        ((2, 5, 6, 3), (2, 3, 5, 6), (90, 1, 18, 3), True),
+        ((2, 4, 8, 8), (2, 256, 1, 1), (256, 1, 1, 1), True),
+        ((2, 4, 8, 8), (2, 3, 8, 8), (256, 64, 8, 1), True),
+        ((600,), (2, 4, 8, 8), (256, 64, 8, 1), True),
+    ],
+)
+def test_the_shape_of_a_tensor(shape, dims, strides, is_taken):
+    assert takes(np.zeros(shape, "float32"), tensor(4, dims, strides)) == is_taken

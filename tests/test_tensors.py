@@ -5,18 +5,18 @@ The tensors here are fakes; with `--with-torch`, they are real ones that claim t
 
 import math
 import sys
-import types
 
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided
 
+from . import pretend
 from . import toy as fixture
 from .support import bind, compile_library, generate, python, write
 
 
 class Tensor:
-    __array__ = None
+    __array__, requires_grad, _version = None, False, 0
 
     def __init__(self, array, is_cuda=True):
         self.array, self.is_cuda, self.nbytes, self.shape = (
@@ -50,7 +50,8 @@ def real_tensor(array, is_cuda=True):
 def tensor(request, monkeypatch):
     if request.config.getoption("--with-torch"):
         return real_tensor
-    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(Tensor=Tensor))
+    monkeypatch.setitem(sys.modules, "torch", torch := pretend.torch([0]))
+    torch.Tensor = Tensor
     return Tensor
 
 

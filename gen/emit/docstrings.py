@@ -90,7 +90,7 @@ class _Writer:
             case kinds.UserData(callback_name=callback):
                 yield f"{name} is any object, and `{callback}` gets it back."
             case kinds.KernelArguments():
-                yield f"{name} holds numbers, records and device arrays, checked by size."
+                yield f"{name} holds numbers, records and device arrays, each checked."
             case kinds.Buffer(place=place, element=element, nbytes=nbytes, written=written):
                 checked = ", checked for size" if nbytes else ""
                 yield f"{name} is {self.memory(place, element)}{checked}."
@@ -122,6 +122,11 @@ class _Writer:
         sentences = list(self.about(name, parameter.kind))
         if self.entries[parameter.name].unused:
             sentences.append(f"{name} may be None only where the call does not use it.")
+        if self.entries[parameter.name].reports:
+            sentences.append("Without it, the call waits, and raises if the method has failed.")
+        match self.entries[parameter.name].in_place:
+            case (Literal(value=output), *conditions):
+                sentences.append(f"It may be `{output}`{' in some cases' * bool(conditions)}.")
         for rule in self.rules:
             match rule:
                 case rules.Required(name=parameter.name, complaint=complaint):

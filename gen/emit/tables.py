@@ -152,7 +152,6 @@ class _Table:
             case kinds.Buffer():
                 return self.array(entry, kind, **options)
             case kinds.SizedBuffer(place=place, element=element, text=text, written=written):
-                written &= place != "device"
                 return self.make(_SIZED[place], self.element(element), written=written, text=text)
             case kinds.Operand(descriptor=descriptor, written=written):
                 return self.make("gpu.Operand", descriptor, written=written, **options)
@@ -212,9 +211,15 @@ class _Table:
             options["optional"] = self.names.call.member("IF_EMPTY")
         if isinstance(kind, kinds.Cell):
             options["returned"] = entry.result is not None
+        options |= {"written": True} if entry.written else {}
         made = self.value(kind, **options) or self.memory(entry, kind, **options)
         made += f".staged({', '.join(map(self.text, entry.staged))})" if entry.staged else ""
-        return made + (f".aligned({self.text(entry.alignment)})" if entry.alignment else "")
+        made += f".aligned({self.text(entry.alignment)})" if entry.alignment else ""
+        made += f".reports({self.expression(entry.reports)})" if entry.reports else ""
+        if entry.in_place:
+            output, *more = entry.in_place
+            made += f".in_place({', '.join([self.expression(output), *map(self.text, more)])})"
+        return made
 
     # Results
 
@@ -344,20 +349,23 @@ class _Table:
                 return self.make("call.Requires", condition, literal(f"{parameter} {complaint}"))
             case rules.Carries(parameter, others):
                 return self.make("call.Carries", literal(parameter), *others)
-            case rules.SameArrangement(sides):
-                return self.make("call.SameArrangement", *map(literal, sides))
+            case rules.SameArrangement(sides) | rules.SameOrder(sides):
+                return self.make(f"call.{name}", *map(literal, sides))
+            case rules.Together(arrays, disjoint):
+                return self.make("call.Together", *map(literal, arrays), disjoint=disjoint)
             case rules.Remember(holder, values):
                 return self.make("call.Remember", holder, self.mapping(values))
             case rules.Consume(parameter, tag):
                 return self.make(
                     "call.Consume", literal(parameter), tree.Literal(tag) if tag else None
                 )
-            case rules.FieldSizes(parameter, sizes, each):
+            case rules.FieldSizes(parameter, sizes, each, written):
                 return self.make(
                     "gpu.FieldSizes",
                     literal(parameter),
                     self.mapping(sizes),
                     each=each and literal(each),
+                    written=[*written],
                 )
         given = (
             e

@@ -38,6 +38,9 @@ class Entry:
     unused: Node | None = None  # when an optional argument may be None
     alignment: Node | None = None  # C gets a copy of a buffer that lacks it
     staged: tuple[Node, ...] = ()  # a handle that may give C other memory, and what it is told
+    in_place: tuple[Node, ...] = ()  # the output that it may be; a condition; an offset
+    reports: Node | None = None  # what a positive number in it means
+    written: bool = False  # the arrays that a handle carries
     measured: bool = False  # a first call, in which it is zero, tells its size
     anyway: bool = False  # a call that fails gives it too
     omit: str = ""  # the switch with which C is not asked for it

@@ -41,6 +41,7 @@ class FieldSizes(Node):
     name: str
     sizes: tuple[tuple[str, Node], ...]  # by the path of each field
     each: str = ""  # the variable that goes through the array
+    written: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,22 @@ class Aligned(Node):
 @dataclass(frozen=True)
 class SameArrangement(Node):
     sides: tuple[str, ...]  # of a copy
+
+
+@dataclass(frozen=True)
+class SameOrder(Node):
+    sides: tuple[str, ...]  # that are taken element by element
+
+
+@dataclass(frozen=True)
+class Together(Node):
+    arrays: tuple[str, ...]
+    disjoint: bool  # no output may overlap another array
+
+
+@dataclass(frozen=True)
+class OnDevice(Node):
+    owner: str  # the handle or kernel whose GPU it is
 
 
 # The choice of a stream. `arrays` are the parameters that are, or hold, the call's arrays.
@@ -116,6 +133,14 @@ class GivesStream(Node):
 class BeginCapture(Node):
     name: str
     graph: Node | None = None
+
+
+@dataclass(frozen=True)
+class KernelTypes(Node):
+    """What has been loaded notes the types in its PTX."""
+
+    loaded: Node
+    image: Node
 
 
 @dataclass(frozen=True)

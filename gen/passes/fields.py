@@ -18,6 +18,7 @@ class Fields:
 
     counts: Mapping[str, Mapping[str, str]]
     sizes: Mapping[str, Mapping[str, Word]]
+    written: Mapping[str, tuple[str, ...]]  # those of them that are outputs
     names: Mapping[str, frozenset[str]]  # of all its fields
     defaults: Mapping[str, Mapping[str, int | float]]
     findings: tuple[Finding, ...]
@@ -31,7 +32,7 @@ def _is_integer(type_: ir.Type, sizes: tuple[int, ...]) -> bool:
 def _suits(types: Types, c_name: str, path: str, word: Word) -> bool:
     declared = types.named(f"{c_name}.{path}")
     target = ir.pointee(declared)
-    if word.name == "bytes":
+    if word.name in ("bytes", "written"):
         return bool(target) or _is_integer(declared, (8,))
     if word.name != "length" or "." in path + word.argument:
         return False
@@ -72,6 +73,7 @@ def build_fields(types: Types) -> Fields:
     counts: dict[str, dict[str, str]] = {}
     sizes: dict[str, dict[str, Word]] = {}
     defaults: dict[str, dict[str, int | float]] = {}
+    written: dict[str, tuple[str, ...]] = {}
     names = {}
     for c_name, path, word in field_words(source.spec, source.file):
         try:
@@ -91,6 +93,8 @@ def build_fields(types: Types) -> Fields:
         names[name] = frozenset(each.name for each in source.header.records[record.key].fields)
         if word.name == "bytes":
             sizes.setdefault(name, {})[path] = word
+        elif word.name == "written":
+            written[name] = *written.get(name, ()), path
         else:
             counts.setdefault(name, {})[path] = word.argument
-    return Fields(counts, sizes, names, defaults, tuple(findings))
+    return Fields(counts, sizes, written, names, defaults, tuple(findings))

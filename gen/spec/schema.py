@@ -13,6 +13,7 @@ class Library:
     header_version: list[str] = field(default_factory=list)
     loaded_version: str = ""
     backward_compatible: bool = False
+    disjoint: bool = False
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from numbers import Complex
 from typing import Any, TypeAlias
 
 from .. import Object
-from .._support.c.buffers import Buffer, device_buffer
+from .._support.c.buffers import Buffer, Use, device_buffer, writable_buffer
 from .._support.call.buffers import check
 from .._support.call.converters import as_pointer, batched, itemsize, setting, strided
 from .._support.gpu.elementwise import UNITS, Elementwise, Operand
@@ -29,11 +29,11 @@ def _scale_bytes(mode: str, outer: int, inner: int) -> int:
     if mode in _BLOCKS:
         tiles = _blocks(outer, _TILE_OUTER) * _blocks(inner, _BLOCKS[mode] * _TILE_INNER)
         return tiles * _TILE_OUTER * _TILE_INNER
-    rows = _blocks(inner, _WIDE_BLOCK)
+    along = _blocks(inner, _WIDE_BLOCK)
     floats = {
         "OUTER_VEC_32F": outer,
-        "VEC128_32F": outer * rows,
-        "BLK128x128_32F": _blocks(outer, _WIDE_BLOCK) * rows,
+        "VEC128_32F": strided(outer, along, outer),
+        "BLK128x128_32F": strided(along, _blocks(outer, _WIDE_BLOCK), 4 * _blocks(along, 4)),
     }
     return _FLOAT * floats.get(mode, 1)
 
@@ -72,6 +72,14 @@ class _Problem:
                 element, size = self.element("EPILOGUE_AUX_DATA_TYPE")
                 yield "EPILOGUE_AUX_POINTER", element, whole * size
 
+    def is_written(self, name: str) -> bool:
+        epilogue = self.get("EPILOGUE").name
+        by_epilogue = {
+            "BIAS_POINTER": "BGRAD" in epilogue,
+            "EPILOGUE_AUX_POINTER": "AUX" in epilogue,
+        }
+        return by_epilogue.get(name, "AMAX" in name or "D_OUT" in name)
+
     def needs(self, given: dict[str, Any]) -> Iterator[Need]:
         yield from self.epilogue()
         shapes = {"A_SCALE": (self.m, self.k), "B_SCALE": (self.n, self.k)}
@@ -94,6 +102,7 @@ def _arrays(descriptor: Any) -> tuple[dict[str, Any], list[object]]:
         if name.endswith("_POINTER") and (array := held[-1].array) is not None:
             if descriptor.get_attribute(attribute) == array.address:  # `raw` may have replaced it
                 given[name] = array
+    descriptor._resource.remembered["uses"] = []
     return given, []
 
 
@@ -149,8 +158,15 @@ class MatmulDescBase(Object):
         given, passed = setting(_arrays, self)
         if not given or (layouts := [each._values() for each in others]) == passed:
             return
+        uses = []
         if not (problem := _Problem(self, *others)).d.get("BATCH_MODE"):
             for name, element, nbytes in problem.needs(given):
                 if name in given:
-                    check(given[name], name, element, nbytes)
-        passed[:] = layouts
+                    found, written = check(given[name], name, element, nbytes), problem.is_written(
+                        name
+                    )
+                    uses.append((name, writable_buffer(found, name) if written else found, written))
+        passed[:], self._resource.remembered["uses"] = layouts, uses
+
+    def _uses(self, name: str, written: bool) -> list[Use]:
+        return self._resource.remembered.get("uses", [])  # type: ignore[return-value]

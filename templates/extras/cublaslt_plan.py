@@ -144,13 +144,15 @@ class MatmulPlan(Planned):
         self._preference = _preference(problem, without_slack(limit) - seen.nbytes)
         super().__init__(ensure_context(), problem.descriptor, threading.Lock())
         self._slots: list[Expected] = [*self._arrays.values()]
-        self._call, self._usual_scales = plan_call((False,) * len(self._slots)), self._scales(
-            1, None
-        )
+        self._call = plan_call(self._slots, [False] * len(self._slots))
+        self._usual_scales = self._scales(1, None)
         self.workspace_size = 0
         self._chosen: Any = None  # the algorithm
         if not self._substitutes.is_empty:
             self._choose(self._candidates(1)[0])
+
+    def _works_in_place(self, position: int) -> bool:
+        return self._slots[position].name == "c" and "aux" not in self._arrays
 
     def _point(self, pointers: list[tuple[int, int]]) -> None:
         self._pointed = None

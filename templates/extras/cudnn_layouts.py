@@ -12,6 +12,7 @@ from .._support.c.buffers import MOST_REMEMBERED, Buffer, any_buffer
 from .._support.call.elements import ITEMSIZES, itemsize
 from .._support.call.layouts import tensor
 from .._support.gpu.converters import DeviceArray
+from .._support.gpu.expected import packed
 from .._support.hints import HostBuffer
 from ._functions import _package as cudnn
 
@@ -103,10 +104,10 @@ class FilterBase(Object):
         """Describe weights of shape (K, C, ...) that are contiguous or channels-last."""
         data_type, dims, strides = array_layout(array)
         for tensor_format in (cudnn.TensorFormat.NCHW, cudnn.TensorFormat.NHWC):
-            packed = _packed_strides(dims, tensor_format) or strides
+            wanted = _packed_strides(dims, tensor_format) or strides
             if all(
                 n == 1 or ours == theirs
-                for n, ours, theirs in zip(dims, strides, packed, strict=True)
+                for n, ours, theirs in zip(dims, strides, wanted, strict=True)
             ):
                 make: Any = cls
                 return make(data_type, tensor_format, dims)  # type: ignore[no-any-return]
@@ -119,13 +120,15 @@ class FilterBase(Object):
 class RNNDataBase(Object):
     def _describe(self: Any) -> tuple[str | None, int]:
         data_type, layout, longest, vector_size, lengths, _ = self.get()
-        packed = layout.name == "SEQ_MAJOR_PACKED"
-        vectors = sum(lengths) if packed else longest * len(lengths)
-        element = element_of(data_type)
-        return element, vectors * vector_size * itemsize(element)
+        outer = {
+            "SEQ_MAJOR_PACKED": [sum(lengths)],
+            "SEQ_MAJOR_UNPACKED": [longest, len(lengths)],
+        }.get(layout.name, [len(lengths), longest])
+        element, dims = element_of(data_type), [*outer, vector_size]
+        return element, tensor(itemsize(element), dims, packed(dims))
 
 
 class SeqDataBase(Object):
     def _describe(self: Any) -> tuple[str | None, int]:
-        element = element_of(self.data_type)
-        return element, prod(self.dims) * itemsize(element)
+        element, dims = element_of(self.data_type), [self.dims[each] for each in self.axes]
+        return element, tensor(itemsize(element), dims, packed(dims))

@@ -39,6 +39,10 @@ def results(operations: Sequence[Any]) -> Iterator[Any]:
         yield from (e for name, e in _tensors(operation).items() if _is_result(operation, name))
 
 
+def is_pointwise(operations: Sequence[Any]) -> bool:
+    return len(_of_kind(operations, "OperationPointwise")) == len(operations)
+
+
 def barred(operations: Sequence[Any]) -> frozenset[int]:
     modes = [each.pw_descriptor.mode.name for each in _of_kind(operations, "OperationPointwise")]
     return barred_engines([type(each).__name__ for each in operations], modes)

@@ -71,6 +71,8 @@ class GraphPlan(Planned):
         _call: Callable[..., None]
         _numbers: bool  # whether any input is one
 
+    _is_pointwise = False  # it is one kernel, which reads only the element that it is to write
+
     def __init__(self) -> None:
         raise TypeError("a GraphPlan comes from GraphBuilder.build or GraphPlan.load")
 
@@ -82,13 +84,16 @@ class GraphPlan(Planned):
         self._shared, self._slots, self._steps = Shared.here(), slots, steps
         self._scratch_size, self._is_loaded = scratch_size, is_loaded
         numbers = tuple(isinstance(each, ByValue) for each in slots)
-        self._call, self._numbers = plan_call(numbers), any(numbers)
+        self._call, self._numbers = plan_call(slots, numbers), any(numbers)
         self._start([next(each.candidates()) for each in steps])
         return self
 
     def _start(self, runners: list[Runner]) -> None:
         Planned.__init__(self, self._shared.context, _Anchor.of(runners), self._shared.lock)
         self._runners, self.workspace_size = runners, with_slack(self._need(runners))
+
+    def _works_in_place(self, position: int) -> bool:
+        return self._is_pointwise
 
     def _need(self, runners: Sequence[Runner]) -> int:
         return self._scratch_size + max((each.workspace_size for each in runners), default=0)

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeAlias
 
 from .. import Object
 from .._support import call, gpu
-from .._support.c.buffers import Buffer
+from .._support.c.buffers import Buffer, Use, writable_buffer
 from .._support.c.resources import Claim
 from .._support.gpu import staging
 from .._support.gpu.expected import Expected
@@ -42,6 +42,17 @@ def _verify(descriptor: _Checked) -> None:
             gpu.device(given[name], label, element, nbytes)
 
 
+def _arrays(descriptor: _Checked) -> dict[str, Buffer]:
+    """As far as it has them yet."""
+    given: Any = descriptor._resource.remembered
+    found = {}
+    for name, element, length in descriptor._needs():
+        if given.get(name) is not None and not getattr(given[name], "closed", False):
+            found[name] = gpu.device(given[name], name)
+            found[name].needed = length * call.itemsize(element)
+    return found
+
+
 class _Checked(Object):
     _has_repeatable_checks = True
 
@@ -50,6 +61,12 @@ class _Checked(Object):
 
     def _check(self, *others: Any) -> None:
         call.setting(_verify, self)
+
+    def _uses(self, name: str, written: bool) -> Iterator[Use]:
+        """Matrices may share their indices, even with a result."""
+        for part, found in call.setting(_arrays, self).items():
+            label, is_output = f"{name}[{part}]", written and part == "values"
+            yield label, writable_buffer(found, label) if is_output else found, is_output
 
 
 class _Sparse(_Checked):
@@ -199,6 +216,11 @@ class SpMMOpBase(gpu.Queuing):
         """In bytes, or 0 for a borrowed plan, whose need is not known."""
         made: Any = self._resource.remembered
         return int(made.get("workspace_size", 0))
+
+    def _uses(self, name: str, written: bool) -> Iterator[Use]:
+        for part, matrix in self._resource.remembered.items():
+            if isinstance(matrix, _Checked):
+                yield from matrix._uses(part, written=part == "mat_c")
 
     def _check(self, *others: Any) -> None:
         """The plan reads its descriptors at each run, so it runs with the arrays they have now."""

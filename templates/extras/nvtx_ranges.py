@@ -6,10 +6,11 @@ from contextlib import ContextDecorator
 from typing import Self
 
 from .._support import call
+from .._support.call.assignments import NoNewAttributes
 from ._functions import _package as nvtx
 
 
-class Range(ContextDecorator):
+class Range(ContextDecorator, NoNewAttributes):
     """It may be entered any number of times, and on any thread."""
 
     def __init__(

@@ -18,7 +18,7 @@ class Error(Exception):
     __module__ = PACKAGE
 
     status: int | None
-    """What the C function returned; None if it was never called."""
+    """What the C function returned; None if it was never called, or failed only on the device."""
     function: str | None
     """The C function's name."""
 

@@ -46,11 +46,56 @@ class Exported:
         self.__dlpack_device__ = lambda: (device, 0)
 
 
-def test_numbers_are_packed_by_size():
-    found = launched([1, 2, 4, 8, 2, 4, 8], -1, 65535, 2**32 - 1, -(2**63), 0.5, 1.5, 0.1)
-    assert found == struct.pack("<bHIqefd", -1, 65535, 2**32 - 1, -(2**63), 0.5, 1.5, 0.1)
-    found = launched([8, 16, 4, 2], 1 + 2j, 3j, np.float32(4), ctypes.c_short(5))
+def from_ptx(*types):
+    """Such as u32."""
+    sizes = " ".join(str(int(each[1:]) // 8) for each in types)
+    listed = ", // a comment, (with brackets)\n".join(
+        f".param .{e} p{i}" for i, e in enumerate(types)
+    )
+    return driver.Module(f"{sizes} .visible .entry any(\n{listed}\n) {{}}").get_function("any")
+
+
+def test_numbers_are_packed_as_ptx_says():
+    kernel, sizes = from_ptx(*"u8 s16 u32 u64 f16 f32 f64".split()), [1, 2, 4, 8, 2, 4, 8]
+    found = launched(sizes, -1, 65535, 2**32 - 1, -(2**63), 0.5, 3, 0.1, function=kernel)
+    assert found == struct.pack("<bHIqefd", -1, 65535, 2**32 - 1, -(2**63), 0.5, 3, 0.1)
+    for kind, value, error in (
+        ("u8", 256, OverflowError),
+        ("u32", -(2**31) - 1, OverflowError),
+        ("u32", 1.0, TypeError),
+        ("u32", np.float32(1), TypeError),
+        ("b32", 1, TypeError),
+    ):
+        with pytest.raises(error):
+            launched([4], value, function=from_ptx(kind))
+
+
+def test_scalars_are_packed_by_size():
+    found = launched(
+        [8, 16, 4, 2], np.complex64(1 + 2j), np.complex128(3j), np.float32(4), ctypes.c_short(5)
+    )
     assert found == struct.pack("<2f2dfh", 1, 2, 0, 3, 4, 5)
+
+
+def test_declared_types():
+    module = driver.Module("8 8 4 1 4")
+    with pytest.raises(ValueError, match="has 5 parameters, not 1"):
+        module.get_function("any").declare("int")
+    with pytest.raises(ValueError, match="parameter 0 has 8 bytes, so it is no int"):
+        module.get_function("any").declare(*["int"] * 5)
+    module.get_function("any").declare(
+        "const half * __restrict__", "size_t", "float", "bool", "Mode"
+    )
+    x, kernel = OnDevice(np.ones(2, "f2")), module.get_function("any")
+    x.__cuda_array_interface__["data"] = x.array.ctypes.data, True
+    found = launched([8, 8, 4, 1, 4], x, 7, 3, True, np.int32(2), function=kernel)
+    assert found == struct.pack("<QQf?i", x.array.ctypes.data, 7, 3, True, 2)
+    with pytest.raises(TypeError, match="argument 4 is a Python int"):
+        launched([], x, 7, 3, True, 2, function=kernel)
+    with pytest.raises(TypeError, match="argument 0 must be writable"):
+        launched(
+            [], x, 7, 3, True, 2, function=kernel.declare("half *", "long", "int", "char", "int")
+        )
 
 
 def test_sizes_that_only_the_device_knows():
@@ -71,9 +116,9 @@ def test_memory_and_records_are_packed():
 @pytest.mark.parametrize(
     "size, value, error",
     [
-        (1, 256, OverflowError),
-        (4, -(2**31) - 1, OverflowError),
-        (1, 1.0, ValueError),
+        (4, 1, TypeError),
+        (4, 1.0, TypeError),
+        (1, True, TypeError),
         (4, np.float64(1), ValueError),
         (4, None, ValueError),
         (16, runtime.Dim3(), ValueError),
@@ -88,11 +133,11 @@ def test_a_wrong_kernel_argument_is_refused(size, value, error):
 
 def test_one_kernel_takes_other_types_in_turn():
     function = driver.Module("4").get_function("any")
-    for value, letter in [(1, "i"), (1.0, "f"), (2, "i"), (np.int32(3), "i")] * 2:
+    for value, letter in [(np.int32(1), "i"), (np.float32(1), "f"), (np.uint32(3), "i")] * 2:
         assert launched([4], value, function=function) == struct.pack(letter, value)
     with pytest.raises(TypeError, match="takes 1 arguments, but got 2"):
         launched([4], 1, 2, function=function)
-    packed = function.pack_arguments([9])
+    packed = function.pack_arguments([np.int32(9)])
     assert ctypes.c_int.from_address(packed[0]).value == 9
 
 

@@ -1,11 +1,13 @@
 /* Enough of cuBLAS to have a pointer mode and a stream. It is compiled against the real cublas_v2.h. */
 #include <cublas_v2.h>
+#include <dlfcn.h>
 #include <stdlib.h>
 
 struct cublasContext { cublasPointerMode_t mode; cudaStream_t stream; void *workspace; };
 
 /* Of the last cublasSscal: the stream and the workspace. Then the count of cublasSetStream. */
 size_t fakeRan[3];
+int fakeDevice;
 
 cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value) {
     *value = type == MAJOR_VERSION ? CUBLAS_VER_MAJOR : 0;
@@ -29,6 +31,8 @@ cublasStatus_t cublasGetPointerMode(cublasHandle_t handle, cublasPointerMode_t *
 }
 cublasStatus_t cublasSscal(cublasHandle_t handle, int n, const float *alpha, float *x, int incx) {
     fakeRan[0] = (size_t)handle->stream, fakeRan[1] = (size_t)handle->workspace;
+    int (*get_device)(int *) = dlsym(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), "cuCtxGetDevice");
+    get_device(&fakeDevice);
     while (n--) x[n * incx] *= *alpha;
     return CUBLAS_STATUS_SUCCESS;
 }
@@ -54,6 +58,6 @@ cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace, size_t
 cublasStatus_t cublasSmatinvBatched(cublasHandle_t handle, int n, const float *const a[], int lda,
                                     float *const inverse[], int ldi, int *info, int count) {
     (void)handle, (void)n, (void)lda, (void)ldi;
-    while (count--) *inverse[count] = 1 / *a[count], info[count] = 0;
+    while (count--) *inverse[count] = 1 / *a[count], info[count] = !*a[count];
     return CUBLAS_STATUS_SUCCESS;
 }

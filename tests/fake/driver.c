@@ -2,6 +2,7 @@
  *
  * A module's image is text: the size of each parameter of its one kernel. A launch copies the
  * arguments, packed, to `fakeLaunched`. `fakeLog` tells what was freed, and in which context.
+ * Anything after those sizes is ignored, so it can be PTX. $FAKE_DEVICES says how many GPUs there are.
  * A library's image is a real cubin, which has its kernels' symbols and parameters.
  */
 #include <cuda.h>
@@ -10,8 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct CUctx_st { unsigned long long id; int alive; };
-struct CUmod_st { const char *name; size_t count, sizes[16], most_shared; CUmodule loaded; };
+struct CUctx_st { unsigned long long id; int alive, device; };
+struct CUmod_st { const char *name; size_t count, sizes[16], most_shared; CUmodule loaded; char asked[64]; };
 struct CUlib_st { char *cubin; size_t count; struct CUmod_st kernels[32]; };
 
 /* Few, so that a destroyed context's address is given out again, as the real driver does. */
@@ -27,6 +28,8 @@ size_t fakeShape[11];
 int fakeFailures;
 /* How many allocations and events there are, and whether the streams still have work. */
 int fakeAlive, fakeBusy;
+/* The current GPU at the last launch, or the end of a graph; -1 if there was no context. */
+int fakeDevice;
 /* That of the last event, or copy. */
 CUstream fakeStream;
 
@@ -56,9 +59,9 @@ CUresult cuCtxGetId(CUcontext context, unsigned long long *id) {
 }
 CUresult cuCtxCreate(CUcontext *context, CUctxCreateParams *params, unsigned flags, CUdevice device) {
     static unsigned long long made;
-    (void)params, (void)flags, (void)device;
+    (void)params, (void)flags;
     for (*context = contexts; (*context)->alive; ++*context) {}
-    **context = (struct CUctx_st){++made, 1};
+    **context = (struct CUctx_st){++made, 1, device};
     return cuCtxPushCurrent(*context);
 }
 CUresult cuCtxDestroy(CUcontext context) {
@@ -67,9 +70,11 @@ CUresult cuCtxDestroy(CUcontext context) {
     return CUDA_SUCCESS;
 }
 
+static CUdeviceptr latest;
+static int latestDevice;
 CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
     if (!current()) return CUDA_ERROR_INVALID_CONTEXT;
-    *address = (CUdeviceptr)calloc(1, size), fakeAlive++;
+    latest = *address = (CUdeviceptr)calloc(1, size), latestDevice = current()->device, fakeAlive++;
     return CUDA_SUCCESS;
 }
 CUresult cuMemFree(CUdeviceptr address) { return fakeAlive--, release((void *)address, 'm'); }
@@ -100,7 +105,11 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
     *status = stream && stream == capturing;
     return CUDA_SUCCESS;
 }
-CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) { (void)stream; return cuCtxGetCurrent(context); }
+/* Stream 1001 is on the second GPU, and any other in the current context. */
+extern struct CUctx_st fakePrimary[2];
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
+    return (size_t)stream == 1001 ? cuDevicePrimaryCtxRetain(context, 1) : cuCtxGetCurrent(context);
+}
 CUresult cuEventCreate(CUevent *event, unsigned flags) { (void)flags, *event = malloc(1), fakeAlive++; return CUDA_SUCCESS; }
 CUresult cuEventDestroy(CUevent event) { free(event), fakeAlive--; return CUDA_SUCCESS; }
 CUresult cuEventRecord(CUevent event, CUstream stream) { (void)event; fakeStream = stream; return CUDA_SUCCESS; }
@@ -137,18 +146,22 @@ CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream s
     return cuMemcpyDtoH((void *)to, from, size);
 }
 CUresult cuStreamSynchronize(CUstream stream) { (void)stream; return CUDA_SUCCESS; }
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream stream) {
+    return (void)stream, memset((void *)to, value, size), CUDA_SUCCESS;
+}
 CUresult cuMemcpy2D(const CUDA_MEMCPY2D *copy) { (void)copy; return CUDA_SUCCESS; }
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     *module = calloc(1, sizeof **module);
-    for (char *rest = (char *)image; *rest;) (*module)->sizes[(*module)->count++] = strtoul(rest, &rest, 10);
+    for (char *rest = (char *)image; *rest && !strchr(".", rest[strspn(rest, " ")]);) (*module)->sizes[(*module)->count++] = strtoul(rest, &rest, 10);
     return CUDA_SUCCESS;
 }
 CUresult cuModuleUnload(CUmodule module) { return release(module, 'k'); }
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
-    (void)name;
+    snprintf(module->asked, sizeof module->asked, "%s", name);
     *function = (CUfunction)module;
     return CUDA_SUCCESS;
 }
+CUresult cuFuncGetName(const char **name, CUfunction function) { *name = ((CUmodule)function)->asked; return CUDA_SUCCESS; }
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size) {
     CUmodule module = (CUmodule)function;
     if (index >= module->count) return fakeFailures++, CUDA_ERROR_INVALID_VALUE;
@@ -159,7 +172,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
                         unsigned by, unsigned bz, unsigned shared, CUstream stream,
                         void **arguments, void **extra) {
     CUmodule module = (CUmodule)function;
-    (void)extra;
+    (void)extra, cuCtxGetDevice(&fakeDevice);
     if (!gx || !gy || !gz || !bx || !by || !bz) return CUDA_ERROR_INVALID_VALUE;
     if (shared > (module->most_shared ? module->most_shared : 48 << 10)) return CUDA_ERROR_INVALID_VALUE;
     memcpy(fakeShape, (size_t[11]){gx, gy, gz, bx, by, bz, shared, (size_t)stream}, sizeof fakeShape);
@@ -182,7 +195,26 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction function, void **a
 CUresult cuInit(unsigned flags) { (void)flags; return CUDA_SUCCESS; }
 /* NVRTC asks this of any driver that it finds. */
 CUresult cuGetExportTable(const void **table, const CUuuid *id) { (void)table, (void)id; return CUDA_ERROR_NOT_SUPPORTED; }
-CUresult cuCtxGetDevice(CUdevice *device) { *device = 0; return CUDA_SUCCESS; }
+CUresult cuCtxGetDevice(CUdevice *device) {
+    return current() ? (*device = current()->device, CUDA_SUCCESS) : CUDA_ERROR_INVALID_CONTEXT;
+}
+CUresult cuDeviceGetCount(int *count) { *count = atoi(getenv("FAKE_DEVICES") ?: "1"); return CUDA_SUCCESS; }
+CUresult cuCtxSetCurrent(CUcontext context) { return depth -= !!depth, context ? cuCtxPushCurrent(context) : CUDA_SUCCESS; }
+struct CUctx_st fakePrimary[2] = {{100, 0, 0}, {101, 0, 1}};
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+    return (*context = &fakePrimary[device])->alive = 1, CUDA_SUCCESS;
+}
+/* Only the latest allocation is known. With `fakePeers`, all memory can be reached. */
+int fakePeers;
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *keys, void **values, CUdeviceptr address) {
+    while (count-- && getenv("FAKE_DEVICES") && (fakePeers || address == latest)) {
+        if (keys[count] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) *(int *)values[count] = CU_MEMORYTYPE_DEVICE;
+        if (keys[count] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) *(int *)values[count] = latestDevice;
+        if (keys[count] == CU_POINTER_ATTRIBUTE_DEVICE_POINTER && (fakePeers || latestDevice == current()->device))
+            *(CUdeviceptr *)values[count] = address;
+    }
+    return CUDA_SUCCESS;
+}
 
 CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *a, void **b, unsigned c,
                            CUlibraryOption *d, void **e, unsigned f) {
@@ -235,12 +267,13 @@ CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t *offset, siz
 /* A function is told from a library's kernel by having no name. */
 CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
     CUmodule it = (CUmodule)kernel;
-    if (!it->loaded) it->loaded = memcpy(malloc(sizeof *it), it, sizeof *it), it->loaded->name = NULL;
+    if (!it->loaded) it->loaded = memcpy(malloc(sizeof *it), it, sizeof *it), it->loaded->name = NULL,
+        snprintf(it->loaded->asked, sizeof it->asked, "%s", it->name);
     *function = (CUfunction)it->loaded;
     return CUDA_SUCCESS;
 }
 CUresult cuGraphCreate(CUgraph *graph, unsigned flags) { (void)flags, *graph = malloc(1); return CUDA_SUCCESS; }
-CUresult cuGraphDestroy(CUgraph graph) { free(graph); return CUDA_SUCCESS; }
+CUresult cuGraphDestroy(CUgraph graph) { free(graph), fakeDevice = -1, cuCtxGetDevice(&fakeDevice); return CUDA_SUCCESS; }
 CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
                               const CUDA_KERNEL_NODE_PARAMS *given) {
     CUmodule module = (CUmodule)given->func;

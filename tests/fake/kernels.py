@@ -6,7 +6,6 @@ import re
 import struct
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -61,21 +60,18 @@ def test_numbers_take_their_parameters_types():
 def test_a_first_launch_makes_no_call_that_fails():
     before = (failures := ctypes.c_int.in_dll(FAKE, "fakeFailures")).value
     driver.Kernel.from_source(SOURCE, "mix")(1, 2, 3, 4, True, grid=1, block=1)
-    driver.Module(b"4 8").get_function("any")(1, 2, grid=1, block=1)
+    driver.Module(b"4 8").get_function("any")(np.int32(1), np.int64(2), grid=1, block=1)
     assert failures.value == before
     with pytest.raises(TypeError, match="takes 5 arguments, but got 4"):
         driver.Kernel.from_source(SOURCE, "mix")(1, 2, 3, 4, grid=1, block=1)
 
 
-def test_launch_kernel_still_takes_bits():
+def test_launch_kernel_converts_too():
     mix = driver.Kernel.from_source(SOURCE, "mix")
-    with warnings.catch_warnings(action="error"):
-        for given in ((0x40400000, 0x4040, 0x4200, -56, 1), (3.0, 3.0, 3.0, 200, True)):
-            driver.launch_kernel(mix, 1, 1, 1, 1, 1, 1, 0, None, given)
+    for kernel in (mix, mix.get_function()):
+        for given in ((3, 3, 3, 200, 1), (3.0, 3.0, 3.0, 200, True)):
+            driver.launch_kernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, given)
             assert sent(10) == struct.pack("<fHeB?", 3, 0x4040, 3, 200, True)
-    with pytest.warns(RuntimeWarning, match="argument 0 is a float, but gets the bits of 3"):
-        driver.launch_kernel(mix, 1, 1, 1, 1, 1, 1, 0, None, (3, 0, 0, 0, 0))
-    assert sent(4) == struct.pack("<i", 3)
 
 
 def test_instances_and_arrays():

@@ -53,7 +53,8 @@ def scale(handle, x):
 
 @pytest.mark.parametrize("current", [0, 64])
 def test_none_is_the_current_stream(current):
-    kernel, event, CURRENT[0] = driver.Module("8").get_function("any"), driver.Event(), current
+    kernel = driver.Module("8").get_function("any").declare("void *")
+    event, CURRENT[0] = driver.Event(), current
     config, memory = driver.LaunchConfig(1, 1, 1, 1, 1, 1), driver.mem_alloc(8)
     for x in (tensor(), memory, int(memory)) * 2:
         for launch in (

@@ -21,9 +21,17 @@ def context():
     driver.ctx_synchronize()
 
 
+class Unrecorded(cudnn.Handle):
+    """Its methods run as they would in an autograd function, and so take the reference's leaves."""
+
+    def __getattribute__(self, name):
+        found, torch = super().__getattribute__(name), sys.modules.get("torch")
+        return torch.no_grad()(found) if torch and name[0] != "_" and callable(found) else found
+
+
 @pytest.fixture
 def handle():
-    with cudnn.Handle() as made:
+    with Unrecorded() as made:
         yield made
 
 

@@ -18,6 +18,7 @@ extern "C" __global__ void wait_for(volatile int *flag) {
     for (long start = clock64(); !*flag && clock64() - start < 20000000000L;) {}
 }
 """
+ADD = "int *", "int"
 
 
 def require_gpu(module="numpy"):

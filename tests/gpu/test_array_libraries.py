@@ -42,7 +42,8 @@ MAKERS = {
 @pytest.mark.parametrize("library", MAKERS)
 def test_arrays(handle, library):
     host = np.random.default_rng(0).standard_normal((2, 3, 4, 5), np.float32)
-    x, y, result = MAKERS[library](host), MAKERS[library](host * 0), np.empty_like(host)
+    writable = {"gradient": "torch", "jax": "cubind"}.get(library, library)
+    x, y, result = MAKERS[library](host), MAKERS[writable](host * 0), np.empty_like(host)
     xd = cudnn.TensorDescriptor.from_array(x)
     assert (xd.dims, xd.strides) == (host.shape, (60, 20, 5, 1))
     handle.activation_forward(
@@ -53,7 +54,7 @@ def test_arrays(handle, library):
     driver.memcpy_dtoh(result, y)
     np.testing.assert_array_equal(result, 2 * host.clip(0))
     with pytest.raises(ValueError, match="has 240 bytes"):
-        handle.scale_tensor(xd, MAKERS[library](host[:1]), 1.0)
+        handle.scale_tensor(xd, MAKERS[writable](host[:1]), 1.0)
 
 
 def test_a_repeated_call_goes_on_checking_tensors(handle):

@@ -7,7 +7,7 @@ import pytest
 
 from cubind import driver, runtime
 
-from .support import once, read, require_gpu, zeroed
+from .support import ADD, once, read, require_gpu, zeroed
 
 np = require_gpu()
 
@@ -17,7 +17,7 @@ class Nodes:
 
     def __init__(self, api, cubin, context):
         self.is_driver = api is driver
-        self.add = api.Library(cubin).get_kernel("add")
+        self.add = api.Library(cubin).get_kernel("add").declare(*ADD)
         self.context = (context,) if self.is_driver else ()
 
     def adding(self, total, n):
@@ -56,7 +56,7 @@ def run(executable):
 def test_capture_and_replay(api, module, cell):
     stream, calls = api.Stream(), []
     stream.begin_capture()
-    once(module.get_function("add"), cell, 2, stream=stream)
+    once(module.get_function("add").declare(*ADD), cell, 2, stream=stream)
     stream.launch_host_func(calls.append, "ran")
     status, _, captured, last, _ = stream.get_capture_info()
     graph = stream.end_capture()
@@ -78,7 +78,7 @@ def test_capture_and_replay(api, module, cell):
 
 def test_a_graph_keeps_what_its_nodes_point_at(cubin, context):
     add, total, graph, calls = (
-        driver.Module(cubin).get_function("add"),
+        driver.Module(cubin).get_function("add").declare(*ADD),
         driver.mem_alloc(4),
         driver.Graph(),
         [],
@@ -320,7 +320,7 @@ def test_capture_into_a_graph(api, module, cell):
     stream.begin_capture_to_graph(graph, [first])
     stream.update_capture_dependencies([second])
     assert stream.is_capturing() == api.StreamCaptureStatus.ACTIVE
-    once(module.get_function("add"), cell, 4, stream=stream)
+    once(module.get_function("add").declare(*ADD), cell, 4, stream=stream)
     assert stream.end_capture() == graph  # and dropping it leaves the graph open
     assert len(graph.get_edges()[0]) == 2
     run(graph.instantiate())

@@ -1,7 +1,6 @@
 """Kernels that are compiled in one call and called like functions."""
 
 import threading
-import warnings
 
 import numpy as np
 import pytest
@@ -60,18 +59,13 @@ def test_the_types_of_a_c_kernel_are_known_from_its_source():
         mix(out, 3, 3.0, 1.5, True, grid=1, block=1)
     with pytest.raises(TypeError, match="takes 5 arguments"):
         mix(out, grid=1, block=1)
-    with warnings.catch_warnings(action="error"):
-        once(mix, out.view(torch.uint8), 0x40800000, 5.0, -1, 0)
-        assert out.tolist() == [4, 5, 255, 0]
-        once(mix, out, 0, 0x4040, 0, 0)
-        assert out.tolist() == [0, 3, 0, 0]
-    with pytest.warns(RuntimeWarning, match="gets the bits of 3"):
-        once(mix, out, 3, 0.0, 0, 0)
+    once(mix, out.view(torch.uint8), 4, 5, 255, False)
+    assert out.tolist() == [4, 5, 255, 0]
 
 
 def test_a_kernel_of_unknown_types(module):
     out = torch.zeros(1, dtype=torch.int32, device="cuda")
-    module.get_function("add")(out, 2, grid=(2, 3), block=5)
+    module.get_function("add")(out, np.int32(2), grid=(2, 3), block=5)
     assert out.item() == 60
 
 

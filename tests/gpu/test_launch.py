@@ -8,7 +8,7 @@ import pytest
 
 from cubind import driver, nvrtc, runtime
 
-from .support import SOURCE, once, read, require_gpu
+from .support import ADD, SOURCE, once, read, require_gpu
 
 np = require_gpu()
 
@@ -29,7 +29,10 @@ np = require_gpu()
 )
 def test_arguments(module, numbers):
     out = driver.mem_alloc(48)
-    once(module.get_function("mix"), out, numbers[0], runtime.Float4(w=9), *numbers[1:])
+    mix = module.get_function("mix")
+    if type(numbers[0]) is int:
+        mix.declare("double *", "char", "Four", "short", "double", "unsigned long", "float")
+    once(mix, out, numbers[0], runtime.Float4(w=9), *numbers[1:])
     assert read(out, np.float64) == [-3, 9, -7, 0.5, 2**63, 1.5]
 
 
@@ -38,16 +41,18 @@ def test_wrong_arguments_are_refused(module, cell):
     for arguments, error, message in (
         ((cell,), TypeError, "takes 2 arguments"),
         ((cell, np.int64(1)), ValueError, "argument 1 takes 4 bytes"),
-        ((cell, 1 << 32), OverflowError, "does not fit"),
-        ((np.zeros(1, np.int32), 1), TypeError, "device memory"),
+        ((cell, 1), TypeError, "declare"),
+        ((np.zeros(1, np.int32), np.int32(1)), TypeError, "device memory"),
     ):
         with pytest.raises(error, match=message):
             once(add, *arguments)
+    with pytest.raises(OverflowError, match="argument 1"):
+        once(add.declare(*ADD), cell, 1 << 32)
     assert read(cell) == [0]
 
 
 def test_a_function_keeps_its_module_alive(cubin, cell):
-    add = driver.Module(cubin).get_function("add")
+    add = driver.Module(cubin).get_function("add").declare(*ADD)
     gc.collect()
     once(add, cell, 4)
     assert read(cell) == [4] and add.get_name() == "add"
@@ -57,7 +62,7 @@ def test_a_function_keeps_its_module_alive(cubin, cell):
 
 
 def test_closing_a_module_closes_its_functions(module, cell):
-    add, (counter, nbytes) = module.get_function("add"), module.get_global("counter")
+    add, (counter, nbytes) = module.get_function("add").declare(*ADD), module.get_global("counter")
     assert (read(counter), nbytes) == ([5], 4)
     assert sorted(f.get_name() for f in module.enumerate_functions()) == ["add", "mix", "wait_for"]
     module.close()
@@ -66,7 +71,7 @@ def test_closing_a_module_closes_its_functions(module, cell):
 
 
 def test_function_attributes_and_occupancy(module):
-    add, Attribute = module.get_function("add"), driver.FunctionAttribute
+    add, Attribute = module.get_function("add").declare(*ADD), driver.FunctionAttribute
     add.set_attribute(Attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, 50_000)
     add.set_cache_config(driver.FuncCache.SHARED)
     add.load()
@@ -98,7 +103,7 @@ def test_libraries_ptx_and_linking(cubin, cell, tmp_path):
         linker.add_file(driver.JitInputType.PTX, tmp_path / "é.ptx")
         linked = linker.complete()
     library = driver.Library(cubin)
-    kernel = library.get_kernel("add")
+    kernel = library.get_kernel("add").declare(*ADD)
     modules = (
         driver.module_load_data_ex(linked, options),
         driver.Module(ptx),
@@ -108,7 +113,7 @@ def test_libraries_ptx_and_linking(cubin, cell, tmp_path):
     for function in (
         kernel,
         kernel.get_function(),
-        *(each.get_function("add") for each in modules),
+        *(each.get_function("add").declare(*ADD) for each in modules),
     ):
         once(function, cell, 1)
     config = driver.LaunchConfig(2, 1, 1, 1, 1, 1)
@@ -120,7 +125,7 @@ def test_libraries_ptx_and_linking(cubin, cell, tmp_path):
 
 def test_the_runtime_launches_too(cubin, cell):
     library = runtime.Library(cubin)
-    kernel = library.get_kernel("add")
+    kernel = library.get_kernel("add").declare(*ADD)
     kernel.launch_kernel(2, (3, 2), (cell, 1))
     runtime.launch_kernel_ex({"gridDim": (1, 1, 1), "blockDim": (1, 1, 1)}, kernel, (cell, 100))
     assert read(cell) == [112] and kernel.get_attributes().maxThreadsPerBlock == 1024
@@ -155,7 +160,7 @@ def test_blocking_calls_release_the_gil(module):
 
 
 def test_threads_launch_one_kernel_at_once(module, context):
-    add, results = module.get_function("add"), {}
+    add, results = module.get_function("add").declare(*ADD), {}
 
     def work(step):
         context.set_current()

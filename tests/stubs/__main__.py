@@ -11,7 +11,7 @@ import cubind
 from .arguments import Arguments, Array
 from .libraries import Stub, is_fake
 
-_MOST_TRIES = 40
+_MOST_TRIES = 200
 REFUSALS = TypeError, ValueError, OverflowError, cubind.Error
 
 

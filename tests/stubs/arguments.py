@@ -22,7 +22,8 @@ INTEGERS = {
     r"m|rows|height": (5, 0),
     r"n|cols|count|num": (4, 0),
     r"k|rank": (3, 0),
-    r"batch_size": (2, 0),
+    r"batch_size|group_size": (2, 0),
+    r"block_size": (3, 0),
     r"ld.*": (11, 2),
     r".*stride.*|.*pitch": (200, 10),
     r"jobu|jobvt": (ord("A"), 0),
@@ -184,5 +185,8 @@ class Arguments:
         elif name in arrays and (found := re.search(r"but (\d+) are needed", complaint)):
             arrays[name].length = -(-int(found[1]) // ITEMSIZES[arrays[name].element])
         elif found := re.match(_LENGTH, complaint):
-            self.values[found[1]] = self.values[found[1]][:1] * int(found[2])
+            self.values[found[1]] = [
+                Array(first.element, first.length) if isinstance(first, Array) else first
+                for first in self.values[found[1]][:1] * int(found[2])
+            ]
         return bool(found)

@@ -243,6 +243,18 @@ void drop(void *memory) { give_back(memory); }
 #include "switch.h"
 int step_by(int from, int step) { return from + step; }
 
+#include "together.h"
+void add_to(const float *x, float *y, int count) { while (count--) y[count] += x[count]; }
+void take_part(const float *part, float *whole, int count, int at) { whole[at] = *part; }
+void move_all(const move_t *move) { memcpy(move->to, move->from, 4 * move->count); }
+void box_refill(box_t box) {}
+void box_load(box_t *box, const void *code) { *box = box_create(strlen(code)); }
+void unit_create(unit_t *unit) { *unit = malloc(1); }
+void unit_destroy(unit_t unit) { free(unit); }
+queue_t unit_get_stream(unit_t unit) { return NULL; }
+void unit_set_stream(unit_t unit, queue_t queue) {}
+void unit_invert(unit_t unit, float *x, int *info) { *info = !*x, *x = 1 / *x; }
+
 #include "fields.h"
 int table_total(const table_t *table, int height) {
     int total = 0;

@@ -94,8 +94,8 @@ def buffer(call: Call, slot: Slot) -> None:
     written = not words.take("in") and not (isinstance(pointer, ir.Pointer) and pointer.const)
     text = place != "device" and bool(words.take("text"))
     if word := words.take("size"):
-        # Many a prototype lacks a `const`, so only a size that comes back tells of writing.
-        written = written and "inout" in call.slot(word.argument).words
+        # On the host many a prototype lacks a `const`, so only a size that comes back tells.
+        written &= place == "device" or "inout" in call.slot(word.argument).words
         kind = kinds.SizedBuffer(place, _tolerant_element(call, slot), text, written)
         _sized(call, slot, kind, word)
     elif words.take("span"):

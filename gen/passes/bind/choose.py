@@ -16,18 +16,19 @@ _ANYWHERE = "name default optional keep share moves remember consumed value requ
 # The words that may stand beside each binder's own. One that it then does not take is reported.
 _WORDS: dict[Binder, str] = {
     inputs.fixed: "fixed",
-    inputs.plain: "in inout as also pad text path address becomes captures carries untouched image",
+    inputs.plain: "in inout as also pad text path address becomes captures carries untouched "
+    "image written in_place",
     inputs.referenced: "in inout as",
     inputs.sequence: "in length atleast as text device memory",
-    inputs.buffer_list: "in length bytes device memory untouched",
+    inputs.buffer_list: "in length bytes device memory untouched in_place",
     inputs.options: "options",
     inputs.kernel_arguments: "arguments",
     inputs.counted_text: "in length text",
     callbacks.callback: "callback once transient",
     variadic.by_option: "attribute transient",
     buffers.buffer: "in text described registered unregistered element bytes holds size span unit "
-    "device host memory untouched image copies on_device aligned staged",
-    buffers.pointer_table: "pointers in element holds",
+    "device host memory untouched image copies on_device aligned staged in_place paired reports",
+    buffers.pointer_table: "pointers in element holds in_place",
     buffers.scale: "scale",
     buffers.scalar: "scalar in out inout element on_device length holds",
     outputs.single: "out as flag text owned reused within bytes device host memory omit queued "

@@ -42,7 +42,7 @@ def _field_sizes(call: Call, slot: Slot, type_: types.Record, many: bool) -> Ite
     sizes = tuple((path, resolver(word.argument, word.keys)) for path, word in words)
     call.resolver.faults += resolver.faults
     call.resolver.called |= resolver.called
-    yield rules.FieldSizes(slot.name, sizes, each)
+    yield rules.FieldSizes(slot.name, sizes, each, fields.written.get(type_.name, ()))
 
 
 def _checks(call: Call, slot: Slot, kind: kinds.Kind) -> Iterator[Node]:
@@ -69,6 +69,9 @@ def _checks(call: Call, slot: Slot, kind: kinds.Kind) -> Iterator[Node]:
         case kinds.Path() | kinds.Buffer(place="host") | kinds.SizedBuffer(place="host"):
             if words.take("image"):
                 yield rules.WholeImage(slot.name)
+                for each in call.slots.values():
+                    if each.is_owned and isinstance(each.holds, types.Handle):
+                        call.effects.append(rules.KernelTypes(each.variable, slot.converted))
 
 
 def add_checks(call: Call) -> None:

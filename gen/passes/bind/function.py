@@ -19,6 +19,7 @@ from . import choose, conditions, declared, failure, guards, order, relations, s
 from .call import Call, Slot
 from .inputs import unsuited
 from .result import Outcome, bind_result, claim_counter
+from .together import together
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,7 @@ def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
     staging.add_substitutes(
         call, any(isinstance(e, rules.OnStream | rules.OnHandle) for e in chosen)
     )
+    whole = together(call, any(isinstance(each, rules.OnHandle) for each in chosen))
     outcome = bind_result(call)
     order.add_effects(call)
     returned, parameters = _results(call, outcome), _parameters(call)
@@ -144,7 +146,7 @@ def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
         replace(reached, result=outcome.read_as or reached.result, errno=call.reads_errno),
         parameters,
         tuple(_entries(call)),
-        (*[rules.AlwaysChecked()] * call.is_volatile, *call.checks, *chosen, *call.effects),
+        (*[rules.AlwaysChecked()] * call.is_volatile, *call.checks, *whole, *chosen, *call.effects),
         outcome.check,
         returned,
     )

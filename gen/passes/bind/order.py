@@ -21,6 +21,10 @@ def _is_array(slot: Slot) -> bool:
     return slot.carries
 
 
+def arrays_of(call: Call) -> list[Slot]:
+    return [slot for slot in call.slots.values() if _is_array(slot)]
+
+
 def _kinds(call: Call) -> list[tuple[Slot, kinds.Kind]]:
     return [(slot, slot.parameter.kind) for slot in call.slots.values() if slot.parameter]
 
@@ -51,7 +55,7 @@ def _with_no_array(call: Call, stream: str) -> list[Node]:
 
 
 def choose_stream(call: Call) -> list[Node]:
-    arrays = tuple(slot.name for slot in call.slots.values() if _is_array(slot))
+    arrays = tuple(slot.name for slot in arrays_of(call))
     stream = next((slot.name for slot, kind in _kinds(call) if isinstance(kind, kinds.Stream)), "")
     queuing = _queuing(call)
     turn = [rules.InTurn(queuing[0])] if queuing and queuing[1].changes else []

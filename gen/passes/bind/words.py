@@ -26,6 +26,7 @@ _NEEDS = {
     "flag": "an output that is a number",
     "holds": "elements of known size, and no size, span or descriptor; on a scalar, `on_device`",
     "image": "a path, or a buffer on the host",
+    "in_place": "an array, an output as its first argument, and `library.disjoint`",
     "inout": "a value behind a pointer, or a handle; beside other results, `bytes` and not `size`",
     "keep": "a pointer, and a handle or record to keep it",
     "omit": "an output that is a number",
@@ -35,9 +36,11 @@ _NEEDS = {
     "ordered": "no stream, or a record's field that has one",
     "owned": "a handle, text with the function that frees it, or a place for memory",
     "pad": "a record that is passed by value",
+    "paired": "two buffers with no `size` or descriptor",
     "queued": "an owned allocation on the device, and a stream",
     "ready": "a status, and no `fails`",
     "remember": "a Python parameter and a handle, or a number as output and a handle with a `base`",
+    "reports": "a text, a device array of `int` with `holds`, and a handle that `queues`",
     "requires": "a Python parameter, and a complaint in quotes after each condition",
     "reused": "`owned`",
     "share": "two handles",
@@ -47,6 +50,7 @@ _NEEDS = {
     "text": "a pointer to characters on the host",
     "unit": "`span`, and one unit for all its buffers",
     "within": "an output that is a handle or memory, and a handle for it to be within",
+    "written": "a handle that `carries`",
 }
 
 

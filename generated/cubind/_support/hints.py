@@ -41,6 +41,10 @@ class ForeignArrays(Protocol):
 
     def host_array(self, value: Any, name: str) -> Any: ...
 
+    def check_gradients(self, uses: Any, runs_code: bool) -> None: ...
+
+    def note_write(self, tensor: Any) -> None: ...
+
 
 class _Record(Protocol):
     _cubind_codec: Any

@@ -8,6 +8,7 @@ from operator import index
 from typing import Any, TypeAlias, Unpack
 
 from .._support import call, gpu
+from .._support.call.assignments import NoNewAttributes
 from .._support.call.options import flag
 from .._support.gpu.expected import Expected
 from .._support.hints import HostBuffer
@@ -27,7 +28,7 @@ Sizes: TypeAlias = int | Sequence[int]
 Three: TypeAlias = tuple[GraphTensor, GraphTensor, GraphTensor]
 
 
-class GraphBuilder:
+class GraphBuilder(NoNewAttributes):
     """Declare inputs, compute with them, declare outputs, and `build` a plan.
 
     An array that is given here is only an example of a layout. It is neither read nor kept.

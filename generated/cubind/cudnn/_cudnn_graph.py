@@ -13,12 +13,13 @@ from numbers import Integral, Number
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from .._support import call, gpu
-from .._support.c.buffers import Buffer, any_buffer
+from .._support.c.buffers import Buffer, Use, any_buffer
 from .._support.call.attributes import KindAttribute
 from .._support.call.buffers import check
 from .._support.call.elements import encode
 from .._support.call.layouts import tensor as tensor_bytes
 from .._support.call.options import flag
+from .._support.call.overlap import check_apart
 from .._support.errors import Error as AnyError
 from .._support.errors import wrong_type
 from .._support.gpu.executing import Executing, plan_call
@@ -244,28 +245,49 @@ class TensorBase(Descriptor):
         return element, tensor_bytes(call.itemsize(element), self.dimensions, self.strides)
 
 
-def _tensors(descriptor: Any) -> Iterator[Any]:
-    if isinstance(descriptor, TensorBase):
+def _parts(descriptor: Any) -> Iterator[Any]:
+    if isinstance(descriptor, Descriptor):
         yield descriptor
     parts = descriptor._given.values() if isinstance(descriptor, Descriptor) else ()
     for part in descriptor if isinstance(descriptor, tuple) else parts:
-        yield from _tensors(part)
+        yield from _parts(part)
+
+
+def _tensors(descriptor: Any) -> Iterator[Any]:
+    return (each for each in _parts(descriptor) if isinstance(each, TensorBase))
 
 
 class VariantPackBase(Descriptor):
+    _arrays: Sequence[Use] = ()  # of the latest check
+
     def _check(self, *others: Any) -> None:
         """Against the tensors of an execution plan, as far as that was made from these classes."""
-        given = self._given
+        given, self._arrays = self._given, ()
         arrays = dict(
             zip(given.get("unique_ids", ()), given.get("data_pointers", ()), strict=False)
         )
         if "override_unique_ids" in given or all(type(each) is int for each in arrays.values()):
             return
+        graphs = (e for e in _parts(others) if isinstance(e, cudnn.backend.OperationGraph))
+        operations = [each for graph in graphs for each in graph._given.get("ops", ())]
+        results, uses = {*checks.results(operations)}, []
         for each in set(_tensors(others)):
             number = each._given.get("unique_id")
             if arrays.get(number) is not None and not each._given.get("is_by_value"):
-                found = any_buffer(arrays[number], "data_pointers", writable=False)
-                check(found, f"the array for tensor {number}", None, gpu.layout(each)[1])
+                name, written = f"the array for tensor {number}", each in results
+                found = any_buffer(arrays[number], name, written)
+                uses.append((name, check(found, name, None, gpu.layout(each)[1]), written))
+        outputs = dict.fromkeys(name for name, _, written in uses if written)
+        inputs = (name for name, _, written in uses if not written)
+        check_apart(
+            uses, partial(dict.fromkeys, [*inputs] * checks.is_pointwise(operations), outputs)
+        )
+        for _, found, _ in uses:
+            found.needed = 0  # so that the call does not look for overlaps again
+        self._arrays = uses
+
+    def _uses(self, name: str, written: bool) -> Sequence[Use]:
+        return self._arrays
 
 
 def _by_value(value: Any, name: str, element: str | None, nbytes: int) -> Any:
@@ -281,16 +303,19 @@ def _by_value(value: Any, name: str, element: str | None, nbytes: int) -> Any:
 class _Slot:
     """A tensor of a plan's, which is not virtual."""
 
-    def __init__(self, tensor: Any) -> None:
-        self.tensor, self.id = tensor, tensor._given["unique_id"]
-        self.name, self.by_value = f"the array for tensor {self.id}", bool(
-            tensor._given.get("is_by_value")
-        )
+    def __init__(self, tensor: Any, written: bool) -> None:
+        self.tensor, self.id, self.written = tensor, tensor._given["unique_id"], written
+        self.name = f"the array for tensor {self.id}"
+        self.by_value = bool(tensor._given.get("is_by_value"))
+
+    @property
+    def nbytes(self) -> int:
+        return 0 if self.by_value else int(gpu.layout(self.tensor)[1])
 
     def find(self, value: Any) -> Buffer:
         if self.by_value:
             return _by_value(value, self.name, *gpu.layout(self.tensor))  # type: ignore[no-any-return]
-        found = gpu.operand(value, self.name, self.tensor)
+        found = gpu.operand(value, self.name, self.tensor, written=self.written)
         if found.address % (alignment := self.tensor._given["byte_alignment"]):
             raise ValueError(f"{self.name} is not aligned to {alignment} bytes")
         return found
@@ -325,14 +350,17 @@ class Plan(Executing):
         if choice.max_workspace_size is not None:
             choice = replace(choice, max_workspace_size=without_slack(choice.max_workspace_size))
         self.graph = cudnn.backend.OperationGraph(handle=handle, ops=operations)
-        self._needed = {t: _Slot(t) for t in _tensors(self.graph) if not t._given.get("is_virtual")}
-        self._slots: list[_Slot] = [*self._needed.values()]
-        numbers = tuple(each.by_value for each in self._slots)
-        self._call, self._numbers = plan_call(numbers, on_handle=True), any(numbers)
         given = self._operations = tuple(operations)
+        results = {*checks.results(given)}
+        stored = (each for each in _tensors(self.graph) if not each._given.get("is_virtual"))
+        self._needed = {each: _Slot(each, each in results) for each in stored}
+        self._slots: list[_Slot] = [*self._needed.values()]
+        numbers = [each.by_value for each in self._slots]
+        self._call, self._numbers = plan_call(self._slots, numbers, on_handle=True), any(numbers)
         checks.check_what_follows_a_norm(given)
-        self._results, self._is_strict = {*checks.results(given)}, checks.needs_alignment(given)
+        self._is_strict = checks.needs_alignment(given)
         self._product: Product | None = None
+        self._is_pointwise = checks.is_pointwise(given) and sum(e.written for e in self._slots) == 1
         choice = replace(choice, barred=checks.barred(given))
         self._choose(given, choice, is_exact=not flag(tf32, "tf32"))
         super().__init__(self.graph if self._product else self.execution_plan, threading.Lock())
@@ -382,15 +410,15 @@ class Plan(Executing):
                 stream, tuple(self._aligned(*pair, stream, copies) for pair in pairs), room
             )
 
+    def _works_in_place(self, position: int) -> bool:
+        return self._is_pointwise
+
     def _aligned(self, slot: _Slot, value: Any, stream: int, copies: ExitStack) -> Any:
-        if (
-            slot.by_value
-            or not value % MOST_ALIGNMENT
-            or not (nbytes := gpu.layout(slot.tensor)[1])
-        ):
+        if not slot.nbytes or not value % MOST_ALIGNMENT:
             return value
-        is_written = slot.tensor in self._results
-        return copies.enter_context(copied(Buffer(value), int(nbytes), stream, is_written)).address
+        return copies.enter_context(
+            copied(Buffer(value), slot.nbytes, stream, slot.written)
+        ).address
 
     def _launch(self, stream: int, values: tuple[Any, ...], room: int) -> None:
         if self._product is not None:

@@ -253,11 +253,23 @@ def ways(recording: Recording, tf32: bool) -> Iterator[Callable[[Program], objec
         yield lambda program: Separately(program, recording, tf32, is_plain=True)
 
 
+def _is_pointwise(recording: Recording, slots: list[Slot]) -> bool:
+    """With one output, and no input that is read as its transpose."""
+    inputs = (each for op in recording.operations for each in op.operands() if each._is_input)
+    return (
+        all(isinstance(each, Pointwise) for each in recording.operations)
+        and sum(each.written for each in slots) == 1
+        and all(is_number(each._slot) or each._strides == each._slot.strides for each in inputs)
+    )
+
+
 def plan(recording: Recording, slots: list[Slot], choice: Choice, tf32: bool) -> GraphPlan:
     for way in ways(recording, tf32):
         try:
             way(program := Program(slots, choice))
-            return program.plan()
+            made = program.plan()
+            made._is_pointwise = len(program.steps) == 1 and _is_pointwise(recording, slots)
+            return made
         except (ValueError, Error) as error:
             failure = error
     if isinstance(failure, Error) and _excluded(recording.operations, tf32):

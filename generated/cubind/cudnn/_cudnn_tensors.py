@@ -10,6 +10,7 @@ from operator import index
 from typing import Any, Literal, NoReturn, TypeAlias
 
 from .._support import call
+from .._support.call.assignments import NoNewAttributes
 from .._support.call.elements import ITEMSIZES, encode
 from .._support.errors import wrong_type
 from .._support.gpu.arrays import element_name
@@ -200,7 +201,7 @@ def _binary(mode: str, step: int = 1) -> Callable[[GraphTensor, Operand], GraphT
     return method
 
 
-class GraphTensor:
+class GraphTensor(NoNewAttributes):
     """A value in a `GraphBuilder`. Operators broadcast as NumPy's do, and take numbers too."""
 
     shape: tuple[int, ...]

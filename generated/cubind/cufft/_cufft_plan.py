@@ -12,7 +12,9 @@ from .._support import call, gpu
 from .._support.c.buffers import Buffer, device_buffer, writable_buffer
 from .._support.call.buffers import check
 from .._support.call.layouts import tensor
+from .._support.call.overlap import check_apart
 from .._support.gpu import staging
+from .._support.gpu.autograd import note_write
 from .._support.gpu.captures import capture_of
 from ._functions import _package as cufft
 from ._unasked_stream import RemembersStream
@@ -58,6 +60,11 @@ def _sides(plan: Any, is_in_place: bool) -> list[tuple[str | None, int]]:
     return [_side(made, each, is_in_place) for each in (True, False)] if is_known else []
 
 
+def _overwritten(found: Buffer, stream: int) -> Any:
+    note_write(found.holder)
+    return nullcontext(found)
+
+
 def _has_work_area(plan: Any) -> bool:
     return not _is_made(plan._resource.owner.remembered) or bool(plan.get_size())
 
@@ -95,6 +102,8 @@ class PlanBase(RemembersStream):
             is_other = is_in_place and any(array.element == each for each, _ in sides)
             is_pairs = (element, array.element) == ("complex32", "float16")
             check(array, name, None if is_other or is_pairs else element, nbytes, True)
+        if not is_in_place:
+            check_apart([(names[0], source, False), (names[1], target, True)])
 
     def _stage(self, found: Buffer, nbytes: Any, *others: Any) -> Any:
         """`found` is the work area; or it is the input, with the output and `overwrite_input`."""
@@ -110,7 +119,7 @@ class PlanBase(RemembersStream):
             return None
         if may_overwrite or found.address == device_buffer(output, "the output").address:
             writable_buffer(found, "the input")
-            return None
+            return partial(_overwritten, found) if may_overwrite and found.is_tracked else None
         sides = call.setting(_sides, self, False)
         if (nbytes := sides[0][1] if sides else found.nbytes) is None:
             raise TypeError("the input's size is unknown; give an array, or overwrite_input=True")

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 from .._support import call, gpu
 from .._support.call.numbers import u32
 from .._support.errors import wrong_type
 from .._support.gpu.compiling import compile_source, library
+from .._support.gpu.devices import first_device
 from .._support.gpu.dims import dims
 from .._support.gpu.driver import ensure_context
-from .._support.gpu.kernels import kernel_arguments
-from .._support.gpu.signatures import exact, parameters_in
+from .._support.gpu.kernels import arrays_given, kernel_arguments
+from .._support.gpu.signatures import parameters_in
 from .._support.gpu.streams import stream_address
 from .._support.gpu.typed import Dims
 from ._functions import _package as driver
@@ -30,9 +32,9 @@ def _launch() -> call.Table:
         **{f"{each}_{axis}": call.Number("u32") for each in ("grid", "block") for axis in "xyz"},
         shared_memory=call.Number("u32"),
         stream=gpu.Stream(chosen=True),
-        arguments=gpu.KernelArguments("kernel", exact=True),
+        arguments=gpu.KernelArguments("kernel"),
         extra=call.Passed(value="None"),
-    ).where(gpu.OnStream("stream", "arguments"))
+    ).where(call.Together("arguments"), gpu.OnDevice("kernel"), gpu.OnStream("stream", "arguments"))
 
 
 @_table("cuLaunchKernelEx")
@@ -40,9 +42,13 @@ def _launch_with() -> call.Table:
     return call.Table(
         config=call.Record(driver.LaunchConfig),
         kernel=call.Handle(driver.Function, driver.Kernel),
-        arguments=gpu.KernelArguments("kernel", exact=True),
+        arguments=gpu.KernelArguments("kernel"),
         extra=call.Passed(value="None"),
-    ).where(gpu.OnField("config", "hStream", "arguments"))
+    ).where(
+        call.Together("arguments"),
+        gpu.OnDevice("kernel"),
+        gpu.OnField("config", "hStream", "arguments"),
+    )
 
 
 class Launchable(gpu.Kernel):
@@ -68,7 +74,6 @@ class Launchable(gpu.Kernel):
         """Launch it. Where its parameters' types are known, numbers are converted to them, and
         arrays must have their element types. `shared_memory` is the dynamic part, in bytes.
         """
-        ensure_context()
         if type(grid) is type(block) is int and grid and not shared_memory and cluster is None:
             _launch(self, grid, 1, 1, block, 1, 1, shared_memory, stream, arguments)
         else:
@@ -80,12 +85,15 @@ class Launchable(gpu.Kernel):
         for size in dims(block, "block"):
             u32(size, "a size")
         stream_address(stream, "stream")
-        kernel_arguments(arguments, self, exact)
+        kernel_arguments(arguments, self)
 
     def _launch(
         self, arguments: Any, grid: Any, block: Any, cluster: Any, shared: int, stream: Any
     ) -> None:
         sizes = *dims(grid, "grid"), *dims(block, "block")
+        if shared or cluster is not None:  # whose limits are those of a device
+            kernel_arguments(arguments, self)
+            ensure_context(partial(first_device, arrays_given(arguments, self)))
         if shared and u32(shared, "shared_memory"):
             self._allow(driver.FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, shared)
         if min(sizes[:3]) == 0:
@@ -115,5 +123,5 @@ class KernelBase(Launchable):
         image, (symbol, signature) = compile_source(driver, library("nvrtc"), text, options, names)
         driver.init()
         kernel: Any = driver.Library(image).get_kernel(symbol)
-        kernel._types = parameters_in(signature)
+        kernel._take_types(parameters_in(signature))
         return kernel  # type: ignore[no-any-return]

@@ -577,7 +577,8 @@ class Stream(gpu.StreamObject, gpu.InContext):
         """`CUresult cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
         CUstreamBatchMemOpParams *paramArray, unsigned int flags)`
 
-        `param_array` is a sequence on the host, and C is told its length.
+        `param_array` is a sequence on the host, and C is told its length. The arrays in
+        `param_array` are checked for size.
         """
         driver.stream_batch_mem_op(self, param_array, flags)
 
@@ -848,7 +849,7 @@ class MemGenericAllocationHandle(call.Object):
         """`CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset,
         CUmemGenericAllocationHandle handle, unsigned long long flags)`
 
-        `ptr` is device memory. The call may write to it.
+        `ptr` is device memory.
         """
         driver.mem_map(ptr, size, offset, self, flags)
 

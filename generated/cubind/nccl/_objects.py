@@ -41,7 +41,7 @@ def comm_destroy(comm: nccl.Comm) -> None:
     call.destroy(comm, "comm", nccl.Comm, _release_ncclCommDestroy)
 
 
-class Comm(_nccl_groups.CommBase, gpu.Synchronizing):
+class Comm(_nccl_groups.CommBase, gpu.InContext, gpu.Synchronizing):
     """C's `ncclComm_t`."""
 
     _tag = "struct ncclComm"

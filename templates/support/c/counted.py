@@ -30,14 +30,21 @@ class CountedField(Field):
             setattr(record, self.count, len(value))
         super().__set__(record, value)
 
-    def finish(self, record: Any, given: dict[str, Any]) -> None:
+    def _length(self, record: Any) -> int | None:
         held = block_of(record).kept.get(addressof(record) + self.offset)
         held = getattr(held, "_obj", held)  # of `byref`
-        if isinstance(held, ctypes.Array | ctypes.Structure):
-            length = sizeof(held) // self.codec.get_target().size  # type: ignore[attr-defined]
+        if not isinstance(held, ctypes.Array | ctypes.Structure):
+            return None
+        return sizeof(held) // self.codec.get_target().size  # type: ignore[attr-defined, no-any-return]
+
+    def finish(self, record: Any, given: dict[str, Any]) -> None:
+        if (length := self._length(record)) is not None:
             setattr(record, self.count, given.get(self.count, length))
-            if getattr(record, self.count) > length:
-                raise ValueError(f"{self.count} is more than the {length} items of {self.name}")
+            self.check(record)
+
+    def check(self, record: Any) -> None:
+        if (length := self._length(record)) is not None and getattr(record, self.count) > length:
+            raise ValueError(f"{self.count} is more than the {length} items of {self.name}")
 
 
 class CountedTail(Field):

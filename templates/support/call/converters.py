@@ -71,10 +71,12 @@ from .rules import (
     Remember,
     Requires,
     SameArrangement,
+    SameOrder,
     Share,
     Unregister,
 )
 from .sequences import sequence
 from .strings import characters, decode, text
 from .tables import Fails, Table
+from .together import Together
 from .values import codec_of

@@ -3,6 +3,7 @@
 import ctypes
 from typing import Any
 
+from ..c.buffers import Buffer
 from ..c.codecs import BFLOAT16, NUMBERS, Codec, Complex, Integer
 
 BITS = "bits"  # the element type of booleans that are packed eight to a byte
@@ -22,6 +23,33 @@ ITEMSIZES = {
     **dict.fromkeys(("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"), 1),
     **{"float8_e8m0fnu": 1, "float4_e2m1fn_x2": 1, "float128": 16},
 }
+# By the letters of the buffer protocol's formats.
+_KINDS = {
+    **dict.fromkeys("hilqn", "int"),
+    **dict.fromkeys("HILQN", "uint"),
+    **dict.fromkeys("efdg", "float"),
+    **dict.fromkeys(("Zf", "Zd", "Zg"), "complex"),
+}
+_PARTS = {"complex32": "float16", "complex64": "float32", "complex128": "float64"}
+
+
+def element_in(found: Buffer) -> str | None:
+    if found.element or not isinstance(memory := found.holder, memoryview):
+        return found.element
+    if (kind := _KINDS.get(memory.format.lstrip("@=<>!"))) is None:
+        return None
+    order = "big-endian " if memory.format[0] in ">!" else ""
+    return f"{order}{kind}{8 * memory.itemsize}"
+
+
+def stands_for(given: str, wanted: str) -> bool:
+    """Whether C programs keep elements of the one type in arrays of the other."""
+    if given in ("int8", "uint8"):  # bytes are any type's storage
+        return True
+    if {given, wanted} & {"float16", "bfloat16"} and {given, wanted} & {"int16", "uint16"}:
+        return True
+    given, wanted = (_PARTS.get(each, each).removeprefix("u") for each in (given, wanted))
+    return given == wanted
 
 
 def itemsize(element: str | None) -> int:

@@ -55,11 +55,14 @@ class Step(NamedTuple):
 class Recipe(NamedTuple):
     parts: tuple[object, ...]  # one for each step
     order: tuple[object, ...]
+    device: tuple[int, ...] = ()  # how to ask for the current one, and what it must be
+    others: tuple[tuple[int, int], ...] = ()  # the spans of arrays that are within arguments
+    track: Callable[..., None] | None = None  # for those arrays; it takes the arguments
 
 
 def _named_by_checks(table: Table) -> set[str]:
     """The parameters whose values the checks depend on."""
-    kinds, found = table.parameters, set(names_in([rule.check() for rule in table.rules]))
+    kinds, found = table.parameters, {name for rule in table.rules for name in rule.depends_on()}
     if order := table.find(Order):  # an array's layout has no bearing on its stream
         found.update(name for name in order.arrays if not isinstance(kinds[name], Memory))
         found.add(order.queue or "")
@@ -103,6 +106,7 @@ class _Description:
         step, letter, flags, function = self.natives[kind.name]
         for count in (each for each in self.kinds.values() if kind.name in each.bounds):
             flags += ("bounds", "shaped") if count.name in self.named else ("bounds",)
+        flags += tuple(flag for rule in self.table.rules for flag in rule.flags(kind.name))
         said = {"named": kind.name in self.named, "passed": kind.is_passed}
         if said.setdefault("returned", self.ending != "python" and kind.is_returned):
             letter, function = kind.plain() or ("", None)
@@ -137,7 +141,8 @@ class _Description:
         order = self.order.recipe(self.table, scope) if self.order else ()
         if order is None or any(each is NotImplemented for each in parts):
             return None
-        return Recipe(tuple(parts), order)
+        more: Any = {k: v for rule in self.table.rules for k, v in rule.conditions(scope).items()}
+        return Recipe(tuple(parts), order, **more)
 
     def _fail(self, status: int) -> None:
         assert self.target.error is not None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from ctypes import addressof, c_void_p
 from functools import partial
 from operator import index
@@ -11,9 +11,10 @@ from weakref import WeakValueDictionary
 
 from .. import PACKAGE
 from ..c.blocks import block_of, kept_by
-from ..c.buffers import MOST_REMEMBERED, Buffer, checked_address
+from ..c.buffers import MOST_REMEMBERED, Buffer, Use, checked_address
 from ..c.resources import Claim, Release, Resource, find_owner, new_version, settle
 from ..errors import full_name, wrong_class
+from .assignments import NoNewAttributes
 
 T = TypeVar("T")  # whatever the generated property says
 
@@ -25,7 +26,7 @@ _LENT_BY_OTHERS: set[tuple[str, int]] = set()  # which outlive their wrappers
 _KEPT_BY_LIBRARY: dict[object, object] = {}
 
 
-class Object:
+class Object(NoNewAttributes):
     """A C handle that is destroyed exactly once: by `close()`, `with` or the collector."""
 
     __module__ = PACKAGE
@@ -126,6 +127,10 @@ class Object:
 
     def _check(self, *others: Any) -> None:
         """For an object that carries arrays: check them against a call's other arguments."""
+
+    def _uses(self, name: str, written: bool) -> Iterable[Use]:
+        """The arrays that it carries into a call, once `_check` has passed."""
+        return ()
 
     def _stage(self, found: Buffer, nbytes: Any, *others: Any) -> Any:
         """None leaves C the buffer. Otherwise it is other memory that this object keeps, or a

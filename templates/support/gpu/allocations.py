@@ -5,19 +5,21 @@ from __future__ import annotations
 import ctypes
 import sys
 from collections.abc import Sequence
+from functools import cached_property
 from operator import index
 from typing import TYPE_CHECKING, Any, Generic, Self, overload
 
 from .. import PACKAGE
 from ..c.buffers import DESCRIBERS, Buffer
 from ..c.resources import Claim, Pin, Resource
+from ..call.assignments import NoNewAttributes
 from ..call.elements import ITEMSIZES
 from ..call.objects import handle
 from ..call.results import rescue
 from .arrays import element_name
 from .captures import is_capturing_here
 from .context import InContext, sparing_captures
-from .driver import must, release_with
+from .driver import device_of, must, release_with
 from .exports import Exporter
 from .queued import free_on_stream
 
@@ -69,6 +71,10 @@ class _Allocation(InContext, Exporter):
         """Freeing does a capture no harm, but it would make it wait for the device."""
         super()._guard(resource)
         resource.must_wait = is_capturing_here
+
+    @cached_property
+    def _device(self) -> int:
+        return -1 if self._is_on_host else device_of(self._resource.address)
 
     def _sized(self, nbytes: int) -> Self:
         self.nbytes = index(nbytes)
@@ -140,10 +146,15 @@ class DeviceMemory(_Allocation):
         return view
 
 
-class DeviceView(Exporter, Generic[E]):
+class DeviceView(Exporter, NoNewAttributes, Generic[E]):
     """A typed array over `DeviceMemory`, which it keeps alive."""
 
     __module__ = PACKAGE
+
+    base: DeviceMemory
+    dtype: str
+    shape: tuple[int, ...]
+    nbytes: int
 
     if TYPE_CHECKING:
 
@@ -223,7 +234,7 @@ def _free(address: int, claim: Claim) -> None:
 
 
 def _describe_memory(memory: _Allocation) -> tuple[Any, ...]:
-    resource, device = memory._resource, -1 if memory._is_on_host else 0
+    resource, device = memory._resource, memory._device
     return (
         resource.address,
         resource.pointer,
@@ -239,7 +250,17 @@ def _describe_memory(memory: _Allocation) -> tuple[Any, ...]:
 
 def _describe_view(view: DeviceView) -> tuple[Any, ...]:
     address, pointer = view._resource.address + view._offset, view._resource.pointer
-    return address, pointer, view.dtype, view.nbytes, True, view.shape, (), 0, view._freed_on
+    return (
+        address,
+        pointer,
+        view.dtype,
+        view.nbytes,
+        True,
+        view.shape,
+        (),
+        view.base._device,
+        view._freed_on,
+    )
 
 
 DESCRIBERS.update(dict.fromkeys((DeviceMemory, HostMemory, ManagedMemory), _describe_memory))

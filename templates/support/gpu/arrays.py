@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from ..c.buffers import DESCRIBERS, EXCHANGES, Buffer, Copy, device_buffer, host_buffer
 from ..call.elements import ITEMSIZES
+from .autograd import check_gradients as check_gradients
+from .autograd import note_write as note_write
 from .dlpack import ON_DEVICE, ON_HOST, from_dlpack
 from .driver import device_address_of
 
@@ -39,6 +41,9 @@ class Exchange(NamedTuple):
     is_negated: Callable[[Any], bool]
     is_conjugated: Callable[[Any], bool]
     is_misnamed: Callable[[Any], bool]  # asked if its elements are of one byte
+    requires_gradient: Callable[[Any], bool]
+    is_recording: Callable[[], bool]  # gradients
+    note_writes: Callable[[tuple[Any, ...]], object]
 
 
 def _may_be_narrow(tensor: Any) -> bool:
@@ -62,9 +67,9 @@ def is_tensor(value: object) -> bool:
     capsule = getattr(cls, "__dlpack_c_exchange_api__", None)
     # Any other subclass may answer in its own way.
     if capsule is not None and cls in (torch.Tensor, torch.nn.Parameter):
-        EXCHANGES[cls] = Exchange(
-            capsule, torch.Tensor.is_neg, torch.Tensor.is_conj, _may_be_narrow
-        )
+        lazy = torch.Tensor.is_neg, torch.Tensor.is_conj, _may_be_narrow
+        tracking = attrgetter("requires_grad"), torch.is_grad_enabled, torch._C._increment_version
+        EXCHANGES[cls] = Exchange(capsule, *lazy, *tracking)
     return True
 
 
@@ -84,6 +89,7 @@ def _from_tensor(tensor: Any, name: str, on_host: bool = False) -> Buffer | None
     if (element := _TENSOR_ELEMENTS.get(tensor.dtype)) is None:
         element = _TENSOR_ELEMENTS[tensor.dtype] = element_name(tensor.dtype)
     found = Buffer(tensor.data_ptr(), tensor.nbytes, tensor, element, tensor.shape)
+    found.is_tracked = True
     if found.nbytes and not found.address:
         raise ValueError(f"{name} has elements, but no storage")
     if tensor.is_contiguous():
@@ -112,6 +118,7 @@ def _from_interface(value: Any, name: str, interface: dict[str, Any]) -> Buffer:
     if interface.get("mask") is not None:
         raise ValueError(f"{name} is a masked array")
     found, typestr = Buffer(interface["data"][0] or 0, holder=value), interface["typestr"]
+    found.read_only = bool(interface["data"][1])
     kind, itemsize = typestr[1], int(typestr[2:])
     if typestr[0] == ">" and itemsize > 1:
         raise ValueError(f"{name} is big-endian")
@@ -124,6 +131,19 @@ def _from_interface(value: Any, name: str, interface: dict[str, Any]) -> Buffer:
 
 def _exports(value: Any, places: tuple[int, ...]) -> bool:
     return hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in places
+
+
+def _is_of_jax(value: Any) -> bool:
+    return hasattr(value, "block_until_ready")
+
+
+def _unless_immutable(found: Buffer, value: Any) -> Buffer:
+    found.read_only |= _is_of_jax(value)
+    return found
+
+
+def _exported(value: Any, name: str, places: tuple[int, ...]) -> Buffer | None:
+    return _unless_immutable(from_dlpack(value, name), value) if _exports(value, places) else None
 
 
 def is_device_array(value: Any) -> bool:
@@ -148,18 +168,18 @@ def device_array(value: Any, name: str) -> Buffer | None:
     if is_cupy_array(value):
         DESCRIBERS[type(value)] = _describe_cupy_array
         return READERS.setdefault(type(value), _from_cupy_array)(value, name)
-    if hasattr(value, "block_until_ready"):  # JAX's may not be computed yet
+    if _is_of_jax(value):  # which may not be computed yet
         value.block_until_ready()
     if (interface := getattr(value, "__cuda_array_interface__", None)) is not None:
-        return _from_interface(value, name, interface)
-    return from_dlpack(value, name) if _exports(value, ON_DEVICE) else None
+        return _unless_immutable(_from_interface(value, name, interface), value)
+    return _exported(value, name, ON_DEVICE)
 
 
 def host_array(value: Any, name: str) -> Buffer | None:
     """An array on the host that lacks Python's buffer protocol."""
     if is_tensor(value):
         return _from_tensor(value, name, on_host=True)
-    return from_dlpack(value, name) if _exports(value, ON_HOST) else None
+    return _exported(value, name, ON_HOST)
 
 
 def pinned_array(value: Any, name: str) -> Buffer | None:

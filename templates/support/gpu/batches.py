@@ -7,7 +7,7 @@ from ctypes import c_uint64, sizeof
 from itertools import repeat
 from typing import Any
 
-from ..c.buffers import Buffer, as_pointer
+from ..c.buffers import Buffer, Use, as_pointer
 from ..call.cells import u64_cell
 from ..call.elements import itemsize
 from .allocations import DeviceMemory, allocated
@@ -50,9 +50,16 @@ def pointer_table(
     ]
 
 
+def members(found: Any, name: str, written: bool) -> list[Use]:
+    """Of what `pointer_table` gave. An array of addresses is itself only read."""
+    if not isinstance(found, list):
+        return [(name, found, False)]
+    return [(f"{name}[{i}]", each, written) for i, each in enumerate(found)]
+
+
 @contextmanager
-def _uploaded(members: list[Buffer], name: str, handle: Any) -> Iterator[Buffer]:
-    addresses = [each.address for each in members]
+def _uploaded(arrays: list[Buffer], name: str, handle: Any) -> Iterator[Buffer]:
+    addresses = [each.address for each in arrays]
     ensure_context(lambda: device_of(addresses[0]))
     stream, source = handle._stream(), (c_uint64 * len(addresses))(*addresses)
     if capture_of(stream):  # each replay copies again

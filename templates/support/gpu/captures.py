@@ -14,7 +14,7 @@ from ..c.resources import Pin, Resource
 from ..call.cells import i32_cell, u64_cell
 from ..call.native import SUSPENDED
 from ..call.objects import Object, lend
-from .driver import current_context, driver, must
+from .driver import current_context, device_count, driver, must
 from .loans import STAMP, Loan
 from .streams import stream_address
 
@@ -89,9 +89,18 @@ def _torch_pool(device: int) -> frozenset[int]:
 
 
 def torch_streams() -> frozenset[int]:
-    """Those of the present device. They are never destroyed."""
+    """They are never destroyed. To ask for those of an idle GPU would make a context there."""
     cuda = getattr(sys.modules.get("torch"), "cuda", None)
-    return _torch_pool(cuda.current_device()) if cuda and cuda.is_initialized() else frozenset()
+    if not (cuda and cuda.is_initialized()):
+        return frozenset()
+    if (count := device_count()) < 2:
+        return _torch_pool(0)
+    return frozenset().union(*map(_torch_pool, filter(_is_active, range(count))))
+
+
+def _is_active(device: int) -> bool:
+    driver().cuDevicePrimaryCtxGetState(device, i32_cell(), active := i32_cell())
+    return bool(active[0])
 
 
 def _cupy_streams() -> Iterator[int]:

@@ -29,6 +29,7 @@ _MEMORY_TYPE, _DEVICE_POINTER, _DEVICE_ORDINAL = 2, 3, 9  # CU_POINTER_ATTRIBUTE
 _DEVICE = 2  # CU_MEMORYTYPE_DEVICE
 DISABLE_TIMING = 2  # CU_EVENT_DISABLE_TIMING
 _driver: ctypes.CDLL | None = None
+_device_count = 0
 
 
 def already_loaded(file: str) -> ctypes.CDLL | None:
@@ -77,7 +78,7 @@ def ensure_context(find_device: Callable[[], int] = int) -> int:
 def ensure_context_for(address: int) -> None:
     """That of the memory's device, if the driver is loaded and the thread has none."""
     if driver():
-        ensure_context(lambda: max(c_int(device_of(address)).value, 0))
+        ensure_context(lambda: device_of(address))
 
 
 @contextmanager
@@ -109,7 +110,20 @@ def is_on_device(address: int) -> bool:
 
 
 def device_of(address: int) -> int:
-    return _pointer_facts(address, _DEVICE_ORDINAL)[0]
+    return max(c_int(_pointer_facts(address, _DEVICE_ORDINAL)[0]).value, 0)
+
+
+def device_count() -> int:
+    """Zero until the driver has been initialized."""
+    global _device_count
+    if not _device_count and hasattr(driver(), "cuDeviceGetCount"):
+        _device_count = _asking("cuDeviceGetCount")()
+    return _device_count
+
+
+def address_of(function: str) -> int:
+    """For the C module; zero if the driver lacks it."""
+    return int.from_bytes(bytes(getattr(driver(), function, b"")), "little")
 
 
 def capability() -> tuple[int, int]:

@@ -10,7 +10,9 @@ from typing import Any
 from ..c.buffers import MOST_REMEMBERED, Buffer, any_buffer, device_buffer, writable_buffer
 from ..call.buffers import check
 from ..call.elements import ITEMSIZES
+from ..call.layouts import tensor
 from .arrays import device_array
+from .devices import ensure_context_of
 
 MOST_ALIGNMENT = 16  # that any kernel makes use of
 
@@ -45,6 +47,7 @@ class Expected:
     alignment: int
     written: bool
     _passed: set[object] = field(default_factory=set, init=False, repr=False)
+    _reach: int = field(default=0, init=False, repr=False, compare=False)
 
     @classmethod
     def like(cls, array: Any, name: str, written: bool = False) -> Expected:
@@ -54,6 +57,7 @@ class Expected:
         found = any_buffer(array, name, writable=False)
         if found.shape is None:
             raise TypeError(f"{name} has no shape; give an array")
+        ensure_context_of(found)
         element, shape = found.element or str(getattr(array, "dtype", "")), tuple(found.shape)
         if element not in ITEMSIZES:
             raise ValueError(f"{name} has elements of an unknown type, {element!r}")
@@ -94,6 +98,9 @@ class Expected:
                 self._passed.add(layout)
         if found.address % self.alignment and self.nbytes:
             raise ValueError(f"{self.name} is not aligned to {self.alignment} bytes, as planned")
+        found.needed = self._reach = self._reach or tensor(
+            ITEMSIZES[self.element], self.shape, self.strides
+        )
         return found
 
     def _compare(self, found: Buffer) -> None:

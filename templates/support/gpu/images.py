@@ -1,13 +1,20 @@
-"""Refuses a cubin or a fat binary that is cut short. The driver would read past its end."""
+"""Reads compiled code that is to be loaded: PTX for its kernels, and a binary for its length.
+
+The driver would read past the end of a cubin or a fat binary that is cut short.
+"""
 
 import ctypes
 import mmap
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from struct import error as StructError
 from struct import unpack_from
 from typing import Any
 
 from ..c.buffers import Buffer
+from ..call.objects import Object
+from .signatures import kernels_in_ptx
 
 _ELF, _FATBIN = b"\x7fELF", b"\x50\xed\x55\xba"
 _NO_BITS = 8  # SHT_NOBITS
@@ -38,12 +45,28 @@ def _check(data: Any, name: str) -> None:
         raise ValueError(f"{name} is cut short: it has {len(data)} bytes of {needed}")
 
 
-def check_image(image: Buffer | bytes | None, name: str) -> None:
-    """`image` is in memory, or is the path of a file."""
+@contextmanager
+def _opened(image: Buffer | bytes | None) -> Iterator[Any]:
+    """`image` is in memory, or is the path of a file. One that cannot be read is empty."""
     if isinstance(image, Buffer) and image.nbytes:
-        _check(memoryview((ctypes.c_char * image.nbytes).from_address(image.address)), name)
-    elif isinstance(image, bytes) and os.path.isfile(image) and os.access(image, os.R_OK):
-        with open(image, "rb") as file:
-            if os.path.getsize(image):
-                with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
-                    _check(data, name)
+        yield memoryview((ctypes.c_char * image.nbytes).from_address(image.address))
+    elif isinstance(image, bytes) and _has_content(image):
+        with open(image, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+            yield data
+    else:
+        yield b""
+
+
+def _has_content(path: bytes) -> bool:
+    return os.path.isfile(path) and os.access(path, os.R_OK) and os.path.getsize(path) > 0
+
+
+def check_image(image: Buffer | bytes | None, name: str) -> None:
+    with _opened(image) as data:
+        _check(data, name)
+
+
+def remember_kernels(loaded: Object, image: Buffer | bytes | None) -> None:
+    with _opened(image) as data:
+        if bytes(data[: len(_ELF)]) not in (_ELF, _FATBIN):
+            loaded._resource.remembered["in PTX"] = kernels_in_ptx(bytes(data))

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, Unpack
+from collections.abc import Iterable, Mapping
+from typing import Any, Self, Unpack
 
+from ..c.buffers import Use
 from ..c.codecs import Codec
 from ..call import kinds, objects, results, sequences
 from ..call.elements import element_term, letter_of
 from ..call.kinds import Options
 from ..call.tables import Apply, Native, Parameter, Term, When
-from . import batches, kernels, operands, scalars, signatures, staging, streams
+from . import batches, info, kernels, operands, scalars, staging, streams
 from .allocations import DeviceMemory, _Allocation
 from .context import settle
 from .current import current_stream
@@ -118,7 +119,18 @@ class Array(AnyArray):
 
     def __init__(self, *given: Any, as_storage: bool = False, **options: Any) -> None:
         super().__init__(*given, **options)
-        self.as_storage = as_storage
+        self.as_storage, self._meaning = as_storage, ""
+
+    def reports(self, meaning: str) -> Self:
+        """If it is None, the call reads it itself, and raises for a number that is not zero."""
+        self._meaning, self.optional = meaning, True
+        return self
+
+    def stage(self, queue: Term) -> Term:
+        if not self._meaning:
+            return super().stage(queue)
+        blame = "_.library", "FUNCTION", repr(self._meaning)
+        return Apply(info.reported, self.converted, queue, repr(self.name), self.nbytes, *blame)
 
     def applied(self, function: Any, /, *inputs: Term, **named: Term) -> Apply:
         return super().applied(function, *inputs, **named, as_storage=self.as_storage)
@@ -137,7 +149,7 @@ class SizedArray(SizedAnyArray):
     places = ("device",)
 
     def convert(self) -> Term:
-        return self.applied(operands.device_sized, self.element)
+        return self.applied(operands.device_sized, self.element, written=self.written)
 
 
 class Operand(_Staging, kinds.Memory):
@@ -185,6 +197,9 @@ class PointerTable(kinds.Memory):
     def unused(self) -> str:
         return super().unused() and f"({super().unused()}) or not ({self.count})"
 
+    def uses(self) -> Term:
+        return Apply(batches.members, self.converted, repr(self.name), self.written)
+
     def stage(self, queue: Term) -> Term:
         return Apply(batches.uploaded, self.converted, repr(self.name), self.handle)
 
@@ -225,6 +240,9 @@ class ArrayList(kinds.Sequence):
         others = {self.other_side: self.other_side} if self.other_side else {}
         return self.applied(operands.each_holds, self.sizes, self.written, self.touches, others)
 
+    def uses(self) -> Term:
+        return self.applied(operands.listed_uses, self.sizes, self.written)
+
     def native(self) -> Native | None:
         return None
 
@@ -248,6 +266,9 @@ class Scalar(Parameter):
     def convert(self) -> Term:
         sizes = {"length": self.length, "holds": self.holds}
         return self.applied(scalars.scalar, self.element, self.on_device, **sizes)
+
+    def uses(self) -> Term:
+        return [[repr(self.name), self.converted, False]]
 
     def native(self) -> Native | None:
         return None if self.length else Native("scalar")
@@ -279,7 +300,7 @@ class Scale(Parameter):
 class ScalarResult(Scalar):
     """It is written by the call, and returned. If it is `read`, it goes in as well."""
 
-    is_returned = True
+    is_returned = written = True
 
     def __init__(self, *given: Any, read: bool = False, **options: Any) -> None:
         super().__init__(*given, **options)
@@ -288,6 +309,9 @@ class ScalarResult(Scalar):
     def convert(self) -> Term:
         how = {"length": self.length, "read": self.read}
         return self.applied(scalars.ScalarResult, self.element, self.on_device, **how)
+
+    def uses(self) -> Term:
+        return [[repr(self.name), f"{self.converted}._as_parameter_", True]]
 
     def result(self) -> Term:
         return f"{self.converted}.read()"
@@ -300,16 +324,20 @@ class ScalarResult(Scalar):
 
 
 class KernelArguments(Parameter):
-    """With `exact`, numbers are converted to the parameters' types, and arrays checked."""
+    is_resource = runs_code = True
 
-    is_resource = True
-
-    def __init__(self, kernel: str, *, exact: bool = False) -> None:
+    def __init__(self, kernel: str) -> None:
         super().__init__()
-        self.kernel, self.conversion = kernel, signatures.exact if exact else signatures.corrected
+        self.kernel = kernel
 
     def convert(self) -> Term:
-        return Apply(kernels.kernel_arguments, self.name, self.kernel, self.conversion)
+        return Apply(kernels.kernel_arguments, self.name, self.kernel)
+
+    def uses(self) -> Term:
+        return Apply(kernels.arrays_given, self.name, self.kernel)
+
+    def arrays_in(self, value: Any) -> Iterable[Use]:
+        return kernels.arrays_in_records(value)
 
     def native(self) -> Native | None:
         return Native("arguments")

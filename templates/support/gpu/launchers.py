@@ -9,19 +9,24 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from ..c.arrays import array_class
 from ..c.blocks import block_of, kept_by
-from ..c.buffers import Buffer
+from ..c.buffers import Buffer, Use
 from ..c.records import Nested
+from ..call.assignments import NoNewAttributes
 from ..call.records import named
+from ..call.together import note_writes
 from ..errors import LibraryError
 from ..hints import HostBuffer, PathLike
 from ..lazy import import_module
+from .autograd import check_gradients
 from .compiling import compile_source, library
+from .devices import on_device
 from .dialect import for_any_architecture
+from .kernels import arrays_in_records
 from .operands import device
 from .order import on_stream
 from .streams import address_in
@@ -52,7 +57,13 @@ def _check_arrays_in(record: Any, pointers: Sequence[Mapping[str, Any]]) -> None
             device(held, each["name"], each["element"], as_storage=True)
 
 
-class Launchers:
+def _uses(rows: Iterable[tuple[str, Any]], arguments: Sequence[Any]) -> Iterator[Use]:
+    for (name, row), each in zip(rows, arguments, strict=True):
+        if "type" not in row and hasattr(each, "found"):
+            yield name, each.found, row["written"]
+
+
+class Launchers(NoNewAttributes):
     _package: ClassVar[str]
     _defines: ClassVar[Sequence[str]]  # the macros that the package was generated with
     _standard: ClassVar[str] = ""  # of C++, if that is not the default
@@ -140,7 +151,14 @@ class Launchers:
     ) -> None:
         rows, kernel = self._rows[name]["parameters"].items(), self._kernel(name)
         arguments = [self._converted(v, *row) for v, row in zip(values, rows, strict=True)]
+        uses = [*_uses(rows, arguments), *arrays_in_records(arguments)]
+        check_gradients(uses, runs_code=True)
+        given = stream_argument(stream, "stream")
         # This package's run time may not be cubind's, and it knows the arrays in its own records.
-        with on_stream(stream, stream_argument(stream, "stream"), (values, arguments)) as chosen:
+        with (
+            on_device(None, address_in(given), uses, needs_context=True),
+            on_stream(stream, given, (values, arguments)) as chosen,
+        ):
+            note_writes(uses)
             sizes = {"grid": grid, "block": block, "cluster": cluster, "shared_memory": shared}
             kernel(*arguments, **sizes, stream=address_in(chosen))

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from ..c.buffers import Use
 from ..call.rules import Check, Effect
 from ..call.tables import Apply, Order, Rule, Table, Term
-from . import operands, order, queues, staging
+from ..call.together import USES
+from . import devices, operands, order, queues, staging
 from .captures import begin_capture
 from .context import settle
 from .current import UNSETTLED, Arrays, follower
-from .driver import driver
+from .driver import address_of, device_count, driver
 from .holding import hold
-from .images import check_image
+from .images import check_image, remember_kernels
+from .streams import address_in
 
 
 def _tuple(names: Sequence[str]) -> str:
@@ -40,9 +43,12 @@ class _Order(Order):
         held = [name for name in self.arrays if any(scope[name] is each for each in found.held)]
         if len(held) != len(found.held):
             return None
-        ask = getattr(driver(), "cuStreamIsCapturing", None)
-        address = int.from_bytes(bytes(ask), "little") if ask else 0
-        return self._follower(found), address, hold, tuple(map(table.given.index, held))
+        return (
+            self._follower(found),
+            address_of("cuStreamIsCapturing"),
+            hold,
+            tuple(map(table.given.index, held)),
+        )
 
 
 class OnStream(_Order):
@@ -54,6 +60,9 @@ class OnStream(_Order):
     def contexts(self, handles: Sequence[str]) -> list[Term]:
         used = _tuple(self.arrays), self._objects([e for e in handles if e != self.stream])
         return [Apply(order.on_stream, self.stream, f"_{self.stream}", *used)]
+
+    def named_stream(self) -> Term:
+        return Apply(address_in, f"_{self.stream}")
 
     def native(self, table: Table) -> tuple[str, str, int]:
         return "stream", self.stream, 0
@@ -91,6 +100,9 @@ class OnField(_Order):
         used = _tuple(self.arrays), self._objects(handles)
         return [Apply(order.on_field, self.gives, repr(self.field), *used)]
 
+    def named_stream(self) -> Term:
+        return f"{self.gives}.{self.field}"
+
     def native(self, table: Table) -> tuple[str, str, int]:
         record: Any = table.parameters[self.gives]
         return "field", self.gives, record.cls._cubind_keywords[self.field].offset
@@ -112,6 +124,36 @@ class OnDefaultStream(_Order):
     def _follower(self, found: Arrays) -> Callable[[], int]:
         current = super()._follower(found)
         return lambda: current() and UNSETTLED
+
+
+class OnDevice(Rule):
+    """The call runs on the GPU of that handle or kernel, if it has one, and so must its arrays."""
+
+    def __init__(self, owner: str | None = None) -> None:
+        self.owner = owner
+
+    def join(self, table: Table) -> None:
+        self.table, self.runs_code = table, any(e.runs_code for e in table.parameters.values())
+
+    def context(self) -> Term:
+        stream = (order := self.table.find(Order)) and order.named_stream()
+        return Apply(devices.on_device, self.owner, stream, USES, self.runs_code)
+
+    def flags(self, name: str) -> tuple[str, ...]:
+        return ("versioned",) * (name == self.owner)
+
+    def _device(self, scope: Mapping[str, Any]) -> int | None:
+        return devices.only_device(self.owner and scope[self.owner], scope[USES])
+
+    def is_repeatable(self, scope: Mapping[str, Any]) -> bool:
+        return self._device(scope) is not None
+
+    def conditions(self, scope: Mapping[str, Any]) -> dict[str, object]:
+        """With one GPU, a kernel needs a context, and nothing else needs anything."""
+        if not (are_several := device_count() > 1) and not (self.runs_code and driver()):
+            return {}
+        stream = [*map(address_of, ("cuStreamGetCtx", "cuCtxGetCurrent"))] * are_several
+        return {"device": (address_of("cuCtxGetDevice"), self._device(scope), *stream)}
 
 
 class TellsStream(Check):
@@ -137,6 +179,12 @@ class GivesStream(Effect):
 
 class BeginCapture(Effect):
     function = begin_capture
+
+
+class KernelTypes(Effect):
+    """The new module or library notes what its PTX tells of its kernels' parameters."""
+
+    function = remember_kernels
 
 
 class Settle(Effect):
@@ -176,22 +224,28 @@ class Aligned(_OfArgument):
         return Apply(staging.check_alignment, f"_{self.name}", repr(self.name), self.other)
 
 
-def _check_records(records: Any, name: str, sizes: Callable[[Any], dict[str, int]]) -> None:
-    for record in () if records is None else records:
-        operands.fields_hold(record, name, sizes(record))
+def _check_records(
+    records: Any, name: str, sizes: Callable[[Any], dict[str, int]], written: Container[str]
+) -> list[Use]:
+    if hasattr(records, "_cubind_fields"):
+        return operands.fields_hold(records, name, sizes(records), written)
+    named = ((f"{name}[{i}]", each) for i, each in enumerate(() if records is None else records))
+    found = (operands.fields_hold(each, label, sizes(each), written) for label, each in named)
+    return [use for uses in found for use in uses]
 
 
 class FieldSizes(Rule):
     """The least bytes behind a record's pointers, by path. With `each`, it is an array of them."""
 
-    def __init__(self, name: str, sizes: dict[str, str], *, each: str = "") -> None:
-        self.name, self.sizes, self.each = name, sizes, each
+    def __init__(
+        self, name: str, sizes: dict[str, str], *, each: str = "", written: Sequence[str] = ()
+    ) -> None:
+        self.name, self.sizes, self.each, self.written = name, sizes, each, tuple(written)
 
-    def check(self) -> Term:
+    def uses(self) -> Term:
         sizes = ", ".join(f"{path!r}: {size}" for path, size in self.sizes.items())
-        records = self.name if self.each else f"None if {self.name} is None else [{self.name}]"
         sizes = f"lambda {self.each or self.name}: {{{sizes}}}"
-        return Apply(_check_records, records, repr(self.name), sizes)
+        return Apply(_check_records, self.name, repr(self.name), sizes, self.written)
 
     def is_repeatable(self, scope: Mapping[str, Any]) -> bool:
         return False

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..c.buffers import writable_buffer
 from ..call.elements import encode, itemsize, number_in
 from ..call.strings import characters
 from ..errors import wrong_type
@@ -56,7 +57,8 @@ class ScalarResult:
     ) -> None:
         self.given, self.element, self.on_device, self.length = given, element, on_device, length
         if on_device:
-            self._as_parameter_ = scalar(given, name, element, True, length=length)
+            self._as_parameter_: Any = scalar(given, name, element, True, length=length)
+            writable_buffer(self._as_parameter_, name)
             return
         if given is not None and not read:
             raise TypeError(f"{name} is returned in host pointer mode, so it must be None")

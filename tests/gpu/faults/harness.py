@@ -23,7 +23,9 @@ def start():
     """Makes the primary context current, and returns a way to write a value after a delay."""
     driver.init()
     driver.device_primary_ctx_retain(0).set_current()
-    kernel = driver.Module(compile_cubin(SOURCE)).get_function("late")
+    kernel = (
+        driver.Module(compile_cubin(SOURCE)).get_function("late").declare("int *", "int", "long")
+    )
 
     def late(memory, value, cycles=0, stream=None):
         kernel.launch_kernel(1, 1, 1, 1, 1, 1, 0, stream, (memory, value, cycles))

@@ -2,6 +2,8 @@
 
 import gc
 
+import numpy as np
+
 from cubind import driver, runtime
 
 from ..support import compile_cubin, once
@@ -40,7 +42,7 @@ def case_a_captured_graph_holds_its_module():
     stream, cell = driver.Stream(1), driver.mem_alloc(4)
     with driver.Module(compile_cubin(SOURCE)) as module:
         stream.begin_capture()
-        once(module.get_function("late"), cell, 9, 0, stream=stream)
+        once(module.get_function("late"), cell, np.int32(9), np.int64(0), stream=stream)
         executable = stream.end_capture().instantiate()
     del module
     gc.collect(), driver.ctx_synchronize()

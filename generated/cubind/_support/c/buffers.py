@@ -45,7 +45,7 @@ class Buffer:
 
     __slots__ = (
         *("address", "nbytes", "holder", "element", "shape", "dense", "read_only", "in_use"),
-        *("is_contiguous", "needed", "_strides", "_itemsize"),
+        *("is_contiguous", "is_tracked", "needed", "_strides", "_itemsize"),
     )
 
     def __init__(
@@ -61,6 +61,7 @@ class Buffer:
         self.dense = True  # its elements fill `nbytes` with no gaps or repeats
         self.is_contiguous = True  # and are in C's order
         self.read_only = False  # and so says a protocol that knows
+        self.is_tracked = False  # the library of its holder keeps track of gradients
         self.in_use: object = None  # puts off the release of our own memory
         self.needed = 0  # the bytes that the call uses, as far as its checks tell
         self._strides: tuple[int, ...] | None = None
@@ -97,6 +98,10 @@ class Buffer:
             raise ValueError(f"{name} has negative strides")
         self._strides, self.nbytes, self.dense, self.is_contiguous = found
         return self
+
+
+# An array of a call: its name, its memory, and whether the call writes to it.
+Use = tuple[str, Buffer, bool]
 
 
 @lru_cache(MOST_REMEMBERED)
@@ -183,6 +188,7 @@ def host_buffer(value: Any, name: str, writable: bool) -> Buffer:
     if not hasattr(type(value), "_cubind_block") and not hasattr(value, "_cubind_memory"):
         EXPORTERS[type(value)] = True
     found = Buffer(_address_of(memory), None, memory, element)
+    found.read_only = memory.readonly
     return found.laid_out(name, memory.itemsize, memory.shape or (), memory.strides)
 
 

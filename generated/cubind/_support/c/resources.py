@@ -16,6 +16,7 @@ from _thread import RLock
 from _weakref import ref
 from ctypes import c_void_p
 from itertools import count
+from operator import call
 
 from ..errors import Error, warn
 from .entries import FINALIZERS, catch_interrupts_on_entry, on_lent_thread
@@ -34,6 +35,8 @@ _OWNED: dict[tuple[str, int], ref[Resource]] = {}
 _POSTPONED: list[Resource] = []
 # Each drops the pins that it has no more use for.
 UNPINNERS: list[Callable[[], None]] = []
+# What calls a release whose resource has no guard of its own.
+GUARD: list[Callable[..., object]] = [call]
 # An item for each call that is under way, on any thread, and has objects among its arguments.
 RUNNING: list[None] = []
 new_version = count().__next__
@@ -50,6 +53,10 @@ def once(claim: Claim, function: Callable[..., int], *arguments: object) -> int:
 def is_claimed(claim: Claim) -> bool:
     owners = (reference() for reference in list(_OWNED.values()))
     return any(each is not None and each.release is claim for each in owners)
+
+
+def addresses_owned(tag: str) -> list[int]:
+    return [address for each, address in list(_OWNED) if each == tag]
 
 
 def find_owner(tag: str, address: int) -> Resource | None:
@@ -215,7 +222,7 @@ class Resource:
             if self.guard:
                 self.guard(release, self.address, self.release)
             else:
-                release(self.address, self.release)
+                GUARD[0](release, self.address, self.release)
 
     def _unregister(self) -> None:
         reference = _OWNED.get(key := (self.tag, self.address))

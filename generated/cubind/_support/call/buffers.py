@@ -6,35 +6,8 @@ from typing import Any
 
 from ..c.buffers import Buffer, host_buffer
 from ..c.codecs import integer
-from .layouts import check_pattern, compare_sides
-
-# By the letters of the buffer protocol's formats.
-_KINDS = {
-    **dict.fromkeys("hilqn", "int"),
-    **dict.fromkeys("HILQN", "uint"),
-    **dict.fromkeys("efdg", "float"),
-    **dict.fromkeys(("Zf", "Zd", "Zg"), "complex"),
-}
-_PARTS = {"complex32": "float16", "complex64": "float32", "complex128": "float64"}
-
-
-def element_of(found: Buffer) -> str | None:
-    if found.element or not isinstance(memory := found.holder, memoryview):
-        return found.element
-    if (kind := _KINDS.get(memory.format.lstrip("@=<>!"))) is None:
-        return None
-    order = "big-endian " if memory.format[0] in ">!" else ""
-    return f"{order}{kind}{8 * memory.itemsize}"
-
-
-def _stands_for(given: str, wanted: str) -> bool:
-    """Whether C programs keep elements of the one type in arrays of the other."""
-    if given in ("int8", "uint8"):  # bytes are any type's storage
-        return True
-    if {given, wanted} & {"float16", "bfloat16"} and {given, wanted} & {"int16", "uint16"}:
-        return True
-    given, wanted = (_PARTS.get(each, each).removeprefix("u") for each in (given, wanted))
-    return given == wanted
+from .elements import element_in, stands_for
+from .shapes import check_pattern, compare_sides
 
 
 def check(
@@ -42,15 +15,15 @@ def check(
 ) -> Buffer:
     """With `exact`, an array must have the very element type, if it has one."""
     found.needed = nbytes
-    if element and found.element != element and (given := element_of(found)) not in (None, element):
+    if element and found.element != element and (given := element_in(found)) not in (None, element):
         is_byte = given == "bool" and element in ("int8", "uint8")
-        if not is_byte and (exact or not _stands_for(str(given), element)):
+        if not is_byte and (exact or not stands_for(str(given), element)):
             raise ValueError(f"{name} has {given} elements, but {element} is expected")
     if found.nbytes is not None:
         if found.nbytes < nbytes:
             raise _too_small(found, name, nbytes)
         if type(nbytes) is not int or not found.dense:
-            check_pattern(found, name, nbytes)
+            check_pattern(found, name, nbytes, element)
     return found
 
 

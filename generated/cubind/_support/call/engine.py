@@ -47,7 +47,7 @@ class Function:
         self.table, self.target, self.kinds = table, target, table.parameters
         self.fails, self.order = target.fails(table), table.find(Order)
         self.lines, self._indent = [f"def {self.name}({', '.join(parameters)}):"], "    "
-        self._names = HELPERS | target.names
+        self._names: dict[str, Any] = HELPERS | target.names | {"FUNCTION": target.name}
         self._names["_"] = SimpleNamespace(**self._names)  # for those that a parameter hides
         self._read: set[str] = set()
         self._results: set[str] | None = None  # that have been read since C was called
@@ -148,14 +148,18 @@ class Function:
             self.evaluate(rule.check())
         for kind in kinds:
             self.read(kind)
+        for rule in self.table.rules:
+            self.evaluate(*rule.conclude())
 
     def contexts(self) -> tuple[str, dict[str, str]]:
         """The header of the `with` around the call, and the arguments that it gives."""
         handles = [name for name, kind in self.kinds.items() if kind.is_resource and kind.is_given]
         found = [*map(self.text, self.order.contexts(handles))] if self.order else []
         found[-1:] = [f"{each} as {self.order.gives}" for each in found[-1:]]
+        found[:0] = [self.text(term) for rule in self.table.rules if (term := rule.context())]
         given: dict[str, str] = {}
-        for name, kind in self.kinds.items():
+        # The last is outermost, so that a report of failure comes after any copy back.
+        for name, kind in reversed(self.kinds.items()):
             if (staged := kind.stage(self.order and self.order.queue)) is not None:
                 found.append(f"{self.text(staged)} as {given.setdefault(name, f'__staged_{name}')}")
         return f"with {', '.join(found)}" if found else "", given
@@ -245,6 +249,8 @@ class Function:
             header, staged = self.contexts()
             passed = [each for each in self.kinds.values() if each.is_passed]
             with self.block(header):
+                for rule in self.table.rules:
+                    self.evaluate(rule.begin())
                 if later := [each for each in passed if each.measured]:
                     self.call(staged.get(each.name) or each.measuring() for each in passed)
                     for kind in later:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from ctypes import byref
 from functools import partial
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 from ..c import enums, records
-from ..c.buffers import any_buffer, as_pointer
+from ..c.buffers import Use, any_buffer, as_pointer
 from ..c.codecs import Codec
+from ..c.counted import CountedField
 from . import attributes, buffers, callbacks, numbers, objects, sequences, strings
 from .cells import LETTERS
 from .elements import element_term, size_term
@@ -153,7 +154,7 @@ def words(*names: str) -> Table:
 
 
 class Handle(Parameter):
-    is_resource = True
+    is_resource = is_holder = True
 
     def __init__(
         self,
@@ -161,14 +162,22 @@ class Handle(Parameter):
         also: type[objects.Object] | None = None,
         *,
         changes: bool = False,
+        written: bool = False,
         **options: Unpack[Options],
     ) -> None:
         """If it `changes`, what it describes may be another thing afterwards."""
         super().__init__(**options)
+        self.written = written
         self.classes, self.changes = [cls, also] if also else [cls], changes
 
     def convert(self) -> Term:
         return self.applied(objects.changing if self.changes else objects.handle, *self.classes)
+
+    def uses(self) -> Term:
+        return Apply(self.arrays_in, self.name)
+
+    def arrays_in(self, value: Any) -> Iterable[Use]:
+        return () if value is None else value._uses(self.name, self.written)
 
     def native(self) -> Native | None:
         return Native("handle", flags=("changes",) * self.changes) if self.is_plain else None
@@ -227,9 +236,15 @@ class Record(Parameter):
         """`pad` is for the fields that are left out."""
         super().__init__(**options)
         self.cls, self.by_value, self.changes, self.pad = cls, by_value, changes, pad
+        self.counted = [
+            each for each in cls._cubind_fields.values() if isinstance(each, CountedField)
+        ]
 
     def convert(self) -> Term:
         return self.applied(mutable if self.changes else record, self.cls, pad=self.pad)
+
+    def check(self) -> Term:
+        return [Apply(each.check, self.name) for each in self.counted] or None
 
     def argument(self) -> Term:
         if self.by_value:
@@ -237,7 +252,8 @@ class Record(Parameter):
         return Apply(reference if self.optional else byref, self.name)
 
     def native(self) -> Native | None:
-        return Native("record") if self.is_plain and not self.by_value else None
+        flags = ("shaped",) * bool(self.counted)
+        return Native("record", flags=flags) if self.is_plain and not self.by_value else None
 
     def recipe(self, conversion: Any, scope: Mapping[str, Any]) -> object:
         return NotImplemented if conversion and conversion.args[0] is not scope[self.name] else None
@@ -415,6 +431,9 @@ class Memory(Parameter):
     def applied(self, function: Callable[..., Any], /, *inputs: Term, **named: Term) -> Apply:
         given = Apply(strings.encoded, self.name) if self.text else self.name
         return Apply(function, given, repr(self.name), *inputs, **named)
+
+    def uses(self) -> Term:
+        return [[repr(self.name), self.converted, self.written]]
 
     def native(self) -> Native | None:
         return Native("array", flags=self.places)

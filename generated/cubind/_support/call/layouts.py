@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from ctypes import Array
 from functools import lru_cache
 from itertools import islice, product, repeat
-from operator import index
+from operator import index, le
 from typing import Any, TypeAlias
 
 from ..c.buffers import MOST_REMEMBERED, Buffer
@@ -15,7 +15,6 @@ Axes: TypeAlias = tuple[tuple[int, int], ...]  # each a count, and the step betw
 
 # Looking at each run is for patterns that do not follow the array's own axes, which are rare.
 _MOST_RUNS = 100_000
-_MOST_SUITED = 16
 
 
 class Reach(int):
@@ -29,6 +28,15 @@ class Reach(int):
     axes: Axes
     is_tensor: bool  # the runs are its elements, and the axes its own
     suited: set[object]  # the arrangements of arrays that it has been found to suit
+
+    @staticmethod
+    def of(needed: int) -> Reach:
+        """A plain number, which must be positive, is one run."""
+        return needed if isinstance(needed, Reach) else reach(index(needed), ())  # type: ignore[return-value]
+
+    @property
+    def lowest(self) -> int:
+        return self.start + sum((count - 1) * step for count, step in self.axes if step < 0)
 
     def __mul__(self, unit: Any) -> int:
         return _scaled(self.run, self.axes, self.start, index(unit))
@@ -70,7 +78,7 @@ def strided(run: Any, count: Any, step: Any) -> int:
     A negative step covers the same place from the other end, as an increment does in BLAS.
     """
     if type(run) is type(count) is type(step) is int:
-        if step == run or count == 1:
+        if step == run == 1 or count == 1:
             return run * count if run > 0 and count > 0 else 0
         return reach(run, ((count, abs(step)),))
     if hasattr(count, "__len__"):
@@ -121,86 +129,51 @@ def _position(offset: int, axes: list[tuple[int, int]]) -> list[int]:
     return [*digits, offset]
 
 
-def _is_within(found: Buffer, start: int, run: int, axes: Axes) -> bool:
-    width, own = _merged(found.itemsize, zip(found.shape or (), found.strides, strict=True))
-    extent = width
+def _extremes(needed: Reach, own: list[tuple[int, int]]) -> list[int]:
+    """The furthest index on each of an array's axes, if the pattern follows those."""
+    furthest = _position(needed.lowest, own)
+    for count, step in needed.axes:
+        along = _position(abs(step), own)
+        furthest = [a + (count - 1) * b for a, b in zip(furthest, along, strict=True)]
+    return furthest
+
+
+def _has_repeats(width: int, own: list[tuple[int, int]]) -> bool:
+    """If an array's elements overlap, an offset has no one position."""
     for count, step in own:
-        if step < extent:  # the array's elements overlap, so an offset has no one position
+        if step < width:
             return True
-        extent += (count - 1) * step
-    run, touched = _merged(run, axes)
+        width += (count - 1) * step
+    return False
+
+
+def follows_axes(found: Buffer, needed: Reach) -> bool:
+    """Whether a pattern is a block of the array, in which no row runs on into the next."""
+    axes = zip(found.shape or (), found.strides, strict=True)
+    own, width = sorted(((n, s) for n, s in axes if n > 1), key=lambda e: e[1]), found.itemsize
+    if _has_repeats(width, own):
+        return True
+    if own[0][1] == width:
+        width *= own.pop(0)[0]
+    limits = [*(count - 1 for count, _ in reversed(own)), width - needed.run]
+    return all(map(le, _extremes(needed, own), limits))
+
+
+def is_within(found: Buffer, needed: Reach) -> bool:
+    """Whether each byte of a pattern is one of the array's."""
+    width, own = _merged(found.itemsize, zip(found.shape or (), found.strides, strict=True))
+    if _has_repeats(width, own):
+        return True
+    start = needed.lowest
+    run, touched = _merged(needed.run, ((count, abs(step)) for count, step in needed.axes))
     limits = [*(count - 1 for count, _ in reversed(own)), width - run]
 
     def fits(position: Iterable[int]) -> bool:
-        return all(digit <= limit for digit, limit in zip(position, limits, strict=True))
+        return all(map(le, position, limits))
 
-    furthest = _position(start, own)
-    for count, step in touched:
-        furthest = [
-            a + (count - 1) * b for a, b in zip(furthest, _position(step, own), strict=True)
-        ]
-    if fits(furthest):
+    if fits(_extremes(Reach.of(reach(run, tuple(touched), start)), own)):
         return True
     starts = (range(0, min(count, _MOST_RUNS) * step, step) for count, step in reversed(touched))
     offsets = (start + sum(each) for each in islice(product(*starts), _MOST_RUNS))
     last = start + sum((count - 1) * step for count, step in touched)
     return fits(_position(last, own)) and all(fits(_position(each, own)) for each in offsets)
-
-
-def _long(axes: Iterable[tuple[int, int]], itemsize: int) -> list[tuple[int, int]]:
-    """With steps in elements, and without the axes of length one, whose steps mean nothing."""
-    return [(count, step // itemsize) for count, step in axes if count != 1]
-
-
-def _axes(found: Buffer) -> list[tuple[int, int]]:
-    return _long(zip(found.shape or (), found.strides, strict=True), found.itemsize or 1)
-
-
-def _is_rearranged(ours: list[tuple[int, int]], theirs: list[tuple[int, int]]) -> bool:
-    return ours != theirs and [count for count, _ in ours] == [count for count, _ in theirs]
-
-
-def _shown(found: Buffer) -> str:
-    strides = tuple(step // (found.itemsize or 1) for step in found.strides)
-    return f"shape {tuple(found.shape or ())} and strides {strides}"
-
-
-def check_pattern(found: Buffer, name: str, needed: int) -> None:
-    """For an array that is long enough: `needed` must not leave it, nor mean another order."""
-    if not isinstance(needed, Reach):
-        _check_suits(found, name, needed)
-    elif (arrangement := (found.shape, found._strides, found.nbytes)) not in needed.suited:
-        if len(needed.suited) >= _MOST_SUITED:
-            needed.suited.clear()
-        _check_suits(found, name, needed)
-        needed.suited.add(arrangement)
-
-
-def _check_suits(found: Buffer, name: str, needed: int) -> None:
-    axes: Axes = ()
-    start, run = 0, int(needed)
-    if isinstance(needed, Reach):
-        start, run, axes = needed.start, needed.run, needed.axes
-    if (lowest := start + sum((count - 1) * step for count, step in axes if step < 0)) < 0:
-        raise ValueError(f"the call would reach {-lowest} bytes before the start of {name}")
-    forwards = tuple((count, abs(step)) for count, step in axes)
-    if not found.dense and run > 0 and not _is_within(found, lowest, run, forwards):
-        raise ValueError(
-            f"{name} has {_shown(found)}, so the call would touch memory that is not part of it"
-        )
-    if isinstance(needed, Reach) and needed.is_tensor and found.shape and found.nbytes:
-        is_storage = len(found.shape) != len(axes) and found.is_contiguous
-        if not is_storage and _is_rearranged(_axes(found), _long(axes, run)):
-            strides = tuple(step // run for _, step in axes)
-            raise ValueError(f"{name} has {_shown(found)}, but is described by strides {strides}")
-
-
-def compare_sides(sides: Mapping[str, Buffer | None]) -> None:
-    """A copy moves bytes, so two arrays of one shape must have them in one order."""
-    if len(sides) == 2:
-        (first, ours), (second, theirs) = sides.items()
-        if ours is None or theirs is None:
-            return
-        if not (ours.is_contiguous and theirs.is_contiguous) and ours.dense and theirs.dense:
-            if _is_rearranged(_axes(ours), _axes(theirs)):
-                raise ValueError(f"{first} has {_shown(ours)}, but {second} has {_shown(theirs)}")

@@ -8,7 +8,7 @@ from typing import Any
 from ..c.resources import consumed
 from . import buffers, objects
 from .conditions import check_carried, require
-from .layouts import compare_sides
+from .shapes import check_order, compare_sides
 from .tables import Apply, Rule, Term, When
 
 
@@ -65,8 +65,16 @@ class Carries(Check):
 class SameArrangement(Check):
     """Of the two sides of a copy."""
 
+    function = compare_sides
+
     def check(self) -> Term:
-        return Apply(compare_sides, {name: f"_{name}" for name in self.inputs})
+        return Apply(type(self).function, {name: f"_{name}" for name in self.inputs})
+
+
+class SameOrder(SameArrangement):
+    """Of two arrays that are taken element by element."""
+
+    function = check_order
 
 
 class Keep(Effect):

@@ -2,15 +2,18 @@
 
 Wherever a kind or a rule takes a str, that is a Python expression. In it, `x` is the argument of
 that name, or after the call the output; `_x` is what `x` has been converted to; and `RESULT`,
-`ERRNO` and `MADE` are what C returned, `errno`, and the Python value of the former.
+`ERRNO` and `MADE` are what C returned, `errno`, and the Python value of the former. `FUNCTION` is
+the name of the C function.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from ctypes import Array, Structure
 from typing import Any, NamedTuple, Self, TypeAlias
+
+from ..c.buffers import Use
 
 _QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")
 _NAME = re.compile(r"(?<![.\w])[^\W\d]\w*")
@@ -80,6 +83,10 @@ class Parameter:
     bounds: tuple[str, ...] = ()  # the arrays whose sizes it is checked against
     claim: Term = None  # the function that destroys what it gives
     is_given_anyway = False  # even by a call that fails
+    written = False  # the call writes to its arrays
+    is_holder = False  # it is an object that has arrays
+    runs_code = False  # it is given to a kernel
+    _in_place: tuple[str, str, str | None] | None = None
 
     def __init__(
         self,
@@ -126,6 +133,26 @@ class Parameter:
     def check(self) -> Term:
         """What follows the conversion of a value that is not None."""
 
+    def uses(self) -> Term:
+        """Its arrays, each as a `Use`."""
+
+    def arrays_in(self, value: Any) -> Iterable[Use]:
+        """Those of them that are within an object or a record."""
+        return ()
+
+    def in_place(self, output: str, condition: str = "True", offset: str | None = None) -> Self:
+        """It may be that output, or start `offset` bytes into it, if the condition holds."""
+        self._in_place = output, condition, offset
+        return self
+
+    def sharing(self) -> Term:
+        """Its entry in an `InPlace`, if it has one."""
+        output, condition, offset = self._in_place or ("", "", None)
+        term = f"{{{output!r}: {offset}}} if {condition} else {{}}" if output else ""
+        if isinstance(self.optional, str) and self.optional != "False" and not self.written:
+            return f"None if {self.optional} else {term or {}}"
+        return term or None
+
     def stage(self, queue: Term) -> Term:
         """A context manager that gives C its argument, on that stream or handle."""
 
@@ -163,11 +190,39 @@ class Parameter:
 class Rule:
     """The base of what involves more than one argument."""
 
+    def join(self, table: Table) -> None:
+        """It has been given to that table."""
+
     def check(self) -> Term:
         """Before the call."""
 
+    def uses(self) -> Term:
+        """As a parameter's."""
+
+    def conclude(self) -> tuple[Term, str]:
+        """A check that follows all the others, and a variable for its value."""
+        return None, ""
+
+    def context(self) -> Term:
+        """What the call, and the choice of its stream, run within."""
+
+    def begin(self) -> Term:
+        """Just before the call, which nothing can now refuse."""
+
     def effect(self) -> Term:
         """After a success."""
+
+    def depends_on(self) -> Iterable[str]:
+        """The variables that the C module must note for it."""
+        return names_in(self.check())
+
+    def flags(self, name: str) -> tuple[str, ...]:
+        """For the C module's step of that parameter."""
+        return ()
+
+    def conditions(self, scope: Mapping[str, Any]) -> dict[str, object]:
+        """Fields of a `Recipe`: what the C module must see to at each call."""
+        return {}
 
     def around(self, run: Callable[..., Any], table: Table) -> Callable[..., Any]:
         """What takes the place of the table's executor."""
@@ -184,6 +239,9 @@ class Order(Rule):
     arrays: tuple[str, ...]
     queue: str | None = None  # the stream, or the handle that has it
     gives = "STREAM"  # the variable for what its last context gives
+
+    def named_stream(self) -> Term:
+        """The address of the stream that the caller has named, if an argument has that."""
 
     def contexts(self, handles: Sequence[str]) -> list[Term]:
         """What the call runs within. `handles` are the parameters that may be objects."""
@@ -226,6 +284,8 @@ class Table:
 
     def where(self, *rules: Rule) -> Self:
         self.rules += rules
+        for each in rules:
+            each.join(self)
         return self
 
     def find(self, cls: Any) -> Any:

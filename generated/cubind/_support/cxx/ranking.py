@@ -19,7 +19,7 @@ from ..c.buffers import any_buffer
 from ..c.codecs import NUMBERS, Codec, Enumerated, Integer, unwrap
 from ..c.records import Nested, Record
 from ..c.tables import Tables
-from ..call.buffers import element_of
+from ..call.elements import element_in
 
 EXACT, PROMOTED, CONVERTED, CONSTRUCTED = 0, 1000, 2000, 3000
 NEEDS_A_CAST = 100_000  # in C++, as from an int to an enum
@@ -110,7 +110,7 @@ def _elements(code: str) -> tuple[str, ...]:
 
 def _element_of(array: Any) -> str | None:
     """TypeError if it is no array."""
-    found = element_of(any_buffer(array, "the array", writable=False))
+    found = element_in(any_buffer(array, "the array", writable=False))
     return found or getattr(getattr(array, "dtype", None), "name", None)
 
 

@@ -7,6 +7,7 @@ destroyed everything in the context and the same addresses have been given out a
 from collections.abc import Callable
 from ctypes import byref, c_int, c_void_p
 from functools import partial
+from operator import call
 from typing import Any
 
 from ..c import resources
@@ -16,7 +17,7 @@ from ..c.resources import Resource, find_owner
 from ..call.cells import i32_cell, u64_cell
 from ..call.objects import Object
 from .captures import any_capture, begun
-from .driver import current_context, driver, must, run_within
+from .driver import current_context, device_count, driver, must, run_within
 from .loans import collect
 
 CONTEXT_TAG = "struct CUctx_st"
@@ -81,6 +82,18 @@ def run_if_alive(context: int, identity: int | None, *action: Any) -> None:
         sparing_captures(*action)
     elif identify(context) == identity:
         run_within(context, sparing_captures, *action)
+
+
+def _in_some_context(*action: Any) -> None:
+    """On a thread that has none, the runtime would make one on the first GPU."""
+    if device_count() > 1 and not current_context():
+        owned = resources.addresses_owned(CONTEXT_TAG)
+        if context := next((each for each in (*_OTHERS, *owned) if identify(each)), 0):
+            return run_within(context, *action)
+    call(*action)
+
+
+resources.GUARD[0] = _in_some_context
 
 
 class InContext(Object):

@@ -2,22 +2,26 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from functools import cache
 from typing import Any, Protocol, TypeVar
 
 from ..c.buffers import Buffer
 from ..call import kinds
+from ..call.assignments import NoNewAttributes
 from ..call.engine import Target
 from ..call.native import executor
 from ..call.objects import Object, handle
+from ..call.overlap import InPlace
 from ..call.tables import Apply, Native, Parameter, Table, Term
+from ..call.together import Together
 from .allocations import DeviceMemory, allocated
 from .captures import capture_of, hold_in_graph, is_capturing
 from .driver import PER_THREAD
 from .kinds import Stream
 from .operands import device_sized
-from .rules import OnHandle, OnStream
-from .staging import temporary
+from .rules import OnDevice, OnHandle, OnStream
+from .staging import copied, temporary
 from .streams import address_in
 
 T = TypeVar("T")
@@ -30,10 +34,17 @@ _MOST_READY = 256
 class Slot(Protocol):
     """The place of one array, or of one number, among a plan's arguments."""
 
+    name: str
+    written: bool
+
+    @property
+    def nbytes(self) -> int:
+        """On the device; zero for a number."""
+
     def find(self, value: Any) -> Buffer: ...
 
 
-class Executing:
+class Executing(NoNewAttributes):
     """The base of a plan. A captured graph keeps its `_anchor`, and a workspace of its own."""
 
     workspace_size: int
@@ -51,6 +62,22 @@ class Executing:
     def _run(self, stream: int, values: tuple[Any, ...], room: int, size: int, more: Any) -> None:
         """`values` has each array's address, and each number as it was given."""
         raise NotImplementedError
+
+    def _works_in_place(self, position: int) -> bool:
+        """Whether that input may be an output as it is, so that it needs no copy."""
+        return False
+
+    def _run_apart(self, stream: int, values: tuple[Any, ...], *others: Any) -> None:
+        """An input that is an output too is copied first."""
+        slots, apart = self._slots, list(values)
+        outputs = {value for slot, value in zip(slots, values, strict=True) if slot.written}
+        with ExitStack() as copies:
+            for position, (slot, value) in enumerate(zip(slots, values, strict=True)):
+                is_input = slot.nbytes and not slot.written
+                if is_input and value in outputs and not self._works_in_place(position):
+                    other = copies.enter_context(copied(Buffer(value), slot.nbytes, stream, False))
+                    apart[position] = other.address
+            self._run(stream, tuple(apart), *others)
 
     def _remember(self, key: object, prepared: T) -> T:
         """`prepared` must hold no array."""
@@ -81,15 +108,17 @@ class _Launcher:
     ) -> None:
         if stream is None:
             stream = plan._handle._queue.last or 0
+        addresses = [each for each in values if type(each) is int]
+        run = plan._run if len({*addresses}) == len(addresses) else plan._run_apart
         with plan._lock:
             if room or not (size := plan.workspace_size):
                 skipped = -room % WORKSPACE_ALIGNMENT
-                plan._run(stream, values, room + skipped, max(size - skipped, 0), more)
+                run(stream, values, room + skipped, max(size - skipped, 0), more)
             elif memory := plan._own_workspace(stream, is_captured):
-                plan._run(stream, values, memory._resource.address, size, more)
+                run(stream, values, memory._resource.address, size, more)
             else:
                 with temporary(size, stream, zeroed=False) as other:
-                    plan._run(stream, values, other.address, size, more)
+                    run(stream, values, other.address, size, more)
 
 
 class _AsItIs(Parameter):
@@ -126,7 +155,7 @@ def _is_captured(stream: Any) -> bool:
 
 
 def _workspace(value: Any, plan: Executing, anchor: Object) -> Buffer:
-    found = device_sized(value, "workspace")
+    found = device_sized(value, "workspace", written=True)
     if value is not None and found.size < plan.workspace_size:
         raise ValueError(f"workspace has {found.size} bytes, but {plan.workspace_size} are needed")
     return found
@@ -135,9 +164,13 @@ def _workspace(value: Any, plan: Executing, anchor: Object) -> Buffer:
 class _Array(kinds.Memory):
     """The anchor is an input so that its version tells one plan's checks from another's."""
 
-    def __init__(self, find: Callable[..., Buffer], *position: int) -> None:
-        super().__init__(written=False, text=False)
+    def __init__(self, find: Callable[..., Buffer], written: bool, *position: int) -> None:
+        super().__init__(written, text=False)
         self.find, self.position = find, position
+        self.label = f"plan._slots[{position[0]}].name" if position else repr("workspace")
+
+    def uses(self) -> Term:
+        return [[self.label, self.converted, self.written]]
 
     def convert(self) -> Term:
         return Apply(self.find, self.name, "plan", "anchor", *self.position)
@@ -158,12 +191,32 @@ class _Size(kinds.Number):
         return self.name
 
 
-@cache
-def plan_call(are_numbers: tuple[bool, ...], on_handle: bool = False) -> Callable[..., None]:
+def _in_place(plan: Executing, anchor: Object) -> InPlace:
+    outputs = dict.fromkeys(each.name for each in plan._slots if each.written)
+    return {each.name: outputs for each in plan._slots if not each.written}
+
+
+class _Together(Together):
+    def _in_place(self) -> Term:
+        return Apply(_in_place, "plan", "anchor")
+
+
+def plan_call(
+    slots: Sequence[Slot], are_numbers: Sequence[bool], on_handle: bool = False
+) -> Callable[..., None]:
     """It takes the plan, anything for its `_run`, a stream (or its handle and None), the
     workspace, the anchor, and then the arrays and numbers.
     """
-    values = {f"a{i}": _AsItIs() if e else _Array(_in_slot, i) for i, e in enumerate(are_numbers)}
+    pairs = zip(slots, are_numbers, strict=True)
+    return _executor(tuple(None if is_number else e.written for e, is_number in pairs), on_handle)
+
+
+@cache
+def _executor(written: tuple[bool | None, ...], on_handle: bool) -> Callable[..., None]:
+    values = {
+        f"a{i}": _AsItIs() if each is None else _Array(_in_slot, each, i)
+        for i, each in enumerate(written)
+    }
     arrays = "workspace", *(name for name, kind in values.items() if isinstance(kind, _Array))
     queue: Mapping[str, Parameter] = {"stream": _Stream(chosen=True)}
     if on_handle:
@@ -173,9 +226,13 @@ def plan_call(are_numbers: tuple[bool, ...], on_handle: bool = False) -> Callabl
         more=_AsItIs(),
         **queue,
         is_captured=_IsCaptured(value="None"),
-        workspace=_Array(_workspace),
+        workspace=_Array(_workspace, True),
         size=_Size("u64", value="_workspace.size"),
         anchor=_Held(Object),
         **values,
-    ).where(OnHandle("handle", *arrays) if on_handle else OnStream("stream", *arrays))
+    ).where(
+        _Together(*arrays, disjoint=True),
+        OnDevice("handle" if on_handle else None),
+        OnHandle("handle", *arrays) if on_handle else OnStream("stream", *arrays),
+    )
     return executor(table, Target("execute", _Launcher, "launch", takes_words=True))

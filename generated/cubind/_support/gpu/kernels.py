@@ -8,16 +8,17 @@ from _thread import get_ident
 from collections.abc import Callable, Sequence
 from struct import Struct
 from struct import error as StructError
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from ..c.blocks import block_of
-from ..call.elements import encode, letter_of
+from ..c.blocks import block_of, kept_by
+from ..c.buffers import Use, any_buffer
+from ..call.elements import encode, itemsize, letter_of
 from ..call.objects import Object, handle
 from ..errors import Error, wrong_type
-from .arrays import address_reader, is_device_array
+from .arrays import address_reader, is_device_array, is_tensor
 from .driver import driver
 from .parameters import may_take_more
-from .signatures import Parameter, corrected, exact, parameters_in
+from .signatures import Parameter, declared, exact, parameters_in
 
 _INVALID_VALUE = 1  # what the driver and the runtime both return past the last parameter
 _FUNCTION = "struct CUfunc_st"
@@ -31,7 +32,6 @@ _CData = ctypes.c_int.__mro__[2]
 
 # For a position and a value, a conversion that knows the parameter's type.
 Typed: TypeAlias = Callable[[int, Any], Callable[[Any], Any] | None]
-Conversion: TypeAlias = Callable[[Any, Parameter | None, str], Callable[[Any], Any] | None]
 
 
 def _record_bytes(record: Any) -> bytes:
@@ -149,12 +149,11 @@ class Kernel(Object):
 
     if TYPE_CHECKING:
         _sizes: list[int] | None
-        _types: list[Parameter] | None
+        _types: Sequence[Parameter | None] | None
         _plans: dict[tuple[Any, ...], Plan]
-        _latest: dict[Conversion, Callable[[Sequence[Any]], Any]]
+        _latest: Callable[[Sequence[Any]], Any] | None
 
-    _sizes = _types = None
-    _latest = {}
+    _sizes = _types = _latest = None
     _is_described = True  # its parameters never change
 
     def _parameter_sizes(self, expected: int) -> list[int]:
@@ -167,11 +166,43 @@ class Kernel(Object):
             except Error as error:
                 if error.status != _INVALID_VALUE:
                     raise
-            types = self._types or parameters_in(self._symbol())
+            types = self._types or self._known_types()
             # An empty class takes no room, and then the driver may not count it.
             self._types = types if types and len(types) == len(sizes) else None
-            self._plans, self._latest, self._sizes = {}, {}, sizes
+            self._plans, self._latest, self._sizes = {}, None, sizes
         return self._sizes
+
+    def _known_types(self) -> Sequence[Parameter | None] | None:
+        known: Any = self._resource.owner.remembered
+        said = known.get("declared", {}).get(symbol := self._symbol())
+        return said or parameters_in(symbol) or known.get("in PTX", {}).get(symbol)
+
+    def _take_types(self, types: Sequence[Parameter | None] | None) -> None:
+        """They hold for its module's or library's other objects for this kernel too."""
+        self._types, self._sizes, self._latest = types, None, None
+        self._resource.change()
+        if symbol := self._symbol():
+            known: Any = self._resource.owner.remembered
+            known.setdefault("declared", {})[symbol] = types
+
+    def declare(self, *types: str) -> Self:
+        """Give its parameters' C types, such as "const float *" and "int", for calls to be checked.
+
+        A class or an enum is any other name. Returns the kernel.
+        """
+        handle(self, "the kernel", type(self))
+        if odd := [each for each in types if not isinstance(each, str)]:
+            raise wrong_type("a type", "a str", odd[0])
+        sizes, parameters = self._parameter_sizes(len(types)), [*map(declared, types)]
+        if len(sizes) != len(types):
+            raise ValueError(f"the kernel has {len(sizes)} parameters, not {len(types)}")
+        for position, (each, size) in enumerate(zip(parameters, sizes, strict=True)):
+            if each and size != (8 if each.is_pointer else itemsize(each.element)):
+                raise ValueError(
+                    f"parameter {position} has {size} bytes, so it is no {each.spelling}"
+                )
+        self._take_types(parameters)
+        return self
 
     def _symbol(self) -> str:
         """Empty if it cannot be known, as before CUDA 12.3."""
@@ -180,19 +211,19 @@ class Kernel(Object):
             return ""
         return os.fsdecode(name.value or b"")
 
-    def _planned(self, values: Sequence[Any], conversion: Conversion) -> Plan:
+    def _planned(self, values: Sequence[Any]) -> Plan:
         def typed(position: int, value: Any) -> Any:
             parameter = self._types[position] if self._types else None
-            return conversion(value, parameter, f"kernel argument {position}")
+            return exact(value, parameter, f"kernel argument {position}")
 
         return Plan(self._parameter_sizes(len(values)), values, typed)
 
-    def _plan_for(self, values: Sequence[Any], conversion: Conversion) -> Plan:
+    def _plan_for(self, values: Sequence[Any]) -> Plan:
         self._parameter_sizes(len(values))
-        if (plan := self._plans.get(key := (get_ident(), conversion, *map(type, values)))) is None:
+        if (plan := self._plans.get(key := (get_ident(), *map(type, values)))) is None:
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
-            plan = self._plans[key] = self._planned(values, conversion)
+            plan = self._plans[key] = self._planned(values)
         return plan
 
     def _may_take_more(self, count: int) -> bool:
@@ -202,7 +233,7 @@ class Kernel(Object):
     def pack_arguments(self, arguments: Sequence[Any]) -> ctypes.Array[ctypes.c_void_p]:
         """A `void **` for the `kernelParams` field of a graph node. It keeps the values alive."""
         handle(self, "the kernel", type(self))
-        pointers = self._planned(_as_sequence(arguments), corrected).fill(arguments)
+        pointers = self._planned(_as_sequence(arguments)).fill(arguments)
         pointers.values = tuple(arguments)
         return pointers  # type: ignore[no-any-return]
 
@@ -213,22 +244,52 @@ def _as_sequence(arguments: Any) -> Sequence[Any]:
     return arguments
 
 
-def kernel_arguments(arguments: Any, kernel: Any, conversion: Conversion) -> Any:
+def kernel_arguments(arguments: Any, kernel: Any) -> Any:
     if type(arguments) is not tuple:
         arguments = () if arguments is None else _as_sequence(arguments)
-    if (fill := kernel._latest.get(conversion)) and (pointers := fill(arguments)) is not None:
+    if (fill := kernel._latest) and (pointers := fill(arguments)) is not None:
         return pointers
-    fill = kernel._plan_for(arguments, conversion).fill
-    kernel._latest[conversion] = fill
+    fill = kernel._latest = kernel._plan_for(arguments).fill
     return fill(arguments)
 
 
-def _letter(value: Any, size: int, parameter: Parameter | None, conversion: Conversion) -> str:
-    """How the C module packs values of this type; empty if it cannot. `s` copies their bytes."""
-    is_typed = conversion(value, parameter, _NAME) is not None
+def _is_array(value: Any) -> bool:
+    return type(value) not in (int, float) and (is_tensor(value) or is_device_array(value))
+
+
+def arrays_in_records(arguments: Any) -> list[Use]:
+    """Whether the kernel writes to them is not known."""
+    return [
+        (name := f"an array in kernel argument {position}", any_buffer(each, name, False), False)
+        for position, value in enumerate(arguments or ())
+        if hasattr(value, "_cubind_block")
+        for each in (getattr(kept, "holder", kept) for kept in kept_by(value).values())
+        if _is_array(each) and not getattr(each, "closed", False)
+    ]
+
+
+def arrays_given(arguments: Any, kernel: Any) -> list[Use]:
+    """Of some arguments that have passed."""
+    uses = arrays_in_records(arguments)
+    for position, value in enumerate(arguments or ()):
+        if _is_array(value):
+            parameter, name = (
+                kernel._types and kernel._types[position],
+                f"kernel argument {position}",
+            )
+            written = bool(parameter and parameter.is_pointer and parameter.written)
+            uses.append((name, any_buffer(value, name, False), written))
+    return uses
+
+
+def _letter(value: Any, size: int, parameter: Parameter | None) -> str:
+    """How the C module packs values of this type; empty if it cannot. `s` copies their bytes,
+    and `W` is a pointer that is written through.
+    """
+    is_typed = exact(value, parameter, _NAME) is not None
     if value is None or is_device_array(value) or (is_typed and parameter and parameter.is_pointer):
-        return "P"
-    element = parameter.element if parameter and conversion is exact else None
+        return "W" if parameter and parameter.written and parameter.is_pointer else "P"
+    element = parameter.element if parameter else None
     if type(value) in (int, float):
         return letter_of(element) if is_typed else _slot(value, size)[0] or ""
     if isinstance(value, Object | complex | bool) or hasattr(value, "_cubind_checked"):
@@ -239,9 +300,9 @@ def _letter(value: Any, size: int, parameter: Parameter | None, conversion: Conv
     return "s" * (is_plain and (not is_typed or str(getattr(value, "dtype", "")) == element))
 
 
-def packing(arguments: Any, kernel: Any, conversion: Conversion) -> object:
+def packing(arguments: Any, kernel: Any) -> object:
     """For the C module: the letter and the size of each of some arguments that have passed."""
     types = kernel._types or [None] * len(kernel._sizes)
     rows = zip(arguments, kernel._sizes, types, strict=True)
-    found = tuple((_letter(*row, conversion), row[1]) for row in rows)
+    found = tuple((_letter(*row), row[1]) for row in rows)
     return found if all(letter for letter, _ in found) else NotImplemented

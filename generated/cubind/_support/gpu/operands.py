@@ -1,15 +1,18 @@
 """Device memory as an argument: its place, element type and size are checked before the call."""
 
+from collections.abc import Container
+from copy import copy
 from ctypes import addressof, c_void_p
 from functools import partial
+from keyword import iskeyword
 from typing import Any
 
 from ..c.blocks import block_of
-from ..c.buffers import Buffer, any_buffer, device_buffer, writable_buffer
+from ..c.buffers import Buffer, Use, any_buffer, device_buffer, writable_buffer
 from ..call.buffers import check, extent, sized
 from ..call.elements import BITS
-from ..call.layouts import compare_sides
 from ..call.objects import Object, handle
+from ..call.shapes import compare_sides
 from ..errors import wrong_type
 from .arrays import READERS, is_device_array
 
@@ -52,8 +55,11 @@ def check_place(value: Any, name: str, on_device: object) -> None:
         raise TypeError(f"{name} must be host memory for this call, but it is a device array")
 
 
-def device_sized(value: Any, name: str, element: str | None = None) -> Buffer:
-    return sized(device_buffer, value, name, element)
+def device_sized(
+    value: Any, name: str, element: str | None = None, *, written: bool = False
+) -> Buffer:
+    found = sized(device_buffer, value, name, element)
+    return writable_buffer(found, name) if written else found
 
 
 def memory_sized(
@@ -73,6 +79,16 @@ def each_holds(
         found = any_buffer(value, f"{name}[{i}]", written)
         extent(nbytes, "the size", 1, touches, {f"{name}[{i}]": found})
         compare_sides(sides | {f"{name}[{i}]": found})
+
+
+def listed_uses(buffers: Any, name: str, sizes: Any, written: bool) -> list[Use]:
+    """Of a list that `each_holds` has passed."""
+    uses = []
+    for i, (value, nbytes) in enumerate(zip(buffers or (), sizes or (), strict=False)):
+        uses.append(
+            (f"{name}[{i}]", check(any_buffer(value, name, False), name, None, nbytes), written)
+        )
+    return uses
 
 
 def layout(descriptor: Any) -> tuple[str | None, int]:
@@ -104,7 +120,7 @@ def operand(value: Any, name: str, descriptor: Any, *, written: bool = False) ->
 
 
 def _array_in(record: Any, path: str) -> Buffer | None:
-    *outer, last = path.split(".")
+    *outer, last = (each + "_" * iskeyword(each) for each in path.split("."))
     for each in outer:
         record = getattr(record, each)
     at = addressof(record) + record._cubind_fields[last].offset
@@ -112,17 +128,22 @@ def _array_in(record: Any, path: str) -> Buffer | None:
     if (held := getattr(held, "_obj", held)) is None:
         return None
     try:
-        found = held if isinstance(held, Buffer) else any_buffer(held, path, writable=False)
+        found = copy(held) if isinstance(held, Buffer) else any_buffer(held, path, writable=False)
     except TypeError:  # a handle
         return None
     # The field may have been moved on since, through its address.
     return found if found.address == c_void_p.from_address(at).value else None
 
 
-def fields_hold(record: Any, name: str, sizes: dict[str, int]) -> None:
+def fields_hold(
+    record: Any, name: str, sizes: dict[str, int], outputs: Container[str]
+) -> list[Use]:
     """Check the arrays that a record's pointer fields were given. Two are the sides of a copy."""
-    sides = {}
+    uses = []
     for path, nbytes in sizes.items():
         if nbytes and (found := _array_in(record, path)):
-            sides[f"{name}.{path}"] = check(found, f"{name}.{path}", None, nbytes)
-    compare_sides(sides)
+            label, written = f"{name}.{path}", path in outputs
+            found = check(writable_buffer(found, label) if written else found, label, None, nbytes)
+            uses.append((label, found, written))
+    compare_sides({label: found for label, found, _ in uses})
+    return uses

@@ -1,4 +1,4 @@
-"""A kernel's parameter types, from a mangled name, and arguments converted to them."""
+"""A kernel's parameter types, from its name, PTX or a declaration; and arguments of those."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import ctypes
 import re
 from collections.abc import Callable
 from functools import cache
-from numbers import Complex
+from numbers import Complex, Number
 from typing import Any, NamedTuple
 
-from ..call.elements import encode, itemsize
-from ..errors import warn, wrong_type
+from ..call.elements import encode
+from ..errors import wrong_type
 from .arrays import is_device_array, lasting_address
 from .operands import device
 
@@ -28,7 +28,17 @@ _NUMBERS = {
 }
 _VECTOR = re.compile(r"(u?)(char|short|int|long|longlong|float|double|__half|__nv_bfloat16)[1-4]")
 _AS_BYTES = ctypes.Array, ctypes.Structure, ctypes.Union, ctypes.c_char
-_FRACTION_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}
+# Other spellings of those, as a program writes them.
+_ALIASES = {
+    **{"unsigned": "unsigned int", "size_t": "unsigned long", "ptrdiff_t": "long"},
+    **{"half": "__half", "half2": "__half2", "nv_bfloat16": "__nv_bfloat16"},
+    **{"int8_t": "signed char", "int16_t": "short", "int32_t": "int", "int64_t": "long"},
+    **{"uint8_t": "unsigned char", "uint16_t": "unsigned short"},
+    **{"uint32_t": "unsigned int", "uint64_t": "unsigned long"},
+}
+_QUALIFIERS = re.compile(r"\b(const|volatile|(__)?restrict(__)?)(?!\w)")
+_PTX_KERNEL = re.compile(rb"\.entry\s+([\w$%]+)\s*\(([^)]*)\)")
+_PTX_TYPE = re.compile(rb"\.([usf])(8|16|32|64)\b[^[]*$")
 
 
 class Parameter(NamedTuple):
@@ -37,6 +47,10 @@ class Parameter(NamedTuple):
     is_pointer: bool
     written: bool
     as_storage: bool  # it is a vector or a byte, so arrays of kindred types will do
+
+
+# PTX tells neither an integer's sign, nor whether it is an address.
+_WORD = Parameter("an integer or an address", None, False, False, True)
 
 
 @cache
@@ -59,14 +73,15 @@ def _demangled(symbol: str) -> str:
 
 
 def _parameter(spelling: str) -> Parameter:
-    plain = re.sub(r"\b(const|volatile|restrict|__restrict)\b", "", spelling).strip()
+    plain = " ".join(_QUALIFIERS.sub("", spelling).split())
     is_pointer, name = plain.endswith("*"), plain.removesuffix("*").strip()
     name = re.sub(r"^[\w:]+::(?=complex<)", "", name)
+    name = _ALIASES.get(name.removeprefix("std::"), name)
     is_loose = name in ("char", "unsigned char")
     if is_pointer and (vector := _VECTOR.fullmatch(name)):
         name, is_loose = "unsigned " * bool(vector[1]) + vector[2].replace("gl", "g l"), True
     element = None if is_pointer and name in ("char", "unsigned char") else _NUMBERS.get(name)
-    written = not re.search(r"const( volatile)?\*[^*]*$", spelling)
+    written = not re.search(r"\bconst\b[^*]*\*[^*]*$", re.sub(r"<.*>", "", spelling))
     return Parameter(spelling, element, is_pointer, written, is_loose)
 
 
@@ -87,6 +102,27 @@ def parameters_in(symbol: str) -> list[Parameter] | None:
     return None
 
 
+def declared(spelling: str) -> Parameter | None:
+    """None for a class or an enum, whose name tells nothing."""
+    found = _parameter(spelling)
+    return found if found.element or found.is_pointer else None
+
+
+def _in_ptx(declaration: bytes) -> Parameter | None:
+    if not (found := _PTX_TYPE.search(declaration)):  # it is just so many bits
+        return None
+    spelling = {b"16": "__half", b"32": "float", b"64": "double"}.get(found[2], "")
+    return _parameter(spelling) if found[1] == b"f" else _WORD
+
+
+def kernels_in_ptx(text: bytes) -> dict[str, list[Parameter | None]]:
+    entries = _PTX_KERNEL.findall(re.sub(rb"//.*", b"", text))
+    return {
+        name.decode(): [_in_ptx(each) for each in listed.split(b",") if each.strip()]
+        for name, listed in entries
+    }
+
+
 def _pointer(parameter: Parameter, name: str) -> Callable[[Any], bytes]:
     _, element, _, written, as_storage = parameter
 
@@ -101,11 +137,29 @@ def _pointer(parameter: Parameter, name: str) -> Callable[[Any], bytes]:
     return convert
 
 
+def _untyped(value: Any, name: str) -> Callable[[Any], Any] | None:
+    if isinstance(value, Number) and not hasattr(value, "dtype"):
+        raise TypeError(
+            f"{name} is a Python {type(value).__name__}, but its type in the kernel is not known; "
+            "give a NumPy or ctypes scalar, or give the kernel's declare() its parameters' types"
+        )
+    return (
+        _pointer(Parameter("", None, True, False, True), name) if is_device_array(value) else None
+    )
+
+
+def _is_real(value: Any) -> bool:
+    is_scalar = not hasattr(value, "__len__") and not is_device_array(value)
+    kind = getattr(getattr(value, "dtype", None), "kind", "") if is_scalar else ""
+    return kind in ("f", "c") or isinstance(
+        value, float | complex | ctypes.c_float | ctypes.c_double
+    )
+
+
 def exact(value: Any, parameter: Parameter | None, name: str) -> Callable[[Any], Any] | None:
     """What makes bytes of values of this type; None leaves it to their size."""
     if parameter is None:
-        is_array = is_device_array(value)
-        return _pointer(Parameter("", None, True, False, True), name) if is_array else None
+        return _untyped(value, name)
     spelling, element, is_pointer, _, _ = parameter
     if is_pointer:
         is_address = value is None or isinstance(value, ctypes._Pointer | ctypes.c_void_p)
@@ -120,24 +174,9 @@ def exact(value: Any, parameter: Parameter | None, name: str) -> Callable[[Any],
         if not isinstance(value, Complex):
             raise wrong_type(name, f"a number, for {spelling}", value)
         return lambda each: encode(each, name, element)
+    if parameter is _WORD and _is_real(value):
+        raise wrong_type(name, spelling, value)
     is_vector = _VECTOR.fullmatch(spelling)
     if isinstance(value, int | float if is_vector else float) and not hasattr(value, "dtype"):
         raise wrong_type(name, f"a {spelling}, as a record or a NumPy scalar", value)
-    return exact(value, None, name)  # the name may stand for any type
-
-
-def corrected(value: Any, parameter: Parameter | None, name: str) -> Callable[[Any], Any] | None:
-    """As `exact`, for `launch_kernel`, where an int may be the bits of a floating-point number."""
-    if parameter is None or parameter.is_pointer or parameter.element not in _FRACTION_BITS:
-        return None
-    element, size = parameter.element, itemsize(parameter.element)
-    if isinstance(value, float) and not hasattr(value, "dtype"):
-        return (lambda each: encode(each, name, element)) if element == "bfloat16" else None
-
-    def bits(number: int) -> bytes:
-        if 0 < abs(number) < 1 << _FRACTION_BITS[element]:  # a subnormal number, or no number
-            text = f"{name} is a {parameter.spelling}, but gets the bits of {number}"
-            warn(f"{text}; write {number}.0, or call the kernel itself", RuntimeWarning)
-        return encode(number, name, f"{'' if number < 0 else 'u'}int{8 * size}")
-
-    return bits if isinstance(value, int) else None
+    return None if isinstance(value, Number) else _untyped(value, name)  # an enum, or a class

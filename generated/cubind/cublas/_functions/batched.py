@@ -128,7 +128,11 @@ def _sgemv_batched() -> call.Table:
         ),
         incy=call.Number("i32"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"))
+    ).where(
+        call.Together("alpha", "a_array", "x_array", "beta", "y_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"),
+    )
 
 
 def sgemv_batched(
@@ -201,7 +205,11 @@ def _sgemv_batched_64() -> call.Table:
         ),
         incy=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"))
+    ).where(
+        call.Together("alpha", "a_array", "x_array", "beta", "y_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"),
+    )
 
 
 def sgemv_batched_64(
@@ -274,7 +282,11 @@ def _dgemv_batched() -> call.Table:
         ),
         incy=call.Number("i32"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"))
+    ).where(
+        call.Together("alpha", "a_array", "x_array", "beta", "y_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"),
+    )
 
 
 def dgemv_batched(
@@ -347,7 +359,11 @@ def _dgemv_batched_64() -> call.Table:
         ),
         incy=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"))
+    ).where(
+        call.Together("alpha", "a_array", "x_array", "beta", "y_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"),
+    )
 
 
 def dgemv_batched_64(
@@ -420,7 +436,11 @@ def _cgemv_batched() -> call.Table:
         ),
         incy=call.Number("i32"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"))
+    ).where(
+        call.Together("alpha", "a_array", "x_array", "beta", "y_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"),
+    )
 
 
 def cgemv_batched(
@@ -493,7 +513,11 @@ def _cgemv_batched_64() -> call.Table:
         ),
         incy=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"))
+    ).where(
+        call.Together("alpha", "a_array", "x_array", "beta", "y_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"),
+    )
 
 
 def cgemv_batched_64(
@@ -566,7 +590,11 @@ def _zgemv_batched() -> call.Table:
         ),
         incy=call.Number("i32"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"))
+    ).where(
+        call.Together("alpha", "a_array", "x_array", "beta", "y_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"),
+    )
 
 
 def zgemv_batched(
@@ -639,7 +667,11 @@ def _zgemv_batched_64() -> call.Table:
         ),
         incy=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"))
+    ).where(
+        call.Together("alpha", "a_array", "x_array", "beta", "y_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "x_array", "beta", "y_array"),
+    )
 
 
 def zgemv_batched_64(
@@ -714,7 +746,11 @@ def _sgemv_strided_batched() -> call.Table:
         incy=call.Number("i32"),
         stride_y=call.Number("i64"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def sgemv_strided_batched(
@@ -805,7 +841,11 @@ def _sgemv_strided_batched_64() -> call.Table:
         incy=call.Number("i64"),
         stride_y=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def sgemv_strided_batched_64(
@@ -896,7 +936,11 @@ def _dgemv_strided_batched() -> call.Table:
         incy=call.Number("i32"),
         stride_y=call.Number("i64"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def dgemv_strided_batched(
@@ -987,7 +1031,11 @@ def _dgemv_strided_batched_64() -> call.Table:
         incy=call.Number("i64"),
         stride_y=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def dgemv_strided_batched_64(
@@ -1078,7 +1126,11 @@ def _cgemv_strided_batched() -> call.Table:
         incy=call.Number("i32"),
         stride_y=call.Number("i64"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def cgemv_strided_batched(
@@ -1169,7 +1221,11 @@ def _cgemv_strided_batched_64() -> call.Table:
         incy=call.Number("i64"),
         stride_y=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def cgemv_strided_batched_64(
@@ -1261,7 +1317,11 @@ def _zgemv_strided_batched() -> call.Table:
         incy=call.Number("i32"),
         stride_y=call.Number("i64"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def zgemv_strided_batched(
@@ -1353,7 +1413,11 @@ def _zgemv_strided_batched_64() -> call.Table:
         incy=call.Number("i64"),
         stride_y=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def zgemv_strided_batched_64(
@@ -1450,7 +1514,11 @@ def _sgemm_batched() -> call.Table:
         ),
         ldc=call.Number("i32"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
+    ).where(
+        call.Together("alpha", "a_array", "b_array", "beta", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"),
+    )
 
 
 def sgemm_batched(
@@ -1545,7 +1613,11 @@ def _sgemm_batched_64() -> call.Table:
         ),
         ldc=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
+    ).where(
+        call.Together("alpha", "a_array", "b_array", "beta", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"),
+    )
 
 
 def sgemm_batched_64(
@@ -1640,7 +1712,11 @@ def _dgemm_batched() -> call.Table:
         ),
         ldc=call.Number("i32"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
+    ).where(
+        call.Together("alpha", "a_array", "b_array", "beta", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"),
+    )
 
 
 def dgemm_batched(
@@ -1735,7 +1811,11 @@ def _dgemm_batched_64() -> call.Table:
         ),
         ldc=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
+    ).where(
+        call.Together("alpha", "a_array", "b_array", "beta", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"),
+    )
 
 
 def dgemm_batched_64(
@@ -1830,7 +1910,11 @@ def _cgemm_batched() -> call.Table:
         ),
         ldc=call.Number("i32"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
+    ).where(
+        call.Together("alpha", "a_array", "b_array", "beta", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"),
+    )
 
 
 def cgemm_batched(
@@ -1925,7 +2009,11 @@ def _cgemm_batched_64() -> call.Table:
         ),
         ldc=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
+    ).where(
+        call.Together("alpha", "a_array", "b_array", "beta", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"),
+    )
 
 
 def cgemm_batched_64(
@@ -2021,7 +2109,11 @@ def _cgemm3m_batched() -> call.Table:
         ),
         ldc=call.Number("i32"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
+    ).where(
+        call.Together("alpha", "a_array", "b_array", "beta", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"),
+    )
 
 
 def cgemm3m_batched(
@@ -2116,7 +2208,11 @@ def _cgemm3m_batched_64() -> call.Table:
         ),
         ldc=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
+    ).where(
+        call.Together("alpha", "a_array", "b_array", "beta", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"),
+    )
 
 
 def cgemm3m_batched_64(
@@ -2212,7 +2308,11 @@ def _zgemm_batched() -> call.Table:
         ),
         ldc=call.Number("i32"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
+    ).where(
+        call.Together("alpha", "a_array", "b_array", "beta", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"),
+    )
 
 
 def zgemm_batched(
@@ -2308,7 +2408,11 @@ def _zgemm_batched_64() -> call.Table:
         ),
         ldc=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
+    ).where(
+        call.Together("alpha", "a_array", "b_array", "beta", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"),
+    )
 
 
 def zgemm_batched_64(
@@ -2401,7 +2505,11 @@ def _sgemm_strided_batched() -> call.Table:
         ldc=call.Number("i32"),
         stride_c=call.Number("i64"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def sgemm_strided_batched(
@@ -2499,7 +2607,11 @@ def _sgemm_strided_batched_64() -> call.Table:
         ldc=call.Number("i64"),
         stride_c=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def sgemm_strided_batched_64(
@@ -2597,7 +2709,11 @@ def _dgemm_strided_batched() -> call.Table:
         ldc=call.Number("i32"),
         stride_c=call.Number("i64"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def dgemm_strided_batched(
@@ -2695,7 +2811,11 @@ def _dgemm_strided_batched_64() -> call.Table:
         ldc=call.Number("i64"),
         stride_c=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def dgemm_strided_batched_64(
@@ -2793,7 +2913,11 @@ def _cgemm_strided_batched() -> call.Table:
         ldc=call.Number("i32"),
         stride_c=call.Number("i64"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def cgemm_strided_batched(
@@ -2891,7 +3015,11 @@ def _cgemm_strided_batched_64() -> call.Table:
         ldc=call.Number("i64"),
         stride_c=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def cgemm_strided_batched_64(
@@ -2989,7 +3117,11 @@ def _cgemm3m_strided_batched() -> call.Table:
         ldc=call.Number("i32"),
         stride_c=call.Number("i64"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def cgemm3m_strided_batched(
@@ -3087,7 +3219,11 @@ def _cgemm3m_strided_batched_64() -> call.Table:
         ldc=call.Number("i64"),
         stride_c=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def cgemm3m_strided_batched_64(
@@ -3185,7 +3321,11 @@ def _zgemm_strided_batched() -> call.Table:
         ldc=call.Number("i32"),
         stride_c=call.Number("i64"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zgemm_strided_batched(
@@ -3283,7 +3423,11 @@ def _zgemm_strided_batched_64() -> call.Table:
         ldc=call.Number("i64"),
         stride_c=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zgemm_strided_batched_64(
@@ -3391,7 +3535,11 @@ def _gemm_batched_ex() -> call.Table:
         batch_count=call.Number("i32"),
         compute_type=call.Enum(cublas.ComputeType),
         algo=call.Enum(cublas.GemmAlgo),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
+    ).where(
+        call.Together("alpha", "a_array", "b_array", "beta", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"),
+    )
 
 
 def gemm_batched_ex(
@@ -3504,7 +3652,11 @@ def _gemm_batched_ex_64() -> call.Table:
         batch_count=call.Number("i64"),
         compute_type=call.Enum(cublas.ComputeType),
         algo=call.Enum(cublas.GemmAlgo),
-    ).where(gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"))
+    ).where(
+        call.Together("alpha", "a_array", "b_array", "beta", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a_array", "b_array", "beta", "c_array"),
+    )
 
 
 def gemm_batched_ex_64(
@@ -3615,7 +3767,11 @@ def _gemm_strided_batched_ex() -> call.Table:
         batch_count=call.Number("i32"),
         compute_type=call.Enum(cublas.ComputeType),
         algo=call.Enum(cublas.GemmAlgo),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def gemm_strided_batched_ex(
@@ -3731,7 +3887,11 @@ def _gemm_strided_batched_ex_64() -> call.Table:
         batch_count=call.Number("i64"),
         compute_type=call.Enum(cublas.ComputeType),
         algo=call.Enum(cublas.GemmAlgo),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def gemm_strided_batched_ex_64(
@@ -3840,7 +4000,11 @@ def _sgemm_grouped_batched() -> call.Table:
         ldc_array=call.Sequence(_codec("i32"), length="group_count"),
         group_count=call.Number("i32", value="len(transa_array)"),
         group_size=call.Sequence(_codec("i32"), length="group_count"),
-    ).where(gpu.OnHandle("handle", "a_array", "b_array", "c_array"))
+    ).where(
+        call.Together("a_array", "b_array", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "b_array", "c_array"),
+    )
 
 
 def sgemm_grouped_batched(
@@ -3943,7 +4107,11 @@ def _sgemm_grouped_batched_64() -> call.Table:
         ldc_array=call.Sequence(_codec("i64"), length="group_count"),
         group_count=call.Number("i64", value="len(transa_array)"),
         group_size=call.Sequence(_codec("i64"), length="group_count"),
-    ).where(gpu.OnHandle("handle", "a_array", "b_array", "c_array"))
+    ).where(
+        call.Together("a_array", "b_array", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "b_array", "c_array"),
+    )
 
 
 def sgemm_grouped_batched_64(
@@ -4047,7 +4215,11 @@ def _dgemm_grouped_batched() -> call.Table:
         ldc_array=call.Sequence(_codec("i32"), length="group_count"),
         group_count=call.Number("i32", value="len(transa_array)"),
         group_size=call.Sequence(_codec("i32"), length="group_count"),
-    ).where(gpu.OnHandle("handle", "a_array", "b_array", "c_array"))
+    ).where(
+        call.Together("a_array", "b_array", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "b_array", "c_array"),
+    )
 
 
 def dgemm_grouped_batched(
@@ -4150,7 +4322,11 @@ def _dgemm_grouped_batched_64() -> call.Table:
         ldc_array=call.Sequence(_codec("i64"), length="group_count"),
         group_count=call.Number("i64", value="len(transa_array)"),
         group_size=call.Sequence(_codec("i64"), length="group_count"),
-    ).where(gpu.OnHandle("handle", "a_array", "b_array", "c_array"))
+    ).where(
+        call.Together("a_array", "b_array", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "b_array", "c_array"),
+    )
 
 
 def dgemm_grouped_batched_64(
@@ -4264,7 +4440,11 @@ def _gemm_grouped_batched_ex() -> call.Table:
         group_count=call.Number("i32", value="len(transa_array)"),
         group_size=call.Sequence(_codec("i32"), length="group_count"),
         compute_type=call.Enum(cublas.ComputeType),
-    ).where(gpu.OnHandle("handle", "a_array", "b_array", "c_array"))
+    ).where(
+        call.Together("a_array", "b_array", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "b_array", "c_array"),
+    )
 
 
 def gemm_grouped_batched_ex(
@@ -4385,7 +4565,11 @@ def _gemm_grouped_batched_ex_64() -> call.Table:
         group_count=call.Number("i64", value="len(transa_array)"),
         group_size=call.Sequence(_codec("i64"), length="group_count"),
         compute_type=call.Enum(cublas.ComputeType),
-    ).where(gpu.OnHandle("handle", "a_array", "b_array", "c_array"))
+    ).where(
+        call.Together("a_array", "b_array", "c_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "b_array", "c_array"),
+    )
 
 
 def gemm_grouped_batched_ex_64(
@@ -4489,7 +4673,11 @@ def _strsm_batched() -> call.Table:
         ),
         ldb=call.Number("i32"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
+    ).where(
+        call.Together("alpha", "a", "b", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b"),
+    )
 
 
 def strsm_batched(
@@ -4553,7 +4741,11 @@ def _strsm_batched_64() -> call.Table:
         ),
         ldb=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
+    ).where(
+        call.Together("alpha", "a", "b", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b"),
+    )
 
 
 def strsm_batched_64(
@@ -4617,7 +4809,11 @@ def _dtrsm_batched() -> call.Table:
         ),
         ldb=call.Number("i32"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
+    ).where(
+        call.Together("alpha", "a", "b", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b"),
+    )
 
 
 def dtrsm_batched(
@@ -4681,7 +4877,11 @@ def _dtrsm_batched_64() -> call.Table:
         ),
         ldb=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
+    ).where(
+        call.Together("alpha", "a", "b", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b"),
+    )
 
 
 def dtrsm_batched_64(
@@ -4745,7 +4945,11 @@ def _ctrsm_batched() -> call.Table:
         ),
         ldb=call.Number("i32"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
+    ).where(
+        call.Together("alpha", "a", "b", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b"),
+    )
 
 
 def ctrsm_batched(
@@ -4809,7 +5013,11 @@ def _ctrsm_batched_64() -> call.Table:
         ),
         ldb=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
+    ).where(
+        call.Together("alpha", "a", "b", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b"),
+    )
 
 
 def ctrsm_batched_64(
@@ -4873,7 +5081,11 @@ def _ztrsm_batched() -> call.Table:
         ),
         ldb=call.Number("i32"),
         batch_count=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
+    ).where(
+        call.Together("alpha", "a", "b", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b"),
+    )
 
 
 def ztrsm_batched(
@@ -4937,7 +5149,11 @@ def _ztrsm_batched_64() -> call.Table:
         ),
         ldb=call.Number("i64"),
         batch_count=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
+    ).where(
+        call.Together("alpha", "a", "b", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b"),
+    )
 
 
 def ztrsm_batched_64(
@@ -4983,9 +5199,15 @@ def _smatinv_batched() -> call.Table:
             "handle", "batch_size", "float32", "strided(n, n, lda_inv)", written=True
         ),
         lda_inv=call.Number("i32"),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "pivot {} is zero, counting from 1"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "a_inv", "info"))
+    ).where(
+        call.Together("a", "a_inv", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "a_inv", "info"),
+    )
 
 
 def smatinv_batched(
@@ -4995,7 +5217,7 @@ def smatinv_batched(
     lda: int,
     a_inv: gpu.DeviceArray | hints.Sequence[gpu.DeviceArray],
     lda_inv: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cublasStatus_t cublasSmatinvBatched(cublasHandle_t handle, int n,
@@ -5007,6 +5229,7 @@ def smatinv_batched(
     `a_inv` is a list of `batch_size` device arrays, each checked, or a device array of
     their addresses. The call may write to them.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _smatinv_batched(handle, n, a, lda, a_inv, lda_inv, info, batch_size)
 
@@ -5024,9 +5247,15 @@ def _dmatinv_batched() -> call.Table:
             "handle", "batch_size", "float64", "strided(n, n, lda_inv)", written=True
         ),
         lda_inv=call.Number("i32"),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "pivot {} is zero, counting from 1"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "a_inv", "info"))
+    ).where(
+        call.Together("a", "a_inv", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "a_inv", "info"),
+    )
 
 
 def dmatinv_batched(
@@ -5036,7 +5265,7 @@ def dmatinv_batched(
     lda: int,
     a_inv: gpu.DeviceArray | hints.Sequence[gpu.DeviceArray],
     lda_inv: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cublasStatus_t cublasDmatinvBatched(cublasHandle_t handle, int n,
@@ -5048,6 +5277,7 @@ def dmatinv_batched(
     `a_inv` is a list of `batch_size` device arrays, each checked, or a device array of
     their addresses. The call may write to them.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dmatinv_batched(handle, n, a, lda, a_inv, lda_inv, info, batch_size)
 
@@ -5065,9 +5295,15 @@ def _cmatinv_batched() -> call.Table:
             "handle", "batch_size", "complex64", "strided(n, n, lda_inv)", written=True
         ),
         lda_inv=call.Number("i32"),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "pivot {} is zero, counting from 1"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "a_inv", "info"))
+    ).where(
+        call.Together("a", "a_inv", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "a_inv", "info"),
+    )
 
 
 def cmatinv_batched(
@@ -5077,7 +5313,7 @@ def cmatinv_batched(
     lda: int,
     a_inv: gpu.DeviceArray | hints.Sequence[gpu.DeviceArray],
     lda_inv: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cublasStatus_t cublasCmatinvBatched(cublasHandle_t handle, int n,
@@ -5089,6 +5325,7 @@ def cmatinv_batched(
     `a_inv` is a list of `batch_size` device arrays, each checked, or a device array of
     their addresses. The call may write to them.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cmatinv_batched(handle, n, a, lda, a_inv, lda_inv, info, batch_size)
 
@@ -5106,9 +5343,15 @@ def _zmatinv_batched() -> call.Table:
             "handle", "batch_size", "complex128", "strided(n, n, lda_inv)", written=True
         ),
         lda_inv=call.Number("i32"),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "pivot {} is zero, counting from 1"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "a_inv", "info"))
+    ).where(
+        call.Together("a", "a_inv", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "a_inv", "info"),
+    )
 
 
 def zmatinv_batched(
@@ -5118,7 +5361,7 @@ def zmatinv_batched(
     lda: int,
     a_inv: gpu.DeviceArray | hints.Sequence[gpu.DeviceArray],
     lda_inv: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cublasStatus_t cublasZmatinvBatched(cublasHandle_t handle, int n,
@@ -5130,6 +5373,7 @@ def zmatinv_batched(
     `a_inv` is a list of `batch_size` device arrays, each checked, or a device array of
     their addresses. The call may write to them.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zmatinv_batched(handle, n, a, lda, a_inv, lda_inv, info, batch_size)
 
@@ -5152,7 +5396,11 @@ def _sgeqrf_batched() -> call.Table:
         tau_array=gpu.PointerTable("handle", "batch_size", "float32", "min(m, n)", written=True),
         info=call.Output("i32"),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a_array", "tau_array"))
+    ).where(
+        call.Together("a_array", "tau_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "tau_array"),
+    )
 
 
 def sgeqrf_batched(
@@ -5195,7 +5443,11 @@ def _dgeqrf_batched() -> call.Table:
         tau_array=gpu.PointerTable("handle", "batch_size", "float64", "min(m, n)", written=True),
         info=call.Output("i32"),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a_array", "tau_array"))
+    ).where(
+        call.Together("a_array", "tau_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "tau_array"),
+    )
 
 
 def dgeqrf_batched(
@@ -5238,7 +5490,11 @@ def _cgeqrf_batched() -> call.Table:
         tau_array=gpu.PointerTable("handle", "batch_size", "complex64", "min(m, n)", written=True),
         info=call.Output("i32"),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a_array", "tau_array"))
+    ).where(
+        call.Together("a_array", "tau_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "tau_array"),
+    )
 
 
 def cgeqrf_batched(
@@ -5282,7 +5538,11 @@ def _zgeqrf_batched() -> call.Table:
         tau_array=gpu.PointerTable("handle", "batch_size", "complex128", "min(m, n)", written=True),
         info=call.Output("i32"),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a_array", "tau_array"))
+    ).where(
+        call.Together("a_array", "tau_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "tau_array"),
+    )
 
 
 def zgeqrf_batched(
@@ -5335,9 +5595,15 @@ def _sgels_batched() -> call.Table:
         ),
         ldc=call.Number("i32"),
         info=call.Output("i32"),
-        dev_info_array=gpu.Array("int32", "batch_size", written=True, optional=True),
+        dev_info_array=gpu.Array("int32", "batch_size", written=True).reports(
+            "element {} of the diagonal of R is zero, counting from 1"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a_array", "c_array", "dev_info_array"))
+    ).where(
+        call.Together("a_array", "c_array", "dev_info_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "c_array", "dev_info_array"),
+    )
 
 
 def sgels_batched(
@@ -5364,7 +5630,7 @@ def sgels_batched(
     their addresses. The call may write to them. `c_array` may be None only where the call
     does not use it.
     `dev_info_array` is device memory with int32 elements, checked for size. The call may
-    write to it.
+    write to it. Without it, the call waits, and raises if the method has failed.
     Returns `info`.
     """
     return _sgels_batched(
@@ -5399,9 +5665,15 @@ def _dgels_batched() -> call.Table:
         ),
         ldc=call.Number("i32"),
         info=call.Output("i32"),
-        dev_info_array=gpu.Array("int32", "batch_size", written=True, optional=True),
+        dev_info_array=gpu.Array("int32", "batch_size", written=True).reports(
+            "element {} of the diagonal of R is zero, counting from 1"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a_array", "c_array", "dev_info_array"))
+    ).where(
+        call.Together("a_array", "c_array", "dev_info_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "c_array", "dev_info_array"),
+    )
 
 
 def dgels_batched(
@@ -5428,7 +5700,7 @@ def dgels_batched(
     their addresses. The call may write to them. `c_array` may be None only where the call
     does not use it.
     `dev_info_array` is device memory with int32 elements, checked for size. The call may
-    write to it.
+    write to it. Without it, the call waits, and raises if the method has failed.
     Returns `info`.
     """
     return _dgels_batched(
@@ -5463,9 +5735,15 @@ def _cgels_batched() -> call.Table:
         ),
         ldc=call.Number("i32"),
         info=call.Output("i32"),
-        dev_info_array=gpu.Array("int32", "batch_size", written=True, optional=True),
+        dev_info_array=gpu.Array("int32", "batch_size", written=True).reports(
+            "element {} of the diagonal of R is zero, counting from 1"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a_array", "c_array", "dev_info_array"))
+    ).where(
+        call.Together("a_array", "c_array", "dev_info_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "c_array", "dev_info_array"),
+    )
 
 
 def cgels_batched(
@@ -5492,7 +5770,7 @@ def cgels_batched(
     their addresses. The call may write to them. `c_array` may be None only where the call
     does not use it.
     `dev_info_array` is device memory with int32 elements, checked for size. The call may
-    write to it.
+    write to it. Without it, the call waits, and raises if the method has failed.
     Returns `info`.
     """
     return _cgels_batched(
@@ -5527,9 +5805,15 @@ def _zgels_batched() -> call.Table:
         ),
         ldc=call.Number("i32"),
         info=call.Output("i32"),
-        dev_info_array=gpu.Array("int32", "batch_size", written=True, optional=True),
+        dev_info_array=gpu.Array("int32", "batch_size", written=True).reports(
+            "element {} of the diagonal of R is zero, counting from 1"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a_array", "c_array", "dev_info_array"))
+    ).where(
+        call.Together("a_array", "c_array", "dev_info_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "c_array", "dev_info_array"),
+    )
 
 
 def zgels_batched(
@@ -5556,7 +5840,7 @@ def zgels_batched(
     their addresses. The call may write to them. `c_array` may be None only where the call
     does not use it.
     `dev_info_array` is device memory with int32 elements, checked for size. The call may
-    write to it.
+    write to it. Without it, the call waits, and raises if the method has failed.
     Returns `info`.
     """
     return _zgels_batched(
@@ -5579,9 +5863,15 @@ def _sgetrf_batched() -> call.Table:
         ),
         lda=call.Number("i32"),
         p=gpu.Array("int32", "n * batch_size", written=True, optional=True),
-        info=gpu.Array("int32", "batch_size", written=True, optional="p is None"),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "pivot {} is zero, counting from 1"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "p", "info"))
+    ).where(
+        call.Together("a", "p", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "p", "info"),
+    )
 
 
 def sgetrf_batched(
@@ -5601,7 +5891,7 @@ def sgetrf_batched(
     it.
     `p` is device memory with int32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
-    `info` may be None only where the call does not use it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _sgetrf_batched(handle, n, a, lda, p, info, batch_size)
 
@@ -5621,9 +5911,15 @@ def _dgetrf_batched() -> call.Table:
         ),
         lda=call.Number("i32"),
         p=gpu.Array("int32", "n * batch_size", written=True, optional=True),
-        info=gpu.Array("int32", "batch_size", written=True, optional="p is None"),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "pivot {} is zero, counting from 1"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "p", "info"))
+    ).where(
+        call.Together("a", "p", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "p", "info"),
+    )
 
 
 def dgetrf_batched(
@@ -5643,7 +5939,7 @@ def dgetrf_batched(
     it.
     `p` is device memory with int32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
-    `info` may be None only where the call does not use it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dgetrf_batched(handle, n, a, lda, p, info, batch_size)
 
@@ -5663,9 +5959,15 @@ def _cgetrf_batched() -> call.Table:
         ),
         lda=call.Number("i32"),
         p=gpu.Array("int32", "n * batch_size", written=True, optional=True),
-        info=gpu.Array("int32", "batch_size", written=True, optional="p is None"),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "pivot {} is zero, counting from 1"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "p", "info"))
+    ).where(
+        call.Together("a", "p", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "p", "info"),
+    )
 
 
 def cgetrf_batched(
@@ -5685,7 +5987,7 @@ def cgetrf_batched(
     it.
     `p` is device memory with int32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
-    `info` may be None only where the call does not use it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cgetrf_batched(handle, n, a, lda, p, info, batch_size)
 
@@ -5705,9 +6007,15 @@ def _zgetrf_batched() -> call.Table:
         ),
         lda=call.Number("i32"),
         p=gpu.Array("int32", "n * batch_size", written=True, optional=True),
-        info=gpu.Array("int32", "batch_size", written=True, optional="p is None"),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "pivot {} is zero, counting from 1"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "p", "info"))
+    ).where(
+        call.Together("a", "p", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "p", "info"),
+    )
 
 
 def zgetrf_batched(
@@ -5727,7 +6035,7 @@ def zgetrf_batched(
     it.
     `p` is device memory with int32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
-    `info` may be None only where the call does not use it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zgetrf_batched(handle, n, a, lda, p, info, batch_size)
 
@@ -5751,9 +6059,15 @@ def _sgetri_batched() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         ldc=call.Number("i32"),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "pivot {} is zero, counting from 1"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "p", "c", "info"))
+    ).where(
+        call.Together("a", "p", "c", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "p", "c", "info"),
+    )
 
 
 def sgetri_batched(
@@ -5764,7 +6078,7 @@ def sgetri_batched(
     p: gpu.DeviceArray | None,
     c: gpu.DeviceArray | hints.Sequence[gpu.DeviceArray] | None,
     ldc: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cublasStatus_t cublasSgetriBatched(cublasHandle_t handle, int n,
@@ -5778,6 +6092,7 @@ def sgetri_batched(
     addresses. The call may write to them. `c` may be None only where the call does not use
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _sgetri_batched(handle, n, a, lda, p, c, ldc, info, batch_size)
 
@@ -5801,9 +6116,15 @@ def _dgetri_batched() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         ldc=call.Number("i32"),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "pivot {} is zero, counting from 1"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "p", "c", "info"))
+    ).where(
+        call.Together("a", "p", "c", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "p", "c", "info"),
+    )
 
 
 def dgetri_batched(
@@ -5814,7 +6135,7 @@ def dgetri_batched(
     p: gpu.DeviceArray | None,
     c: gpu.DeviceArray | hints.Sequence[gpu.DeviceArray] | None,
     ldc: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cublasStatus_t cublasDgetriBatched(cublasHandle_t handle, int n,
@@ -5828,6 +6149,7 @@ def dgetri_batched(
     addresses. The call may write to them. `c` may be None only where the call does not use
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dgetri_batched(handle, n, a, lda, p, c, ldc, info, batch_size)
 
@@ -5851,9 +6173,15 @@ def _cgetri_batched() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         ldc=call.Number("i32"),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "pivot {} is zero, counting from 1"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "p", "c", "info"))
+    ).where(
+        call.Together("a", "p", "c", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "p", "c", "info"),
+    )
 
 
 def cgetri_batched(
@@ -5864,7 +6192,7 @@ def cgetri_batched(
     p: gpu.DeviceArray | None,
     c: gpu.DeviceArray | hints.Sequence[gpu.DeviceArray] | None,
     ldc: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cublasStatus_t cublasCgetriBatched(cublasHandle_t handle, int n,
@@ -5878,6 +6206,7 @@ def cgetri_batched(
     addresses. The call may write to them. `c` may be None only where the call does not use
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cgetri_batched(handle, n, a, lda, p, c, ldc, info, batch_size)
 
@@ -5901,9 +6230,15 @@ def _zgetri_batched() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         ldc=call.Number("i32"),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "pivot {} is zero, counting from 1"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "p", "c", "info"))
+    ).where(
+        call.Together("a", "p", "c", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "p", "c", "info"),
+    )
 
 
 def zgetri_batched(
@@ -5914,7 +6249,7 @@ def zgetri_batched(
     p: gpu.DeviceArray | None,
     c: gpu.DeviceArray | hints.Sequence[gpu.DeviceArray] | None,
     ldc: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cublasStatus_t cublasZgetriBatched(cublasHandle_t handle, int n,
@@ -5928,6 +6263,7 @@ def zgetri_batched(
     addresses. The call may write to them. `c` may be None only where the call does not use
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zgetri_batched(handle, n, a, lda, p, c, ldc, info, batch_size)
 
@@ -5955,7 +6291,11 @@ def _sgetrs_batched() -> call.Table:
         ldb=call.Number("i32"),
         info=call.Output("i32"),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a_array", "dev_ipiv", "b_array"))
+    ).where(
+        call.Together("a_array", "dev_ipiv", "b_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "dev_ipiv", "b_array"),
+    )
 
 
 def sgetrs_batched(
@@ -6008,7 +6348,11 @@ def _dgetrs_batched() -> call.Table:
         ldb=call.Number("i32"),
         info=call.Output("i32"),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a_array", "dev_ipiv", "b_array"))
+    ).where(
+        call.Together("a_array", "dev_ipiv", "b_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "dev_ipiv", "b_array"),
+    )
 
 
 def dgetrs_batched(
@@ -6061,7 +6405,11 @@ def _cgetrs_batched() -> call.Table:
         ldb=call.Number("i32"),
         info=call.Output("i32"),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a_array", "dev_ipiv", "b_array"))
+    ).where(
+        call.Together("a_array", "dev_ipiv", "b_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "dev_ipiv", "b_array"),
+    )
 
 
 def cgetrs_batched(
@@ -6114,7 +6462,11 @@ def _zgetrs_batched() -> call.Table:
         ldb=call.Number("i32"),
         info=call.Output("i32"),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a_array", "dev_ipiv", "b_array"))
+    ).where(
+        call.Together("a_array", "dev_ipiv", "b_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "dev_ipiv", "b_array"),
+    )
 
 
 def zgetrs_batched(

@@ -39,7 +39,10 @@ def _set_vector() -> call.Table:
         device_ptr=gpu.Array(written=True, nbytes="elem_size * strided(1, n, incy)"),
         incy=call.Number("i32"),
     ).where(
-        call.Requires("n >= 0", "n must not be negative"), gpu.OnDefaultStream("x", "device_ptr")
+        call.Requires("n >= 0", "n must not be negative"),
+        call.SameArrangement("x", "device_ptr"),
+        call.Together("x", "device_ptr", disjoint=True),
+        gpu.OnDefaultStream("x", "device_ptr"),
     )
 
 
@@ -66,7 +69,10 @@ def _set_vector_64() -> call.Table:
         device_ptr=gpu.Array(written=True, nbytes="elem_size * strided(1, n, incy)"),
         incy=call.Number("i64"),
     ).where(
-        call.Requires("n >= 0", "n must not be negative"), gpu.OnDefaultStream("x", "device_ptr")
+        call.Requires("n >= 0", "n must not be negative"),
+        call.SameArrangement("x", "device_ptr"),
+        call.Together("x", "device_ptr", disjoint=True),
+        gpu.OnDefaultStream("x", "device_ptr"),
     )
 
 
@@ -92,7 +98,12 @@ def _get_vector() -> call.Table:
         incx=call.Number("i32"),
         y=call.HostArray(written=True, nbytes="elem_size * strided(1, n, incy)"),
         incy=call.Number("i32"),
-    ).where(call.Requires("n >= 0", "n must not be negative"), gpu.OnDefaultStream("x", "y"))
+    ).where(
+        call.Requires("n >= 0", "n must not be negative"),
+        call.SameArrangement("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDefaultStream("x", "y"),
+    )
 
 
 def get_vector(
@@ -117,7 +128,12 @@ def _get_vector_64() -> call.Table:
         incx=call.Number("i64"),
         y=call.HostArray(written=True, nbytes="elem_size * strided(1, n, incy)"),
         incy=call.Number("i64"),
-    ).where(call.Requires("n >= 0", "n must not be negative"), gpu.OnDefaultStream("x", "y"))
+    ).where(
+        call.Requires("n >= 0", "n must not be negative"),
+        call.SameArrangement("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDefaultStream("x", "y"),
+    )
 
 
 def get_vector_64(
@@ -143,7 +159,11 @@ def _set_matrix() -> call.Table:
         lda=call.Number("i32"),
         b=gpu.Array(written=True, nbytes="elem_size * strided(rows, cols, ldb)"),
         ldb=call.Number("i32"),
-    ).where(call.SameArrangement("a", "b"), gpu.OnDefaultStream("a", "b"))
+    ).where(
+        call.SameArrangement("a", "b"),
+        call.Together("a", "b", disjoint=True),
+        gpu.OnDefaultStream("a", "b"),
+    )
 
 
 def set_matrix(
@@ -174,7 +194,11 @@ def _set_matrix_64() -> call.Table:
         lda=call.Number("i64"),
         b=gpu.Array(written=True, nbytes="elem_size * strided(rows, cols, ldb)"),
         ldb=call.Number("i64"),
-    ).where(call.SameArrangement("a", "b"), gpu.OnDefaultStream("a", "b"))
+    ).where(
+        call.SameArrangement("a", "b"),
+        call.Together("a", "b", disjoint=True),
+        gpu.OnDefaultStream("a", "b"),
+    )
 
 
 def set_matrix_64(
@@ -205,7 +229,11 @@ def _get_matrix() -> call.Table:
         lda=call.Number("i32"),
         b=call.HostArray(written=True, nbytes="elem_size * strided(rows, cols, ldb)"),
         ldb=call.Number("i32"),
-    ).where(call.SameArrangement("a", "b"), gpu.OnDefaultStream("a", "b"))
+    ).where(
+        call.SameArrangement("a", "b"),
+        call.Together("a", "b", disjoint=True),
+        gpu.OnDefaultStream("a", "b"),
+    )
 
 
 def get_matrix(
@@ -236,7 +264,11 @@ def _get_matrix_64() -> call.Table:
         lda=call.Number("i64"),
         b=call.HostArray(written=True, nbytes="elem_size * strided(rows, cols, ldb)"),
         ldb=call.Number("i64"),
-    ).where(call.SameArrangement("a", "b"), gpu.OnDefaultStream("a", "b"))
+    ).where(
+        call.SameArrangement("a", "b"),
+        call.Together("a", "b", disjoint=True),
+        gpu.OnDefaultStream("a", "b"),
+    )
 
 
 def get_matrix_64(
@@ -269,6 +301,8 @@ def _set_vector_async() -> call.Table:
         stream=gpu.Stream(chosen=True),
     ).where(
         call.Requires("n >= 0", "n must not be negative"),
+        call.SameArrangement("host_ptr", "device_ptr"),
+        call.Together("host_ptr", "device_ptr", disjoint=True),
         gpu.OnStream("stream", "host_ptr", "device_ptr"),
     )
 
@@ -304,6 +338,8 @@ def _set_vector_async_64() -> call.Table:
         stream=gpu.Stream(chosen=True),
     ).where(
         call.Requires("n >= 0", "n must not be negative"),
+        call.SameArrangement("host_ptr", "device_ptr"),
+        call.Together("host_ptr", "device_ptr", disjoint=True),
         gpu.OnStream("stream", "host_ptr", "device_ptr"),
     )
 
@@ -339,6 +375,8 @@ def _get_vector_async() -> call.Table:
         stream=gpu.Stream(chosen=True),
     ).where(
         call.Requires("n >= 0", "n must not be negative"),
+        call.SameArrangement("device_ptr", "host_ptr"),
+        call.Together("device_ptr", "host_ptr", disjoint=True),
         gpu.OnStream("stream", "device_ptr", "host_ptr"),
     )
 
@@ -374,6 +412,8 @@ def _get_vector_async_64() -> call.Table:
         stream=gpu.Stream(chosen=True),
     ).where(
         call.Requires("n >= 0", "n must not be negative"),
+        call.SameArrangement("device_ptr", "host_ptr"),
+        call.Together("device_ptr", "host_ptr", disjoint=True),
         gpu.OnStream("stream", "device_ptr", "host_ptr"),
     )
 
@@ -408,7 +448,11 @@ def _set_matrix_async() -> call.Table:
         b=gpu.Array(written=True, nbytes="elem_size * strided(rows, cols, ldb)"),
         ldb=call.Number("i32"),
         stream=gpu.Stream(chosen=True),
-    ).where(call.SameArrangement("a", "b"), gpu.OnStream("stream", "a", "b"))
+    ).where(
+        call.SameArrangement("a", "b"),
+        call.Together("a", "b", disjoint=True),
+        gpu.OnStream("stream", "a", "b"),
+    )
 
 
 def set_matrix_async(
@@ -441,7 +485,11 @@ def _set_matrix_async_64() -> call.Table:
         b=gpu.Array(written=True, nbytes="elem_size * strided(rows, cols, ldb)"),
         ldb=call.Number("i64"),
         stream=gpu.Stream(chosen=True),
-    ).where(call.SameArrangement("a", "b"), gpu.OnStream("stream", "a", "b"))
+    ).where(
+        call.SameArrangement("a", "b"),
+        call.Together("a", "b", disjoint=True),
+        gpu.OnStream("stream", "a", "b"),
+    )
 
 
 def set_matrix_async_64(
@@ -474,7 +522,11 @@ def _get_matrix_async() -> call.Table:
         b=call.HostArray(written=True, nbytes="elem_size * strided(rows, cols, ldb)"),
         ldb=call.Number("i32"),
         stream=gpu.Stream(chosen=True),
-    ).where(call.SameArrangement("a", "b"), gpu.OnStream("stream", "a", "b"))
+    ).where(
+        call.SameArrangement("a", "b"),
+        call.Together("a", "b", disjoint=True),
+        gpu.OnStream("stream", "a", "b"),
+    )
 
 
 def get_matrix_async(
@@ -507,7 +559,11 @@ def _get_matrix_async_64() -> call.Table:
         b=call.HostArray(written=True, nbytes="elem_size * strided(rows, cols, ldb)"),
         ldb=call.Number("i64"),
         stream=gpu.Stream(chosen=True),
-    ).where(call.SameArrangement("a", "b"), gpu.OnStream("stream", "a", "b"))
+    ).where(
+        call.SameArrangement("a", "b"),
+        call.Together("a", "b", disjoint=True),
+        gpu.OnStream("stream", "a", "b"),
+    )
 
 
 def get_matrix_async_64(

@@ -53,7 +53,7 @@ def _sgeam() -> call.Table:
             "float32",
             "strided(n, m, lda) if transa else strided(m, n, lda)",
             optional="is_zero(alpha) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
-        ),
+        ).in_place("c"),
         lda=call.Number("i32"),
         beta=gpu.Scalar(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
@@ -62,11 +62,15 @@ def _sgeam() -> call.Table:
             "float32",
             "strided(n, m, ldb) if transb else strided(m, n, ldb)",
             optional="is_zero(beta) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
-        ),
+        ).in_place("c"),
         ldb=call.Number("i32"),
         c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"),
+    )
 
 
 def sgeam(
@@ -90,10 +94,10 @@ def sgeam(
 
     In device pointer mode, `alpha` is a device array.
     `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `c`.
     In device pointer mode, `beta` is a device array.
     `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `c`.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
@@ -115,7 +119,7 @@ def _sgeam_64() -> call.Table:
             "float32",
             "strided(n, m, lda) if transa else strided(m, n, lda)",
             optional="is_zero(alpha) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
-        ),
+        ).in_place("c"),
         lda=call.Number("i64"),
         beta=gpu.Scalar(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
@@ -124,11 +128,15 @@ def _sgeam_64() -> call.Table:
             "float32",
             "strided(n, m, ldb) if transb else strided(m, n, ldb)",
             optional="is_zero(beta) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
-        ),
+        ).in_place("c"),
         ldb=call.Number("i64"),
         c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"),
+    )
 
 
 def sgeam_64(
@@ -152,10 +160,10 @@ def sgeam_64(
 
     In device pointer mode, `alpha` is a device array.
     `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `c`.
     In device pointer mode, `beta` is a device array.
     `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `c`.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
@@ -177,7 +185,7 @@ def _dgeam() -> call.Table:
             "float64",
             "strided(n, m, lda) if transa else strided(m, n, lda)",
             optional="is_zero(alpha) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
-        ),
+        ).in_place("c"),
         lda=call.Number("i32"),
         beta=gpu.Scalar(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
@@ -186,11 +194,15 @@ def _dgeam() -> call.Table:
             "float64",
             "strided(n, m, ldb) if transb else strided(m, n, ldb)",
             optional="is_zero(beta) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
-        ),
+        ).in_place("c"),
         ldb=call.Number("i32"),
         c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"),
+    )
 
 
 def dgeam(
@@ -214,10 +226,10 @@ def dgeam(
 
     In device pointer mode, `alpha` is a device array.
     `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `c`.
     In device pointer mode, `beta` is a device array.
     `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `c`.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
@@ -239,7 +251,7 @@ def _dgeam_64() -> call.Table:
             "float64",
             "strided(n, m, lda) if transa else strided(m, n, lda)",
             optional="is_zero(alpha) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
-        ),
+        ).in_place("c"),
         lda=call.Number("i64"),
         beta=gpu.Scalar(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
@@ -248,11 +260,15 @@ def _dgeam_64() -> call.Table:
             "float64",
             "strided(n, m, ldb) if transb else strided(m, n, ldb)",
             optional="is_zero(beta) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
-        ),
+        ).in_place("c"),
         ldb=call.Number("i64"),
         c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"),
+    )
 
 
 def dgeam_64(
@@ -276,10 +292,10 @@ def dgeam_64(
 
     In device pointer mode, `alpha` is a device array.
     `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `c`.
     In device pointer mode, `beta` is a device array.
     `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `c`.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
@@ -301,7 +317,7 @@ def _cgeam() -> call.Table:
             "complex64",
             "strided(n, m, lda) if transa else strided(m, n, lda)",
             optional="is_zero(alpha) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
-        ),
+        ).in_place("c"),
         lda=call.Number("i32"),
         beta=gpu.Scalar(
             "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
@@ -310,11 +326,15 @@ def _cgeam() -> call.Table:
             "complex64",
             "strided(n, m, ldb) if transb else strided(m, n, ldb)",
             optional="is_zero(beta) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
-        ),
+        ).in_place("c"),
         ldb=call.Number("i32"),
         c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"),
+    )
 
 
 def cgeam(
@@ -338,10 +358,10 @@ def cgeam(
 
     In device pointer mode, `alpha` is a device array.
     `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `c`.
     In device pointer mode, `beta` is a device array.
     `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `c`.
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
@@ -363,7 +383,7 @@ def _cgeam_64() -> call.Table:
             "complex64",
             "strided(n, m, lda) if transa else strided(m, n, lda)",
             optional="is_zero(alpha) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
-        ),
+        ).in_place("c"),
         lda=call.Number("i64"),
         beta=gpu.Scalar(
             "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
@@ -372,11 +392,15 @@ def _cgeam_64() -> call.Table:
             "complex64",
             "strided(n, m, ldb) if transb else strided(m, n, ldb)",
             optional="is_zero(beta) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
-        ),
+        ).in_place("c"),
         ldb=call.Number("i64"),
         c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"),
+    )
 
 
 def cgeam_64(
@@ -401,10 +425,10 @@ def cgeam_64(
 
     In device pointer mode, `alpha` is a device array.
     `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `c`.
     In device pointer mode, `beta` is a device array.
     `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `c`.
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
@@ -426,7 +450,7 @@ def _zgeam() -> call.Table:
             "complex128",
             "strided(n, m, lda) if transa else strided(m, n, lda)",
             optional="is_zero(alpha) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
-        ),
+        ).in_place("c"),
         lda=call.Number("i32"),
         beta=gpu.Scalar(
             "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
@@ -435,11 +459,15 @@ def _zgeam() -> call.Table:
             "complex128",
             "strided(n, m, ldb) if transb else strided(m, n, ldb)",
             optional="is_zero(beta) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
-        ),
+        ).in_place("c"),
         ldb=call.Number("i32"),
         c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"),
+    )
 
 
 def zgeam(
@@ -464,10 +492,10 @@ def zgeam(
 
     In device pointer mode, `alpha` is a device array.
     `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `c`.
     In device pointer mode, `beta` is a device array.
     `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `c`.
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
@@ -489,7 +517,7 @@ def _zgeam_64() -> call.Table:
             "complex128",
             "strided(n, m, lda) if transa else strided(m, n, lda)",
             optional="is_zero(alpha) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
-        ),
+        ).in_place("c"),
         lda=call.Number("i64"),
         beta=gpu.Scalar(
             "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
@@ -498,11 +526,15 @@ def _zgeam_64() -> call.Table:
             "complex128",
             "strided(n, m, ldb) if transb else strided(m, n, ldb)",
             optional="is_zero(beta) or setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
-        ),
+        ).in_place("c"),
         ldb=call.Number("i64"),
         c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "b", "c"),
+    )
 
 
 def zgeam_64(
@@ -527,10 +559,10 @@ def zgeam_64(
 
     In device pointer mode, `alpha` is a device array.
     `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `c`.
     In device pointer mode, `beta` is a device array.
     `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `c`.
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
@@ -544,7 +576,7 @@ def _sdgmm() -> call.Table:
         mode=call.Enum(cublas.SideMode),
         m=call.Number("i32"),
         n=call.Number("i32"),
-        a=gpu.Array("float32", "strided(m, n, lda)", optional=call.IF_EMPTY),
+        a=gpu.Array("float32", "strided(m, n, lda)", optional=call.IF_EMPTY).in_place("c"),
         lda=call.Number("i32"),
         x=gpu.Array(
             "float32",
@@ -554,7 +586,11 @@ def _sdgmm() -> call.Table:
         incx=call.Number("i32"),
         c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x", "c"))
+    ).where(
+        call.Together("a", "x", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x", "c"),
+    )
 
 
 def sdgmm(
@@ -573,7 +609,7 @@ def sdgmm(
     const float *A, int lda, const float *x, int incx, float *C, int ldc)`
 
     `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `c`.
     `x` is device memory with float32 elements, checked for size. `x` may be None only where
     the call does not use it.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
@@ -589,7 +625,7 @@ def _sdgmm_64() -> call.Table:
         mode=call.Enum(cublas.SideMode),
         m=call.Number("i64"),
         n=call.Number("i64"),
-        a=gpu.Array("float32", "strided(m, n, lda)", optional=call.IF_EMPTY),
+        a=gpu.Array("float32", "strided(m, n, lda)", optional=call.IF_EMPTY).in_place("c"),
         lda=call.Number("i64"),
         x=gpu.Array(
             "float32",
@@ -599,7 +635,11 @@ def _sdgmm_64() -> call.Table:
         incx=call.Number("i64"),
         c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x", "c"))
+    ).where(
+        call.Together("a", "x", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x", "c"),
+    )
 
 
 def sdgmm_64(
@@ -619,7 +659,7 @@ def sdgmm_64(
     int64_t ldc)`
 
     `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `c`.
     `x` is device memory with float32 elements, checked for size. `x` may be None only where
     the call does not use it.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
@@ -635,7 +675,7 @@ def _ddgmm() -> call.Table:
         mode=call.Enum(cublas.SideMode),
         m=call.Number("i32"),
         n=call.Number("i32"),
-        a=gpu.Array("float64", "strided(m, n, lda)", optional=call.IF_EMPTY),
+        a=gpu.Array("float64", "strided(m, n, lda)", optional=call.IF_EMPTY).in_place("c"),
         lda=call.Number("i32"),
         x=gpu.Array(
             "float64",
@@ -645,7 +685,11 @@ def _ddgmm() -> call.Table:
         incx=call.Number("i32"),
         c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x", "c"))
+    ).where(
+        call.Together("a", "x", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x", "c"),
+    )
 
 
 def ddgmm(
@@ -664,7 +708,7 @@ def ddgmm(
     const double *A, int lda, const double *x, int incx, double *C, int ldc)`
 
     `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `c`.
     `x` is device memory with float64 elements, checked for size. `x` may be None only where
     the call does not use it.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
@@ -680,7 +724,7 @@ def _ddgmm_64() -> call.Table:
         mode=call.Enum(cublas.SideMode),
         m=call.Number("i64"),
         n=call.Number("i64"),
-        a=gpu.Array("float64", "strided(m, n, lda)", optional=call.IF_EMPTY),
+        a=gpu.Array("float64", "strided(m, n, lda)", optional=call.IF_EMPTY).in_place("c"),
         lda=call.Number("i64"),
         x=gpu.Array(
             "float64",
@@ -690,7 +734,11 @@ def _ddgmm_64() -> call.Table:
         incx=call.Number("i64"),
         c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x", "c"))
+    ).where(
+        call.Together("a", "x", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x", "c"),
+    )
 
 
 def ddgmm_64(
@@ -710,7 +758,7 @@ def ddgmm_64(
     int64_t ldc)`
 
     `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `c`.
     `x` is device memory with float64 elements, checked for size. `x` may be None only where
     the call does not use it.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
@@ -726,7 +774,7 @@ def _cdgmm() -> call.Table:
         mode=call.Enum(cublas.SideMode),
         m=call.Number("i32"),
         n=call.Number("i32"),
-        a=gpu.Array("complex64", "strided(m, n, lda)", optional=call.IF_EMPTY),
+        a=gpu.Array("complex64", "strided(m, n, lda)", optional=call.IF_EMPTY).in_place("c"),
         lda=call.Number("i32"),
         x=gpu.Array(
             "complex64",
@@ -736,7 +784,11 @@ def _cdgmm() -> call.Table:
         incx=call.Number("i32"),
         c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x", "c"))
+    ).where(
+        call.Together("a", "x", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x", "c"),
+    )
 
 
 def cdgmm(
@@ -755,7 +807,7 @@ def cdgmm(
     const cuComplex *A, int lda, const cuComplex *x, int incx, cuComplex *C, int ldc)`
 
     `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `c`.
     `x` is device memory with complex64 elements, checked for size. `x` may be None only
     where the call does not use it.
     `c` is device memory with complex64 elements, checked for size. The call may write to
@@ -771,7 +823,7 @@ def _cdgmm_64() -> call.Table:
         mode=call.Enum(cublas.SideMode),
         m=call.Number("i64"),
         n=call.Number("i64"),
-        a=gpu.Array("complex64", "strided(m, n, lda)", optional=call.IF_EMPTY),
+        a=gpu.Array("complex64", "strided(m, n, lda)", optional=call.IF_EMPTY).in_place("c"),
         lda=call.Number("i64"),
         x=gpu.Array(
             "complex64",
@@ -781,7 +833,11 @@ def _cdgmm_64() -> call.Table:
         incx=call.Number("i64"),
         c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x", "c"))
+    ).where(
+        call.Together("a", "x", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x", "c"),
+    )
 
 
 def cdgmm_64(
@@ -801,7 +857,7 @@ def cdgmm_64(
     cuComplex *C, int64_t ldc)`
 
     `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `c`.
     `x` is device memory with complex64 elements, checked for size. `x` may be None only
     where the call does not use it.
     `c` is device memory with complex64 elements, checked for size. The call may write to
@@ -817,7 +873,7 @@ def _zdgmm() -> call.Table:
         mode=call.Enum(cublas.SideMode),
         m=call.Number("i32"),
         n=call.Number("i32"),
-        a=gpu.Array("complex128", "strided(m, n, lda)", optional=call.IF_EMPTY),
+        a=gpu.Array("complex128", "strided(m, n, lda)", optional=call.IF_EMPTY).in_place("c"),
         lda=call.Number("i32"),
         x=gpu.Array(
             "complex128",
@@ -827,7 +883,11 @@ def _zdgmm() -> call.Table:
         incx=call.Number("i32"),
         c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x", "c"))
+    ).where(
+        call.Together("a", "x", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x", "c"),
+    )
 
 
 def zdgmm(
@@ -847,7 +907,7 @@ def zdgmm(
     cuDoubleComplex *C, int ldc)`
 
     `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `c`.
     `x` is device memory with complex128 elements, checked for size. `x` may be None only
     where the call does not use it.
     `c` is device memory with complex128 elements, checked for size. The call may write to
@@ -863,7 +923,7 @@ def _zdgmm_64() -> call.Table:
         mode=call.Enum(cublas.SideMode),
         m=call.Number("i64"),
         n=call.Number("i64"),
-        a=gpu.Array("complex128", "strided(m, n, lda)", optional=call.IF_EMPTY),
+        a=gpu.Array("complex128", "strided(m, n, lda)", optional=call.IF_EMPTY).in_place("c"),
         lda=call.Number("i64"),
         x=gpu.Array(
             "complex128",
@@ -873,7 +933,11 @@ def _zdgmm_64() -> call.Table:
         incx=call.Number("i64"),
         c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x", "c"))
+    ).where(
+        call.Together("a", "x", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x", "c"),
+    )
 
 
 def zdgmm_64(
@@ -893,7 +957,7 @@ def zdgmm_64(
     int64_t incx, cuDoubleComplex *C, int64_t ldc)`
 
     `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `c`.
     `x` is device memory with complex128 elements, checked for size. `x` may be None only
     where the call does not use it.
     `c` is device memory with complex128 elements, checked for size. The call may write to
@@ -911,7 +975,11 @@ def _stpttr() -> call.Table:
         ap=gpu.Array("float32", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         a=gpu.Array("float32", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "ap", "a"))
+    ).where(
+        call.Together("ap", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "a"),
+    )
 
 
 def stpttr(
@@ -942,7 +1010,11 @@ def _dtpttr() -> call.Table:
         ap=gpu.Array("float64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         a=gpu.Array("float64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "ap", "a"))
+    ).where(
+        call.Together("ap", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "a"),
+    )
 
 
 def dtpttr(
@@ -973,7 +1045,11 @@ def _ctpttr() -> call.Table:
         ap=gpu.Array("complex64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "ap", "a"))
+    ).where(
+        call.Together("ap", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "a"),
+    )
 
 
 def ctpttr(
@@ -1004,7 +1080,11 @@ def _ztpttr() -> call.Table:
         ap=gpu.Array("complex128", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "ap", "a"))
+    ).where(
+        call.Together("ap", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "a"),
+    )
 
 
 def ztpttr(
@@ -1035,7 +1115,11 @@ def _strttp() -> call.Table:
         a=gpu.Array("float32", "strided(n, n, lda)", optional=call.IF_EMPTY),
         lda=call.Number("i32"),
         ap=gpu.Array("float32", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "a", "ap"))
+    ).where(
+        call.Together("a", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ap"),
+    )
 
 
 def strttp(
@@ -1066,7 +1150,11 @@ def _dtrttp() -> call.Table:
         a=gpu.Array("float64", "strided(n, n, lda)", optional=call.IF_EMPTY),
         lda=call.Number("i32"),
         ap=gpu.Array("float64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "a", "ap"))
+    ).where(
+        call.Together("a", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ap"),
+    )
 
 
 def dtrttp(
@@ -1097,7 +1185,11 @@ def _ctrttp() -> call.Table:
         a=gpu.Array("complex64", "strided(n, n, lda)", optional=call.IF_EMPTY),
         lda=call.Number("i32"),
         ap=gpu.Array("complex64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "a", "ap"))
+    ).where(
+        call.Together("a", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ap"),
+    )
 
 
 def ctrttp(
@@ -1128,7 +1220,11 @@ def _ztrttp() -> call.Table:
         a=gpu.Array("complex128", "strided(n, n, lda)", optional=call.IF_EMPTY),
         lda=call.Number("i32"),
         ap=gpu.Array("complex128", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "a", "ap"))
+    ).where(
+        call.Together("a", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ap"),
+    )
 
 
 def ztrttp(

@@ -64,7 +64,11 @@ def _sgemm() -> call.Table:
         ),
         c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def sgemm(
@@ -128,7 +132,11 @@ def _sgemm_64() -> call.Table:
         ),
         c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def sgemm_64(
@@ -193,7 +201,11 @@ def _dgemm() -> call.Table:
         ),
         c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def dgemm(
@@ -257,7 +269,11 @@ def _dgemm_64() -> call.Table:
         ),
         c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def dgemm_64(
@@ -322,7 +338,11 @@ def _cgemm() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def cgemm(
@@ -387,7 +407,11 @@ def _cgemm_64() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def cgemm_64(
@@ -452,7 +476,11 @@ def _cgemm3m() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def cgemm3m(
@@ -517,7 +545,11 @@ def _cgemm3m_64() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def cgemm3m_64(
@@ -587,7 +619,11 @@ def _cgemm3m_ex() -> call.Table:
         ),
         c_type=call.Enum(cublas.DataType),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def cgemm3m_ex(
@@ -662,7 +698,11 @@ def _cgemm3m_ex_64() -> call.Table:
         ),
         c_type=call.Enum(cublas.DataType),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def cgemm3m_ex_64(
@@ -732,7 +772,11 @@ def _zgemm() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zgemm(
@@ -797,7 +841,11 @@ def _zgemm_64() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zgemm_64(
@@ -862,7 +910,11 @@ def _zgemm3m() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zgemm3m(
@@ -927,7 +979,11 @@ def _zgemm3m_64() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zgemm3m_64(
@@ -997,7 +1053,11 @@ def _sgemm_ex() -> call.Table:
         ),
         c_type=call.Enum(cublas.DataType),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def sgemm_ex(
@@ -1072,7 +1132,11 @@ def _sgemm_ex_64() -> call.Table:
         ),
         c_type=call.Enum(cublas.DataType),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def sgemm_ex_64(
@@ -1151,7 +1215,11 @@ def _gemm_ex() -> call.Table:
         ldc=call.Number("i32"),
         compute_type=call.Enum(cublas.ComputeType),
         algo=call.Enum(cublas.GemmAlgo),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def gemm_ex(
@@ -1251,7 +1319,11 @@ def _gemm_ex_64() -> call.Table:
         ldc=call.Number("i64"),
         compute_type=call.Enum(cublas.ComputeType),
         algo=call.Enum(cublas.GemmAlgo),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def gemm_ex_64(
@@ -1347,7 +1419,11 @@ def _cgemm_ex() -> call.Table:
         ),
         c_type=call.Enum(cublas.DataType),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def cgemm_ex(
@@ -1422,7 +1498,11 @@ def _cgemm_ex_64() -> call.Table:
         ),
         c_type=call.Enum(cublas.DataType),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def cgemm_ex_64(
@@ -1493,7 +1573,11 @@ def _uint8gemm_bias() -> call.Table:
         ldc=call.Number("i32"),
         c_mult=call.Number("i32"),
         c_shift=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "b", "c"))
+    ).where(
+        call.Together("a", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "c"),
+    )
 
 
 def uint8gemm_bias(

@@ -103,7 +103,7 @@ def get_cudart_version() -> int:
 def _set_workspace() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle, changes=True),
-        workspace=gpu.SizedArray(),
+        workspace=gpu.SizedArray(written=True),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
     ).where(
         gpu.InTurn("handle"),

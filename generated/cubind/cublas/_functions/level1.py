@@ -156,7 +156,11 @@ def _nrm2_ex() -> call.Table:
         ),
         result_type=call.Enum(cublas.DataType),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def nrm2_ex(
@@ -196,7 +200,11 @@ def _nrm2_ex_64() -> call.Table:
         ),
         result_type=call.Enum(cublas.DataType),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def nrm2_ex_64(
@@ -232,7 +240,11 @@ def _snrm2() -> call.Table:
         result=gpu.ScalarResult(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def snrm2(
@@ -264,7 +276,11 @@ def _snrm2_64() -> call.Table:
         result=gpu.ScalarResult(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def snrm2_64(
@@ -296,7 +312,11 @@ def _dnrm2() -> call.Table:
         result=gpu.ScalarResult(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def dnrm2(
@@ -328,7 +348,11 @@ def _dnrm2_64() -> call.Table:
         result=gpu.ScalarResult(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def dnrm2_64(
@@ -360,7 +384,11 @@ def _scnrm2() -> call.Table:
         result=gpu.ScalarResult(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def scnrm2(
@@ -392,7 +420,11 @@ def _scnrm2_64() -> call.Table:
         result=gpu.ScalarResult(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def scnrm2_64(
@@ -424,7 +456,11 @@ def _dznrm2() -> call.Table:
         result=gpu.ScalarResult(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def dznrm2(
@@ -456,7 +492,11 @@ def _dznrm2_64() -> call.Table:
         result=gpu.ScalarResult(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def dznrm2_64(
@@ -495,7 +535,12 @@ def _dot_ex() -> call.Table:
         ),
         result_type=call.Enum(cublas.DataType),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "x", "y", "result"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "result"),
+    )
 
 
 def dot_ex(
@@ -543,7 +588,12 @@ def _dot_ex_64() -> call.Table:
         ),
         result_type=call.Enum(cublas.DataType),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "x", "y", "result"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "result"),
+    )
 
 
 def dot_ex_64(
@@ -593,7 +643,12 @@ def _dotc_ex() -> call.Table:
         ),
         result_type=call.Enum(cublas.DataType),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "x", "y", "result"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "result"),
+    )
 
 
 def dotc_ex(
@@ -643,7 +698,12 @@ def _dotc_ex_64() -> call.Table:
         ),
         result_type=call.Enum(cublas.DataType),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "x", "y", "result"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "result"),
+    )
 
 
 def dotc_ex_64(
@@ -688,7 +748,12 @@ def _sdot() -> call.Table:
         result=gpu.ScalarResult(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "result"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "result"),
+    )
 
 
 def sdot(
@@ -726,7 +791,12 @@ def _sdot_64() -> call.Table:
         result=gpu.ScalarResult(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "result"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "result"),
+    )
 
 
 def sdot_64(
@@ -764,7 +834,12 @@ def _ddot() -> call.Table:
         result=gpu.ScalarResult(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "result"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "result"),
+    )
 
 
 def ddot(
@@ -802,7 +877,12 @@ def _ddot_64() -> call.Table:
         result=gpu.ScalarResult(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "result"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "result"),
+    )
 
 
 def ddot_64(
@@ -840,7 +920,12 @@ def _cdotu() -> call.Table:
         result=gpu.ScalarResult(
             "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "result"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "result"),
+    )
 
 
 def cdotu(
@@ -878,7 +963,12 @@ def _cdotu_64() -> call.Table:
         result=gpu.ScalarResult(
             "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "result"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "result"),
+    )
 
 
 def cdotu_64(
@@ -916,7 +1006,12 @@ def _cdotc() -> call.Table:
         result=gpu.ScalarResult(
             "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "result"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "result"),
+    )
 
 
 def cdotc(
@@ -954,7 +1049,12 @@ def _cdotc_64() -> call.Table:
         result=gpu.ScalarResult(
             "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "result"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "result"),
+    )
 
 
 def cdotc_64(
@@ -992,7 +1092,12 @@ def _zdotu() -> call.Table:
         result=gpu.ScalarResult(
             "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "result"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "result"),
+    )
 
 
 def zdotu(
@@ -1030,7 +1135,12 @@ def _zdotu_64() -> call.Table:
         result=gpu.ScalarResult(
             "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "result"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "result"),
+    )
 
 
 def zdotu_64(
@@ -1069,7 +1179,12 @@ def _zdotc() -> call.Table:
         result=gpu.ScalarResult(
             "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "result"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "result"),
+    )
 
 
 def zdotc(
@@ -1107,7 +1222,12 @@ def _zdotc_64() -> call.Table:
         result=gpu.ScalarResult(
             "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "result"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "result"),
+    )
 
 
 def zdotc_64(
@@ -1153,7 +1273,11 @@ def _scal_ex() -> call.Table:
         x_type=call.Enum(cublas.DataType),
         incx=call.Number("i32"),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "alpha", "x"))
+    ).where(
+        call.Together("alpha", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x"),
+    )
 
 
 def scal_ex(
@@ -1196,7 +1320,11 @@ def _scal_ex_64() -> call.Table:
         x_type=call.Enum(cublas.DataType),
         incx=call.Number("i64"),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "alpha", "x"))
+    ).where(
+        call.Together("alpha", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x"),
+    )
 
 
 def scal_ex_64(
@@ -1230,7 +1358,11 @@ def _sscal() -> call.Table:
         ),
         x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x"))
+    ).where(
+        call.Together("alpha", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x"),
+    )
 
 
 def sscal(
@@ -1260,7 +1392,11 @@ def _sscal_64() -> call.Table:
         ),
         x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x"))
+    ).where(
+        call.Together("alpha", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x"),
+    )
 
 
 def sscal_64(
@@ -1290,7 +1426,11 @@ def _dscal() -> call.Table:
         ),
         x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x"))
+    ).where(
+        call.Together("alpha", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x"),
+    )
 
 
 def dscal(
@@ -1320,7 +1460,11 @@ def _dscal_64() -> call.Table:
         ),
         x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x"))
+    ).where(
+        call.Together("alpha", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x"),
+    )
 
 
 def dscal_64(
@@ -1350,7 +1494,11 @@ def _cscal() -> call.Table:
         ),
         x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x"))
+    ).where(
+        call.Together("alpha", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x"),
+    )
 
 
 def cscal(
@@ -1380,7 +1528,11 @@ def _cscal_64() -> call.Table:
         ),
         x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x"))
+    ).where(
+        call.Together("alpha", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x"),
+    )
 
 
 def cscal_64(
@@ -1410,7 +1562,11 @@ def _csscal() -> call.Table:
         ),
         x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x"))
+    ).where(
+        call.Together("alpha", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x"),
+    )
 
 
 def csscal(
@@ -1440,7 +1596,11 @@ def _csscal_64() -> call.Table:
         ),
         x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x"))
+    ).where(
+        call.Together("alpha", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x"),
+    )
 
 
 def csscal_64(
@@ -1470,7 +1630,11 @@ def _zscal() -> call.Table:
         ),
         x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x"))
+    ).where(
+        call.Together("alpha", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x"),
+    )
 
 
 def zscal(
@@ -1500,7 +1664,11 @@ def _zscal_64() -> call.Table:
         ),
         x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x"))
+    ).where(
+        call.Together("alpha", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x"),
+    )
 
 
 def zscal_64(
@@ -1530,7 +1698,11 @@ def _zdscal() -> call.Table:
         ),
         x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x"))
+    ).where(
+        call.Together("alpha", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x"),
+    )
 
 
 def zdscal(
@@ -1560,7 +1732,11 @@ def _zdscal_64() -> call.Table:
         ),
         x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x"))
+    ).where(
+        call.Together("alpha", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x"),
+    )
 
 
 def zdscal_64(
@@ -1590,7 +1766,9 @@ def _axpy_ex() -> call.Table:
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
         ),
         alpha_type=call.Enum(cublas.DataType),
-        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        x=gpu.Array(
+            "library._DTYPE.get(x_type)", "strided(1, n, incx)", optional="is_zero(alpha)"
+        ).in_place("y", "incx == incy"),
         x_type=call.Enum(cublas.DataType),
         incx=call.Number("i32"),
         y=gpu.Array(
@@ -1602,7 +1780,12 @@ def _axpy_ex() -> call.Table:
         y_type=call.Enum(cublas.DataType),
         incy=call.Number("i32"),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("alpha", "x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y"),
+    )
 
 
 def axpy_ex(
@@ -1624,7 +1807,7 @@ def axpy_ex(
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it.
+    it. It may be `y` in some cases.
     `y` is device memory, checked for size. The call may write to it. `y` may be None only
     where the call does not use it.
     """
@@ -1641,7 +1824,9 @@ def _axpy_ex_64() -> call.Table:
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
         ),
         alpha_type=call.Enum(cublas.DataType),
-        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        x=gpu.Array(
+            "library._DTYPE.get(x_type)", "strided(1, n, incx)", optional="is_zero(alpha)"
+        ).in_place("y", "incx == incy"),
         x_type=call.Enum(cublas.DataType),
         incx=call.Number("i64"),
         y=gpu.Array(
@@ -1653,7 +1838,12 @@ def _axpy_ex_64() -> call.Table:
         y_type=call.Enum(cublas.DataType),
         incy=call.Number("i64"),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("alpha", "x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y"),
+    )
 
 
 def axpy_ex_64(
@@ -1675,7 +1865,7 @@ def axpy_ex_64(
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it.
+    it. It may be `y` in some cases.
     `y` is device memory, checked for size. The call may write to it. `y` may be None only
     where the call does not use it.
     """
@@ -1690,11 +1880,18 @@ def _saxpy() -> call.Table:
         alpha=gpu.Scalar(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        x=gpu.Array("float32", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional="is_zero(alpha)").in_place(
+            "y", "incx == incy"
+        ),
         incx=call.Number("i32"),
         y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("alpha", "x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y"),
+    )
 
 
 def saxpy(
@@ -1711,7 +1908,7 @@ def saxpy(
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `y` in some cases.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
@@ -1726,11 +1923,18 @@ def _saxpy_64() -> call.Table:
         alpha=gpu.Scalar(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        x=gpu.Array("float32", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional="is_zero(alpha)").in_place(
+            "y", "incx == incy"
+        ),
         incx=call.Number("i64"),
         y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("alpha", "x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y"),
+    )
 
 
 def saxpy_64(
@@ -1747,7 +1951,7 @@ def saxpy_64(
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `y` in some cases.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
@@ -1762,11 +1966,18 @@ def _daxpy() -> call.Table:
         alpha=gpu.Scalar(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        x=gpu.Array("float64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional="is_zero(alpha)").in_place(
+            "y", "incx == incy"
+        ),
         incx=call.Number("i32"),
         y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("alpha", "x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y"),
+    )
 
 
 def daxpy(
@@ -1783,7 +1994,7 @@ def daxpy(
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `y` in some cases.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
@@ -1798,11 +2009,18 @@ def _daxpy_64() -> call.Table:
         alpha=gpu.Scalar(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        x=gpu.Array("float64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional="is_zero(alpha)").in_place(
+            "y", "incx == incy"
+        ),
         incx=call.Number("i64"),
         y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("alpha", "x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y"),
+    )
 
 
 def daxpy_64(
@@ -1819,7 +2037,7 @@ def daxpy_64(
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `y` in some cases.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
@@ -1834,11 +2052,18 @@ def _caxpy() -> call.Table:
         alpha=gpu.Scalar(
             "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)").in_place(
+            "y", "incx == incy"
+        ),
         incx=call.Number("i32"),
         y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("alpha", "x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y"),
+    )
 
 
 def caxpy(
@@ -1855,7 +2080,7 @@ def caxpy(
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `y` in some cases.
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
@@ -1870,11 +2095,18 @@ def _caxpy_64() -> call.Table:
         alpha=gpu.Scalar(
             "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)").in_place(
+            "y", "incx == incy"
+        ),
         incx=call.Number("i64"),
         y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("alpha", "x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y"),
+    )
 
 
 def caxpy_64(
@@ -1891,7 +2123,7 @@ def caxpy_64(
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `y` in some cases.
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
@@ -1906,11 +2138,18 @@ def _zaxpy() -> call.Table:
         alpha=gpu.Scalar(
             "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)").in_place(
+            "y", "incx == incy"
+        ),
         incx=call.Number("i32"),
         y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("alpha", "x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y"),
+    )
 
 
 def zaxpy(
@@ -1928,7 +2167,7 @@ def zaxpy(
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `y` in some cases.
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
@@ -1943,11 +2182,18 @@ def _zaxpy_64() -> call.Table:
         alpha=gpu.Scalar(
             "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)").in_place(
+            "y", "incx == incy"
+        ),
         incx=call.Number("i64"),
         y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("alpha", "x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y"),
+    )
 
 
 def zaxpy_64(
@@ -1965,7 +2211,7 @@ def zaxpy_64(
 
     In device pointer mode, `alpha` is a device array.
     `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `y` in some cases.
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
@@ -1977,7 +2223,9 @@ def _copy_ex() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i32"),
-        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x=gpu.Array(
+            "library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY
+        ).in_place("y", "incx == incy"),
         x_type=call.Enum(cublas.DataType),
         incx=call.Number("i32"),
         y=gpu.Array(
@@ -1988,7 +2236,12 @@ def _copy_ex() -> call.Table:
         ),
         y_type=call.Enum(cublas.DataType),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def copy_ex(
@@ -2005,7 +2258,7 @@ def copy_ex(
     cudaDataType xType, int incx, void *y, cudaDataType yType, int incy)`
 
     `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it.
+    it. It may be `y` in some cases.
     `y` is device memory, checked for size. The call may write to it. `y` may be None only
     where the call does not use it.
     """
@@ -2017,7 +2270,9 @@ def _copy_ex_64() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i64"),
-        x=gpu.Array("library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x=gpu.Array(
+            "library._DTYPE.get(x_type)", "strided(1, n, incx)", optional=call.IF_EMPTY
+        ).in_place("y", "incx == incy"),
         x_type=call.Enum(cublas.DataType),
         incx=call.Number("i64"),
         y=gpu.Array(
@@ -2028,7 +2283,12 @@ def _copy_ex_64() -> call.Table:
         ),
         y_type=call.Enum(cublas.DataType),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def copy_ex_64(
@@ -2045,7 +2305,7 @@ def copy_ex_64(
     cudaDataType xType, int64_t incx, void *y, cudaDataType yType, int64_t incy)`
 
     `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it.
+    it. It may be `y` in some cases.
     `y` is device memory, checked for size. The call may write to it. `y` may be None only
     where the call does not use it.
     """
@@ -2057,11 +2317,18 @@ def _scopy() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i32"),
-        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY).in_place(
+            "y", "incx == incy"
+        ),
         incx=call.Number("i32"),
         y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def scopy(
@@ -2076,7 +2343,7 @@ def scopy(
     float *y, int incy)`
 
     `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `y` in some cases.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
@@ -2088,11 +2355,18 @@ def _scopy_64() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i64"),
-        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x=gpu.Array("float32", "strided(1, n, incx)", optional=call.IF_EMPTY).in_place(
+            "y", "incx == incy"
+        ),
         incx=call.Number("i64"),
         y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def scopy_64(
@@ -2107,7 +2381,7 @@ def scopy_64(
     int64_t incx, float *y, int64_t incy)`
 
     `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `y` in some cases.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
@@ -2119,11 +2393,18 @@ def _dcopy() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i32"),
-        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY).in_place(
+            "y", "incx == incy"
+        ),
         incx=call.Number("i32"),
         y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def dcopy(
@@ -2138,7 +2419,7 @@ def dcopy(
     double *y, int incy)`
 
     `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `y` in some cases.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
@@ -2150,11 +2431,18 @@ def _dcopy_64() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i64"),
-        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x=gpu.Array("float64", "strided(1, n, incx)", optional=call.IF_EMPTY).in_place(
+            "y", "incx == incy"
+        ),
         incx=call.Number("i64"),
         y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def dcopy_64(
@@ -2169,7 +2457,7 @@ def dcopy_64(
     int64_t incx, double *y, int64_t incy)`
 
     `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `y` in some cases.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
@@ -2181,11 +2469,18 @@ def _ccopy() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i32"),
-        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY).in_place(
+            "y", "incx == incy"
+        ),
         incx=call.Number("i32"),
         y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def ccopy(
@@ -2200,7 +2495,7 @@ def ccopy(
     int incx, cuComplex *y, int incy)`
 
     `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `y` in some cases.
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
@@ -2212,11 +2507,18 @@ def _ccopy_64() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i64"),
-        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x=gpu.Array("complex64", "strided(1, n, incx)", optional=call.IF_EMPTY).in_place(
+            "y", "incx == incy"
+        ),
         incx=call.Number("i64"),
         y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def ccopy_64(
@@ -2231,7 +2533,7 @@ def ccopy_64(
     int64_t incx, cuComplex *y, int64_t incy)`
 
     `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `y` in some cases.
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
@@ -2243,11 +2545,18 @@ def _zcopy() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i32"),
-        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY).in_place(
+            "y", "incx == incy"
+        ),
         incx=call.Number("i32"),
         y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def zcopy(
@@ -2262,7 +2571,7 @@ def zcopy(
     int incx, cuDoubleComplex *y, int incy)`
 
     `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `y` in some cases.
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
@@ -2274,11 +2583,18 @@ def _zcopy_64() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i64"),
-        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY),
+        x=gpu.Array("complex128", "strided(1, n, incx)", optional=call.IF_EMPTY).in_place(
+            "y", "incx == incy"
+        ),
         incx=call.Number("i64"),
         y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def zcopy_64(
@@ -2293,7 +2609,7 @@ def zcopy_64(
     const cuDoubleComplex *x, int64_t incx, cuDoubleComplex *y, int64_t incy)`
 
     `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `y` in some cases.
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
@@ -2305,11 +2621,18 @@ def _sswap() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i32"),
-        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        x=gpu.Array(
+            "float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY
+        ).in_place("y", "incx == incy"),
         incx=call.Number("i32"),
         y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def sswap(
@@ -2324,7 +2647,7 @@ def sswap(
     float *y, int incy)`
 
     `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    `x` may be None only where the call does not use it. It may be `y` in some cases.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
@@ -2336,11 +2659,18 @@ def _sswap_64() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i64"),
-        x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        x=gpu.Array(
+            "float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY
+        ).in_place("y", "incx == incy"),
         incx=call.Number("i64"),
         y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def sswap_64(
@@ -2355,7 +2685,7 @@ def sswap_64(
     int64_t incx, float *y, int64_t incy)`
 
     `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    `x` may be None only where the call does not use it. It may be `y` in some cases.
     `y` is device memory with float32 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
@@ -2367,11 +2697,18 @@ def _dswap() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i32"),
-        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        x=gpu.Array(
+            "float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY
+        ).in_place("y", "incx == incy"),
         incx=call.Number("i32"),
         y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def dswap(
@@ -2386,7 +2723,7 @@ def dswap(
     double *y, int incy)`
 
     `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    `x` may be None only where the call does not use it. It may be `y` in some cases.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
@@ -2398,11 +2735,18 @@ def _dswap_64() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i64"),
-        x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        x=gpu.Array(
+            "float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY
+        ).in_place("y", "incx == incy"),
         incx=call.Number("i64"),
         y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def dswap_64(
@@ -2417,7 +2761,7 @@ def dswap_64(
     int64_t incx, double *y, int64_t incy)`
 
     `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    `x` may be None only where the call does not use it. It may be `y` in some cases.
     `y` is device memory with float64 elements, checked for size. The call may write to it.
     `y` may be None only where the call does not use it.
     """
@@ -2429,11 +2773,18 @@ def _cswap() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i32"),
-        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        x=gpu.Array(
+            "complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY
+        ).in_place("y", "incx == incy"),
         incx=call.Number("i32"),
         y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def cswap(
@@ -2448,7 +2799,7 @@ def cswap(
     cuComplex *y, int incy)`
 
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    it. `x` may be None only where the call does not use it. It may be `y` in some cases.
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
@@ -2460,11 +2811,18 @@ def _cswap_64() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i64"),
-        x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        x=gpu.Array(
+            "complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY
+        ).in_place("y", "incx == incy"),
         incx=call.Number("i64"),
         y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def cswap_64(
@@ -2479,7 +2837,7 @@ def cswap_64(
     int64_t incx, cuComplex *y, int64_t incy)`
 
     `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    it. `x` may be None only where the call does not use it. It may be `y` in some cases.
     `y` is device memory with complex64 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
@@ -2491,11 +2849,18 @@ def _zswap() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i32"),
-        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        x=gpu.Array(
+            "complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY
+        ).in_place("y", "incx == incy"),
         incx=call.Number("i32"),
         y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def zswap(
@@ -2510,7 +2875,7 @@ def zswap(
     int incx, cuDoubleComplex *y, int incy)`
 
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    it. `x` may be None only where the call does not use it. It may be `y` in some cases.
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
@@ -2522,11 +2887,18 @@ def _zswap_64() -> call.Table:
     return call.Table(
         handle=call.Handle(cublas.Handle),
         n=call.Number("i64"),
-        x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
+        x=gpu.Array(
+            "complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY
+        ).in_place("y", "incx == incy"),
         incx=call.Number("i64"),
         y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def zswap_64(
@@ -2541,7 +2913,7 @@ def zswap_64(
     int64_t incx, cuDoubleComplex *y, int64_t incy)`
 
     `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    it. `x` may be None only where the call does not use it. It may be `y` in some cases.
     `y` is device memory with complex128 elements, checked for size. The call may write to
     it. `y` may be None only where the call does not use it.
     """
@@ -2558,7 +2930,7 @@ def _swap_ex() -> call.Table:
             "strided(1, n, incx)",
             written=True,
             optional=call.IF_EMPTY,
-        ),
+        ).in_place("y", "incx == incy"),
         x_type=call.Enum(cublas.DataType),
         incx=call.Number("i32"),
         y=gpu.Array(
@@ -2569,7 +2941,12 @@ def _swap_ex() -> call.Table:
         ),
         y_type=call.Enum(cublas.DataType),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def swap_ex(
@@ -2586,7 +2963,7 @@ def swap_ex(
     int incx, void *y, cudaDataType yType, int incy)`
 
     `x` is device memory, checked for size. The call may write to it. `x` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `y` in some cases.
     `y` is device memory, checked for size. The call may write to it. `y` may be None only
     where the call does not use it.
     """
@@ -2603,7 +2980,7 @@ def _swap_ex_64() -> call.Table:
             "strided(1, n, incx)",
             written=True,
             optional=call.IF_EMPTY,
-        ),
+        ).in_place("y", "incx == incy"),
         x_type=call.Enum(cublas.DataType),
         incx=call.Number("i64"),
         y=gpu.Array(
@@ -2614,7 +2991,12 @@ def _swap_ex_64() -> call.Table:
         ),
         y_type=call.Enum(cublas.DataType),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def swap_ex_64(
@@ -2631,7 +3013,7 @@ def swap_ex_64(
     cudaDataType xType, int64_t incx, void *y, cudaDataType yType, int64_t incy)`
 
     `x` is device memory, checked for size. The call may write to it. `x` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `y` in some cases.
     `y` is device memory, checked for size. The call may write to it. `y` may be None only
     where the call does not use it.
     """
@@ -2648,7 +3030,11 @@ def _isamax() -> call.Table:
         result=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def isamax(
@@ -2680,7 +3066,11 @@ def _isamax_64() -> call.Table:
         result=gpu.ScalarResult(
             "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def isamax_64(
@@ -2712,7 +3102,11 @@ def _idamax() -> call.Table:
         result=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def idamax(
@@ -2744,7 +3138,11 @@ def _idamax_64() -> call.Table:
         result=gpu.ScalarResult(
             "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def idamax_64(
@@ -2776,7 +3174,11 @@ def _icamax() -> call.Table:
         result=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def icamax(
@@ -2808,7 +3210,11 @@ def _icamax_64() -> call.Table:
         result=gpu.ScalarResult(
             "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def icamax_64(
@@ -2840,7 +3246,11 @@ def _izamax() -> call.Table:
         result=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def izamax(
@@ -2872,7 +3282,11 @@ def _izamax_64() -> call.Table:
         result=gpu.ScalarResult(
             "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def izamax_64(
@@ -2905,7 +3319,11 @@ def _iamax_ex() -> call.Table:
         result=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def iamax_ex(
@@ -2939,7 +3357,11 @@ def _iamax_ex_64() -> call.Table:
         result=gpu.ScalarResult(
             "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def iamax_ex_64(
@@ -2972,7 +3394,11 @@ def _isamin() -> call.Table:
         result=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def isamin(
@@ -3004,7 +3430,11 @@ def _isamin_64() -> call.Table:
         result=gpu.ScalarResult(
             "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def isamin_64(
@@ -3036,7 +3466,11 @@ def _idamin() -> call.Table:
         result=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def idamin(
@@ -3068,7 +3502,11 @@ def _idamin_64() -> call.Table:
         result=gpu.ScalarResult(
             "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def idamin_64(
@@ -3100,7 +3538,11 @@ def _icamin() -> call.Table:
         result=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def icamin(
@@ -3132,7 +3574,11 @@ def _icamin_64() -> call.Table:
         result=gpu.ScalarResult(
             "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def icamin_64(
@@ -3164,7 +3610,11 @@ def _izamin() -> call.Table:
         result=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def izamin(
@@ -3196,7 +3646,11 @@ def _izamin_64() -> call.Table:
         result=gpu.ScalarResult(
             "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def izamin_64(
@@ -3229,7 +3683,11 @@ def _iamin_ex() -> call.Table:
         result=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def iamin_ex(
@@ -3263,7 +3721,11 @@ def _iamin_ex_64() -> call.Table:
         result=gpu.ScalarResult(
             "int64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def iamin_ex_64(
@@ -3300,7 +3762,11 @@ def _asum_ex() -> call.Table:
         ),
         result_type=call.Enum(cublas.DataType),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def asum_ex(
@@ -3340,7 +3806,11 @@ def _asum_ex_64() -> call.Table:
         ),
         result_type=call.Enum(cublas.DataType),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def asum_ex_64(
@@ -3376,7 +3846,11 @@ def _sasum() -> call.Table:
         result=gpu.ScalarResult(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def sasum(
@@ -3408,7 +3882,11 @@ def _sasum_64() -> call.Table:
         result=gpu.ScalarResult(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def sasum_64(
@@ -3440,7 +3918,11 @@ def _dasum() -> call.Table:
         result=gpu.ScalarResult(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def dasum(
@@ -3472,7 +3954,11 @@ def _dasum_64() -> call.Table:
         result=gpu.ScalarResult(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def dasum_64(
@@ -3504,7 +3990,11 @@ def _scasum() -> call.Table:
         result=gpu.ScalarResult(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def scasum(
@@ -3536,7 +4026,11 @@ def _scasum_64() -> call.Table:
         result=gpu.ScalarResult(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def scasum_64(
@@ -3568,7 +4062,11 @@ def _dzasum() -> call.Table:
         result=gpu.ScalarResult(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def dzasum(
@@ -3600,7 +4098,11 @@ def _dzasum_64() -> call.Table:
         result=gpu.ScalarResult(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "result"))
+    ).where(
+        call.Together("x", "result", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "result"),
+    )
 
 
 def dzasum_64(
@@ -3637,7 +4139,12 @@ def _srot() -> call.Table:
         s=gpu.Scalar(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "c", "s"),
+    )
 
 
 def srot(
@@ -3678,7 +4185,12 @@ def _srot_64() -> call.Table:
         s=gpu.Scalar(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "c", "s"),
+    )
 
 
 def srot_64(
@@ -3719,7 +4231,12 @@ def _drot() -> call.Table:
         s=gpu.Scalar(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "c", "s"),
+    )
 
 
 def drot(
@@ -3760,7 +4277,12 @@ def _drot_64() -> call.Table:
         s=gpu.Scalar(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "c", "s"),
+    )
 
 
 def drot_64(
@@ -3801,7 +4323,12 @@ def _crot() -> call.Table:
         s=gpu.Scalar(
             "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "c", "s"),
+    )
 
 
 def crot(
@@ -3842,7 +4369,12 @@ def _crot_64() -> call.Table:
         s=gpu.Scalar(
             "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "c", "s"),
+    )
 
 
 def crot_64(
@@ -3883,7 +4415,12 @@ def _csrot() -> call.Table:
         s=gpu.Scalar(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "c", "s"),
+    )
 
 
 def csrot(
@@ -3924,7 +4461,12 @@ def _csrot_64() -> call.Table:
         s=gpu.Scalar(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "c", "s"),
+    )
 
 
 def csrot_64(
@@ -3965,7 +4507,12 @@ def _zrot() -> call.Table:
         s=gpu.Scalar(
             "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "c", "s"),
+    )
 
 
 def zrot(
@@ -4006,7 +4553,12 @@ def _zrot_64() -> call.Table:
         s=gpu.Scalar(
             "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "c", "s"),
+    )
 
 
 def zrot_64(
@@ -4048,7 +4600,12 @@ def _zdrot() -> call.Table:
         s=gpu.Scalar(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "c", "s"),
+    )
 
 
 def zdrot(
@@ -4089,7 +4646,12 @@ def _zdrot_64() -> call.Table:
         s=gpu.Scalar(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "c", "s"),
+    )
 
 
 def zdrot_64(
@@ -4146,7 +4708,12 @@ def _rot_ex() -> call.Table:
         ),
         cs_type=call.Enum(cublas.DataType),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "c", "s"),
+    )
 
 
 def rot_ex(
@@ -4208,7 +4775,12 @@ def _rot_ex_64() -> call.Table:
         ),
         cs_type=call.Enum(cublas.DataType),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "x", "y", "c", "s"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "c", "s"),
+    )
 
 
 def rot_ex_64(
@@ -4259,7 +4831,11 @@ def _srotg() -> call.Table:
         s=gpu.ScalarResult(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "a", "b", "c", "s"))
+    ).where(
+        call.Together("a", "b", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "c", "s"),
+    )
 
 
 def srotg(
@@ -4302,7 +4878,11 @@ def _drotg() -> call.Table:
         s=gpu.ScalarResult(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "a", "b", "c", "s"))
+    ).where(
+        call.Together("a", "b", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "c", "s"),
+    )
 
 
 def drotg(
@@ -4345,7 +4925,11 @@ def _crotg() -> call.Table:
         s=gpu.ScalarResult(
             "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "a", "b", "c", "s"))
+    ).where(
+        call.Together("a", "b", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "c", "s"),
+    )
 
 
 def crotg(
@@ -4388,7 +4972,11 @@ def _zrotg() -> call.Table:
         s=gpu.ScalarResult(
             "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "a", "b", "c", "s"))
+    ).where(
+        call.Together("a", "b", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "c", "s"),
+    )
 
 
 def zrotg(
@@ -4436,7 +5024,11 @@ def _rotg_ex() -> call.Table:
         ),
         cs_type=call.Enum(cublas.DataType),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "a", "b", "c", "s"))
+    ).where(
+        call.Together("a", "b", "c", "s", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "c", "s"),
+    )
 
 
 def rotg_ex(
@@ -4476,7 +5068,12 @@ def _srotm() -> call.Table:
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
             length="5",
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "param"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "param", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "param"),
+    )
 
 
 def srotm(
@@ -4514,7 +5111,12 @@ def _srotm_64() -> call.Table:
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
             length="5",
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "param"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "param", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "param"),
+    )
 
 
 def srotm_64(
@@ -4552,7 +5154,12 @@ def _drotm() -> call.Table:
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
             length="5",
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "param"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "param", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "param"),
+    )
 
 
 def drotm(
@@ -4590,7 +5197,12 @@ def _drotm_64() -> call.Table:
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
             length="5",
         ),
-    ).where(gpu.OnHandle("handle", "x", "y", "param"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "param", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "param"),
+    )
 
 
 def drotm_64(
@@ -4642,7 +5254,12 @@ def _rotm_ex() -> call.Table:
         ),
         param_type=call.Enum(cublas.DataType),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "x", "y", "param"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "param", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "param"),
+    )
 
 
 def rotm_ex(
@@ -4699,7 +5316,12 @@ def _rotm_ex_64() -> call.Table:
         ),
         param_type=call.Enum(cublas.DataType),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "x", "y", "param"))
+    ).where(
+        call.SameOrder("x", "y"),
+        call.Together("x", "y", "param", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "param"),
+    )
 
 
 def rotm_ex_64(
@@ -4755,7 +5377,11 @@ def _srotmg() -> call.Table:
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
             length="5",
         ),
-    ).where(gpu.OnHandle("handle", "d1", "d2", "x1", "y1", "param"))
+    ).where(
+        call.Together("d1", "d2", "x1", "y1", "param", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "d1", "d2", "x1", "y1", "param"),
+    )
 
 
 def srotmg(
@@ -4807,7 +5433,11 @@ def _drotmg() -> call.Table:
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
             length="5",
         ),
-    ).where(gpu.OnHandle("handle", "d1", "d2", "x1", "y1", "param"))
+    ).where(
+        call.Together("d1", "d2", "x1", "y1", "param", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "d1", "d2", "x1", "y1", "param"),
+    )
 
 
 def drotmg(
@@ -4866,7 +5496,11 @@ def _rotmg_ex() -> call.Table:
         ),
         param_type=call.Enum(cublas.DataType),
         execution_type=call.Enum(cublas.DataType),
-    ).where(gpu.OnHandle("handle", "d1", "d2", "x1", "y1", "param"))
+    ).where(
+        call.Together("d1", "d2", "x1", "y1", "param", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "d1", "d2", "x1", "y1", "param"),
+    )
 
 
 def rotmg_ex(

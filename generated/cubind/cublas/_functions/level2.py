@@ -179,7 +179,11 @@ def _sgemv() -> call.Table:
             "float32", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
         ),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def sgemv(
@@ -233,7 +237,11 @@ def _sgemv_64() -> call.Table:
             "float32", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
         ),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def sgemv_64(
@@ -287,7 +295,11 @@ def _dgemv() -> call.Table:
             "float64", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
         ),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def dgemv(
@@ -341,7 +353,11 @@ def _dgemv_64() -> call.Table:
             "float64", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
         ),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def dgemv_64(
@@ -395,7 +411,11 @@ def _cgemv() -> call.Table:
             "complex64", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
         ),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def cgemv(
@@ -449,7 +469,11 @@ def _cgemv_64() -> call.Table:
             "complex64", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
         ),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def cgemv_64(
@@ -506,7 +530,11 @@ def _zgemv() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def zgemv(
@@ -564,7 +592,11 @@ def _zgemv_64() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def zgemv_64(
@@ -621,7 +653,11 @@ def _sgbmv() -> call.Table:
             "float32", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
         ),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def sgbmv(
@@ -679,7 +715,11 @@ def _sgbmv_64() -> call.Table:
             "float32", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
         ),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def sgbmv_64(
@@ -737,7 +777,11 @@ def _dgbmv() -> call.Table:
             "float64", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
         ),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def dgbmv(
@@ -795,7 +839,11 @@ def _dgbmv_64() -> call.Table:
             "float64", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
         ),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def dgbmv_64(
@@ -854,7 +902,11 @@ def _cgbmv() -> call.Table:
             "complex64", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
         ),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def cgbmv(
@@ -912,7 +964,11 @@ def _cgbmv_64() -> call.Table:
             "complex64", "strided(1, n if trans else m, incy)", written=True, optional=call.IF_EMPTY
         ),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def cgbmv_64(
@@ -974,7 +1030,11 @@ def _zgbmv() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def zgbmv(
@@ -1036,7 +1096,11 @@ def _zgbmv_64() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def zgbmv_64(
@@ -1084,7 +1148,11 @@ def _strmv() -> call.Table:
         lda=call.Number("i32"),
         x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def strmv(
@@ -1122,7 +1190,11 @@ def _strmv_64() -> call.Table:
         lda=call.Number("i64"),
         x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def strmv_64(
@@ -1160,7 +1232,11 @@ def _dtrmv() -> call.Table:
         lda=call.Number("i32"),
         x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def dtrmv(
@@ -1198,7 +1274,11 @@ def _dtrmv_64() -> call.Table:
         lda=call.Number("i64"),
         x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def dtrmv_64(
@@ -1236,7 +1316,11 @@ def _ctrmv() -> call.Table:
         lda=call.Number("i32"),
         x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def ctrmv(
@@ -1274,7 +1358,11 @@ def _ctrmv_64() -> call.Table:
         lda=call.Number("i64"),
         x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def ctrmv_64(
@@ -1312,7 +1400,11 @@ def _ztrmv() -> call.Table:
         lda=call.Number("i32"),
         x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def ztrmv(
@@ -1350,7 +1442,11 @@ def _ztrmv_64() -> call.Table:
         lda=call.Number("i64"),
         x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def ztrmv_64(
@@ -1389,7 +1485,11 @@ def _stbmv() -> call.Table:
         lda=call.Number("i32"),
         x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def stbmv(
@@ -1429,7 +1529,11 @@ def _stbmv_64() -> call.Table:
         lda=call.Number("i64"),
         x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def stbmv_64(
@@ -1469,7 +1573,11 @@ def _dtbmv() -> call.Table:
         lda=call.Number("i32"),
         x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def dtbmv(
@@ -1509,7 +1617,11 @@ def _dtbmv_64() -> call.Table:
         lda=call.Number("i64"),
         x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def dtbmv_64(
@@ -1549,7 +1661,11 @@ def _ctbmv() -> call.Table:
         lda=call.Number("i32"),
         x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def ctbmv(
@@ -1589,7 +1705,11 @@ def _ctbmv_64() -> call.Table:
         lda=call.Number("i64"),
         x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def ctbmv_64(
@@ -1629,7 +1749,11 @@ def _ztbmv() -> call.Table:
         lda=call.Number("i32"),
         x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def ztbmv(
@@ -1669,7 +1793,11 @@ def _ztbmv_64() -> call.Table:
         lda=call.Number("i64"),
         x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def ztbmv_64(
@@ -1707,7 +1835,11 @@ def _stpmv() -> call.Table:
         ap=gpu.Array("float32", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "ap", "x"))
+    ).where(
+        call.Together("ap", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "x"),
+    )
 
 
 def stpmv(
@@ -1743,7 +1875,11 @@ def _stpmv_64() -> call.Table:
         ap=gpu.Array("float32", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "ap", "x"))
+    ).where(
+        call.Together("ap", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "x"),
+    )
 
 
 def stpmv_64(
@@ -1779,7 +1915,11 @@ def _dtpmv() -> call.Table:
         ap=gpu.Array("float64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "ap", "x"))
+    ).where(
+        call.Together("ap", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "x"),
+    )
 
 
 def dtpmv(
@@ -1815,7 +1955,11 @@ def _dtpmv_64() -> call.Table:
         ap=gpu.Array("float64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "ap", "x"))
+    ).where(
+        call.Together("ap", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "x"),
+    )
 
 
 def dtpmv_64(
@@ -1851,7 +1995,11 @@ def _ctpmv() -> call.Table:
         ap=gpu.Array("complex64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "ap", "x"))
+    ).where(
+        call.Together("ap", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "x"),
+    )
 
 
 def ctpmv(
@@ -1887,7 +2035,11 @@ def _ctpmv_64() -> call.Table:
         ap=gpu.Array("complex64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "ap", "x"))
+    ).where(
+        call.Together("ap", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "x"),
+    )
 
 
 def ctpmv_64(
@@ -1923,7 +2075,11 @@ def _ztpmv() -> call.Table:
         ap=gpu.Array("complex128", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "ap", "x"))
+    ).where(
+        call.Together("ap", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "x"),
+    )
 
 
 def ztpmv(
@@ -1959,7 +2115,11 @@ def _ztpmv_64() -> call.Table:
         ap=gpu.Array("complex128", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "ap", "x"))
+    ).where(
+        call.Together("ap", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "x"),
+    )
 
 
 def ztpmv_64(
@@ -1996,7 +2156,11 @@ def _strsv() -> call.Table:
         lda=call.Number("i32"),
         x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def strsv(
@@ -2034,7 +2198,11 @@ def _strsv_64() -> call.Table:
         lda=call.Number("i64"),
         x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def strsv_64(
@@ -2072,7 +2240,11 @@ def _dtrsv() -> call.Table:
         lda=call.Number("i32"),
         x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def dtrsv(
@@ -2110,7 +2282,11 @@ def _dtrsv_64() -> call.Table:
         lda=call.Number("i64"),
         x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def dtrsv_64(
@@ -2148,7 +2324,11 @@ def _ctrsv() -> call.Table:
         lda=call.Number("i32"),
         x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def ctrsv(
@@ -2186,7 +2366,11 @@ def _ctrsv_64() -> call.Table:
         lda=call.Number("i64"),
         x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def ctrsv_64(
@@ -2224,7 +2408,11 @@ def _ztrsv() -> call.Table:
         lda=call.Number("i32"),
         x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def ztrsv(
@@ -2262,7 +2450,11 @@ def _ztrsv_64() -> call.Table:
         lda=call.Number("i64"),
         x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def ztrsv_64(
@@ -2299,7 +2491,11 @@ def _stpsv() -> call.Table:
         ap=gpu.Array("float32", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "ap", "x"))
+    ).where(
+        call.Together("ap", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "x"),
+    )
 
 
 def stpsv(
@@ -2335,7 +2531,11 @@ def _stpsv_64() -> call.Table:
         ap=gpu.Array("float32", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "ap", "x"))
+    ).where(
+        call.Together("ap", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "x"),
+    )
 
 
 def stpsv_64(
@@ -2371,7 +2571,11 @@ def _dtpsv() -> call.Table:
         ap=gpu.Array("float64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "ap", "x"))
+    ).where(
+        call.Together("ap", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "x"),
+    )
 
 
 def dtpsv(
@@ -2407,7 +2611,11 @@ def _dtpsv_64() -> call.Table:
         ap=gpu.Array("float64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "ap", "x"))
+    ).where(
+        call.Together("ap", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "x"),
+    )
 
 
 def dtpsv_64(
@@ -2443,7 +2651,11 @@ def _ctpsv() -> call.Table:
         ap=gpu.Array("complex64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "ap", "x"))
+    ).where(
+        call.Together("ap", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "x"),
+    )
 
 
 def ctpsv(
@@ -2479,7 +2691,11 @@ def _ctpsv_64() -> call.Table:
         ap=gpu.Array("complex64", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "ap", "x"))
+    ).where(
+        call.Together("ap", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "x"),
+    )
 
 
 def ctpsv_64(
@@ -2515,7 +2731,11 @@ def _ztpsv() -> call.Table:
         ap=gpu.Array("complex128", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "ap", "x"))
+    ).where(
+        call.Together("ap", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "x"),
+    )
 
 
 def ztpsv(
@@ -2551,7 +2771,11 @@ def _ztpsv_64() -> call.Table:
         ap=gpu.Array("complex128", "n * (n + 1) // 2", optional=call.IF_EMPTY),
         x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "ap", "x"))
+    ).where(
+        call.Together("ap", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ap", "x"),
+    )
 
 
 def ztpsv_64(
@@ -2589,7 +2813,11 @@ def _stbsv() -> call.Table:
         lda=call.Number("i32"),
         x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def stbsv(
@@ -2629,7 +2857,11 @@ def _stbsv_64() -> call.Table:
         lda=call.Number("i64"),
         x=gpu.Array("float32", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def stbsv_64(
@@ -2669,7 +2901,11 @@ def _dtbsv() -> call.Table:
         lda=call.Number("i32"),
         x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def dtbsv(
@@ -2709,7 +2945,11 @@ def _dtbsv_64() -> call.Table:
         lda=call.Number("i64"),
         x=gpu.Array("float64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def dtbsv_64(
@@ -2749,7 +2989,11 @@ def _ctbsv() -> call.Table:
         lda=call.Number("i32"),
         x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def ctbsv(
@@ -2789,7 +3033,11 @@ def _ctbsv_64() -> call.Table:
         lda=call.Number("i64"),
         x=gpu.Array("complex64", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def ctbsv_64(
@@ -2829,7 +3077,11 @@ def _ztbsv() -> call.Table:
         lda=call.Number("i32"),
         x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def ztbsv(
@@ -2869,7 +3121,11 @@ def _ztbsv_64() -> call.Table:
         lda=call.Number("i64"),
         x=gpu.Array("complex128", "strided(1, n, incx)", written=True, optional=call.IF_EMPTY),
         incx=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "a", "x"))
+    ).where(
+        call.Together("a", "x", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "x"),
+    )
 
 
 def ztbsv_64(
@@ -2914,7 +3170,11 @@ def _ssymv() -> call.Table:
         ),
         y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def ssymv(
@@ -2964,7 +3224,11 @@ def _ssymv_64() -> call.Table:
         ),
         y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def ssymv_64(
@@ -3014,7 +3278,11 @@ def _dsymv() -> call.Table:
         ),
         y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def dsymv(
@@ -3064,7 +3332,11 @@ def _dsymv_64() -> call.Table:
         ),
         y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def dsymv_64(
@@ -3114,7 +3386,11 @@ def _csymv() -> call.Table:
         ),
         y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def csymv(
@@ -3164,7 +3440,11 @@ def _csymv_64() -> call.Table:
         ),
         y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def csymv_64(
@@ -3214,7 +3494,11 @@ def _zsymv() -> call.Table:
         ),
         y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def zsymv(
@@ -3265,7 +3549,11 @@ def _zsymv_64() -> call.Table:
         ),
         y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def zsymv_64(
@@ -3316,7 +3604,11 @@ def _chemv() -> call.Table:
         ),
         y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def chemv(
@@ -3366,7 +3658,11 @@ def _chemv_64() -> call.Table:
         ),
         y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def chemv_64(
@@ -3416,7 +3712,11 @@ def _zhemv() -> call.Table:
         ),
         y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def zhemv(
@@ -3467,7 +3767,11 @@ def _zhemv_64() -> call.Table:
         ),
         y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def zhemv_64(
@@ -3519,7 +3823,11 @@ def _ssbmv() -> call.Table:
         ),
         y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def ssbmv(
@@ -3571,7 +3879,11 @@ def _ssbmv_64() -> call.Table:
         ),
         y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def ssbmv_64(
@@ -3623,7 +3935,11 @@ def _dsbmv() -> call.Table:
         ),
         y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def dsbmv(
@@ -3675,7 +3991,11 @@ def _dsbmv_64() -> call.Table:
         ),
         y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def dsbmv_64(
@@ -3727,7 +4047,11 @@ def _chbmv() -> call.Table:
         ),
         y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def chbmv(
@@ -3779,7 +4103,11 @@ def _chbmv_64() -> call.Table:
         ),
         y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def chbmv_64(
@@ -3831,7 +4159,11 @@ def _zhbmv() -> call.Table:
         ),
         y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def zhbmv(
@@ -3884,7 +4216,11 @@ def _zhbmv_64() -> call.Table:
         ),
         y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "a", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "x", "beta", "y"),
+    )
 
 
 def zhbmv_64(
@@ -3935,7 +4271,11 @@ def _sspmv() -> call.Table:
         ),
         y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "ap", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"),
+    )
 
 
 def sspmv(
@@ -3983,7 +4323,11 @@ def _sspmv_64() -> call.Table:
         ),
         y=gpu.Array("float32", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "ap", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"),
+    )
 
 
 def sspmv_64(
@@ -4031,7 +4375,11 @@ def _dspmv() -> call.Table:
         ),
         y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "ap", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"),
+    )
 
 
 def dspmv(
@@ -4079,7 +4427,11 @@ def _dspmv_64() -> call.Table:
         ),
         y=gpu.Array("float64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "ap", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"),
+    )
 
 
 def dspmv_64(
@@ -4127,7 +4479,11 @@ def _chpmv() -> call.Table:
         ),
         y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "ap", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"),
+    )
 
 
 def chpmv(
@@ -4175,7 +4531,11 @@ def _chpmv_64() -> call.Table:
         ),
         y=gpu.Array("complex64", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "ap", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"),
+    )
 
 
 def chpmv_64(
@@ -4223,7 +4583,11 @@ def _zhpmv() -> call.Table:
         ),
         y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "ap", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"),
+    )
 
 
 def zhpmv(
@@ -4271,7 +4635,11 @@ def _zhpmv_64() -> call.Table:
         ),
         y=gpu.Array("complex128", "strided(1, n, incy)", written=True, optional=call.IF_EMPTY),
         incy=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"))
+    ).where(
+        call.Together("alpha", "ap", "x", "beta", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "ap", "x", "beta", "y"),
+    )
 
 
 def zhpmv_64(
@@ -4318,7 +4686,11 @@ def _sger() -> call.Table:
         incy=call.Number("i32"),
         a=gpu.Array("float32", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def sger(
@@ -4362,7 +4734,11 @@ def _sger_64() -> call.Table:
         incy=call.Number("i64"),
         a=gpu.Array("float32", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def sger_64(
@@ -4407,7 +4783,11 @@ def _dger() -> call.Table:
         incy=call.Number("i32"),
         a=gpu.Array("float64", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def dger(
@@ -4451,7 +4831,11 @@ def _dger_64() -> call.Table:
         incy=call.Number("i64"),
         a=gpu.Array("float64", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def dger_64(
@@ -4496,7 +4880,11 @@ def _cgeru() -> call.Table:
         incy=call.Number("i32"),
         a=gpu.Array("complex64", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def cgeru(
@@ -4541,7 +4929,11 @@ def _cgeru_64() -> call.Table:
         incy=call.Number("i64"),
         a=gpu.Array("complex64", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def cgeru_64(
@@ -4586,7 +4978,11 @@ def _cgerc() -> call.Table:
         incy=call.Number("i32"),
         a=gpu.Array("complex64", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def cgerc(
@@ -4631,7 +5027,11 @@ def _cgerc_64() -> call.Table:
         incy=call.Number("i64"),
         a=gpu.Array("complex64", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def cgerc_64(
@@ -4676,7 +5076,11 @@ def _zgeru() -> call.Table:
         incy=call.Number("i32"),
         a=gpu.Array("complex128", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def zgeru(
@@ -4721,7 +5125,11 @@ def _zgeru_64() -> call.Table:
         incy=call.Number("i64"),
         a=gpu.Array("complex128", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def zgeru_64(
@@ -4766,7 +5174,11 @@ def _zgerc() -> call.Table:
         incy=call.Number("i32"),
         a=gpu.Array("complex128", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def zgerc(
@@ -4811,7 +5223,11 @@ def _zgerc_64() -> call.Table:
         incy=call.Number("i64"),
         a=gpu.Array("complex128", "strided(m, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def zgerc_64(
@@ -4854,7 +5270,11 @@ def _ssyr() -> call.Table:
         incx=call.Number("i32"),
         a=gpu.Array("float32", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
+    ).where(
+        call.Together("alpha", "x", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "a"),
+    )
 
 
 def ssyr(
@@ -4892,7 +5312,11 @@ def _ssyr_64() -> call.Table:
         incx=call.Number("i64"),
         a=gpu.Array("float32", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
+    ).where(
+        call.Together("alpha", "x", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "a"),
+    )
 
 
 def ssyr_64(
@@ -4930,7 +5354,11 @@ def _dsyr() -> call.Table:
         incx=call.Number("i32"),
         a=gpu.Array("float64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
+    ).where(
+        call.Together("alpha", "x", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "a"),
+    )
 
 
 def dsyr(
@@ -4968,7 +5396,11 @@ def _dsyr_64() -> call.Table:
         incx=call.Number("i64"),
         a=gpu.Array("float64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
+    ).where(
+        call.Together("alpha", "x", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "a"),
+    )
 
 
 def dsyr_64(
@@ -5006,7 +5438,11 @@ def _csyr() -> call.Table:
         incx=call.Number("i32"),
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
+    ).where(
+        call.Together("alpha", "x", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "a"),
+    )
 
 
 def csyr(
@@ -5044,7 +5480,11 @@ def _csyr_64() -> call.Table:
         incx=call.Number("i64"),
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
+    ).where(
+        call.Together("alpha", "x", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "a"),
+    )
 
 
 def csyr_64(
@@ -5083,7 +5523,11 @@ def _zsyr() -> call.Table:
         incx=call.Number("i32"),
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
+    ).where(
+        call.Together("alpha", "x", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "a"),
+    )
 
 
 def zsyr(
@@ -5122,7 +5566,11 @@ def _zsyr_64() -> call.Table:
         incx=call.Number("i64"),
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
+    ).where(
+        call.Together("alpha", "x", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "a"),
+    )
 
 
 def zsyr_64(
@@ -5161,7 +5609,11 @@ def _cher() -> call.Table:
         incx=call.Number("i32"),
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
+    ).where(
+        call.Together("alpha", "x", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "a"),
+    )
 
 
 def cher(
@@ -5199,7 +5651,11 @@ def _cher_64() -> call.Table:
         incx=call.Number("i64"),
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
+    ).where(
+        call.Together("alpha", "x", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "a"),
+    )
 
 
 def cher_64(
@@ -5238,7 +5694,11 @@ def _zher() -> call.Table:
         incx=call.Number("i32"),
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
+    ).where(
+        call.Together("alpha", "x", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "a"),
+    )
 
 
 def zher(
@@ -5276,7 +5736,11 @@ def _zher_64() -> call.Table:
         incx=call.Number("i64"),
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "a"))
+    ).where(
+        call.Together("alpha", "x", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "a"),
+    )
 
 
 def zher_64(
@@ -5314,7 +5778,11 @@ def _sspr() -> call.Table:
         x=gpu.Array("float32", "strided(1, n, incx)", optional="is_zero(alpha)"),
         incx=call.Number("i32"),
         ap=gpu.Array("float32", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "ap"))
+    ).where(
+        call.Together("alpha", "x", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "ap"),
+    )
 
 
 def sspr(
@@ -5350,7 +5818,11 @@ def _sspr_64() -> call.Table:
         x=gpu.Array("float32", "strided(1, n, incx)", optional="is_zero(alpha)"),
         incx=call.Number("i64"),
         ap=gpu.Array("float32", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "ap"))
+    ).where(
+        call.Together("alpha", "x", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "ap"),
+    )
 
 
 def sspr_64(
@@ -5386,7 +5858,11 @@ def _dspr() -> call.Table:
         x=gpu.Array("float64", "strided(1, n, incx)", optional="is_zero(alpha)"),
         incx=call.Number("i32"),
         ap=gpu.Array("float64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "ap"))
+    ).where(
+        call.Together("alpha", "x", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "ap"),
+    )
 
 
 def dspr(
@@ -5422,7 +5898,11 @@ def _dspr_64() -> call.Table:
         x=gpu.Array("float64", "strided(1, n, incx)", optional="is_zero(alpha)"),
         incx=call.Number("i64"),
         ap=gpu.Array("float64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "ap"))
+    ).where(
+        call.Together("alpha", "x", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "ap"),
+    )
 
 
 def dspr_64(
@@ -5458,7 +5938,11 @@ def _chpr() -> call.Table:
         x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
         incx=call.Number("i32"),
         ap=gpu.Array("complex64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "ap"))
+    ).where(
+        call.Together("alpha", "x", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "ap"),
+    )
 
 
 def chpr(
@@ -5494,7 +5978,11 @@ def _chpr_64() -> call.Table:
         x=gpu.Array("complex64", "strided(1, n, incx)", optional="is_zero(alpha)"),
         incx=call.Number("i64"),
         ap=gpu.Array("complex64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "ap"))
+    ).where(
+        call.Together("alpha", "x", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "ap"),
+    )
 
 
 def chpr_64(
@@ -5530,7 +6018,11 @@ def _zhpr() -> call.Table:
         x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
         incx=call.Number("i32"),
         ap=gpu.Array("complex128", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "ap"))
+    ).where(
+        call.Together("alpha", "x", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "ap"),
+    )
 
 
 def zhpr(
@@ -5566,7 +6058,11 @@ def _zhpr_64() -> call.Table:
         x=gpu.Array("complex128", "strided(1, n, incx)", optional="is_zero(alpha)"),
         incx=call.Number("i64"),
         ap=gpu.Array("complex128", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "ap"))
+    ).where(
+        call.Together("alpha", "x", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "ap"),
+    )
 
 
 def zhpr_64(
@@ -5606,7 +6102,11 @@ def _ssyr2() -> call.Table:
         incy=call.Number("i32"),
         a=gpu.Array("float32", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def ssyr2(
@@ -5651,7 +6151,11 @@ def _ssyr2_64() -> call.Table:
         incy=call.Number("i64"),
         a=gpu.Array("float32", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def ssyr2_64(
@@ -5696,7 +6200,11 @@ def _dsyr2() -> call.Table:
         incy=call.Number("i32"),
         a=gpu.Array("float64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def dsyr2(
@@ -5741,7 +6249,11 @@ def _dsyr2_64() -> call.Table:
         incy=call.Number("i64"),
         a=gpu.Array("float64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def dsyr2_64(
@@ -5786,7 +6298,11 @@ def _csyr2() -> call.Table:
         incy=call.Number("i32"),
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def csyr2(
@@ -5831,7 +6347,11 @@ def _csyr2_64() -> call.Table:
         incy=call.Number("i64"),
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def csyr2_64(
@@ -5876,7 +6396,11 @@ def _zsyr2() -> call.Table:
         incy=call.Number("i32"),
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def zsyr2(
@@ -5921,7 +6445,11 @@ def _zsyr2_64() -> call.Table:
         incy=call.Number("i64"),
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def zsyr2_64(
@@ -5966,7 +6494,11 @@ def _cher2() -> call.Table:
         incy=call.Number("i32"),
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def cher2(
@@ -6011,7 +6543,11 @@ def _cher2_64() -> call.Table:
         incy=call.Number("i64"),
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def cher2_64(
@@ -6056,7 +6592,11 @@ def _zher2() -> call.Table:
         incy=call.Number("i32"),
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def zher2(
@@ -6101,7 +6641,11 @@ def _zher2_64() -> call.Table:
         incy=call.Number("i64"),
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True, optional=call.IF_EMPTY),
         lda=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "a"))
+    ).where(
+        call.Together("alpha", "x", "y", "a", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "a"),
+    )
 
 
 def zher2_64(
@@ -6145,7 +6689,11 @@ def _sspr2() -> call.Table:
         y=gpu.Array("float32", "strided(1, n, incy)", optional="is_zero(alpha)"),
         incy=call.Number("i32"),
         ap=gpu.Array("float32", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "ap"))
+    ).where(
+        call.Together("alpha", "x", "y", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "ap"),
+    )
 
 
 def sspr2(
@@ -6187,7 +6735,11 @@ def _sspr2_64() -> call.Table:
         y=gpu.Array("float32", "strided(1, n, incy)", optional="is_zero(alpha)"),
         incy=call.Number("i64"),
         ap=gpu.Array("float32", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "ap"))
+    ).where(
+        call.Together("alpha", "x", "y", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "ap"),
+    )
 
 
 def sspr2_64(
@@ -6230,7 +6782,11 @@ def _dspr2() -> call.Table:
         y=gpu.Array("float64", "strided(1, n, incy)", optional="is_zero(alpha)"),
         incy=call.Number("i32"),
         ap=gpu.Array("float64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "ap"))
+    ).where(
+        call.Together("alpha", "x", "y", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "ap"),
+    )
 
 
 def dspr2(
@@ -6272,7 +6828,11 @@ def _dspr2_64() -> call.Table:
         y=gpu.Array("float64", "strided(1, n, incy)", optional="is_zero(alpha)"),
         incy=call.Number("i64"),
         ap=gpu.Array("float64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "ap"))
+    ).where(
+        call.Together("alpha", "x", "y", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "ap"),
+    )
 
 
 def dspr2_64(
@@ -6315,7 +6875,11 @@ def _chpr2() -> call.Table:
         y=gpu.Array("complex64", "strided(1, n, incy)", optional="is_zero(alpha)"),
         incy=call.Number("i32"),
         ap=gpu.Array("complex64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "ap"))
+    ).where(
+        call.Together("alpha", "x", "y", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "ap"),
+    )
 
 
 def chpr2(
@@ -6358,7 +6922,11 @@ def _chpr2_64() -> call.Table:
         y=gpu.Array("complex64", "strided(1, n, incy)", optional="is_zero(alpha)"),
         incy=call.Number("i64"),
         ap=gpu.Array("complex64", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "ap"))
+    ).where(
+        call.Together("alpha", "x", "y", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "ap"),
+    )
 
 
 def chpr2_64(
@@ -6401,7 +6969,11 @@ def _zhpr2() -> call.Table:
         y=gpu.Array("complex128", "strided(1, n, incy)", optional="is_zero(alpha)"),
         incy=call.Number("i32"),
         ap=gpu.Array("complex128", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "ap"))
+    ).where(
+        call.Together("alpha", "x", "y", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "ap"),
+    )
 
 
 def zhpr2(
@@ -6444,7 +7016,11 @@ def _zhpr2_64() -> call.Table:
         y=gpu.Array("complex128", "strided(1, n, incy)", optional="is_zero(alpha)"),
         incy=call.Number("i64"),
         ap=gpu.Array("complex128", "n * (n + 1) // 2", written=True, optional=call.IF_EMPTY),
-    ).where(gpu.OnHandle("handle", "alpha", "x", "y", "ap"))
+    ).where(
+        call.Together("alpha", "x", "y", "ap", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "x", "y", "ap"),
+    )
 
 
 def zhpr2_64(

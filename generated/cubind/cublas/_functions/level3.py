@@ -106,7 +106,11 @@ def _ssyrk() -> call.Table:
         ),
         c=gpu.Array("float32", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def ssyrk(
@@ -156,7 +160,11 @@ def _ssyrk_64() -> call.Table:
         ),
         c=gpu.Array("float32", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def ssyrk_64(
@@ -206,7 +214,11 @@ def _dsyrk() -> call.Table:
         ),
         c=gpu.Array("float64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def dsyrk(
@@ -256,7 +268,11 @@ def _dsyrk_64() -> call.Table:
         ),
         c=gpu.Array("float64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def dsyrk_64(
@@ -308,7 +324,11 @@ def _csyrk() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def csyrk(
@@ -360,7 +380,11 @@ def _csyrk_64() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def csyrk_64(
@@ -412,7 +436,11 @@ def _zsyrk() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def zsyrk(
@@ -465,7 +493,11 @@ def _zsyrk_64() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def zsyrk_64(
@@ -522,7 +554,11 @@ def _csyrk_ex() -> call.Table:
         ),
         c_type=call.Enum(cublas.DataType),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def csyrk_ex(
@@ -581,7 +617,11 @@ def _csyrk_ex_64() -> call.Table:
         ),
         c_type=call.Enum(cublas.DataType),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def csyrk_ex_64(
@@ -640,7 +680,11 @@ def _csyrk3m_ex() -> call.Table:
         ),
         c_type=call.Enum(cublas.DataType),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def csyrk3m_ex(
@@ -699,7 +743,11 @@ def _csyrk3m_ex_64() -> call.Table:
         ),
         c_type=call.Enum(cublas.DataType),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def csyrk3m_ex_64(
@@ -754,7 +802,11 @@ def _cherk() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def cherk(
@@ -806,7 +858,11 @@ def _cherk_64() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def cherk_64(
@@ -858,7 +914,11 @@ def _zherk() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def zherk(
@@ -910,7 +970,11 @@ def _zherk_64() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def zherk_64(
@@ -967,7 +1031,11 @@ def _cherk_ex() -> call.Table:
         ),
         c_type=call.Enum(cublas.DataType),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def cherk_ex(
@@ -1025,7 +1093,11 @@ def _cherk_ex_64() -> call.Table:
         ),
         c_type=call.Enum(cublas.DataType),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def cherk_ex_64(
@@ -1084,7 +1156,11 @@ def _cherk3m_ex() -> call.Table:
         ),
         c_type=call.Enum(cublas.DataType),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def cherk3m_ex(
@@ -1142,7 +1218,11 @@ def _cherk3m_ex_64() -> call.Table:
         ),
         c_type=call.Enum(cublas.DataType),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "beta", "c"),
+    )
 
 
 def cherk3m_ex_64(
@@ -1199,7 +1279,11 @@ def _ssyr2k() -> call.Table:
         ),
         c=gpu.Array("float32", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def ssyr2k(
@@ -1257,7 +1341,11 @@ def _ssyr2k_64() -> call.Table:
         ),
         c=gpu.Array("float32", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def ssyr2k_64(
@@ -1315,7 +1403,11 @@ def _dsyr2k() -> call.Table:
         ),
         c=gpu.Array("float64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def dsyr2k(
@@ -1373,7 +1465,11 @@ def _dsyr2k_64() -> call.Table:
         ),
         c=gpu.Array("float64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def dsyr2k_64(
@@ -1435,7 +1531,11 @@ def _csyr2k() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def csyr2k(
@@ -1497,7 +1597,11 @@ def _csyr2k_64() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def csyr2k_64(
@@ -1560,7 +1664,11 @@ def _zsyr2k() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zsyr2k(
@@ -1623,7 +1731,11 @@ def _zsyr2k_64() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zsyr2k_64(
@@ -1686,7 +1798,11 @@ def _cher2k() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def cher2k(
@@ -1748,7 +1864,11 @@ def _cher2k_64() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def cher2k_64(
@@ -1811,7 +1931,11 @@ def _zher2k() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zher2k(
@@ -1874,7 +1998,11 @@ def _zher2k_64() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zher2k_64(
@@ -1933,7 +2061,11 @@ def _ssyrkx() -> call.Table:
         ),
         c=gpu.Array("float32", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def ssyrkx(
@@ -1991,7 +2123,11 @@ def _ssyrkx_64() -> call.Table:
         ),
         c=gpu.Array("float32", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def ssyrkx_64(
@@ -2049,7 +2185,11 @@ def _dsyrkx() -> call.Table:
         ),
         c=gpu.Array("float64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def dsyrkx(
@@ -2107,7 +2247,11 @@ def _dsyrkx_64() -> call.Table:
         ),
         c=gpu.Array("float64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def dsyrkx_64(
@@ -2169,7 +2313,11 @@ def _csyrkx() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def csyrkx(
@@ -2231,7 +2379,11 @@ def _csyrkx_64() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def csyrkx_64(
@@ -2294,7 +2446,11 @@ def _zsyrkx() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zsyrkx(
@@ -2357,7 +2513,11 @@ def _zsyrkx_64() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zsyrkx_64(
@@ -2420,7 +2580,11 @@ def _cherkx() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def cherkx(
@@ -2482,7 +2646,11 @@ def _cherkx_64() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def cherkx_64(
@@ -2545,7 +2713,11 @@ def _zherkx() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zherkx(
@@ -2608,7 +2780,11 @@ def _zherkx_64() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(n, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zherkx_64(
@@ -2667,7 +2843,11 @@ def _ssymm() -> call.Table:
         ),
         c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def ssymm(
@@ -2725,7 +2905,11 @@ def _ssymm_64() -> call.Table:
         ),
         c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def ssymm_64(
@@ -2783,7 +2967,11 @@ def _dsymm() -> call.Table:
         ),
         c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def dsymm(
@@ -2841,7 +3029,11 @@ def _dsymm_64() -> call.Table:
         ),
         c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def dsymm_64(
@@ -2899,7 +3091,11 @@ def _csymm() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def csymm(
@@ -2957,7 +3153,11 @@ def _csymm_64() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def csymm_64(
@@ -3016,7 +3216,11 @@ def _zsymm() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zsymm(
@@ -3075,7 +3279,11 @@ def _zsymm_64() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zsymm_64(
@@ -3134,7 +3342,11 @@ def _chemm() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def chemm(
@@ -3192,7 +3404,11 @@ def _chemm_64() -> call.Table:
         ),
         c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def chemm_64(
@@ -3251,7 +3467,11 @@ def _zhemm() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zhemm(
@@ -3310,7 +3530,11 @@ def _zhemm_64() -> call.Table:
         ),
         c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "beta", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "beta", "c"),
+    )
 
 
 def zhemm_64(
@@ -3366,7 +3590,11 @@ def _strsm() -> call.Table:
         lda=call.Number("i32"),
         b=gpu.Array("float32", "strided(m, n, ldb)", written=True, optional=call.IF_EMPTY),
         ldb=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
+    ).where(
+        call.Together("alpha", "a", "b", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b"),
+    )
 
 
 def strsm(
@@ -3417,7 +3645,11 @@ def _strsm_64() -> call.Table:
         lda=call.Number("i64"),
         b=gpu.Array("float32", "strided(m, n, ldb)", written=True, optional=call.IF_EMPTY),
         ldb=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
+    ).where(
+        call.Together("alpha", "a", "b", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b"),
+    )
 
 
 def strsm_64(
@@ -3468,7 +3700,11 @@ def _dtrsm() -> call.Table:
         lda=call.Number("i32"),
         b=gpu.Array("float64", "strided(m, n, ldb)", written=True, optional=call.IF_EMPTY),
         ldb=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
+    ).where(
+        call.Together("alpha", "a", "b", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b"),
+    )
 
 
 def dtrsm(
@@ -3519,7 +3755,11 @@ def _dtrsm_64() -> call.Table:
         lda=call.Number("i64"),
         b=gpu.Array("float64", "strided(m, n, ldb)", written=True, optional=call.IF_EMPTY),
         ldb=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
+    ).where(
+        call.Together("alpha", "a", "b", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b"),
+    )
 
 
 def dtrsm_64(
@@ -3570,7 +3810,11 @@ def _ctrsm() -> call.Table:
         lda=call.Number("i32"),
         b=gpu.Array("complex64", "strided(m, n, ldb)", written=True, optional=call.IF_EMPTY),
         ldb=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
+    ).where(
+        call.Together("alpha", "a", "b", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b"),
+    )
 
 
 def ctrsm(
@@ -3621,7 +3865,11 @@ def _ctrsm_64() -> call.Table:
         lda=call.Number("i64"),
         b=gpu.Array("complex64", "strided(m, n, ldb)", written=True, optional=call.IF_EMPTY),
         ldb=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
+    ).where(
+        call.Together("alpha", "a", "b", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b"),
+    )
 
 
 def ctrsm_64(
@@ -3673,7 +3921,11 @@ def _ztrsm() -> call.Table:
         lda=call.Number("i32"),
         b=gpu.Array("complex128", "strided(m, n, ldb)", written=True, optional=call.IF_EMPTY),
         ldb=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
+    ).where(
+        call.Together("alpha", "a", "b", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b"),
+    )
 
 
 def ztrsm(
@@ -3725,7 +3977,11 @@ def _ztrsm_64() -> call.Table:
         lda=call.Number("i64"),
         b=gpu.Array("complex128", "strided(m, n, ldb)", written=True, optional=call.IF_EMPTY),
         ldb=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b"))
+    ).where(
+        call.Together("alpha", "a", "b", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b"),
+    )
 
 
 def ztrsm_64(
@@ -3775,11 +4031,15 @@ def _strmm() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         lda=call.Number("i32"),
-        b=gpu.Array("float32", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        b=gpu.Array("float32", "strided(m, n, ldb)", optional=call.IF_EMPTY).in_place("c"),
         ldb=call.Number("i32"),
         c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "c"),
+    )
 
 
 def strmm(
@@ -3807,7 +4067,7 @@ def strmm(
     `a` is device memory with float32 elements, checked for size. `a` may be None only where
     the call does not use it.
     `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `c`.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
@@ -3833,11 +4093,15 @@ def _strmm_64() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         lda=call.Number("i64"),
-        b=gpu.Array("float32", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        b=gpu.Array("float32", "strided(m, n, ldb)", optional=call.IF_EMPTY).in_place("c"),
         ldb=call.Number("i64"),
         c=gpu.Array("float32", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "c"),
+    )
 
 
 def strmm_64(
@@ -3865,7 +4129,7 @@ def strmm_64(
     `a` is device memory with float32 elements, checked for size. `a` may be None only where
     the call does not use it.
     `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `c`.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
@@ -3891,11 +4155,15 @@ def _dtrmm() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         lda=call.Number("i32"),
-        b=gpu.Array("float64", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        b=gpu.Array("float64", "strided(m, n, ldb)", optional=call.IF_EMPTY).in_place("c"),
         ldb=call.Number("i32"),
         c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "c"),
+    )
 
 
 def dtrmm(
@@ -3923,7 +4191,7 @@ def dtrmm(
     `a` is device memory with float64 elements, checked for size. `a` may be None only where
     the call does not use it.
     `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `c`.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
@@ -3949,11 +4217,15 @@ def _dtrmm_64() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         lda=call.Number("i64"),
-        b=gpu.Array("float64", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        b=gpu.Array("float64", "strided(m, n, ldb)", optional=call.IF_EMPTY).in_place("c"),
         ldb=call.Number("i64"),
         c=gpu.Array("float64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "c"),
+    )
 
 
 def dtrmm_64(
@@ -3981,7 +4253,7 @@ def dtrmm_64(
     `a` is device memory with float64 elements, checked for size. `a` may be None only where
     the call does not use it.
     `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it.
+    the call does not use it. It may be `c`.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `c` may be None only where the call does not use it.
     """
@@ -4007,11 +4279,15 @@ def _ctrmm() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         lda=call.Number("i32"),
-        b=gpu.Array("complex64", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        b=gpu.Array("complex64", "strided(m, n, ldb)", optional=call.IF_EMPTY).in_place("c"),
         ldb=call.Number("i32"),
         c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "c"),
+    )
 
 
 def ctrmm(
@@ -4039,7 +4315,7 @@ def ctrmm(
     `a` is device memory with complex64 elements, checked for size. `a` may be None only
     where the call does not use it.
     `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `c`.
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
@@ -4065,11 +4341,15 @@ def _ctrmm_64() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         lda=call.Number("i64"),
-        b=gpu.Array("complex64", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        b=gpu.Array("complex64", "strided(m, n, ldb)", optional=call.IF_EMPTY).in_place("c"),
         ldb=call.Number("i64"),
         c=gpu.Array("complex64", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "c"),
+    )
 
 
 def ctrmm_64(
@@ -4097,7 +4377,7 @@ def ctrmm_64(
     `a` is device memory with complex64 elements, checked for size. `a` may be None only
     where the call does not use it.
     `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `c`.
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
@@ -4123,11 +4403,15 @@ def _ztrmm() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         lda=call.Number("i32"),
-        b=gpu.Array("complex128", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        b=gpu.Array("complex128", "strided(m, n, ldb)", optional=call.IF_EMPTY).in_place("c"),
         ldb=call.Number("i32"),
         c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "c"),
+    )
 
 
 def ztrmm(
@@ -4155,7 +4439,7 @@ def ztrmm(
     `a` is device memory with complex128 elements, checked for size. `a` may be None only
     where the call does not use it.
     `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `c`.
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """
@@ -4181,11 +4465,15 @@ def _ztrmm_64() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         lda=call.Number("i64"),
-        b=gpu.Array("complex128", "strided(m, n, ldb)", optional=call.IF_EMPTY),
+        b=gpu.Array("complex128", "strided(m, n, ldb)", optional=call.IF_EMPTY).in_place("c"),
         ldb=call.Number("i64"),
         c=gpu.Array("complex128", "strided(m, n, ldc)", written=True, optional=call.IF_EMPTY),
         ldc=call.Number("i64"),
-    ).where(gpu.OnHandle("handle", "alpha", "a", "b", "c"))
+    ).where(
+        call.Together("alpha", "a", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "a", "b", "c"),
+    )
 
 
 def ztrmm_64(
@@ -4213,7 +4501,7 @@ def ztrmm_64(
     `a` is device memory with complex128 elements, checked for size. `a` may be None only
     where the call does not use it.
     `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
+    where the call does not use it. It may be `c`.
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it. `c` may be None only where the call does not use it.
     """

@@ -35,18 +35,22 @@ def _matmul() -> call.Table:
         c=gpu.Operand(
             "c_desc",
             optional="is_zero(beta) or setting(library.matmul_desc_get_attribute, compute_desc, library.MatmulDescAttributes.POINTER_MODE)",
-        ),
+        ).in_place("d"),
         c_desc=call.Handle(cublaslt.MatrixLayout),
         d=gpu.Operand("d_desc", written=True).staged(
             "compute_desc", "alpha", "beta", "c", "c_desc", "d_desc"
         ),
         d_desc=call.Handle(cublaslt.MatrixLayout),
         algo=call.Record(cublaslt.MatmulAlgo, optional=True),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         stream=gpu.Stream(chosen=True),
     ).where(
         call.Carries("compute_desc", "a_desc", "d_desc"),
+        call.Together(
+            "compute_desc", "alpha", "a", "b", "beta", "c", "d", "workspace", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnStream("stream", "compute_desc", "alpha", "a", "b", "beta", "c", "d", "workspace"),
     )
 
@@ -80,7 +84,7 @@ def matmul(
     `b` is device memory, checked against `b_desc`.
     In device pointer mode, `beta` is a device array.
     `c` is device memory, checked against `c_desc`. `c` may be None only where the call does
-    not use it.
+    not use it. It may be `d`.
     `d` is device memory, checked against `d_desc`. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
@@ -115,6 +119,9 @@ def _matrix_transform() -> call.Table:
         a=gpu.Operand(
             "a_desc",
             optional="is_zero(alpha) or setting(library.matrix_transform_desc_get_attribute, transform_desc, library.MatrixTransformDescAttributes.POINTER_MODE)",
+        ).in_place(
+            "c",
+            "not setting(library.matrix_transform_desc_get_attribute, transform_desc, library.MatrixTransformDescAttributes.TRANSA) and setting(library.matrix_layout_get_attribute, a_desc, library.MatrixLayoutAttribute.ORDER) == setting(library.matrix_layout_get_attribute, c_desc, library.MatrixLayoutAttribute.ORDER)",
         ),
         a_desc=call.Handle(
             cublaslt.MatrixLayout,
@@ -127,6 +134,9 @@ def _matrix_transform() -> call.Table:
         b=gpu.Operand(
             "b_desc",
             optional="is_zero(beta) or setting(library.matrix_transform_desc_get_attribute, transform_desc, library.MatrixTransformDescAttributes.POINTER_MODE)",
+        ).in_place(
+            "c",
+            "not setting(library.matrix_transform_desc_get_attribute, transform_desc, library.MatrixTransformDescAttributes.TRANSB) and setting(library.matrix_layout_get_attribute, b_desc, library.MatrixLayoutAttribute.ORDER) == setting(library.matrix_layout_get_attribute, c_desc, library.MatrixLayoutAttribute.ORDER)",
         ),
         b_desc=call.Handle(
             cublaslt.MatrixLayout,
@@ -135,7 +145,11 @@ def _matrix_transform() -> call.Table:
         c=gpu.Operand("c_desc", written=True),
         c_desc=call.Handle(cublaslt.MatrixLayout),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "alpha", "a", "beta", "b", "c"))
+    ).where(
+        call.Together("alpha", "a", "beta", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnStream("stream", "alpha", "a", "beta", "b", "c"),
+    )
 
 
 def matrix_transform(
@@ -159,11 +173,11 @@ def matrix_transform(
 
     In device pointer mode, `alpha` is a device array.
     `a` is device memory, checked against `a_desc`. `a` may be None only where the call does
-    not use it.
+    not use it. It may be `c` in some cases.
     `a_desc` may be None only where the call does not use it.
     In device pointer mode, `beta` is a device array.
     `b` is device memory, checked against `b_desc`. `b` may be None only where the call does
-    not use it.
+    not use it. It may be `c` in some cases.
     `b_desc` may be None only where the call does not use it.
     `c` is device memory, checked against `c_desc`. The call may write to it.
     """

@@ -32,11 +32,15 @@ def _softmax_forward() -> call.Table:
         mode=call.Enum(cudnn.SoftmaxMode),
         alpha=gpu.Scale("y_desc"),
         x_desc=call.Handle(cudnn.TensorDescriptor),
-        x=gpu.Operand("x_desc"),
+        x=gpu.Operand("x_desc").in_place("y"),
         beta=gpu.Scale("y_desc"),
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y=gpu.Operand("y_desc", written=True),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def softmax_forward(
@@ -55,7 +59,7 @@ def softmax_forward(
     const void *x, const void *beta, cudnnTensorDescriptor_t yDesc, void *y)`
 
     `alpha` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `x` is device memory, checked against `x_desc`.
+    `x` is device memory, checked against `x_desc`. It may be `y`.
     `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
@@ -168,11 +172,15 @@ def _activation_forward() -> call.Table:
         activation_desc=call.Handle(cudnn.ActivationDescriptor),
         alpha=gpu.Scale("y_desc"),
         x_desc=call.Handle(cudnn.TensorDescriptor),
-        x=gpu.Operand("x_desc"),
+        x=gpu.Operand("x_desc").in_place("y"),
         beta=gpu.Scale("y_desc"),
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y=gpu.Operand("y_desc", written=True),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 @deprecated("cudnnActivationForward is deprecated")
@@ -192,7 +200,7 @@ def activation_forward(
     cudnnTensorDescriptor_t yDesc, void *y)`
 
     `alpha` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `x` is device memory, checked against `x_desc`.
+    `x` is device memory, checked against `x_desc`. It may be `y`.
     `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
@@ -209,11 +217,15 @@ def _softmax_backward() -> call.Table:
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y=gpu.Operand("y_desc"),
         dy_desc=call.Handle(cudnn.TensorDescriptor),
-        dy=gpu.Operand("dy_desc"),
+        dy=gpu.Operand("dy_desc").in_place("dx"),
         beta=gpu.Scale("dx_desc"),
         dx_desc=call.Handle(cudnn.TensorDescriptor),
         dx=gpu.Operand("dx_desc", written=True),
-    ).where(gpu.OnHandle("handle", "y", "dy", "dx"))
+    ).where(
+        call.Together("y", "dy", "dx", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "y", "dy", "dx"),
+    )
 
 
 def softmax_backward(
@@ -236,7 +248,7 @@ def softmax_backward(
 
     `alpha` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
     `y` is device memory, checked against `y_desc`.
-    `dy` is device memory, checked against `dy_desc`.
+    `dy` is device memory, checked against `dy_desc`. It may be `dx`.
     `beta` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
     `dx` is device memory, checked against `dx_desc`. The call may write to it.
     """
@@ -250,15 +262,19 @@ def _activation_backward() -> call.Table:
         activation_desc=call.Handle(cudnn.ActivationDescriptor),
         alpha=gpu.Scale("dx_desc"),
         y_desc=call.Handle(cudnn.TensorDescriptor),
-        y=gpu.Operand("y_desc"),
+        y=gpu.Operand("y_desc").in_place("dx"),
         dy_desc=call.Handle(cudnn.TensorDescriptor),
-        dy=gpu.Operand("dy_desc"),
+        dy=gpu.Operand("dy_desc").in_place("dx"),
         x_desc=call.Handle(cudnn.TensorDescriptor),
-        x=gpu.Operand("x_desc"),
+        x=gpu.Operand("x_desc").in_place("dx"),
         beta=gpu.Scale("dx_desc"),
         dx_desc=call.Handle(cudnn.TensorDescriptor),
         dx=gpu.Operand("dx_desc", written=True),
-    ).where(gpu.OnHandle("handle", "y", "dy", "x", "dx"))
+    ).where(
+        call.Together("y", "dy", "x", "dx", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "y", "dy", "x", "dx"),
+    )
 
 
 @deprecated("cudnnActivationBackward is deprecated")
@@ -283,9 +299,9 @@ def activation_backward(
     cudnnTensorDescriptor_t dxDesc, void *dx)`
 
     `alpha` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
-    `y` is device memory, checked against `y_desc`.
-    `dy` is device memory, checked against `dy_desc`.
-    `x` is device memory, checked against `x_desc`.
+    `y` is device memory, checked against `y_desc`. It may be `dx`.
+    `dy` is device memory, checked against `dy_desc`. It may be `dx`.
+    `x` is device memory, checked against `x_desc`. It may be `dx`.
     `beta` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
     `dx` is device memory, checked against `dx_desc`. The call may write to it.
     """

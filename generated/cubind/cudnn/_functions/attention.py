@@ -323,7 +323,11 @@ def _get_multi_head_attn_weights() -> call.Table:
         weights=gpu.SizedArray(),
         w_desc=call.Handle(cudnn.TensorDescriptor, changes=True),
         w_addr=call.Output("ptr", call.as_address),
-    ).where(gpu.OnHandle("handle", "weights"))
+    ).where(
+        call.Together("weights", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "weights"),
+    )
 
 
 @deprecated("cudnnGetMultiHeadAttnWeights is deprecated")
@@ -374,11 +378,25 @@ def _multi_head_attn_forward() -> call.Table:
         weight_size_in_bytes=call.Number("u64", value="_weights.size"),
         weights=gpu.SizedArray(),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
-        reserve_space=gpu.SizedArray(),
+        reserve_space=gpu.SizedArray(written=True),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "dev_seq_lengths_qo",
+            "dev_seq_lengths_kv",
+            "queries",
+            "residuals",
+            "keys",
+            "values",
+            "out",
+            "weights",
+            "workspace",
+            "reserve_space",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "dev_seq_lengths_qo",
@@ -491,11 +509,27 @@ def _multi_head_attn_backward_data() -> call.Table:
         weight_size_in_bytes=call.Number("u64", value="_weights.size"),
         weights=gpu.SizedArray(),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
-        reserve_space=gpu.SizedArray(),
+        reserve_space=gpu.SizedArray(written=True),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "dev_seq_lengths_dqdo",
+            "dev_seq_lengths_dkdv",
+            "dout",
+            "dqueries",
+            "queries",
+            "dkeys",
+            "keys",
+            "dvalues",
+            "values",
+            "weights",
+            "workspace",
+            "reserve_space",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "dev_seq_lengths_dqdo",
@@ -605,10 +639,22 @@ def _multi_head_attn_backward_weights() -> call.Table:
         weights=gpu.SizedArray(),
         dweights=gpu.Array(written=True, nbytes="weight_size_in_bytes"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
-        reserve_space=gpu.SizedArray(),
+        reserve_space=gpu.SizedArray(written=True),
     ).where(
+        call.Together(
+            "queries",
+            "keys",
+            "values",
+            "dout",
+            "weights",
+            "dweights",
+            "workspace",
+            "reserve_space",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "queries",
@@ -619,7 +665,7 @@ def _multi_head_attn_backward_weights() -> call.Table:
             "dweights",
             "workspace",
             "reserve_space",
-        )
+        ),
     )
 
 

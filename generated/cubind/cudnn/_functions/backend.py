@@ -135,7 +135,12 @@ def _backend_execute() -> call.Table:
         handle=call.Handle(cudnn.Handle),
         execution_plan=call.Handle(cudnn.BackendDescriptor),
         variant_pack=call.Handle(cudnn.BackendDescriptor),
-    ).where(call.Carries("variant_pack", "execution_plan"), gpu.OnHandle("handle", "variant_pack"))
+    ).where(
+        call.Carries("variant_pack", "execution_plan"),
+        call.Together("variant_pack", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "variant_pack"),
+    )
 
 
 def backend_execute(

@@ -484,9 +484,14 @@ def _find_convolution_forward_algorithm_ex() -> call.Table:
             "returned_algo_count",
             as_list=True,
         ),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
-    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "x", "w", "y", "workspace"))
+    ).where(
+        call.AlwaysChecked(),
+        call.Together("x", "w", "y", "workspace", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "w", "y", "workspace"),
+    )
 
 
 @deprecated("cudnnFindConvolutionForwardAlgorithmEx is deprecated")
@@ -533,7 +538,12 @@ def _im2col() -> call.Table:
             "prod(w_desc.dims[1:]) * x_desc.dims[0] * prod(library.get_convolution_nd_forward_output_dim(conv_desc, x_desc, w_desc)[2:])",
             written=True,
         ),
-    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "x", "col_buffer"))
+    ).where(
+        call.AlwaysChecked(),
+        call.Together("x", "col_buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "col_buffer"),
+    )
 
 
 @deprecated("cudnnIm2Col is deprecated")
@@ -570,6 +580,14 @@ def _reorder_filter_and_bias() -> call.Table:
         ),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "filter_data",
+            "reordered_filter_data",
+            "bias_data",
+            "reordered_bias_data",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "filter_data", "reordered_filter_data", "bias_data", "reordered_bias_data"
         ),
@@ -654,12 +672,16 @@ def _convolution_forward() -> call.Table:
         w=gpu.Operand("w_desc"),
         conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
         algo=call.Enum(cudnn.ConvolutionFwdAlgo),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         beta=gpu.Scale("y_desc"),
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y=gpu.Operand("y_desc", written=True),
-    ).where(gpu.OnHandle("handle", "x", "w", "workspace", "y"))
+    ).where(
+        call.Together("x", "w", "workspace", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "w", "workspace", "y"),
+    )
 
 
 @deprecated("cudnnConvolutionForward is deprecated")
@@ -706,17 +728,21 @@ def _convolution_bias_activation_forward() -> call.Table:
         w=gpu.Operand("w_desc"),
         conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
         algo=call.Enum(cudnn.ConvolutionFwdAlgo),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         alpha2=gpu.Scale("y_desc"),
         z_desc=call.Handle(cudnn.TensorDescriptor),
-        z=gpu.Operand("z_desc"),
+        z=gpu.Operand("z_desc").in_place("y"),
         bias_desc=call.Handle(cudnn.TensorDescriptor),
         bias=gpu.Operand("bias_desc"),
         activation_desc=call.Handle(cudnn.ActivationDescriptor),
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y=gpu.Operand("y_desc", written=True),
-    ).where(gpu.OnHandle("handle", "x", "w", "workspace", "z", "bias", "y"))
+    ).where(
+        call.Together("x", "w", "workspace", "z", "bias", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "w", "workspace", "z", "bias", "y"),
+    )
 
 
 @deprecated("cudnnConvolutionBiasActivationForward is deprecated")
@@ -752,7 +778,7 @@ def convolution_bias_activation_forward(
     `w` is device memory, checked against `w_desc`.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `alpha2` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `z` is device memory, checked against `z_desc`.
+    `z` is device memory, checked against `z_desc`. It may be `y`.
     `bias` is device memory, checked against `bias_desc`.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
@@ -858,9 +884,14 @@ def _find_convolution_backward_data_algorithm_ex() -> call.Table:
             "returned_algo_count",
             as_list=True,
         ),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
-    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "w", "dy", "dx", "workspace"))
+    ).where(
+        call.AlwaysChecked(),
+        call.Together("w", "dy", "dx", "workspace", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "w", "dy", "dx", "workspace"),
+    )
 
 
 @deprecated("cudnnFindConvolutionBackwardDataAlgorithmEx is deprecated")
@@ -983,12 +1014,16 @@ def _convolution_backward_data() -> call.Table:
         dy=gpu.Operand("dy_desc"),
         conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
         algo=call.Enum(cudnn.ConvolutionBwdDataAlgo),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         beta=gpu.Scale("dx_desc"),
         dx_desc=call.Handle(cudnn.TensorDescriptor),
         dx=gpu.Operand("dx_desc", written=True),
-    ).where(gpu.OnHandle("handle", "w", "dy", "workspace", "dx"))
+    ).where(
+        call.Together("w", "dy", "workspace", "dx", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "w", "dy", "workspace", "dx"),
+    )
 
 
 @deprecated("cudnnConvolutionBackwardData is deprecated")
@@ -1181,9 +1216,14 @@ def _find_convolution_backward_filter_algorithm_ex() -> call.Table:
             "returned_algo_count",
             as_list=True,
         ),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
-    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "x", "y", "dw", "workspace"))
+    ).where(
+        call.AlwaysChecked(),
+        call.Together("x", "y", "dw", "workspace", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "dw", "workspace"),
+    )
 
 
 @deprecated("cudnnFindConvolutionBackwardFilterAlgorithmEx is deprecated")
@@ -1306,12 +1346,16 @@ def _convolution_backward_filter() -> call.Table:
         dy=gpu.Operand("dy_desc"),
         conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
         algo=call.Enum(cudnn.ConvolutionBwdFilterAlgo),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         beta=gpu.Scale("dw_desc"),
         dw_desc=call.Handle(cudnn.FilterDescriptor),
         dw=gpu.Operand("dw_desc", written=True),
-    ).where(gpu.OnHandle("handle", "x", "dy", "workspace", "dw"))
+    ).where(
+        call.Together("x", "dy", "workspace", "dw", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "dy", "workspace", "dw"),
+    )
 
 
 @deprecated("cudnnConvolutionBackwardFilter is deprecated")
@@ -1357,7 +1401,11 @@ def _convolution_backward_bias() -> call.Table:
         beta=gpu.Scale("db_desc"),
         db_desc=call.Handle(cudnn.TensorDescriptor),
         db=gpu.Operand("db_desc", written=True),
-    ).where(gpu.OnHandle("handle", "dy", "db"))
+    ).where(
+        call.Together("dy", "db", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dy", "db"),
+    )
 
 
 @deprecated("cudnnConvolutionBackwardBias is deprecated")

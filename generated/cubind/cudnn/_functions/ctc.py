@@ -243,7 +243,7 @@ def _ctc_loss() -> call.Table:
         gradients=gpu.Operand("gradients_desc", written=True, optional="gradients_desc is None"),
         algo=call.Enum(cudnn.CTCLossAlgo),
         ctc_loss_desc=call.Handle(cudnn.CTCLossDescriptor),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
     ).where(
         call.AlwaysChecked(),
@@ -251,6 +251,8 @@ def _ctc_loss() -> call.Table:
             "not len(host_label_lengths) or min(host_label_lengths) >= 0",
             "host_label_lengths must not be negative",
         ),
+        call.Together("probs", "costs", "gradients", "workspace", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "probs", "costs", "gradients", "workspace"),
     )
 
@@ -317,7 +319,7 @@ def _ctc_loss_v8() -> call.Table:
         gradients_desc=call.Handle(cudnn.TensorDescriptor, optional="gradients is None"),
         gradients=gpu.Operand("gradients_desc", written=True, optional="gradients_desc is None"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
     ).where(
         call.AlwaysChecked(),
         call.Requires("is_set(ctc_loss_desc)", "ctc_loss_desc must have been set"),
@@ -325,6 +327,17 @@ def _ctc_loss_v8() -> call.Table:
             "workspace_size_in_bytes >= library.get_ctc_loss_workspace_size_v8(handle, algo, ctc_loss_desc, probs_desc, gradients_desc)",
             "workspace must be as large as cuDNN asks",
         ),
+        call.Together(
+            "probs",
+            "labels",
+            "label_lengths",
+            "input_lengths",
+            "costs",
+            "gradients",
+            "workspace",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "probs",

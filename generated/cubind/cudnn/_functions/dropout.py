@@ -71,10 +71,12 @@ def _set_dropout_descriptor() -> call.Table:
         dropout_desc=call.Handle(cudnn.DropoutDescriptor, changes=True),
         handle=call.Handle(cudnn.Handle),
         dropout=call.Number("f32"),
-        states=gpu.SizedArray(),
+        states=gpu.SizedArray(written=True),
         state_size_in_bytes=call.Number("u64", value="_states.size"),
         seed=call.Number("u64"),
     ).where(
+        call.Together("states", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "states"),
         call.Keep("dropout_desc", "states is None", "_states"),
         call.Remember(
@@ -116,6 +118,8 @@ def _restore_dropout_descriptor() -> call.Table:
         state_size_in_bytes=call.Number("u64", value="_states.size"),
         seed=call.Number("u64"),
     ).where(
+        call.Together("states", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "states"),
         call.Keep("dropout_desc", "states is None", "_states"),
         call.Remember(
@@ -175,12 +179,16 @@ def _dropout_forward() -> call.Table:
         handle=call.Handle(cudnn.Handle),
         dropout_desc=call.Handle(cudnn.DropoutDescriptor),
         x_desc=call.Handle(cudnn.TensorDescriptor),
-        x=gpu.Operand("x_desc"),
+        x=gpu.Operand("x_desc").in_place("y"),
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y=gpu.Operand("y_desc", written=True),
-        reserve_space=gpu.SizedArray(),
+        reserve_space=gpu.SizedArray(written=True),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
-    ).where(gpu.OnHandle("handle", "x", "y", "reserve_space"))
+    ).where(
+        call.Together("x", "y", "reserve_space", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y", "reserve_space"),
+    )
 
 
 def dropout_forward(
@@ -197,7 +205,7 @@ def dropout_forward(
     cudnnTensorDescriptor_t ydesc, void *y, void *reserveSpace,
     size_t reserveSpaceSizeInBytes)`
 
-    `x` is device memory, checked against `x_desc`.
+    `x` is device memory, checked against `x_desc`. It may be `y`.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """
@@ -210,12 +218,16 @@ def _dropout_backward() -> call.Table:
         handle=call.Handle(cudnn.Handle),
         dropout_desc=call.Handle(cudnn.DropoutDescriptor),
         dy_desc=call.Handle(cudnn.TensorDescriptor),
-        dy=gpu.Operand("dy_desc"),
+        dy=gpu.Operand("dy_desc").in_place("dx"),
         dx_desc=call.Handle(cudnn.TensorDescriptor),
         dx=gpu.Operand("dx_desc", written=True),
         reserve_space=gpu.SizedArray(),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
-    ).where(gpu.OnHandle("handle", "dy", "dx", "reserve_space"))
+    ).where(
+        call.Together("dy", "dx", "reserve_space", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dy", "dx", "reserve_space"),
+    )
 
 
 def dropout_backward(
@@ -232,7 +244,7 @@ def dropout_backward(
     cudnnTensorDescriptor_t dxdesc, void *dx, void *reserveSpace,
     size_t reserveSpaceSizeInBytes)`
 
-    `dy` is device memory, checked against `dy_desc`.
+    `dy` is device memory, checked against `dy_desc`. It may be `dx`.
     `dx` is device memory, checked against `dx_desc`. The call may write to it.
     `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     """

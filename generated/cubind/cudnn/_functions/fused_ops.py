@@ -216,7 +216,11 @@ def _fused_ops_execute() -> call.Table:
         handle=call.Handle(cudnn.Handle),
         plan=call.Handle(cudnn.FusedOpsPlan),
         var_pack=call.Handle(cudnn.FusedOpsVariantParamPack),
-    ).where(gpu.OnHandle("handle", "var_pack"))
+    ).where(
+        call.Together("var_pack", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "var_pack"),
+    )
 
 
 @deprecated("cudnnFusedOpsExecute is deprecated")

@@ -107,7 +107,11 @@ def _lrn_cross_channel_forward() -> call.Table:
         beta=gpu.Scale("y_desc"),
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y=gpu.Operand("y_desc", written=True),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 def lrn_cross_channel_forward(
@@ -149,7 +153,11 @@ def _divisive_normalization_forward() -> call.Table:
         beta=gpu.Scale("y_desc"),
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y=gpu.Operand("y_desc", written=True),
-    ).where(gpu.OnHandle("handle", "x", "means", "temp", "temp2", "y"))
+    ).where(
+        call.Together("x", "means", "temp", "temp2", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "means", "temp", "temp2", "y"),
+    )
 
 
 def divisive_normalization_forward(
@@ -215,7 +223,7 @@ def _batch_normalization_forward_inference() -> call.Table:
         alpha=gpu.Scale("bn_scale_bias_mean_var_desc"),
         beta=gpu.Scale("bn_scale_bias_mean_var_desc"),
         x_desc=call.Handle(cudnn.TensorDescriptor),
-        x=gpu.Operand("x_desc"),
+        x=gpu.Operand("x_desc").in_place("y"),
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y=gpu.Operand("y_desc", written=True),
         bn_scale_bias_mean_var_desc=call.Handle(cudnn.TensorDescriptor),
@@ -225,9 +233,13 @@ def _batch_normalization_forward_inference() -> call.Table:
         estimated_variance=gpu.Operand("bn_scale_bias_mean_var_desc"),
         epsilon=call.Number("f64"),
     ).where(
+        call.Together(
+            "x", "y", "bn_scale", "bn_bias", "estimated_mean", "estimated_variance", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "x", "y", "bn_scale", "bn_bias", "estimated_mean", "estimated_variance"
-        )
+        ),
     )
 
 
@@ -258,7 +270,7 @@ def batch_normalization_forward_inference(
     otherwise as a float.
     `beta` goes as a double if `bn_scale_bias_mean_var_desc` describes doubles, and
     otherwise as a float.
-    `x` is device memory, checked against `x_desc`.
+    `x` is device memory, checked against `x_desc`. It may be `y`.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     `bn_scale` is device memory, checked against `bn_scale_bias_mean_var_desc`.
     `bn_bias` is device memory, checked against `bn_scale_bias_mean_var_desc`.
@@ -324,7 +336,7 @@ def _normalization_forward_inference() -> call.Table:
         alpha=gpu.Scale("y_desc"),
         beta=gpu.Scale("y_desc"),
         x_desc=call.Handle(cudnn.TensorDescriptor),
-        x=gpu.Operand("x_desc"),
+        x=gpu.Operand("x_desc").in_place("y"),
         norm_scale_bias_desc=call.Handle(cudnn.TensorDescriptor),
         norm_scale=gpu.Operand("norm_scale_bias_desc"),
         norm_bias=gpu.Operand("norm_scale_bias_desc"),
@@ -332,13 +344,24 @@ def _normalization_forward_inference() -> call.Table:
         estimated_mean=gpu.Operand("norm_mean_var_desc"),
         estimated_variance=gpu.Operand("norm_mean_var_desc"),
         z_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
-        z=gpu.Operand("z_desc", optional=True),
+        z=gpu.Operand("z_desc", optional=True).in_place("y"),
         activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y=gpu.Operand("y_desc", written=True),
         epsilon=call.Number("f64"),
         group_cnt=call.Number("i32"),
     ).where(
+        call.Together(
+            "x",
+            "norm_scale",
+            "norm_bias",
+            "estimated_mean",
+            "estimated_variance",
+            "z",
+            "y",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "x",
@@ -348,7 +371,7 @@ def _normalization_forward_inference() -> call.Table:
             "estimated_variance",
             "z",
             "y",
-        )
+        ),
     )
 
 
@@ -387,12 +410,12 @@ def normalization_forward_inference(
 
     `alpha` goes as a double if `y_desc` describes doubles, and otherwise as a float.
     `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `x` is device memory, checked against `x_desc`.
+    `x` is device memory, checked against `x_desc`. It may be `y`.
     `norm_scale` is device memory, checked against `norm_scale_bias_desc`.
     `norm_bias` is device memory, checked against `norm_scale_bias_desc`.
     `estimated_mean` is device memory, checked against `norm_mean_var_desc`.
     `estimated_variance` is device memory, checked against `norm_mean_var_desc`.
-    `z` is device memory, checked against `z_desc`.
+    `z` is device memory, checked against `z_desc`. It may be `y`.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     """
     _normalization_forward_inference(
@@ -436,7 +459,11 @@ def _lrn_cross_channel_backward() -> call.Table:
         beta=gpu.Scale("dx_desc"),
         dx_desc=call.Handle(cudnn.TensorDescriptor),
         dx=gpu.Operand("dx_desc", written=True),
-    ).where(gpu.OnHandle("handle", "y", "dy", "x", "dx"))
+    ).where(
+        call.Together("y", "dy", "x", "dx", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "y", "dy", "x", "dx"),
+    )
 
 
 def lrn_cross_channel_backward(
@@ -489,7 +516,11 @@ def _divisive_normalization_backward() -> call.Table:
         dx_dmeans_desc=call.Handle(cudnn.TensorDescriptor),
         dx=gpu.Operand("dx_dmeans_desc", written=True),
         d_means=gpu.Operand("dx_dmeans_desc", written=True, optional=True),
-    ).where(gpu.OnHandle("handle", "x", "means", "dy", "temp", "temp2", "dx", "d_means"))
+    ).where(
+        call.Together("x", "means", "dy", "temp", "temp2", "dx", "d_means", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "means", "dy", "temp", "temp2", "dx", "d_means"),
+    )
 
 
 def divisive_normalization_backward(
@@ -675,7 +706,7 @@ def _batch_normalization_forward_training() -> call.Table:
         alpha=gpu.Scale("bn_scale_bias_mean_var_desc"),
         beta=gpu.Scale("bn_scale_bias_mean_var_desc"),
         x_desc=call.Handle(cudnn.TensorDescriptor),
-        x=gpu.Operand("x_desc"),
+        x=gpu.Operand("x_desc").in_place("y"),
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y=gpu.Operand("y_desc", written=True),
         bn_scale_bias_mean_var_desc=call.Handle(cudnn.TensorDescriptor),
@@ -692,6 +723,18 @@ def _batch_normalization_forward_training() -> call.Table:
             "bn_scale_bias_mean_var_desc", written=True, optional=True
         ),
     ).where(
+        call.Together(
+            "x",
+            "y",
+            "bn_scale",
+            "bn_bias",
+            "result_running_mean",
+            "result_running_variance",
+            "result_save_mean",
+            "result_save_inv_variance",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "x",
@@ -702,7 +745,7 @@ def _batch_normalization_forward_training() -> call.Table:
             "result_running_variance",
             "result_save_mean",
             "result_save_inv_variance",
-        )
+        ),
     )
 
 
@@ -737,7 +780,7 @@ def batch_normalization_forward_training(
     otherwise as a float.
     `beta` goes as a double if `bn_scale_bias_mean_var_desc` describes doubles, and
     otherwise as a float.
-    `x` is device memory, checked against `x_desc`.
+    `x` is device memory, checked against `x_desc`. It may be `y`.
     `y` is device memory, checked against `y_desc`. The call may write to it.
     `bn_scale` is device memory, checked against `bn_scale_bias_mean_var_desc`.
     `bn_bias` is device memory, checked against `bn_scale_bias_mean_var_desc`.
@@ -780,9 +823,9 @@ def _batch_normalization_forward_training_ex() -> call.Table:
         alpha=gpu.Scale("bn_scale_bias_mean_var_desc"),
         beta=gpu.Scale("bn_scale_bias_mean_var_desc"),
         x_desc=call.Handle(cudnn.TensorDescriptor),
-        x_data=gpu.Operand("x_desc"),
+        x_data=gpu.Operand("x_desc").in_place("y_data"),
         z_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
-        z_data=gpu.Operand("z_desc", optional=True),
+        z_data=gpu.Operand("z_desc", optional=True).in_place("y_data"),
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y_data=gpu.Operand("y_desc", written=True),
         bn_scale_bias_mean_var_desc=call.Handle(cudnn.TensorDescriptor),
@@ -799,11 +842,26 @@ def _batch_normalization_forward_training_ex() -> call.Table:
             "bn_scale_bias_mean_var_desc", written=True, optional=True
         ),
         activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
-        reserve_space=gpu.SizedArray(),
+        reserve_space=gpu.SizedArray(written=True),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
     ).where(
+        call.Together(
+            "x_data",
+            "z_data",
+            "y_data",
+            "bn_scale",
+            "bn_bias",
+            "result_running_mean",
+            "result_running_variance",
+            "result_save_mean",
+            "result_save_inv_variance",
+            "workspace",
+            "reserve_space",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "x_data",
@@ -817,7 +875,7 @@ def _batch_normalization_forward_training_ex() -> call.Table:
             "result_save_inv_variance",
             "workspace",
             "reserve_space",
-        )
+        ),
     )
 
 
@@ -862,8 +920,8 @@ def batch_normalization_forward_training_ex(
     otherwise as a float.
     `beta` goes as a double if `bn_scale_bias_mean_var_desc` describes doubles, and
     otherwise as a float.
-    `x_data` is device memory, checked against `x_desc`.
-    `z_data` is device memory, checked against `z_desc`.
+    `x_data` is device memory, checked against `x_desc`. It may be `y_data`.
+    `z_data` is device memory, checked against `z_desc`. It may be `y_data`.
     `y_data` is device memory, checked against `y_desc`. The call may write to it.
     `bn_scale` is device memory, checked against `bn_scale_bias_mean_var_desc`.
     `bn_bias` is device memory, checked against `bn_scale_bias_mean_var_desc`.
@@ -917,7 +975,7 @@ def _batch_normalization_backward() -> call.Table:
         x_desc=call.Handle(cudnn.TensorDescriptor),
         x=gpu.Operand("x_desc"),
         dy_desc=call.Handle(cudnn.TensorDescriptor),
-        dy=gpu.Operand("dy_desc"),
+        dy=gpu.Operand("dy_desc").in_place("dx"),
         dx_desc=call.Handle(cudnn.TensorDescriptor),
         dx=gpu.Operand("dx_desc", written=True),
         d_bn_scale_bias_desc=call.Handle(cudnn.TensorDescriptor),
@@ -928,6 +986,18 @@ def _batch_normalization_backward() -> call.Table:
         saved_mean=gpu.Operand("d_bn_scale_bias_desc", optional=True),
         saved_inv_variance=gpu.Operand("d_bn_scale_bias_desc", optional=True),
     ).where(
+        call.Together(
+            "x",
+            "dy",
+            "dx",
+            "bn_scale",
+            "d_bn_scale_result",
+            "d_bn_bias_result",
+            "saved_mean",
+            "saved_inv_variance",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "x",
@@ -938,7 +1008,7 @@ def _batch_normalization_backward() -> call.Table:
             "d_bn_bias_result",
             "saved_mean",
             "saved_inv_variance",
-        )
+        ),
     )
 
 
@@ -981,7 +1051,7 @@ def batch_normalization_backward(
     `beta_param_diff` goes as a double if `d_bn_scale_bias_desc` describes doubles, and
     otherwise as a float.
     `x` is device memory, checked against `x_desc`.
-    `dy` is device memory, checked against `dy_desc`.
+    `dy` is device memory, checked against `dy_desc`. It may be `dx`.
     `dx` is device memory, checked against `dx_desc`. The call may write to it.
     `bn_scale` is device memory, checked against `d_bn_scale_bias_desc`.
     `d_bn_scale_result` is device memory, checked against `d_bn_scale_bias_desc`. The call
@@ -1029,7 +1099,7 @@ def _batch_normalization_backward_ex() -> call.Table:
         y_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
         y_data=gpu.Operand("y_desc", optional=True),
         dy_desc=call.Handle(cudnn.TensorDescriptor),
-        dy_data=gpu.Operand("dy_desc"),
+        dy_data=gpu.Operand("dy_desc").in_place("dx_data"),
         dz_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
         dz_data=gpu.Operand("dz_desc", written=True, optional=True),
         dx_desc=call.Handle(cudnn.TensorDescriptor),
@@ -1043,11 +1113,28 @@ def _batch_normalization_backward_ex() -> call.Table:
         saved_mean=gpu.Operand("d_bn_scale_bias_desc", optional=True),
         saved_inv_variance=gpu.Operand("d_bn_scale_bias_desc", optional=True),
         activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
-        reserve_space=gpu.SizedArray(),
+        reserve_space=gpu.SizedArray(written=True),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
     ).where(
+        call.Together(
+            "x_data",
+            "y_data",
+            "dy_data",
+            "dz_data",
+            "dx_data",
+            "bn_scale_data",
+            "bn_bias_data",
+            "d_bn_scale_data",
+            "d_bn_bias_data",
+            "saved_mean",
+            "saved_inv_variance",
+            "workspace",
+            "reserve_space",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "x_data",
@@ -1063,7 +1150,7 @@ def _batch_normalization_backward_ex() -> call.Table:
             "saved_inv_variance",
             "workspace",
             "reserve_space",
-        )
+        ),
     )
 
 
@@ -1120,7 +1207,7 @@ def batch_normalization_backward_ex(
     otherwise as a float.
     `x_data` is device memory, checked against `x_desc`.
     `y_data` is device memory, checked against `y_desc`.
-    `dy_data` is device memory, checked against `dy_desc`.
+    `dy_data` is device memory, checked against `dy_desc`. It may be `dx_data`.
     `dz_data` is device memory, checked against `dz_desc`. The call may write to it.
     `dx_data` is device memory, checked against `dx_desc`. The call may write to it.
     `bn_scale_data` is device memory, checked against `d_bn_scale_bias_desc`.
@@ -1331,7 +1418,7 @@ def _normalization_forward_training() -> call.Table:
         alpha=gpu.Scale("y_desc"),
         beta=gpu.Scale("y_desc"),
         x_desc=call.Handle(cudnn.TensorDescriptor),
-        x_data=gpu.Operand("x_desc"),
+        x_data=gpu.Operand("x_desc").in_place("y_data"),
         norm_scale_bias_desc=call.Handle(cudnn.TensorDescriptor),
         norm_scale=gpu.Operand("norm_scale_bias_desc"),
         norm_bias=gpu.Operand("norm_scale_bias_desc"),
@@ -1344,15 +1431,30 @@ def _normalization_forward_training() -> call.Table:
         result_save_inv_variance=gpu.Operand("norm_mean_var_desc", written=True, optional=True),
         activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
         z_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
-        z_data=gpu.Operand("z_desc", optional=True),
+        z_data=gpu.Operand("z_desc", optional=True).in_place("y_data"),
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y_data=gpu.Operand("y_desc", written=True),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
-        reserve_space=gpu.SizedArray(),
+        reserve_space=gpu.SizedArray(written=True),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
         group_cnt=call.Number("i32"),
     ).where(
+        call.Together(
+            "x_data",
+            "norm_scale",
+            "norm_bias",
+            "result_running_mean",
+            "result_running_variance",
+            "result_save_mean",
+            "result_save_inv_variance",
+            "z_data",
+            "y_data",
+            "workspace",
+            "reserve_space",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "x_data",
@@ -1366,7 +1468,7 @@ def _normalization_forward_training() -> call.Table:
             "y_data",
             "workspace",
             "reserve_space",
-        )
+        ),
     )
 
 
@@ -1413,7 +1515,7 @@ def normalization_forward_training(
 
     `alpha` goes as a double if `y_desc` describes doubles, and otherwise as a float.
     `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `x_data` is device memory, checked against `x_desc`.
+    `x_data` is device memory, checked against `x_desc`. It may be `y_data`.
     `norm_scale` is device memory, checked against `norm_scale_bias_desc`.
     `norm_bias` is device memory, checked against `norm_scale_bias_desc`.
     `result_running_mean` is device memory, checked against `norm_mean_var_desc`. The call
@@ -1424,7 +1526,7 @@ def normalization_forward_training(
     write to it.
     `result_save_inv_variance` is device memory, checked against `norm_mean_var_desc`. The
     call may write to it.
-    `z_data` is device memory, checked against `z_desc`.
+    `z_data` is device memory, checked against `z_desc`. It may be `y_data`.
     `y_data` is device memory, checked against `y_desc`. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
@@ -1475,7 +1577,7 @@ def _normalization_backward() -> call.Table:
         y_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
         y_data=gpu.Operand("y_desc", optional=True),
         dy_desc=call.Handle(cudnn.TensorDescriptor),
-        dy_data=gpu.Operand("dy_desc"),
+        dy_data=gpu.Operand("dy_desc").in_place("dx_data"),
         dz_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
         dz_data=gpu.Operand("dz_desc", written=True, optional=True),
         dx_desc=call.Handle(cudnn.TensorDescriptor),
@@ -1490,12 +1592,29 @@ def _normalization_backward() -> call.Table:
         saved_mean=gpu.Operand("norm_mean_var_desc", optional=True),
         saved_inv_variance=gpu.Operand("norm_mean_var_desc", optional=True),
         activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
-        reserve_space=gpu.SizedArray(),
+        reserve_space=gpu.SizedArray(written=True),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
         group_cnt=call.Number("i32"),
     ).where(
+        call.Together(
+            "x_data",
+            "y_data",
+            "dy_data",
+            "dz_data",
+            "dx_data",
+            "norm_scale_data",
+            "norm_bias_data",
+            "d_norm_scale_data",
+            "d_norm_bias_data",
+            "saved_mean",
+            "saved_inv_variance",
+            "workspace",
+            "reserve_space",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "x_data",
@@ -1511,7 +1630,7 @@ def _normalization_backward() -> call.Table:
             "saved_inv_variance",
             "workspace",
             "reserve_space",
-        )
+        ),
     )
 
 
@@ -1572,7 +1691,7 @@ def normalization_backward(
     otherwise as a float.
     `x_data` is device memory, checked against `x_desc`.
     `y_data` is device memory, checked against `y_desc`.
-    `dy_data` is device memory, checked against `dy_desc`.
+    `dy_data` is device memory, checked against `dy_desc`. It may be `dx_data`.
     `dz_data` is device memory, checked against `dz_desc`. The call may write to it.
     `dx_data` is device memory, checked against `dx_desc`. The call may write to it.
     `norm_scale_data` is device memory, checked against `d_norm_scale_bias_desc`.

@@ -239,7 +239,11 @@ def _pooling_forward() -> call.Table:
         beta=gpu.Scale("y_desc"),
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y=gpu.Operand("y_desc", written=True),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 @deprecated("cudnnPoolingForward is deprecated")
@@ -282,6 +286,8 @@ def _pooling_backward() -> call.Table:
         dx=gpu.Operand("dx_desc", written=True),
     ).where(
         call.Requires("is_set(dx_desc)", "dx_desc must have been set"),
+        call.Together("y", "dy", "x", "dx", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "y", "dy", "x", "dx"),
     )
 

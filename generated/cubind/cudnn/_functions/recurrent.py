@@ -335,7 +335,11 @@ def _get_rnn_weight_params() -> call.Table:
         m_addr=call.Output("ptr", call.as_address),
         b_desc=call.Handle(cudnn.TensorDescriptor, changes=True),
         b_addr=call.Output("ptr", call.as_address),
-    ).where(gpu.OnHandle("handle", "weight_space"))
+    ).where(
+        call.Together("weight_space", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "weight_space"),
+    )
 
 
 def get_rnn_weight_params(
@@ -454,19 +458,33 @@ def _rnn_forward() -> call.Table:
         y_desc=call.Handle(cudnn.RNNDataDescriptor),
         y=gpu.Operand("y_desc", written=True),
         h_desc=call.Handle(cudnn.TensorDescriptor),
-        hx=gpu.Operand("h_desc", optional=True),
+        hx=gpu.Operand("h_desc", optional=True).in_place("hy"),
         hy=gpu.Operand("h_desc", written=True, optional=True),
         c_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
-        cx=gpu.Operand("c_desc", optional=True),
+        cx=gpu.Operand("c_desc", optional=True).in_place("cy"),
         cy=gpu.Operand("c_desc", written=True, optional=True),
         weight_space_size=call.Number("u64", value="_weight_space.size"),
         weight_space=gpu.SizedArray(),
         workspace_size=call.Number("u64", value="_workspace.size"),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         reserve_space_size=call.Number("u64", value="_reserve_space.size"),
-        reserve_space=gpu.SizedArray().aligned("16"),
+        reserve_space=gpu.SizedArray(written=True).aligned("16"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "dev_seq_lengths",
+            "x",
+            "y",
+            "hx",
+            "hy",
+            "cx",
+            "cy",
+            "weight_space",
+            "workspace",
+            "reserve_space",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "dev_seq_lengths",
@@ -512,9 +530,9 @@ def rnn_forward(
     `dev_seq_lengths` is device memory with int32 elements, checked for size.
     `x` is device memory, checked against `x_desc`.
     `y` is device memory, checked against `y_desc`. The call may write to it.
-    `hx` is device memory, checked against `h_desc`.
+    `hx` is device memory, checked against `h_desc`. It may be `hy`.
     `hy` is device memory, checked against `h_desc`. The call may write to it.
-    `cx` is device memory, checked against `c_desc`.
+    `cx` is device memory, checked against `c_desc`. It may be `cy`.
     `cy` is device memory, checked against `c_desc`. The call may write to it.
     `weight_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
@@ -554,20 +572,37 @@ def _rnn_backward_data_v8() -> call.Table:
         dx=gpu.Operand("x_desc", written=True),
         h_desc=call.Handle(cudnn.TensorDescriptor),
         hx=gpu.Operand("h_desc", optional=True),
-        dhy=gpu.Operand("h_desc", optional=True),
+        dhy=gpu.Operand("h_desc", optional=True).in_place("dhx"),
         dhx=gpu.Operand("h_desc", written=True, optional=True),
         c_desc=call.Handle(cudnn.TensorDescriptor, optional=True),
         cx=gpu.Operand("c_desc", optional=True),
-        dcy=gpu.Operand("c_desc", optional=True),
+        dcy=gpu.Operand("c_desc", optional=True).in_place("dcx"),
         dcx=gpu.Operand("c_desc", written=True, optional=True),
         weight_space_size=call.Number("u64", value="_weight_space.size"),
         weight_space=gpu.SizedArray(),
         workspace_size=call.Number("u64", value="_workspace.size"),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         reserve_space_size=call.Number("u64", value="_reserve_space.size"),
-        reserve_space=gpu.SizedArray().aligned("16"),
+        reserve_space=gpu.SizedArray(written=True).aligned("16"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "dev_seq_lengths",
+            "y",
+            "dy",
+            "dx",
+            "hx",
+            "dhy",
+            "dhx",
+            "cx",
+            "dcy",
+            "dcx",
+            "weight_space",
+            "workspace",
+            "reserve_space",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "dev_seq_lengths",
@@ -621,10 +656,10 @@ def rnn_backward_data_v8(
     `dy` is device memory, checked against `y_desc`.
     `dx` is device memory, checked against `x_desc`. The call may write to it.
     `hx` is device memory, checked against `h_desc`.
-    `dhy` is device memory, checked against `h_desc`.
+    `dhy` is device memory, checked against `h_desc`. It may be `dhx`.
     `dhx` is device memory, checked against `h_desc`. The call may write to it.
     `cx` is device memory, checked against `c_desc`.
-    `dcy` is device memory, checked against `c_desc`.
+    `dcy` is device memory, checked against `c_desc`. It may be `dcx`.
     `dcx` is device memory, checked against `c_desc`. The call may write to it.
     `weight_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
@@ -667,13 +702,24 @@ def _rnn_backward_weights_v8() -> call.Table:
         y_desc=call.Handle(cudnn.RNNDataDescriptor),
         y=gpu.Operand("y_desc"),
         weight_space_size=call.Number("u64", value="_dweight_space.size"),
-        dweight_space=gpu.SizedArray(),
+        dweight_space=gpu.SizedArray(written=True),
         workspace_size=call.Number("u64", value="_workspace.size"),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         reserve_space_size=call.Number("u64", value="_reserve_space.size"),
-        reserve_space=gpu.SizedArray().aligned("16"),
+        reserve_space=gpu.SizedArray(written=True).aligned("16"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "dev_seq_lengths",
+            "x",
+            "hx",
+            "y",
+            "dweight_space",
+            "workspace",
+            "reserve_space",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "dev_seq_lengths",

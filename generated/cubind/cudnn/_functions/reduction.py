@@ -178,9 +178,9 @@ def _reduce_tensor() -> call.Table:
     return call.Table(
         handle=call.Handle(cudnn.Handle),
         reduce_tensor_desc=call.Handle(cudnn.ReduceTensorDescriptor),
-        indices=gpu.SizedArray(),
+        indices=gpu.SizedArray(written=True),
         indices_size_in_bytes=call.Number("u64", value="_indices.size"),
-        workspace=gpu.SizedArray().aligned("16"),
+        workspace=gpu.SizedArray(written=True).aligned("16"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         alpha=gpu.Scale("c_desc"),
         a_desc=call.Handle(cudnn.TensorDescriptor),
@@ -190,6 +190,8 @@ def _reduce_tensor() -> call.Table:
         c=gpu.Operand("c_desc", written=True),
     ).where(
         call.Requires("is_set(reduce_tensor_desc)", "reduce_tensor_desc must have been set"),
+        call.Together("indices", "workspace", "a", "c", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "indices", "workspace", "a", "c"),
     )
 

@@ -89,7 +89,12 @@ def _spatial_tf_grid_generator_forward() -> call.Table:
             "st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2",
             written=True,
         ),
-    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "theta", "grid"))
+    ).where(
+        call.AlwaysChecked(),
+        call.Together("theta", "grid", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "theta", "grid"),
+    )
 
 
 def spatial_tf_grid_generator_forward(
@@ -125,6 +130,8 @@ def _spatial_tf_sampler_forward() -> call.Table:
     ).where(
         call.AlwaysChecked(),
         call.Requires("is_set(y_desc)", "y_desc must have been set"),
+        call.Together("x", "grid", "y", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "x", "grid", "y"),
     )
 
@@ -167,7 +174,12 @@ def _spatial_tf_grid_generator_backward() -> call.Table:
         dtheta=gpu.Array(
             "library._DTYPE.get(st_desc.data_type)", "st_desc.dims[0] * 6", written=True
         ),
-    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "dgrid", "dtheta"))
+    ).where(
+        call.AlwaysChecked(),
+        call.Together("dgrid", "dtheta", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dgrid", "dtheta"),
+    )
 
 
 def spatial_tf_grid_generator_backward(
@@ -209,7 +221,12 @@ def _spatial_tf_sampler_backward() -> call.Table:
             "st_desc.dims[0] * st_desc.dims[2] * st_desc.dims[3] * 2",
             written=True,
         ),
-    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "x", "dx", "dy", "grid", "dgrid"))
+    ).where(
+        call.AlwaysChecked(),
+        call.Together("x", "dx", "dy", "grid", "dgrid", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "dx", "dy", "grid", "dgrid"),
+    )
 
 
 def spatial_tf_sampler_backward(

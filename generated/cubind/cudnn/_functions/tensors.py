@@ -378,7 +378,11 @@ def _transform_tensor() -> call.Table:
         beta=gpu.Scale("x_desc"),
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y=gpu.Operand("y_desc", written=True),
-    ).where(gpu.OnHandle("handle", "x", "y"))
+    ).where(
+        call.Together("x", "y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "x", "y"),
+    )
 
 
 @deprecated("cudnnTransformTensor is deprecated")
@@ -414,7 +418,11 @@ def _transform_tensor_ex() -> call.Table:
         beta=gpu.Scale("src_desc"),
         dest_desc=call.Handle(cudnn.TensorDescriptor),
         dest_data=gpu.Operand("dest_desc", written=True),
-    ).where(gpu.OnHandle("handle", "src_data", "dest_data"))
+    ).where(
+        call.Together("src_data", "dest_data", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "src_data", "dest_data"),
+    )
 
 
 @deprecated("cudnnTransformTensorEx is deprecated")
@@ -447,11 +455,15 @@ def _add_tensor() -> call.Table:
         handle=call.Handle(cudnn.Handle),
         alpha=gpu.Scale("c_desc"),
         a_desc=call.Handle(cudnn.TensorDescriptor),
-        a=gpu.Operand("a_desc"),
+        a=gpu.Operand("a_desc").in_place("c"),
         beta=gpu.Scale("c_desc"),
         c_desc=call.Handle(cudnn.TensorDescriptor),
         c=gpu.Operand("c_desc", written=True),
-    ).where(gpu.OnHandle("handle", "a", "c"))
+    ).where(
+        call.Together("a", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "c"),
+    )
 
 
 @deprecated("cudnnAddTensor is deprecated")
@@ -469,7 +481,7 @@ def add_tensor(
     cudnnTensorDescriptor_t cDesc, void *C)`
 
     `alpha` goes as a double if `c_desc` describes doubles, and otherwise as a float.
-    `a` is device memory, checked against `a_desc`.
+    `a` is device memory, checked against `a_desc`. It may be `c`.
     `beta` goes as a double if `c_desc` describes doubles, and otherwise as a float.
     `c` is device memory, checked against `c_desc`. The call may write to it.
     """
@@ -549,14 +561,18 @@ def _op_tensor() -> call.Table:
         op_tensor_desc=call.Handle(cudnn.OpTensorDescriptor),
         alpha1=gpu.Scale("c_desc"),
         a_desc=call.Handle(cudnn.TensorDescriptor),
-        a=gpu.Operand("a_desc"),
+        a=gpu.Operand("a_desc").in_place("c"),
         alpha2=gpu.Scale("c_desc"),
         b_desc=call.Handle(cudnn.TensorDescriptor),
-        b=gpu.Operand("b_desc"),
+        b=gpu.Operand("b_desc").in_place("c"),
         beta=gpu.Scale("c_desc"),
         c_desc=call.Handle(cudnn.TensorDescriptor),
         c=gpu.Operand("c_desc", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "c"))
+    ).where(
+        call.Together("a", "b", "c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "c"),
+    )
 
 
 @deprecated("cudnnOpTensor is deprecated")
@@ -580,9 +596,9 @@ def op_tensor(
     cudnnTensorDescriptor_t cDesc, void *C)`
 
     `alpha1` goes as a double if `c_desc` describes doubles, and otherwise as a float.
-    `a` is device memory, checked against `a_desc`.
+    `a` is device memory, checked against `a_desc`. It may be `c`.
     `alpha2` goes as a double if `c_desc` describes doubles, and otherwise as a float.
-    `b` is device memory, checked against `b_desc`.
+    `b` is device memory, checked against `b_desc`. It may be `c`.
     `beta` goes as a double if `c_desc` describes doubles, and otherwise as a float.
     `c` is device memory, checked against `c_desc`. The call may write to it.
     """
@@ -596,7 +612,12 @@ def _set_tensor() -> call.Table:
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y=gpu.Operand("y_desc", written=True),
         value=gpu.Scale("y_desc"),
-    ).where(gpu.OnHandle("handle", "y"), gpu.InTurn("handle"))
+    ).where(
+        call.Together("y", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "y"),
+        gpu.InTurn("handle"),
+    )
 
 
 def set_tensor(
@@ -618,7 +639,7 @@ def _scale_tensor() -> call.Table:
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y=gpu.Operand("y_desc", written=True),
         alpha=gpu.Scale("y_desc"),
-    ).where(gpu.OnHandle("handle", "y"))
+    ).where(call.Together("y", disjoint=True), gpu.OnDevice("handle"), gpu.OnHandle("handle", "y"))
 
 
 @deprecated("cudnnScaleTensor is deprecated")
@@ -784,7 +805,11 @@ def _transform_filter() -> call.Table:
         beta=gpu.Scale("src_desc"),
         dest_desc=call.Handle(cudnn.FilterDescriptor),
         dest_data=gpu.Operand("dest_desc", written=True),
-    ).where(gpu.OnHandle("handle", "src_data", "dest_data"))
+    ).where(
+        call.Together("src_data", "dest_data", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "src_data", "dest_data"),
+    )
 
 
 @deprecated("cudnnTransformFilter is deprecated")

@@ -883,6 +883,8 @@ def _xt_set_work_area() -> call.Table:
         work_area=call.Sequence(_codec("device"), at_least="plan.device_count"),
     ).where(
         call.AlwaysChecked(),
+        call.Together("work_area", disjoint=True),
+        gpu.OnDevice("plan"),
         gpu.OnHandle("plan", "work_area"),
         gpu.InTurn("plan"),
         call.Keep("plan", "'work_area'", "work_area"),
@@ -927,6 +929,8 @@ def _xt_set_callback() -> call.Table:
         caller_info=call.Sequence(_codec("device"), optional=True, at_least="plan.device_count"),
     ).where(
         call.AlwaysChecked(),
+        call.Together("callback_routine", "caller_info", disjoint=True),
+        gpu.OnDevice("plan"),
         gpu.OnHandle("plan", "callback_routine", "caller_info"),
         gpu.InTurn("plan"),
         call.Remember("plan", {"caller_info": "tuple(caller_info) if caller_info else None"}),
@@ -991,6 +995,8 @@ def _xt_set_jit_callback() -> call.Table:
         caller_info=call.Sequence(_codec("device"), optional=True, at_least="plan.device_count"),
     ).where(
         call.AlwaysChecked(),
+        call.Together("lto_callback_fatbin", "caller_info", disjoint=True),
+        gpu.OnDevice("plan"),
         gpu.OnHandle("plan", "lto_callback_fatbin", "caller_info"),
         gpu.InTurn("plan"),
         call.Keep("plan", "('name', type)", "_lto_callback_symbol_name"),

@@ -37,6 +37,8 @@ def _exec_c2c() -> call.Table:
     ).where(
         call.Carries("plan", "idata", "odata", "'C2C'"),
         call.Requires("direction in (-1, 1)", "direction must be FORWARD or INVERSE"),
+        call.Together("plan", "idata", "odata", disjoint=True),
+        gpu.OnDevice("plan"),
         gpu.OnHandle("plan", "plan", "idata", "odata"),
     )
 
@@ -60,6 +62,8 @@ def _exec_r2c() -> call.Table:
         plan=call.Handle(cufft.Plan), idata=gpu.Array(), odata=gpu.Array(written=True)
     ).where(
         call.Carries("plan", "idata", "odata", "'R2C'"),
+        call.Together("plan", "idata", "odata", disjoint=True),
+        gpu.OnDevice("plan"),
         gpu.OnHandle("plan", "plan", "idata", "odata"),
     )
 
@@ -82,6 +86,8 @@ def _exec_c2r() -> call.Table:
         overwrite_input=call.Switch(),
     ).where(
         call.Carries("plan", "idata", "odata", "'C2R'"),
+        call.Together("plan", "idata", "odata", disjoint=True),
+        gpu.OnDevice("plan"),
         gpu.OnHandle("plan", "plan", "idata", "odata"),
     )
 
@@ -111,6 +117,8 @@ def _exec_z2z() -> call.Table:
     ).where(
         call.Carries("plan", "idata", "odata", "'Z2Z'"),
         call.Requires("direction in (-1, 1)", "direction must be FORWARD or INVERSE"),
+        call.Together("plan", "idata", "odata", disjoint=True),
+        gpu.OnDevice("plan"),
         gpu.OnHandle("plan", "plan", "idata", "odata"),
     )
 
@@ -134,6 +142,8 @@ def _exec_d2z() -> call.Table:
         plan=call.Handle(cufft.Plan), idata=gpu.Array(), odata=gpu.Array(written=True)
     ).where(
         call.Carries("plan", "idata", "odata", "'D2Z'"),
+        call.Together("plan", "idata", "odata", disjoint=True),
+        gpu.OnDevice("plan"),
         gpu.OnHandle("plan", "plan", "idata", "odata"),
     )
 
@@ -157,6 +167,8 @@ def _exec_z2d() -> call.Table:
         overwrite_input=call.Switch(),
     ).where(
         call.Carries("plan", "idata", "odata", "'Z2D'"),
+        call.Together("plan", "idata", "odata", disjoint=True),
+        gpu.OnDevice("plan"),
         gpu.OnHandle("plan", "plan", "idata", "odata"),
     )
 
@@ -298,6 +310,8 @@ def _xt_exec() -> call.Table:
     ).where(
         call.Carries("plan", "input", "output", "None"),
         call.Requires("direction in (-1, 1)", "direction must be FORWARD or INVERSE"),
+        call.Together("plan", "input", "output", disjoint=True),
+        gpu.OnDevice("plan"),
         gpu.OnHandle("plan", "plan", "input", "output"),
     )
 

@@ -138,6 +138,8 @@ def _set_pseudo_random_generator_seed() -> call.Table:
         generator=call.Handle(curand.Generator, changes=True), seed=call.Number("u64")
     ).where(
         call.Carries("generator", "'unseeded'"),
+        call.Together("generator", disjoint=True),
+        gpu.OnDevice("generator"),
         gpu.OnHandle("generator", "generator"),
         gpu.InTurn("generator"),
     )
@@ -156,6 +158,8 @@ def _set_generator_offset() -> call.Table:
         generator=call.Handle(curand.Generator, changes=True), offset=call.Number("u64")
     ).where(
         call.Carries("generator", "'unseeded'"),
+        call.Together("generator", disjoint=True),
+        gpu.OnDevice("generator"),
         gpu.OnHandle("generator", "generator"),
         gpu.InTurn("generator"),
     )
@@ -174,6 +178,8 @@ def _set_generator_ordering() -> call.Table:
         generator=call.Handle(curand.Generator, changes=True), order=call.Enum(curand.Ordering)
     ).where(
         call.Carries("generator", "'unseeded'"),
+        call.Together("generator", disjoint=True),
+        gpu.OnDevice("generator"),
         gpu.OnHandle("generator", "generator"),
         gpu.InTurn("generator"),
     )
@@ -208,7 +214,12 @@ def _generate() -> call.Table:
         generator=call.Handle(curand.Generator),
         output=gpu.AnyArray("uint32", written=True, bounded=True).staged("generator").aligned("16"),
         num=call.Count(call.Number("u64"), "output", unit="4"),
-    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
+    ).where(
+        gpu.Placed("output", "generator"),
+        call.Together("output", disjoint=True),
+        gpu.OnDevice("generator"),
+        gpu.OnHandle("generator", "output"),
+    )
 
 
 def generate(
@@ -230,7 +241,12 @@ def _generate_long_long() -> call.Table:
         generator=call.Handle(curand.Generator),
         output=gpu.AnyArray("uint64", written=True, bounded=True).staged("generator").aligned("16"),
         num=call.Count(call.Number("u64"), "output", unit="8"),
-    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
+    ).where(
+        gpu.Placed("output", "generator"),
+        call.Together("output", disjoint=True),
+        gpu.OnDevice("generator"),
+        gpu.OnHandle("generator", "output"),
+    )
 
 
 def generate_long_long(
@@ -254,7 +270,12 @@ def _generate_uniform() -> call.Table:
         .staged("generator")
         .aligned("16"),
         num=call.Count(call.Number("u64"), "output", unit="4"),
-    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
+    ).where(
+        gpu.Placed("output", "generator"),
+        call.Together("output", disjoint=True),
+        gpu.OnDevice("generator"),
+        gpu.OnHandle("generator", "output"),
+    )
 
 
 def generate_uniform(
@@ -278,7 +299,12 @@ def _generate_uniform_double() -> call.Table:
         .staged("generator")
         .aligned("16"),
         num=call.Count(call.Number("u64"), "output", unit="8"),
-    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
+    ).where(
+        gpu.Placed("output", "generator"),
+        call.Together("output", disjoint=True),
+        gpu.OnDevice("generator"),
+        gpu.OnHandle("generator", "output"),
+    )
 
 
 def generate_uniform_double(
@@ -304,7 +330,12 @@ def _generate_normal() -> call.Table:
         n=call.Count(call.Number("u64"), "output", unit="4"),
         mean=call.Number("f32"),
         stddev=call.Number("f32"),
-    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
+    ).where(
+        gpu.Placed("output", "generator"),
+        call.Together("output", disjoint=True),
+        gpu.OnDevice("generator"),
+        gpu.OnHandle("generator", "output"),
+    )
 
 
 def generate_normal(
@@ -334,7 +365,12 @@ def _generate_normal_double() -> call.Table:
         n=call.Count(call.Number("u64"), "output", unit="8"),
         mean=call.Number("f64"),
         stddev=call.Number("f64"),
-    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
+    ).where(
+        gpu.Placed("output", "generator"),
+        call.Together("output", disjoint=True),
+        gpu.OnDevice("generator"),
+        gpu.OnHandle("generator", "output"),
+    )
 
 
 def generate_normal_double(
@@ -364,7 +400,12 @@ def _generate_log_normal() -> call.Table:
         n=call.Count(call.Number("u64"), "output", unit="4"),
         mean=call.Number("f32"),
         stddev=call.Number("f32"),
-    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
+    ).where(
+        gpu.Placed("output", "generator"),
+        call.Together("output", disjoint=True),
+        gpu.OnDevice("generator"),
+        gpu.OnHandle("generator", "output"),
+    )
 
 
 def generate_log_normal(
@@ -394,7 +435,12 @@ def _generate_log_normal_double() -> call.Table:
         n=call.Count(call.Number("u64"), "output", unit="8"),
         mean=call.Number("f64"),
         stddev=call.Number("f64"),
-    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
+    ).where(
+        gpu.Placed("output", "generator"),
+        call.Together("output", disjoint=True),
+        gpu.OnDevice("generator"),
+        gpu.OnHandle("generator", "output"),
+    )
 
 
 def generate_log_normal_double(
@@ -442,7 +488,12 @@ def _generate_poisson() -> call.Table:
         output=gpu.AnyArray("uint32", written=True, bounded=True).staged("generator").aligned("16"),
         n=call.Count(call.Number("u64"), "output", unit="4"),
         lambda_=call.Number("f64"),
-    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
+    ).where(
+        gpu.Placed("output", "generator"),
+        call.Together("output", disjoint=True),
+        gpu.OnDevice("generator"),
+        gpu.OnHandle("generator", "output"),
+    )
 
 
 def generate_poisson(
@@ -472,6 +523,8 @@ def _generate_poisson_method() -> call.Table:
     ).where(
         gpu.Placed("output", "generator"),
         call.Requires("method != library.Method.THIRD", "method must not be THIRD"),
+        call.Together("output", disjoint=True),
+        gpu.OnDevice("generator"),
         gpu.OnHandle("generator", "output"),
     )
 
@@ -502,7 +555,12 @@ def _generate_binomial() -> call.Table:
         num=call.Count(call.Number("u64"), "output", unit="4"),
         n=call.Number("u32"),
         p=call.Number("f64"),
-    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
+    ).where(
+        gpu.Placed("output", "generator"),
+        call.Together("output", disjoint=True),
+        gpu.OnDevice("generator"),
+        gpu.OnHandle("generator", "output"),
+    )
 
 
 def generate_binomial(
@@ -531,7 +589,12 @@ def _generate_binomial_method() -> call.Table:
         n=call.Number("u32"),
         p=call.Number("f64"),
         method=call.Enum(curand.Method),
-    ).where(gpu.Placed("output", "generator"), gpu.OnHandle("generator", "output"))
+    ).where(
+        gpu.Placed("output", "generator"),
+        call.Together("output", disjoint=True),
+        gpu.OnDevice("generator"),
+        gpu.OnHandle("generator", "output"),
+    )
 
 
 def generate_binomial_method(

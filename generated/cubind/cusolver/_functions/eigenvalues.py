@@ -233,8 +233,12 @@ def _ssyevd() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.ssyevd_buffer_size, handle, jobz, uplo, n, a, lda, w)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
+    ).where(
+        call.Together("a", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "w", "work", "info"),
+    )
 
 
 def ssyevd(
@@ -246,7 +250,7 @@ def ssyevd(
     lda: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSsyevd(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
     cublasFillMode_t uplo, int n, float *A, int lda, float *W, float *work, int lwork,
@@ -257,6 +261,7 @@ def ssyevd(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _ssyevd(handle, jobz, uplo, n, a, lda, w, work, info)
 
@@ -275,8 +280,12 @@ def _dsyevd() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.dsyevd_buffer_size, handle, jobz, uplo, n, a, lda, w)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
+    ).where(
+        call.Together("a", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "w", "work", "info"),
+    )
 
 
 def dsyevd(
@@ -288,7 +297,7 @@ def dsyevd(
     lda: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDsyevd(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
     cublasFillMode_t uplo, int n, double *A, int lda, double *W, double *work, int lwork,
@@ -299,6 +308,7 @@ def dsyevd(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dsyevd(handle, jobz, uplo, n, a, lda, w, work, info)
 
@@ -317,8 +327,12 @@ def _cheevd() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.cheevd_buffer_size, handle, jobz, uplo, n, a, lda, w)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
+    ).where(
+        call.Together("a", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "w", "work", "info"),
+    )
 
 
 def cheevd(
@@ -330,7 +344,7 @@ def cheevd(
     lda: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCheevd(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
     cublasFillMode_t uplo, int n, cuComplex *A, int lda, float *W, cuComplex *work,
@@ -342,6 +356,7 @@ def cheevd(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cheevd(handle, jobz, uplo, n, a, lda, w, work, info)
 
@@ -360,8 +375,12 @@ def _zheevd() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.zheevd_buffer_size, handle, jobz, uplo, n, a, lda, w)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
+    ).where(
+        call.Together("a", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "w", "work", "info"),
+    )
 
 
 def zheevd(
@@ -373,7 +392,7 @@ def zheevd(
     lda: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZheevd(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
     cublasFillMode_t uplo, int n, cuDoubleComplex *A, int lda, double *W,
@@ -385,6 +404,7 @@ def zheevd(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zheevd(handle, jobz, uplo, n, a, lda, w, work, info)
 
@@ -594,8 +614,12 @@ def _ssyevdx() -> call.Table:
             "i32",
             value="answer(library.ssyevdx_buffer_size, handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)[1]",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
+    ).where(
+        call.Together("a", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "w", "work", "info"),
+    )
 
 
 def ssyevdx(
@@ -612,7 +636,7 @@ def ssyevdx(
     iu: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSsyevdx(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
     cusolverEigRange_t range, cublasFillMode_t uplo, int n, float *A, int lda, float vl,
@@ -623,6 +647,7 @@ def ssyevdx(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `meig`.
     """
     return _ssyevdx(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w, work, info)
@@ -649,8 +674,12 @@ def _dsyevdx() -> call.Table:
             "i32",
             value="answer(library.dsyevdx_buffer_size, handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)[1]",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
+    ).where(
+        call.Together("a", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "w", "work", "info"),
+    )
 
 
 def dsyevdx(
@@ -667,7 +696,7 @@ def dsyevdx(
     iu: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDsyevdx(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
     cusolverEigRange_t range, cublasFillMode_t uplo, int n, double *A, int lda, double vl,
@@ -678,6 +707,7 @@ def dsyevdx(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `meig`.
     """
     return _dsyevdx(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w, work, info)
@@ -704,8 +734,12 @@ def _cheevdx() -> call.Table:
             "i32",
             value="answer(library.cheevdx_buffer_size, handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)[1]",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
+    ).where(
+        call.Together("a", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "w", "work", "info"),
+    )
 
 
 def cheevdx(
@@ -722,7 +756,7 @@ def cheevdx(
     iu: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCheevdx(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
     cusolverEigRange_t range, cublasFillMode_t uplo, int n, cuComplex *A, int lda, float vl,
@@ -734,6 +768,7 @@ def cheevdx(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `meig`.
     """
     return _cheevdx(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w, work, info)
@@ -760,8 +795,12 @@ def _zheevdx() -> call.Table:
             "i32",
             value="answer(library.zheevdx_buffer_size, handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)[1]",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
+    ).where(
+        call.Together("a", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "w", "work", "info"),
+    )
 
 
 def zheevdx(
@@ -778,7 +817,7 @@ def zheevdx(
     iu: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZheevdx(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
     cusolverEigRange_t range, cublasFillMode_t uplo, int n, cuDoubleComplex *A, int lda,
@@ -791,6 +830,7 @@ def zheevdx(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `meig`.
     """
     return _zheevdx(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w, work, info)
@@ -1041,8 +1081,14 @@ def _ssygvdx() -> call.Table:
             "i32",
             value="answer(library.ssygvdx_buffer_size, handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w)[1]",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports(
+            "it did not converge, or if info is more than n, the leading minor of b of order info - n is not positive definite; info is {}"
+        ),
+    ).where(
+        call.Together("a", "b", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "w", "work", "info"),
+    )
 
 
 def ssygvdx(
@@ -1062,7 +1108,7 @@ def ssygvdx(
     iu: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSsygvdx(cusolverDnHandle_t handle, cusolverEigType_t itype,
     cusolverEigMode_t jobz, cusolverEigRange_t range, cublasFillMode_t uplo, int n,
@@ -1075,6 +1121,7 @@ def ssygvdx(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `meig`.
     """
     return _ssygvdx(
@@ -1106,8 +1153,14 @@ def _dsygvdx() -> call.Table:
             "i32",
             value="answer(library.dsygvdx_buffer_size, handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w)[1]",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports(
+            "it did not converge, or if info is more than n, the leading minor of b of order info - n is not positive definite; info is {}"
+        ),
+    ).where(
+        call.Together("a", "b", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "w", "work", "info"),
+    )
 
 
 def dsygvdx(
@@ -1127,7 +1180,7 @@ def dsygvdx(
     iu: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDsygvdx(cusolverDnHandle_t handle, cusolverEigType_t itype,
     cusolverEigMode_t jobz, cusolverEigRange_t range, cublasFillMode_t uplo, int n,
@@ -1140,6 +1193,7 @@ def dsygvdx(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `meig`.
     """
     return _dsygvdx(
@@ -1171,8 +1225,14 @@ def _chegvdx() -> call.Table:
             "i32",
             value="answer(library.chegvdx_buffer_size, handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w)[1]",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports(
+            "it did not converge, or if info is more than n, the leading minor of b of order info - n is not positive definite; info is {}"
+        ),
+    ).where(
+        call.Together("a", "b", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "w", "work", "info"),
+    )
 
 
 def chegvdx(
@@ -1192,7 +1252,7 @@ def chegvdx(
     iu: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnChegvdx(cusolverDnHandle_t handle, cusolverEigType_t itype,
     cusolverEigMode_t jobz, cusolverEigRange_t range, cublasFillMode_t uplo, int n,
@@ -1207,6 +1267,7 @@ def chegvdx(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `meig`.
     """
     return _chegvdx(
@@ -1238,8 +1299,14 @@ def _zhegvdx() -> call.Table:
             "i32",
             value="answer(library.zhegvdx_buffer_size, handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w)[1]",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports(
+            "it did not converge, or if info is more than n, the leading minor of b of order info - n is not positive definite; info is {}"
+        ),
+    ).where(
+        call.Together("a", "b", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "w", "work", "info"),
+    )
 
 
 def zhegvdx(
@@ -1259,7 +1326,7 @@ def zhegvdx(
     iu: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZhegvdx(cusolverDnHandle_t handle, cusolverEigType_t itype,
     cusolverEigMode_t jobz, cusolverEigRange_t range, cublasFillMode_t uplo, int n,
@@ -1274,6 +1341,7 @@ def zhegvdx(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `meig`.
     """
     return _zhegvdx(
@@ -1464,8 +1532,14 @@ def _ssygvd() -> call.Table:
             "i32",
             value="answer(library.ssygvd_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w)",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports(
+            "it did not converge, or if info is more than n, the leading minor of b of order info - n is not positive definite; info is {}"
+        ),
+    ).where(
+        call.Together("a", "b", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "w", "work", "info"),
+    )
 
 
 def ssygvd(
@@ -1480,7 +1554,7 @@ def ssygvd(
     ldb: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSsygvd(cusolverDnHandle_t handle, cusolverEigType_t itype,
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, float *A, int lda, float *B,
@@ -1492,6 +1566,7 @@ def ssygvd(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _ssygvd(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info)
 
@@ -1514,8 +1589,14 @@ def _dsygvd() -> call.Table:
             "i32",
             value="answer(library.dsygvd_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w)",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports(
+            "it did not converge, or if info is more than n, the leading minor of b of order info - n is not positive definite; info is {}"
+        ),
+    ).where(
+        call.Together("a", "b", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "w", "work", "info"),
+    )
 
 
 def dsygvd(
@@ -1530,7 +1611,7 @@ def dsygvd(
     ldb: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDsygvd(cusolverDnHandle_t handle, cusolverEigType_t itype,
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, double *A, int lda, double *B,
@@ -1542,6 +1623,7 @@ def dsygvd(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dsygvd(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info)
 
@@ -1564,8 +1646,14 @@ def _chegvd() -> call.Table:
             "i32",
             value="answer(library.chegvd_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w)",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports(
+            "it did not converge, or if info is more than n, the leading minor of b of order info - n is not positive definite; info is {}"
+        ),
+    ).where(
+        call.Together("a", "b", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "w", "work", "info"),
+    )
 
 
 def chegvd(
@@ -1580,7 +1668,7 @@ def chegvd(
     ldb: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnChegvd(cusolverDnHandle_t handle, cusolverEigType_t itype,
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, cuComplex *A, int lda,
@@ -1594,6 +1682,7 @@ def chegvd(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _chegvd(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info)
 
@@ -1616,8 +1705,14 @@ def _zhegvd() -> call.Table:
             "i32",
             value="answer(library.zhegvd_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w)",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports(
+            "it did not converge, or if info is more than n, the leading minor of b of order info - n is not positive definite; info is {}"
+        ),
+    ).where(
+        call.Together("a", "b", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "w", "work", "info"),
+    )
 
 
 def zhegvd(
@@ -1632,7 +1727,7 @@ def zhegvd(
     ldb: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZhegvd(cusolverDnHandle_t handle, cusolverEigType_t itype,
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, cuDoubleComplex *A, int lda,
@@ -1646,6 +1741,7 @@ def zhegvd(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zhegvd(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info)
 
@@ -1889,10 +1985,16 @@ def _ssyevj_batched() -> call.Table:
             "i32",
             value="answer(library.ssyevj_batched_buffer_size, handle, jobz, uplo, n, a, lda, w, params, batch_size)",
         ),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "it did not converge, and info is {}"
+        ),
         params=call.Handle(cusolver.SyevjInfo),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
+    ).where(
+        call.Together("a", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "w", "work", "info"),
+    )
 
 
 def ssyevj_batched(
@@ -1904,7 +2006,7 @@ def ssyevj_batched(
     lda: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.SyevjInfo,
     batch_size: int,
 ) -> None:
@@ -1917,6 +2019,7 @@ def ssyevj_batched(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _ssyevj_batched(handle, jobz, uplo, n, a, lda, w, work, info, params, batch_size)
 
@@ -1936,10 +2039,16 @@ def _dsyevj_batched() -> call.Table:
             "i32",
             value="answer(library.dsyevj_batched_buffer_size, handle, jobz, uplo, n, a, lda, w, params, batch_size)",
         ),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "it did not converge, and info is {}"
+        ),
         params=call.Handle(cusolver.SyevjInfo),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
+    ).where(
+        call.Together("a", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "w", "work", "info"),
+    )
 
 
 def dsyevj_batched(
@@ -1951,7 +2060,7 @@ def dsyevj_batched(
     lda: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.SyevjInfo,
     batch_size: int,
 ) -> None:
@@ -1964,6 +2073,7 @@ def dsyevj_batched(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dsyevj_batched(handle, jobz, uplo, n, a, lda, w, work, info, params, batch_size)
 
@@ -1983,10 +2093,16 @@ def _cheevj_batched() -> call.Table:
             "i32",
             value="answer(library.cheevj_batched_buffer_size, handle, jobz, uplo, n, a, lda, w, params, batch_size)",
         ),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "it did not converge, and info is {}"
+        ),
         params=call.Handle(cusolver.SyevjInfo),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
+    ).where(
+        call.Together("a", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "w", "work", "info"),
+    )
 
 
 def cheevj_batched(
@@ -1998,7 +2114,7 @@ def cheevj_batched(
     lda: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.SyevjInfo,
     batch_size: int,
 ) -> None:
@@ -2012,6 +2128,7 @@ def cheevj_batched(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cheevj_batched(handle, jobz, uplo, n, a, lda, w, work, info, params, batch_size)
 
@@ -2031,10 +2148,16 @@ def _zheevj_batched() -> call.Table:
             "i32",
             value="answer(library.zheevj_batched_buffer_size, handle, jobz, uplo, n, a, lda, w, params, batch_size)",
         ),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "it did not converge, and info is {}"
+        ),
         params=call.Handle(cusolver.SyevjInfo),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
+    ).where(
+        call.Together("a", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "w", "work", "info"),
+    )
 
 
 def zheevj_batched(
@@ -2046,7 +2169,7 @@ def zheevj_batched(
     lda: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.SyevjInfo,
     batch_size: int,
 ) -> None:
@@ -2061,6 +2184,7 @@ def zheevj_batched(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zheevj_batched(handle, jobz, uplo, n, a, lda, w, work, info, params, batch_size)
 
@@ -2224,9 +2348,13 @@ def _ssyevj() -> call.Table:
             "i32",
             value="answer(library.ssyevj_buffer_size, handle, jobz, uplo, n, a, lda, w, params)",
         ),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
         params=call.Handle(cusolver.SyevjInfo),
-    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
+    ).where(
+        call.Together("a", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "w", "work", "info"),
+    )
 
 
 def ssyevj(
@@ -2238,7 +2366,7 @@ def ssyevj(
     lda: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.SyevjInfo,
 ) -> None:
     """`cusolverStatus_t cusolverDnSsyevj(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
@@ -2250,6 +2378,7 @@ def ssyevj(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _ssyevj(handle, jobz, uplo, n, a, lda, w, work, info, params)
 
@@ -2269,9 +2398,13 @@ def _dsyevj() -> call.Table:
             "i32",
             value="answer(library.dsyevj_buffer_size, handle, jobz, uplo, n, a, lda, w, params)",
         ),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
         params=call.Handle(cusolver.SyevjInfo),
-    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
+    ).where(
+        call.Together("a", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "w", "work", "info"),
+    )
 
 
 def dsyevj(
@@ -2283,7 +2416,7 @@ def dsyevj(
     lda: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.SyevjInfo,
 ) -> None:
     """`cusolverStatus_t cusolverDnDsyevj(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
@@ -2295,6 +2428,7 @@ def dsyevj(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dsyevj(handle, jobz, uplo, n, a, lda, w, work, info, params)
 
@@ -2314,9 +2448,13 @@ def _cheevj() -> call.Table:
             "i32",
             value="answer(library.cheevj_buffer_size, handle, jobz, uplo, n, a, lda, w, params)",
         ),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
         params=call.Handle(cusolver.SyevjInfo),
-    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
+    ).where(
+        call.Together("a", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "w", "work", "info"),
+    )
 
 
 def cheevj(
@@ -2328,7 +2466,7 @@ def cheevj(
     lda: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.SyevjInfo,
 ) -> None:
     """`cusolverStatus_t cusolverDnCheevj(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
@@ -2341,6 +2479,7 @@ def cheevj(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cheevj(handle, jobz, uplo, n, a, lda, w, work, info, params)
 
@@ -2360,9 +2499,13 @@ def _zheevj() -> call.Table:
             "i32",
             value="answer(library.zheevj_buffer_size, handle, jobz, uplo, n, a, lda, w, params)",
         ),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
         params=call.Handle(cusolver.SyevjInfo),
-    ).where(gpu.OnHandle("handle", "a", "w", "work", "info"))
+    ).where(
+        call.Together("a", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "w", "work", "info"),
+    )
 
 
 def zheevj(
@@ -2374,7 +2517,7 @@ def zheevj(
     lda: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.SyevjInfo,
 ) -> None:
     """`cusolverStatus_t cusolverDnZheevj(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
@@ -2387,6 +2530,7 @@ def zheevj(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zheevj(handle, jobz, uplo, n, a, lda, w, work, info, params)
 
@@ -2585,9 +2729,15 @@ def _ssygvj() -> call.Table:
             "i32",
             value="answer(library.ssygvj_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)",
         ),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports(
+            "it did not converge, or if info is more than n, the leading minor of b of order info - n is not positive definite; info is {}"
+        ),
         params=call.Handle(cusolver.SyevjInfo),
-    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
+    ).where(
+        call.Together("a", "b", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "w", "work", "info"),
+    )
 
 
 def ssygvj(
@@ -2602,7 +2752,7 @@ def ssygvj(
     ldb: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.SyevjInfo,
 ) -> None:
     """`cusolverStatus_t cusolverDnSsygvj(cusolverDnHandle_t handle, cusolverEigType_t itype,
@@ -2615,6 +2765,7 @@ def ssygvj(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _ssygvj(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info, params)
 
@@ -2637,9 +2788,15 @@ def _dsygvj() -> call.Table:
             "i32",
             value="answer(library.dsygvj_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)",
         ),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports(
+            "it did not converge, or if info is more than n, the leading minor of b of order info - n is not positive definite; info is {}"
+        ),
         params=call.Handle(cusolver.SyevjInfo),
-    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
+    ).where(
+        call.Together("a", "b", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "w", "work", "info"),
+    )
 
 
 def dsygvj(
@@ -2654,7 +2811,7 @@ def dsygvj(
     ldb: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.SyevjInfo,
 ) -> None:
     """`cusolverStatus_t cusolverDnDsygvj(cusolverDnHandle_t handle, cusolverEigType_t itype,
@@ -2667,6 +2824,7 @@ def dsygvj(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dsygvj(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info, params)
 
@@ -2689,9 +2847,15 @@ def _chegvj() -> call.Table:
             "i32",
             value="answer(library.chegvj_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)",
         ),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports(
+            "it did not converge, or if info is more than n, the leading minor of b of order info - n is not positive definite; info is {}"
+        ),
         params=call.Handle(cusolver.SyevjInfo),
-    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
+    ).where(
+        call.Together("a", "b", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "w", "work", "info"),
+    )
 
 
 def chegvj(
@@ -2706,7 +2870,7 @@ def chegvj(
     ldb: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.SyevjInfo,
 ) -> None:
     """`cusolverStatus_t cusolverDnChegvj(cusolverDnHandle_t handle, cusolverEigType_t itype,
@@ -2722,6 +2886,7 @@ def chegvj(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _chegvj(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info, params)
 
@@ -2744,9 +2909,15 @@ def _zhegvj() -> call.Table:
             "i32",
             value="answer(library.zhegvj_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)",
         ),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports(
+            "it did not converge, or if info is more than n, the leading minor of b of order info - n is not positive definite; info is {}"
+        ),
         params=call.Handle(cusolver.SyevjInfo),
-    ).where(gpu.OnHandle("handle", "a", "b", "w", "work", "info"))
+    ).where(
+        call.Together("a", "b", "w", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "w", "work", "info"),
+    )
 
 
 def zhegvj(
@@ -2761,7 +2932,7 @@ def zhegvj(
     ldb: int,
     w: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.SyevjInfo,
 ) -> None:
     """`cusolverStatus_t cusolverDnZhegvj(cusolverDnHandle_t handle, cusolverEigType_t itype,
@@ -2777,6 +2948,7 @@ def zhegvj(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zhegvj(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info, params)
 
@@ -2842,11 +3014,11 @@ def _xsyevd() -> call.Table:
         data_type_w=call.Enum(cusolver.DataType),
         w=gpu.Array("library._DTYPE.get(data_type_w)", "n", written=True),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray().aligned("256"),
+        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
         buffer_on_host=call.SizedHostArray(),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
     ).where(
         call.Requires(
             "workspace_in_bytes_on_device >= answer(library.xsyevd_buffer_size, handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type)[0]",
@@ -2856,6 +3028,8 @@ def _xsyevd() -> call.Table:
             "workspace_in_bytes_on_host >= answer(library.xsyevd_buffer_size, handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type)[-1]",
             "buffer_on_host is too small",
         ),
+        call.Together("a", "w", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "w", "buffer_on_device", "buffer_on_host", "info"),
     )
 
@@ -2874,7 +3048,7 @@ def xsyevd(
     compute_type: cusolver.DataType | hints.PlainInt,
     buffer_on_device: gpu.Workspace,
     buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXsyevd(cusolverDnHandle_t handle, cusolverDnParams_t params,
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA,
@@ -2889,6 +3063,7 @@ def xsyevd(
     `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _xsyevd(
         handle,
@@ -2973,11 +3148,13 @@ def _xsyev_batched() -> call.Table:
         data_type_w=call.Enum(cusolver.DataType),
         w=gpu.Array("library._DTYPE.get(data_type_w)", "n * batch_size", written=True),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray().aligned("256"),
+        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
         buffer_on_host=call.SizedHostArray(),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "it did not converge, and info is {}"
+        ),
         batch_size=call.Number("i64"),
     ).where(
         call.Requires(
@@ -2988,6 +3165,8 @@ def _xsyev_batched() -> call.Table:
             "workspace_in_bytes_on_host >= answer(library.xsyev_batched_buffer_size, handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type, batch_size)[-1]",
             "buffer_on_host is too small",
         ),
+        call.Together("a", "w", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "w", "buffer_on_device", "buffer_on_host", "info"),
     )
 
@@ -3006,7 +3185,7 @@ def xsyev_batched(
     compute_type: cusolver.DataType | hints.PlainInt,
     buffer_on_device: gpu.Workspace,
     buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cusolverStatus_t cusolverDnXsyevBatched(cusolverDnHandle_t handle,
@@ -3022,6 +3201,7 @@ def xsyev_batched(
     `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _xsyev_batched(
         handle,
@@ -3136,11 +3316,11 @@ def _xsyevdx() -> call.Table:
         data_type_w=call.Enum(cusolver.DataType),
         w=gpu.Array("library._DTYPE.get(data_type_w)", "n", written=True),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray().aligned("256"),
+        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
         buffer_on_host=call.SizedHostArray(),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
     ).where(
         call.Requires(
             "workspace_in_bytes_on_device >= answer(library.xsyevdx_buffer_size, handle, params, jobz, range, uplo, n, data_type_a, a, lda, vl, vu, il, iu, data_type_w, w, compute_type)[1]",
@@ -3150,6 +3330,8 @@ def _xsyevdx() -> call.Table:
             "workspace_in_bytes_on_host >= answer(library.xsyevdx_buffer_size, handle, params, jobz, range, uplo, n, data_type_a, a, lda, vl, vu, il, iu, data_type_w, w, compute_type)[-1]",
             "buffer_on_host is too small",
         ),
+        call.Together("a", "w", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "w", "buffer_on_device", "buffer_on_host", "info"),
     )
 
@@ -3173,7 +3355,7 @@ def xsyevdx(
     compute_type: cusolver.DataType | hints.PlainInt,
     buffer_on_device: gpu.Workspace,
     buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnXsyevdx(cusolverDnHandle_t handle,
     cusolverDnParams_t params, cusolverEigMode_t jobz, cusolverEigRange_t range,
@@ -3190,6 +3372,7 @@ def xsyevdx(
     `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `meig`.
     """
     return _xsyevdx(
@@ -3329,11 +3512,11 @@ def _xgeev() -> call.Table:
         ).staged("handle", "n", "n", "ldvr"),
         ldvr=call.Number("i64"),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray().aligned("256"),
+        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
         buffer_on_host=call.SizedHostArray(),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
     ).where(
         call.Requires(
             "workspace_in_bytes_on_device >= answer(library.xgeev_buffer_size, handle, params, jobvl, jobvr, n, data_type_a, a, lda, data_type_w, w, data_type_vl, vl, ldvl, data_type_vr, vr, ldvr, compute_type)[0]",
@@ -3343,6 +3526,10 @@ def _xgeev() -> call.Table:
             "workspace_in_bytes_on_host >= answer(library.xgeev_buffer_size, handle, params, jobvl, jobvr, n, data_type_a, a, lda, data_type_w, w, data_type_vl, vl, ldvl, data_type_vr, vr, ldvr, compute_type)[-1]",
             "buffer_on_host is too small",
         ),
+        call.Together(
+            "a", "w", "vl", "vr", "buffer_on_device", "buffer_on_host", "info", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "w", "vl", "vr", "buffer_on_device", "buffer_on_host", "info"),
     )
 
@@ -3367,7 +3554,7 @@ def xgeev(
     compute_type: cusolver.DataType | hints.PlainInt,
     buffer_on_device: gpu.Workspace,
     buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXgeev(cusolverDnHandle_t handle, cusolverDnParams_t params,
     cusolverEigMode_t jobvl, cusolverEigMode_t jobvr, int64_t n, cudaDataType dataTypeA,
@@ -3387,6 +3574,7 @@ def xgeev(
     `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _xgeev(
         handle,

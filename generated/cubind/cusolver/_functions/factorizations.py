@@ -216,8 +216,14 @@ def _spotrf() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.spotrf_buffer_size, handle, uplo, n, a, lda)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports(
+            "the leading minor of order {} is not positive definite"
+        ),
+    ).where(
+        call.Together("a", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "work", "info"),
+    )
 
 
 def spotrf(
@@ -227,7 +233,7 @@ def spotrf(
     a: gpu.DeviceArray,
     lda: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSpotrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, float *A, int lda, float *Workspace, int Lwork, int *devInfo)`
@@ -236,6 +242,7 @@ def spotrf(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _spotrf(handle, uplo, n, a, lda, work, info)
 
@@ -252,8 +259,14 @@ def _dpotrf() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.dpotrf_buffer_size, handle, uplo, n, a, lda)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports(
+            "the leading minor of order {} is not positive definite"
+        ),
+    ).where(
+        call.Together("a", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "work", "info"),
+    )
 
 
 def dpotrf(
@@ -263,7 +276,7 @@ def dpotrf(
     a: gpu.DeviceArray,
     lda: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDpotrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, double *A, int lda, double *Workspace, int Lwork, int *devInfo)`
@@ -272,6 +285,7 @@ def dpotrf(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dpotrf(handle, uplo, n, a, lda, work, info)
 
@@ -288,8 +302,14 @@ def _cpotrf() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.cpotrf_buffer_size, handle, uplo, n, a, lda)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports(
+            "the leading minor of order {} is not positive definite"
+        ),
+    ).where(
+        call.Together("a", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "work", "info"),
+    )
 
 
 def cpotrf(
@@ -299,7 +319,7 @@ def cpotrf(
     a: gpu.DeviceArray,
     lda: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCpotrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuComplex *A, int lda, cuComplex *Workspace, int Lwork, int *devInfo)`
@@ -309,6 +329,7 @@ def cpotrf(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cpotrf(handle, uplo, n, a, lda, work, info)
 
@@ -325,8 +346,14 @@ def _zpotrf() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.zpotrf_buffer_size, handle, uplo, n, a, lda)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports(
+            "the leading minor of order {} is not positive definite"
+        ),
+    ).where(
+        call.Together("a", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "work", "info"),
+    )
 
 
 def zpotrf(
@@ -336,7 +363,7 @@ def zpotrf(
     a: gpu.DeviceArray,
     lda: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZpotrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuDoubleComplex *A, int lda, cuDoubleComplex *Workspace, int Lwork,
@@ -347,6 +374,7 @@ def zpotrf(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zpotrf(handle, uplo, n, a, lda, work, info)
 
@@ -362,8 +390,12 @@ def _spotrs() -> call.Table:
         lda=call.Number("i32"),
         b=gpu.Array("float32", "strided(n, nrhs, ldb)", written=True),
         ldb=call.Number("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "info"),
+    )
 
 
 def spotrs(
@@ -375,7 +407,7 @@ def spotrs(
     lda: int,
     b: gpu.DeviceArray,
     ldb: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSpotrs(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, int nrhs, const float *A, int lda, float *B, int ldb, int *devInfo)`
@@ -383,6 +415,7 @@ def spotrs(
     `a` is device memory with float32 elements, checked for size.
     `b` is device memory with float32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _spotrs(handle, uplo, n, nrhs, a, lda, b, ldb, info)
 
@@ -398,8 +431,12 @@ def _dpotrs() -> call.Table:
         lda=call.Number("i32"),
         b=gpu.Array("float64", "strided(n, nrhs, ldb)", written=True),
         ldb=call.Number("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "info"),
+    )
 
 
 def dpotrs(
@@ -411,7 +448,7 @@ def dpotrs(
     lda: int,
     b: gpu.DeviceArray,
     ldb: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDpotrs(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, int nrhs, const double *A, int lda, double *B, int ldb, int *devInfo)`
@@ -419,6 +456,7 @@ def dpotrs(
     `a` is device memory with float64 elements, checked for size.
     `b` is device memory with float64 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dpotrs(handle, uplo, n, nrhs, a, lda, b, ldb, info)
 
@@ -434,8 +472,12 @@ def _cpotrs() -> call.Table:
         lda=call.Number("i32"),
         b=gpu.Array("complex64", "strided(n, nrhs, ldb)", written=True),
         ldb=call.Number("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "info"),
+    )
 
 
 def cpotrs(
@@ -447,7 +489,7 @@ def cpotrs(
     lda: int,
     b: gpu.DeviceArray,
     ldb: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCpotrs(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, int nrhs, const cuComplex *A, int lda, cuComplex *B, int ldb, int *devInfo)`
@@ -456,6 +498,7 @@ def cpotrs(
     `b` is device memory with complex64 elements, checked for size. The call may write to
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cpotrs(handle, uplo, n, nrhs, a, lda, b, ldb, info)
 
@@ -471,8 +514,12 @@ def _zpotrs() -> call.Table:
         lda=call.Number("i32"),
         b=gpu.Array("complex128", "strided(n, nrhs, ldb)", written=True),
         ldb=call.Number("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "info"),
+    )
 
 
 def zpotrs(
@@ -484,7 +531,7 @@ def zpotrs(
     lda: int,
     b: gpu.DeviceArray,
     ldb: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZpotrs(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, int nrhs, const cuDoubleComplex *A, int lda, cuDoubleComplex *B, int ldb,
@@ -494,6 +541,7 @@ def zpotrs(
     `b` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zpotrs(handle, uplo, n, nrhs, a, lda, b, ldb, info)
 
@@ -508,9 +556,15 @@ def _spotrf_batched() -> call.Table:
             "handle", "batch_size", "float32", "strided(n, n, lda)", written=True
         ),
         lda=call.Number("i32"),
-        info_array=gpu.Array("int32", "batch_size", written=True),
+        info_array=gpu.Array("int32", "batch_size", written=True).reports(
+            "the leading minor of order {} is not positive definite"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a_array", "info_array"))
+    ).where(
+        call.Together("a_array", "info_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "info_array"),
+    )
 
 
 def spotrf_batched(
@@ -519,7 +573,7 @@ def spotrf_batched(
     n: int,
     a_array: gpu.DeviceArray | hints.Sequence[gpu.DeviceArray],
     lda: int,
-    info_array: gpu.DeviceArray,
+    info_array: gpu.DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cusolverStatus_t cusolverDnSpotrfBatched(cusolverDnHandle_t handle,
@@ -528,7 +582,7 @@ def spotrf_batched(
     `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
     their addresses. The call may write to them.
     `info_array` is device memory with int32 elements, checked for size. The call may write
-    to it.
+    to it. Without it, the call waits, and raises if the method has failed.
     """
     _spotrf_batched(handle, uplo, n, a_array, lda, info_array, batch_size)
 
@@ -543,9 +597,15 @@ def _dpotrf_batched() -> call.Table:
             "handle", "batch_size", "float64", "strided(n, n, lda)", written=True
         ),
         lda=call.Number("i32"),
-        info_array=gpu.Array("int32", "batch_size", written=True),
+        info_array=gpu.Array("int32", "batch_size", written=True).reports(
+            "the leading minor of order {} is not positive definite"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a_array", "info_array"))
+    ).where(
+        call.Together("a_array", "info_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "info_array"),
+    )
 
 
 def dpotrf_batched(
@@ -554,7 +614,7 @@ def dpotrf_batched(
     n: int,
     a_array: gpu.DeviceArray | hints.Sequence[gpu.DeviceArray],
     lda: int,
-    info_array: gpu.DeviceArray,
+    info_array: gpu.DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cusolverStatus_t cusolverDnDpotrfBatched(cusolverDnHandle_t handle,
@@ -563,7 +623,7 @@ def dpotrf_batched(
     `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
     their addresses. The call may write to them.
     `info_array` is device memory with int32 elements, checked for size. The call may write
-    to it.
+    to it. Without it, the call waits, and raises if the method has failed.
     """
     _dpotrf_batched(handle, uplo, n, a_array, lda, info_array, batch_size)
 
@@ -578,9 +638,15 @@ def _cpotrf_batched() -> call.Table:
             "handle", "batch_size", "complex64", "strided(n, n, lda)", written=True
         ),
         lda=call.Number("i32"),
-        info_array=gpu.Array("int32", "batch_size", written=True),
+        info_array=gpu.Array("int32", "batch_size", written=True).reports(
+            "the leading minor of order {} is not positive definite"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a_array", "info_array"))
+    ).where(
+        call.Together("a_array", "info_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "info_array"),
+    )
 
 
 def cpotrf_batched(
@@ -589,7 +655,7 @@ def cpotrf_batched(
     n: int,
     a_array: gpu.DeviceArray | hints.Sequence[gpu.DeviceArray],
     lda: int,
-    info_array: gpu.DeviceArray,
+    info_array: gpu.DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cusolverStatus_t cusolverDnCpotrfBatched(cusolverDnHandle_t handle,
@@ -599,7 +665,7 @@ def cpotrf_batched(
     `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
     their addresses. The call may write to them.
     `info_array` is device memory with int32 elements, checked for size. The call may write
-    to it.
+    to it. Without it, the call waits, and raises if the method has failed.
     """
     _cpotrf_batched(handle, uplo, n, a_array, lda, info_array, batch_size)
 
@@ -614,9 +680,15 @@ def _zpotrf_batched() -> call.Table:
             "handle", "batch_size", "complex128", "strided(n, n, lda)", written=True
         ),
         lda=call.Number("i32"),
-        info_array=gpu.Array("int32", "batch_size", written=True),
+        info_array=gpu.Array("int32", "batch_size", written=True).reports(
+            "the leading minor of order {} is not positive definite"
+        ),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a_array", "info_array"))
+    ).where(
+        call.Together("a_array", "info_array", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a_array", "info_array"),
+    )
 
 
 def zpotrf_batched(
@@ -625,7 +697,7 @@ def zpotrf_batched(
     n: int,
     a_array: gpu.DeviceArray | hints.Sequence[gpu.DeviceArray],
     lda: int,
-    info_array: gpu.DeviceArray,
+    info_array: gpu.DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cusolverStatus_t cusolverDnZpotrfBatched(cusolverDnHandle_t handle,
@@ -635,7 +707,7 @@ def zpotrf_batched(
     `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
     their addresses. The call may write to them.
     `info_array` is device memory with int32 elements, checked for size. The call may write
-    to it.
+    to it. Without it, the call waits, and raises if the method has failed.
     """
     _zpotrf_batched(handle, uplo, n, a_array, lda, info_array, batch_size)
 
@@ -647,15 +719,19 @@ def _spotrs_batched() -> call.Table:
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.PointerTable("handle", "batch_size", "float32", "strided(n, n, lda)", written=True),
+        a=gpu.PointerTable("handle", "batch_size", "float32", "strided(n, n, lda)"),
         lda=call.Number("i32"),
         b=gpu.PointerTable(
             "handle", "batch_size", "float32", "strided(n, nrhs, ldb)", written=True
         ),
         ldb=call.Number("i32"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "b", "info"))
+    ).where(
+        call.Together("a", "b", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "info"),
+    )
 
 
 def spotrs_batched(
@@ -667,7 +743,7 @@ def spotrs_batched(
     lda: int,
     b: gpu.DeviceArray | hints.Sequence[gpu.DeviceArray],
     ldb: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cusolverStatus_t cusolverDnSpotrsBatched(cusolverDnHandle_t handle,
@@ -675,10 +751,11 @@ def spotrs_batched(
     int *d_info, int batchSize)`
 
     `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. The call may write to them.
+    addresses.
     `b` is a list of `batch_size` device arrays, each checked, or a device array of their
     addresses. The call may write to them.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _spotrs_batched(handle, uplo, n, nrhs, a, lda, b, ldb, info, batch_size)
 
@@ -690,15 +767,19 @@ def _dpotrs_batched() -> call.Table:
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.PointerTable("handle", "batch_size", "float64", "strided(n, n, lda)", written=True),
+        a=gpu.PointerTable("handle", "batch_size", "float64", "strided(n, n, lda)"),
         lda=call.Number("i32"),
         b=gpu.PointerTable(
             "handle", "batch_size", "float64", "strided(n, nrhs, ldb)", written=True
         ),
         ldb=call.Number("i32"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "b", "info"))
+    ).where(
+        call.Together("a", "b", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "info"),
+    )
 
 
 def dpotrs_batched(
@@ -710,7 +791,7 @@ def dpotrs_batched(
     lda: int,
     b: gpu.DeviceArray | hints.Sequence[gpu.DeviceArray],
     ldb: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cusolverStatus_t cusolverDnDpotrsBatched(cusolverDnHandle_t handle,
@@ -718,10 +799,11 @@ def dpotrs_batched(
     int *d_info, int batchSize)`
 
     `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. The call may write to them.
+    addresses.
     `b` is a list of `batch_size` device arrays, each checked, or a device array of their
     addresses. The call may write to them.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dpotrs_batched(handle, uplo, n, nrhs, a, lda, b, ldb, info, batch_size)
 
@@ -733,15 +815,19 @@ def _cpotrs_batched() -> call.Table:
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.PointerTable("handle", "batch_size", "complex64", "strided(n, n, lda)", written=True),
+        a=gpu.PointerTable("handle", "batch_size", "complex64", "strided(n, n, lda)"),
         lda=call.Number("i32"),
         b=gpu.PointerTable(
             "handle", "batch_size", "complex64", "strided(n, nrhs, ldb)", written=True
         ),
         ldb=call.Number("i32"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "b", "info"))
+    ).where(
+        call.Together("a", "b", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "info"),
+    )
 
 
 def cpotrs_batched(
@@ -753,7 +839,7 @@ def cpotrs_batched(
     lda: int,
     b: gpu.DeviceArray | hints.Sequence[gpu.DeviceArray],
     ldb: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cusolverStatus_t cusolverDnCpotrsBatched(cusolverDnHandle_t handle,
@@ -761,10 +847,11 @@ def cpotrs_batched(
     int ldb, int *d_info, int batchSize)`
 
     `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. The call may write to them.
+    addresses.
     `b` is a list of `batch_size` device arrays, each checked, or a device array of their
     addresses. The call may write to them.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cpotrs_batched(handle, uplo, n, nrhs, a, lda, b, ldb, info, batch_size)
 
@@ -776,17 +863,19 @@ def _zpotrs_batched() -> call.Table:
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.PointerTable(
-            "handle", "batch_size", "complex128", "strided(n, n, lda)", written=True
-        ),
+        a=gpu.PointerTable("handle", "batch_size", "complex128", "strided(n, n, lda)"),
         lda=call.Number("i32"),
         b=gpu.PointerTable(
             "handle", "batch_size", "complex128", "strided(n, nrhs, ldb)", written=True
         ),
         ldb=call.Number("i32"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "b", "info"))
+    ).where(
+        call.Together("a", "b", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "info"),
+    )
 
 
 def zpotrs_batched(
@@ -798,7 +887,7 @@ def zpotrs_batched(
     lda: int,
     b: gpu.DeviceArray | hints.Sequence[gpu.DeviceArray],
     ldb: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     batch_size: int,
 ) -> None:
     """`cusolverStatus_t cusolverDnZpotrsBatched(cusolverDnHandle_t handle,
@@ -806,10 +895,11 @@ def zpotrs_batched(
     cuDoubleComplex *B[], int ldb, int *d_info, int batchSize)`
 
     `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. The call may write to them.
+    addresses.
     `b` is a list of `batch_size` device arrays, each checked, or a device array of their
     addresses. The call may write to them.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zpotrs_batched(handle, uplo, n, nrhs, a, lda, b, ldb, info, batch_size)
 
@@ -938,8 +1028,14 @@ def _spotri() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.spotri_buffer_size, handle, uplo, n, a, lda)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports(
+            "element {} of the diagonal is zero, counting from 1"
+        ),
+    ).where(
+        call.Together("a", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "work", "info"),
+    )
 
 
 def spotri(
@@ -949,7 +1045,7 @@ def spotri(
     a: gpu.DeviceArray,
     lda: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSpotri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, float *A, int lda, float *work, int lwork, int *devInfo)`
@@ -958,6 +1054,7 @@ def spotri(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _spotri(handle, uplo, n, a, lda, work, info)
 
@@ -974,8 +1071,14 @@ def _dpotri() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.dpotri_buffer_size, handle, uplo, n, a, lda)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports(
+            "element {} of the diagonal is zero, counting from 1"
+        ),
+    ).where(
+        call.Together("a", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "work", "info"),
+    )
 
 
 def dpotri(
@@ -985,7 +1088,7 @@ def dpotri(
     a: gpu.DeviceArray,
     lda: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDpotri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, double *A, int lda, double *work, int lwork, int *devInfo)`
@@ -994,6 +1097,7 @@ def dpotri(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dpotri(handle, uplo, n, a, lda, work, info)
 
@@ -1010,8 +1114,14 @@ def _cpotri() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.cpotri_buffer_size, handle, uplo, n, a, lda)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports(
+            "element {} of the diagonal is zero, counting from 1"
+        ),
+    ).where(
+        call.Together("a", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "work", "info"),
+    )
 
 
 def cpotri(
@@ -1021,7 +1131,7 @@ def cpotri(
     a: gpu.DeviceArray,
     lda: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCpotri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuComplex *A, int lda, cuComplex *work, int lwork, int *devInfo)`
@@ -1031,6 +1141,7 @@ def cpotri(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cpotri(handle, uplo, n, a, lda, work, info)
 
@@ -1047,8 +1158,14 @@ def _zpotri() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.zpotri_buffer_size, handle, uplo, n, a, lda)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports(
+            "element {} of the diagonal is zero, counting from 1"
+        ),
+    ).where(
+        call.Together("a", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "work", "info"),
+    )
 
 
 def zpotri(
@@ -1058,7 +1175,7 @@ def zpotri(
     a: gpu.DeviceArray,
     lda: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZpotri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuDoubleComplex *A, int lda, cuDoubleComplex *work, int lwork, int *devInfo)`
@@ -1068,6 +1185,7 @@ def zpotri(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zpotri(handle, uplo, n, a, lda, work, info)
 
@@ -1116,11 +1234,13 @@ def _xtrtri() -> call.Table:
         data_type_a=call.Enum(cusolver.DataType),
         a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(n, n, lda)", written=True),
         lda=call.Number("i64"),
-        buffer_on_device=gpu.SizedArray().aligned("256"),
+        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
         buffer_on_host=call.SizedHostArray(),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports(
+            "element {} of the diagonal is zero, counting from 1"
+        ),
     ).where(
         call.Requires(
             "workspace_in_bytes_on_device >= answer(library.xtrtri_buffer_size, handle, uplo, diag, n, data_type_a, a, lda)[0]",
@@ -1130,6 +1250,8 @@ def _xtrtri() -> call.Table:
             "workspace_in_bytes_on_host >= answer(library.xtrtri_buffer_size, handle, uplo, diag, n, data_type_a, a, lda)[-1]",
             "buffer_on_host is too small",
         ),
+        call.Together("a", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "buffer_on_device", "buffer_on_host", "info"),
     )
 
@@ -1144,7 +1266,7 @@ def xtrtri(
     lda: int,
     buffer_on_device: gpu.Workspace,
     buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXtrtri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     cublasDiagType_t diag, int64_t n, cudaDataType dataTypeA, void *A, int64_t lda,
@@ -1157,6 +1279,7 @@ def xtrtri(
     `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _xtrtri(handle, uplo, diag, n, data_type_a, a, lda, buffer_on_device, buffer_on_host, info)
 
@@ -1285,8 +1408,12 @@ def _slauum() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.slauum_buffer_size, handle, uplo, n, a, lda)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "work", "info"),
+    )
 
 
 def slauum(
@@ -1296,7 +1423,7 @@ def slauum(
     a: gpu.DeviceArray,
     lda: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSlauum(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, float *A, int lda, float *work, int lwork, int *devInfo)`
@@ -1305,6 +1432,7 @@ def slauum(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _slauum(handle, uplo, n, a, lda, work, info)
 
@@ -1321,8 +1449,12 @@ def _dlauum() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.dlauum_buffer_size, handle, uplo, n, a, lda)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "work", "info"),
+    )
 
 
 def dlauum(
@@ -1332,7 +1464,7 @@ def dlauum(
     a: gpu.DeviceArray,
     lda: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDlauum(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, double *A, int lda, double *work, int lwork, int *devInfo)`
@@ -1341,6 +1473,7 @@ def dlauum(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dlauum(handle, uplo, n, a, lda, work, info)
 
@@ -1357,8 +1490,12 @@ def _clauum() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.clauum_buffer_size, handle, uplo, n, a, lda)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "work", "info"),
+    )
 
 
 def clauum(
@@ -1368,7 +1505,7 @@ def clauum(
     a: gpu.DeviceArray,
     lda: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnClauum(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuComplex *A, int lda, cuComplex *work, int lwork, int *devInfo)`
@@ -1378,6 +1515,7 @@ def clauum(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _clauum(handle, uplo, n, a, lda, work, info)
 
@@ -1394,8 +1532,12 @@ def _zlauum() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.zlauum_buffer_size, handle, uplo, n, a, lda)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "work", "info"),
+    )
 
 
 def zlauum(
@@ -1405,7 +1547,7 @@ def zlauum(
     a: gpu.DeviceArray,
     lda: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZlauum(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuDoubleComplex *A, int lda, cuDoubleComplex *work, int lwork, int *devInfo)`
@@ -1415,6 +1557,7 @@ def zlauum(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zlauum(handle, uplo, n, a, lda, work, info)
 
@@ -1529,10 +1672,12 @@ def _sgetrf() -> call.Table:
             nbytes="4 * answer(library.sgetrf_buffer_size, handle, m, n, a, lda)",
         ).aligned("256"),
         ipiv=gpu.Array("int32", "min(m, n)", written=True, optional=True),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
         call.Requires("m >= 0", "m must not be negative"),
         call.Requires("n >= 0", "n must not be negative"),
+        call.Together("a", "work", "ipiv", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "work", "ipiv", "info"),
     )
 
@@ -1545,7 +1690,7 @@ def sgetrf(
     lda: int,
     work: gpu.DeviceArray | None,
     ipiv: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSgetrf(cusolverDnHandle_t handle, int m, int n, float *A,
     int lda, float *Workspace, int *devIpiv, int *devInfo)`
@@ -1557,6 +1702,7 @@ def sgetrf(
     only where the call does not use it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _sgetrf(handle, m, n, a, lda, work, ipiv, info)
 
@@ -1575,10 +1721,12 @@ def _dgetrf() -> call.Table:
             nbytes="8 * answer(library.dgetrf_buffer_size, handle, m, n, a, lda)",
         ).aligned("256"),
         ipiv=gpu.Array("int32", "min(m, n)", written=True, optional=True),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
         call.Requires("m >= 0", "m must not be negative"),
         call.Requires("n >= 0", "n must not be negative"),
+        call.Together("a", "work", "ipiv", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "work", "ipiv", "info"),
     )
 
@@ -1591,7 +1739,7 @@ def dgetrf(
     lda: int,
     work: gpu.DeviceArray | None,
     ipiv: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDgetrf(cusolverDnHandle_t handle, int m, int n, double *A,
     int lda, double *Workspace, int *devIpiv, int *devInfo)`
@@ -1603,6 +1751,7 @@ def dgetrf(
     only where the call does not use it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dgetrf(handle, m, n, a, lda, work, ipiv, info)
 
@@ -1621,10 +1770,12 @@ def _cgetrf() -> call.Table:
             nbytes="8 * answer(library.cgetrf_buffer_size, handle, m, n, a, lda)",
         ).aligned("256"),
         ipiv=gpu.Array("int32", "min(m, n)", written=True, optional=True),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
         call.Requires("m >= 0", "m must not be negative"),
         call.Requires("n >= 0", "n must not be negative"),
+        call.Together("a", "work", "ipiv", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "work", "ipiv", "info"),
     )
 
@@ -1637,7 +1788,7 @@ def cgetrf(
     lda: int,
     work: gpu.DeviceArray | None,
     ipiv: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCgetrf(cusolverDnHandle_t handle, int m, int n,
     cuComplex *A, int lda, cuComplex *Workspace, int *devIpiv, int *devInfo)`
@@ -1650,6 +1801,7 @@ def cgetrf(
     only where the call does not use it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cgetrf(handle, m, n, a, lda, work, ipiv, info)
 
@@ -1668,10 +1820,12 @@ def _zgetrf() -> call.Table:
             nbytes="16 * answer(library.zgetrf_buffer_size, handle, m, n, a, lda)",
         ).aligned("256"),
         ipiv=gpu.Array("int32", "min(m, n)", written=True, optional=True),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
         call.Requires("m >= 0", "m must not be negative"),
         call.Requires("n >= 0", "n must not be negative"),
+        call.Together("a", "work", "ipiv", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "work", "ipiv", "info"),
     )
 
@@ -1684,7 +1838,7 @@ def zgetrf(
     lda: int,
     work: gpu.DeviceArray | None,
     ipiv: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZgetrf(cusolverDnHandle_t handle, int m, int n,
     cuDoubleComplex *A, int lda, cuDoubleComplex *Workspace, int *devIpiv, int *devInfo)`
@@ -1697,6 +1851,7 @@ def zgetrf(
     only where the call does not use it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zgetrf(handle, m, n, a, lda, work, ipiv, info)
 
@@ -1712,7 +1867,12 @@ def _slaswp() -> call.Table:
         k2=call.Number("i32"),
         ipiv=gpu.Array("int32", "k1 + (k2 - k1) * abs(incx)"),
         incx=call.Number("i32"),
-    ).where(call.Requires("k1 > 0", "k1 must be positive"), gpu.OnHandle("handle", "a", "ipiv"))
+    ).where(
+        call.Requires("k1 > 0", "k1 must be positive"),
+        call.Together("a", "ipiv", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv"),
+    )
 
 
 def slaswp(
@@ -1746,7 +1906,12 @@ def _dlaswp() -> call.Table:
         k2=call.Number("i32"),
         ipiv=gpu.Array("int32", "k1 + (k2 - k1) * abs(incx)"),
         incx=call.Number("i32"),
-    ).where(call.Requires("k1 > 0", "k1 must be positive"), gpu.OnHandle("handle", "a", "ipiv"))
+    ).where(
+        call.Requires("k1 > 0", "k1 must be positive"),
+        call.Together("a", "ipiv", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv"),
+    )
 
 
 def dlaswp(
@@ -1780,7 +1945,12 @@ def _claswp() -> call.Table:
         k2=call.Number("i32"),
         ipiv=gpu.Array("int32", "k1 + (k2 - k1) * abs(incx)"),
         incx=call.Number("i32"),
-    ).where(call.Requires("k1 > 0", "k1 must be positive"), gpu.OnHandle("handle", "a", "ipiv"))
+    ).where(
+        call.Requires("k1 > 0", "k1 must be positive"),
+        call.Together("a", "ipiv", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv"),
+    )
 
 
 def claswp(
@@ -1815,7 +1985,12 @@ def _zlaswp() -> call.Table:
         k2=call.Number("i32"),
         ipiv=gpu.Array("int32", "k1 + (k2 - k1) * abs(incx)"),
         incx=call.Number("i32"),
-    ).where(call.Requires("k1 > 0", "k1 must be positive"), gpu.OnHandle("handle", "a", "ipiv"))
+    ).where(
+        call.Requires("k1 > 0", "k1 must be positive"),
+        call.Together("a", "ipiv", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv"),
+    )
 
 
 def zlaswp(
@@ -1851,8 +2026,12 @@ def _sgetrs() -> call.Table:
         ipiv=gpu.Array("int32", "n", optional=True),
         b=gpu.Array("float32", "strided(n, nrhs, ldb)", written=True),
         ldb=call.Number("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "ipiv", "b", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "info"),
+    )
 
 
 def sgetrs(
@@ -1865,7 +2044,7 @@ def sgetrs(
     ipiv: gpu.DeviceArray | None,
     b: gpu.DeviceArray,
     ldb: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSgetrs(cusolverDnHandle_t handle, cublasOperation_t trans,
     int n, int nrhs, const float *A, int lda, const int *devIpiv, float *B, int ldb,
@@ -1875,6 +2054,7 @@ def sgetrs(
     `ipiv` is device memory with int32 elements, checked for size.
     `b` is device memory with float32 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _sgetrs(handle, trans, n, nrhs, a, lda, ipiv, b, ldb, info)
 
@@ -1891,8 +2071,12 @@ def _dgetrs() -> call.Table:
         ipiv=gpu.Array("int32", "n", optional=True),
         b=gpu.Array("float64", "strided(n, nrhs, ldb)", written=True),
         ldb=call.Number("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "ipiv", "b", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "info"),
+    )
 
 
 def dgetrs(
@@ -1905,7 +2089,7 @@ def dgetrs(
     ipiv: gpu.DeviceArray | None,
     b: gpu.DeviceArray,
     ldb: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDgetrs(cusolverDnHandle_t handle, cublasOperation_t trans,
     int n, int nrhs, const double *A, int lda, const int *devIpiv, double *B, int ldb,
@@ -1915,6 +2099,7 @@ def dgetrs(
     `ipiv` is device memory with int32 elements, checked for size.
     `b` is device memory with float64 elements, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dgetrs(handle, trans, n, nrhs, a, lda, ipiv, b, ldb, info)
 
@@ -1931,8 +2116,12 @@ def _cgetrs() -> call.Table:
         ipiv=gpu.Array("int32", "n", optional=True),
         b=gpu.Array("complex64", "strided(n, nrhs, ldb)", written=True),
         ldb=call.Number("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "ipiv", "b", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "info"),
+    )
 
 
 def cgetrs(
@@ -1945,7 +2134,7 @@ def cgetrs(
     ipiv: gpu.DeviceArray | None,
     b: gpu.DeviceArray,
     ldb: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCgetrs(cusolverDnHandle_t handle, cublasOperation_t trans,
     int n, int nrhs, const cuComplex *A, int lda, const int *devIpiv, cuComplex *B, int ldb,
@@ -1956,6 +2145,7 @@ def cgetrs(
     `b` is device memory with complex64 elements, checked for size. The call may write to
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cgetrs(handle, trans, n, nrhs, a, lda, ipiv, b, ldb, info)
 
@@ -1972,8 +2162,12 @@ def _zgetrs() -> call.Table:
         ipiv=gpu.Array("int32", "n", optional=True),
         b=gpu.Array("complex128", "strided(n, nrhs, ldb)", written=True),
         ldb=call.Number("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "ipiv", "b", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "info"),
+    )
 
 
 def zgetrs(
@@ -1986,7 +2180,7 @@ def zgetrs(
     ipiv: gpu.DeviceArray | None,
     b: gpu.DeviceArray,
     ldb: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZgetrs(cusolverDnHandle_t handle, cublasOperation_t trans,
     int n, int nrhs, const cuDoubleComplex *A, int lda, const int *devIpiv,
@@ -1997,6 +2191,7 @@ def zgetrs(
     `b` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zgetrs(handle, trans, n, nrhs, a, lda, ipiv, b, ldb, info)
 
@@ -2096,8 +2291,12 @@ def _ssytrf() -> call.Table:
         ipiv=gpu.Array("int32", "n", written=True, optional=True),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
         lwork=call.Number("i32", value="answer(library.ssytrf_buffer_size, handle, n, a, lda)"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "work", "info"),
+    )
 
 
 def ssytrf(
@@ -2108,7 +2307,7 @@ def ssytrf(
     lda: int,
     ipiv: gpu.DeviceArray | None,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSsytrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, float *A, int lda, int *ipiv, float *work, int lwork, int *info)`
@@ -2118,6 +2317,7 @@ def ssytrf(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _ssytrf(handle, uplo, n, a, lda, ipiv, work, info)
 
@@ -2133,8 +2333,12 @@ def _dsytrf() -> call.Table:
         ipiv=gpu.Array("int32", "n", written=True, optional=True),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
         lwork=call.Number("i32", value="answer(library.dsytrf_buffer_size, handle, n, a, lda)"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "work", "info"),
+    )
 
 
 def dsytrf(
@@ -2145,7 +2349,7 @@ def dsytrf(
     lda: int,
     ipiv: gpu.DeviceArray | None,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDsytrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, double *A, int lda, int *ipiv, double *work, int lwork, int *info)`
@@ -2155,6 +2359,7 @@ def dsytrf(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dsytrf(handle, uplo, n, a, lda, ipiv, work, info)
 
@@ -2170,8 +2375,12 @@ def _csytrf() -> call.Table:
         ipiv=gpu.Array("int32", "n", written=True, optional=True),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
         lwork=call.Number("i32", value="answer(library.csytrf_buffer_size, handle, n, a, lda)"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "work", "info"),
+    )
 
 
 def csytrf(
@@ -2182,7 +2391,7 @@ def csytrf(
     lda: int,
     ipiv: gpu.DeviceArray | None,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCsytrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuComplex *A, int lda, int *ipiv, cuComplex *work, int lwork, int *info)`
@@ -2193,6 +2402,7 @@ def csytrf(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _csytrf(handle, uplo, n, a, lda, ipiv, work, info)
 
@@ -2208,8 +2418,12 @@ def _zsytrf() -> call.Table:
         ipiv=gpu.Array("int32", "n", written=True, optional=True),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
         lwork=call.Number("i32", value="answer(library.zsytrf_buffer_size, handle, n, a, lda)"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "work", "info"),
+    )
 
 
 def zsytrf(
@@ -2220,7 +2434,7 @@ def zsytrf(
     lda: int,
     ipiv: gpu.DeviceArray | None,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZsytrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuDoubleComplex *A, int lda, int *ipiv, cuDoubleComplex *work, int lwork,
@@ -2232,6 +2446,7 @@ def zsytrf(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zsytrf(handle, uplo, n, a, lda, ipiv, work, info)
 
@@ -2297,11 +2512,11 @@ def _xsytrs() -> call.Table:
         data_type_b=call.Enum(cusolver.DataType),
         b=gpu.Array("library._DTYPE.get(data_type_b)", "strided(n, nrhs, ldb)", written=True),
         ldb=call.Number("i64"),
-        buffer_on_device=gpu.SizedArray().aligned("256"),
+        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
         buffer_on_host=call.SizedHostArray(),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
     ).where(
         call.Requires(
             "workspace_in_bytes_on_device >= answer(library.xsytrs_buffer_size, handle, uplo, n, nrhs, data_type_a, a, lda, ipiv, data_type_b, b, ldb)[0]",
@@ -2311,6 +2526,10 @@ def _xsytrs() -> call.Table:
             "workspace_in_bytes_on_host >= answer(library.xsytrs_buffer_size, handle, uplo, n, nrhs, data_type_a, a, lda, ipiv, data_type_b, b, ldb)[-1]",
             "buffer_on_host is too small",
         ),
+        call.Together(
+            "a", "ipiv", "b", "buffer_on_device", "buffer_on_host", "info", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "ipiv", "b", "buffer_on_device", "buffer_on_host", "info"),
     )
 
@@ -2329,7 +2548,7 @@ def xsytrs(
     ldb: int,
     buffer_on_device: gpu.Workspace,
     buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXsytrs(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int64_t n, int64_t nrhs, cudaDataType dataTypeA, const void *A, int64_t lda,
@@ -2345,6 +2564,7 @@ def xsytrs(
     `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _xsytrs(
         handle,
@@ -2501,13 +2721,15 @@ def _ssytri() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.ssytri_buffer_size, handle, uplo, n, a, lda, ipiv)"
         ),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
         call.AlwaysChecked(),
         call.Requires(
             "library.get_version() > 12004",
             "a is refused up to cuSOLVER 12.0.4, in which sytri does nothing",
         ),
+        call.Together("a", "ipiv", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "ipiv", "work", "info"),
     )
 
@@ -2520,7 +2742,7 @@ def ssytri(
     lda: int,
     ipiv: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSsytri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, float *A, int lda, const int *ipiv, float *work, int lwork, int *info)`
@@ -2531,6 +2753,7 @@ def ssytri(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _ssytri(handle, uplo, n, a, lda, ipiv, work, info)
 
@@ -2548,13 +2771,15 @@ def _dsytri() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.dsytri_buffer_size, handle, uplo, n, a, lda, ipiv)"
         ),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
         call.AlwaysChecked(),
         call.Requires(
             "library.get_version() > 12004",
             "a is refused up to cuSOLVER 12.0.4, in which sytri does nothing",
         ),
+        call.Together("a", "ipiv", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "ipiv", "work", "info"),
     )
 
@@ -2567,7 +2792,7 @@ def dsytri(
     lda: int,
     ipiv: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDsytri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, double *A, int lda, const int *ipiv, double *work, int lwork, int *info)`
@@ -2578,6 +2803,7 @@ def dsytri(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dsytri(handle, uplo, n, a, lda, ipiv, work, info)
 
@@ -2595,13 +2821,15 @@ def _csytri() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.csytri_buffer_size, handle, uplo, n, a, lda, ipiv)"
         ),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
         call.AlwaysChecked(),
         call.Requires(
             "library.get_version() > 12004",
             "a is refused up to cuSOLVER 12.0.4, in which sytri does nothing",
         ),
+        call.Together("a", "ipiv", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "ipiv", "work", "info"),
     )
 
@@ -2614,7 +2842,7 @@ def csytri(
     lda: int,
     ipiv: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCsytri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuComplex *A, int lda, const int *ipiv, cuComplex *work, int lwork, int *info)`
@@ -2625,6 +2853,7 @@ def csytri(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _csytri(handle, uplo, n, a, lda, ipiv, work, info)
 
@@ -2642,13 +2871,15 @@ def _zsytri() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.zsytri_buffer_size, handle, uplo, n, a, lda, ipiv)"
         ),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
         call.AlwaysChecked(),
         call.Requires(
             "library.get_version() > 12004",
             "a is refused up to cuSOLVER 12.0.4, in which sytri does nothing",
         ),
+        call.Together("a", "ipiv", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "ipiv", "work", "info"),
     )
 
@@ -2661,7 +2892,7 @@ def zsytri(
     lda: int,
     ipiv: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZsytri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuDoubleComplex *A, int lda, const int *ipiv, cuDoubleComplex *work, int lwork,
@@ -2673,6 +2904,7 @@ def zsytri(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zsytri(handle, uplo, n, a, lda, ipiv, work, info)
 
@@ -2725,11 +2957,13 @@ def _xpotrf() -> call.Table:
         a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(n, n, lda)", written=True),
         lda=call.Number("i64"),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray().aligned("256"),
+        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
         buffer_on_host=call.SizedHostArray(),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports(
+            "the leading minor of order {} is not positive definite"
+        ),
     ).where(
         call.Requires(
             "workspace_in_bytes_on_device >= answer(library.xpotrf_buffer_size, handle, params, uplo, n, data_type_a, a, lda, compute_type)[0]",
@@ -2739,6 +2973,8 @@ def _xpotrf() -> call.Table:
             "workspace_in_bytes_on_host >= answer(library.xpotrf_buffer_size, handle, params, uplo, n, data_type_a, a, lda, compute_type)[-1]",
             "buffer_on_host is too small",
         ),
+        call.Together("a", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "buffer_on_device", "buffer_on_host", "info"),
     )
 
@@ -2754,7 +2990,7 @@ def xpotrf(
     compute_type: cusolver.DataType | hints.PlainInt,
     buffer_on_device: gpu.Workspace,
     buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXpotrf(cusolverDnHandle_t handle, cusolverDnParams_t params,
     cublasFillMode_t uplo, int64_t n, cudaDataType dataTypeA, void *A, int64_t lda,
@@ -2767,6 +3003,7 @@ def xpotrf(
     `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _xpotrf(
         handle,
@@ -2797,8 +3034,12 @@ def _xpotrs() -> call.Table:
         data_type_b=call.Enum(cusolver.DataType),
         b=gpu.Array("library._DTYPE.get(data_type_b)", "strided(n, nrhs, ldb)", written=True),
         ldb=call.Number("i64"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "info"),
+    )
 
 
 def xpotrs(
@@ -2813,7 +3054,7 @@ def xpotrs(
     data_type_b: cusolver.DataType | hints.PlainInt,
     b: gpu.DeviceArray,
     ldb: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXpotrs(cusolverDnHandle_t handle, cusolverDnParams_t params,
     cublasFillMode_t uplo, int64_t n, int64_t nrhs, cudaDataType dataTypeA, const void *A,
@@ -2822,6 +3063,7 @@ def xpotrs(
     `a` is device memory, checked for size.
     `b` is device memory, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _xpotrs(handle, params, uplo, n, nrhs, data_type_a, a, lda, data_type_b, b, ldb, info)
 
@@ -2875,11 +3117,11 @@ def _xgetrf() -> call.Table:
         lda=call.Number("i64"),
         ipiv=gpu.Array("int64", "min(m, n)", written=True, optional=True),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray().aligned("256"),
+        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
         buffer_on_host=call.SizedHostArray(),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
         call.Requires("m >= 0", "m must not be negative"),
         call.Requires("n >= 0", "n must not be negative"),
@@ -2891,6 +3133,8 @@ def _xgetrf() -> call.Table:
             "workspace_in_bytes_on_host >= answer(library.xgetrf_buffer_size, handle, params, m, n, data_type_a, a, lda, compute_type)[-1]",
             "buffer_on_host is too small",
         ),
+        call.Together("a", "ipiv", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "ipiv", "buffer_on_device", "buffer_on_host", "info"),
     )
 
@@ -2907,7 +3151,7 @@ def xgetrf(
     compute_type: cusolver.DataType | hints.PlainInt,
     buffer_on_device: gpu.Workspace,
     buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXgetrf(cusolverDnHandle_t handle, cusolverDnParams_t params,
     int64_t m, int64_t n, cudaDataType dataTypeA, void *A, int64_t lda, int64_t *ipiv,
@@ -2923,6 +3167,7 @@ def xgetrf(
     `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _xgetrf(
         handle,
@@ -2955,8 +3200,12 @@ def _xgetrs() -> call.Table:
         data_type_b=call.Enum(cusolver.DataType),
         b=gpu.Array("library._DTYPE.get(data_type_b)", "strided(n, nrhs, ldb)", written=True),
         ldb=call.Number("i64"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "ipiv", "b", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "info"),
+    )
 
 
 def xgetrs(
@@ -2972,7 +3221,7 @@ def xgetrs(
     data_type_b: cusolver.DataType | hints.PlainInt,
     b: gpu.DeviceArray,
     ldb: int,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXgetrs(cusolverDnHandle_t handle, cusolverDnParams_t params,
     cublasOperation_t trans, int64_t n, int64_t nrhs, cudaDataType dataTypeA, const void *A,
@@ -2983,5 +3232,6 @@ def xgetrs(
     `ipiv` is device memory with int64 elements, checked for size.
     `b` is device memory, checked for size. The call may write to it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _xgetrs(handle, params, trans, n, nrhs, data_type_a, a, lda, ipiv, data_type_b, b, ldb, info)

@@ -382,15 +382,19 @@ def _zz_gesv() -> call.Table:
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("complex128", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("complex128", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def zz_gesv(
@@ -405,7 +409,7 @@ def zz_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZZgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, cuDoubleComplex *dA, cusolver_int_t ldda, cusolver_int_t *dipiv,
@@ -415,12 +419,12 @@ def zz_gesv(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex128 elements, checked for size.
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _zz_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -435,15 +439,19 @@ def _zc_gesv() -> call.Table:
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("complex128", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("complex128", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def zc_gesv(
@@ -458,7 +466,7 @@ def zc_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZCgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, cuDoubleComplex *dA, cusolver_int_t ldda, cusolver_int_t *dipiv,
@@ -468,12 +476,12 @@ def zc_gesv(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex128 elements, checked for size.
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _zc_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -488,15 +496,19 @@ def _zk_gesv() -> call.Table:
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("complex128", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("complex128", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def zk_gesv(
@@ -511,7 +523,7 @@ def zk_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZKgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, cuDoubleComplex *dA, cusolver_int_t ldda, cusolver_int_t *dipiv,
@@ -521,12 +533,12 @@ def zk_gesv(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex128 elements, checked for size.
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _zk_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -541,15 +553,19 @@ def _ze_gesv() -> call.Table:
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("complex128", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("complex128", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def ze_gesv(
@@ -564,7 +580,7 @@ def ze_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZEgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, cuDoubleComplex *dA, cusolver_int_t ldda, cusolver_int_t *dipiv,
@@ -574,12 +590,12 @@ def ze_gesv(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex128 elements, checked for size.
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _ze_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -594,15 +610,19 @@ def _zy_gesv() -> call.Table:
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("complex128", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("complex128", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def zy_gesv(
@@ -617,7 +637,7 @@ def zy_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZYgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, cuDoubleComplex *dA, cusolver_int_t ldda, cusolver_int_t *dipiv,
@@ -627,12 +647,12 @@ def zy_gesv(
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex128 elements, checked for size.
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _zy_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -647,15 +667,19 @@ def _cc_gesv() -> call.Table:
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("complex64", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("complex64", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def cc_gesv(
@@ -670,7 +694,7 @@ def cc_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCCgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, cuComplex *dA, cusolver_int_t ldda, cusolver_int_t *dipiv,
@@ -680,12 +704,12 @@ def cc_gesv(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex64 elements, checked for size.
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _cc_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -700,15 +724,19 @@ def _ce_gesv() -> call.Table:
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("complex64", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("complex64", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def ce_gesv(
@@ -723,7 +751,7 @@ def ce_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCEgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, cuComplex *dA, cusolver_int_t ldda, cusolver_int_t *dipiv,
@@ -733,12 +761,12 @@ def ce_gesv(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex64 elements, checked for size.
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _ce_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -753,15 +781,19 @@ def _ck_gesv() -> call.Table:
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("complex64", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("complex64", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def ck_gesv(
@@ -776,7 +808,7 @@ def ck_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCKgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, cuComplex *dA, cusolver_int_t ldda, cusolver_int_t *dipiv,
@@ -786,12 +818,12 @@ def ck_gesv(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex64 elements, checked for size.
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _ck_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -806,15 +838,19 @@ def _cy_gesv() -> call.Table:
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("complex64", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("complex64", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def cy_gesv(
@@ -829,7 +865,7 @@ def cy_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCYgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, cuComplex *dA, cusolver_int_t ldda, cusolver_int_t *dipiv,
@@ -839,12 +875,12 @@ def cy_gesv(
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex64 elements, checked for size.
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _cy_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -859,15 +895,19 @@ def _dd_gesv() -> call.Table:
         a=gpu.Array("float64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("float64", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("float64", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def dd_gesv(
@@ -882,7 +922,7 @@ def dd_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDDgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, double *dA, cusolver_int_t ldda, cusolver_int_t *dipiv, double *dB,
@@ -891,10 +931,11 @@ def dd_gesv(
 
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
+    `b` is device memory with float64 elements, checked for size.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _dd_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -909,15 +950,19 @@ def _ds_gesv() -> call.Table:
         a=gpu.Array("float64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("float64", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("float64", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def ds_gesv(
@@ -932,7 +977,7 @@ def ds_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDSgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, double *dA, cusolver_int_t ldda, cusolver_int_t *dipiv, double *dB,
@@ -941,10 +986,11 @@ def ds_gesv(
 
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
+    `b` is device memory with float64 elements, checked for size.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _ds_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -959,15 +1005,19 @@ def _dh_gesv() -> call.Table:
         a=gpu.Array("float64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("float64", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("float64", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def dh_gesv(
@@ -982,7 +1032,7 @@ def dh_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDHgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, double *dA, cusolver_int_t ldda, cusolver_int_t *dipiv, double *dB,
@@ -991,10 +1041,11 @@ def dh_gesv(
 
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
+    `b` is device memory with float64 elements, checked for size.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _dh_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -1009,15 +1060,19 @@ def _db_gesv() -> call.Table:
         a=gpu.Array("float64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("float64", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("float64", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def db_gesv(
@@ -1032,7 +1087,7 @@ def db_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDBgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, double *dA, cusolver_int_t ldda, cusolver_int_t *dipiv, double *dB,
@@ -1041,10 +1096,11 @@ def db_gesv(
 
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
+    `b` is device memory with float64 elements, checked for size.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _db_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -1059,15 +1115,19 @@ def _dx_gesv() -> call.Table:
         a=gpu.Array("float64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("float64", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("float64", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def dx_gesv(
@@ -1082,7 +1142,7 @@ def dx_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDXgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, double *dA, cusolver_int_t ldda, cusolver_int_t *dipiv, double *dB,
@@ -1091,10 +1151,11 @@ def dx_gesv(
 
     `a` is device memory with float64 elements, checked for size. The call may write to it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
+    `b` is device memory with float64 elements, checked for size.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _dx_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -1109,15 +1170,19 @@ def _ss_gesv() -> call.Table:
         a=gpu.Array("float32", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("float32", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("float32", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def ss_gesv(
@@ -1132,7 +1197,7 @@ def ss_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSSgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, float *dA, cusolver_int_t ldda, cusolver_int_t *dipiv, float *dB,
@@ -1141,10 +1206,11 @@ def ss_gesv(
 
     `a` is device memory with float32 elements, checked for size. The call may write to it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size. The call may write to it.
+    `b` is device memory with float32 elements, checked for size.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _ss_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -1159,15 +1225,19 @@ def _sh_gesv() -> call.Table:
         a=gpu.Array("float32", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("float32", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("float32", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def sh_gesv(
@@ -1182,7 +1252,7 @@ def sh_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSHgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, float *dA, cusolver_int_t ldda, cusolver_int_t *dipiv, float *dB,
@@ -1191,10 +1261,11 @@ def sh_gesv(
 
     `a` is device memory with float32 elements, checked for size. The call may write to it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size. The call may write to it.
+    `b` is device memory with float32 elements, checked for size.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _sh_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -1209,15 +1280,19 @@ def _sb_gesv() -> call.Table:
         a=gpu.Array("float32", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("float32", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("float32", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def sb_gesv(
@@ -1232,7 +1307,7 @@ def sb_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSBgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, float *dA, cusolver_int_t ldda, cusolver_int_t *dipiv, float *dB,
@@ -1241,10 +1316,11 @@ def sb_gesv(
 
     `a` is device memory with float32 elements, checked for size. The call may write to it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size. The call may write to it.
+    `b` is device memory with float32 elements, checked for size.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _sb_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -1259,15 +1335,19 @@ def _sx_gesv() -> call.Table:
         a=gpu.Array("float32", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True),
-        b=gpu.Array("float32", "strided(n, nrhs, ldb)", written=True),
+        b=gpu.Array("float32", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.Together("a", "ipiv", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "ipiv", "b", "x", "workspace", "info"),
+    )
 
 
 def sx_gesv(
@@ -1282,7 +1362,7 @@ def sx_gesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSXgesv(cusolverDnHandle_t handle, cusolver_int_t n,
     cusolver_int_t nrhs, float *dA, cusolver_int_t ldda, cusolver_int_t *dipiv, float *dB,
@@ -1291,10 +1371,11 @@ def sx_gesv(
 
     `a` is device memory with float32 elements, checked for size. The call may write to it.
     `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size. The call may write to it.
+    `b` is device memory with float32 elements, checked for size.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _sx_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -2137,15 +2218,19 @@ def _zz_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex128", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("complex128", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def zz_gels(
@@ -2160,7 +2245,7 @@ def zz_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZZgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, cuDoubleComplex *dA, cusolver_int_t ldda,
@@ -2169,12 +2254,12 @@ def zz_gels(
 
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex128 elements, checked for size.
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _zz_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2189,15 +2274,19 @@ def _zc_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex128", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("complex128", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def zc_gels(
@@ -2212,7 +2301,7 @@ def zc_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZCgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, cuDoubleComplex *dA, cusolver_int_t ldda,
@@ -2221,12 +2310,12 @@ def zc_gels(
 
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex128 elements, checked for size.
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _zc_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2241,15 +2330,19 @@ def _zk_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex128", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("complex128", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def zk_gels(
@@ -2264,7 +2357,7 @@ def zk_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZKgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, cuDoubleComplex *dA, cusolver_int_t ldda,
@@ -2273,12 +2366,12 @@ def zk_gels(
 
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex128 elements, checked for size.
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _zk_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2293,15 +2386,19 @@ def _ze_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex128", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("complex128", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def ze_gels(
@@ -2316,7 +2413,7 @@ def ze_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZEgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, cuDoubleComplex *dA, cusolver_int_t ldda,
@@ -2325,12 +2422,12 @@ def ze_gels(
 
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex128 elements, checked for size.
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _ze_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2345,15 +2442,19 @@ def _zy_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex128", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("complex128", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def zy_gels(
@@ -2368,7 +2469,7 @@ def zy_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZYgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, cuDoubleComplex *dA, cusolver_int_t ldda,
@@ -2377,12 +2478,12 @@ def zy_gels(
 
     `a` is device memory with complex128 elements, checked for size. The call may write to
     it.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex128 elements, checked for size.
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _zy_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2397,15 +2498,19 @@ def _cc_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex64", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("complex64", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def cc_gels(
@@ -2420,7 +2525,7 @@ def cc_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCCgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, cuComplex *dA, cusolver_int_t ldda,
@@ -2429,12 +2534,12 @@ def cc_gels(
 
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it.
-    `b` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex64 elements, checked for size.
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _cc_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2449,15 +2554,19 @@ def _ck_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex64", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("complex64", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def ck_gels(
@@ -2472,7 +2581,7 @@ def ck_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCKgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, cuComplex *dA, cusolver_int_t ldda,
@@ -2481,12 +2590,12 @@ def ck_gels(
 
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it.
-    `b` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex64 elements, checked for size.
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _ck_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2501,15 +2610,19 @@ def _ce_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex64", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("complex64", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def ce_gels(
@@ -2524,7 +2637,7 @@ def ce_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCEgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, cuComplex *dA, cusolver_int_t ldda,
@@ -2533,12 +2646,12 @@ def ce_gels(
 
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it.
-    `b` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex64 elements, checked for size.
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _ce_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2553,15 +2666,19 @@ def _cy_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex64", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("complex64", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def cy_gels(
@@ -2576,7 +2693,7 @@ def cy_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCYgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, cuComplex *dA, cusolver_int_t ldda,
@@ -2585,12 +2702,12 @@ def cy_gels(
 
     `a` is device memory with complex64 elements, checked for size. The call may write to
     it.
-    `b` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    `b` is device memory with complex64 elements, checked for size.
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _cy_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2605,15 +2722,19 @@ def _dd_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("float64", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float64", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("float64", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def dd_gels(
@@ -2628,7 +2749,7 @@ def dd_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDDgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, double *dA, cusolver_int_t ldda, double *dB,
@@ -2636,10 +2757,11 @@ def dd_gels(
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
     `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
+    `b` is device memory with float64 elements, checked for size.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _dd_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2654,15 +2776,19 @@ def _ds_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("float64", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float64", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("float64", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def ds_gels(
@@ -2677,7 +2803,7 @@ def ds_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDSgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, double *dA, cusolver_int_t ldda, double *dB,
@@ -2685,10 +2811,11 @@ def ds_gels(
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
     `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
+    `b` is device memory with float64 elements, checked for size.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _ds_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2703,15 +2830,19 @@ def _dh_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("float64", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float64", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("float64", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def dh_gels(
@@ -2726,7 +2857,7 @@ def dh_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDHgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, double *dA, cusolver_int_t ldda, double *dB,
@@ -2734,10 +2865,11 @@ def dh_gels(
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
     `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
+    `b` is device memory with float64 elements, checked for size.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _dh_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2752,15 +2884,19 @@ def _db_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("float64", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float64", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("float64", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def db_gels(
@@ -2775,7 +2911,7 @@ def db_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDBgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, double *dA, cusolver_int_t ldda, double *dB,
@@ -2783,10 +2919,11 @@ def db_gels(
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
     `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
+    `b` is device memory with float64 elements, checked for size.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _db_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2801,15 +2938,19 @@ def _dx_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("float64", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float64", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("float64", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def dx_gels(
@@ -2824,7 +2965,7 @@ def dx_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDXgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, double *dA, cusolver_int_t ldda, double *dB,
@@ -2832,10 +2973,11 @@ def dx_gels(
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
     `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
+    `b` is device memory with float64 elements, checked for size.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _dx_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2850,15 +2992,19 @@ def _ss_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("float32", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float32", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("float32", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def ss_gels(
@@ -2873,7 +3019,7 @@ def ss_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSSgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, float *dA, cusolver_int_t ldda, float *dB,
@@ -2881,10 +3027,11 @@ def ss_gels(
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
     `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size. The call may write to it.
+    `b` is device memory with float32 elements, checked for size.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _ss_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2899,15 +3046,19 @@ def _sh_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("float32", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float32", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("float32", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def sh_gels(
@@ -2922,7 +3073,7 @@ def sh_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSHgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, float *dA, cusolver_int_t ldda, float *dB,
@@ -2930,10 +3081,11 @@ def sh_gels(
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
     `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size. The call may write to it.
+    `b` is device memory with float32 elements, checked for size.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _sh_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2948,15 +3100,19 @@ def _sb_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("float32", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float32", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("float32", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def sb_gels(
@@ -2971,7 +3127,7 @@ def sb_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSBgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, float *dA, cusolver_int_t ldda, float *dB,
@@ -2979,10 +3135,11 @@ def sb_gels(
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
     `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size. The call may write to it.
+    `b` is device memory with float32 elements, checked for size.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _sb_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2997,15 +3154,19 @@ def _sx_gels() -> call.Table:
         nrhs=call.Number("i32"),
         a=gpu.Array("float32", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float32", "strided(m, nrhs, ldb)", written=True),
+        b=gpu.Array("float32", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def sx_gels(
@@ -3020,7 +3181,7 @@ def sx_gels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSXgels(cusolverDnHandle_t handle, cusolver_int_t m,
     cusolver_int_t n, cusolver_int_t nrhs, float *dA, cusolver_int_t ldda, float *dB,
@@ -3028,10 +3189,11 @@ def sx_gels(
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
     `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size. The call may write to it.
+    `b` is device memory with float32 elements, checked for size.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `iter`.
     """
     return _sx_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -3859,19 +4021,22 @@ def _irs_xgesv() -> call.Table:
             "library._PRECISION.get(params.main_precision)", "strided(n, n, lda)", written=True
         ),
         lda=call.Number("i32"),
-        b=gpu.Array(
-            "library._PRECISION.get(params.main_precision)", "strided(n, nrhs, ldb)", written=True
-        ),
+        b=gpu.Array("library._PRECISION.get(params.main_precision)", "strided(n, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array(
             "library._PRECISION.get(params.main_precision)", "strided(n, nrhs, ldx)", written=True
         ),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         niters=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def irs_xgesv(
@@ -3887,7 +4052,7 @@ def irs_xgesv(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnIRSXgesv(cusolverDnHandle_t handle,
     cusolverDnIRSParams_t gesv_irs_params, cusolverDnIRSInfos_t gesv_irs_infos,
@@ -3896,10 +4061,11 @@ def irs_xgesv(
     size_t lwork_bytes, cusolver_int_t *niters, cusolver_int_t *d_info)`
 
     `a` is device memory, checked for size. The call may write to it.
-    `b` is device memory, checked for size. The call may write to it.
+    `b` is device memory, checked for size.
     `x` is device memory, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `niters`.
     """
     return _irs_xgesv(handle, params, infos, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -3941,19 +4107,22 @@ def _irs_xgels() -> call.Table:
             "library._PRECISION.get(params.main_precision)", "strided(m, n, lda)", written=True
         ),
         lda=call.Number("i32"),
-        b=gpu.Array(
-            "library._PRECISION.get(params.main_precision)", "strided(m, nrhs, ldb)", written=True
-        ),
+        b=gpu.Array("library._PRECISION.get(params.main_precision)", "strided(m, nrhs, ldb)"),
         ldb=call.Number("i32"),
         x=gpu.Array(
             "library._PRECISION.get(params.main_precision)", "strided(n, nrhs, ldx)", written=True
         ),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray().aligned("256"),
+        workspace=gpu.SizedArray(written=True).aligned("256"),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         niters=call.Output("i32"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.AlwaysChecked(),
+        call.Together("a", "b", "x", "workspace", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+    )
 
 
 def irs_xgels(
@@ -3970,7 +4139,7 @@ def irs_xgels(
     x: gpu.DeviceArray,
     ldx: int,
     workspace: gpu.Workspace,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnIRSXgels(cusolverDnHandle_t handle,
     cusolverDnIRSParams_t gels_irs_params, cusolverDnIRSInfos_t gels_irs_infos,
@@ -3979,10 +4148,11 @@ def irs_xgels(
     size_t lwork_bytes, cusolver_int_t *niters, cusolver_int_t *d_info)`
 
     `a` is device memory, checked for size. The call may write to it.
-    `b` is device memory, checked for size. The call may write to it.
+    `b` is device memory, checked for size.
     `x` is device memory, checked for size. The call may write to it.
     `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `niters`.
     """
     return _irs_xgels(handle, params, infos, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)

@@ -189,8 +189,12 @@ def _sgeqrf() -> call.Table:
         tau=gpu.Array("float32", "min(m, n)", written=True),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
         lwork=call.Number("i32", value="answer(library.sgeqrf_buffer_size, handle, m, n, a, lda)"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "work", "info"),
+    )
 
 
 def sgeqrf(
@@ -201,7 +205,7 @@ def sgeqrf(
     lda: int,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSgeqrf(cusolverDnHandle_t handle, int m, int n, float *A,
     int lda, float *TAU, float *Workspace, int Lwork, int *devInfo)`
@@ -212,6 +216,7 @@ def sgeqrf(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _sgeqrf(handle, m, n, a, lda, tau, work, info)
 
@@ -227,8 +232,12 @@ def _dgeqrf() -> call.Table:
         tau=gpu.Array("float64", "min(m, n)", written=True),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
         lwork=call.Number("i32", value="answer(library.dgeqrf_buffer_size, handle, m, n, a, lda)"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "work", "info"),
+    )
 
 
 def dgeqrf(
@@ -239,7 +248,7 @@ def dgeqrf(
     lda: int,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDgeqrf(cusolverDnHandle_t handle, int m, int n, double *A,
     int lda, double *TAU, double *Workspace, int Lwork, int *devInfo)`
@@ -250,6 +259,7 @@ def dgeqrf(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dgeqrf(handle, m, n, a, lda, tau, work, info)
 
@@ -265,8 +275,12 @@ def _cgeqrf() -> call.Table:
         tau=gpu.Array("complex64", "min(m, n)", written=True),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
         lwork=call.Number("i32", value="answer(library.cgeqrf_buffer_size, handle, m, n, a, lda)"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "work", "info"),
+    )
 
 
 def cgeqrf(
@@ -277,7 +291,7 @@ def cgeqrf(
     lda: int,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCgeqrf(cusolverDnHandle_t handle, int m, int n,
     cuComplex *A, int lda, cuComplex *TAU, cuComplex *Workspace, int Lwork, int *devInfo)`
@@ -289,6 +303,7 @@ def cgeqrf(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cgeqrf(handle, m, n, a, lda, tau, work, info)
 
@@ -304,8 +319,12 @@ def _zgeqrf() -> call.Table:
         tau=gpu.Array("complex128", "min(m, n)", written=True),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
         lwork=call.Number("i32", value="answer(library.zgeqrf_buffer_size, handle, m, n, a, lda)"),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "work", "info"),
+    )
 
 
 def zgeqrf(
@@ -316,7 +335,7 @@ def zgeqrf(
     lda: int,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZgeqrf(cusolverDnHandle_t handle, int m, int n,
     cuDoubleComplex *A, int lda, cuDoubleComplex *TAU, cuDoubleComplex *Workspace,
@@ -329,6 +348,7 @@ def zgeqrf(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zgeqrf(handle, m, n, a, lda, tau, work, info)
 
@@ -479,8 +499,12 @@ def _sorgqr() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.sorgqr_buffer_size, handle, m, n, k, a, lda, tau)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "work", "info"),
+    )
 
 
 def sorgqr(
@@ -492,7 +516,7 @@ def sorgqr(
     lda: int,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSorgqr(cusolverDnHandle_t handle, int m, int n, int k,
     float *A, int lda, const float *tau, float *work, int lwork, int *info)`
@@ -502,6 +526,7 @@ def sorgqr(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _sorgqr(handle, m, n, k, a, lda, tau, work, info)
 
@@ -520,8 +545,12 @@ def _dorgqr() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.dorgqr_buffer_size, handle, m, n, k, a, lda, tau)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "work", "info"),
+    )
 
 
 def dorgqr(
@@ -533,7 +562,7 @@ def dorgqr(
     lda: int,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDorgqr(cusolverDnHandle_t handle, int m, int n, int k,
     double *A, int lda, const double *tau, double *work, int lwork, int *info)`
@@ -543,6 +572,7 @@ def dorgqr(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dorgqr(handle, m, n, k, a, lda, tau, work, info)
 
@@ -561,8 +591,12 @@ def _cungqr() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.cungqr_buffer_size, handle, m, n, k, a, lda, tau)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "work", "info"),
+    )
 
 
 def cungqr(
@@ -574,7 +608,7 @@ def cungqr(
     lda: int,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCungqr(cusolverDnHandle_t handle, int m, int n, int k,
     cuComplex *A, int lda, const cuComplex *tau, cuComplex *work, int lwork, int *info)`
@@ -585,6 +619,7 @@ def cungqr(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cungqr(handle, m, n, k, a, lda, tau, work, info)
 
@@ -603,8 +638,12 @@ def _zungqr() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.zungqr_buffer_size, handle, m, n, k, a, lda, tau)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "work", "info"),
+    )
 
 
 def zungqr(
@@ -616,7 +655,7 @@ def zungqr(
     lda: int,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZungqr(cusolverDnHandle_t handle, int m, int n, int k,
     cuDoubleComplex *A, int lda, const cuDoubleComplex *tau, cuDoubleComplex *work,
@@ -628,6 +667,7 @@ def zungqr(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zungqr(handle, m, n, k, a, lda, tau, work, info)
 
@@ -824,8 +864,12 @@ def _sormqr() -> call.Table:
             "i32",
             value="answer(library.sormqr_buffer_size, handle, side, trans, m, n, k, a, lda, tau, c, ldc)",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "c", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "c", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "c", "work", "info"),
+    )
 
 
 def sormqr(
@@ -841,7 +885,7 @@ def sormqr(
     c: gpu.DeviceArray,
     ldc: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSormqr(cusolverDnHandle_t handle, cublasSideMode_t side,
     cublasOperation_t trans, int m, int n, int k, const float *A, int lda, const float *tau,
@@ -853,6 +897,7 @@ def sormqr(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _sormqr(handle, side, trans, m, n, k, a, lda, tau, c, ldc, work, info)
 
@@ -876,8 +921,12 @@ def _dormqr() -> call.Table:
             "i32",
             value="answer(library.dormqr_buffer_size, handle, side, trans, m, n, k, a, lda, tau, c, ldc)",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "c", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "c", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "c", "work", "info"),
+    )
 
 
 def dormqr(
@@ -893,7 +942,7 @@ def dormqr(
     c: gpu.DeviceArray,
     ldc: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDormqr(cusolverDnHandle_t handle, cublasSideMode_t side,
     cublasOperation_t trans, int m, int n, int k, const double *A, int lda,
@@ -905,6 +954,7 @@ def dormqr(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dormqr(handle, side, trans, m, n, k, a, lda, tau, c, ldc, work, info)
 
@@ -928,8 +978,12 @@ def _cunmqr() -> call.Table:
             "i32",
             value="answer(library.cunmqr_buffer_size, handle, side, trans, m, n, k, a, lda, tau, c, ldc)",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "c", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "c", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "c", "work", "info"),
+    )
 
 
 def cunmqr(
@@ -945,7 +999,7 @@ def cunmqr(
     c: gpu.DeviceArray,
     ldc: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCunmqr(cusolverDnHandle_t handle, cublasSideMode_t side,
     cublasOperation_t trans, int m, int n, int k, const cuComplex *A, int lda,
@@ -958,6 +1012,7 @@ def cunmqr(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cunmqr(handle, side, trans, m, n, k, a, lda, tau, c, ldc, work, info)
 
@@ -981,8 +1036,12 @@ def _zunmqr() -> call.Table:
             "i32",
             value="answer(library.zunmqr_buffer_size, handle, side, trans, m, n, k, a, lda, tau, c, ldc)",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "c", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "c", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "c", "work", "info"),
+    )
 
 
 def zunmqr(
@@ -998,7 +1057,7 @@ def zunmqr(
     c: gpu.DeviceArray,
     ldc: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZunmqr(cusolverDnHandle_t handle, cublasSideMode_t side,
     cublasOperation_t trans, int m, int n, int k, const cuDoubleComplex *A, int lda,
@@ -1012,6 +1071,7 @@ def zunmqr(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zunmqr(handle, side, trans, m, n, k, a, lda, tau, c, ldc, work, info)
 
@@ -1106,10 +1166,12 @@ def _sgebrd() -> call.Table:
         taup=gpu.Array("float32", "min(m, n)", written=True),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
         lwork=call.Number("i32", value="answer(library.sgebrd_buffer_size, handle, m, n)"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
     ).where(
         call.Requires("m > 0", "m must be positive"),
         call.Requires("n > 0", "n must be positive"),
+        call.Together("a", "d", "e", "tauq", "taup", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "d", "e", "tauq", "taup", "work", "info"),
     )
 
@@ -1125,7 +1187,7 @@ def sgebrd(
     tauq: gpu.DeviceArray,
     taup: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSgebrd(cusolverDnHandle_t handle, int m, int n, float *A,
     int lda, float *D, float *E, float *TAUQ, float *TAUP, float *Work, int Lwork,
@@ -1143,6 +1205,7 @@ def sgebrd(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _sgebrd(handle, m, n, a, lda, d, e, tauq, taup, work, info)
 
@@ -1161,10 +1224,12 @@ def _dgebrd() -> call.Table:
         taup=gpu.Array("float64", "min(m, n)", written=True),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
         lwork=call.Number("i32", value="answer(library.dgebrd_buffer_size, handle, m, n)"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
     ).where(
         call.Requires("m > 0", "m must be positive"),
         call.Requires("n > 0", "n must be positive"),
+        call.Together("a", "d", "e", "tauq", "taup", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "d", "e", "tauq", "taup", "work", "info"),
     )
 
@@ -1180,7 +1245,7 @@ def dgebrd(
     tauq: gpu.DeviceArray,
     taup: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDgebrd(cusolverDnHandle_t handle, int m, int n, double *A,
     int lda, double *D, double *E, double *TAUQ, double *TAUP, double *Work, int Lwork,
@@ -1198,6 +1263,7 @@ def dgebrd(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dgebrd(handle, m, n, a, lda, d, e, tauq, taup, work, info)
 
@@ -1216,10 +1282,12 @@ def _cgebrd() -> call.Table:
         taup=gpu.Array("complex64", "min(m, n)", written=True),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
         lwork=call.Number("i32", value="answer(library.cgebrd_buffer_size, handle, m, n)"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
     ).where(
         call.Requires("m > 0", "m must be positive"),
         call.Requires("n > 0", "n must be positive"),
+        call.Together("a", "d", "e", "tauq", "taup", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "d", "e", "tauq", "taup", "work", "info"),
     )
 
@@ -1235,7 +1303,7 @@ def cgebrd(
     tauq: gpu.DeviceArray,
     taup: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCgebrd(cusolverDnHandle_t handle, int m, int n,
     cuComplex *A, int lda, float *D, float *E, cuComplex *TAUQ, cuComplex *TAUP,
@@ -1254,6 +1322,7 @@ def cgebrd(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cgebrd(handle, m, n, a, lda, d, e, tauq, taup, work, info)
 
@@ -1272,10 +1341,12 @@ def _zgebrd() -> call.Table:
         taup=gpu.Array("complex128", "min(m, n)", written=True),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
         lwork=call.Number("i32", value="answer(library.zgebrd_buffer_size, handle, m, n)"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
     ).where(
         call.Requires("m > 0", "m must be positive"),
         call.Requires("n > 0", "n must be positive"),
+        call.Together("a", "d", "e", "tauq", "taup", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "d", "e", "tauq", "taup", "work", "info"),
     )
 
@@ -1291,7 +1362,7 @@ def zgebrd(
     tauq: gpu.DeviceArray,
     taup: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZgebrd(cusolverDnHandle_t handle, int m, int n,
     cuDoubleComplex *A, int lda, double *D, double *E, cuDoubleComplex *TAUQ,
@@ -1310,6 +1381,7 @@ def zgebrd(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zgebrd(handle, m, n, a, lda, d, e, tauq, taup, work, info)
 
@@ -1473,8 +1545,12 @@ def _sorgbr() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.sorgbr_buffer_size, handle, side, m, n, k, a, lda, tau)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "work", "info"),
+    )
 
 
 def sorgbr(
@@ -1487,7 +1563,7 @@ def sorgbr(
     lda: int,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSorgbr(cusolverDnHandle_t handle, cublasSideMode_t side,
     int m, int n, int k, float *A, int lda, const float *tau, float *work, int lwork,
@@ -1498,6 +1574,7 @@ def sorgbr(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _sorgbr(handle, side, m, n, k, a, lda, tau, work, info)
 
@@ -1517,8 +1594,12 @@ def _dorgbr() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.dorgbr_buffer_size, handle, side, m, n, k, a, lda, tau)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "work", "info"),
+    )
 
 
 def dorgbr(
@@ -1531,7 +1612,7 @@ def dorgbr(
     lda: int,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDorgbr(cusolverDnHandle_t handle, cublasSideMode_t side,
     int m, int n, int k, double *A, int lda, const double *tau, double *work, int lwork,
@@ -1542,6 +1623,7 @@ def dorgbr(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dorgbr(handle, side, m, n, k, a, lda, tau, work, info)
 
@@ -1561,8 +1643,12 @@ def _cungbr() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.cungbr_buffer_size, handle, side, m, n, k, a, lda, tau)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "work", "info"),
+    )
 
 
 def cungbr(
@@ -1575,7 +1661,7 @@ def cungbr(
     lda: int,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCungbr(cusolverDnHandle_t handle, cublasSideMode_t side,
     int m, int n, int k, cuComplex *A, int lda, const cuComplex *tau, cuComplex *work,
@@ -1587,6 +1673,7 @@ def cungbr(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cungbr(handle, side, m, n, k, a, lda, tau, work, info)
 
@@ -1606,8 +1693,12 @@ def _zungbr() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.zungbr_buffer_size, handle, side, m, n, k, a, lda, tau)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "work", "info"),
+    )
 
 
 def zungbr(
@@ -1620,7 +1711,7 @@ def zungbr(
     lda: int,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZungbr(cusolverDnHandle_t handle, cublasSideMode_t side,
     int m, int n, int k, cuDoubleComplex *A, int lda, const cuDoubleComplex *tau,
@@ -1632,6 +1723,7 @@ def zungbr(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zungbr(handle, side, m, n, k, a, lda, tau, work, info)
 
@@ -1803,8 +1895,12 @@ def _ssytrd() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.ssytrd_buffer_size, handle, uplo, n, a, lda, d, e, tau)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "d", "e", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "d", "e", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "d", "e", "tau", "work", "info"),
+    )
 
 
 def ssytrd(
@@ -1817,7 +1913,7 @@ def ssytrd(
     e: gpu.DeviceArray,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSsytrd(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, float *A, int lda, float *d, float *e, float *tau, float *work, int lwork,
@@ -1831,6 +1927,7 @@ def ssytrd(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _ssytrd(handle, uplo, n, a, lda, d, e, tau, work, info)
 
@@ -1850,8 +1947,12 @@ def _dsytrd() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.dsytrd_buffer_size, handle, uplo, n, a, lda, d, e, tau)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "d", "e", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "d", "e", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "d", "e", "tau", "work", "info"),
+    )
 
 
 def dsytrd(
@@ -1864,7 +1965,7 @@ def dsytrd(
     e: gpu.DeviceArray,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDsytrd(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, double *A, int lda, double *d, double *e, double *tau, double *work, int lwork,
@@ -1878,6 +1979,7 @@ def dsytrd(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dsytrd(handle, uplo, n, a, lda, d, e, tau, work, info)
 
@@ -1897,8 +1999,12 @@ def _chetrd() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.chetrd_buffer_size, handle, uplo, n, a, lda, d, e, tau)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "d", "e", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "d", "e", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "d", "e", "tau", "work", "info"),
+    )
 
 
 def chetrd(
@@ -1911,7 +2017,7 @@ def chetrd(
     e: gpu.DeviceArray,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnChetrd(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuComplex *A, int lda, float *d, float *e, cuComplex *tau, cuComplex *work,
@@ -1926,6 +2032,7 @@ def chetrd(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _chetrd(handle, uplo, n, a, lda, d, e, tau, work, info)
 
@@ -1945,8 +2052,12 @@ def _zhetrd() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.zhetrd_buffer_size, handle, uplo, n, a, lda, d, e, tau)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "d", "e", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "d", "e", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "d", "e", "tau", "work", "info"),
+    )
 
 
 def zhetrd(
@@ -1959,7 +2070,7 @@ def zhetrd(
     e: gpu.DeviceArray,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZhetrd(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuDoubleComplex *A, int lda, double *d, double *e, cuDoubleComplex *tau,
@@ -1974,6 +2085,7 @@ def zhetrd(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zhetrd(handle, uplo, n, a, lda, d, e, tau, work, info)
 
@@ -2119,8 +2231,12 @@ def _sorgtr() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.sorgtr_buffer_size, handle, uplo, n, a, lda, tau)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "work", "info"),
+    )
 
 
 def sorgtr(
@@ -2131,7 +2247,7 @@ def sorgtr(
     lda: int,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSorgtr(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, float *A, int lda, const float *tau, float *work, int lwork, int *info)`
@@ -2141,6 +2257,7 @@ def sorgtr(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _sorgtr(handle, uplo, n, a, lda, tau, work, info)
 
@@ -2160,8 +2277,12 @@ def _dorgtr() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.dorgtr_buffer_size, handle, uplo, n, a, lda, tau)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "work", "info"),
+    )
 
 
 def dorgtr(
@@ -2172,7 +2293,7 @@ def dorgtr(
     lda: int,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDorgtr(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, double *A, int lda, const double *tau, double *work, int lwork, int *info)`
@@ -2182,6 +2303,7 @@ def dorgtr(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dorgtr(handle, uplo, n, a, lda, tau, work, info)
 
@@ -2201,8 +2323,12 @@ def _cungtr() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.cungtr_buffer_size, handle, uplo, n, a, lda, tau)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "work", "info"),
+    )
 
 
 def cungtr(
@@ -2213,7 +2339,7 @@ def cungtr(
     lda: int,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCungtr(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuComplex *A, int lda, const cuComplex *tau, cuComplex *work, int lwork,
@@ -2225,6 +2351,7 @@ def cungtr(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cungtr(handle, uplo, n, a, lda, tau, work, info)
 
@@ -2244,8 +2371,12 @@ def _zungtr() -> call.Table:
         lwork=call.Number(
             "i32", value="answer(library.zungtr_buffer_size, handle, uplo, n, a, lda, tau)"
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "work", "info"),
+    )
 
 
 def zungtr(
@@ -2256,7 +2387,7 @@ def zungtr(
     lda: int,
     tau: gpu.DeviceArray,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZungtr(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuDoubleComplex *A, int lda, const cuDoubleComplex *tau, cuDoubleComplex *work,
@@ -2268,6 +2399,7 @@ def zungtr(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zungtr(handle, uplo, n, a, lda, tau, work, info)
 
@@ -2458,10 +2590,9 @@ def _sormtr() -> call.Table:
         a=gpu.Array(
             "float32",
             "strided(m if side == library.SideMode.LEFT else n, m if side == library.SideMode.LEFT else n, lda)",
-            written=True,
         ),
         lda=call.Number("i32"),
-        tau=gpu.Array("float32", "(m if side == library.SideMode.LEFT else n) - 1", written=True),
+        tau=gpu.Array("float32", "(m if side == library.SideMode.LEFT else n) - 1"),
         c=gpu.Array("float32", "strided(m, n, ldc)", written=True),
         ldc=call.Number("i32"),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
@@ -2469,8 +2600,12 @@ def _sormtr() -> call.Table:
             "i32",
             value="answer(library.sormtr_buffer_size, handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "c", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "c", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "c", "work", "info"),
+    )
 
 
 def sormtr(
@@ -2486,19 +2621,19 @@ def sormtr(
     c: gpu.DeviceArray,
     ldc: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSormtr(cusolverDnHandle_t handle, cublasSideMode_t side,
     cublasFillMode_t uplo, cublasOperation_t trans, int m, int n, float *A, int lda,
     float *tau, float *C, int ldc, float *work, int lwork, int *info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `tau` is device memory with float32 elements, checked for size. The call may write to
-    it.
+    `a` is device memory with float32 elements, checked for size.
+    `tau` is device memory with float32 elements, checked for size.
     `c` is device memory with float32 elements, checked for size. The call may write to it.
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _sormtr(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc, work, info)
 
@@ -2515,10 +2650,9 @@ def _dormtr() -> call.Table:
         a=gpu.Array(
             "float64",
             "strided(m if side == library.SideMode.LEFT else n, m if side == library.SideMode.LEFT else n, lda)",
-            written=True,
         ),
         lda=call.Number("i32"),
-        tau=gpu.Array("float64", "(m if side == library.SideMode.LEFT else n) - 1", written=True),
+        tau=gpu.Array("float64", "(m if side == library.SideMode.LEFT else n) - 1"),
         c=gpu.Array("float64", "strided(m, n, ldc)", written=True),
         ldc=call.Number("i32"),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
@@ -2526,8 +2660,12 @@ def _dormtr() -> call.Table:
             "i32",
             value="answer(library.dormtr_buffer_size, handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "c", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "c", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "c", "work", "info"),
+    )
 
 
 def dormtr(
@@ -2543,19 +2681,19 @@ def dormtr(
     c: gpu.DeviceArray,
     ldc: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDormtr(cusolverDnHandle_t handle, cublasSideMode_t side,
     cublasFillMode_t uplo, cublasOperation_t trans, int m, int n, double *A, int lda,
     double *tau, double *C, int ldc, double *work, int lwork, int *info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `tau` is device memory with float64 elements, checked for size. The call may write to
-    it.
+    `a` is device memory with float64 elements, checked for size.
+    `tau` is device memory with float64 elements, checked for size.
     `c` is device memory with float64 elements, checked for size. The call may write to it.
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dormtr(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc, work, info)
 
@@ -2572,10 +2710,9 @@ def _cunmtr() -> call.Table:
         a=gpu.Array(
             "complex64",
             "strided(m if side == library.SideMode.LEFT else n, m if side == library.SideMode.LEFT else n, lda)",
-            written=True,
         ),
         lda=call.Number("i32"),
-        tau=gpu.Array("complex64", "(m if side == library.SideMode.LEFT else n) - 1", written=True),
+        tau=gpu.Array("complex64", "(m if side == library.SideMode.LEFT else n) - 1"),
         c=gpu.Array("complex64", "strided(m, n, ldc)", written=True),
         ldc=call.Number("i32"),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
@@ -2583,8 +2720,12 @@ def _cunmtr() -> call.Table:
             "i32",
             value="answer(library.cunmtr_buffer_size, handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "c", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "c", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "c", "work", "info"),
+    )
 
 
 def cunmtr(
@@ -2600,21 +2741,20 @@ def cunmtr(
     c: gpu.DeviceArray,
     ldc: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCunmtr(cusolverDnHandle_t handle, cublasSideMode_t side,
     cublasFillMode_t uplo, cublasOperation_t trans, int m, int n, cuComplex *A, int lda,
     cuComplex *tau, cuComplex *C, int ldc, cuComplex *work, int lwork, int *info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `tau` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    `a` is device memory with complex64 elements, checked for size.
+    `tau` is device memory with complex64 elements, checked for size.
     `c` is device memory with complex64 elements, checked for size. The call may write to
     it.
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cunmtr(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc, work, info)
 
@@ -2631,12 +2771,9 @@ def _zunmtr() -> call.Table:
         a=gpu.Array(
             "complex128",
             "strided(m if side == library.SideMode.LEFT else n, m if side == library.SideMode.LEFT else n, lda)",
-            written=True,
         ),
         lda=call.Number("i32"),
-        tau=gpu.Array(
-            "complex128", "(m if side == library.SideMode.LEFT else n) - 1", written=True
-        ),
+        tau=gpu.Array("complex128", "(m if side == library.SideMode.LEFT else n) - 1"),
         c=gpu.Array("complex128", "strided(m, n, ldc)", written=True),
         ldc=call.Number("i32"),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
@@ -2644,8 +2781,12 @@ def _zunmtr() -> call.Table:
             "i32",
             value="answer(library.zunmtr_buffer_size, handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)",
         ),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "tau", "c", "work", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
+    ).where(
+        call.Together("a", "tau", "c", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "tau", "c", "work", "info"),
+    )
 
 
 def zunmtr(
@@ -2661,22 +2802,21 @@ def zunmtr(
     c: gpu.DeviceArray,
     ldc: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZunmtr(cusolverDnHandle_t handle, cublasSideMode_t side,
     cublasFillMode_t uplo, cublasOperation_t trans, int m, int n, cuDoubleComplex *A,
     int lda, cuDoubleComplex *tau, cuDoubleComplex *C, int ldc, cuDoubleComplex *work,
     int lwork, int *info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `tau` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    `a` is device memory with complex128 elements, checked for size.
+    `tau` is device memory with complex128 elements, checked for size.
     `c` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zunmtr(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc, work, info)
 
@@ -2738,11 +2878,11 @@ def _xgeqrf() -> call.Table:
         data_type_tau=call.Enum(cusolver.DataType),
         tau=gpu.Array("library._DTYPE.get(data_type_tau)", "min(m, n)", written=True),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray().aligned("256"),
+        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
         buffer_on_host=call.SizedHostArray(),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("info is {}"),
     ).where(
         call.Requires(
             "workspace_in_bytes_on_device >= answer(library.xgeqrf_buffer_size, handle, params, m, n, data_type_a, a, lda, data_type_tau, tau, compute_type)[0]",
@@ -2752,6 +2892,8 @@ def _xgeqrf() -> call.Table:
             "workspace_in_bytes_on_host >= answer(library.xgeqrf_buffer_size, handle, params, m, n, data_type_a, a, lda, data_type_tau, tau, compute_type)[-1]",
             "buffer_on_host is too small",
         ),
+        call.Together("a", "tau", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "tau", "buffer_on_device", "buffer_on_host", "info"),
     )
 
@@ -2769,7 +2911,7 @@ def xgeqrf(
     compute_type: cusolver.DataType | hints.PlainInt,
     buffer_on_device: gpu.Workspace,
     buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXgeqrf(cusolverDnHandle_t handle, cusolverDnParams_t params,
     int64_t m, int64_t n, cudaDataType dataTypeA, void *A, int64_t lda,
@@ -2784,6 +2926,7 @@ def xgeqrf(
     `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _xgeqrf(
         handle,
@@ -2891,7 +3034,7 @@ def _xlarft() -> call.Table:
         t=gpu.Array("library._DTYPE.get(data_type_t)", "strided(k, k, ldt)", written=True),
         ldt=call.Number("i64"),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray().aligned("256"),
+        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
         buffer_on_host=call.SizedHostArray(),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
@@ -2904,6 +3047,8 @@ def _xlarft() -> call.Table:
             "workspace_in_bytes_on_host >= answer(library.xlarft_buffer_size, handle, params, direct, storev, n, k, data_type_v, v, ldv, data_type_tau, tau, data_type_t, t, ldt, compute_type)[-1]",
             "buffer_on_host is too small",
         ),
+        call.Together("v", "tau", "t", "buffer_on_device", "buffer_on_host", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "v", "tau", "t", "buffer_on_device", "buffer_on_host"),
     )
 

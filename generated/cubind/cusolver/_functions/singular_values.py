@@ -162,8 +162,12 @@ def _sgesvd() -> call.Table:
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
         lwork=call.Number("i32", value="answer(library.sgesvd_buffer_size, handle, m, n)"),
         rwork=gpu.Array("float32", "min(m, n) - 1", written=True, optional=True),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "s", "u", "vt", "work", "rwork", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
+    ).where(
+        call.Together("a", "s", "u", "vt", "work", "rwork", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "s", "u", "vt", "work", "rwork", "info"),
+    )
 
 
 def sgesvd(
@@ -181,7 +185,7 @@ def sgesvd(
     ldvt: int,
     work: gpu.DeviceArray | None,
     rwork: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSgesvd(cusolverDnHandle_t handle, signed char jobu,
     signed char jobvt, int m, int n, float *A, int lda, float *S, float *U, int ldu,
@@ -198,6 +202,7 @@ def sgesvd(
     `rwork` is device memory with float32 elements, checked for size. The call may write to
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _sgesvd(handle, jobu, jobvt, m, n, a, lda, s, u, ldu, vt, ldvt, work, rwork, info)
 
@@ -230,8 +235,12 @@ def _dgesvd() -> call.Table:
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
         lwork=call.Number("i32", value="answer(library.dgesvd_buffer_size, handle, m, n)"),
         rwork=gpu.Array("float64", "min(m, n) - 1", written=True, optional=True),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "s", "u", "vt", "work", "rwork", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
+    ).where(
+        call.Together("a", "s", "u", "vt", "work", "rwork", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "s", "u", "vt", "work", "rwork", "info"),
+    )
 
 
 def dgesvd(
@@ -249,7 +258,7 @@ def dgesvd(
     ldvt: int,
     work: gpu.DeviceArray | None,
     rwork: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDgesvd(cusolverDnHandle_t handle, signed char jobu,
     signed char jobvt, int m, int n, double *A, int lda, double *S, double *U, int ldu,
@@ -266,6 +275,7 @@ def dgesvd(
     `rwork` is device memory with float64 elements, checked for size. The call may write to
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dgesvd(handle, jobu, jobvt, m, n, a, lda, s, u, ldu, vt, ldvt, work, rwork, info)
 
@@ -298,8 +308,12 @@ def _cgesvd() -> call.Table:
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
         lwork=call.Number("i32", value="answer(library.cgesvd_buffer_size, handle, m, n)"),
         rwork=gpu.Array("float32", "min(m, n) - 1", written=True, optional=True),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "s", "u", "vt", "work", "rwork", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
+    ).where(
+        call.Together("a", "s", "u", "vt", "work", "rwork", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "s", "u", "vt", "work", "rwork", "info"),
+    )
 
 
 def cgesvd(
@@ -317,7 +331,7 @@ def cgesvd(
     ldvt: int,
     work: gpu.DeviceArray | None,
     rwork: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCgesvd(cusolverDnHandle_t handle, signed char jobu,
     signed char jobvt, int m, int n, cuComplex *A, int lda, float *S, cuComplex *U, int ldu,
@@ -335,6 +349,7 @@ def cgesvd(
     `rwork` is device memory with float32 elements, checked for size. The call may write to
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cgesvd(handle, jobu, jobvt, m, n, a, lda, s, u, ldu, vt, ldvt, work, rwork, info)
 
@@ -367,8 +382,12 @@ def _zgesvd() -> call.Table:
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
         lwork=call.Number("i32", value="answer(library.zgesvd_buffer_size, handle, m, n)"),
         rwork=gpu.Array("float64", "min(m, n) - 1", written=True, optional=True),
-        info=gpu.Array("int32", "1", written=True),
-    ).where(gpu.OnHandle("handle", "a", "s", "u", "vt", "work", "rwork", "info"))
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
+    ).where(
+        call.Together("a", "s", "u", "vt", "work", "rwork", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "s", "u", "vt", "work", "rwork", "info"),
+    )
 
 
 def zgesvd(
@@ -386,7 +405,7 @@ def zgesvd(
     ldvt: int,
     work: gpu.DeviceArray | None,
     rwork: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZgesvd(cusolverDnHandle_t handle, signed char jobu,
     signed char jobvt, int m, int n, cuDoubleComplex *A, int lda, double *S,
@@ -405,6 +424,7 @@ def zgesvd(
     `rwork` is device memory with float64 elements, checked for size. The call may write to
     it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zgesvd(handle, jobu, jobvt, m, n, a, lda, s, u, ldu, vt, ldvt, work, rwork, info)
 
@@ -692,24 +712,30 @@ def _sgesvdj_batched() -> call.Table:
         jobz=call.Enum(cusolver.EigMode),
         m=call.Number("i32"),
         n=call.Number("i32"),
-        a=gpu.Array("float32", "strided(m, n * batch_size, lda)", written=True).staged(
-            "handle", "m", "n * batch_size", "lda"
-        ),
+        a=gpu.Array(
+            "float32", "batched(strided(m, n, lda), batch_size, lda * n)", written=True
+        ).staged("handle", "m", "n * batch_size", "lda"),
         lda=call.Number("i32"),
         s=gpu.Array("float32", "min(m, n) * batch_size", written=True),
-        u=gpu.Array("float32", "strided(m, m * batch_size, ldu)", written=True),
+        u=gpu.Array("float32", "batched(strided(m, m, ldu), batch_size, ldu * m)", written=True),
         ldu=call.Number("i32"),
-        v=gpu.Array("float32", "strided(n, n * batch_size, ldv)", written=True),
+        v=gpu.Array("float32", "batched(strided(n, n, ldv), batch_size, ldv * n)", written=True),
         ldv=call.Number("i32"),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
         lwork=call.Number(
             "i32",
             value="answer(library.sgesvdj_batched_buffer_size, handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size)",
         ),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "it did not converge, and info is {}"
+        ),
         params=call.Handle(cusolver.GesvdjInfo),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
+    ).where(
+        call.Together("a", "s", "u", "v", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"),
+    )
 
 
 def sgesvdj_batched(
@@ -725,7 +751,7 @@ def sgesvdj_batched(
     v: gpu.DeviceArray,
     ldv: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.GesvdjInfo,
     batch_size: int,
 ) -> None:
@@ -741,6 +767,7 @@ def sgesvdj_batched(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _sgesvdj_batched(handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, work, info, params, batch_size)
 
@@ -752,24 +779,30 @@ def _dgesvdj_batched() -> call.Table:
         jobz=call.Enum(cusolver.EigMode),
         m=call.Number("i32"),
         n=call.Number("i32"),
-        a=gpu.Array("float64", "strided(m, n * batch_size, lda)", written=True).staged(
-            "handle", "m", "n * batch_size", "lda"
-        ),
+        a=gpu.Array(
+            "float64", "batched(strided(m, n, lda), batch_size, lda * n)", written=True
+        ).staged("handle", "m", "n * batch_size", "lda"),
         lda=call.Number("i32"),
         s=gpu.Array("float64", "min(m, n) * batch_size", written=True),
-        u=gpu.Array("float64", "strided(m, m * batch_size, ldu)", written=True),
+        u=gpu.Array("float64", "batched(strided(m, m, ldu), batch_size, ldu * m)", written=True),
         ldu=call.Number("i32"),
-        v=gpu.Array("float64", "strided(n, n * batch_size, ldv)", written=True),
+        v=gpu.Array("float64", "batched(strided(n, n, ldv), batch_size, ldv * n)", written=True),
         ldv=call.Number("i32"),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
         lwork=call.Number(
             "i32",
             value="answer(library.dgesvdj_batched_buffer_size, handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size)",
         ),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "it did not converge, and info is {}"
+        ),
         params=call.Handle(cusolver.GesvdjInfo),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
+    ).where(
+        call.Together("a", "s", "u", "v", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"),
+    )
 
 
 def dgesvdj_batched(
@@ -785,7 +818,7 @@ def dgesvdj_batched(
     v: gpu.DeviceArray,
     ldv: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.GesvdjInfo,
     batch_size: int,
 ) -> None:
@@ -801,6 +834,7 @@ def dgesvdj_batched(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dgesvdj_batched(handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, work, info, params, batch_size)
 
@@ -812,24 +846,30 @@ def _cgesvdj_batched() -> call.Table:
         jobz=call.Enum(cusolver.EigMode),
         m=call.Number("i32"),
         n=call.Number("i32"),
-        a=gpu.Array("complex64", "strided(m, n * batch_size, lda)", written=True).staged(
-            "handle", "m", "n * batch_size", "lda"
-        ),
+        a=gpu.Array(
+            "complex64", "batched(strided(m, n, lda), batch_size, lda * n)", written=True
+        ).staged("handle", "m", "n * batch_size", "lda"),
         lda=call.Number("i32"),
         s=gpu.Array("float32", "min(m, n) * batch_size", written=True),
-        u=gpu.Array("complex64", "strided(m, m * batch_size, ldu)", written=True),
+        u=gpu.Array("complex64", "batched(strided(m, m, ldu), batch_size, ldu * m)", written=True),
         ldu=call.Number("i32"),
-        v=gpu.Array("complex64", "strided(n, n * batch_size, ldv)", written=True),
+        v=gpu.Array("complex64", "batched(strided(n, n, ldv), batch_size, ldv * n)", written=True),
         ldv=call.Number("i32"),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
         lwork=call.Number(
             "i32",
             value="answer(library.cgesvdj_batched_buffer_size, handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size)",
         ),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "it did not converge, and info is {}"
+        ),
         params=call.Handle(cusolver.GesvdjInfo),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
+    ).where(
+        call.Together("a", "s", "u", "v", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"),
+    )
 
 
 def cgesvdj_batched(
@@ -845,7 +885,7 @@ def cgesvdj_batched(
     v: gpu.DeviceArray,
     ldv: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.GesvdjInfo,
     batch_size: int,
 ) -> None:
@@ -864,6 +904,7 @@ def cgesvdj_batched(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cgesvdj_batched(handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, work, info, params, batch_size)
 
@@ -875,24 +916,30 @@ def _zgesvdj_batched() -> call.Table:
         jobz=call.Enum(cusolver.EigMode),
         m=call.Number("i32"),
         n=call.Number("i32"),
-        a=gpu.Array("complex128", "strided(m, n * batch_size, lda)", written=True).staged(
-            "handle", "m", "n * batch_size", "lda"
-        ),
+        a=gpu.Array(
+            "complex128", "batched(strided(m, n, lda), batch_size, lda * n)", written=True
+        ).staged("handle", "m", "n * batch_size", "lda"),
         lda=call.Number("i32"),
         s=gpu.Array("float64", "min(m, n) * batch_size", written=True),
-        u=gpu.Array("complex128", "strided(m, m * batch_size, ldu)", written=True),
+        u=gpu.Array("complex128", "batched(strided(m, m, ldu), batch_size, ldu * m)", written=True),
         ldu=call.Number("i32"),
-        v=gpu.Array("complex128", "strided(n, n * batch_size, ldv)", written=True),
+        v=gpu.Array("complex128", "batched(strided(n, n, ldv), batch_size, ldv * n)", written=True),
         ldv=call.Number("i32"),
         work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
         lwork=call.Number(
             "i32",
             value="answer(library.zgesvdj_batched_buffer_size, handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size)",
         ),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "it did not converge, and info is {}"
+        ),
         params=call.Handle(cusolver.GesvdjInfo),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
+    ).where(
+        call.Together("a", "s", "u", "v", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"),
+    )
 
 
 def zgesvdj_batched(
@@ -908,7 +955,7 @@ def zgesvdj_batched(
     v: gpu.DeviceArray,
     ldv: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.GesvdjInfo,
     batch_size: int,
 ) -> None:
@@ -927,6 +974,7 @@ def zgesvdj_batched(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zgesvdj_batched(handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, work, info, params, batch_size)
 
@@ -1150,9 +1198,13 @@ def _sgesvdj() -> call.Table:
             "i32",
             value="answer(library.sgesvdj_buffer_size, handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)",
         ),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
         params=call.Handle(cusolver.GesvdjInfo),
-    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
+    ).where(
+        call.Together("a", "s", "u", "v", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"),
+    )
 
 
 def sgesvdj(
@@ -1169,7 +1221,7 @@ def sgesvdj(
     v: gpu.DeviceArray,
     ldv: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.GesvdjInfo,
 ) -> None:
     """`cusolverStatus_t cusolverDnSgesvdj(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
@@ -1183,6 +1235,7 @@ def sgesvdj(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _sgesvdj(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, work, info, params)
 
@@ -1211,9 +1264,13 @@ def _dgesvdj() -> call.Table:
             "i32",
             value="answer(library.dgesvdj_buffer_size, handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)",
         ),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
         params=call.Handle(cusolver.GesvdjInfo),
-    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
+    ).where(
+        call.Together("a", "s", "u", "v", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"),
+    )
 
 
 def dgesvdj(
@@ -1230,7 +1287,7 @@ def dgesvdj(
     v: gpu.DeviceArray,
     ldv: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.GesvdjInfo,
 ) -> None:
     """`cusolverStatus_t cusolverDnDgesvdj(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
@@ -1244,6 +1301,7 @@ def dgesvdj(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _dgesvdj(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, work, info, params)
 
@@ -1272,9 +1330,13 @@ def _cgesvdj() -> call.Table:
             "i32",
             value="answer(library.cgesvdj_buffer_size, handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)",
         ),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
         params=call.Handle(cusolver.GesvdjInfo),
-    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
+    ).where(
+        call.Together("a", "s", "u", "v", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"),
+    )
 
 
 def cgesvdj(
@@ -1291,7 +1353,7 @@ def cgesvdj(
     v: gpu.DeviceArray,
     ldv: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.GesvdjInfo,
 ) -> None:
     """`cusolverStatus_t cusolverDnCgesvdj(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
@@ -1308,6 +1370,7 @@ def cgesvdj(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _cgesvdj(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, work, info, params)
 
@@ -1336,9 +1399,13 @@ def _zgesvdj() -> call.Table:
             "i32",
             value="answer(library.zgesvdj_buffer_size, handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)",
         ),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
         params=call.Handle(cusolver.GesvdjInfo),
-    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
+    ).where(
+        call.Together("a", "s", "u", "v", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"),
+    )
 
 
 def zgesvdj(
@@ -1355,7 +1422,7 @@ def zgesvdj(
     v: gpu.DeviceArray,
     ldv: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     params: cusolver.GesvdjInfo,
 ) -> None:
     """`cusolverStatus_t cusolverDnZgesvdj(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
@@ -1373,6 +1440,7 @@ def zgesvdj(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _zgesvdj(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, work, info, params)
 
@@ -1709,10 +1777,16 @@ def _sgesvda_strided_batched() -> call.Table:
             "i32",
             value="answer(library.sgesvda_strided_batched_buffer_size, handle, jobz, rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v, batch_size)",
         ),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "it did not converge, and info is {}"
+        ),
         residual_norms=call.OutputArray(_codec("f64"), "batch_size"),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
+    ).where(
+        call.Together("a", "s", "u", "v", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"),
+    )
 
 
 def sgesvda_strided_batched(
@@ -1733,7 +1807,7 @@ def sgesvda_strided_batched(
     ldv: int,
     stride_v: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     batch_size: int,
 ) -> tuple[float, ...]:
     """`cusolverStatus_t cusolverDnSgesvdaStridedBatched(cusolverDnHandle_t handle,
@@ -1749,6 +1823,7 @@ def sgesvda_strided_batched(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `residual_norms`.
     """
     return _sgesvda_strided_batched(
@@ -1802,10 +1877,16 @@ def _dgesvda_strided_batched() -> call.Table:
             "i32",
             value="answer(library.dgesvda_strided_batched_buffer_size, handle, jobz, rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v, batch_size)",
         ),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "it did not converge, and info is {}"
+        ),
         residual_norms=call.OutputArray(_codec("f64"), "batch_size"),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
+    ).where(
+        call.Together("a", "s", "u", "v", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"),
+    )
 
 
 def dgesvda_strided_batched(
@@ -1826,7 +1907,7 @@ def dgesvda_strided_batched(
     ldv: int,
     stride_v: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     batch_size: int,
 ) -> tuple[float, ...]:
     """`cusolverStatus_t cusolverDnDgesvdaStridedBatched(cusolverDnHandle_t handle,
@@ -1842,6 +1923,7 @@ def dgesvda_strided_batched(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `residual_norms`.
     """
     return _dgesvda_strided_batched(
@@ -1895,10 +1977,16 @@ def _cgesvda_strided_batched() -> call.Table:
             "i32",
             value="answer(library.cgesvda_strided_batched_buffer_size, handle, jobz, rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v, batch_size)",
         ),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "it did not converge, and info is {}"
+        ),
         residual_norms=call.OutputArray(_codec("f64"), "batch_size"),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
+    ).where(
+        call.Together("a", "s", "u", "v", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"),
+    )
 
 
 def cgesvda_strided_batched(
@@ -1919,7 +2007,7 @@ def cgesvda_strided_batched(
     ldv: int,
     stride_v: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     batch_size: int,
 ) -> tuple[float, ...]:
     """`cusolverStatus_t cusolverDnCgesvdaStridedBatched(cusolverDnHandle_t handle,
@@ -1937,6 +2025,7 @@ def cgesvda_strided_batched(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `residual_norms`.
     """
     return _cgesvda_strided_batched(
@@ -1990,10 +2079,16 @@ def _zgesvda_strided_batched() -> call.Table:
             "i32",
             value="answer(library.zgesvda_strided_batched_buffer_size, handle, jobz, rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v, batch_size)",
         ),
-        info=gpu.Array("int32", "batch_size", written=True),
+        info=gpu.Array("int32", "batch_size", written=True).reports(
+            "it did not converge, and info is {}"
+        ),
         residual_norms=call.OutputArray(_codec("f64"), "batch_size"),
         batch_size=call.Number("i32"),
-    ).where(gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"))
+    ).where(
+        call.Together("a", "s", "u", "v", "work", "info", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"),
+    )
 
 
 def zgesvda_strided_batched(
@@ -2014,7 +2109,7 @@ def zgesvda_strided_batched(
     ldv: int,
     stride_v: int,
     work: gpu.DeviceArray | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None,
     batch_size: int,
 ) -> tuple[float, ...]:
     """`cusolverStatus_t cusolverDnZgesvdaStridedBatched(cusolverDnHandle_t handle,
@@ -2032,6 +2127,7 @@ def zgesvda_strided_batched(
     `work` is device memory, checked for size. The call may write to it. `work` may be None
     only where the call does not use it.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `residual_norms`.
     """
     return _zgesvda_strided_batched(
@@ -2169,11 +2265,11 @@ def _xgesvd() -> call.Table:
         ),
         ldvt=call.Number("i64"),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray().aligned("256"),
+        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
         buffer_on_host=call.SizedHostArray(),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
     ).where(
         call.Requires(
             "workspace_in_bytes_on_device >= answer(library.xgesvd_buffer_size, handle, params, jobu, jobvt, m, n, data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_vt, vt, ldvt, compute_type)[0]",
@@ -2183,6 +2279,10 @@ def _xgesvd() -> call.Table:
             "workspace_in_bytes_on_host >= answer(library.xgesvd_buffer_size, handle, params, jobu, jobvt, m, n, data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_vt, vt, ldvt, compute_type)[-1]",
             "buffer_on_host is too small",
         ),
+        call.Together(
+            "a", "s", "u", "vt", "buffer_on_device", "buffer_on_host", "info", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "s", "u", "vt", "buffer_on_device", "buffer_on_host", "info"),
     )
 
@@ -2208,7 +2308,7 @@ def xgesvd(
     compute_type: cusolver.DataType | hints.PlainInt,
     buffer_on_device: gpu.Workspace,
     buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXgesvd(cusolverDnHandle_t handle, cusolverDnParams_t params,
     signed char jobu, signed char jobvt, int64_t m, int64_t n, cudaDataType dataTypeA,
@@ -2228,6 +2328,7 @@ def xgesvd(
     `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _xgesvd(
         handle,
@@ -2364,11 +2465,11 @@ def _xgesvdp() -> call.Table:
         ).staged("handle", "n", "min(m, n) if econ else n", "ldv"),
         ldv=call.Number("i64"),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray().aligned("256"),
+        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
         buffer_on_host=call.SizedHostArray(),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
         err_sigma=call.Output("f64"),
     ).where(
         call.Requires(
@@ -2379,6 +2480,10 @@ def _xgesvdp() -> call.Table:
             "workspace_in_bytes_on_host >= answer(library.xgesvdp_buffer_size, handle, params, jobz, econ, m, n, data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_v, v, ldv, compute_type)[-1]",
             "buffer_on_host is too small",
         ),
+        call.Together(
+            "a", "s", "u", "v", "buffer_on_device", "buffer_on_host", "info", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "s", "u", "v", "buffer_on_device", "buffer_on_host", "info"),
     )
 
@@ -2404,7 +2509,7 @@ def xgesvdp(
     compute_type: cusolver.DataType | hints.PlainInt,
     buffer_on_device: gpu.Workspace,
     buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> float:
     """`cusolverStatus_t cusolverDnXgesvdp(cusolverDnHandle_t handle,
     cusolverDnParams_t params, cusolverEigMode_t jobz, int econ, int64_t m, int64_t n,
@@ -2423,6 +2528,7 @@ def xgesvdp(
     `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     Returns `err_sigma`.
     """
     return _xgesvdp(
@@ -2575,11 +2681,11 @@ def _xgesvdr() -> call.Table:
         ),
         ld_vrand=call.Number("i64"),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray().aligned("256"),
+        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
         buffer_on_host=call.SizedHostArray(),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
-        info=gpu.Array("int32", "1", written=True),
+        info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
     ).where(
         call.Requires(
             "workspace_in_bytes_on_device >= answer(library.xgesvdr_buffer_size, handle, params, jobu, jobv, m, n, k, p, niters, data_type_a, a, lda, data_type_srand, srand, data_type_urand, urand, ld_urand, data_type_vrand, vrand, ld_vrand, compute_type)[0]",
@@ -2589,6 +2695,17 @@ def _xgesvdr() -> call.Table:
             "workspace_in_bytes_on_host >= answer(library.xgesvdr_buffer_size, handle, params, jobu, jobv, m, n, k, p, niters, data_type_a, a, lda, data_type_srand, srand, data_type_urand, urand, ld_urand, data_type_vrand, vrand, ld_vrand, compute_type)[-1]",
             "buffer_on_host is too small",
         ),
+        call.Together(
+            "a",
+            "srand",
+            "urand",
+            "vrand",
+            "buffer_on_device",
+            "buffer_on_host",
+            "info",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "a", "srand", "urand", "vrand", "buffer_on_device", "buffer_on_host", "info"
         ),
@@ -2619,7 +2736,7 @@ def xgesvdr(
     compute_type: cusolver.DataType | hints.PlainInt,
     buffer_on_device: gpu.Workspace,
     buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
-    info: gpu.DeviceArray,
+    info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXgesvdr(cusolverDnHandle_t handle,
     cusolverDnParams_t params, signed char jobu, signed char jobv, int64_t m, int64_t n,
@@ -2640,6 +2757,7 @@ def xgesvdr(
     `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
     `buffer_on_host` is too small.
     `info` is device memory with int32 elements, checked for size. The call may write to it.
+    Without it, the call waits, and raises if the method has failed.
     """
     _xgesvdr(
         handle,

@@ -96,6 +96,8 @@ def _sgemvi() -> call.Table:
         ).aligned("128"),
     ).where(
         call.Requires("m > 0", "m must be positive"),
+        call.Together("alpha", "a", "x_val", "x_ind", "beta", "y", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "a", "x_val", "x_ind", "beta", "y", "buffer"),
     )
 
@@ -189,6 +191,8 @@ def _dgemvi() -> call.Table:
         ).aligned("128"),
     ).where(
         call.Requires("m > 0", "m must be positive"),
+        call.Together("alpha", "a", "x_val", "x_ind", "beta", "y", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "a", "x_val", "x_ind", "beta", "y", "buffer"),
     )
 
@@ -282,6 +286,8 @@ def _cgemvi() -> call.Table:
         ).aligned("128"),
     ).where(
         call.Requires("m > 0", "m must be positive"),
+        call.Together("alpha", "a", "x_val", "x_ind", "beta", "y", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "a", "x_val", "x_ind", "beta", "y", "buffer"),
     )
 
@@ -376,6 +382,8 @@ def _zgemvi() -> call.Table:
         ).aligned("128"),
     ).where(
         call.Requires("m > 0", "m must be positive"),
+        call.Together("alpha", "a", "x_val", "x_ind", "beta", "y", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "a", "x_val", "x_ind", "beta", "y", "buffer"),
     )
 
@@ -466,6 +474,17 @@ def _sbsrmv() -> call.Table:
         ),
         y=gpu.Array("float32", "mb * block_dim", written=True),
     ).where(
+        call.Together(
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "x",
+            "beta",
+            "y",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -475,7 +494,7 @@ def _sbsrmv() -> call.Table:
             "x",
             "beta",
             "y",
-        )
+        ),
     )
 
 
@@ -551,6 +570,17 @@ def _dbsrmv() -> call.Table:
         ),
         y=gpu.Array("float64", "mb * block_dim", written=True),
     ).where(
+        call.Together(
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "x",
+            "beta",
+            "y",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -560,7 +590,7 @@ def _dbsrmv() -> call.Table:
             "x",
             "beta",
             "y",
-        )
+        ),
     )
 
 
@@ -637,6 +667,17 @@ def _cbsrmv() -> call.Table:
         ),
         y=gpu.Array("complex64", "mb * block_dim", written=True),
     ).where(
+        call.Together(
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "x",
+            "beta",
+            "y",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -646,7 +687,7 @@ def _cbsrmv() -> call.Table:
             "x",
             "beta",
             "y",
-        )
+        ),
     )
 
 
@@ -724,6 +765,17 @@ def _zbsrmv() -> call.Table:
         ),
         y=gpu.Array("complex128", "mb * block_dim", written=True),
     ).where(
+        call.Together(
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "x",
+            "beta",
+            "y",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -733,7 +785,7 @@ def _zbsrmv() -> call.Table:
             "x",
             "beta",
             "y",
-        )
+        ),
     )
 
 
@@ -814,6 +866,19 @@ def _sbsrxmv() -> call.Table:
         ),
         y=gpu.Array("float32", "mb * block_dim", written=True),
     ).where(
+        call.Together(
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_mask_ptr_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_end_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "x",
+            "beta",
+            "y",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -825,7 +890,7 @@ def _sbsrxmv() -> call.Table:
             "x",
             "beta",
             "y",
-        )
+        ),
     )
 
 
@@ -914,6 +979,19 @@ def _dbsrxmv() -> call.Table:
         ),
         y=gpu.Array("float64", "mb * block_dim", written=True),
     ).where(
+        call.Together(
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_mask_ptr_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_end_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "x",
+            "beta",
+            "y",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -925,7 +1003,7 @@ def _dbsrxmv() -> call.Table:
             "x",
             "beta",
             "y",
-        )
+        ),
     )
 
 
@@ -1015,6 +1093,19 @@ def _cbsrxmv() -> call.Table:
         ),
         y=gpu.Array("complex64", "mb * block_dim", written=True),
     ).where(
+        call.Together(
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_mask_ptr_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_end_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "x",
+            "beta",
+            "y",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -1026,7 +1117,7 @@ def _cbsrxmv() -> call.Table:
             "x",
             "beta",
             "y",
-        )
+        ),
     )
 
 
@@ -1117,6 +1208,19 @@ def _zbsrxmv() -> call.Table:
         ),
         y=gpu.Array("complex128", "mb * block_dim", written=True),
     ).where(
+        call.Together(
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_mask_ptr_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_end_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "x",
+            "beta",
+            "y",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -1128,7 +1232,7 @@ def _zbsrxmv() -> call.Table:
             "x",
             "beta",
             "y",
-        )
+        ),
     )
 
 
@@ -1203,6 +1307,8 @@ def _xbsrsv2_zero_pivot() -> call.Table:
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
     ).where(
+        call.Together("position", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "position"),
         call.Fails("RESULT not in (library.Status.SUCCESS, library.Status.ZERO_PIVOT)"),
     )
@@ -1699,6 +1805,14 @@ def _sbsrsv2_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val_a", "bsr_sorted_row_ptr_a", "bsr_sorted_col_ind_a", "buffer"
         ),
@@ -1772,6 +1886,14 @@ def _dbsrsv2_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val_a", "bsr_sorted_row_ptr_a", "bsr_sorted_col_ind_a", "buffer"
         ),
@@ -1845,6 +1967,14 @@ def _cbsrsv2_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val_a", "bsr_sorted_row_ptr_a", "bsr_sorted_col_ind_a", "buffer"
         ),
@@ -1918,6 +2048,14 @@ def _zbsrsv2_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val_a", "bsr_sorted_row_ptr_a", "bsr_sorted_col_ind_a", "buffer"
         ),
@@ -1986,7 +2124,7 @@ def _sbsrsv2_solve() -> call.Table:
         bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsrsv2Info),
-        f=gpu.Array("float32", "mb * block_dim"),
+        f=gpu.Array("float32", "mb * block_dim").in_place("x"),
         x=gpu.Array("float32", "mb * block_dim", written=True),
         policy=call.Enum(cusparse.SolvePolicy),
         buffer=gpu.Array(
@@ -1996,6 +2134,17 @@ def _sbsrsv2_solve() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "f",
+            "x",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -2039,7 +2188,7 @@ def sbsrsv2_solve(
     `bsr_sorted_val_a` is device memory with float32 elements, checked for size.
     `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
     `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `f` is device memory with float32 elements, checked for size.
+    `f` is device memory with float32 elements, checked for size. It may be `x`.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
@@ -2081,7 +2230,7 @@ def _dbsrsv2_solve() -> call.Table:
         bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsrsv2Info),
-        f=gpu.Array("float64", "mb * block_dim"),
+        f=gpu.Array("float64", "mb * block_dim").in_place("x"),
         x=gpu.Array("float64", "mb * block_dim", written=True),
         policy=call.Enum(cusparse.SolvePolicy),
         buffer=gpu.Array(
@@ -2091,6 +2240,17 @@ def _dbsrsv2_solve() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "f",
+            "x",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -2134,7 +2294,7 @@ def dbsrsv2_solve(
     `bsr_sorted_val_a` is device memory with float64 elements, checked for size.
     `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
     `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `f` is device memory with float64 elements, checked for size.
+    `f` is device memory with float64 elements, checked for size. It may be `x`.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
@@ -2176,7 +2336,7 @@ def _cbsrsv2_solve() -> call.Table:
         bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsrsv2Info),
-        f=gpu.Array("complex64", "mb * block_dim"),
+        f=gpu.Array("complex64", "mb * block_dim").in_place("x"),
         x=gpu.Array("complex64", "mb * block_dim", written=True),
         policy=call.Enum(cusparse.SolvePolicy),
         buffer=gpu.Array(
@@ -2186,6 +2346,17 @@ def _cbsrsv2_solve() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "f",
+            "x",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -2229,7 +2400,7 @@ def cbsrsv2_solve(
     `bsr_sorted_val_a` is device memory with complex64 elements, checked for size.
     `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
     `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `f` is device memory with complex64 elements, checked for size.
+    `f` is device memory with complex64 elements, checked for size. It may be `x`.
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it.
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
@@ -2272,7 +2443,7 @@ def _zbsrsv2_solve() -> call.Table:
         bsr_sorted_col_ind_a=gpu.Array("int32", "nnzb"),
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsrsv2Info),
-        f=gpu.Array("complex128", "mb * block_dim"),
+        f=gpu.Array("complex128", "mb * block_dim").in_place("x"),
         x=gpu.Array("complex128", "mb * block_dim", written=True),
         policy=call.Enum(cusparse.SolvePolicy),
         buffer=gpu.Array(
@@ -2282,6 +2453,17 @@ def _zbsrsv2_solve() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "f",
+            "x",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -2325,7 +2507,7 @@ def zbsrsv2_solve(
     `bsr_sorted_val_a` is device memory with complex128 elements, checked for size.
     `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
     `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `f` is device memory with complex128 elements, checked for size.
+    `f` is device memory with complex128 elements, checked for size. It may be `x`.
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
@@ -2381,6 +2563,17 @@ def _sbsrmm() -> call.Table:
         c=gpu.Array("float32", "strided(mb * block_size, n, ldc)", written=True),
         ldc=call.Number("i32"),
     ).where(
+        call.Together(
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "b",
+            "beta",
+            "c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -2390,7 +2583,7 @@ def _sbsrmm() -> call.Table:
             "b",
             "beta",
             "c",
-        )
+        ),
     )
 
 
@@ -2483,6 +2676,17 @@ def _dbsrmm() -> call.Table:
         c=gpu.Array("float64", "strided(mb * block_size, n, ldc)", written=True),
         ldc=call.Number("i32"),
     ).where(
+        call.Together(
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "b",
+            "beta",
+            "c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -2492,7 +2696,7 @@ def _dbsrmm() -> call.Table:
             "b",
             "beta",
             "c",
-        )
+        ),
     )
 
 
@@ -2585,6 +2789,17 @@ def _cbsrmm() -> call.Table:
         c=gpu.Array("complex64", "strided(mb * block_size, n, ldc)", written=True),
         ldc=call.Number("i32"),
     ).where(
+        call.Together(
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "b",
+            "beta",
+            "c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -2594,7 +2809,7 @@ def _cbsrmm() -> call.Table:
             "b",
             "beta",
             "c",
-        )
+        ),
     )
 
 
@@ -2688,6 +2903,17 @@ def _zbsrmm() -> call.Table:
         c=gpu.Array("complex128", "strided(mb * block_size, n, ldc)", written=True),
         ldc=call.Number("i32"),
     ).where(
+        call.Together(
+            "alpha",
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "b",
+            "beta",
+            "c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -2697,7 +2923,7 @@ def _zbsrmm() -> call.Table:
             "b",
             "beta",
             "c",
-        )
+        ),
     )
 
 
@@ -2771,6 +2997,8 @@ def _xbsrsm2_zero_pivot() -> call.Table:
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
     ).where(
+        call.Together("position", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "position"),
         call.Fails("RESULT not in (library.Status.SUCCESS, library.Status.ZERO_PIVOT)"),
     )
@@ -3325,6 +3553,10 @@ def _sbsrsm2_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -3404,6 +3636,10 @@ def _dbsrsm2_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -3483,6 +3719,10 @@ def _cbsrsm2_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -3562,6 +3802,10 @@ def _zbsrsm2_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -3639,7 +3883,7 @@ def _sbsrsm2_solve() -> call.Table:
         b=gpu.Array(
             "float32",
             "strided(n, mb * block_size, ldb) if trans_xy else strided(mb * block_size, n, ldb)",
-        ),
+        ).in_place("x"),
         ldb=call.Number("i32"),
         x=gpu.Array(
             "float32",
@@ -3655,6 +3899,17 @@ def _sbsrsm2_solve() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "alpha",
+            "bsr_sorted_val",
+            "bsr_sorted_row_ptr",
+            "bsr_sorted_col_ind",
+            "b",
+            "x",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -3702,7 +3957,7 @@ def sbsrsm2_solve(
     `bsr_sorted_val` is device memory with float32 elements, checked for size.
     `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
     `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size.
+    `b` is device memory with float32 elements, checked for size. It may be `x`.
     `x` is device memory with float32 elements, checked for size. The call may write to it.
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
@@ -3753,7 +4008,7 @@ def _dbsrsm2_solve() -> call.Table:
         b=gpu.Array(
             "float64",
             "strided(n, mb * block_size, ldb) if trans_xy else strided(mb * block_size, n, ldb)",
-        ),
+        ).in_place("x"),
         ldb=call.Number("i32"),
         x=gpu.Array(
             "float64",
@@ -3769,6 +4024,17 @@ def _dbsrsm2_solve() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "alpha",
+            "bsr_sorted_val",
+            "bsr_sorted_row_ptr",
+            "bsr_sorted_col_ind",
+            "b",
+            "x",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -3816,7 +4082,7 @@ def dbsrsm2_solve(
     `bsr_sorted_val` is device memory with float64 elements, checked for size.
     `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
     `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size.
+    `b` is device memory with float64 elements, checked for size. It may be `x`.
     `x` is device memory with float64 elements, checked for size. The call may write to it.
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
     None only where the call does not use it.
@@ -3867,7 +4133,7 @@ def _cbsrsm2_solve() -> call.Table:
         b=gpu.Array(
             "complex64",
             "strided(n, mb * block_size, ldb) if trans_xy else strided(mb * block_size, n, ldb)",
-        ),
+        ).in_place("x"),
         ldb=call.Number("i32"),
         x=gpu.Array(
             "complex64",
@@ -3883,6 +4149,17 @@ def _cbsrsm2_solve() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "alpha",
+            "bsr_sorted_val",
+            "bsr_sorted_row_ptr",
+            "bsr_sorted_col_ind",
+            "b",
+            "x",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -3930,7 +4207,7 @@ def cbsrsm2_solve(
     `bsr_sorted_val` is device memory with complex64 elements, checked for size.
     `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
     `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
+    `b` is device memory with complex64 elements, checked for size. It may be `x`.
     `x` is device memory with complex64 elements, checked for size. The call may write to
     it.
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
@@ -3982,7 +4259,7 @@ def _zbsrsm2_solve() -> call.Table:
         b=gpu.Array(
             "complex128",
             "strided(n, mb * block_size, ldb) if trans_xy else strided(mb * block_size, n, ldb)",
-        ),
+        ).in_place("x"),
         ldb=call.Number("i32"),
         x=gpu.Array(
             "complex128",
@@ -3998,6 +4275,17 @@ def _zbsrsm2_solve() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "alpha",
+            "bsr_sorted_val",
+            "bsr_sorted_row_ptr",
+            "bsr_sorted_col_ind",
+            "b",
+            "x",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -4045,7 +4333,7 @@ def zbsrsm2_solve(
     `bsr_sorted_val` is device memory with complex128 elements, checked for size.
     `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
     `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
+    `b` is device memory with complex128 elements, checked for size. It may be `x`.
     `x` is device memory with complex128 elements, checked for size. The call may write to
     it.
     `buffer` is device memory, checked for size. The call may write to it. `buffer` may be

@@ -157,7 +157,11 @@ def _scsrgeam2_buffer_size_ext() -> call.Table:
         csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
         csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
         buffer_size_in_bytes=call.Output("u64"),
-    ).where(gpu.OnHandle("handle", "alpha", "beta"))
+    ).where(
+        call.Together("alpha", "beta", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "beta"),
+    )
 
 
 def scsrgeam2_buffer_size_ext(
@@ -252,7 +256,11 @@ def _dcsrgeam2_buffer_size_ext() -> call.Table:
         csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
         csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
         buffer_size_in_bytes=call.Output("u64"),
-    ).where(gpu.OnHandle("handle", "alpha", "beta"))
+    ).where(
+        call.Together("alpha", "beta", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "beta"),
+    )
 
 
 def dcsrgeam2_buffer_size_ext(
@@ -347,7 +355,11 @@ def _ccsrgeam2_buffer_size_ext() -> call.Table:
         csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
         csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
         buffer_size_in_bytes=call.Output("u64"),
-    ).where(gpu.OnHandle("handle", "alpha", "beta"))
+    ).where(
+        call.Together("alpha", "beta", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "beta"),
+    )
 
 
 def ccsrgeam2_buffer_size_ext(
@@ -442,7 +454,11 @@ def _zcsrgeam2_buffer_size_ext() -> call.Table:
         csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
         csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
         buffer_size_in_bytes=call.Output("u64"),
-    ).where(gpu.OnHandle("handle", "alpha", "beta"))
+    ).where(
+        call.Together("alpha", "beta", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "beta"),
+    )
 
 
 def zcsrgeam2_buffer_size_ext(
@@ -533,6 +549,17 @@ def _xcsrgeam2_nnz() -> call.Table:
         workspace=gpu.Array(written=True, optional=True),
     ).where(
         gpu.Aligned("workspace", "16"),
+        call.Together(
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_row_ptr_b",
+            "csr_sorted_col_ind_b",
+            "csr_sorted_row_ptr_c",
+            "nnz_total",
+            "workspace",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_row_ptr_a",
@@ -637,6 +664,22 @@ def _scsrgeam2() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "alpha",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "beta",
+            "csr_sorted_val_b",
+            "csr_sorted_row_ptr_b",
+            "csr_sorted_col_ind_b",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -762,6 +805,22 @@ def _dcsrgeam2() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "alpha",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "beta",
+            "csr_sorted_val_b",
+            "csr_sorted_row_ptr_b",
+            "csr_sorted_col_ind_b",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -887,6 +946,22 @@ def _ccsrgeam2() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "alpha",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "beta",
+            "csr_sorted_val_b",
+            "csr_sorted_row_ptr_b",
+            "csr_sorted_col_ind_b",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -1013,6 +1088,22 @@ def _zcsrgeam2() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "alpha",
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "beta",
+            "csr_sorted_val_b",
+            "csr_sorted_row_ptr_b",
+            "csr_sorted_col_ind_b",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "alpha",
@@ -1118,7 +1209,11 @@ def _snnz() -> call.Table:
         nnz_total=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "a", "nnz_per_row_col", "nnz_total"))
+    ).where(
+        call.Together("a", "nnz_per_row_col", "nnz_total", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "nnz_per_row_col", "nnz_total"),
+    )
 
 
 def snnz(
@@ -1162,7 +1257,11 @@ def _dnnz() -> call.Table:
         nnz_total=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "a", "nnz_per_row_col", "nnz_total"))
+    ).where(
+        call.Together("a", "nnz_per_row_col", "nnz_total", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "nnz_per_row_col", "nnz_total"),
+    )
 
 
 def dnnz(
@@ -1206,7 +1305,11 @@ def _cnnz() -> call.Table:
         nnz_total=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "a", "nnz_per_row_col", "nnz_total"))
+    ).where(
+        call.Together("a", "nnz_per_row_col", "nnz_total", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "nnz_per_row_col", "nnz_total"),
+    )
 
 
 def cnnz(
@@ -1250,7 +1353,11 @@ def _znnz() -> call.Table:
         nnz_total=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "a", "nnz_per_row_col", "nnz_total"))
+    ).where(
+        call.Together("a", "nnz_per_row_col", "nnz_total", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "nnz_per_row_col", "nnz_total"),
+    )
 
 
 def znnz(
@@ -1292,7 +1399,11 @@ def _snnz_compress() -> call.Table:
         ),
         tol=call.Number("f32"),
     ).where(
-        gpu.OnHandle("handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "nnz_per_row", "nnz_c")
+        call.Together(
+            "csr_sorted_val_a", "csr_sorted_row_ptr_a", "nnz_per_row", "nnz_c", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "nnz_per_row", "nnz_c"),
     )
 
 
@@ -1338,7 +1449,11 @@ def _dnnz_compress() -> call.Table:
         ),
         tol=call.Number("f64"),
     ).where(
-        gpu.OnHandle("handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "nnz_per_row", "nnz_c")
+        call.Together(
+            "csr_sorted_val_a", "csr_sorted_row_ptr_a", "nnz_per_row", "nnz_c", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "nnz_per_row", "nnz_c"),
     )
 
 
@@ -1384,7 +1499,11 @@ def _cnnz_compress() -> call.Table:
         ),
         tol=call.Record(cusparse.Float2, by_value=True),
     ).where(
-        gpu.OnHandle("handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "nnz_per_row", "nnz_c")
+        call.Together(
+            "csr_sorted_val_a", "csr_sorted_row_ptr_a", "nnz_per_row", "nnz_c", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "nnz_per_row", "nnz_c"),
     )
 
 
@@ -1430,7 +1549,11 @@ def _znnz_compress() -> call.Table:
         ),
         tol=call.Record(cusparse.Double2, by_value=True),
     ).where(
-        gpu.OnHandle("handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "nnz_per_row", "nnz_c")
+        call.Together(
+            "csr_sorted_val_a", "csr_sorted_row_ptr_a", "nnz_per_row", "nnz_c", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "nnz_per_row", "nnz_c"),
     )
 
 
@@ -1484,6 +1607,17 @@ def _scsr2csr_compress() -> call.Table:
         tol=call.Number("f32"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_row_ptr_a",
+            "nnz_per_row",
+            "csr_sorted_val_c",
+            "csr_sorted_col_ind_c",
+            "csr_sorted_row_ptr_c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -1568,6 +1702,17 @@ def _dcsr2csr_compress() -> call.Table:
         tol=call.Number("f64"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_row_ptr_a",
+            "nnz_per_row",
+            "csr_sorted_val_c",
+            "csr_sorted_col_ind_c",
+            "csr_sorted_row_ptr_c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -1652,6 +1797,17 @@ def _ccsr2csr_compress() -> call.Table:
         tol=call.Record(cusparse.Float2, by_value=True),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_row_ptr_a",
+            "nnz_per_row",
+            "csr_sorted_val_c",
+            "csr_sorted_col_ind_c",
+            "csr_sorted_row_ptr_c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -1736,6 +1892,17 @@ def _zcsr2csr_compress() -> call.Table:
         tol=call.Record(cusparse.Double2, by_value=True),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_row_ptr_a",
+            "nnz_per_row",
+            "csr_sorted_val_c",
+            "csr_sorted_col_ind_c",
+            "csr_sorted_row_ptr_c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -1808,7 +1975,11 @@ def _xcoo2csr() -> call.Table:
         m=call.Number("i32"),
         csr_sorted_row_ptr=gpu.Array("int32", "m + 1", written=True),
         index_base=call.Enum(cusparse.IndexBase),
-    ).where(gpu.OnHandle("handle", "row_indices", "csr_sorted_row_ptr"))
+    ).where(
+        call.Together("row_indices", "csr_sorted_row_ptr", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "row_indices", "csr_sorted_row_ptr"),
+    )
 
 
 def xcoo2csr(
@@ -1839,7 +2010,11 @@ def _xcsr2coo() -> call.Table:
         m=call.Number("i32"),
         row_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
         index_base=call.Enum(cusparse.IndexBase),
-    ).where(gpu.OnHandle("handle", "csr_sorted_row_ptr", "row_indices"))
+    ).where(
+        call.Together("csr_sorted_row_ptr", "row_indices", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "csr_sorted_row_ptr", "row_indices"),
+    )
 
 
 def xcsr2coo(
@@ -1880,6 +2055,14 @@ def _xcsr2bsr_nnz() -> call.Table:
         ),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_row_ptr_c",
+            "nnz_total",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_row_ptr_a",
@@ -1960,6 +2143,16 @@ def _scsr2bsr() -> call.Table:
         ),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -2049,6 +2242,16 @@ def _dcsr2bsr() -> call.Table:
         ),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -2140,6 +2343,16 @@ def _ccsr2bsr() -> call.Table:
         ),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -2231,6 +2444,16 @@ def _zcsr2bsr() -> call.Table:
         ),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -2322,6 +2545,16 @@ def _sbsr2csr() -> call.Table:
         ),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_val_a",
@@ -2413,6 +2646,16 @@ def _dbsr2csr() -> call.Table:
         ),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_val_a",
@@ -2504,6 +2747,16 @@ def _cbsr2csr() -> call.Table:
         ),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_val_a",
@@ -2595,6 +2848,16 @@ def _zbsr2csr() -> call.Table:
         ),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_val_a",
@@ -3077,6 +3340,17 @@ def _sgebsr2gebsc() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val",
+            "bsr_sorted_row_ptr",
+            "bsr_sorted_col_ind",
+            "bsc_val",
+            "bsc_row_ind",
+            "bsc_col_ptr",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_val",
@@ -3173,6 +3447,17 @@ def _dgebsr2gebsc() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val",
+            "bsr_sorted_row_ptr",
+            "bsr_sorted_col_ind",
+            "bsc_val",
+            "bsc_row_ind",
+            "bsc_col_ptr",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_val",
@@ -3269,6 +3554,17 @@ def _cgebsr2gebsc() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val",
+            "bsr_sorted_row_ptr",
+            "bsr_sorted_col_ind",
+            "bsc_val",
+            "bsc_row_ind",
+            "bsc_col_ptr",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_val",
@@ -3365,6 +3661,17 @@ def _zgebsr2gebsc() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val",
+            "bsr_sorted_row_ptr",
+            "bsr_sorted_col_ind",
+            "bsc_val",
+            "bsc_row_ind",
+            "bsc_col_ptr",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_val",
@@ -3455,6 +3762,14 @@ def _xgebsr2csr() -> call.Table:
         ),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_row_ptr_a",
@@ -3540,6 +3855,16 @@ def _sgebsr2csr() -> call.Table:
         ),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_val_a",
@@ -3635,6 +3960,16 @@ def _dgebsr2csr() -> call.Table:
         ),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_val_a",
@@ -3730,6 +4065,16 @@ def _cgebsr2csr() -> call.Table:
         ),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_val_a",
@@ -3825,6 +4170,16 @@ def _zgebsr2csr() -> call.Table:
         ),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_val_a",
@@ -4338,6 +4693,15 @@ def _xcsr2gebsr_nnz() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_row_ptr_c",
+            "nnz_total",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_row_ptr_a",
@@ -4431,6 +4795,17 @@ def _scsr2gebsr() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -4532,6 +4907,17 @@ def _dcsr2gebsr() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -4635,6 +5021,17 @@ def _ccsr2gebsr() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -4738,6 +5135,17 @@ def _zcsr2gebsr() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -5346,6 +5754,15 @@ def _xgebsr2gebsr_nnz() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "bsr_sorted_row_ptr_c",
+            "nnz_total",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_row_ptr_a",
@@ -5449,6 +5866,17 @@ def _sgebsr2gebsr() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_val_a",
@@ -5561,6 +5989,17 @@ def _dgebsr2gebsr() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_val_a",
@@ -5673,6 +6112,17 @@ def _cgebsr2gebsr() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_val_a",
@@ -5785,6 +6235,17 @@ def _zgebsr2gebsr() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val_a",
+            "bsr_sorted_row_ptr_a",
+            "bsr_sorted_col_ind_a",
+            "bsr_sorted_val_c",
+            "bsr_sorted_row_ptr_c",
+            "bsr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "bsr_sorted_val_a",
@@ -5906,7 +6367,12 @@ def _xcoosort_by_row() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="library.xcoosort_buffer_size_ext(handle, m, n, nnz, coo_rows_a, coo_cols_a)",
         ).aligned("128"),
-    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "coo_rows_a", "coo_cols_a", "p", "buffer"))
+    ).where(
+        call.AlwaysChecked(),
+        call.Together("coo_rows_a", "coo_cols_a", "p", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "coo_rows_a", "coo_cols_a", "p", "buffer"),
+    )
 
 
 def xcoosort_by_row(
@@ -5949,7 +6415,12 @@ def _xcoosort_by_column() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="library.xcoosort_buffer_size_ext(handle, m, n, nnz, coo_rows_a, coo_cols_a)",
         ).aligned("128"),
-    ).where(call.AlwaysChecked(), gpu.OnHandle("handle", "coo_rows_a", "coo_cols_a", "p", "buffer"))
+    ).where(
+        call.AlwaysChecked(),
+        call.Together("coo_rows_a", "coo_cols_a", "p", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "coo_rows_a", "coo_cols_a", "p", "buffer"),
+    )
 
 
 def xcoosort_by_column(
@@ -6026,6 +6497,8 @@ def _xcsrsort() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together("csr_row_ptr_a", "csr_col_ind_a", "p", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "csr_row_ptr_a", "csr_col_ind_a", "p", "buffer"),
     )
 
@@ -6105,6 +6578,8 @@ def _xcscsort() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together("csc_col_ptr_a", "csc_row_ind_a", "p", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "csc_col_ptr_a", "csc_row_ind_a", "p", "buffer"),
     )
 
@@ -6306,6 +6781,8 @@ def _scsru2csr() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together("csr_val", "csr_row_ptr", "col_indices", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "csr_val", "csr_row_ptr", "col_indices", "buffer"),
     )
 
@@ -6357,6 +6834,8 @@ def _dcsru2csr() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together("csr_val", "csr_row_ptr", "col_indices", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "csr_val", "csr_row_ptr", "col_indices", "buffer"),
     )
 
@@ -6408,6 +6887,8 @@ def _ccsru2csr() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together("csr_val", "csr_row_ptr", "col_indices", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "csr_val", "csr_row_ptr", "col_indices", "buffer"),
     )
 
@@ -6459,6 +6940,8 @@ def _zcsru2csr() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together("csr_val", "csr_row_ptr", "col_indices", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "csr_val", "csr_row_ptr", "col_indices", "buffer"),
     )
 
@@ -6510,6 +6993,8 @@ def _scsr2csru() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together("csr_val", "csr_row_ptr", "col_indices", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "csr_val", "csr_row_ptr", "col_indices", "buffer"),
     )
 
@@ -6561,6 +7046,8 @@ def _dcsr2csru() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together("csr_val", "csr_row_ptr", "col_indices", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "csr_val", "csr_row_ptr", "col_indices", "buffer"),
     )
 
@@ -6612,6 +7099,8 @@ def _ccsr2csru() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together("csr_val", "csr_row_ptr", "col_indices", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "csr_val", "csr_row_ptr", "col_indices", "buffer"),
     )
 
@@ -6663,6 +7152,8 @@ def _zcsr2csru() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together("csr_val", "csr_row_ptr", "col_indices", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "csr_val", "csr_row_ptr", "col_indices", "buffer"),
     )
 
@@ -6726,6 +7217,17 @@ def _csr2csc_ex2() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_val",
+            "csr_row_ptr",
+            "col_indices",
+            "csc_val",
+            "csc_col_ptr",
+            "row_indices",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_val",
@@ -6819,7 +7321,7 @@ def _csr2csc_ex2_buffer_size() -> call.Table:
         index_base=call.Enum(cusparse.IndexBase),
         alg=call.Enum(cusparse.Csr2CscAlg),
         buffer_size=call.Output("u64"),
-    ).where(gpu.OnHandle("handle", "csr_val", "csc_val"))
+    ).where(gpu.OnHandle("handle"))
 
 
 def csr2csc_ex2_buffer_size(

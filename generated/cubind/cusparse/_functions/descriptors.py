@@ -268,7 +268,7 @@ def _create_identity_permutation() -> call.Table:
         handle=call.Handle(cusparse.Handle),
         n=call.Number("i32"),
         p=gpu.Array("int32", "n", written=True),
-    ).where(gpu.OnHandle("handle", "p"))
+    ).where(call.Together("p", disjoint=True), gpu.OnDevice("handle"), gpu.OnHandle("handle", "p"))
 
 
 @deprecated("cusparseCreateIdentityPermutation is deprecated")
@@ -289,8 +289,8 @@ def _create_sp_vec() -> call.Table:
         ),
         size=call.Number("i64"),
         nnz=call.Number("i64"),
-        indices=gpu.Array("library._INDEX.get(index_type)", "nnz", written=True, optional=True),
-        values=gpu.Array("library._DTYPE.get(value_type)", "nnz", written=True, optional=True),
+        indices=gpu.Array("library._INDEX.get(index_type)", "nnz", optional=True),
+        values=gpu.Array("library._DTYPE.get(value_type)", "nnz", optional=True),
         index_type=call.Enum(cusparse.IndexType),
         index_base=call.Enum(cusparse.IndexBase),
         value_type=call.Enum(cusparse.DataType),
@@ -315,10 +315,8 @@ def create_sp_vec(
     int64_t nnz, void *indices, void *values, cusparseIndexType_t idxType,
     cusparseIndexBase_t idxBase, cudaDataType valueType)`
 
-    `indices` is device memory, checked for size. The call may write to it. `sp_vec_descr`
-    keeps `indices` alive.
-    `values` is device memory, checked for size. The call may write to it. `sp_vec_descr`
-    keeps `values` alive.
+    `indices` is device memory, checked for size. `sp_vec_descr` keeps `indices` alive.
+    `values` is device memory, checked for size. `sp_vec_descr` keeps `values` alive.
     Returns `sp_vec_descr`. The caller owns `sp_vec_descr`, and may close it.
     """
     return _create_sp_vec(size, nnz, indices, values, index_type, index_base, value_type)
@@ -469,8 +467,7 @@ def const_sp_vec_get_values(sp_vec_descr: cusparse.SpVecDescr) -> int:
 @_table("cusparseSpVecSetValues")
 def _sp_vec_set_values() -> call.Table:
     return call.Table(
-        sp_vec_descr=call.Handle(cusparse.SpVecDescr, changes=True),
-        values=gpu.Array(written=True, optional=True),
+        sp_vec_descr=call.Handle(cusparse.SpVecDescr, changes=True), values=gpu.Array(optional=True)
     ).where(
         call.Remember("sp_vec_descr", {"values": "values"}),
         call.Keep("sp_vec_descr", "'values'", "_values"),
@@ -480,8 +477,7 @@ def _sp_vec_set_values() -> call.Table:
 def sp_vec_set_values(sp_vec_descr: cusparse.SpVecDescr, values: gpu.DeviceArray | None) -> None:
     """`cusparseStatus_t cusparseSpVecSetValues(cusparseSpVecDescr_t spVecDescr, void *values)`
 
-    `values` is device memory. The call may write to it. `sp_vec_descr` keeps `values`
-    alive.
+    `values` is device memory. `sp_vec_descr` keeps `values` alive.
     """
     _sp_vec_set_values(sp_vec_descr, values)
 
@@ -493,7 +489,7 @@ def _create_dn_vec() -> call.Table:
             "ptr", call.Owned(cusparse.DnVecDescr, cusparse._release_cusparseDestroyDnVec)
         ),
         size=call.Number("i64"),
-        values=gpu.Array("library._DTYPE.get(value_type)", "size", written=True, optional=True),
+        values=gpu.Array("library._DTYPE.get(value_type)", "size", optional=True),
         value_type=call.Enum(cusparse.DataType),
     ).where(
         call.Remember("dn_vec_descr", {"values": "values"}),
@@ -507,8 +503,7 @@ def create_dn_vec(
     """`cusparseStatus_t cusparseCreateDnVec(cusparseDnVecDescr_t *dnVecDescr, int64_t size,
     void *values, cudaDataType valueType)`
 
-    `values` is device memory, checked for size. The call may write to it. `dn_vec_descr`
-    keeps `values` alive.
+    `values` is device memory, checked for size. `dn_vec_descr` keeps `values` alive.
     Returns `dn_vec_descr`. The caller owns `dn_vec_descr`, and may close it.
     """
     return _create_dn_vec(size, values, value_type)
@@ -614,8 +609,7 @@ def const_dn_vec_get_values(dn_vec_descr: cusparse.DnVecDescr) -> int:
 @_table("cusparseDnVecSetValues")
 def _dn_vec_set_values() -> call.Table:
     return call.Table(
-        dn_vec_descr=call.Handle(cusparse.DnVecDescr, changes=True),
-        values=gpu.Array(written=True, optional=True),
+        dn_vec_descr=call.Handle(cusparse.DnVecDescr, changes=True), values=gpu.Array(optional=True)
     ).where(
         call.Remember("dn_vec_descr", {"values": "values"}),
         call.Keep("dn_vec_descr", "'values'", "_values"),
@@ -625,8 +619,7 @@ def _dn_vec_set_values() -> call.Table:
 def dn_vec_set_values(dn_vec_descr: cusparse.DnVecDescr, values: gpu.DeviceArray | None) -> None:
     """`cusparseStatus_t cusparseDnVecSetValues(cusparseDnVecDescr_t dnVecDescr, void *values)`
 
-    `values` is device memory. The call may write to it. `dn_vec_descr` keeps `values`
-    alive.
+    `values` is device memory. `dn_vec_descr` keeps `values` alive.
     """
     _dn_vec_set_values(dn_vec_descr, values)
 
@@ -699,8 +692,7 @@ def const_sp_mat_get_values(sp_mat_descr: cusparse.SpMatDescr) -> int:
 @_table("cusparseSpMatSetValues")
 def _sp_mat_set_values() -> call.Table:
     return call.Table(
-        sp_mat_descr=call.Handle(cusparse.SpMatDescr, changes=True),
-        values=gpu.Array(written=True, optional=True),
+        sp_mat_descr=call.Handle(cusparse.SpMatDescr, changes=True), values=gpu.Array(optional=True)
     ).where(
         call.Carries("sp_mat_descr", "'new values'"),
         call.Remember("sp_mat_descr", {"values": "values"}),
@@ -711,8 +703,7 @@ def _sp_mat_set_values() -> call.Table:
 def sp_mat_set_values(sp_mat_descr: cusparse.SpMatDescr, values: gpu.DeviceArray | None) -> None:
     """`cusparseStatus_t cusparseSpMatSetValues(cusparseSpMatDescr_t spMatDescr, void *values)`
 
-    `values` is device memory. The call may write to it. `sp_mat_descr` keeps `values`
-    alive.
+    `values` is device memory. `sp_mat_descr` keeps `values` alive.
     """
     _sp_mat_set_values(sp_mat_descr, values)
 
@@ -889,11 +880,9 @@ def _create_csr() -> call.Table:
         rows=call.Number("i64"),
         cols=call.Number("i64"),
         nnz=call.Number("i64"),
-        row_offsets=gpu.Array(
-            "library._INDEX.get(offsets_type)", "rows + 1", written=True, optional=True
-        ),
-        col_indices=gpu.Array("library._INDEX.get(index_type)", "nnz", written=True, optional=True),
-        values=gpu.Array("library._DTYPE.get(value_type)", "nnz", written=True, optional=True),
+        row_offsets=gpu.Array("library._INDEX.get(offsets_type)", "rows + 1", optional=True),
+        col_indices=gpu.Array("library._INDEX.get(index_type)", "nnz", optional=True),
+        values=gpu.Array("library._DTYPE.get(value_type)", "nnz", optional=True),
         offsets_type=call.Enum(cusparse.IndexType),
         index_type=call.Enum(cusparse.IndexType),
         index_base=call.Enum(cusparse.IndexBase),
@@ -928,12 +917,11 @@ def create_csr(
     cusparseIndexType_t csrRowOffsetsType, cusparseIndexType_t csrColIndType,
     cusparseIndexBase_t idxBase, cudaDataType valueType)`
 
-    `row_offsets` is device memory, checked for size. The call may write to it.
-    `sp_mat_descr` keeps `row_offsets` alive.
-    `col_indices` is device memory, checked for size. The call may write to it.
-    `sp_mat_descr` keeps `col_indices` alive.
-    `values` is device memory, checked for size. The call may write to it. `sp_mat_descr`
-    keeps `values` alive.
+    `row_offsets` is device memory, checked for size. `sp_mat_descr` keeps `row_offsets`
+    alive.
+    `col_indices` is device memory, checked for size. `sp_mat_descr` keeps `col_indices`
+    alive.
+    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_csr(
@@ -1026,11 +1014,9 @@ def _create_csc() -> call.Table:
         rows=call.Number("i64"),
         cols=call.Number("i64"),
         nnz=call.Number("i64"),
-        col_offsets=gpu.Array(
-            "library._INDEX.get(offsets_type)", "cols + 1", written=True, optional=True
-        ),
-        row_indices=gpu.Array("library._INDEX.get(index_type)", "nnz", written=True, optional=True),
-        values=gpu.Array("library._DTYPE.get(value_type)", "nnz", written=True, optional=True),
+        col_offsets=gpu.Array("library._INDEX.get(offsets_type)", "cols + 1", optional=True),
+        row_indices=gpu.Array("library._INDEX.get(index_type)", "nnz", optional=True),
+        values=gpu.Array("library._DTYPE.get(value_type)", "nnz", optional=True),
         offsets_type=call.Enum(cusparse.IndexType),
         index_type=call.Enum(cusparse.IndexType),
         index_base=call.Enum(cusparse.IndexBase),
@@ -1065,12 +1051,11 @@ def create_csc(
     cusparseIndexType_t cscColOffsetsType, cusparseIndexType_t cscRowIndType,
     cusparseIndexBase_t idxBase, cudaDataType valueType)`
 
-    `col_offsets` is device memory, checked for size. The call may write to it.
-    `sp_mat_descr` keeps `col_offsets` alive.
-    `row_indices` is device memory, checked for size. The call may write to it.
-    `sp_mat_descr` keeps `row_indices` alive.
-    `values` is device memory, checked for size. The call may write to it. `sp_mat_descr`
-    keeps `values` alive.
+    `col_offsets` is device memory, checked for size. `sp_mat_descr` keeps `col_offsets`
+    alive.
+    `row_indices` is device memory, checked for size. `sp_mat_descr` keeps `row_indices`
+    alive.
+    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_csc(
@@ -1328,9 +1313,9 @@ def const_csc_get(
 def _csr_set_pointers() -> call.Table:
     return call.Table(
         sp_mat_descr=call.Handle(cusparse.SpMatDescr, changes=True),
-        row_offsets=gpu.Array(written=True, optional=True),
-        col_indices=gpu.Array(written=True, optional=True),
-        values=gpu.Array(written=True, optional=True),
+        row_offsets=gpu.Array(optional=True),
+        col_indices=gpu.Array(optional=True),
+        values=gpu.Array(optional=True),
     ).where(
         call.Carries("sp_mat_descr", "'new indices'"),
         call.Remember("sp_mat_descr", {"row_offsets": "row_offsets"}),
@@ -1351,12 +1336,9 @@ def csr_set_pointers(
     """`cusparseStatus_t cusparseCsrSetPointers(cusparseSpMatDescr_t spMatDescr,
     void *csrRowOffsets, void *csrColInd, void *csrValues)`
 
-    `row_offsets` is device memory. The call may write to it. `sp_mat_descr` keeps
-    `row_offsets` alive.
-    `col_indices` is device memory. The call may write to it. `sp_mat_descr` keeps
-    `col_indices` alive.
-    `values` is device memory. The call may write to it. `sp_mat_descr` keeps `values`
-    alive.
+    `row_offsets` is device memory. `sp_mat_descr` keeps `row_offsets` alive.
+    `col_indices` is device memory. `sp_mat_descr` keeps `col_indices` alive.
+    `values` is device memory. `sp_mat_descr` keeps `values` alive.
     """
     _csr_set_pointers(sp_mat_descr, row_offsets, col_indices, values)
 
@@ -1365,9 +1347,9 @@ def csr_set_pointers(
 def _csc_set_pointers() -> call.Table:
     return call.Table(
         sp_mat_descr=call.Handle(cusparse.SpMatDescr, changes=True),
-        col_offsets=gpu.Array(written=True, optional=True),
-        row_indices=gpu.Array(written=True, optional=True),
-        values=gpu.Array(written=True, optional=True),
+        col_offsets=gpu.Array(optional=True),
+        row_indices=gpu.Array(optional=True),
+        values=gpu.Array(optional=True),
     ).where(
         call.Carries("sp_mat_descr", "'new indices'"),
         call.Remember("sp_mat_descr", {"col_offsets": "col_offsets"}),
@@ -1388,12 +1370,9 @@ def csc_set_pointers(
     """`cusparseStatus_t cusparseCscSetPointers(cusparseSpMatDescr_t spMatDescr,
     void *cscColOffsets, void *cscRowInd, void *cscValues)`
 
-    `col_offsets` is device memory. The call may write to it. `sp_mat_descr` keeps
-    `col_offsets` alive.
-    `row_indices` is device memory. The call may write to it. `sp_mat_descr` keeps
-    `row_indices` alive.
-    `values` is device memory. The call may write to it. `sp_mat_descr` keeps `values`
-    alive.
+    `col_offsets` is device memory. `sp_mat_descr` keeps `col_offsets` alive.
+    `row_indices` is device memory. `sp_mat_descr` keeps `row_indices` alive.
+    `values` is device memory. `sp_mat_descr` keeps `values` alive.
     """
     _csc_set_pointers(sp_mat_descr, col_offsets, row_indices, values)
 
@@ -1409,16 +1388,11 @@ def _create_bsr() -> call.Table:
         bnnz=call.Number("i64"),
         row_block_size=call.Number("i64"),
         col_block_size=call.Number("i64"),
-        row_offsets=gpu.Array(
-            "library._INDEX.get(offsets_type)", "brows + 1", written=True, optional=True
-        ),
-        col_indices=gpu.Array(
-            "library._INDEX.get(index_type)", "bnnz", written=True, optional=True
-        ),
+        row_offsets=gpu.Array("library._INDEX.get(offsets_type)", "brows + 1", optional=True),
+        col_indices=gpu.Array("library._INDEX.get(index_type)", "bnnz", optional=True),
         values=gpu.Array(
             "library._DTYPE.get(value_type)",
             "bnnz * row_block_size * col_block_size",
-            written=True,
             optional=True,
         ),
         offsets_type=call.Enum(cusparse.IndexType),
@@ -1464,12 +1438,11 @@ def create_bsr(
     cusparseIndexType_t bsrRowOffsetsType, cusparseIndexType_t bsrColIndType,
     cusparseIndexBase_t idxBase, cudaDataType valueType, cusparseOrder_t order)`
 
-    `row_offsets` is device memory, checked for size. The call may write to it.
-    `sp_mat_descr` keeps `row_offsets` alive.
-    `col_indices` is device memory, checked for size. The call may write to it.
-    `sp_mat_descr` keeps `col_indices` alive.
-    `values` is device memory, checked for size. The call may write to it. `sp_mat_descr`
-    keeps `values` alive.
+    `row_offsets` is device memory, checked for size. `sp_mat_descr` keeps `row_offsets`
+    alive.
+    `col_indices` is device memory, checked for size. `sp_mat_descr` keeps `col_indices`
+    alive.
+    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_bsr(
@@ -1581,9 +1554,9 @@ def _create_coo() -> call.Table:
         rows=call.Number("i64"),
         cols=call.Number("i64"),
         nnz=call.Number("i64"),
-        row_indices=gpu.Array("library._INDEX.get(index_type)", "nnz", written=True, optional=True),
-        col_indices=gpu.Array("library._INDEX.get(index_type)", "nnz", written=True, optional=True),
-        values=gpu.Array("library._DTYPE.get(value_type)", "nnz", written=True, optional=True),
+        row_indices=gpu.Array("library._INDEX.get(index_type)", "nnz", optional=True),
+        col_indices=gpu.Array("library._INDEX.get(index_type)", "nnz", optional=True),
+        values=gpu.Array("library._DTYPE.get(value_type)", "nnz", optional=True),
         index_type=call.Enum(cusparse.IndexType),
         index_base=call.Enum(cusparse.IndexBase),
         value_type=call.Enum(cusparse.DataType),
@@ -1614,12 +1587,11 @@ def create_coo(
     int64_t cols, int64_t nnz, void *cooRowInd, void *cooColInd, void *cooValues,
     cusparseIndexType_t cooIdxType, cusparseIndexBase_t idxBase, cudaDataType valueType)`
 
-    `row_indices` is device memory, checked for size. The call may write to it.
-    `sp_mat_descr` keeps `row_indices` alive.
-    `col_indices` is device memory, checked for size. The call may write to it.
-    `sp_mat_descr` keeps `col_indices` alive.
-    `values` is device memory, checked for size. The call may write to it. `sp_mat_descr`
-    keeps `values` alive.
+    `row_indices` is device memory, checked for size. `sp_mat_descr` keeps `row_indices`
+    alive.
+    `col_indices` is device memory, checked for size. `sp_mat_descr` keeps `col_indices`
+    alive.
+    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_coo(
@@ -1745,9 +1717,9 @@ def const_coo_get(
 def _coo_set_pointers() -> call.Table:
     return call.Table(
         sp_mat_descr=call.Handle(cusparse.SpMatDescr, changes=True),
-        row_indices=gpu.Array(written=True, optional=True),
-        col_indices=gpu.Array(written=True, optional=True),
-        values=gpu.Array(written=True, optional=True),
+        row_indices=gpu.Array(optional=True),
+        col_indices=gpu.Array(optional=True),
+        values=gpu.Array(optional=True),
     ).where(
         call.Carries("sp_mat_descr", "'new indices'"),
         call.Remember("sp_mat_descr", {"row_indices": "row_indices"}),
@@ -1768,12 +1740,9 @@ def coo_set_pointers(
     """`cusparseStatus_t cusparseCooSetPointers(cusparseSpMatDescr_t spMatDescr, void *cooRows,
     void *cooColumns, void *cooValues)`
 
-    `row_indices` is device memory. The call may write to it. `sp_mat_descr` keeps
-    `row_indices` alive.
-    `col_indices` is device memory. The call may write to it. `sp_mat_descr` keeps
-    `col_indices` alive.
-    `values` is device memory. The call may write to it. `sp_mat_descr` keeps `values`
-    alive.
+    `row_indices` is device memory. `sp_mat_descr` keeps `row_indices` alive.
+    `col_indices` is device memory. `sp_mat_descr` keeps `col_indices` alive.
+    `values` is device memory. `sp_mat_descr` keeps `values` alive.
     """
     _coo_set_pointers(sp_mat_descr, row_indices, col_indices, values)
 
@@ -1791,12 +1760,9 @@ def _create_blocked_ell() -> call.Table:
         col_indices=gpu.Array(
             "library._INDEX.get(index_type)",
             "rows * ell_cols // max(ell_block_size, 1) ** 2",
-            written=True,
             optional=True,
         ),
-        values=gpu.Array(
-            "library._DTYPE.get(value_type)", "rows * ell_cols", written=True, optional=True
-        ),
+        values=gpu.Array("library._DTYPE.get(value_type)", "rows * ell_cols", optional=True),
         index_type=call.Enum(cusparse.IndexType),
         index_base=call.Enum(cusparse.IndexBase),
         value_type=call.Enum(cusparse.DataType),
@@ -1828,10 +1794,9 @@ def create_blocked_ell(
     void *ellValue, cusparseIndexType_t ellIdxType, cusparseIndexBase_t idxBase,
     cudaDataType valueType)`
 
-    `col_indices` is device memory, checked for size. The call may write to it.
-    `sp_mat_descr` keeps `col_indices` alive.
-    `values` is device memory, checked for size. The call may write to it. `sp_mat_descr`
-    keeps `values` alive.
+    `col_indices` is device memory, checked for size. `sp_mat_descr` keeps `col_indices`
+    alive.
+    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_blocked_ell(
@@ -1984,17 +1949,10 @@ def _create_sliced_ell() -> call.Table:
         sell_values_size=call.Number("i64"),
         slice_size=call.Number("i64"),
         slice_offsets=gpu.Array(
-            "library._INDEX.get(offsets_type)",
-            "-(-rows // max(slice_size, 1)) + 1",
-            written=True,
-            optional=True,
+            "library._INDEX.get(offsets_type)", "-(-rows // max(slice_size, 1)) + 1", optional=True
         ),
-        col_indices=gpu.Array(
-            "library._INDEX.get(index_type)", "sell_values_size", written=True, optional=True
-        ),
-        values=gpu.Array(
-            "library._DTYPE.get(value_type)", "sell_values_size", written=True, optional=True
-        ),
+        col_indices=gpu.Array("library._INDEX.get(index_type)", "sell_values_size", optional=True),
+        values=gpu.Array("library._DTYPE.get(value_type)", "sell_values_size", optional=True),
         offsets_type=call.Enum(cusparse.IndexType),
         index_type=call.Enum(cusparse.IndexType),
         index_base=call.Enum(cusparse.IndexBase),
@@ -2033,12 +1991,11 @@ def create_sliced_ell(
     cusparseIndexType_t sellSliceOffsetsType, cusparseIndexType_t sellColIndType,
     cusparseIndexBase_t idxBase, cudaDataType valueType)`
 
-    `slice_offsets` is device memory, checked for size. The call may write to it.
-    `sp_mat_descr` keeps `slice_offsets` alive.
-    `col_indices` is device memory, checked for size. The call may write to it.
-    `sp_mat_descr` keeps `col_indices` alive.
-    `values` is device memory, checked for size. The call may write to it. `sp_mat_descr`
-    keeps `values` alive.
+    `slice_offsets` is device memory, checked for size. `sp_mat_descr` keeps `slice_offsets`
+    alive.
+    `col_indices` is device memory, checked for size. `sp_mat_descr` keeps `col_indices`
+    alive.
+    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_sliced_ell(
@@ -2146,7 +2103,6 @@ def _create_dn_mat() -> call.Table:
         values=gpu.Array(
             "library._DTYPE.get(value_type)",
             "strided(cols, rows, ld) if order == library.Order.ROW else strided(rows, cols, ld)",
-            written=True,
             optional=True,
         ),
         value_type=call.Enum(cusparse.DataType),
@@ -2168,8 +2124,7 @@ def create_dn_mat(
     """`cusparseStatus_t cusparseCreateDnMat(cusparseDnMatDescr_t *dnMatDescr, int64_t rows,
     int64_t cols, int64_t ld, void *values, cudaDataType valueType, cusparseOrder_t order)`
 
-    `values` is device memory, checked for size. The call may write to it. `dn_mat_descr`
-    keeps `values` alive.
+    `values` is device memory, checked for size. `dn_mat_descr` keeps `values` alive.
     Returns `dn_mat_descr`. The caller owns `dn_mat_descr`, and may close it.
     """
     return _create_dn_mat(rows, cols, ld, values, value_type, order)
@@ -2299,8 +2254,7 @@ def const_dn_mat_get_values(dn_mat_descr: cusparse.DnMatDescr) -> int:
 @_table("cusparseDnMatSetValues")
 def _dn_mat_set_values() -> call.Table:
     return call.Table(
-        dn_mat_descr=call.Handle(cusparse.DnMatDescr, changes=True),
-        values=gpu.Array(written=True, optional=True),
+        dn_mat_descr=call.Handle(cusparse.DnMatDescr, changes=True), values=gpu.Array(optional=True)
     ).where(
         call.Remember("dn_mat_descr", {"values": "values"}),
         call.Keep("dn_mat_descr", "'values'", "_values"),
@@ -2310,8 +2264,7 @@ def _dn_mat_set_values() -> call.Table:
 def dn_mat_set_values(dn_mat_descr: cusparse.DnMatDescr, values: gpu.DeviceArray | None) -> None:
     """`cusparseStatus_t cusparseDnMatSetValues(cusparseDnMatDescr_t dnMatDescr, void *values)`
 
-    `values` is device memory. The call may write to it. `dn_mat_descr` keeps `values`
-    alive.
+    `values` is device memory. `dn_mat_descr` keeps `values` alive.
     """
     _dn_mat_set_values(dn_mat_descr, values)
 

@@ -71,11 +71,13 @@ def _axpby() -> call.Table:
             "library._SCALE.get(library.const_dn_vec_get(vec_y)[2])",
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
         ),
-        vec_y=call.Handle(cusparse.DnVecDescr),
+        vec_y=call.Handle(cusparse.DnVecDescr, written=True),
     ).where(
         call.AlwaysChecked(),
         call.Carries("vec_x", "'read'", "handle"),
         call.Carries("vec_y", "None"),
+        call.Together("alpha", "vec_x", "beta", "vec_y", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "vec_x", "beta", "vec_y"),
     )
 
@@ -102,10 +104,12 @@ def _gather() -> call.Table:
     return call.Table(
         handle=call.Handle(cusparse.Handle),
         vec_y=call.Handle(cusparse.DnVecDescr),
-        vec_x=call.Handle(cusparse.SpVecDescr),
+        vec_x=call.Handle(cusparse.SpVecDescr, written=True),
     ).where(
         call.Carries("vec_y", "None"),
         call.Carries("vec_x", "'read'", "handle"),
+        call.Together("vec_y", "vec_x", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "vec_y", "vec_x"),
     )
 
@@ -122,10 +126,12 @@ def _scatter() -> call.Table:
     return call.Table(
         handle=call.Handle(cusparse.Handle),
         vec_x=call.Handle(cusparse.SpVecDescr),
-        vec_y=call.Handle(cusparse.DnVecDescr),
+        vec_y=call.Handle(cusparse.DnVecDescr, written=True),
     ).where(
         call.Carries("vec_x", "'read'", "handle"),
         call.Carries("vec_y", "None"),
+        call.Together("vec_x", "vec_y", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "vec_x", "vec_y"),
     )
 
@@ -151,12 +157,14 @@ def _rot() -> call.Table:
             "library._SCALE.get(library.const_dn_vec_get(vec_y)[2])",
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
         ),
-        vec_x=call.Handle(cusparse.SpVecDescr),
-        vec_y=call.Handle(cusparse.DnVecDescr),
+        vec_x=call.Handle(cusparse.SpVecDescr, written=True),
+        vec_y=call.Handle(cusparse.DnVecDescr, written=True),
     ).where(
         call.AlwaysChecked(),
         call.Carries("vec_x", "'read'", "handle"),
         call.Carries("vec_y", "None"),
+        call.Together("c_coeff", "s_coeff", "vec_x", "vec_y", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "c_coeff", "s_coeff", "vec_x", "vec_y"),
     )
 
@@ -191,6 +199,8 @@ def _spvv_buffer_size() -> call.Table:
     ).where(
         call.Carries("vec_x", "None"),
         call.Carries("vec_y", "None"),
+        call.Together("vec_x", "vec_y", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "vec_x", "vec_y"),
     )
 
@@ -232,6 +242,8 @@ def _spvv() -> call.Table:
     ).where(
         call.Carries("vec_x", "'read'", "handle"),
         call.Carries("vec_y", "None"),
+        call.Together("vec_x", "vec_y", "result", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "vec_x", "vec_y", "result", "buffer"),
     )
 
@@ -270,6 +282,8 @@ def _sparse_to_dense_buffer_size() -> call.Table:
     ).where(
         call.Carries("mat_a", "None"),
         call.Carries("mat_b", "None"),
+        call.Together("mat_a", "mat_b", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "mat_a", "mat_b"),
     )
 
@@ -294,7 +308,7 @@ def _sparse_to_dense() -> call.Table:
     return call.Table(
         handle=call.Handle(cusparse.Handle),
         mat_a=call.Handle(cusparse.SpMatDescr),
-        mat_b=call.Handle(cusparse.DnMatDescr),
+        mat_b=call.Handle(cusparse.DnMatDescr, written=True),
         alg=call.Enum(cusparse.SparseToDenseAlg),
         buffer=gpu.Array(
             written=True,
@@ -304,6 +318,8 @@ def _sparse_to_dense() -> call.Table:
     ).where(
         call.Carries("mat_a", "'scatter'", "handle"),
         call.Carries("mat_b", "None"),
+        call.Together("mat_a", "mat_b", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "mat_a", "mat_b", "buffer"),
     )
 
@@ -333,7 +349,12 @@ def _dense_to_sparse_buffer_size() -> call.Table:
         mat_b=call.Handle(cusparse.SpMatDescr, changes=True),
         alg=call.Enum(cusparse.DenseToSparseAlg),
         buffer_size=call.Output("u64"),
-    ).where(call.Carries("mat_a", "None"), gpu.OnHandle("handle", "mat_a", "mat_b"))
+    ).where(
+        call.Carries("mat_a", "None"),
+        call.Together("mat_a", "mat_b", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "mat_a", "mat_b"),
+    )
 
 
 def dense_to_sparse_buffer_size(
@@ -367,6 +388,8 @@ def _dense_to_sparse_analysis() -> call.Table:
     ).where(
         call.AlwaysChecked(),
         call.Carries("mat_a", "None"),
+        call.Together("mat_a", "mat_b", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "mat_a", "mat_b", "buffer"),
     )
 
@@ -394,7 +417,7 @@ def _dense_to_sparse_convert() -> call.Table:
     return call.Table(
         handle=call.Handle(cusparse.Handle),
         mat_a=call.Handle(cusparse.DnMatDescr),
-        mat_b=call.Handle(cusparse.SpMatDescr),
+        mat_b=call.Handle(cusparse.SpMatDescr, written=True),
         alg=call.Enum(cusparse.DenseToSparseAlg),
         buffer=gpu.Array(
             written=True,
@@ -405,6 +428,8 @@ def _dense_to_sparse_convert() -> call.Table:
         call.AlwaysChecked(),
         call.Carries("mat_a", "None"),
         call.Carries("mat_b", "None"),
+        call.Together("mat_a", "mat_b", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "mat_a", "mat_b", "buffer"),
     )
 
@@ -441,7 +466,7 @@ def _spmv() -> call.Table:
             "library._DTYPE.get(compute_type)",
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
         ),
-        vec_y=call.Handle(cusparse.DnVecDescr),
+        vec_y=call.Handle(cusparse.DnVecDescr, written=True),
         compute_type=call.Enum(cusparse.DataType),
         alg=call.Enum(cusparse.SpMVAlg),
         buffer=gpu.Array(
@@ -453,6 +478,8 @@ def _spmv() -> call.Table:
         call.Carries("mat_a", "'read'", "handle"),
         call.Carries("vec_x", "None"),
         call.Carries("vec_y", "None"),
+        call.Together("alpha", "mat_a", "vec_x", "beta", "vec_y", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "vec_x", "beta", "vec_y", "buffer"),
     )
 
@@ -505,6 +532,8 @@ def _spmv_buffer_size() -> call.Table:
         call.Carries("mat_a", "None"),
         call.Carries("vec_x", "None"),
         call.Carries("vec_y", "None"),
+        call.Together("alpha", "mat_a", "vec_x", "beta", "vec_y", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "vec_x", "beta", "vec_y"),
     )
 
@@ -559,6 +588,8 @@ def _spmv_preprocess() -> call.Table:
         call.Carries("mat_a", "'read'", "handle"),
         call.Carries("vec_x", "None"),
         call.Carries("vec_y", "None"),
+        call.Together("alpha", "mat_a", "vec_x", "beta", "vec_y", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "vec_x", "beta", "vec_y", "buffer"),
         call.Keep("mat_a", "'SpMV'", "_buffer"),
     )
@@ -626,6 +657,8 @@ def _spsv_buffer_size() -> call.Table:
         call.Carries("mat_a", "None"),
         call.Carries("vec_x", "None"),
         call.Carries("vec_y", "None"),
+        call.Together("alpha", "mat_a", "vec_x", "vec_y", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "vec_x", "vec_y"),
     )
 
@@ -679,6 +712,8 @@ def _spsv_analysis() -> call.Table:
         call.Carries("mat_a", "'read'", "handle"),
         call.Carries("vec_x", "None"),
         call.Carries("vec_y", "None"),
+        call.Together("alpha", "mat_a", "vec_x", "vec_y", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "vec_x", "vec_y", "buffer"),
         call.Keep("spsv_descr", "'mat_a'", "mat_a"),
         call.Keep("spsv_descr", "'buffer'", "_buffer"),
@@ -720,8 +755,8 @@ def _spsv_solve() -> call.Table:
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
         ),
         mat_a=call.Handle(cusparse.SpMatDescr),
-        vec_x=call.Handle(cusparse.DnVecDescr),
-        vec_y=call.Handle(cusparse.DnVecDescr),
+        vec_x=call.Handle(cusparse.DnVecDescr).in_place("vec_y"),
+        vec_y=call.Handle(cusparse.DnVecDescr, written=True),
         compute_type=call.Enum(cusparse.DataType),
         alg=call.Enum(cusparse.SpSVAlg),
         spsv_descr=call.Handle(cusparse.SpSVDescr),
@@ -741,6 +776,8 @@ def _spsv_solve() -> call.Table:
             "compute_type",
             "alg",
         ),
+        call.Together("alpha", "mat_a", "vec_x", "vec_y", "spsv_descr", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "vec_x", "vec_y", "spsv_descr"),
     )
 
@@ -762,6 +799,7 @@ def spsv_solve(
     cusparseSpSVDescr_t spsvDescr)`
 
     In device pointer mode, `alpha` is a device array.
+    It may be `vec_y`.
     """
     _spsv_solve(handle, op_a, alpha, mat_a, vec_x, vec_y, compute_type, alg, spsv_descr)
 
@@ -771,10 +809,12 @@ def _spsv_update_matrix() -> call.Table:
     return call.Table(
         handle=call.Handle(cusparse.Handle),
         spsv_descr=call.Handle(cusparse.SpSVDescr),
-        new_values=gpu.Array(written=True),
+        new_values=gpu.Array(),
         update_part=call.Enum(cusparse.SpSVUpdate),
     ).where(
         call.Carries("spsv_descr", "'update'", "update_part"),
+        call.Together("spsv_descr", "new_values", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "spsv_descr", "new_values"),
     )
 
@@ -788,7 +828,7 @@ def spsv_update_matrix(
     """`cusparseStatus_t cusparseSpSV_updateMatrix(cusparseHandle_t handle,
     cusparseSpSVDescr_t spsvDescr, void *newValues, cusparseSpSVUpdate_t updatePart)`
 
-    `new_values` is device memory. The call may write to it.
+    `new_values` is device memory.
     """
     _spsv_update_matrix(handle, spsv_descr, new_values, update_part)
 
@@ -828,7 +868,10 @@ def _spsm_buffer_size() -> call.Table:
         spsm_descr=call.Handle(cusparse.SpSMDescr),
         buffer_size=call.Output("u64"),
     ).where(
-        call.Carries("mat_a", "None"), gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "mat_c")
+        call.Carries("mat_a", "None"),
+        call.Together("alpha", "mat_a", "mat_b", "mat_c", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "mat_c"),
     )
 
 
@@ -882,6 +925,8 @@ def _spsm_analysis() -> call.Table:
     ).where(
         call.AlwaysChecked(),
         call.Carries("mat_a", "'read'", "handle"),
+        call.Together("alpha", "mat_a", "mat_b", "mat_c", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "mat_c", "buffer"),
         call.Keep("spsm_descr", "'mat_a'", "mat_a"),
         call.Keep("spsm_descr", "'buffer'", "_buffer"),
@@ -928,8 +973,8 @@ def _spsm_solve() -> call.Table:
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
         ),
         mat_a=call.Handle(cusparse.SpMatDescr),
-        mat_b=call.Handle(cusparse.DnMatDescr),
-        mat_c=call.Handle(cusparse.DnMatDescr),
+        mat_b=call.Handle(cusparse.DnMatDescr).in_place("mat_c"),
+        mat_c=call.Handle(cusparse.DnMatDescr, written=True),
         compute_type=call.Enum(cusparse.DataType),
         alg=call.Enum(cusparse.SpSMAlg),
         spsm_descr=call.Handle(cusparse.SpSMDescr),
@@ -950,6 +995,8 @@ def _spsm_solve() -> call.Table:
             "compute_type",
             "alg",
         ),
+        call.Together("alpha", "mat_a", "mat_b", "mat_c", "spsm_descr", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "mat_c", "spsm_descr"),
     )
 
@@ -972,6 +1019,7 @@ def spsm_solve(
     cusparseSpSMAlg_t alg, cusparseSpSMDescr_t spsmDescr)`
 
     In device pointer mode, `alpha` is a device array.
+    It may be `mat_c`.
     """
     _spsm_solve(handle, op_a, op_b, alpha, mat_a, mat_b, mat_c, compute_type, alg, spsm_descr)
 
@@ -981,10 +1029,12 @@ def _spsm_update_matrix() -> call.Table:
     return call.Table(
         handle=call.Handle(cusparse.Handle),
         spsm_descr=call.Handle(cusparse.SpSMDescr),
-        new_values=gpu.Array(written=True),
+        new_values=gpu.Array(),
         update_part=call.Enum(cusparse.SpSMUpdate),
     ).where(
         call.Carries("spsm_descr", "'update'", "update_part"),
+        call.Together("spsm_descr", "new_values", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "spsm_descr", "new_values"),
     )
 
@@ -998,7 +1048,7 @@ def spsm_update_matrix(
     """`cusparseStatus_t cusparseSpSM_updateMatrix(cusparseHandle_t handle,
     cusparseSpSMDescr_t spsmDescr, void *newValues, cusparseSpSMUpdate_t updatePart)`
 
-    `new_values` is device memory. The call may write to it.
+    `new_values` is device memory.
     """
     _spsm_update_matrix(handle, spsm_descr, new_values, update_part)
 
@@ -1027,6 +1077,8 @@ def _spmm_buffer_size() -> call.Table:
         call.Carries("mat_a", "None"),
         call.Carries("mat_b", "None"),
         call.Carries("mat_c", "None"),
+        call.Together("alpha", "mat_a", "mat_b", "beta", "mat_c", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c"),
     )
 
@@ -1086,6 +1138,8 @@ def _spmm_preprocess() -> call.Table:
         call.Carries("mat_a", "'read'", "handle"),
         call.Carries("mat_b", "None"),
         call.Carries("mat_c", "None"),
+        call.Together("alpha", "mat_a", "mat_b", "beta", "mat_c", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c", "buffer"),
         call.Keep("mat_a", "'SpMM'", "_buffer"),
     )
@@ -1136,7 +1190,7 @@ def _spmm() -> call.Table:
             "library._DTYPE.get(compute_type)",
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
         ),
-        mat_c=call.Handle(cusparse.DnMatDescr),
+        mat_c=call.Handle(cusparse.DnMatDescr, written=True),
         compute_type=call.Enum(cusparse.DataType),
         alg=call.Enum(cusparse.SpMMAlg),
         buffer=gpu.Array(
@@ -1148,6 +1202,8 @@ def _spmm() -> call.Table:
         call.Carries("mat_a", "'read'", "handle"),
         call.Carries("mat_b", "None"),
         call.Carries("mat_c", "None"),
+        call.Together("alpha", "mat_a", "mat_b", "beta", "mat_c", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c", "buffer"),
     )
 
@@ -1216,11 +1272,15 @@ def _spgemm_work_estimation() -> call.Table:
         alg=call.Enum(cusparse.SpGEMMAlg),
         spgemm_descr=call.Handle(cusparse.SpGEMMDescr),
         buffer_size1=call.Cell(_codec("u64"), value="_external_buffer1.size", returned=True),
-        external_buffer1=gpu.SizedArray(),
+        external_buffer1=gpu.SizedArray(written=True),
     ).where(
         call.Carries("mat_a", "'read'", "handle"),
         call.Carries("mat_b", "'read'", "handle"),
         gpu.Aligned("external_buffer1", "16"),
+        call.Together(
+            "alpha", "mat_a", "mat_b", "beta", "mat_c", "external_buffer1", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c", "external_buffer1"),
         call.Keep("spgemm_descr", "'external_buffer1'", "_external_buffer1"),
     )
@@ -1314,6 +1374,10 @@ def _spgemm_estimate_memory() -> call.Table:
         call.AlwaysChecked(),
         call.Carries("mat_a", "'read'", "handle"),
         call.Carries("mat_b", "'read'", "handle"),
+        call.Together(
+            "alpha", "mat_a", "mat_b", "beta", "mat_c", "external_buffer3", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c", "external_buffer3"),
     )
 
@@ -1387,11 +1451,15 @@ def _spgemm_compute() -> call.Table:
         alg=call.Enum(cusparse.SpGEMMAlg),
         spgemm_descr=call.Handle(cusparse.SpGEMMDescr),
         buffer_size2=call.Cell(_codec("u64"), value="_external_buffer2.size", returned=True),
-        external_buffer2=gpu.SizedArray(),
+        external_buffer2=gpu.SizedArray(written=True),
     ).where(
         call.Carries("mat_a", "'read'", "handle"),
         call.Carries("mat_b", "'read'", "handle"),
         gpu.Aligned("external_buffer2", "16"),
+        call.Together(
+            "alpha", "mat_a", "mat_b", "beta", "mat_c", "external_buffer2", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c", "external_buffer2"),
         call.Keep("spgemm_descr", "'external_buffer2'", "_external_buffer2"),
     )
@@ -1457,7 +1525,7 @@ def _spgemm_copy() -> call.Table:
             "library._DTYPE.get(compute_type)",
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
         ),
-        mat_c=call.Handle(cusparse.SpMatDescr),
+        mat_c=call.Handle(cusparse.SpMatDescr, written=True),
         compute_type=call.Enum(cusparse.DataType),
         alg=call.Enum(cusparse.SpGEMMAlg),
         spgemm_descr=call.Handle(cusparse.SpGEMMDescr),
@@ -1465,6 +1533,8 @@ def _spgemm_copy() -> call.Table:
         call.Carries("mat_a", "'read'", "handle"),
         call.Carries("mat_b", "'read'", "handle"),
         call.Carries("mat_c", "None"),
+        call.Together("alpha", "mat_a", "mat_b", "beta", "mat_c", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c"),
     )
 
@@ -1507,11 +1577,13 @@ def _spgemm_reuse_work_estimation() -> call.Table:
         alg=call.Enum(cusparse.SpGEMMAlg),
         spgemm_descr=call.Handle(cusparse.SpGEMMDescr),
         buffer_size1=call.Cell(_codec("u64"), value="_external_buffer1.size", returned=True),
-        external_buffer1=gpu.SizedArray(),
+        external_buffer1=gpu.SizedArray(written=True),
     ).where(
         call.Carries("mat_a", "'read'", "handle"),
         call.Carries("mat_b", "'read'", "handle"),
         gpu.Aligned("external_buffer1", "16"),
+        call.Together("mat_a", "mat_b", "mat_c", "external_buffer1", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "mat_a", "mat_b", "mat_c", "external_buffer1"),
         call.Keep("spgemm_descr", "'external_buffer1'", "_external_buffer1"),
     )
@@ -1569,6 +1641,16 @@ def _spgemm_reuse_nnz() -> call.Table:
         call.Carries("mat_b", "'read'", "handle"),
         gpu.Aligned("external_buffer3", "16"),
         gpu.Aligned("external_buffer4", "16"),
+        call.Together(
+            "mat_a",
+            "mat_b",
+            "mat_c",
+            "external_buffer2",
+            "external_buffer3",
+            "external_buffer4",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "mat_a",
@@ -1648,12 +1730,14 @@ def _spgemm_reuse_copy() -> call.Table:
         alg=call.Enum(cusparse.SpGEMMAlg),
         spgemm_descr=call.Handle(cusparse.SpGEMMDescr),
         buffer_size5=call.Cell(_codec("u64"), value="_external_buffer5.size", returned=True),
-        external_buffer5=gpu.SizedArray(),
+        external_buffer5=gpu.SizedArray(written=True),
     ).where(
         call.Carries("mat_a", "'read'", "handle"),
         call.Carries("mat_b", "'read'", "handle"),
         call.Carries("mat_c", "None"),
         gpu.Aligned("external_buffer5", "16"),
+        call.Together("mat_a", "mat_b", "mat_c", "external_buffer5", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "mat_a", "mat_b", "mat_c", "external_buffer5"),
         call.Keep("spgemm_descr", "'external_buffer5'", "_external_buffer5"),
     )
@@ -1701,7 +1785,7 @@ def _spgemm_reuse_compute() -> call.Table:
             "library._DTYPE.get(compute_type)",
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
         ),
-        mat_c=call.Handle(cusparse.SpMatDescr),
+        mat_c=call.Handle(cusparse.SpMatDescr, written=True),
         compute_type=call.Enum(cusparse.DataType),
         alg=call.Enum(cusparse.SpGEMMAlg),
         spgemm_descr=call.Handle(cusparse.SpGEMMDescr),
@@ -1709,6 +1793,8 @@ def _spgemm_reuse_compute() -> call.Table:
         call.Carries("mat_a", "'read'", "handle"),
         call.Carries("mat_b", "'read'", "handle"),
         call.Carries("mat_c", "None"),
+        call.Together("alpha", "mat_a", "mat_b", "beta", "mat_c", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c"),
     )
 
@@ -1764,6 +1850,8 @@ def _sddmm_buffer_size() -> call.Table:
         call.Carries("mat_a", "None"),
         call.Carries("mat_b", "None"),
         call.Carries("mat_c", "None"),
+        call.Together("alpha", "mat_a", "mat_b", "beta", "mat_c", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c"),
     )
 
@@ -1823,6 +1911,8 @@ def _sddmm_preprocess() -> call.Table:
         call.Carries("mat_a", "None"),
         call.Carries("mat_b", "None"),
         call.Carries("mat_c", "'read'", "handle"),
+        call.Together("alpha", "mat_a", "mat_b", "beta", "mat_c", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c", "buffer"),
         call.Keep("mat_c", "'SDDMM'", "_buffer"),
     )
@@ -1873,7 +1963,7 @@ def _sddmm() -> call.Table:
             "library._DTYPE.get(compute_type)",
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
         ),
-        mat_c=call.Handle(cusparse.SpMatDescr),
+        mat_c=call.Handle(cusparse.SpMatDescr, written=True),
         compute_type=call.Enum(cusparse.DataType),
         alg=call.Enum(cusparse.SDDMMAlg),
         buffer=gpu.Array(
@@ -1885,6 +1975,8 @@ def _sddmm() -> call.Table:
         call.Carries("mat_a", "None"),
         call.Carries("mat_b", "None"),
         call.Carries("mat_c", "'read'", "handle"),
+        call.Together("alpha", "mat_a", "mat_b", "beta", "mat_c", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "alpha", "mat_a", "mat_b", "beta", "mat_c", "buffer"),
     )
 
@@ -1943,6 +2035,16 @@ def _spmm_op_create_plan() -> call.Table:
         call.Carries("mat_a", "'read'", "handle"),
         call.Carries("mat_b", "None"),
         call.Carries("mat_c", "None"),
+        call.Together(
+            "mat_a",
+            "mat_b",
+            "mat_c",
+            "add_operation_nvvm_buffer",
+            "mul_operation_nvvm_buffer",
+            "epilogue_nvvm_buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.TellsStream("handle"),
         gpu.OnDefaultStream(
             "mat_a",
@@ -2015,10 +2117,14 @@ def spmm_op_create_plan(
 @_table("cusparseSpMMOp")
 def _spmm_op() -> call.Table:
     return call.Table(
-        plan=call.Handle(cusparse.SpMMOpPlan),
+        plan=call.Handle(cusparse.SpMMOpPlan, written=True),
         buffer=gpu.Array(written=True, nbytes="plan.workspace_size").aligned("16"),
     ).where(
-        call.AlwaysChecked(), call.Carries("plan", "None"), gpu.OnHandle("plan", "plan", "buffer")
+        call.AlwaysChecked(),
+        call.Carries("plan", "None"),
+        call.Together("plan", "buffer", disjoint=True),
+        gpu.OnDevice("plan"),
+        gpu.OnHandle("plan", "plan", "buffer"),
     )
 
 

@@ -107,7 +107,11 @@ def _scsrilu02_numeric_boost() -> call.Table:
         boost_val=gpu.Scalar(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "tol", "boost_val"))
+    ).where(
+        call.Together("tol", "boost_val", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "tol", "boost_val"),
+    )
 
 
 @deprecated("cusparseScsrilu02_numericBoost is deprecated")
@@ -139,7 +143,11 @@ def _dcsrilu02_numeric_boost() -> call.Table:
         boost_val=gpu.Scalar(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "tol", "boost_val"))
+    ).where(
+        call.Together("tol", "boost_val", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "tol", "boost_val"),
+    )
 
 
 @deprecated("cusparseDcsrilu02_numericBoost is deprecated")
@@ -171,7 +179,11 @@ def _ccsrilu02_numeric_boost() -> call.Table:
         boost_val=gpu.Scalar(
             "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "tol", "boost_val"))
+    ).where(
+        call.Together("tol", "boost_val", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "tol", "boost_val"),
+    )
 
 
 @deprecated("cusparseCcsrilu02_numericBoost is deprecated")
@@ -203,7 +215,11 @@ def _zcsrilu02_numeric_boost() -> call.Table:
         boost_val=gpu.Scalar(
             "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "tol", "boost_val"))
+    ).where(
+        call.Together("tol", "boost_val", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "tol", "boost_val"),
+    )
 
 
 @deprecated("cusparseZcsrilu02_numericBoost is deprecated")
@@ -232,6 +248,8 @@ def _xcsrilu02_zero_pivot() -> call.Table:
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
     ).where(
+        call.Together("position", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "position"),
         call.Fails("RESULT not in (library.Status.SUCCESS, library.Status.ZERO_PIVOT)"),
     )
@@ -590,6 +608,14 @@ def _scsrilu02_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
         ),
@@ -655,6 +681,14 @@ def _dcsrilu02_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
         ),
@@ -720,6 +754,14 @@ def _ccsrilu02_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
         ),
@@ -785,6 +827,14 @@ def _zcsrilu02_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
         ),
@@ -850,6 +900,14 @@ def _scsrilu02() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
         ),
@@ -915,6 +973,14 @@ def _dcsrilu02() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
         ),
@@ -980,6 +1046,14 @@ def _ccsrilu02() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
         ),
@@ -1045,6 +1119,14 @@ def _zcsrilu02() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
         ),
@@ -1103,7 +1185,11 @@ def _sbsrilu02_numeric_boost() -> call.Table:
         boost_val=gpu.Scalar(
             "float32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "tol", "boost_val"))
+    ).where(
+        call.Together("tol", "boost_val", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "tol", "boost_val"),
+    )
 
 
 @deprecated("cusparseSbsrilu02_numericBoost is deprecated")
@@ -1135,7 +1221,11 @@ def _dbsrilu02_numeric_boost() -> call.Table:
         boost_val=gpu.Scalar(
             "float64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "tol", "boost_val"))
+    ).where(
+        call.Together("tol", "boost_val", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "tol", "boost_val"),
+    )
 
 
 @deprecated("cusparseDbsrilu02_numericBoost is deprecated")
@@ -1167,7 +1257,11 @@ def _cbsrilu02_numeric_boost() -> call.Table:
         boost_val=gpu.Scalar(
             "complex64", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "tol", "boost_val"))
+    ).where(
+        call.Together("tol", "boost_val", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "tol", "boost_val"),
+    )
 
 
 @deprecated("cusparseCbsrilu02_numericBoost is deprecated")
@@ -1199,7 +1293,11 @@ def _zbsrilu02_numeric_boost() -> call.Table:
         boost_val=gpu.Scalar(
             "complex128", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-    ).where(gpu.OnHandle("handle", "tol", "boost_val"))
+    ).where(
+        call.Together("tol", "boost_val", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "tol", "boost_val"),
+    )
 
 
 @deprecated("cusparseZbsrilu02_numericBoost is deprecated")
@@ -1228,6 +1326,8 @@ def _xbsrilu02_zero_pivot() -> call.Table:
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
     ).where(
+        call.Together("position", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "position"),
         call.Fails("RESULT not in (library.Status.SUCCESS, library.Status.ZERO_PIVOT)"),
     )
@@ -1699,6 +1799,10 @@ def _sbsrilu02_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -1769,6 +1873,10 @@ def _dbsrilu02_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -1839,6 +1947,10 @@ def _cbsrilu02_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -1909,6 +2021,10 @@ def _zbsrilu02_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -1979,6 +2095,10 @@ def _sbsrilu02() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -2049,6 +2169,10 @@ def _dbsrilu02() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -2119,6 +2243,10 @@ def _cbsrilu02() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -2189,6 +2317,10 @@ def _zbsrilu02() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -2247,6 +2379,8 @@ def _xcsric02_zero_pivot() -> call.Table:
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
     ).where(
+        call.Together("position", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "position"),
         call.Fails("RESULT not in (library.Status.SUCCESS, library.Status.ZERO_PIVOT)"),
     )
@@ -2605,6 +2739,14 @@ def _scsric02_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
         ),
@@ -2670,6 +2812,14 @@ def _dcsric02_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
         ),
@@ -2735,6 +2885,14 @@ def _ccsric02_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
         ),
@@ -2800,6 +2958,14 @@ def _zcsric02_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
         ),
@@ -2865,6 +3031,14 @@ def _scsric02() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
         ),
@@ -2930,6 +3104,14 @@ def _dcsric02() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
         ),
@@ -2995,6 +3177,14 @@ def _ccsric02() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
         ),
@@ -3060,6 +3250,14 @@ def _zcsric02() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "csr_sorted_val_a", "csr_sorted_row_ptr_a", "csr_sorted_col_ind_a", "buffer"
         ),
@@ -3115,6 +3313,8 @@ def _xbsric02_zero_pivot() -> call.Table:
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
     ).where(
+        call.Together("position", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "position"),
         call.Fails("RESULT not in (library.Status.SUCCESS, library.Status.ZERO_PIVOT)"),
     )
@@ -3586,6 +3786,10 @@ def _sbsric02_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -3655,6 +3859,10 @@ def _dbsric02_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -3724,6 +3932,10 @@ def _cbsric02_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -3793,6 +4005,10 @@ def _zbsric02_analysis() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -3863,6 +4079,10 @@ def _sbsric02() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -3933,6 +4153,10 @@ def _dbsric02() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -4003,6 +4227,10 @@ def _cbsric02() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -4073,6 +4301,10 @@ def _zbsric02() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle", "bsr_sorted_val", "bsr_sorted_row_ptr", "bsr_sorted_col_ind", "buffer"
         ),
@@ -4142,6 +4374,17 @@ def _scsrcolor() -> call.Table:
         reordering=gpu.Array("int32", "m", written=True, optional=True),
         info=call.Handle(cusparse.ColorInfo),
     ).where(
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "fraction_to_color",
+            "ncolors",
+            "coloring",
+            "reordering",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -4151,7 +4394,7 @@ def _scsrcolor() -> call.Table:
             "ncolors",
             "coloring",
             "reordering",
-        )
+        ),
     )
 
 
@@ -4225,6 +4468,17 @@ def _dcsrcolor() -> call.Table:
         reordering=gpu.Array("int32", "m", written=True, optional=True),
         info=call.Handle(cusparse.ColorInfo),
     ).where(
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "fraction_to_color",
+            "ncolors",
+            "coloring",
+            "reordering",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -4234,7 +4488,7 @@ def _dcsrcolor() -> call.Table:
             "ncolors",
             "coloring",
             "reordering",
-        )
+        ),
     )
 
 
@@ -4308,6 +4562,17 @@ def _ccsrcolor() -> call.Table:
         reordering=gpu.Array("int32", "m", written=True, optional=True),
         info=call.Handle(cusparse.ColorInfo),
     ).where(
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "fraction_to_color",
+            "ncolors",
+            "coloring",
+            "reordering",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -4317,7 +4582,7 @@ def _ccsrcolor() -> call.Table:
             "ncolors",
             "coloring",
             "reordering",
-        )
+        ),
     )
 
 
@@ -4391,6 +4656,17 @@ def _zcsrcolor() -> call.Table:
         reordering=gpu.Array("int32", "m", written=True, optional=True),
         info=call.Handle(cusparse.ColorInfo),
     ).where(
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "fraction_to_color",
+            "ncolors",
+            "coloring",
+            "reordering",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -4400,7 +4676,7 @@ def _zcsrcolor() -> call.Table:
             "ncolors",
             "coloring",
             "reordering",
-        )
+        ),
     )
 
 

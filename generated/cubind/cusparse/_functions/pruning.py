@@ -55,7 +55,11 @@ def _sprune_dense2csr_buffer_size_ext() -> call.Table:
         csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
         csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
         buffer_size_in_bytes=call.Output("u64"),
-    ).where(gpu.OnHandle("handle", "threshold"))
+    ).where(
+        call.Together("threshold", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "threshold"),
+    )
 
 
 @deprecated("cusparseSpruneDense2csr_bufferSizeExt is deprecated")
@@ -113,7 +117,11 @@ def _dprune_dense2csr_buffer_size_ext() -> call.Table:
         csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
         csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
         buffer_size_in_bytes=call.Output("u64"),
-    ).where(gpu.OnHandle("handle", "threshold"))
+    ).where(
+        call.Together("threshold", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "threshold"),
+    )
 
 
 @deprecated("cusparseDpruneDense2csr_bufferSizeExt is deprecated")
@@ -178,6 +186,8 @@ def _sprune_dense2csr_nnz() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together("a", "threshold", "csr_row_ptr_c", "nnz_total", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "threshold", "csr_row_ptr_c", "nnz_total", "buffer"),
     )
 
@@ -237,6 +247,10 @@ def _dprune_dense2csr_nnz() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "a", "threshold", "csr_sorted_row_ptr_c", "nnz_total", "buffer", disjoint=True
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "threshold", "csr_sorted_row_ptr_c", "nnz_total", "buffer"),
     )
 
@@ -299,6 +313,16 @@ def _sprune_dense2csr() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "a",
+            "threshold",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "a",
@@ -381,6 +405,16 @@ def _dprune_dense2csr() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "a",
+            "threshold",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "a",
@@ -456,7 +490,11 @@ def _sprune_csr2csr_buffer_size_ext() -> call.Table:
         csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
         csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
         buffer_size_in_bytes=call.Output("u64"),
-    ).where(gpu.OnHandle("handle", "threshold"))
+    ).where(
+        call.Together("threshold", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "threshold"),
+    )
 
 
 @deprecated("cusparseSpruneCsr2csr_bufferSizeExt is deprecated")
@@ -526,7 +564,11 @@ def _dprune_csr2csr_buffer_size_ext() -> call.Table:
         csr_sorted_row_ptr_c=gpu.Array("int32", optional=True),
         csr_sorted_col_ind_c=gpu.Array("int32", optional=True),
         buffer_size_in_bytes=call.Output("u64"),
-    ).where(gpu.OnHandle("handle", "threshold"))
+    ).where(
+        call.Together("threshold", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "threshold"),
+    )
 
 
 @deprecated("cusparseDpruneCsr2csr_bufferSizeExt is deprecated")
@@ -603,6 +645,17 @@ def _sprune_csr2csr_nnz() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "threshold",
+            "csr_sorted_row_ptr_c",
+            "nnz_total",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -693,6 +746,17 @@ def _dprune_csr2csr_nnz() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "threshold",
+            "csr_sorted_row_ptr_c",
+            "nnz_total",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -786,6 +850,18 @@ def _sprune_csr2csr() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "threshold",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -882,6 +958,18 @@ def _dprune_csr2csr() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "threshold",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -1086,7 +1174,10 @@ def _sprune_dense2csr_nnz_by_percentage() -> call.Table:
             nbytes="library.sprune_dense2csr_by_percentage_buffer_size_ext(handle, m, n, a, lda, percentage, descr_c, None, csr_row_ptr_c, None, info)",
         ).aligned("128"),
     ).where(
-        call.AlwaysChecked(), gpu.OnHandle("handle", "a", "csr_row_ptr_c", "nnz_total", "buffer")
+        call.AlwaysChecked(),
+        call.Together("a", "csr_row_ptr_c", "nnz_total", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "csr_row_ptr_c", "nnz_total", "buffer"),
     )
 
 
@@ -1143,7 +1234,10 @@ def _dprune_dense2csr_nnz_by_percentage() -> call.Table:
             nbytes="library.dprune_dense2csr_by_percentage_buffer_size_ext(handle, m, n, a, lda, percentage, descr_c, None, csr_row_ptr_c, None, info)",
         ).aligned("128"),
     ).where(
-        call.AlwaysChecked(), gpu.OnHandle("handle", "a", "csr_row_ptr_c", "nnz_total", "buffer")
+        call.AlwaysChecked(),
+        call.Together("a", "csr_row_ptr_c", "nnz_total", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "a", "csr_row_ptr_c", "nnz_total", "buffer"),
     )
 
 
@@ -1204,6 +1298,15 @@ def _sprune_dense2csr_by_percentage() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "a",
@@ -1285,6 +1388,15 @@ def _dprune_dense2csr_by_percentage() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "a",
@@ -1506,6 +1618,16 @@ def _sprune_csr2csr_nnz_by_percentage() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_row_ptr_c",
+            "nnz_total",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -1595,6 +1717,16 @@ def _dprune_csr2csr_nnz_by_percentage() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_row_ptr_c",
+            "nnz_total",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -1687,6 +1819,17 @@ def _sprune_csr2csr_by_percentage() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",
@@ -1782,6 +1925,17 @@ def _dprune_csr2csr_by_percentage() -> call.Table:
         ).aligned("128"),
     ).where(
         call.AlwaysChecked(),
+        call.Together(
+            "csr_sorted_val_a",
+            "csr_sorted_row_ptr_a",
+            "csr_sorted_col_ind_a",
+            "csr_sorted_val_c",
+            "csr_sorted_row_ptr_c",
+            "csr_sorted_col_ind_c",
+            "buffer",
+            disjoint=True,
+        ),
+        gpu.OnDevice("handle"),
         gpu.OnHandle(
             "handle",
             "csr_sorted_val_a",

@@ -221,7 +221,11 @@ def _sgtsv2() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.sgtsv2_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"))
+    ).where(
+        call.Together("dl", "d", "du", "b", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"),
+    )
 
 
 def sgtsv2(
@@ -264,7 +268,11 @@ def _dgtsv2() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.dgtsv2_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"))
+    ).where(
+        call.Together("dl", "d", "du", "b", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"),
+    )
 
 
 def dgtsv2(
@@ -307,7 +315,11 @@ def _cgtsv2() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.cgtsv2_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"))
+    ).where(
+        call.Together("dl", "d", "du", "b", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"),
+    )
 
 
 def cgtsv2(
@@ -352,7 +364,11 @@ def _zgtsv2() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.zgtsv2_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"))
+    ).where(
+        call.Together("dl", "d", "du", "b", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"),
+    )
 
 
 def zgtsv2(
@@ -549,7 +565,11 @@ def _sgtsv2_nopivot() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.sgtsv2_nopivot_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"))
+    ).where(
+        call.Together("dl", "d", "du", "b", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"),
+    )
 
 
 def sgtsv2_nopivot(
@@ -592,7 +612,11 @@ def _dgtsv2_nopivot() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.dgtsv2_nopivot_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"))
+    ).where(
+        call.Together("dl", "d", "du", "b", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"),
+    )
 
 
 def dgtsv2_nopivot(
@@ -635,7 +659,11 @@ def _cgtsv2_nopivot() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.cgtsv2_nopivot_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"))
+    ).where(
+        call.Together("dl", "d", "du", "b", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"),
+    )
 
 
 def cgtsv2_nopivot(
@@ -680,7 +708,11 @@ def _zgtsv2_nopivot() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.zgtsv2_nopivot_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"))
+    ).where(
+        call.Together("dl", "d", "du", "b", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dl", "d", "du", "b", "buffer"),
+    )
 
 
 def zgtsv2_nopivot(
@@ -877,7 +909,11 @@ def _sgtsv2_strided_batch() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.sgtsv2_strided_batch_buffer_size_ext, handle, m, dl, d, du, x, batch_count, batch_stride)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"))
+    ).where(
+        call.Together("dl", "d", "du", "x", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"),
+    )
 
 
 def sgtsv2_strided_batch(
@@ -921,7 +957,11 @@ def _dgtsv2_strided_batch() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.dgtsv2_strided_batch_buffer_size_ext, handle, m, dl, d, du, x, batch_count, batch_stride)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"))
+    ).where(
+        call.Together("dl", "d", "du", "x", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"),
+    )
 
 
 def dgtsv2_strided_batch(
@@ -965,7 +1005,11 @@ def _cgtsv2_strided_batch() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.cgtsv2_strided_batch_buffer_size_ext, handle, m, dl, d, du, x, batch_count, batch_stride)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"))
+    ).where(
+        call.Together("dl", "d", "du", "x", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"),
+    )
 
 
 def cgtsv2_strided_batch(
@@ -1010,7 +1054,11 @@ def _zgtsv2_strided_batch() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.zgtsv2_strided_batch_buffer_size_ext, handle, m, dl, d, du, x, batch_count, batch_stride)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"))
+    ).where(
+        call.Together("dl", "d", "du", "x", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"),
+    )
 
 
 def zgtsv2_strided_batch(
@@ -1208,7 +1256,11 @@ def _sgtsv_interleaved_batch() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.sgtsv_interleaved_batch_buffer_size_ext, handle, algo, m, dl, d, du, x, batch_count)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"))
+    ).where(
+        call.Together("dl", "d", "du", "x", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"),
+    )
 
 
 def sgtsv_interleaved_batch(
@@ -1251,7 +1303,11 @@ def _dgtsv_interleaved_batch() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.dgtsv_interleaved_batch_buffer_size_ext, handle, algo, m, dl, d, du, x, batch_count)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"))
+    ).where(
+        call.Together("dl", "d", "du", "x", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"),
+    )
 
 
 def dgtsv_interleaved_batch(
@@ -1294,7 +1350,11 @@ def _cgtsv_interleaved_batch() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.cgtsv_interleaved_batch_buffer_size_ext, handle, algo, m, dl, d, du, x, batch_count)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"))
+    ).where(
+        call.Together("dl", "d", "du", "x", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"),
+    )
 
 
 def cgtsv_interleaved_batch(
@@ -1342,7 +1402,11 @@ def _zgtsv_interleaved_batch() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.zgtsv_interleaved_batch_buffer_size_ext, handle, algo, m, dl, d, du, x, batch_count)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"))
+    ).where(
+        call.Together("dl", "d", "du", "x", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "dl", "d", "du", "x", "buffer"),
+    )
 
 
 def zgtsv_interleaved_batch(
@@ -1578,7 +1642,11 @@ def _sgpsv_interleaved_batch() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.sgpsv_interleaved_batch_buffer_size_ext, handle, algo, m, ds, dl, d, du, dw, x, batch_count)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "ds", "dl", "d", "du", "dw", "x", "buffer"))
+    ).where(
+        call.Together("ds", "dl", "d", "du", "dw", "x", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ds", "dl", "d", "du", "dw", "x", "buffer"),
+    )
 
 
 def sgpsv_interleaved_batch(
@@ -1628,7 +1696,11 @@ def _dgpsv_interleaved_batch() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.dgpsv_interleaved_batch_buffer_size_ext, handle, algo, m, ds, dl, d, du, dw, x, batch_count)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "ds", "dl", "d", "du", "dw", "x", "buffer"))
+    ).where(
+        call.Together("ds", "dl", "d", "du", "dw", "x", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ds", "dl", "d", "du", "dw", "x", "buffer"),
+    )
 
 
 def dgpsv_interleaved_batch(
@@ -1678,7 +1750,11 @@ def _cgpsv_interleaved_batch() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.cgpsv_interleaved_batch_buffer_size_ext, handle, algo, m, ds, dl, d, du, dw, x, batch_count)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "ds", "dl", "d", "du", "dw", "x", "buffer"))
+    ).where(
+        call.Together("ds", "dl", "d", "du", "dw", "x", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ds", "dl", "d", "du", "dw", "x", "buffer"),
+    )
 
 
 def cgpsv_interleaved_batch(
@@ -1734,7 +1810,11 @@ def _zgpsv_interleaved_batch() -> call.Table:
             optional=call.IF_EMPTY,
             nbytes="answer(library.zgpsv_interleaved_batch_buffer_size_ext, handle, algo, m, ds, dl, d, du, dw, x, batch_count)",
         ).aligned("128"),
-    ).where(gpu.OnHandle("handle", "ds", "dl", "d", "du", "dw", "x", "buffer"))
+    ).where(
+        call.Together("ds", "dl", "d", "du", "dw", "x", "buffer", disjoint=True),
+        gpu.OnDevice("handle"),
+        gpu.OnHandle("handle", "ds", "dl", "d", "du", "dw", "x", "buffer"),
+    )
 
 
 def zgpsv_interleaved_batch(

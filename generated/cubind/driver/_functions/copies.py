@@ -58,9 +58,9 @@ __all__ = [
 def _memcpy() -> call.Table:
     return call.Table(
         dst=gpu.AnyArray(written=True),
-        src=gpu.AnyArray(),
+        src=gpu.AnyArray().in_place("dst"),
         byte_count=call.Count(call.Number("u64"), "dst", "src"),
-    ).where(gpu.OnDefaultStream("dst", "src"))
+    ).where(call.Together("dst", "src", disjoint=True), gpu.OnDefaultStream("dst", "src"))
 
 
 def memcpy(
@@ -71,7 +71,7 @@ def memcpy(
     """`CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)`
 
     `dst` is host or device memory. The call may write to it.
-    `src` is host or device memory.
+    `src` is host or device memory. It may be `dst`.
     `byte_count` is checked against `dst` and `src`. None stands for all of `src`.
     """
     _memcpy(dst, src, byte_count)
@@ -82,10 +82,13 @@ def _memcpy_peer() -> call.Table:
     return call.Table(
         dst_device=gpu.Array(written=True),
         dst_context=call.Handle(driver.Context),
-        src_device=gpu.Array(),
+        src_device=gpu.Array().in_place("dst_device"),
         src_context=call.Handle(driver.Context),
         byte_count=call.Count(call.Number("u64"), "dst_device", "src_device"),
-    ).where(gpu.OnDefaultStream("dst_device", "src_device"))
+    ).where(
+        call.Together("dst_device", "src_device", disjoint=True),
+        gpu.OnDefaultStream("dst_device", "src_device"),
+    )
 
 
 def memcpy_peer(
@@ -99,7 +102,7 @@ def memcpy_peer(
     CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)`
 
     `dst_device` is device memory. The call may write to it.
-    `src_device` is device memory.
+    `src_device` is device memory. It may be `dst_device`.
     `byte_count` is checked against `dst_device` and `src_device`. None stands for all of
     `src_device`.
     """
@@ -112,7 +115,10 @@ def _memcpy_htod() -> call.Table:
         dst_device=gpu.Array(written=True),
         src_host=call.HostArray(),
         byte_count=call.Count(call.Number("u64"), "dst_device", "src_host"),
-    ).where(gpu.OnDefaultStream("dst_device", "src_host"))
+    ).where(
+        call.Together("dst_device", "src_host", disjoint=True),
+        gpu.OnDefaultStream("dst_device", "src_host"),
+    )
 
 
 def memcpy_htod(
@@ -134,7 +140,10 @@ def _memcpy_dtoh() -> call.Table:
         dst_host=call.HostArray(written=True),
         src_device=gpu.Array(),
         byte_count=call.Count(call.Number("u64"), "dst_host", "src_device"),
-    ).where(gpu.OnDefaultStream("dst_host", "src_device"))
+    ).where(
+        call.Together("dst_host", "src_device", disjoint=True),
+        gpu.OnDefaultStream("dst_host", "src_device"),
+    )
 
 
 def memcpy_dtoh(
@@ -154,9 +163,12 @@ def memcpy_dtoh(
 def _memcpy_dtod() -> call.Table:
     return call.Table(
         dst_device=gpu.Array(written=True),
-        src_device=gpu.Array(),
+        src_device=gpu.Array().in_place("dst_device"),
         byte_count=call.Count(call.Number("u64"), "dst_device", "src_device"),
-    ).where(gpu.OnDefaultStream("dst_device", "src_device"))
+    ).where(
+        call.Together("dst_device", "src_device", disjoint=True),
+        gpu.OnDefaultStream("dst_device", "src_device"),
+    )
 
 
 def memcpy_dtod(
@@ -166,7 +178,7 @@ def memcpy_dtod(
     size_t ByteCount)`
 
     `dst_device` is device memory. The call may write to it.
-    `src_device` is device memory.
+    `src_device` is device memory. It may be `dst_device`.
     `byte_count` is checked against `dst_device` and `src_device`. None stands for all of
     `src_device`.
     """
@@ -205,7 +217,7 @@ def _memcpy_atod() -> call.Table:
         src_array=call.Handle(driver.Array),
         src_offset=call.Number("u64"),
         byte_count=call.Count(call.Number("u64"), "dst_device"),
-    ).where(gpu.OnDefaultStream("dst_device"))
+    ).where(call.Together("dst_device", disjoint=True), gpu.OnDefaultStream("dst_device"))
 
 
 def memcpy_atod(
@@ -255,7 +267,7 @@ def _memcpy_atoh() -> call.Table:
         src_array=call.Handle(driver.Array),
         src_offset=call.Number("u64"),
         byte_count=call.Count(call.Number("u64"), "dst_host"),
-    ).where(gpu.OnDefaultStream("dst_host"))
+    ).where(call.Together("dst_host", disjoint=True), gpu.OnDefaultStream("dst_host"))
 
 
 def memcpy_atoh(
@@ -308,7 +320,9 @@ def _memcpy_2d() -> call.Table:
                 "dstHost": "copy.dstMemoryType == library.MemoryType.HOST and strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes)",
                 "dstDevice": "copy.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes)",
             },
+            written=["dstHost", "dstDevice"],
         ),
+        call.Together("copy", disjoint=True),
         gpu.OnDefaultStream("copy"),
     )
 
@@ -332,7 +346,9 @@ def _memcpy_2d_unaligned() -> call.Table:
                 "dstHost": "copy.dstMemoryType == library.MemoryType.HOST and strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes)",
                 "dstDevice": "copy.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes)",
             },
+            written=["dstHost", "dstDevice"],
         ),
+        call.Together("copy", disjoint=True),
         gpu.OnDefaultStream("copy"),
     )
 
@@ -356,7 +372,9 @@ def _memcpy_3d() -> call.Table:
                 "dstHost": "copy.dstMemoryType == library.MemoryType.HOST and strided(strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes), copy.Depth, copy.dstHeight * copy.dstPitch) + copy.dstZ * copy.dstHeight * copy.dstPitch",
                 "dstDevice": "copy.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes), copy.Depth, copy.dstHeight * copy.dstPitch) + copy.dstZ * copy.dstHeight * copy.dstPitch",
             },
+            written=["dstHost", "dstDevice"],
         ),
+        call.Together("copy", disjoint=True),
         gpu.OnDefaultStream("copy"),
     )
 
@@ -380,7 +398,9 @@ def _memcpy_3d_peer() -> call.Table:
                 "dstHost": "copy.dstMemoryType == library.MemoryType.HOST and strided(strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes), copy.Depth, copy.dstHeight * copy.dstPitch) + copy.dstZ * copy.dstHeight * copy.dstPitch",
                 "dstDevice": "copy.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes), copy.Depth, copy.dstHeight * copy.dstPitch) + copy.dstZ * copy.dstHeight * copy.dstPitch",
             },
+            written=["dstHost", "dstDevice"],
         ),
+        call.Together("copy", disjoint=True),
         gpu.OnDefaultStream("copy"),
     )
 
@@ -397,10 +417,10 @@ def memcpy_3d_peer(copy: driver.Memcpy3DPeer | hints.Fields) -> None:
 def _memcpy_async() -> call.Table:
     return call.Table(
         dst=gpu.AnyArray(written=True),
-        src=gpu.AnyArray(),
+        src=gpu.AnyArray().in_place("dst"),
         byte_count=call.Count(call.Number("u64"), "dst", "src"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dst", "src"))
+    ).where(call.Together("dst", "src", disjoint=True), gpu.OnStream("stream", "dst", "src"))
 
 
 def memcpy_async(
@@ -413,7 +433,7 @@ def memcpy_async(
     CUstream hStream)`
 
     `dst` is host or device memory. The call may write to it.
-    `src` is host or device memory.
+    `src` is host or device memory. It may be `dst`.
     `byte_count` is checked against `dst` and `src`. None stands for all of `src`.
     """
     _memcpy_async(dst, src, byte_count, stream)
@@ -424,11 +444,14 @@ def _memcpy_peer_async() -> call.Table:
     return call.Table(
         dst_device=gpu.Array(written=True),
         dst_context=call.Handle(driver.Context),
-        src_device=gpu.Array(),
+        src_device=gpu.Array().in_place("dst_device"),
         src_context=call.Handle(driver.Context),
         byte_count=call.Count(call.Number("u64"), "dst_device", "src_device"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dst_device", "src_device"))
+    ).where(
+        call.Together("dst_device", "src_device", disjoint=True),
+        gpu.OnStream("stream", "dst_device", "src_device"),
+    )
 
 
 def memcpy_peer_async(
@@ -443,7 +466,7 @@ def memcpy_peer_async(
     CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount, CUstream hStream)`
 
     `dst_device` is device memory. The call may write to it.
-    `src_device` is device memory.
+    `src_device` is device memory. It may be `dst_device`.
     `byte_count` is checked against `dst_device` and `src_device`. None stands for all of
     `src_device`.
     """
@@ -457,7 +480,10 @@ def _memcpy_htod_async() -> call.Table:
         src_host=call.HostArray(),
         byte_count=call.Count(call.Number("u64"), "dst_device", "src_host"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dst_device", "src_host"))
+    ).where(
+        call.Together("dst_device", "src_host", disjoint=True),
+        gpu.OnStream("stream", "dst_device", "src_host"),
+    )
 
 
 def memcpy_htod_async(
@@ -484,7 +510,10 @@ def _memcpy_dtoh_async() -> call.Table:
         src_device=gpu.Array(),
         byte_count=call.Count(call.Number("u64"), "dst_host", "src_device"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dst_host", "src_device"))
+    ).where(
+        call.Together("dst_host", "src_device", disjoint=True),
+        gpu.OnStream("stream", "dst_host", "src_device"),
+    )
 
 
 def memcpy_dtoh_async(
@@ -508,10 +537,13 @@ def memcpy_dtoh_async(
 def _memcpy_dtod_async() -> call.Table:
     return call.Table(
         dst_device=gpu.Array(written=True),
-        src_device=gpu.Array(),
+        src_device=gpu.Array().in_place("dst_device"),
         byte_count=call.Count(call.Number("u64"), "dst_device", "src_device"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dst_device", "src_device"))
+    ).where(
+        call.Together("dst_device", "src_device", disjoint=True),
+        gpu.OnStream("stream", "dst_device", "src_device"),
+    )
 
 
 def memcpy_dtod_async(
@@ -524,7 +556,7 @@ def memcpy_dtod_async(
     size_t ByteCount, CUstream hStream)`
 
     `dst_device` is device memory. The call may write to it.
-    `src_device` is device memory.
+    `src_device` is device memory. It may be `dst_device`.
     `byte_count` is checked against `dst_device` and `src_device`. None stands for all of
     `src_device`.
     """
@@ -566,7 +598,7 @@ def _memcpy_atoh_async() -> call.Table:
         src_offset=call.Number("u64"),
         byte_count=call.Count(call.Number("u64"), "dst_host"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dst_host"))
+    ).where(call.Together("dst_host", disjoint=True), gpu.OnStream("stream", "dst_host"))
 
 
 def memcpy_atoh_async(
@@ -596,7 +628,9 @@ def _memcpy_2d_async() -> call.Table:
                 "dstHost": "copy.dstMemoryType == library.MemoryType.HOST and strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes)",
                 "dstDevice": "copy.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes)",
             },
+            written=["dstHost", "dstDevice"],
         ),
+        call.Together("copy", disjoint=True),
         gpu.OnStream("stream", "copy"),
     )
 
@@ -620,7 +654,9 @@ def _memcpy_3d_async() -> call.Table:
                 "dstHost": "copy.dstMemoryType == library.MemoryType.HOST and strided(strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes), copy.Depth, copy.dstHeight * copy.dstPitch) + copy.dstZ * copy.dstHeight * copy.dstPitch",
                 "dstDevice": "copy.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes), copy.Depth, copy.dstHeight * copy.dstPitch) + copy.dstZ * copy.dstHeight * copy.dstPitch",
             },
+            written=["dstHost", "dstDevice"],
         ),
+        call.Together("copy", disjoint=True),
         gpu.OnStream("stream", "copy"),
     )
 
@@ -644,7 +680,9 @@ def _memcpy_3d_peer_async() -> call.Table:
                 "dstHost": "copy.dstMemoryType == library.MemoryType.HOST and strided(strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes), copy.Depth, copy.dstHeight * copy.dstPitch) + copy.dstZ * copy.dstHeight * copy.dstPitch",
                 "dstDevice": "copy.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy.WidthInBytes, copy.Height, copy.dstPitch) + (copy.dstY * copy.dstPitch + copy.dstXInBytes), copy.Depth, copy.dstHeight * copy.dstPitch) + copy.dstZ * copy.dstHeight * copy.dstPitch",
             },
+            written=["dstHost", "dstDevice"],
         ),
+        call.Together("copy", disjoint=True),
         gpu.OnStream("stream", "copy"),
     )
 
@@ -670,7 +708,7 @@ def _memcpy_batch_async() -> call.Table:
         attrs_idxs=call.Sequence(_codec("u64"), length="num_attrs"),
         num_attrs=call.Number("u64", value="len(attrs)"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dsts", "srcs"))
+    ).where(call.Together("dsts", "srcs", disjoint=True), gpu.OnStream("stream", "dsts", "srcs"))
 
 
 def memcpy_batch_async(
@@ -709,7 +747,9 @@ def _memcpy_3d_batch_async() -> call.Table:
                 "dst.op.ptr.ptr": "each.src.type == each.dst.type == library.Memcpy3DOperandType.POINTER and strided(each.extent.width, (each.extent.height, each.extent.depth), (each.dst.op.ptr.rowLength or each.extent.width, (each.dst.op.ptr.rowLength or each.extent.width) * (each.dst.op.ptr.layerHeight or each.extent.height)))",
             },
             each="each",
+            written=["dst.op.ptr.ptr"],
         ),
+        call.Together("op_list", disjoint=True),
         gpu.OnStream("stream", "op_list"),
     )
 
@@ -734,7 +774,7 @@ def _memset_d8() -> call.Table:
         dst_device=gpu.Array(written=True),
         value=call.Number("u8"),
         count=call.Count(call.Number("u64"), "dst_device"),
-    ).where(gpu.OnDefaultStream("dst_device"))
+    ).where(call.Together("dst_device", disjoint=True), gpu.OnDefaultStream("dst_device"))
 
 
 def memset_d8(dst_device: gpu.DeviceArray, value: int, count: int | None = None) -> None:
@@ -752,7 +792,7 @@ def _memset_d16() -> call.Table:
         dst_device=gpu.Array(written=True),
         value=call.Number("u16"),
         count=call.Count(call.Number("u64"), "dst_device", unit="2"),
-    ).where(gpu.OnDefaultStream("dst_device"))
+    ).where(call.Together("dst_device", disjoint=True), gpu.OnDefaultStream("dst_device"))
 
 
 def memset_d16(dst_device: gpu.DeviceArray, value: int, count: int | None = None) -> None:
@@ -770,7 +810,7 @@ def _memset_d32() -> call.Table:
         dst_device=gpu.Array(written=True),
         value=call.Number("u32"),
         count=call.Count(call.Number("u64"), "dst_device", unit="4"),
-    ).where(gpu.OnDefaultStream("dst_device"))
+    ).where(call.Together("dst_device", disjoint=True), gpu.OnDefaultStream("dst_device"))
 
 
 def memset_d32(dst_device: gpu.DeviceArray, value: int, count: int | None = None) -> None:
@@ -790,7 +830,7 @@ def _memset_d2d8() -> call.Table:
         value=call.Number("u8"),
         width=call.Number("u64"),
         height=call.Number("u64"),
-    ).where(gpu.OnDefaultStream("dst_device"))
+    ).where(call.Together("dst_device", disjoint=True), gpu.OnDefaultStream("dst_device"))
 
 
 def memset_d2d8(
@@ -812,7 +852,7 @@ def _memset_d2d16() -> call.Table:
         value=call.Number("u16"),
         width=call.Number("u64"),
         height=call.Number("u64"),
-    ).where(gpu.OnDefaultStream("dst_device"))
+    ).where(call.Together("dst_device", disjoint=True), gpu.OnDefaultStream("dst_device"))
 
 
 def memset_d2d16(
@@ -834,7 +874,7 @@ def _memset_d2d32() -> call.Table:
         value=call.Number("u32"),
         width=call.Number("u64"),
         height=call.Number("u64"),
-    ).where(gpu.OnDefaultStream("dst_device"))
+    ).where(call.Together("dst_device", disjoint=True), gpu.OnDefaultStream("dst_device"))
 
 
 def memset_d2d32(
@@ -855,7 +895,7 @@ def _memset_d8_async() -> call.Table:
         value=call.Number("u8"),
         count=call.Count(call.Number("u64"), "dst_device"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dst_device"))
+    ).where(call.Together("dst_device", disjoint=True), gpu.OnStream("stream", "dst_device"))
 
 
 def memset_d8_async(
@@ -877,7 +917,7 @@ def _memset_d16_async() -> call.Table:
         value=call.Number("u16"),
         count=call.Count(call.Number("u64"), "dst_device", unit="2"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dst_device"))
+    ).where(call.Together("dst_device", disjoint=True), gpu.OnStream("stream", "dst_device"))
 
 
 def memset_d16_async(
@@ -899,7 +939,7 @@ def _memset_d32_async() -> call.Table:
         value=call.Number("u32"),
         count=call.Count(call.Number("u64"), "dst_device", unit="4"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dst_device"))
+    ).where(call.Together("dst_device", disjoint=True), gpu.OnStream("stream", "dst_device"))
 
 
 def memset_d32_async(
@@ -923,7 +963,7 @@ def _memset_d2d8_async() -> call.Table:
         width=call.Number("u64"),
         height=call.Number("u64"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dst_device"))
+    ).where(call.Together("dst_device", disjoint=True), gpu.OnStream("stream", "dst_device"))
 
 
 def memset_d2d8_async(
@@ -951,7 +991,7 @@ def _memset_d2d16_async() -> call.Table:
         width=call.Number("u64"),
         height=call.Number("u64"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dst_device"))
+    ).where(call.Together("dst_device", disjoint=True), gpu.OnStream("stream", "dst_device"))
 
 
 def memset_d2d16_async(
@@ -979,7 +1019,7 @@ def _memset_d2d32_async() -> call.Table:
         width=call.Number("u64"),
         height=call.Number("u64"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dst_device"))
+    ).where(call.Together("dst_device", disjoint=True), gpu.OnStream("stream", "dst_device"))
 
 
 def memset_d2d32_async(
@@ -1005,8 +1045,18 @@ def _mem_batch_decompress_async() -> call.Table:
         count=call.Number("u64", value="len(params_array)"),
         flags=call.Number("u32"),
         error_index=call.Output("u64"),
-        stream=gpu.Stream(),
-    ).where(call.Fails("RESULT", remark="('error index', error_index)"))
+        stream=gpu.Stream(chosen=True),
+    ).where(
+        gpu.FieldSizes(
+            "params_array",
+            {"src": "each.srcNumBytes", "dst": "each.dstNumBytes", "dstActBytes": "4"},
+            each="each",
+            written=["dst", "dstActBytes"],
+        ),
+        call.Together("params_array", disjoint=True),
+        gpu.OnStream("stream", "params_array"),
+        call.Fails("RESULT", remark="('error index', error_index)"),
+    )
 
 
 def mem_batch_decompress_async(
@@ -1017,7 +1067,8 @@ def mem_batch_decompress_async(
     """`CUresult cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray, size_t count,
     unsigned int flags, size_t *errorIndex, CUstream stream)`
 
-    `params_array` is a sequence on the host, and C is told its length.
+    `params_array` is a sequence on the host, and C is told its length. The arrays in
+    `params_array` are checked for size.
     Returns `error_index`.
     """
     return _mem_batch_decompress_async(params_array, flags, stream)

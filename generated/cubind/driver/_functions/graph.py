@@ -192,7 +192,9 @@ def _graph_add_memcpy_node() -> call.Table:
                 "dstHost": "copy_params.dstMemoryType == library.MemoryType.HOST and strided(strided(copy_params.WidthInBytes, copy_params.Height, copy_params.dstPitch) + (copy_params.dstY * copy_params.dstPitch + copy_params.dstXInBytes), copy_params.Depth, copy_params.dstHeight * copy_params.dstPitch) + copy_params.dstZ * copy_params.dstHeight * copy_params.dstPitch",
                 "dstDevice": "copy_params.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy_params.WidthInBytes, copy_params.Height, copy_params.dstPitch) + (copy_params.dstY * copy_params.dstPitch + copy_params.dstXInBytes), copy_params.Depth, copy_params.dstHeight * copy_params.dstPitch) + copy_params.dstZ * copy_params.dstHeight * copy_params.dstPitch",
             },
+            written=["dstHost", "dstDevice"],
         ),
+        call.Together("copy_params", disjoint=True),
         call.Keep("graph_node", "'copy_params'", "copy_params"),
     )
 
@@ -243,7 +245,9 @@ def _graph_memcpy_node_set_params() -> call.Table:
                 "dstHost": "node_params.dstMemoryType == library.MemoryType.HOST and strided(strided(node_params.WidthInBytes, node_params.Height, node_params.dstPitch) + (node_params.dstY * node_params.dstPitch + node_params.dstXInBytes), node_params.Depth, node_params.dstHeight * node_params.dstPitch) + node_params.dstZ * node_params.dstHeight * node_params.dstPitch",
                 "dstDevice": "node_params.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(node_params.WidthInBytes, node_params.Height, node_params.dstPitch) + (node_params.dstY * node_params.dstPitch + node_params.dstXInBytes), node_params.Depth, node_params.dstHeight * node_params.dstPitch) + node_params.dstZ * node_params.dstHeight * node_params.dstPitch",
             },
+            written=["dstHost", "dstDevice"],
         ),
+        call.Together("node_params", disjoint=True),
         call.Keep("node", "'node_params'", "node_params"),
     )
 
@@ -269,12 +273,19 @@ def _graph_add_memset_node() -> call.Table:
         memset_params=call.Record(driver.MemsetNodeParams),
         ctx=call.Handle(driver.Context),
     ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "memset_params.value < 256 ** min(memset_params.elementSize, 4)",
+            "memset_params must have a value that fits its elementSize",
+        ),
         gpu.FieldSizes(
             "memset_params",
             {
                 "dst": "strided(memset_params.width * memset_params.elementSize, memset_params.height, memset_params.pitch)"
             },
+            written=["dst"],
         ),
+        call.Together("memset_params", disjoint=True),
         call.Keep("graph_node", "'memset_params'", "memset_params"),
     )
 
@@ -290,8 +301,8 @@ def graph_add_memset_node(
     const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)`
 
     `dependencies` is a sequence on the host, and C is told its length.
-    The arrays in `memset_params` are checked for size. `graph_node` keeps `memset_params`
-    alive.
+    `memset_params` must have a value that fits its elementSize. The arrays in
+    `memset_params` are checked for size. `graph_node` keeps `memset_params` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_memset_node(graph, dependencies, memset_params, ctx)
@@ -319,12 +330,19 @@ def _graph_memset_node_set_params() -> call.Table:
         node=call.Handle(driver.GraphNode, changes=True),
         node_params=call.Record(driver.MemsetNodeParams),
     ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "node_params.value < 256 ** min(node_params.elementSize, 4)",
+            "node_params must have a value that fits its elementSize",
+        ),
         gpu.FieldSizes(
             "node_params",
             {
                 "dst": "strided(node_params.width * node_params.elementSize, node_params.height, node_params.pitch)"
             },
+            written=["dst"],
         ),
+        call.Together("node_params", disjoint=True),
         call.Keep("node", "'node_params'", "node_params"),
     )
 
@@ -335,7 +353,8 @@ def graph_memset_node_set_params(
     """`CUresult cuGraphMemsetNodeSetParams(CUgraphNode hNode,
     const CUDA_MEMSET_NODE_PARAMS *nodeParams)`
 
-    The arrays in `node_params` are checked for size. `node` keeps `node_params` alive.
+    `node_params` must have a value that fits its elementSize. The arrays in `node_params`
+    are checked for size. `node` keeps `node_params` alive.
     """
     _graph_memset_node_set_params(node, node_params)
 
@@ -842,7 +861,7 @@ def _graph_add_mem_free_node() -> call.Table:
         graph=call.Handle(driver.Graph),
         dependencies=call.Sequence(_codec("^GraphNode")),
         num_dependencies=call.Number("u64", value="len(dependencies)"),
-        dptr=gpu.Array(written=True),
+        dptr=gpu.Array(),
     )
 
 
@@ -853,7 +872,7 @@ def graph_add_mem_free_node(
     const CUgraphNode *dependencies, size_t numDependencies, CUdeviceptr dptr)`
 
     `dependencies` is a sequence on the host, and C is told its length.
-    `dptr` is device memory. The call may write to it.
+    `dptr` is device memory.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_mem_free_node(graph, dependencies, dptr)
@@ -1289,7 +1308,9 @@ def _graph_exec_memcpy_node_set_params() -> call.Table:
                 "dstHost": "copy_params.dstMemoryType == library.MemoryType.HOST and strided(strided(copy_params.WidthInBytes, copy_params.Height, copy_params.dstPitch) + (copy_params.dstY * copy_params.dstPitch + copy_params.dstXInBytes), copy_params.Depth, copy_params.dstHeight * copy_params.dstPitch) + copy_params.dstZ * copy_params.dstHeight * copy_params.dstPitch",
                 "dstDevice": "copy_params.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(strided(copy_params.WidthInBytes, copy_params.Height, copy_params.dstPitch) + (copy_params.dstY * copy_params.dstPitch + copy_params.dstXInBytes), copy_params.Depth, copy_params.dstHeight * copy_params.dstPitch) + copy_params.dstZ * copy_params.dstHeight * copy_params.dstPitch",
             },
+            written=["dstHost", "dstDevice"],
         ),
+        call.Together("copy_params", disjoint=True),
         call.Keep("graph_exec", "node", "copy_params"),
     )
 
@@ -1317,12 +1338,19 @@ def _graph_exec_memset_node_set_params() -> call.Table:
         memset_params=call.Record(driver.MemsetNodeParams),
         ctx=call.Handle(driver.Context),
     ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "memset_params.value < 256 ** min(memset_params.elementSize, 4)",
+            "memset_params must have a value that fits its elementSize",
+        ),
         gpu.FieldSizes(
             "memset_params",
             {
                 "dst": "strided(memset_params.width * memset_params.elementSize, memset_params.height, memset_params.pitch)"
             },
+            written=["dst"],
         ),
+        call.Together("memset_params", disjoint=True),
         call.Keep("graph_exec", "node", "memset_params"),
     )
 
@@ -1336,8 +1364,8 @@ def graph_exec_memset_node_set_params(
     """`CUresult cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)`
 
-    The arrays in `memset_params` are checked for size. `graph_exec` keeps `memset_params`
-    alive.
+    `memset_params` must have a value that fits its elementSize. The arrays in
+    `memset_params` are checked for size. `graph_exec` keeps `memset_params` alive.
     """
     _graph_exec_memset_node_set_params(graph_exec, node, memset_params, ctx)
 
@@ -1700,6 +1728,23 @@ def _graph_add_node() -> call.Table:
         num_dependencies=call.Number("u64", value="len(dependencies)"),
         node_params=call.Record(driver.GraphNodeParams, changes=True),
     ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "node_params.type != library.GraphNodeType.MEMSET or node_params.memset.value < 256 ** min(node_params.memset.elementSize, 4)",
+            "node_params must have a value that fits its elementSize",
+        ),
+        gpu.FieldSizes(
+            "node_params",
+            {
+                "memset.dst": "node_params.type == library.GraphNodeType.MEMSET and strided(node_params.memset.width * node_params.memset.elementSize, node_params.memset.height, node_params.memset.pitch)",
+                "memcpy.copyParams.srcHost": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.srcMemoryType == library.MemoryType.HOST and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.srcPitch, node_params.memcpy.copyParams.srcHeight * node_params.memcpy.copyParams.srcPitch)) + ((node_params.memcpy.copyParams.srcZ * node_params.memcpy.copyParams.srcHeight + node_params.memcpy.copyParams.srcY) * node_params.memcpy.copyParams.srcPitch + node_params.memcpy.copyParams.srcXInBytes)",
+                "memcpy.copyParams.srcDevice": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.srcMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.srcPitch, node_params.memcpy.copyParams.srcHeight * node_params.memcpy.copyParams.srcPitch)) + ((node_params.memcpy.copyParams.srcZ * node_params.memcpy.copyParams.srcHeight + node_params.memcpy.copyParams.srcY) * node_params.memcpy.copyParams.srcPitch + node_params.memcpy.copyParams.srcXInBytes)",
+                "memcpy.copyParams.dstHost": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.dstMemoryType == library.MemoryType.HOST and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.dstPitch, node_params.memcpy.copyParams.dstHeight * node_params.memcpy.copyParams.dstPitch)) + ((node_params.memcpy.copyParams.dstZ * node_params.memcpy.copyParams.dstHeight + node_params.memcpy.copyParams.dstY) * node_params.memcpy.copyParams.dstPitch + node_params.memcpy.copyParams.dstXInBytes)",
+                "memcpy.copyParams.dstDevice": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.dstPitch, node_params.memcpy.copyParams.dstHeight * node_params.memcpy.copyParams.dstPitch)) + ((node_params.memcpy.copyParams.dstZ * node_params.memcpy.copyParams.dstHeight + node_params.memcpy.copyParams.dstY) * node_params.memcpy.copyParams.dstPitch + node_params.memcpy.copyParams.dstXInBytes)",
+            },
+            written=["memset.dst", "memcpy.copyParams.dstHost", "memcpy.copyParams.dstDevice"],
+        ),
+        call.Together("node_params", disjoint=True),
         call.HandOver(
             "node_params.type == library.GraphNodeType.GRAPH and node_params.graph.ownership and node_params.graph.graph",
             "graph_node",
@@ -1720,7 +1765,9 @@ def graph_add_node(
 
     `dependencies` is a sequence on the host, and C is told its length.
     `dependency_data` is a sequence on the host, of length `len(dependencies)`.
-    The call changes `node_params`. `graph_node` keeps `node_params` alive.
+    The call changes `node_params`. `node_params` must have a value that fits its
+    elementSize. The arrays in `node_params` are checked for size. `graph_node` keeps
+    `node_params` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_node(graph, dependencies, dependency_data, node_params)
@@ -1731,13 +1778,34 @@ def _graph_node_set_params() -> call.Table:
     return call.Table(
         node=call.Handle(driver.GraphNode, changes=True),
         node_params=call.Record(driver.GraphNodeParams, changes=True),
-    ).where(call.Keep("node", "'node_params'", "node_params"))
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "node_params.type != library.GraphNodeType.MEMSET or node_params.memset.value < 256 ** min(node_params.memset.elementSize, 4)",
+            "node_params must have a value that fits its elementSize",
+        ),
+        gpu.FieldSizes(
+            "node_params",
+            {
+                "memset.dst": "node_params.type == library.GraphNodeType.MEMSET and strided(node_params.memset.width * node_params.memset.elementSize, node_params.memset.height, node_params.memset.pitch)",
+                "memcpy.copyParams.srcHost": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.srcMemoryType == library.MemoryType.HOST and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.srcPitch, node_params.memcpy.copyParams.srcHeight * node_params.memcpy.copyParams.srcPitch)) + ((node_params.memcpy.copyParams.srcZ * node_params.memcpy.copyParams.srcHeight + node_params.memcpy.copyParams.srcY) * node_params.memcpy.copyParams.srcPitch + node_params.memcpy.copyParams.srcXInBytes)",
+                "memcpy.copyParams.srcDevice": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.srcMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.srcPitch, node_params.memcpy.copyParams.srcHeight * node_params.memcpy.copyParams.srcPitch)) + ((node_params.memcpy.copyParams.srcZ * node_params.memcpy.copyParams.srcHeight + node_params.memcpy.copyParams.srcY) * node_params.memcpy.copyParams.srcPitch + node_params.memcpy.copyParams.srcXInBytes)",
+                "memcpy.copyParams.dstHost": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.dstMemoryType == library.MemoryType.HOST and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.dstPitch, node_params.memcpy.copyParams.dstHeight * node_params.memcpy.copyParams.dstPitch)) + ((node_params.memcpy.copyParams.dstZ * node_params.memcpy.copyParams.dstHeight + node_params.memcpy.copyParams.dstY) * node_params.memcpy.copyParams.dstPitch + node_params.memcpy.copyParams.dstXInBytes)",
+                "memcpy.copyParams.dstDevice": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.dstPitch, node_params.memcpy.copyParams.dstHeight * node_params.memcpy.copyParams.dstPitch)) + ((node_params.memcpy.copyParams.dstZ * node_params.memcpy.copyParams.dstHeight + node_params.memcpy.copyParams.dstY) * node_params.memcpy.copyParams.dstPitch + node_params.memcpy.copyParams.dstXInBytes)",
+            },
+            written=["memset.dst", "memcpy.copyParams.dstHost", "memcpy.copyParams.dstDevice"],
+        ),
+        call.Together("node_params", disjoint=True),
+        call.Keep("node", "'node_params'", "node_params"),
+    )
 
 
 def graph_node_set_params(node: driver.GraphNode, node_params: driver.GraphNodeParams) -> None:
     """`CUresult cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)`
 
-    The call changes `node_params`. `node` keeps `node_params` alive.
+    The call changes `node_params`. `node_params` must have a value that fits its
+    elementSize. The arrays in `node_params` are checked for size. `node` keeps
+    `node_params` alive.
     """
     _graph_node_set_params(node, node_params)
 
@@ -1748,7 +1816,26 @@ def _graph_exec_node_set_params() -> call.Table:
         graph_exec=call.Handle(driver.GraphExec, changes=True),
         node=call.Handle(driver.GraphNode),
         node_params=call.Record(driver.GraphNodeParams, changes=True),
-    ).where(call.Keep("graph_exec", "node", "node_params"))
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "node_params.type != library.GraphNodeType.MEMSET or node_params.memset.value < 256 ** min(node_params.memset.elementSize, 4)",
+            "node_params must have a value that fits its elementSize",
+        ),
+        gpu.FieldSizes(
+            "node_params",
+            {
+                "memset.dst": "node_params.type == library.GraphNodeType.MEMSET and strided(node_params.memset.width * node_params.memset.elementSize, node_params.memset.height, node_params.memset.pitch)",
+                "memcpy.copyParams.srcHost": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.srcMemoryType == library.MemoryType.HOST and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.srcPitch, node_params.memcpy.copyParams.srcHeight * node_params.memcpy.copyParams.srcPitch)) + ((node_params.memcpy.copyParams.srcZ * node_params.memcpy.copyParams.srcHeight + node_params.memcpy.copyParams.srcY) * node_params.memcpy.copyParams.srcPitch + node_params.memcpy.copyParams.srcXInBytes)",
+                "memcpy.copyParams.srcDevice": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.srcMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.srcPitch, node_params.memcpy.copyParams.srcHeight * node_params.memcpy.copyParams.srcPitch)) + ((node_params.memcpy.copyParams.srcZ * node_params.memcpy.copyParams.srcHeight + node_params.memcpy.copyParams.srcY) * node_params.memcpy.copyParams.srcPitch + node_params.memcpy.copyParams.srcXInBytes)",
+                "memcpy.copyParams.dstHost": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.dstMemoryType == library.MemoryType.HOST and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.dstPitch, node_params.memcpy.copyParams.dstHeight * node_params.memcpy.copyParams.dstPitch)) + ((node_params.memcpy.copyParams.dstZ * node_params.memcpy.copyParams.dstHeight + node_params.memcpy.copyParams.dstY) * node_params.memcpy.copyParams.dstPitch + node_params.memcpy.copyParams.dstXInBytes)",
+                "memcpy.copyParams.dstDevice": "node_params.type == library.GraphNodeType.MEMCPY and node_params.memcpy.copyParams.dstMemoryType in (library.MemoryType.DEVICE, library.MemoryType.UNIFIED) and strided(node_params.memcpy.copyParams.WidthInBytes, (node_params.memcpy.copyParams.Height, node_params.memcpy.copyParams.Depth), (node_params.memcpy.copyParams.dstPitch, node_params.memcpy.copyParams.dstHeight * node_params.memcpy.copyParams.dstPitch)) + ((node_params.memcpy.copyParams.dstZ * node_params.memcpy.copyParams.dstHeight + node_params.memcpy.copyParams.dstY) * node_params.memcpy.copyParams.dstPitch + node_params.memcpy.copyParams.dstXInBytes)",
+            },
+            written=["memset.dst", "memcpy.copyParams.dstHost", "memcpy.copyParams.dstDevice"],
+        ),
+        call.Together("node_params", disjoint=True),
+        call.Keep("graph_exec", "node", "node_params"),
+    )
 
 
 def graph_exec_node_set_params(
@@ -1757,7 +1844,9 @@ def graph_exec_node_set_params(
     """`CUresult cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     CUgraphNodeParams *nodeParams)`
 
-    The call changes `node_params`. `graph_exec` keeps `node_params` alive.
+    The call changes `node_params`. `node_params` must have a value that fits its
+    elementSize. The arrays in `node_params` are checked for size. `graph_exec` keeps
+    `node_params` alive.
     """
     _graph_exec_node_set_params(graph_exec, node, node_params)
 

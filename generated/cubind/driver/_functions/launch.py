@@ -43,7 +43,11 @@ def _launch_kernel() -> call.Table:
         stream=gpu.Stream(chosen=True),
         kernel_params=gpu.KernelArguments("function"),
         extra=call.Passed(value="None"),
-    ).where(gpu.OnStream("stream", "kernel_params"))
+    ).where(
+        call.Together("kernel_params"),
+        gpu.OnDevice("function"),
+        gpu.OnStream("stream", "kernel_params"),
+    )
 
 
 def launch_kernel(
@@ -63,7 +67,7 @@ def launch_kernel(
     unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream,
     void **kernelParams, void **extra)`
 
-    `kernel_params` holds numbers, records and device arrays, checked by size.
+    `kernel_params` holds numbers, records and device arrays, each checked.
     """
     _launch_kernel(
         function,
@@ -86,7 +90,11 @@ def _launch_kernel_ex() -> call.Table:
         function=call.Handle(driver.Function, driver.Kernel),
         kernel_params=gpu.KernelArguments("function"),
         extra=call.Passed(value="None"),
-    ).where(gpu.OnField("config", "hStream", "kernel_params"))
+    ).where(
+        call.Together("kernel_params"),
+        gpu.OnDevice("function"),
+        gpu.OnField("config", "hStream", "kernel_params"),
+    )
 
 
 def launch_kernel_ex(
@@ -97,7 +105,7 @@ def launch_kernel_ex(
     """`CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f,
     void **kernelParams, void **extra)`
 
-    `kernel_params` holds numbers, records and device arrays, checked by size.
+    `kernel_params` holds numbers, records and device arrays, each checked.
     """
     _launch_kernel_ex(config, function, kernel_params)
 
@@ -115,7 +123,11 @@ def _launch_cooperative_kernel() -> call.Table:
         shared_mem_bytes=call.Number("u32"),
         stream=gpu.Stream(chosen=True),
         kernel_params=gpu.KernelArguments("function"),
-    ).where(gpu.OnStream("stream", "kernel_params"))
+    ).where(
+        call.Together("kernel_params"),
+        gpu.OnDevice("function"),
+        gpu.OnStream("stream", "kernel_params"),
+    )
 
 
 def launch_cooperative_kernel(
@@ -135,7 +147,7 @@ def launch_cooperative_kernel(
     unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes,
     CUstream hStream, void **kernelParams)`
 
-    `kernel_params` holds numbers, records and device arrays, checked by size.
+    `kernel_params` holds numbers, records and device arrays, each checked.
     """
     _launch_cooperative_kernel(
         function,

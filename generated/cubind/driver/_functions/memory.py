@@ -91,15 +91,13 @@ def mem_alloc_pitch(
 
 @_table("cuMemGetAddressRange_v2")
 def _mem_get_address_range() -> call.Table:
-    return call.Table(
-        base=call.Output("u64"), size=call.Output("u64"), dptr=gpu.Array(written=True)
-    )
+    return call.Table(base=call.Output("u64"), size=call.Output("u64"), dptr=gpu.Array())
 
 
 def mem_get_address_range(dptr: gpu.DeviceArray) -> tuple[int, int]:
     """`CUresult cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)`
 
-    `dptr` is device memory. The call may write to it.
+    `dptr` is device memory.
     Returns `base` and `size`.
     """
     return _mem_get_address_range(dptr)
@@ -203,9 +201,7 @@ def ipc_open_event_handle(handle: driver.IpcEventHandle | hints.Fields) -> drive
 
 @_table("cuIpcGetMemHandle")
 def _ipc_get_mem_handle() -> call.Table:
-    return call.Table(
-        handle=call.OutputRecord(driver.IpcMemHandle), dptr=gpu.Array(written=True)
-    ).where(
+    return call.Table(handle=call.OutputRecord(driver.IpcMemHandle), dptr=gpu.Array()).where(
         call.AlwaysChecked(),
         call.Requires(
             "not gpu.device_offset(dptr)",
@@ -217,9 +213,9 @@ def _ipc_get_mem_handle() -> call.Table:
 def ipc_get_mem_handle(dptr: gpu.DeviceArray) -> driver.IpcMemHandle:
     """`CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)`
 
-    `dptr` is device memory. The call may write to it. `dptr` must start its allocation,
-    since the handle has no offset; share the base that `mem_get_address_range` gives, and
-    send the offset beside it.
+    `dptr` is device memory. `dptr` must start its allocation, since the handle has no
+    offset; share the base that `mem_get_address_range` gives, and send the offset beside
+    it.
     Returns `handle`.
     """
     return _ipc_get_mem_handle(dptr)

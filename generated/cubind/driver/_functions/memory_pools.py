@@ -33,7 +33,7 @@ __all__ = [
 
 @_table("cuMemFreeAsync")
 def _mem_free_async() -> call.Table:
-    return call.Table(dptr=gpu.Array(written=True), stream=gpu.Stream(chosen=True)).where(
+    return call.Table(dptr=gpu.Array(), stream=gpu.Stream(chosen=True)).where(
         gpu.OnStream("stream", "dptr"), call.Consume("dptr", "'device memory'")
     )
 
@@ -41,7 +41,7 @@ def _mem_free_async() -> call.Table:
 def mem_free_async(dptr: gpu.DeviceArray, stream: gpu.StreamLike = None) -> None:
     """`CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)`
 
-    `dptr` is device memory. The call may write to it. The call destroys `dptr`.
+    `dptr` is device memory. The call destroys `dptr`.
     """
     _mem_free_async(dptr, stream)
 
@@ -310,16 +310,14 @@ def mem_pool_import_from_shareable_handle(
 
 @_table("cuMemPoolExportPointer")
 def _mem_pool_export_pointer() -> call.Table:
-    return call.Table(
-        share_data=call.OutputRecord(driver.MemPoolPtrExportData), ptr=gpu.Array(written=True)
-    )
+    return call.Table(share_data=call.OutputRecord(driver.MemPoolPtrExportData), ptr=gpu.Array())
 
 
 def mem_pool_export_pointer(ptr: gpu.DeviceArray) -> driver.MemPoolPtrExportData:
     """`CUresult cuMemPoolExportPointer(CUmemPoolPtrExportData *shareData_out,
     CUdeviceptr ptr)`
 
-    `ptr` is device memory. The call may write to it.
+    `ptr` is device memory.
     Returns `share_data`.
     """
     return _mem_pool_export_pointer(ptr)

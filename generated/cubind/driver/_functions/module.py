@@ -45,7 +45,7 @@ def _module_load() -> call.Table:
     return call.Table(
         module=call.Output("ptr", call.Owned(driver.Module, driver._release_cuModuleUnload)),
         path=call.Path(),
-    ).where(gpu.WholeImage("path"))
+    ).where(gpu.WholeImage("path"), gpu.KernelTypes("module", "_path"))
 
 
 def module_load(path: hints.PathLike) -> driver.Module:
@@ -61,7 +61,7 @@ def _module_load_data() -> call.Table:
     return call.Table(
         module=call.Output("ptr", call.Owned(driver.Module, driver._release_cuModuleUnload)),
         image=call.HostArray(text=True),
-    ).where(gpu.WholeImage("image"))
+    ).where(gpu.WholeImage("image"), gpu.KernelTypes("module", "_image"))
 
 
 def module_load_data(image: hints.HostBuffer | str) -> driver.Module:
@@ -81,7 +81,7 @@ def _module_load_data_ex() -> call.Table:
         num_options=call.Number("u32", value="_options.count"),
         option_values=call.Passed(value="_options.keys"),
         options=call.OptionMap(_codec("@JitOption")),
-    ).where(gpu.WholeImage("image"))
+    ).where(gpu.WholeImage("image"), gpu.KernelTypes("module", "_image"))
 
 
 def module_load_data_ex(
@@ -102,7 +102,7 @@ def _module_load_fat_binary() -> call.Table:
     return call.Table(
         module=call.Output("ptr", call.Owned(driver.Module, driver._release_cuModuleUnload)),
         fat_cubin=call.HostArray(text=True),
-    ).where(gpu.WholeImage("fat_cubin"))
+    ).where(gpu.WholeImage("fat_cubin"), gpu.KernelTypes("module", "_fat_cubin"))
 
 
 def module_load_fat_binary(fat_cubin: hints.HostBuffer | str) -> driver.Module:
@@ -344,6 +344,7 @@ def _library_load_data() -> call.Table:
         call.Keep("library", "'code'", "_code"),
         call.Keep("library", "'jit_options'", "_jit_options"),
         call.Keep("library", "'library_options'", "_library_options"),
+        gpu.KernelTypes("library", "_code"),
     )
 
 
@@ -382,6 +383,7 @@ def _library_load_from_file() -> call.Table:
         gpu.WholeImage("path"),
         call.Keep("library", "'jit_options'", "_jit_options"),
         call.Keep("library", "'library_options'", "_library_options"),
+        gpu.KernelTypes("library", "_path"),
     )
 
 

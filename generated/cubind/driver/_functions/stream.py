@@ -508,7 +508,7 @@ def _stream_write_value32() -> call.Table:
         addr=gpu.Array(written=True, nbytes="4"),
         value=call.Number("u32"),
         flags=call.Number("u32"),
-    ).where(gpu.OnStream("stream", "addr"))
+    ).where(call.Together("addr", disjoint=True), gpu.OnStream("stream", "addr"))
 
 
 def stream_write_value32(
@@ -529,7 +529,7 @@ def _stream_write_value64() -> call.Table:
         addr=gpu.Array(written=True, nbytes="8"),
         value=call.Number("u64"),
         flags=call.Number("u32"),
-    ).where(gpu.OnStream("stream", "addr"))
+    ).where(call.Together("addr", disjoint=True), gpu.OnStream("stream", "addr"))
 
 
 def stream_write_value64(
@@ -546,10 +546,21 @@ def stream_write_value64(
 @_table("cuStreamBatchMemOp_v2")
 def _stream_batch_mem_op() -> call.Table:
     return call.Table(
-        stream=gpu.Stream(),
+        stream=gpu.Stream(chosen=True),
         count=call.Number("u32", value="len(param_array)"),
         param_array=call.Sequence(_codec("@StreamBatchMemOpParams")),
         flags=call.Number("u32"),
+    ).where(
+        gpu.FieldSizes(
+            "param_array",
+            {
+                "waitValue.address": "4 * (each.operation == library.StreamBatchMemOpType.WAIT_VALUE_32) + 8 * (each.operation == library.StreamBatchMemOpType.WAIT_VALUE_64)",
+                "writeValue.address": "4 * (each.operation == library.StreamBatchMemOpType.WRITE_VALUE_32) + 8 * (each.operation == library.StreamBatchMemOpType.WRITE_VALUE_64)",
+            },
+            each="each",
+        ),
+        call.Together("param_array", disjoint=True),
+        gpu.OnStream("stream", "param_array"),
     )
 
 
@@ -561,7 +572,8 @@ def stream_batch_mem_op(
     """`CUresult cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
     CUstreamBatchMemOpParams *paramArray, unsigned int flags)`
 
-    `param_array` is a sequence on the host, and C is told its length.
+    `param_array` is a sequence on the host, and C is told its length. The arrays in
+    `param_array` are checked for size.
     """
     _stream_batch_mem_op(stream, param_array, flags)
 

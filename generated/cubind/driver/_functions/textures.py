@@ -89,7 +89,7 @@ def _tex_ref_set_address() -> call.Table:
     return call.Table(
         byte_offset=call.Output("u64"),
         tex_ref=call.Handle(driver.TexRef),
-        dptr=gpu.Array(written=True),
+        dptr=gpu.Array(),
         nbytes=call.Number("u64"),
     )
 
@@ -99,7 +99,7 @@ def tex_ref_set_address(tex_ref: driver.TexRef, dptr: gpu.DeviceArray, nbytes: i
     """`CUresult cuTexRefSetAddress_v2(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr,
     size_t bytes)`
 
-    `dptr` is device memory. The call may write to it.
+    `dptr` is device memory.
     Returns `byte_offset`.
     """
     return _tex_ref_set_address(tex_ref, dptr, nbytes)
@@ -110,7 +110,7 @@ def _tex_ref_set_address_2d() -> call.Table:
     return call.Table(
         tex_ref=call.Handle(driver.TexRef, changes=True),
         desc=call.Record(driver.ArrayDescriptor),
-        dptr=gpu.Array(written=True),
+        dptr=gpu.Array(),
         pitch=call.Number("u64"),
     )
 
@@ -125,7 +125,7 @@ def tex_ref_set_address_2d(
     """`CUresult cuTexRefSetAddress2D_v3(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
     CUdeviceptr dptr, size_t Pitch)`
 
-    `dptr` is device memory. The call may write to it.
+    `dptr` is device memory.
     """
     _tex_ref_set_address_2d(tex_ref, desc, dptr, pitch)
 

@@ -56,13 +56,13 @@ def mem_address_reserve(size: int, alignment: int = 0, addr: int = 0, flags: int
 
 @_table("cuMemAddressFree")
 def _mem_address_free() -> call.Table:
-    return call.Table(ptr=gpu.Array(written=True), size=call.Number("u64"))
+    return call.Table(ptr=gpu.Array(), size=call.Number("u64"))
 
 
 def mem_address_free(ptr: gpu.DeviceArray, size: int) -> None:
     """`CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size)`
 
-    `ptr` is device memory. The call may write to it.
+    `ptr` is device memory.
     """
     _mem_address_free(ptr, size)
 
@@ -93,7 +93,7 @@ def mem_create(
 @_table("cuMemMap")
 def _mem_map() -> call.Table:
     return call.Table(
-        ptr=gpu.Array(written=True),
+        ptr=gpu.Array(),
         size=call.Number("u64"),
         offset=call.Number("u64"),
         handle=call.Handle(driver.MemGenericAllocationHandle),
@@ -111,7 +111,7 @@ def mem_map(
     """`CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset,
     CUmemGenericAllocationHandle handle, unsigned long long flags)`
 
-    `ptr` is device memory. The call may write to it.
+    `ptr` is device memory.
     """
     _mem_map(ptr, size, offset, handle, flags)
 
@@ -138,13 +138,13 @@ def mem_map_array_async(
 
 @_table("cuMemUnmap")
 def _mem_unmap() -> call.Table:
-    return call.Table(ptr=gpu.Array(written=True), size=call.Number("u64"))
+    return call.Table(ptr=gpu.Array(), size=call.Number("u64"))
 
 
 def mem_unmap(ptr: gpu.DeviceArray, size: int) -> None:
     """`CUresult cuMemUnmap(CUdeviceptr ptr, size_t size)`
 
-    `ptr` is device memory. The call may write to it.
+    `ptr` is device memory.
     """
     _mem_unmap(ptr, size)
 
@@ -152,7 +152,7 @@ def mem_unmap(ptr: gpu.DeviceArray, size: int) -> None:
 @_table("cuMemSetAccess")
 def _mem_set_access() -> call.Table:
     return call.Table(
-        ptr=gpu.Array(written=True),
+        ptr=gpu.Array(),
         size=call.Number("u64"),
         desc=call.Sequence(_codec("@MemAccessDesc")),
         count=call.Number("u64", value="len(desc)"),
@@ -165,7 +165,7 @@ def mem_set_access(
     """`CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc,
     size_t count)`
 
-    `ptr` is device memory. The call may write to it.
+    `ptr` is device memory.
     `desc` is a sequence on the host, and C is told its length.
     """
     _mem_set_access(ptr, size, desc)
@@ -174,9 +174,7 @@ def mem_set_access(
 @_table("cuMemGetAccess")
 def _mem_get_access() -> call.Table:
     return call.Table(
-        flags=call.Output("u64"),
-        location=call.Record(driver.MemLocation),
-        ptr=gpu.Array(written=True),
+        flags=call.Output("u64"), location=call.Record(driver.MemLocation), ptr=gpu.Array()
     )
 
 
@@ -184,7 +182,7 @@ def mem_get_access(location: driver.MemLocation | hints.Fields, ptr: gpu.DeviceA
     """`CUresult cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location,
     CUdeviceptr ptr)`
 
-    `ptr` is device memory. The call may write to it.
+    `ptr` is device memory.
     Returns `flags`.
     """
     return _mem_get_access(location, ptr)
@@ -361,7 +359,7 @@ def _multicast_bind_addr() -> call.Table:
     return call.Table(
         mc_handle=call.Handle(driver.MemGenericAllocationHandle),
         mc_offset=call.Number("u64"),
-        memptr=gpu.Array(written=True),
+        memptr=gpu.Array(),
         size=call.Number("u64"),
         flags=call.Number("u64"),
     )
@@ -377,7 +375,7 @@ def multicast_bind_addr(
     """`CUresult cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
     CUdeviceptr memptr, size_t size, unsigned long long flags)`
 
-    `memptr` is device memory. The call may write to it.
+    `memptr` is device memory.
     """
     _multicast_bind_addr(mc_handle, mc_offset, memptr, size, flags)
 

@@ -28,7 +28,7 @@ __all__ = [
 @_table("ncclReduce")
 def _reduce() -> call.Table:
     return call.Table(
-        sendbuff=gpu.Array("library._DTYPE.get(datatype)", "count"),
+        sendbuff=gpu.Array("library._DTYPE.get(datatype)", "count").in_place("recvbuff"),
         recvbuff=gpu.Array(
             "library._DTYPE.get(datatype)",
             "count if setting(library.comm_user_rank, comm) == root else 0",
@@ -43,6 +43,9 @@ def _reduce() -> call.Table:
         stream=gpu.Stream(chosen=True),
     ).where(
         call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        call.SameOrder("sendbuff", "recvbuff"),
+        call.Together("sendbuff", "recvbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
         gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
         call.Fails("RESULT not in (0, 7)"),
         call.Returns(nccl.Status),
@@ -63,7 +66,7 @@ def reduce(
     ncclDataType_t datatype, ncclRedOp_t op, int root, ncclComm_t comm,
     cudaStream_t stream)`
 
-    `sendbuff` is device memory, checked for size.
+    `sendbuff` is device memory, checked for size. It may be `recvbuff`.
     `recvbuff` is device memory, checked for size. The call may write to it. `recvbuff` may
     be None only where the call does not use it.
     """
@@ -81,6 +84,8 @@ def _bcast() -> call.Table:
         stream=gpu.Stream(chosen=True),
     ).where(
         call.Carries("comm", "stream", "buff"),
+        call.Together("buff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
         gpu.OnStream("stream", "buff", "comm"),
         call.Fails("RESULT not in (0, 7)"),
         call.Returns(nccl.Status),
@@ -110,7 +115,7 @@ def _broadcast() -> call.Table:
             "library._DTYPE.get(datatype)",
             "count if setting(library.comm_user_rank, comm) == root else 0",
             optional=call.IF_EMPTY,
-        ),
+        ).in_place("recvbuff"),
         recvbuff=gpu.Array("library._DTYPE.get(datatype)", "count", written=True),
         count=call.Number("u64"),
         datatype=call.Enum(nccl.DataType),
@@ -119,6 +124,9 @@ def _broadcast() -> call.Table:
         stream=gpu.Stream(chosen=True),
     ).where(
         call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        call.SameOrder("sendbuff", "recvbuff"),
+        call.Together("sendbuff", "recvbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
         gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
         call.Fails("RESULT not in (0, 7)"),
         call.Returns(nccl.Status),
@@ -138,7 +146,7 @@ def broadcast(
     ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream)`
 
     `sendbuff` is device memory, checked for size. `sendbuff` may be None only where the
-    call does not use it.
+    call does not use it. It may be `recvbuff`.
     `recvbuff` is device memory, checked for size. The call may write to it.
     """
     return _broadcast(sendbuff, recvbuff, count, datatype, root, comm, stream)
@@ -147,7 +155,7 @@ def broadcast(
 @_table("ncclAllReduce")
 def _all_reduce() -> call.Table:
     return call.Table(
-        sendbuff=gpu.Array("library._DTYPE.get(datatype)", "count"),
+        sendbuff=gpu.Array("library._DTYPE.get(datatype)", "count").in_place("recvbuff"),
         recvbuff=gpu.Array("library._DTYPE.get(datatype)", "count", written=True),
         count=call.Number("u64"),
         datatype=call.Enum(nccl.DataType),
@@ -156,6 +164,9 @@ def _all_reduce() -> call.Table:
         stream=gpu.Stream(chosen=True),
     ).where(
         call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        call.SameOrder("sendbuff", "recvbuff"),
+        call.Together("sendbuff", "recvbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
         gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
         call.Fails("RESULT not in (0, 7)"),
         call.Returns(nccl.Status),
@@ -174,7 +185,7 @@ def all_reduce(
     """`ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size_t count,
     ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream)`
 
-    `sendbuff` is device memory, checked for size.
+    `sendbuff` is device memory, checked for size. It may be `recvbuff`.
     `recvbuff` is device memory, checked for size. The call may write to it.
     """
     return _all_reduce(sendbuff, recvbuff, count, datatype, op, comm, stream)
@@ -185,6 +196,10 @@ def _reduce_scatter() -> call.Table:
     return call.Table(
         sendbuff=gpu.Array(
             "library._DTYPE.get(datatype)", "recvcount * setting(library.comm_count, comm)"
+        ).in_place(
+            "recvbuff",
+            "True",
+            "-(setting(library.comm_user_rank, comm) * itemsize(library._DTYPE.get(datatype))) * recvcount",
         ),
         recvbuff=gpu.Array("library._DTYPE.get(datatype)", "recvcount", written=True),
         recvcount=call.Number("u64"),
@@ -194,6 +209,9 @@ def _reduce_scatter() -> call.Table:
         stream=gpu.Stream(chosen=True),
     ).where(
         call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        call.SameOrder("sendbuff", "recvbuff"),
+        call.Together("sendbuff", "recvbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
         gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
         call.Fails("RESULT not in (0, 7)"),
         call.Returns(nccl.Status),
@@ -212,7 +230,7 @@ def reduce_scatter(
     """`ncclResult_t ncclReduceScatter(const void *sendbuff, void *recvbuff, size_t recvcount,
     ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream)`
 
-    `sendbuff` is device memory, checked for size.
+    `sendbuff` is device memory, checked for size. It may be `recvbuff` in some cases.
     `recvbuff` is device memory, checked for size. The call may write to it.
     """
     return _reduce_scatter(sendbuff, recvbuff, recvcount, datatype, op, comm, stream)
@@ -221,7 +239,11 @@ def reduce_scatter(
 @_table("ncclAllGather")
 def _all_gather() -> call.Table:
     return call.Table(
-        sendbuff=gpu.Array("library._DTYPE.get(datatype)", "sendcount"),
+        sendbuff=gpu.Array("library._DTYPE.get(datatype)", "sendcount").in_place(
+            "recvbuff",
+            "True",
+            "setting(library.comm_user_rank, comm) * itemsize(library._DTYPE.get(datatype)) * sendcount",
+        ),
         recvbuff=gpu.Array(
             "library._DTYPE.get(datatype)",
             "sendcount * setting(library.comm_count, comm)",
@@ -233,6 +255,9 @@ def _all_gather() -> call.Table:
         stream=gpu.Stream(chosen=True),
     ).where(
         call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        call.SameOrder("sendbuff", "recvbuff"),
+        call.Together("sendbuff", "recvbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
         gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
         call.Fails("RESULT not in (0, 7)"),
         call.Returns(nccl.Status),
@@ -250,7 +275,7 @@ def all_gather(
     """`ncclResult_t ncclAllGather(const void *sendbuff, void *recvbuff, size_t sendcount,
     ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream)`
 
-    `sendbuff` is device memory, checked for size.
+    `sendbuff` is device memory, checked for size. It may be `recvbuff` in some cases.
     `recvbuff` is device memory, checked for size. The call may write to it.
     """
     return _all_gather(sendbuff, recvbuff, sendcount, datatype, comm, stream)
@@ -273,6 +298,9 @@ def _all_to_all() -> call.Table:
         stream=gpu.Stream(chosen=True),
     ).where(
         call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        call.SameOrder("sendbuff", "recvbuff"),
+        call.Together("sendbuff", "recvbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
         gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
         call.Fails("RESULT not in (0, 7)"),
         call.Returns(nccl.Status),
@@ -299,7 +327,11 @@ def all_to_all(
 @_table("ncclGather")
 def _gather() -> call.Table:
     return call.Table(
-        sendbuff=gpu.Array("library._DTYPE.get(datatype)", "count"),
+        sendbuff=gpu.Array("library._DTYPE.get(datatype)", "count").in_place(
+            "recvbuff",
+            "True",
+            "setting(library.comm_user_rank, comm) * itemsize(library._DTYPE.get(datatype)) * count",
+        ),
         recvbuff=gpu.Array(
             "library._DTYPE.get(datatype)",
             "count * setting(library.comm_count, comm) if setting(library.comm_user_rank, comm) == root else 0",
@@ -313,6 +345,9 @@ def _gather() -> call.Table:
         stream=gpu.Stream(chosen=True),
     ).where(
         call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        call.SameOrder("sendbuff", "recvbuff"),
+        call.Together("sendbuff", "recvbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
         gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
         call.Fails("RESULT not in (0, 7)"),
         call.Returns(nccl.Status),
@@ -331,7 +366,7 @@ def gather(
     """`ncclResult_t ncclGather(const void *sendbuff, void *recvbuff, size_t count,
     ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream)`
 
-    `sendbuff` is device memory, checked for size.
+    `sendbuff` is device memory, checked for size. It may be `recvbuff` in some cases.
     `recvbuff` is device memory, checked for size. The call may write to it. `recvbuff` may
     be None only where the call does not use it.
     """
@@ -345,6 +380,10 @@ def _scatter() -> call.Table:
             "library._DTYPE.get(datatype)",
             "count * setting(library.comm_count, comm) if setting(library.comm_user_rank, comm) == root else 0",
             optional=call.IF_EMPTY,
+        ).in_place(
+            "recvbuff",
+            "True",
+            "-(setting(library.comm_user_rank, comm) * itemsize(library._DTYPE.get(datatype))) * count",
         ),
         recvbuff=gpu.Array("library._DTYPE.get(datatype)", "count", written=True),
         count=call.Number("u64"),
@@ -354,6 +393,9 @@ def _scatter() -> call.Table:
         stream=gpu.Stream(chosen=True),
     ).where(
         call.Carries("comm", "stream", "sendbuff", "recvbuff"),
+        call.SameOrder("sendbuff", "recvbuff"),
+        call.Together("sendbuff", "recvbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
         gpu.OnStream("stream", "sendbuff", "recvbuff", "comm"),
         call.Fails("RESULT not in (0, 7)"),
         call.Returns(nccl.Status),
@@ -373,7 +415,7 @@ def scatter(
     ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream)`
 
     `sendbuff` is device memory, checked for size. `sendbuff` may be None only where the
-    call does not use it.
+    call does not use it. It may be `recvbuff` in some cases.
     `recvbuff` is device memory, checked for size. The call may write to it.
     """
     return _scatter(sendbuff, recvbuff, count, datatype, root, comm, stream)
@@ -390,6 +432,8 @@ def _send() -> call.Table:
         stream=gpu.Stream(chosen=True),
     ).where(
         call.Carries("comm", "stream", "sendbuff"),
+        call.Together("sendbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
         gpu.OnStream("stream", "sendbuff", "comm"),
         call.Fails("RESULT not in (0, 7)"),
         call.Returns(nccl.Status),
@@ -423,6 +467,8 @@ def _recv() -> call.Table:
         stream=gpu.Stream(chosen=True),
     ).where(
         call.Carries("comm", "stream", "recvbuff"),
+        call.Together("recvbuff", "comm", disjoint=True),
+        gpu.OnDevice("comm"),
         gpu.OnStream("stream", "recvbuff", "comm"),
         call.Fails("RESULT not in (0, 7)"),
         call.Returns(nccl.Status),

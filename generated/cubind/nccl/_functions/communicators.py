@@ -182,6 +182,7 @@ def _comm_split() -> call.Table:
     ).where(
         call.AlwaysChecked(),
         call.Requires("not comm.is_deferring", "comm must be blocking, and outside a group"),
+        call.Requires("config is None or config.blocking != 0", "config must be blocking"),
         call.Fails("RESULT not in (0, 7)"),
     )
 
@@ -193,6 +194,7 @@ def comm_split(
     ncclConfig_t *config)`
 
     `comm` must be blocking, and outside a group.
+    `config` must be blocking.
     Returns `newcomm`. The caller owns `newcomm`, and may close it.
     """
     return _comm_split(comm, color, key, config)
@@ -210,6 +212,7 @@ def _comm_shrink() -> call.Table:
     ).where(
         call.AlwaysChecked(),
         call.Requires("not comm.is_deferring", "comm must be blocking, and outside a group"),
+        call.Requires("config is None or config.blocking != 0", "config must be blocking"),
         call.Remember("newcomm", {"config": "config"}),
         call.Fails("RESULT not in (0, 7)"),
     )
@@ -226,6 +229,7 @@ def comm_shrink(
 
     `comm` must be blocking, and outside a group.
     `exclude_ranks_list` is a sequence on the host, and C is told its length.
+    `config` must be blocking.
     Returns `newcomm`. The caller owns `newcomm`, and may close it.
     """
     return _comm_shrink(comm, exclude_ranks_list, config, shrink_flags)
@@ -357,7 +361,7 @@ def comm_user_rank(comm: nccl.Comm) -> int:
 def _comm_register() -> call.Table:
     return call.Table(
         comm=call.Handle(nccl.Comm),
-        buff=gpu.SizedArray(),
+        buff=gpu.SizedArray(written=True),
         size=call.Number("u64", value="_buff.size"),
         handle=call.Output("ptr", call.as_address),
     ).where(call.Keep("comm", "handle", "_buff"), call.Fails("RESULT not in (0, 7)"))
@@ -394,7 +398,7 @@ def comm_deregister(comm: nccl.Comm, handle: hints.Address) -> nccl.Status:
 def _comm_window_register() -> call.Table:
     return call.Table(
         comm=call.Handle(nccl.Comm),
-        buff=gpu.SizedArray(),
+        buff=gpu.SizedArray(written=True),
         size=call.Number("u64", value="_buff.size"),
         win=call.Output("ptr", call.Borrowed(nccl.Window, within="comm")),
         win_flags=call.Number("i32"),
@@ -443,7 +447,12 @@ def _red_op_create_pre_mul_sum() -> call.Table:
         datatype=call.Enum(nccl.DataType),
         residence=call.Enum(nccl.ScalarResidence),
         comm=call.Handle(nccl.Comm),
-    ).where(call.Keep("comm", "op", "_scalar"), call.Fails("RESULT not in (0, 7)"))
+    ).where(
+        call.Together("scalar", disjoint=True),
+        gpu.OnDevice("comm"),
+        call.Keep("comm", "op", "_scalar"),
+        call.Fails("RESULT not in (0, 7)"),
+    )
 
 
 def red_op_create_pre_mul_sum(

@@ -575,7 +575,7 @@ def _device_clear_field_values() -> call.Table:
         device=call.Handle(nvml.Device),
         values_count=call.Count(call.Number("i32"), "values", unit="40"),
         values=call.HostArray(written=True),
-    )
+    ).where(call.Together("values"))
 
 
 def device_clear_field_values(

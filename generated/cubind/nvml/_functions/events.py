@@ -144,13 +144,19 @@ def system_event_set_wait(request: nvml.SystemEventSetWaitRequestV1) -> None:
 
 @_table("nvmlGpmMetricsGet")
 def _gpm_metrics_get() -> call.Table:
-    return call.Table(metrics_get=call.Record(nvml.GpmMetricsGet, changes=True))
+    return call.Table(metrics_get=call.Record(nvml.GpmMetricsGet, changes=True)).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "metrics_get.numMetrics <= len(metrics_get.metrics)",
+            "metrics_get must have a numMetrics that fits it",
+        ),
+    )
 
 
 def gpm_metrics_get(metrics_get: nvml.GpmMetricsGet) -> None:
     """`nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *metricsGet)`
 
-    The call changes `metrics_get`.
+    The call changes `metrics_get`. `metrics_get` must have a numMetrics that fits it.
     """
     _gpm_metrics_get(metrics_get)
 

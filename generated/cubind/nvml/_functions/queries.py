@@ -2825,7 +2825,7 @@ def _device_get_field_values() -> call.Table:
         device=call.Handle(nvml.Device),
         values_count=call.Count(call.Number("i32"), "values", unit="40"),
         values=call.HostArray(written=True),
-    )
+    ).where(call.Together("values"))
 
 
 def device_get_field_values(
@@ -2844,13 +2844,16 @@ def device_get_field_values(
 def _device_read_write_prm_v1() -> call.Table:
     return call.Table(
         device=call.Handle(nvml.Device), buffer=call.Record(nvml.PrmTlvV1, changes=True)
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires("buffer.dataSize <= 496", "buffer must have a dataSize that fits it"),
     )
 
 
 def device_read_write_prm_v1(device: nvml.Device, buffer: nvml.PrmTlvV1) -> None:
     """`nvmlReturn_t nvmlDeviceReadWritePRM_v1(nvmlDevice_t device, nvmlPRMTLV_v1_t *buffer)`
 
-    The call changes `buffer`.
+    The call changes `buffer`. `buffer` must have a dataSize that fits it.
     """
     _device_read_write_prm_v1(device, buffer)
 

@@ -1093,7 +1093,7 @@ def _vgpu_instance_get_metadata() -> call.Table:
         vgpu_instance=call.Number("u32"),
         vgpu_metadata=call.SizedHostArray(written=True),
         buffer_size=call.Cell(_codec("u32"), value="_vgpu_metadata.size", returned=True),
-    )
+    ).where(call.Together("vgpu_metadata"))
 
 
 def vgpu_instance_get_metadata(
@@ -1114,7 +1114,7 @@ def _device_get_vgpu_metadata() -> call.Table:
         device=call.Handle(nvml.Device),
         pgpu_metadata=call.SizedHostArray(written=True),
         buffer_size=call.Cell(_codec("u32"), value="_pgpu_metadata.size", returned=True),
-    )
+    ).where(call.Together("pgpu_metadata"))
 
 
 def device_get_vgpu_metadata(

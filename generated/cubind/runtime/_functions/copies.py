@@ -57,7 +57,9 @@ def _memcpy_3d() -> call.Table:
                 "srcPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.srcPtr.pitch, params.srcPtr.pitch * params.srcPtr.ysize)) + ((params.srcPos.z * params.srcPtr.ysize + params.srcPos.y) * params.srcPtr.pitch + params.srcPos.x)",
                 "dstPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.dstPtr.pitch, params.dstPtr.pitch * params.dstPtr.ysize)) + ((params.dstPos.z * params.dstPtr.ysize + params.dstPos.y) * params.dstPtr.pitch + params.dstPos.x)",
             },
+            written=["dstPtr.ptr"],
         ),
+        call.Together("params", disjoint=True),
         gpu.OnDefaultStream("params"),
     )
 
@@ -79,7 +81,9 @@ def _memcpy_3d_peer() -> call.Table:
                 "srcPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.srcPtr.pitch, params.srcPtr.pitch * params.srcPtr.ysize)) + ((params.srcPos.z * params.srcPtr.ysize + params.srcPos.y) * params.srcPtr.pitch + params.srcPos.x)",
                 "dstPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.dstPtr.pitch, params.dstPtr.pitch * params.dstPtr.ysize)) + ((params.dstPos.z * params.dstPtr.ysize + params.dstPos.y) * params.dstPtr.pitch + params.dstPos.x)",
             },
+            written=["dstPtr.ptr"],
         ),
+        call.Together("params", disjoint=True),
         gpu.OnDefaultStream("params"),
     )
 
@@ -103,7 +107,9 @@ def _memcpy_3d_async() -> call.Table:
                 "srcPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.srcPtr.pitch, params.srcPtr.pitch * params.srcPtr.ysize)) + ((params.srcPos.z * params.srcPtr.ysize + params.srcPos.y) * params.srcPtr.pitch + params.srcPos.x)",
                 "dstPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.dstPtr.pitch, params.dstPtr.pitch * params.dstPtr.ysize)) + ((params.dstPos.z * params.dstPtr.ysize + params.dstPos.y) * params.dstPtr.pitch + params.dstPos.x)",
             },
+            written=["dstPtr.ptr"],
         ),
+        call.Together("params", disjoint=True),
         gpu.OnStream("stream", "params"),
     )
 
@@ -129,7 +135,9 @@ def _memcpy_3d_peer_async() -> call.Table:
                 "srcPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.srcPtr.pitch, params.srcPtr.pitch * params.srcPtr.ysize)) + ((params.srcPos.z * params.srcPtr.ysize + params.srcPos.y) * params.srcPtr.pitch + params.srcPos.x)",
                 "dstPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.dstPtr.pitch, params.dstPtr.pitch * params.dstPtr.ysize)) + ((params.dstPos.z * params.dstPtr.ysize + params.dstPos.y) * params.dstPtr.pitch + params.dstPos.x)",
             },
+            written=["dstPtr.ptr"],
         ),
+        call.Together("params", disjoint=True),
         gpu.OnStream("stream", "params"),
     )
 
@@ -149,10 +157,10 @@ def memcpy_3d_peer_async(
 def _memcpy() -> call.Table:
     return call.Table(
         dst=gpu.AnyArray(written=True),
-        src=gpu.AnyArray(),
+        src=gpu.AnyArray().in_place("dst"),
         count=call.Count(call.Number("u64"), "dst", "src"),
         kind=call.Enum(runtime.MemcpyKind),
-    ).where(gpu.OnDefaultStream("dst", "src"))
+    ).where(call.Together("dst", "src", disjoint=True), gpu.OnDefaultStream("dst", "src"))
 
 
 def memcpy(
@@ -165,7 +173,7 @@ def memcpy(
     enum cudaMemcpyKind kind)`
 
     `dst` is host or device memory. The call may write to it.
-    `src` is host or device memory.
+    `src` is host or device memory. It may be `dst`.
     `count` is checked against `dst` and `src`. None stands for all of `src`.
     """
     _memcpy(dst, src, count, kind)
@@ -176,10 +184,10 @@ def _memcpy_peer() -> call.Table:
     return call.Table(
         dst=gpu.AnyArray(written=True),
         dst_device=call.Number("i32"),
-        src=gpu.AnyArray(),
+        src=gpu.AnyArray().in_place("dst"),
         src_device=call.Number("i32"),
         count=call.Count(call.Number("u64"), "dst", "src"),
-    ).where(gpu.OnDefaultStream("dst", "src"))
+    ).where(call.Together("dst", "src", disjoint=True), gpu.OnDefaultStream("dst", "src"))
 
 
 def memcpy_peer(
@@ -193,7 +201,7 @@ def memcpy_peer(
     size_t count)`
 
     `dst` is host or device memory. The call may write to it.
-    `src` is host or device memory.
+    `src` is host or device memory. It may be `dst`.
     `count` is checked against `dst` and `src`. None stands for all of `src`.
     """
     _memcpy_peer(dst, dst_device, src, src_device, count)
@@ -204,12 +212,16 @@ def _memcpy_2d() -> call.Table:
     return call.Table(
         dst=gpu.AnyArray(written=True, nbytes="strided(width, height, dpitch)"),
         dpitch=call.Number("u64"),
-        src=gpu.AnyArray(nbytes="strided(width, height, spitch)"),
+        src=gpu.AnyArray(nbytes="strided(width, height, spitch)").in_place("dst"),
         spitch=call.Number("u64"),
         width=call.Number("u64"),
         height=call.Number("u64"),
         kind=call.Enum(runtime.MemcpyKind),
-    ).where(call.SameArrangement("dst", "src"), gpu.OnDefaultStream("dst", "src"))
+    ).where(
+        call.SameArrangement("dst", "src"),
+        call.Together("dst", "src", disjoint=True),
+        gpu.OnDefaultStream("dst", "src"),
+    )
 
 
 def memcpy_2d(
@@ -225,7 +237,7 @@ def memcpy_2d(
     size_t width, size_t height, enum cudaMemcpyKind kind)`
 
     `dst` is host or device memory, checked for size. The call may write to it.
-    `src` is host or device memory, checked for size.
+    `src` is host or device memory, checked for size. It may be `dst`.
     """
     _memcpy_2d(dst, dpitch, src, spitch, width, height, kind)
 
@@ -273,7 +285,7 @@ def _memcpy_2d_from_array() -> call.Table:
         width=call.Number("u64"),
         height=call.Number("u64"),
         kind=call.Enum(runtime.MemcpyKind),
-    ).where(gpu.OnDefaultStream("dst"))
+    ).where(call.Together("dst", disjoint=True), gpu.OnDefaultStream("dst"))
 
 
 def memcpy_2d_from_array(
@@ -364,7 +376,7 @@ def _memcpy_from_symbol() -> call.Table:
         count=call.Count(call.Number("u64"), "dst"),
         offset=call.Number("u64"),
         kind=call.Enum(runtime.MemcpyKind),
-    ).where(gpu.OnDefaultStream("dst"))
+    ).where(call.Together("dst", disjoint=True), gpu.OnDefaultStream("dst"))
 
 
 def memcpy_from_symbol(
@@ -387,11 +399,11 @@ def memcpy_from_symbol(
 def _memcpy_async() -> call.Table:
     return call.Table(
         dst=gpu.AnyArray(written=True),
-        src=gpu.AnyArray(),
+        src=gpu.AnyArray().in_place("dst"),
         count=call.Count(call.Number("u64"), "dst", "src"),
         kind=call.Enum(runtime.MemcpyKind),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dst", "src"))
+    ).where(call.Together("dst", "src", disjoint=True), gpu.OnStream("stream", "dst", "src"))
 
 
 def memcpy_async(
@@ -405,7 +417,7 @@ def memcpy_async(
     enum cudaMemcpyKind kind, cudaStream_t stream)`
 
     `dst` is host or device memory. The call may write to it.
-    `src` is host or device memory.
+    `src` is host or device memory. It may be `dst`.
     `count` is checked against `dst` and `src`. None stands for all of `src`.
     """
     _memcpy_async(dst, src, count, kind, stream)
@@ -416,11 +428,11 @@ def _memcpy_peer_async() -> call.Table:
     return call.Table(
         dst=gpu.AnyArray(written=True),
         dst_device=call.Number("i32"),
-        src=gpu.AnyArray(),
+        src=gpu.AnyArray().in_place("dst"),
         src_device=call.Number("i32"),
         count=call.Count(call.Number("u64"), "dst", "src"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dst", "src"))
+    ).where(call.Together("dst", "src", disjoint=True), gpu.OnStream("stream", "dst", "src"))
 
 
 def memcpy_peer_async(
@@ -435,7 +447,7 @@ def memcpy_peer_async(
     int srcDevice, size_t count, cudaStream_t stream)`
 
     `dst` is host or device memory. The call may write to it.
-    `src` is host or device memory.
+    `src` is host or device memory. It may be `dst`.
     `count` is checked against `dst` and `src`. None stands for all of `src`.
     """
     _memcpy_peer_async(dst, dst_device, src, src_device, count, stream)
@@ -452,7 +464,7 @@ def _memcpy_batch_async() -> call.Table:
         attrs_idxs=call.Sequence(_codec("u64"), length="num_attrs"),
         num_attrs=call.Number("u64", value="len(attrs)"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dsts", "srcs"))
+    ).where(call.Together("dsts", "srcs", disjoint=True), gpu.OnStream("stream", "dsts", "srcs"))
 
 
 def memcpy_batch_async(
@@ -491,7 +503,9 @@ def _memcpy_3d_batch_async() -> call.Table:
                 "dst.op.ptr.ptr": "each.src.type == each.dst.type == library.Memcpy3DOperandType.POINTER and strided(each.extent.width, (each.extent.height, each.extent.depth), (each.dst.op.ptr.rowLength or each.extent.width, (each.dst.op.ptr.rowLength or each.extent.width) * (each.dst.op.ptr.layerHeight or each.extent.height)))",
             },
             each="each",
+            written=["dst.op.ptr.ptr"],
         ),
+        call.Together("op_list", disjoint=True),
         gpu.OnStream("stream", "op_list"),
     )
 
@@ -515,13 +529,17 @@ def _memcpy_2d_async() -> call.Table:
     return call.Table(
         dst=gpu.AnyArray(written=True, nbytes="strided(width, height, dpitch)"),
         dpitch=call.Number("u64"),
-        src=gpu.AnyArray(nbytes="strided(width, height, spitch)"),
+        src=gpu.AnyArray(nbytes="strided(width, height, spitch)").in_place("dst"),
         spitch=call.Number("u64"),
         width=call.Number("u64"),
         height=call.Number("u64"),
         kind=call.Enum(runtime.MemcpyKind),
         stream=gpu.Stream(chosen=True),
-    ).where(call.SameArrangement("dst", "src"), gpu.OnStream("stream", "dst", "src"))
+    ).where(
+        call.SameArrangement("dst", "src"),
+        call.Together("dst", "src", disjoint=True),
+        gpu.OnStream("stream", "dst", "src"),
+    )
 
 
 def memcpy_2d_async(
@@ -538,7 +556,7 @@ def memcpy_2d_async(
     size_t width, size_t height, enum cudaMemcpyKind kind, cudaStream_t stream)`
 
     `dst` is host or device memory, checked for size. The call may write to it.
-    `src` is host or device memory, checked for size.
+    `src` is host or device memory, checked for size. It may be `dst`.
     """
     _memcpy_2d_async(dst, dpitch, src, spitch, width, height, kind, stream)
 
@@ -590,7 +608,7 @@ def _memcpy_2d_from_array_async() -> call.Table:
         height=call.Number("u64"),
         kind=call.Enum(runtime.MemcpyKind),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dst"))
+    ).where(call.Together("dst", disjoint=True), gpu.OnStream("stream", "dst"))
 
 
 def memcpy_2d_from_array_async(
@@ -651,7 +669,7 @@ def _memcpy_from_symbol_async() -> call.Table:
         offset=call.Number("u64"),
         kind=call.Enum(runtime.MemcpyKind),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dst"))
+    ).where(call.Together("dst", disjoint=True), gpu.OnStream("stream", "dst"))
 
 
 def memcpy_from_symbol_async(
@@ -677,13 +695,18 @@ def _memset() -> call.Table:
         dev_ptr=gpu.Array(written=True),
         value=call.Number("i32"),
         count=call.Count(call.Number("u64"), "dev_ptr"),
-    ).where(gpu.OnDefaultStream("dev_ptr"))
+    ).where(
+        call.Requires("-128 <= value <= 255", "value must fit in a byte, since each byte gets it"),
+        call.Together("dev_ptr", disjoint=True),
+        gpu.OnDefaultStream("dev_ptr"),
+    )
 
 
 def memset(dev_ptr: gpu.DeviceArray, value: int, count: int | None = None) -> None:
     """`cudaError_t cudaMemset(void *devPtr, int value, size_t count)`
 
     `dev_ptr` is device memory. The call may write to it.
+    `value` must fit in a byte, since each byte gets it.
     `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
     """
     _memset(dev_ptr, value, count)
@@ -697,7 +720,11 @@ def _memset_2d() -> call.Table:
         value=call.Number("i32"),
         width=call.Number("u64"),
         height=call.Number("u64"),
-    ).where(gpu.OnDefaultStream("dev_ptr"))
+    ).where(
+        call.Requires("-128 <= value <= 255", "value must fit in a byte, since each byte gets it"),
+        call.Together("dev_ptr", disjoint=True),
+        gpu.OnDefaultStream("dev_ptr"),
+    )
 
 
 def memset_2d(dev_ptr: gpu.DeviceArray, pitch: int, value: int, width: int, height: int) -> None:
@@ -705,6 +732,7 @@ def memset_2d(dev_ptr: gpu.DeviceArray, pitch: int, value: int, width: int, heig
     size_t height)`
 
     `dev_ptr` is device memory, checked for size. The call may write to it.
+    `value` must fit in a byte, since each byte gets it.
     """
     _memset_2d(dev_ptr, pitch, value, width, height)
 
@@ -721,7 +749,10 @@ def _memset_3d() -> call.Table:
             {
                 "ptr": "strided(extent.width, (extent.height, extent.depth), (pitched_dev_ptr.pitch, pitched_dev_ptr.pitch * pitched_dev_ptr.ysize))"
             },
+            written=["ptr"],
         ),
+        call.Requires("-128 <= value <= 255", "value must fit in a byte, since each byte gets it"),
+        call.Together("pitched_dev_ptr", disjoint=True),
         gpu.OnDefaultStream("pitched_dev_ptr"),
     )
 
@@ -735,6 +766,7 @@ def memset_3d(
     struct cudaExtent extent)`
 
     The arrays in `pitched_dev_ptr` are checked for size.
+    `value` must fit in a byte, since each byte gets it.
     """
     _memset_3d(pitched_dev_ptr, value, extent)
 
@@ -746,7 +778,11 @@ def _memset_async() -> call.Table:
         value=call.Number("i32"),
         count=call.Count(call.Number("u64"), "dev_ptr"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dev_ptr"))
+    ).where(
+        call.Requires("-128 <= value <= 255", "value must fit in a byte, since each byte gets it"),
+        call.Together("dev_ptr", disjoint=True),
+        gpu.OnStream("stream", "dev_ptr"),
+    )
 
 
 def memset_async(
@@ -756,6 +792,7 @@ def memset_async(
     cudaStream_t stream)`
 
     `dev_ptr` is device memory. The call may write to it.
+    `value` must fit in a byte, since each byte gets it.
     `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
     """
     _memset_async(dev_ptr, value, count, stream)
@@ -770,7 +807,11 @@ def _memset_2d_async() -> call.Table:
         width=call.Number("u64"),
         height=call.Number("u64"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dev_ptr"))
+    ).where(
+        call.Requires("-128 <= value <= 255", "value must fit in a byte, since each byte gets it"),
+        call.Together("dev_ptr", disjoint=True),
+        gpu.OnStream("stream", "dev_ptr"),
+    )
 
 
 def memset_2d_async(
@@ -785,6 +826,7 @@ def memset_2d_async(
     size_t height, cudaStream_t stream)`
 
     `dev_ptr` is device memory, checked for size. The call may write to it.
+    `value` must fit in a byte, since each byte gets it.
     """
     _memset_2d_async(dev_ptr, pitch, value, width, height, stream)
 
@@ -802,7 +844,10 @@ def _memset_3d_async() -> call.Table:
             {
                 "ptr": "strided(extent.width, (extent.height, extent.depth), (pitched_dev_ptr.pitch, pitched_dev_ptr.pitch * pitched_dev_ptr.ysize))"
             },
+            written=["ptr"],
         ),
+        call.Requires("-128 <= value <= 255", "value must fit in a byte, since each byte gets it"),
+        call.Together("pitched_dev_ptr", disjoint=True),
         gpu.OnStream("stream", "pitched_dev_ptr"),
     )
 
@@ -817,6 +862,7 @@ def memset_3d_async(
     struct cudaExtent extent, cudaStream_t stream)`
 
     The arrays in `pitched_dev_ptr` are checked for size.
+    `value` must fit in a byte, since each byte gets it.
     """
     _memset_3d_async(pitched_dev_ptr, value, extent, stream)
 
@@ -860,7 +906,7 @@ def _memcpy_from_array() -> call.Table:
         h_offset=call.Number("u64"),
         count=call.Count(call.Number("u64"), "dst"),
         kind=call.Enum(runtime.MemcpyKind),
-    ).where(gpu.OnDefaultStream("dst"))
+    ).where(call.Together("dst", disjoint=True), gpu.OnDefaultStream("dst"))
 
 
 @deprecated("cudaMemcpyFromArray is deprecated")
@@ -957,7 +1003,7 @@ def _memcpy_from_array_async() -> call.Table:
         count=call.Count(call.Number("u64"), "dst"),
         kind=call.Enum(runtime.MemcpyKind),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "dst"))
+    ).where(call.Together("dst", disjoint=True), gpu.OnStream("stream", "dst"))
 
 
 @deprecated("cudaMemcpyFromArrayAsync is deprecated")

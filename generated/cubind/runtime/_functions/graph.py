@@ -246,7 +246,9 @@ def _graph_add_memcpy_node() -> call.Table:
                 "srcPtr.ptr": "strided(copy_params.extent.width, (copy_params.extent.height, copy_params.extent.depth), (copy_params.srcPtr.pitch, copy_params.srcPtr.pitch * copy_params.srcPtr.ysize)) + ((copy_params.srcPos.z * copy_params.srcPtr.ysize + copy_params.srcPos.y) * copy_params.srcPtr.pitch + copy_params.srcPos.x)",
                 "dstPtr.ptr": "strided(copy_params.extent.width, (copy_params.extent.height, copy_params.extent.depth), (copy_params.dstPtr.pitch, copy_params.dstPtr.pitch * copy_params.dstPtr.ysize)) + ((copy_params.dstPos.z * copy_params.dstPtr.ysize + copy_params.dstPos.y) * copy_params.dstPtr.pitch + copy_params.dstPos.x)",
             },
+            written=["dstPtr.ptr"],
         ),
+        call.Together("copy_params", disjoint=True),
         call.Keep("graph_node", "'copy_params'", "copy_params"),
     )
 
@@ -317,7 +319,7 @@ def _graph_add_memcpy_node_from_symbol() -> call.Table:
         count=call.Count(call.Number("u64"), "dst"),
         offset=call.Number("u64"),
         kind=call.Enum(runtime.MemcpyKind),
-    ).where(call.Keep("graph_node", "'dst'", "_dst"))
+    ).where(call.Together("dst", disjoint=True), call.Keep("graph_node", "'dst'", "_dst"))
 
 
 def graph_add_memcpy_node_from_symbol(
@@ -353,7 +355,11 @@ def _graph_add_memcpy_node_1d() -> call.Table:
         src=gpu.AnyArray(),
         count=call.Count(call.Number("u64"), "dst", "src"),
         kind=call.Enum(runtime.MemcpyKind),
-    ).where(call.Keep("graph_node", "'dst'", "_dst"), call.Keep("graph_node", "'src'", "_src"))
+    ).where(
+        call.Together("dst", "src", disjoint=True),
+        call.Keep("graph_node", "'dst'", "_dst"),
+        call.Keep("graph_node", "'src'", "_src"),
+    )
 
 
 def graph_add_memcpy_node_1d(
@@ -406,7 +412,9 @@ def _graph_memcpy_node_set_params() -> call.Table:
                 "srcPtr.ptr": "strided(node_params.extent.width, (node_params.extent.height, node_params.extent.depth), (node_params.srcPtr.pitch, node_params.srcPtr.pitch * node_params.srcPtr.ysize)) + ((node_params.srcPos.z * node_params.srcPtr.ysize + node_params.srcPos.y) * node_params.srcPtr.pitch + node_params.srcPos.x)",
                 "dstPtr.ptr": "strided(node_params.extent.width, (node_params.extent.height, node_params.extent.depth), (node_params.dstPtr.pitch, node_params.dstPtr.pitch * node_params.dstPtr.ysize)) + ((node_params.dstPos.z * node_params.dstPtr.ysize + node_params.dstPos.y) * node_params.dstPtr.pitch + node_params.dstPos.x)",
             },
+            written=["dstPtr.ptr"],
         ),
+        call.Together("node_params", disjoint=True),
         call.Keep("node", "'node_params'", "node_params"),
     )
 
@@ -461,7 +469,7 @@ def _graph_memcpy_node_set_params_from_symbol() -> call.Table:
         count=call.Count(call.Number("u64"), "dst"),
         offset=call.Number("u64"),
         kind=call.Enum(runtime.MemcpyKind),
-    ).where(call.Keep("node", "'dst'", "_dst"))
+    ).where(call.Together("dst", disjoint=True), call.Keep("node", "'dst'", "_dst"))
 
 
 def graph_memcpy_node_set_params_from_symbol(
@@ -489,7 +497,11 @@ def _graph_memcpy_node_set_params_1d() -> call.Table:
         src=gpu.AnyArray(),
         count=call.Count(call.Number("u64"), "dst", "src"),
         kind=call.Enum(runtime.MemcpyKind),
-    ).where(call.Keep("node", "'dst'", "_dst"), call.Keep("node", "'src'", "_src"))
+    ).where(
+        call.Together("dst", "src", disjoint=True),
+        call.Keep("node", "'dst'", "_dst"),
+        call.Keep("node", "'src'", "_src"),
+    )
 
 
 def graph_memcpy_node_set_params_1d(
@@ -518,12 +530,19 @@ def _graph_add_memset_node() -> call.Table:
         num_dependencies=call.Number("u64", value="len(dependencies)"),
         memset_params=call.Record(runtime.MemsetParams),
     ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "memset_params.value < 256 ** min(memset_params.elementSize, 4)",
+            "memset_params must have a value that fits its elementSize",
+        ),
         gpu.FieldSizes(
             "memset_params",
             {
                 "dst": "strided(memset_params.width * memset_params.elementSize, memset_params.height, memset_params.pitch)"
             },
+            written=["dst"],
         ),
+        call.Together("memset_params", disjoint=True),
         call.Keep("graph_node", "'memset_params'", "memset_params"),
     )
 
@@ -538,8 +557,8 @@ def graph_add_memset_node(
     const struct cudaMemsetParams *pMemsetParams)`
 
     `dependencies` is a sequence on the host, and C is told its length.
-    The arrays in `memset_params` are checked for size. `graph_node` keeps `memset_params`
-    alive.
+    `memset_params` must have a value that fits its elementSize. The arrays in
+    `memset_params` are checked for size. `graph_node` keeps `memset_params` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_memset_node(graph, dependencies, memset_params)
@@ -567,12 +586,19 @@ def _graph_memset_node_set_params() -> call.Table:
         node=call.Handle(runtime.GraphNode, changes=True),
         node_params=call.Record(runtime.MemsetParams),
     ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "node_params.value < 256 ** min(node_params.elementSize, 4)",
+            "node_params must have a value that fits its elementSize",
+        ),
         gpu.FieldSizes(
             "node_params",
             {
                 "dst": "strided(node_params.width * node_params.elementSize, node_params.height, node_params.pitch)"
             },
+            written=["dst"],
         ),
+        call.Together("node_params", disjoint=True),
         call.Keep("node", "'node_params'", "node_params"),
     )
 
@@ -583,7 +609,8 @@ def graph_memset_node_set_params(
     """`cudaError_t cudaGraphMemsetNodeSetParams(cudaGraphNode_t node,
     const struct cudaMemsetParams *pNodeParams)`
 
-    The arrays in `node_params` are checked for size. `node` keeps `node_params` alive.
+    `node_params` must have a value that fits its elementSize. The arrays in `node_params`
+    are checked for size. `node` keeps `node_params` alive.
     """
     _graph_memset_node_set_params(node, node_params)
 
@@ -1011,7 +1038,7 @@ def _graph_add_mem_free_node() -> call.Table:
         graph=call.Handle(runtime.Graph),
         dependencies=call.Sequence(_codec("^GraphNode")),
         num_dependencies=call.Number("u64", value="len(dependencies)"),
-        dptr=gpu.Array(written=True),
+        dptr=gpu.Array(),
     )
 
 
@@ -1022,7 +1049,7 @@ def graph_add_mem_free_node(
     const cudaGraphNode_t *pDependencies, size_t numDependencies, void *dptr)`
 
     `dependencies` is a sequence on the host, and C is told its length.
-    `dptr` is device memory. The call may write to it.
+    `dptr` is device memory.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_mem_free_node(graph, dependencies, dptr)
@@ -1480,7 +1507,9 @@ def _graph_exec_memcpy_node_set_params() -> call.Table:
                 "srcPtr.ptr": "strided(node_params.extent.width, (node_params.extent.height, node_params.extent.depth), (node_params.srcPtr.pitch, node_params.srcPtr.pitch * node_params.srcPtr.ysize)) + ((node_params.srcPos.z * node_params.srcPtr.ysize + node_params.srcPos.y) * node_params.srcPtr.pitch + node_params.srcPos.x)",
                 "dstPtr.ptr": "strided(node_params.extent.width, (node_params.extent.height, node_params.extent.depth), (node_params.dstPtr.pitch, node_params.dstPtr.pitch * node_params.dstPtr.ysize)) + ((node_params.dstPos.z * node_params.dstPtr.ysize + node_params.dstPos.y) * node_params.dstPtr.pitch + node_params.dstPos.x)",
             },
+            written=["dstPtr.ptr"],
         ),
+        call.Together("node_params", disjoint=True),
         call.Keep("graph_exec", "node", "node_params"),
     )
 
@@ -1541,7 +1570,7 @@ def _graph_exec_memcpy_node_set_params_from_symbol() -> call.Table:
         count=call.Count(call.Number("u64"), "dst"),
         offset=call.Number("u64"),
         kind=call.Enum(runtime.MemcpyKind),
-    ).where(call.Keep("graph_exec", "(node, 'dst')", "_dst"))
+    ).where(call.Together("dst", disjoint=True), call.Keep("graph_exec", "(node, 'dst')", "_dst"))
 
 
 def graph_exec_memcpy_node_set_params_from_symbol(
@@ -1576,6 +1605,7 @@ def _graph_exec_memcpy_node_set_params_1d() -> call.Table:
         count=call.Count(call.Number("u64"), "dst", "src"),
         kind=call.Enum(runtime.MemcpyKind),
     ).where(
+        call.Together("dst", "src", disjoint=True),
         call.Keep("graph_exec", "(node, 'dst')", "_dst"),
         call.Keep("graph_exec", "(node, 'src')", "_src"),
     )
@@ -1608,12 +1638,19 @@ def _graph_exec_memset_node_set_params() -> call.Table:
         node=call.Handle(runtime.GraphNode),
         node_params=call.Record(runtime.MemsetParams),
     ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "node_params.value < 256 ** min(node_params.elementSize, 4)",
+            "node_params must have a value that fits its elementSize",
+        ),
         gpu.FieldSizes(
             "node_params",
             {
                 "dst": "strided(node_params.width * node_params.elementSize, node_params.height, node_params.pitch)"
             },
+            written=["dst"],
         ),
+        call.Together("node_params", disjoint=True),
         call.Keep("graph_exec", "node", "node_params"),
     )
 
@@ -1626,8 +1663,8 @@ def graph_exec_memset_node_set_params(
     """`cudaError_t cudaGraphExecMemsetNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t node, const struct cudaMemsetParams *pNodeParams)`
 
-    The arrays in `node_params` are checked for size. `graph_exec` keeps `node_params`
-    alive.
+    `node_params` must have a value that fits its elementSize. The arrays in `node_params`
+    are checked for size. `graph_exec` keeps `node_params` alive.
     """
     _graph_exec_memset_node_set_params(graph_exec, node, node_params)
 
@@ -1942,6 +1979,21 @@ def _graph_add_node() -> call.Table:
         num_dependencies=call.Number("u64", value="len(dependencies)"),
         node_params=call.Record(runtime.GraphNodeParams, changes=True),
     ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "node_params.type != library.GraphNodeType.MEMSET or node_params.memset.value < 256 ** min(node_params.memset.elementSize, 4)",
+            "node_params must have a value that fits its elementSize",
+        ),
+        gpu.FieldSizes(
+            "node_params",
+            {
+                "memset.dst": "node_params.type == library.GraphNodeType.MEMSET and strided(node_params.memset.width * node_params.memset.elementSize, node_params.memset.height, node_params.memset.pitch)",
+                "memcpy.copyParams.srcPtr.ptr": "node_params.type == library.GraphNodeType.MEMCPY and strided(node_params.memcpy.copyParams.extent.width, (node_params.memcpy.copyParams.extent.height, node_params.memcpy.copyParams.extent.depth), (node_params.memcpy.copyParams.srcPtr.pitch, node_params.memcpy.copyParams.srcPtr.pitch * node_params.memcpy.copyParams.srcPtr.ysize)) + ((node_params.memcpy.copyParams.srcPos.z * node_params.memcpy.copyParams.srcPtr.ysize + node_params.memcpy.copyParams.srcPos.y) * node_params.memcpy.copyParams.srcPtr.pitch + node_params.memcpy.copyParams.srcPos.x)",
+                "memcpy.copyParams.dstPtr.ptr": "node_params.type == library.GraphNodeType.MEMCPY and strided(node_params.memcpy.copyParams.extent.width, (node_params.memcpy.copyParams.extent.height, node_params.memcpy.copyParams.extent.depth), (node_params.memcpy.copyParams.dstPtr.pitch, node_params.memcpy.copyParams.dstPtr.pitch * node_params.memcpy.copyParams.dstPtr.ysize)) + ((node_params.memcpy.copyParams.dstPos.z * node_params.memcpy.copyParams.dstPtr.ysize + node_params.memcpy.copyParams.dstPos.y) * node_params.memcpy.copyParams.dstPtr.pitch + node_params.memcpy.copyParams.dstPos.x)",
+            },
+            written=["memset.dst", "memcpy.copyParams.dstPtr.ptr"],
+        ),
+        call.Together("node_params", disjoint=True),
         call.HandOver(
             "node_params.type == library.GraphNodeType.GRAPH and node_params.graph.ownership and node_params.graph.graph",
             "graph_node",
@@ -1962,7 +2014,9 @@ def graph_add_node(
 
     `dependencies` is a sequence on the host, and C is told its length.
     `dependency_data` is a sequence on the host, of length `len(dependencies)`.
-    The call changes `node_params`. `graph_node` keeps `node_params` alive.
+    The call changes `node_params`. `node_params` must have a value that fits its
+    elementSize. The arrays in `node_params` are checked for size. `graph_node` keeps
+    `node_params` alive.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_node(graph, dependencies, dependency_data, node_params)
@@ -1973,14 +2027,33 @@ def _graph_node_set_params() -> call.Table:
     return call.Table(
         node=call.Handle(runtime.GraphNode, changes=True),
         node_params=call.Record(runtime.GraphNodeParams, changes=True),
-    ).where(call.Keep("node", "'node_params'", "node_params"))
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "node_params.type != library.GraphNodeType.MEMSET or node_params.memset.value < 256 ** min(node_params.memset.elementSize, 4)",
+            "node_params must have a value that fits its elementSize",
+        ),
+        gpu.FieldSizes(
+            "node_params",
+            {
+                "memset.dst": "node_params.type == library.GraphNodeType.MEMSET and strided(node_params.memset.width * node_params.memset.elementSize, node_params.memset.height, node_params.memset.pitch)",
+                "memcpy.copyParams.srcPtr.ptr": "node_params.type == library.GraphNodeType.MEMCPY and strided(node_params.memcpy.copyParams.extent.width, (node_params.memcpy.copyParams.extent.height, node_params.memcpy.copyParams.extent.depth), (node_params.memcpy.copyParams.srcPtr.pitch, node_params.memcpy.copyParams.srcPtr.pitch * node_params.memcpy.copyParams.srcPtr.ysize)) + ((node_params.memcpy.copyParams.srcPos.z * node_params.memcpy.copyParams.srcPtr.ysize + node_params.memcpy.copyParams.srcPos.y) * node_params.memcpy.copyParams.srcPtr.pitch + node_params.memcpy.copyParams.srcPos.x)",
+                "memcpy.copyParams.dstPtr.ptr": "node_params.type == library.GraphNodeType.MEMCPY and strided(node_params.memcpy.copyParams.extent.width, (node_params.memcpy.copyParams.extent.height, node_params.memcpy.copyParams.extent.depth), (node_params.memcpy.copyParams.dstPtr.pitch, node_params.memcpy.copyParams.dstPtr.pitch * node_params.memcpy.copyParams.dstPtr.ysize)) + ((node_params.memcpy.copyParams.dstPos.z * node_params.memcpy.copyParams.dstPtr.ysize + node_params.memcpy.copyParams.dstPos.y) * node_params.memcpy.copyParams.dstPtr.pitch + node_params.memcpy.copyParams.dstPos.x)",
+            },
+            written=["memset.dst", "memcpy.copyParams.dstPtr.ptr"],
+        ),
+        call.Together("node_params", disjoint=True),
+        call.Keep("node", "'node_params'", "node_params"),
+    )
 
 
 def graph_node_set_params(node: runtime.GraphNode, node_params: runtime.GraphNodeParams) -> None:
     """`cudaError_t cudaGraphNodeSetParams(cudaGraphNode_t node,
     struct cudaGraphNodeParams *nodeParams)`
 
-    The call changes `node_params`. `node` keeps `node_params` alive.
+    The call changes `node_params`. `node_params` must have a value that fits its
+    elementSize. The arrays in `node_params` are checked for size. `node` keeps
+    `node_params` alive.
     """
     _graph_node_set_params(node, node_params)
 
@@ -1991,7 +2064,24 @@ def _graph_exec_node_set_params() -> call.Table:
         graph_exec=call.Handle(runtime.GraphExec, changes=True),
         node=call.Handle(runtime.GraphNode),
         node_params=call.Record(runtime.GraphNodeParams, changes=True),
-    ).where(call.Keep("graph_exec", "node", "node_params"))
+    ).where(
+        call.AlwaysChecked(),
+        call.Requires(
+            "node_params.type != library.GraphNodeType.MEMSET or node_params.memset.value < 256 ** min(node_params.memset.elementSize, 4)",
+            "node_params must have a value that fits its elementSize",
+        ),
+        gpu.FieldSizes(
+            "node_params",
+            {
+                "memset.dst": "node_params.type == library.GraphNodeType.MEMSET and strided(node_params.memset.width * node_params.memset.elementSize, node_params.memset.height, node_params.memset.pitch)",
+                "memcpy.copyParams.srcPtr.ptr": "node_params.type == library.GraphNodeType.MEMCPY and strided(node_params.memcpy.copyParams.extent.width, (node_params.memcpy.copyParams.extent.height, node_params.memcpy.copyParams.extent.depth), (node_params.memcpy.copyParams.srcPtr.pitch, node_params.memcpy.copyParams.srcPtr.pitch * node_params.memcpy.copyParams.srcPtr.ysize)) + ((node_params.memcpy.copyParams.srcPos.z * node_params.memcpy.copyParams.srcPtr.ysize + node_params.memcpy.copyParams.srcPos.y) * node_params.memcpy.copyParams.srcPtr.pitch + node_params.memcpy.copyParams.srcPos.x)",
+                "memcpy.copyParams.dstPtr.ptr": "node_params.type == library.GraphNodeType.MEMCPY and strided(node_params.memcpy.copyParams.extent.width, (node_params.memcpy.copyParams.extent.height, node_params.memcpy.copyParams.extent.depth), (node_params.memcpy.copyParams.dstPtr.pitch, node_params.memcpy.copyParams.dstPtr.pitch * node_params.memcpy.copyParams.dstPtr.ysize)) + ((node_params.memcpy.copyParams.dstPos.z * node_params.memcpy.copyParams.dstPtr.ysize + node_params.memcpy.copyParams.dstPos.y) * node_params.memcpy.copyParams.dstPtr.pitch + node_params.memcpy.copyParams.dstPos.x)",
+            },
+            written=["memset.dst", "memcpy.copyParams.dstPtr.ptr"],
+        ),
+        call.Together("node_params", disjoint=True),
+        call.Keep("graph_exec", "node", "node_params"),
+    )
 
 
 def graph_exec_node_set_params(
@@ -2000,7 +2090,9 @@ def graph_exec_node_set_params(
     """`cudaError_t cudaGraphExecNodeSetParams(cudaGraphExec_t graphExec, cudaGraphNode_t node,
     struct cudaGraphNodeParams *nodeParams)`
 
-    The call changes `node_params`. `graph_exec` keeps `node_params` alive.
+    The call changes `node_params`. `node_params` must have a value that fits its
+    elementSize. The arrays in `node_params` are checked for size. `graph_exec` keeps
+    `node_params` alive.
     """
     _graph_exec_node_set_params(graph_exec, node, node_params)
 

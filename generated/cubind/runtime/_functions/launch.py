@@ -23,7 +23,7 @@ def _launch_kernel() -> call.Table:
         args=gpu.KernelArguments("kernel"),
         shared_mem=call.Number("u64"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "args"))
+    ).where(call.Together("args"), gpu.OnDevice("kernel"), gpu.OnStream("stream", "args"))
 
 
 def launch_kernel(
@@ -39,7 +39,7 @@ def launch_kernel(
 
     Fields left out of `grid_dim` are `1`.
     Fields left out of `block_dim` are `1`.
-    `args` holds numbers, records and device arrays, checked by size.
+    `args` holds numbers, records and device arrays, each checked.
     """
     _launch_kernel(kernel, grid_dim, block_dim, args, shared_mem, stream)
 
@@ -50,7 +50,7 @@ def _launch_kernel_ex() -> call.Table:
         config=call.Record(runtime.LaunchConfig),
         kernel=call.Handle(runtime.Kernel),
         args=gpu.KernelArguments("kernel"),
-    ).where(gpu.OnField("config", "stream", "args"))
+    ).where(call.Together("args"), gpu.OnDevice("kernel"), gpu.OnField("config", "stream", "args"))
 
 
 def launch_kernel_ex(
@@ -61,7 +61,7 @@ def launch_kernel_ex(
     """`cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *func,
     void **args)`
 
-    `args` holds numbers, records and device arrays, checked by size.
+    `args` holds numbers, records and device arrays, each checked.
     """
     _launch_kernel_ex(config, kernel, args)
 
@@ -75,7 +75,7 @@ def _launch_cooperative_kernel() -> call.Table:
         args=gpu.KernelArguments("kernel"),
         shared_mem=call.Number("u64"),
         stream=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("stream", "args"))
+    ).where(call.Together("args"), gpu.OnDevice("kernel"), gpu.OnStream("stream", "args"))
 
 
 def launch_cooperative_kernel(
@@ -91,7 +91,7 @@ def launch_cooperative_kernel(
 
     Fields left out of `grid_dim` are `1`.
     Fields left out of `block_dim` are `1`.
-    `args` holds numbers, records and device arrays, checked by size.
+    `args` holds numbers, records and device arrays, each checked.
     """
     _launch_cooperative_kernel(kernel, grid_dim, block_dim, args, shared_mem, stream)
 

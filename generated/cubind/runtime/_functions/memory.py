@@ -64,9 +64,7 @@ def ipc_open_event_handle(handle: runtime.IpcEventHandle | hints.Fields) -> runt
 
 @_table("cudaIpcGetMemHandle")
 def _ipc_get_mem_handle() -> call.Table:
-    return call.Table(
-        handle=call.OutputRecord(runtime.IpcMemHandle), dev_ptr=gpu.Array(written=True)
-    ).where(
+    return call.Table(handle=call.OutputRecord(runtime.IpcMemHandle), dev_ptr=gpu.Array()).where(
         call.AlwaysChecked(),
         call.Requires(
             "not gpu.device_offset(dev_ptr)",
@@ -78,9 +76,9 @@ def _ipc_get_mem_handle() -> call.Table:
 def ipc_get_mem_handle(dev_ptr: gpu.DeviceArray) -> runtime.IpcMemHandle:
     """`cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t *handle, void *devPtr)`
 
-    `dev_ptr` is device memory. The call may write to it. `dev_ptr` must start its
-    allocation, since the handle has no offset; share the base that
-    `driver.mem_get_address_range` gives, and send the offset beside it.
+    `dev_ptr` is device memory. `dev_ptr` must start its allocation, since the handle has no
+    offset; share the base that `driver.mem_get_address_range` gives, and send the offset
+    beside it.
     Returns `handle`.
     """
     return _ipc_get_mem_handle(dev_ptr)

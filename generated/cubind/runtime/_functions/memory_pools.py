@@ -56,7 +56,7 @@ def malloc_async(size: int, stream: gpu.StreamLike = None) -> gpu.DeviceMemory:
 
 @_table("cudaFreeAsync")
 def _free_async() -> call.Table:
-    return call.Table(dev_ptr=gpu.Array(written=True), stream=gpu.Stream(chosen=True)).where(
+    return call.Table(dev_ptr=gpu.Array(), stream=gpu.Stream(chosen=True)).where(
         gpu.OnStream("stream", "dev_ptr"), call.Consume("dev_ptr", "'device memory'")
     )
 
@@ -64,7 +64,7 @@ def _free_async() -> call.Table:
 def free_async(dev_ptr: gpu.DeviceArray, stream: gpu.StreamLike = None) -> None:
     """`cudaError_t cudaFreeAsync(void *devPtr, cudaStream_t hStream)`
 
-    `dev_ptr` is device memory. The call may write to it. The call destroys `dev_ptr`.
+    `dev_ptr` is device memory. The call destroys `dev_ptr`.
     """
     _free_async(dev_ptr, stream)
 
@@ -316,16 +316,14 @@ def mem_pool_import_from_shareable_handle(
 
 @_table("cudaMemPoolExportPointer")
 def _mem_pool_export_pointer() -> call.Table:
-    return call.Table(
-        export_data=call.OutputRecord(runtime.MemPoolPtrExportData), ptr=gpu.Array(written=True)
-    )
+    return call.Table(export_data=call.OutputRecord(runtime.MemPoolPtrExportData), ptr=gpu.Array())
 
 
 def mem_pool_export_pointer(ptr: gpu.DeviceArray) -> runtime.MemPoolPtrExportData:
     """`cudaError_t cudaMemPoolExportPointer(struct cudaMemPoolPtrExportData *exportData,
     void *ptr)`
 
-    `ptr` is device memory. The call may write to it.
+    `ptr` is device memory.
     Returns `export_data`.
     """
     return _mem_pool_export_pointer(ptr)

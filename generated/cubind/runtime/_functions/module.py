@@ -39,6 +39,7 @@ def _library_load_data() -> call.Table:
         call.Keep("library", "'code'", "_code"),
         call.Keep("library", "'jit_options'", "_jit_options"),
         call.Keep("library", "'library_options'", "_library_options"),
+        gpu.KernelTypes("library", "_code"),
     )
 
 
@@ -77,6 +78,7 @@ def _library_load_from_file() -> call.Table:
         gpu.WholeImage("path"),
         call.Keep("library", "'jit_options'", "_jit_options"),
         call.Keep("library", "'library_options'", "_library_options"),
+        gpu.KernelTypes("library", "_path"),
     )
 
 

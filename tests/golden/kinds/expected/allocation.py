@@ -55,7 +55,7 @@ def take_rows(height: int) -> allocation.Pitched:
 @_table("give_back_later")
 def _give_back_later() -> call.Table:
     return call.Table(memory=gpu.Array(written=True)).where(
-        call.Consume("memory", "'device memory'")
+        call.Together("memory"), call.Consume("memory", "'device memory'")
     )
 
 

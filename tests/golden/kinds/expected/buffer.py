@@ -58,7 +58,7 @@ def _on_device() -> call.Table:
     return call.Table(
         values=gpu.Array("'float64' if is_double else 'float32'", "1", written=True),
         is_double=call.Number("i32"),
-    )
+    ).where(call.Together("values"))
 
 
 def on_device(values: gpu.DeviceArray, is_double: int) -> None:
@@ -97,7 +97,7 @@ def _box_fill() -> call.Table:
     return call.Table(
         box=call.Handle(buffer.Box),
         data=call.HostArray(written=True, nbytes="answer(library.box_room, box, 2)"),
-    )
+    ).where(call.Together("data"))
 
 
 def box_fill(box: buffer.Box, data: hints.HostBuffer) -> None:
@@ -113,7 +113,7 @@ def _box_clear() -> call.Table:
     return call.Table(
         box=call.Handle(buffer.Box),
         data=call.HostArray(written=True, nbytes="library.box_get_size(box)"),
-    ).where(call.AlwaysChecked())
+    ).where(call.AlwaysChecked(), call.Together("data"))
 
 
 def box_clear(box: buffer.Box, data: hints.HostBuffer) -> None:

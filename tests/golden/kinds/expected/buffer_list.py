@@ -20,7 +20,7 @@ def _fill_each() -> call.Table:
         sizes=call.Sequence(_codec("u64"), length="count"),
         count=call.Number("u64", value="len(buffers)"),
         with_=call.Number("char"),
-    )
+    ).where(call.Together("buffers"))
 
 
 def fill_each(

@@ -56,7 +56,7 @@ def _copy_rows() -> call.Table:
         to=call.HostArray(written=True, nbytes="size"),
         from_=call.HostArray(nbytes="size"),
         size=call.Number("u64"),
-    ).where(call.SameArrangement("to", "from_"))
+    ).where(call.SameArrangement("to", "from_"), call.Together("to", "from_"))
 
 
 def copy_rows(to: hints.HostBuffer, from_: hints.HostBuffer, size: int) -> None:

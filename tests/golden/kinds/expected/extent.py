@@ -18,7 +18,7 @@ def _copy_shorts() -> call.Table:
         to=gpu.Array("int16", written=True, as_storage=True),
         from_=call.HostArray("int16", optional=True),
         count=call.Count(call.Number("u64"), "to", "from_", unit="2"),
-    ).where(call.Returns())
+    ).where(call.Together("to", "from_"), call.Returns())
 
 
 def copy_shorts(

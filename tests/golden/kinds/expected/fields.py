@@ -20,6 +20,7 @@ def _table_total() -> call.Table:
         table=call.Record(fields.Table, optional=True), height=call.Number("i32")
     ).where(
         gpu.FieldSizes("table", {"rows": "strided(table.width, height, table.pitch)"}),
+        call.Together("table"),
         call.Returns(),
     )
 
@@ -40,6 +41,7 @@ def _tables_total() -> call.Table:
         height=call.Number("i32"),
     ).where(
         gpu.FieldSizes("tables", {"rows": "strided(each.width, height, each.pitch)"}, each="each"),
+        call.Together("tables"),
         call.Returns(),
     )
 

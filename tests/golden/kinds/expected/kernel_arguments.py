@@ -51,12 +51,12 @@ def kernel_get_param_info(kernel: kernel_arguments.Kernel, index: int) -> tuple[
 def _launch() -> call.Table:
     return call.Table(
         kernel=call.Handle(kernel_arguments.Kernel), arguments=gpu.KernelArguments("kernel")
-    ).where(call.Fails(""), call.Returns())
+    ).where(call.Together("arguments"), gpu.OnDevice("kernel"), call.Fails(""), call.Returns())
 
 
 def launch(kernel: kernel_arguments.Kernel, arguments: hints.Sequence[hints.Any]) -> float:
     """`double launch(kernel_t kernel, void **arguments)`
 
-    `arguments` holds numbers, records and device arrays, checked by size.
+    `arguments` holds numbers, records and device arrays, each checked.
     """
     return _launch(kernel, arguments)

@@ -16,7 +16,7 @@ __all__ = ["box_copy"]
 def _box_copy() -> call.Table:
     return call.Table(
         box=call.Handle(operand.Box), from_=gpu.Operand("box"), to=gpu.Operand("box", written=True)
-    )
+    ).where(call.Together("from_", "to"))
 
 
 def box_copy(box: operand.Box, from_: gpu.DeviceArray, to: gpu.DeviceArray) -> None:

@@ -36,7 +36,7 @@ def _draw() -> call.Table:
         box=call.Handle(placed.Box),
         numbers=gpu.AnyArray("float32", "count", written=True),
         count=call.Number("u64"),
-    ).where(gpu.Placed("numbers", "box"))
+    ).where(gpu.Placed("numbers", "box"), call.Together("numbers"))
 
 
 def draw(box: placed.Box, numbers: gpu.DeviceArray | hints.HostBuffer, count: int) -> None:

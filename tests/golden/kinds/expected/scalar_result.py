@@ -19,7 +19,7 @@ def _square() -> call.Table:
         value=gpu.ScalarResult("float64", "on_device", read=True),
         on_device=call.Number("i32"),
         root=gpu.ScalarResult("float64", "on_device"),
-    )
+    ).where(call.Together("value", "root"))
 
 
 def square(

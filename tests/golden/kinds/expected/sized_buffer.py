@@ -16,8 +16,8 @@ __all__ = ["scratch_size", "float_bytes", "read_into"]
 @_table("scratch_size")
 def _scratch_size() -> call.Table:
     return call.Table(
-        scratch=gpu.SizedArray(), size=call.Number("u64", value="_scratch.size")
-    ).where(call.Returns())
+        scratch=gpu.SizedArray(written=True), size=call.Number("u64", value="_scratch.size")
+    ).where(call.Together("scratch"), call.Returns())
 
 
 def scratch_size(scratch: gpu.Workspace) -> int:
@@ -49,7 +49,7 @@ def _read_into() -> call.Table:
     return call.Table(
         data=call.SizedHostArray(written=True),
         size=call.Cell(_codec("u64"), value="_data.size", returned=True),
-    )
+    ).where(call.Together("data"))
 
 
 def read_into(data: hints.HostBuffer | tuple[int, int] | None) -> int:

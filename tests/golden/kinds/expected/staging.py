@@ -15,10 +15,10 @@ __all__ = ["address_used", "address_kept", "address_staged"]
 @_table("address_used")
 def _address_used() -> call.Table:
     return call.Table(
-        data=gpu.SizedArray().aligned("16"),
+        data=gpu.SizedArray(written=True).aligned("16"),
         size=call.Number("u64", value="_data.size"),
         queue=gpu.Stream(chosen=True),
-    ).where(gpu.OnStream("queue", "data"), call.Returns())
+    ).where(call.Together("data"), gpu.OnStream("queue", "data"), call.Returns())
 
 
 def address_used(data: gpu.Workspace, queue: gpu.StreamLike) -> int:
@@ -32,7 +32,10 @@ def address_used(data: gpu.Workspace, queue: gpu.StreamLike) -> int:
 @_table("address_kept")
 def _address_kept() -> call.Table:
     return call.Table(data=gpu.Array(written=True)).where(
-        gpu.Aligned("data", "16"), call.Keep("None", "'latest'", "_data"), call.Returns()
+        gpu.Aligned("data", "16"),
+        call.Together("data"),
+        call.Keep("None", "'latest'", "_data"),
+        call.Returns(),
     )
 
 

@@ -323,7 +323,7 @@ def _copy() -> call.Table:
         to=gpu.AnyArray(written=True),
         from_=gpu.AnyArray(),
         count=call.Count(call.Number("u64"), "to", "from_"),
-    )
+    ).where(call.Together("to", "from_"))
 
 
 def copy(
@@ -346,7 +346,7 @@ def _clear() -> call.Table:
         buffers=gpu.ArrayList(_codec("ptr"), "sizes", written=True),
         sizes=call.Sequence(_codec("u64"), length="n"),
         n=call.Number("u64", value="len(buffers)"),
-    )
+    ).where(call.Together("buffers"))
 
 
 def clear(
@@ -366,10 +366,10 @@ def _scale() -> call.Table:
         alpha=gpu.Scale("x_shape"),
         x_shape=call.Handle(toy.Shape),
         x=gpu.Operand("x_shape", written=True),
-        workspace=gpu.SizedArray(),
+        workspace=gpu.SizedArray(written=True),
         workspace_size=call.Number("u64", value="_workspace.size"),
         seen=call.Output("u64"),
-    )
+    ).where(call.Together("x", "workspace"))
 
 
 def scale(
@@ -428,7 +428,7 @@ def echo(a: int, b: int, c: int, d: int, e: float) -> str:
 
 @_table("toyWait")
 def _wait() -> call.Table:
-    return call.Table(flag=call.HostArray(written=True, nbytes="4"))
+    return call.Table(flag=call.HostArray(written=True, nbytes="4")).where(call.Together("flag"))
 
 
 @deprecated("toyWait is deprecated")

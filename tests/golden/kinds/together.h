@@ -1,0 +1,16 @@
+#include "common.h"
+
+typedef struct unit *unit_t;
+typedef struct queue *queue_t;
+typedef struct { const float *from; float *to; int count; } move_t;
+
+void add_to(const float *x, float *y, int count);
+void take_part(const float *part, float *whole, int count, int at);
+void move_all(const move_t *move);
+void box_refill(box_t box);
+void box_load(box_t *box, const void *code);
+void unit_create(unit_t *unit);
+void unit_destroy(unit_t unit);
+queue_t unit_get_stream(unit_t unit);
+void unit_set_stream(unit_t unit, queue_t queue);
+void unit_invert(unit_t unit, float *x, int *info);

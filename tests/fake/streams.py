@@ -154,6 +154,15 @@ def test_stream_ordered_memory_is_fenced_with_its_stream():
             assert (SHAPE[7], take_log()) == (CURRENT[0], expected)
 
 
+def test_memory_of_a_capture_is_freed_in_it():
+    kernel, stream = driver.Module("8").get_function("any"), driver.Stream()
+    stream.begin_capture()
+    with driver.mem_alloc_async(8) as memory:
+        kernel(memory, grid=1, block=1)
+    assert [each[0] for each in take_log()] == ["q"]
+    stream.end_capture()
+
+
 def test_a_setter_is_not_undone_by_another_thread():
     x, interval = tensor(), sys.getswitchinterval()
 

@@ -49,7 +49,7 @@ def test_strides_and_in_place():
     plan = cufft.Plan.from_many([16], [16], 3, 1, [20], 1, 20, cufft.Type.C2C, 3)
     plan.exec_c2c(x.T, y, cufft.INVERSE)
     close(y, 16 * torch.fft.ifft(x.T.cpu()))
-    with pytest.raises(ValueError, match="but is described by strides"):
+    with pytest.raises(ValueError, match="but is described by shape"):
         plan.exec_c2c(x.T.contiguous(), y, cufft.INVERSE)
     with pytest.raises(ValueError, match="not part of it"):
         plan.exec_c2c(x.T, randn(3, 32, dtype=torch.complex64)[:, :16], cufft.INVERSE)
@@ -180,7 +180,7 @@ def test_real_transforms_in_place():
     cufft.Plan.from_1d(64, cufft.Type.C2R, 3).exec_c2r(x, x)
     assert (x[:, :64] == 64).all()
     with pytest.raises(ValueError, match="complex64 is expected"):
-        cufft.Plan.from_1d(64, cufft.Type.R2C, 3).exec_r2c(x, x.clone())
+        cufft.Plan.from_1d(64, cufft.Type.R2C, 3).exec_r2c(x[:, :64].contiguous(), x)
 
 
 def test_pairs_of_float16_serve_as_complex32():

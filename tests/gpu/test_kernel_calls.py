@@ -59,7 +59,7 @@ def test_the_types_of_a_c_kernel_are_known_from_its_source():
         mix(out, 3, 3.0, 1.5, True, grid=1, block=1)
     with pytest.raises(TypeError, match="takes 5 arguments"):
         mix(out, grid=1, block=1)
-    once(mix, out.view(torch.uint8), 4, 5, 255, False)
+    once(mix, out, 4, 5, 255, False)
     assert out.tolist() == [4, 5, 255, 0]
 
 

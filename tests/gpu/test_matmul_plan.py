@@ -211,8 +211,9 @@ def test_groups():
     handle.sgemm_grouped_batched(*sizes, a, [2, 4], b, [3, 4], [0, 0], c, [2, 5], [1, 2])
     for found, wanted in zip(c, (a[0] @ b[0], a[1].T @ b[1], a[2].T @ b[2]), strict=True):
         close(found, wanted)
+    a[2] = a[0]
     with pytest.raises(ValueError, match=r"a_array\[2\] has 24 bytes"):
-        handle.sgemm_grouped_batched(*sizes, a[::-1], [2, 4], b, [3, 4], [0, 0], c, [2, 5], [1, 2])
+        handle.sgemm_grouped_batched(*sizes, a, [2, 4], b, [3, 4], [0, 0], c, [2, 5], [1, 2])
 
 
 @pytest.mark.parametrize("m, n", [(1, 32), (5, 1), (5, 32)])

@@ -150,4 +150,6 @@ def hold_in_graph(stream: int, values: Iterable[object]) -> None:
         if not isinstance(resource := getattr(value, "_resource", value), Resource):
             held[id(value)] = value
         elif (owner := resource.owner).owned and id(owner) not in held:
-            held[id(owner)] = Pin(owner, with_parents=False)
+            # What was allocated in this capture is the graph's, and may be freed in it.
+            if owner.remembered.get("of capture") != number:
+                held[id(owner)] = Pin(owner, with_parents=False)

@@ -18,6 +18,7 @@ def free_on_stream(memory: Resource, stream: Any) -> tuple[int, ...]:
         return ()
     address, at_once = stream_address(stream, "stream"), memory.release[0]
     keeper, capture = keeper_of(address, stream), address and capture_of(address)
+    memory.remembered["of capture"] = capture
     if address:
         memory.keep("stream", [keeper if keeper not in (None, True) else stream])
 

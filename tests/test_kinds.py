@@ -338,6 +338,7 @@ def test_together(it):
     it.Unit().invert(OnDevice(x), OnDevice(info := np.ones(1, "int32")))
     assert (x[0], info[0], it.box_load("abc").get_size()) == (0.5, 0, 3)
     refuses(AttributeError, "no attribute 'sise'", setattr, it.Box(1), "sise", 2)
+    refuses(AttributeError, "is a method", setattr, it.Box(1), "get_size", 2)
     type("Mine", (it.Box,), {"__module__": __name__})(1).sise = 2
 
 

@@ -74,6 +74,7 @@ def takes(array, needed):
         ((3, 4), 12, 1, 12, True),
         ((12,), 3, 4, 3, True),
         ((2, 3, 4), 4, 6, 4, True),
+        ((2, 2, 3, 4), 3, 4, 3, False),
     ],
 )
 def test_the_shape_of_a_matrix(shape, rows, columns, leading, is_taken):
@@ -93,8 +94,23 @@ def test_the_shape_of_a_matrix(shape, rows, columns, leading, is_taken):
         ((2, 5, 6, 3), (2, 3, 5, 6), (90, 1, 18, 3), True),
         ((2, 4, 8, 8), (2, 256, 1, 1), (256, 1, 1, 1), True),
         ((2, 4, 8, 8), (2, 3, 8, 8), (256, 64, 8, 1), True),
+        ((2, 3, 6, 10), (6, 10, 6), (60, 6, 1), False),
+        ((2, 3, 10, 6), (6, 10, 6), (60, 6, 1), True),
         ((600,), (2, 4, 8, 8), (256, 64, 8, 1), True),
     ],
 )
 def test_the_shape_of_a_tensor(shape, dims, strides, is_taken):
     assert takes(np.zeros(shape, "float32"), tensor(4, dims, strides)) == is_taken
+
+
+def test_a_permuted_array_of_another_rank_is_not_storage():
+    columns = np.zeros((8, 2, 3), "float32").transpose(1, 2, 0)
+    assert takes(columns, 4 * call.strided(6, 8, 6))
+    assert not takes(columns, 4 * call.strided(8, 6, 8))
+    channels_last = np.zeros((2, 2, 4, 3), "float32").transpose(0, 3, 1, 2)
+    assert takes(channels_last, tensor(4, (16, 3, 1, 1), (3, 1, 1, 1)))
+    assert not takes(channels_last, tensor(4, (2, 3, 8, 1), (24, 8, 1, 1)))
+
+
+def test_a_batch_may_be_the_heads_of_each_row():
+    assert takes(np.zeros((2, 3, 8), "float32"), 4 * call.batched(call.strided(4, 6, 8), 2, 4))

@@ -98,6 +98,31 @@ def test_declared_types():
         )
 
 
+@pytest.mark.parametrize(
+    "pointer, number",
+    [
+        ("float *x", "unsigned n"),
+        ("const float x[]", "const uint"),
+        ("float32* __restrict__ x", "signed int"),
+        ("float const *const", "enum Mode mode"),
+    ],
+)
+def test_a_declaration_may_be_as_in_a_prototype(pointer, number):
+    kernel = driver.Module("8 4").get_function("any").declare(pointer, number)
+    assert launched([8, 4], OnDevice(np.ones(1, "f4")), 3, function=kernel)[8] == 3
+    with pytest.raises(ValueError, match="float32 is expected"):
+        launched([], OnDevice(np.ones(1)), 3, function=kernel)
+    with pytest.raises(ValueError, match="no C type"):
+        kernel.declare("", "int")
+
+
+def test_a_handle_or_memory_is_a_wide_number():
+    kernel, memory = driver.Module("8 8").get_function("_Z1kyy"), driver.mem_alloc(8)
+    for _ in range(2):
+        found = launched([8, 8], driver.TexObject.borrow(7), memory, function=kernel)
+        assert found == struct.pack("<QQ", 7, int(memory))
+
+
 def test_sizes_that_only_the_device_knows():
     handle, offsets = cublas.Handle(), OnDevice(np.array([1, 3, 3, 8], "i4"))
     assert (gpu.device_range(handle, offsets, 3), gpu.device_sum(handle, offsets, 3)) == (7, 7)

@@ -10,12 +10,14 @@ from .cases import context  # noqa: F401
 from .streams import tensor, torch  # noqa: F401
 
 
-@pytest.fixture(params=["copy", "kernel"])
+@pytest.fixture(params=["copy", "kernel", "node"])
 def call(request):
     """From x to y."""
     if request.param == "copy":
         return lambda x, y: driver.memcpy_async(y, x)
     kernel = driver.Module("8 8").get_function("any").declare("float *", "const float *")
+    if request.param == "node":
+        return lambda x, y: kernel.pack_arguments((y, x))
     return lambda x, y: kernel(y, x, grid=1, block=1)
 
 

@@ -258,11 +258,10 @@ def _tensors(descriptor: Any) -> Iterator[Any]:
 
 
 class VariantPackBase(Descriptor):
-    _arrays: Sequence[Use] = ()  # of the latest check
-
     def _check(self, *others: Any) -> None:
         """Against the tensors of an execution plan, as far as that was made from these classes."""
-        given, self._arrays = self._given, ()
+        given = self._given
+        self._arrays: Sequence[Use] = ()  # of the latest check
         arrays = dict(
             zip(given.get("unique_ids", ()), given.get("data_pointers", ()), strict=False)
         )

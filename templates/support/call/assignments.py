@@ -2,7 +2,7 @@
 
 from difflib import get_close_matches
 from functools import cache
-from inspect import get_annotations
+from inspect import get_annotations, isfunction
 from typing import TYPE_CHECKING, Any
 
 from .. import SERVED
@@ -16,9 +16,13 @@ def _declared(cls: type) -> frozenset[str] | None:
     return frozenset(name for each in cls.__mro__ for name in get_annotations(each))
 
 
-def _check(value: object, name: str) -> None:
-    cls: Any = type(value)
-    if hasattr(cls, name) or (declared := _declared(cls)) is None or name in declared:
+def _check(owner: object, name: str, value: object) -> None:
+    cls: Any = type(owner)
+    if (declared := _declared(cls)) is None or name in declared:
+        return
+    if isfunction(getattr(cls, name, None)) and not callable(value):  # as a mock is
+        raise AttributeError(f"{name} is a method of a {cls.__name__}, so call it")
+    if hasattr(cls, name):
         return
     public = [each for each in (*dir(cls), *declared) if each[0] != "_"]
     close = [each for each in public if each.startswith("set_") and each.endswith(f"_{name}")]
@@ -37,5 +41,5 @@ class NoNewAttributes:
 
         def __setattr__(self, name, value, assign=object.__setattr__):
             if name[:1] != "_":
-                _check(self, name)
+                _check(self, name, value)
             assign(self, name, value)

@@ -147,10 +147,9 @@ def _has_repeats(width: int, own: list[tuple[int, int]]) -> bool:
     return False
 
 
-def follows_axes(found: Buffer, needed: Reach) -> bool:
-    """Whether a pattern is a block of the array, in which no row runs on into the next."""
-    axes = zip(found.shape or (), found.strides, strict=True)
-    own, width = sorted(((n, s) for n, s in axes if n > 1), key=lambda e: e[1]), found.itemsize
+def follows_axes(axes: Iterable[tuple[int, int]], width: int, needed: Reach) -> bool:
+    """Whether a pattern is a block of such an array, in which no row runs on into the next."""
+    own = sorted(axes, key=lambda axis: axis[1])
     if _has_repeats(width, own):
         return True
     if own[0][1] == width:

@@ -59,18 +59,37 @@ def _check_within(found: Buffer, name: str, needed: Reach) -> None:
         )
 
 
+def _joined(axes: Axes) -> Axes:
+    """As `reshape` could join them with no copy."""
+    joined: Axes = []
+    for count, step in axes:
+        is_next = joined and joined[-1][1] == count * step
+        joined.append((count * joined.pop()[0] if is_next else count, step))
+    return joined
+
+
+def _is_storage(found: Buffer, needed: Reach, used: Axes) -> bool:
+    """For an array of another rank. `used` starts with the innermost axis."""
+    own = _axes(found)
+    if found.is_contiguous:  # unless it is plainly a batch of the matrix's transposes
+        inner = _counts(own[-2:])
+        return _counts(used)[:2] != inner or inner[0] == inner[1]
+    only_joins = {step for _, step in used} <= {step for _, step in own}
+    return only_joins or follows_axes(_joined(own), found.itemsize, needed)
+
+
 def _check_tensor(found: Buffer, name: str, needed: Reach) -> None:
     """Its axes may be in another order than the description's, as (N, H, W, C) are for NHWC."""
     own, used = _axes(found), _long(needed.axes)
-    has_gaps = prod(_counts(used)) * needed.run != needed
-    is_whole = needed == found.nbytes
+    has_gaps, is_whole = prod(_counts(used)) * needed.run != needed, needed == found.nbytes
+    follows = follows_axes(own, found.itemsize, needed)
     if len(own) == len(used):
         is_rearranged = _counts(own) == _counts(used) and found.itemsize == needed.run
-        suits = follows_axes(found, needed) and (is_whole or has_gaps)
-        suits &= not is_rearranged or own == used
-    else:  # it is storage, or the same elements with some axes joined or split
-        is_storage = len(found.shape or ()) != len(needed.axes)
-        suits = is_storage or is_whole or (has_gaps and follows_axes(found, needed))
+        suits = follows and (is_whole or has_gaps) and (not is_rearranged or own == used)
+    else:
+        is_larger = len(found.shape or ()) == len(needed.axes) and not is_whole
+        suits = follows or _is_storage(found, needed, sorted(used, key=lambda axis: axis[1]))
+        suits &= not is_larger or (has_gaps and follows)
     if not suits:
         shape, strides = zip(*((n, step // needed.run) for n, step in needed.axes), strict=True)
         raise ValueError(
@@ -84,7 +103,10 @@ def _check_matrix(found: Buffer, name: str, needed: Reach) -> None:
     size, own = found.itemsize, _axes(found)
     used = [each for each in _long([(-(-needed.run // size), size), *needed.axes]) if each[1]]
     has_its_rank = len(own) == len(used) or len(found.shape or ()) == 1 + len(needed.axes)
-    if len(used) < 2 or not has_its_rank or follows_axes(found, needed):
+    batches = (_joined(own[:-last]) + own[-last:] for last in (1, 2))  # with their axes joined
+    if len(used) < 2 or any(follows_axes(each, size, needed) for each in (own, *batches)):
+        return
+    if not has_its_rank and _is_storage(found, needed, used):
         return
     steps = " in ".join(f"{count} runs that start {step // size} apart" for count, step in used[1:])
     remedy = "give its own strides, or a flat array"

@@ -14,8 +14,10 @@ from ..c.blocks import block_of, kept_by
 from ..c.buffers import Use, any_buffer
 from ..call.elements import encode, itemsize, letter_of
 from ..call.objects import Object, handle
+from ..call.together import note_writes
 from ..errors import Error, wrong_type
 from .arrays import address_reader, is_device_array, is_tensor
+from .autograd import check_gradients
 from .driver import driver
 from .parameters import may_take_more
 from .signatures import Parameter, declared, exact, parameters_in
@@ -178,7 +180,7 @@ class Kernel(Object):
         return said or parameters_in(symbol) or known.get("in PTX", {}).get(symbol)
 
     def _take_types(self, types: Sequence[Parameter | None] | None) -> None:
-        """They hold for its module's or library's other objects for this kernel too."""
+        """Its module or library gives them to the objects that it makes for this kernel later."""
         self._types, self._sizes, self._latest = types, None, None
         self._resource.change()
         if symbol := self._symbol():
@@ -188,7 +190,7 @@ class Kernel(Object):
     def declare(self, *types: str) -> Self:
         """Give its parameters' C types, such as "const float *" and "int", for calls to be checked.
 
-        A class or an enum is any other name. Returns the kernel.
+        An enum is written with `enum`, and any other name is a class. Returns the kernel.
         """
         handle(self, "the kernel", type(self))
         if odd := [each for each in types if not isinstance(each, str)]:
@@ -197,11 +199,16 @@ class Kernel(Object):
         if len(sizes) != len(types):
             raise ValueError(f"the kernel has {len(sizes)} parameters, not {len(types)}")
         for position, (each, size) in enumerate(zip(parameters, sizes, strict=True)):
-            if each and size != (8 if each.is_pointer else itemsize(each.element)):
+            if (
+                each
+                and (each.element or each.is_pointer)
+                and size != (8 if each.is_pointer else itemsize(each.element))
+            ):
                 raise ValueError(
                     f"parameter {position} has {size} bytes, so it is no {each.spelling}"
                 )
-        self._take_types(parameters)
+        known = self._types or parameters
+        self._take_types([each or other for each, other in zip(parameters, known, strict=True)])
         return self
 
     def _symbol(self) -> str:
@@ -235,6 +242,8 @@ class Kernel(Object):
         handle(self, "the kernel", type(self))
         pointers = self._planned(_as_sequence(arguments)).fill(arguments)
         pointers.values = tuple(arguments)
+        check_gradients(uses := arrays_given(arguments, self), runs_code=True)
+        note_writes(uses)
         return pointers  # type: ignore[no-any-return]
 
 

@@ -9,7 +9,8 @@ from functools import cache
 from numbers import Complex, Number
 from typing import Any, NamedTuple
 
-from ..call.elements import encode
+from ..call.elements import ITEMSIZES, encode
+from ..call.objects import Object
 from ..errors import wrong_type
 from .arrays import is_device_array, lasting_address
 from .operands import device
@@ -30,12 +31,15 @@ _VECTOR = re.compile(r"(u?)(char|short|int|long|longlong|float|double|__half|__n
 _AS_BYTES = ctypes.Array, ctypes.Structure, ctypes.Union, ctypes.c_char
 # Other spellings of those, as a program writes them.
 _ALIASES = {
-    **{"unsigned": "unsigned int", "size_t": "unsigned long", "ptrdiff_t": "long"},
+    **{"uint": "unsigned int", "size_t": "unsigned long", "ptrdiff_t": "long"},
     **{"half": "__half", "half2": "__half2", "nv_bfloat16": "__nv_bfloat16"},
     **{"int8_t": "signed char", "int16_t": "short", "int32_t": "int", "int64_t": "long"},
     **{"uint8_t": "unsigned char", "uint16_t": "unsigned short"},
+    **{"cudaTextureObject_t": "unsigned long", "cudaSurfaceObject_t": "unsigned long"},
+    **{"CUdeviceptr": "unsigned long", "uintptr_t": "unsigned long", "intptr_t": "long"},
     **{"uint32_t": "unsigned int", "uint64_t": "unsigned long"},
 }
+_INTEGER_WORDS = {"signed", "unsigned", "char", "short", "int", "long"}
 _QUALIFIERS = re.compile(r"\b(const|volatile|(__)?restrict(__)?)(?!\w)")
 _PTX_KERNEL = re.compile(rb"\.entry\s+([\w$%]+)\s*\(([^)]*)\)")
 _PTX_TYPE = re.compile(rb"\.([usf])(8|16|32|64)\b[^[]*$")
@@ -77,10 +81,14 @@ def _parameter(spelling: str) -> Parameter:
     is_pointer, name = plain.endswith("*"), plain.removesuffix("*").strip()
     name = re.sub(r"^[\w:]+::(?=complex<)", "", name)
     name = _ALIASES.get(name.removeprefix("std::"), name)
+    if (words := set(name.split())) and words <= _INTEGER_WORDS and "char" not in words:
+        size = next((each for each in ("short", "long") if each in words), "int")
+        name = "unsigned " * ("unsigned" in words) + size
     is_loose = name in ("char", "unsigned char")
     if is_pointer and (vector := _VECTOR.fullmatch(name)):
         name, is_loose = "unsigned " * bool(vector[1]) + vector[2].replace("gl", "g l"), True
     element = None if is_pointer and name in ("char", "unsigned char") else _NUMBERS.get(name)
+    element = element or (name if name in ITEMSIZES else None)  # as NumPy calls it
     written = not re.search(r"\bconst\b[^*]*\*[^*]*$", re.sub(r"<.*>", "", spelling))
     return Parameter(spelling, element, is_pointer, written, is_loose)
 
@@ -102,10 +110,23 @@ def parameters_in(symbol: str) -> list[Parameter] | None:
     return None
 
 
+def _unnamed(spelling: str) -> str:
+    """A declaration's type, with an array as a pointer."""
+    spelling, brackets = re.subn(r"(\s*\[\d*\])+$", "", spelling.strip())
+    *start, last = re.findall(r"\*|[^\s*]+", spelling) or [""]
+    words = [e for e in start if not _QUALIFIERS.fullmatch(e) and e not in ("enum", "struct")]
+    is_name = words and last.isidentifier() and last not in _INTEGER_WORDS
+    return " ".join(start if is_name else [*start, last]) + "*" * bool(brackets)
+
+
 def declared(spelling: str) -> Parameter | None:
-    """None for a class or an enum, whose name tells nothing."""
-    found = _parameter(spelling)
-    return found if found.element or found.is_pointer else None
+    """None for a class, whose name tells nothing."""
+    if not re.fullmatch(r"[A-Za-z_][\w\s:<>,*]*", plain := _unnamed(spelling)):
+        raise ValueError(f"{spelling!r} is no C type")
+    found = _parameter(plain)
+    if found.element or found.is_pointer:
+        return found
+    return _WORD if "enum" in plain.split() else None
 
 
 def _in_ptx(declaration: bytes) -> Parameter | None:
@@ -164,6 +185,8 @@ def exact(value: Any, parameter: Parameter | None, name: str) -> Callable[[Any],
     if is_pointer:
         is_address = value is None or isinstance(value, ctypes._Pointer | ctypes.c_void_p)
         return None if is_address else _pointer(parameter, name)
+    if element == "uint64" and (isinstance(value, Object) or is_device_array(value)):
+        return _untyped(value, name)  # a texture object and a CUdeviceptr are such numbers
     if isinstance(value, ctypes._SimpleCData) and element and type(value) is not ctypes.c_char:
         return lambda each: encode(each.value, name, element)
     if element and "float8" in element and str(getattr(value, "dtype", "")) == element:

@@ -98,7 +98,7 @@ def _spotrf_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
-        a=gpu.Array("float32", written=True, optional=True),
+        a=gpu.Array("float32", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -114,7 +114,7 @@ def spotrf_buffer_size(
     """`cusolverStatus_t cusolverDnSpotrf_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, float *A, int lda, int *Lwork)`
 
-    `a` is device memory with float32 elements. The call may write to it.
+    `a` is device memory with float32 elements.
     Returns `lwork`.
     """
     return _spotrf_buffer_size(handle, uplo, n, a, lda)
@@ -126,7 +126,7 @@ def _dpotrf_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
-        a=gpu.Array("float64", written=True, optional=True),
+        a=gpu.Array("float64", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -142,7 +142,7 @@ def dpotrf_buffer_size(
     """`cusolverStatus_t cusolverDnDpotrf_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, double *A, int lda, int *Lwork)`
 
-    `a` is device memory with float64 elements. The call may write to it.
+    `a` is device memory with float64 elements.
     Returns `lwork`.
     """
     return _dpotrf_buffer_size(handle, uplo, n, a, lda)
@@ -154,7 +154,7 @@ def _cpotrf_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
-        a=gpu.Array("complex64", written=True, optional=True),
+        a=gpu.Array("complex64", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -170,7 +170,7 @@ def cpotrf_buffer_size(
     """`cusolverStatus_t cusolverDnCpotrf_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, cuComplex *A, int lda, int *Lwork)`
 
-    `a` is device memory with complex64 elements. The call may write to it.
+    `a` is device memory with complex64 elements.
     Returns `lwork`.
     """
     return _cpotrf_buffer_size(handle, uplo, n, a, lda)
@@ -182,7 +182,7 @@ def _zpotrf_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
-        a=gpu.Array("complex128", written=True, optional=True),
+        a=gpu.Array("complex128", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -198,7 +198,7 @@ def zpotrf_buffer_size(
     """`cusolverStatus_t cusolverDnZpotrf_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, cuDoubleComplex *A, int lda, int *Lwork)`
 
-    `a` is device memory with complex128 elements. The call may write to it.
+    `a` is device memory with complex128 elements.
     Returns `lwork`.
     """
     return _zpotrf_buffer_size(handle, uplo, n, a, lda)
@@ -910,7 +910,7 @@ def _spotri_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
-        a=gpu.Array("float32", written=True, optional=True),
+        a=gpu.Array("float32", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -926,7 +926,7 @@ def spotri_buffer_size(
     """`cusolverStatus_t cusolverDnSpotri_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, float *A, int lda, int *lwork)`
 
-    `a` is device memory with float32 elements. The call may write to it.
+    `a` is device memory with float32 elements.
     Returns `lwork`.
     """
     return _spotri_buffer_size(handle, uplo, n, a, lda)
@@ -938,7 +938,7 @@ def _dpotri_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
-        a=gpu.Array("float64", written=True, optional=True),
+        a=gpu.Array("float64", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -954,7 +954,7 @@ def dpotri_buffer_size(
     """`cusolverStatus_t cusolverDnDpotri_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, double *A, int lda, int *lwork)`
 
-    `a` is device memory with float64 elements. The call may write to it.
+    `a` is device memory with float64 elements.
     Returns `lwork`.
     """
     return _dpotri_buffer_size(handle, uplo, n, a, lda)
@@ -966,7 +966,7 @@ def _cpotri_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
-        a=gpu.Array("complex64", written=True, optional=True),
+        a=gpu.Array("complex64", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -982,7 +982,7 @@ def cpotri_buffer_size(
     """`cusolverStatus_t cusolverDnCpotri_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, cuComplex *A, int lda, int *lwork)`
 
-    `a` is device memory with complex64 elements. The call may write to it.
+    `a` is device memory with complex64 elements.
     Returns `lwork`.
     """
     return _cpotri_buffer_size(handle, uplo, n, a, lda)
@@ -994,7 +994,7 @@ def _zpotri_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
-        a=gpu.Array("complex128", written=True, optional=True),
+        a=gpu.Array("complex128", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -1010,7 +1010,7 @@ def zpotri_buffer_size(
     """`cusolverStatus_t cusolverDnZpotri_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, cuDoubleComplex *A, int lda, int *lwork)`
 
-    `a` is device memory with complex128 elements. The call may write to it.
+    `a` is device memory with complex128 elements.
     Returns `lwork`.
     """
     return _zpotri_buffer_size(handle, uplo, n, a, lda)
@@ -1198,7 +1198,7 @@ def _xtrtri_buffer_size() -> call.Table:
         diag=call.Enum(cusolver.DiagType),
         n=call.Number("i64"),
         data_type_a=call.Enum(cusolver.DataType),
-        a=gpu.Array("library._DTYPE.get(data_type_a)", written=True, optional=True),
+        a=gpu.Array("library._DTYPE.get(data_type_a)", optional=True),
         lda=call.Number("i64"),
         workspace_in_bytes_on_device=call.Output("u64"),
         workspace_in_bytes_on_host=call.Output("u64"),
@@ -1218,7 +1218,7 @@ def xtrtri_buffer_size(
     cublasFillMode_t uplo, cublasDiagType_t diag, int64_t n, cudaDataType dataTypeA,
     void *A, int64_t lda, size_t *workspaceInBytesOnDevice, size_t *workspaceInBytesOnHost)`
 
-    `a` is device memory. The call may write to it.
+    `a` is device memory.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
     return _xtrtri_buffer_size(handle, uplo, diag, n, data_type_a, a, lda)
@@ -1290,7 +1290,7 @@ def _slauum_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
-        a=gpu.Array("float32", written=True, optional=True),
+        a=gpu.Array("float32", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -1306,7 +1306,7 @@ def slauum_buffer_size(
     """`cusolverStatus_t cusolverDnSlauum_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, float *A, int lda, int *lwork)`
 
-    `a` is device memory with float32 elements. The call may write to it.
+    `a` is device memory with float32 elements.
     Returns `lwork`.
     """
     return _slauum_buffer_size(handle, uplo, n, a, lda)
@@ -1318,7 +1318,7 @@ def _dlauum_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
-        a=gpu.Array("float64", written=True, optional=True),
+        a=gpu.Array("float64", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -1334,7 +1334,7 @@ def dlauum_buffer_size(
     """`cusolverStatus_t cusolverDnDlauum_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, double *A, int lda, int *lwork)`
 
-    `a` is device memory with float64 elements. The call may write to it.
+    `a` is device memory with float64 elements.
     Returns `lwork`.
     """
     return _dlauum_buffer_size(handle, uplo, n, a, lda)
@@ -1346,7 +1346,7 @@ def _clauum_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
-        a=gpu.Array("complex64", written=True, optional=True),
+        a=gpu.Array("complex64", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -1362,7 +1362,7 @@ def clauum_buffer_size(
     """`cusolverStatus_t cusolverDnClauum_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, cuComplex *A, int lda, int *lwork)`
 
-    `a` is device memory with complex64 elements. The call may write to it.
+    `a` is device memory with complex64 elements.
     Returns `lwork`.
     """
     return _clauum_buffer_size(handle, uplo, n, a, lda)
@@ -1374,7 +1374,7 @@ def _zlauum_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
-        a=gpu.Array("complex128", written=True, optional=True),
+        a=gpu.Array("complex128", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -1390,7 +1390,7 @@ def zlauum_buffer_size(
     """`cusolverStatus_t cusolverDnZlauum_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, cuDoubleComplex *A, int lda, int *lwork)`
 
-    `a` is device memory with complex128 elements. The call may write to it.
+    `a` is device memory with complex128 elements.
     Returns `lwork`.
     """
     return _zlauum_buffer_size(handle, uplo, n, a, lda)
@@ -1568,7 +1568,7 @@ def _sgetrf_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         m=call.Number("i32"),
         n=call.Number("i32"),
-        a=gpu.Array("float32", written=True, optional=True),
+        a=gpu.Array("float32", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -1580,7 +1580,7 @@ def sgetrf_buffer_size(
     """`cusolverStatus_t cusolverDnSgetrf_bufferSize(cusolverDnHandle_t handle, int m, int n,
     float *A, int lda, int *Lwork)`
 
-    `a` is device memory with float32 elements. The call may write to it.
+    `a` is device memory with float32 elements.
     Returns `lwork`.
     """
     return _sgetrf_buffer_size(handle, m, n, a, lda)
@@ -1592,7 +1592,7 @@ def _dgetrf_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         m=call.Number("i32"),
         n=call.Number("i32"),
-        a=gpu.Array("float64", written=True, optional=True),
+        a=gpu.Array("float64", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -1604,7 +1604,7 @@ def dgetrf_buffer_size(
     """`cusolverStatus_t cusolverDnDgetrf_bufferSize(cusolverDnHandle_t handle, int m, int n,
     double *A, int lda, int *Lwork)`
 
-    `a` is device memory with float64 elements. The call may write to it.
+    `a` is device memory with float64 elements.
     Returns `lwork`.
     """
     return _dgetrf_buffer_size(handle, m, n, a, lda)
@@ -1616,7 +1616,7 @@ def _cgetrf_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         m=call.Number("i32"),
         n=call.Number("i32"),
-        a=gpu.Array("complex64", written=True, optional=True),
+        a=gpu.Array("complex64", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -1628,7 +1628,7 @@ def cgetrf_buffer_size(
     """`cusolverStatus_t cusolverDnCgetrf_bufferSize(cusolverDnHandle_t handle, int m, int n,
     cuComplex *A, int lda, int *Lwork)`
 
-    `a` is device memory with complex64 elements. The call may write to it.
+    `a` is device memory with complex64 elements.
     Returns `lwork`.
     """
     return _cgetrf_buffer_size(handle, m, n, a, lda)
@@ -1640,7 +1640,7 @@ def _zgetrf_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         m=call.Number("i32"),
         n=call.Number("i32"),
-        a=gpu.Array("complex128", written=True, optional=True),
+        a=gpu.Array("complex128", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -1652,7 +1652,7 @@ def zgetrf_buffer_size(
     """`cusolverStatus_t cusolverDnZgetrf_bufferSize(cusolverDnHandle_t handle, int m, int n,
     cuDoubleComplex *A, int lda, int *Lwork)`
 
-    `a` is device memory with complex128 elements. The call may write to it.
+    `a` is device memory with complex128 elements.
     Returns `lwork`.
     """
     return _zgetrf_buffer_size(handle, m, n, a, lda)
@@ -2201,7 +2201,7 @@ def _ssytrf_buffer_size() -> call.Table:
     return call.Table(
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
-        a=gpu.Array("float32", written=True, optional=True),
+        a=gpu.Array("float32", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -2211,7 +2211,7 @@ def ssytrf_buffer_size(handle: cusolver.Handle, n: int, a: gpu.DeviceArray | Non
     """`cusolverStatus_t cusolverDnSsytrf_bufferSize(cusolverDnHandle_t handle, int n,
     float *A, int lda, int *lwork)`
 
-    `a` is device memory with float32 elements. The call may write to it.
+    `a` is device memory with float32 elements.
     Returns `lwork`.
     """
     return _ssytrf_buffer_size(handle, n, a, lda)
@@ -2222,7 +2222,7 @@ def _dsytrf_buffer_size() -> call.Table:
     return call.Table(
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
-        a=gpu.Array("float64", written=True, optional=True),
+        a=gpu.Array("float64", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -2232,7 +2232,7 @@ def dsytrf_buffer_size(handle: cusolver.Handle, n: int, a: gpu.DeviceArray | Non
     """`cusolverStatus_t cusolverDnDsytrf_bufferSize(cusolverDnHandle_t handle, int n,
     double *A, int lda, int *lwork)`
 
-    `a` is device memory with float64 elements. The call may write to it.
+    `a` is device memory with float64 elements.
     Returns `lwork`.
     """
     return _dsytrf_buffer_size(handle, n, a, lda)
@@ -2243,7 +2243,7 @@ def _csytrf_buffer_size() -> call.Table:
     return call.Table(
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
-        a=gpu.Array("complex64", written=True, optional=True),
+        a=gpu.Array("complex64", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -2253,7 +2253,7 @@ def csytrf_buffer_size(handle: cusolver.Handle, n: int, a: gpu.DeviceArray | Non
     """`cusolverStatus_t cusolverDnCsytrf_bufferSize(cusolverDnHandle_t handle, int n,
     cuComplex *A, int lda, int *lwork)`
 
-    `a` is device memory with complex64 elements. The call may write to it.
+    `a` is device memory with complex64 elements.
     Returns `lwork`.
     """
     return _csytrf_buffer_size(handle, n, a, lda)
@@ -2264,7 +2264,7 @@ def _zsytrf_buffer_size() -> call.Table:
     return call.Table(
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
-        a=gpu.Array("complex128", written=True, optional=True),
+        a=gpu.Array("complex128", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -2274,7 +2274,7 @@ def zsytrf_buffer_size(handle: cusolver.Handle, n: int, a: gpu.DeviceArray | Non
     """`cusolverStatus_t cusolverDnZsytrf_bufferSize(cusolverDnHandle_t handle, int n,
     cuDoubleComplex *A, int lda, int *lwork)`
 
-    `a` is device memory with complex128 elements. The call may write to it.
+    `a` is device memory with complex128 elements.
     Returns `lwork`.
     """
     return _zsytrf_buffer_size(handle, n, a, lda)
@@ -2463,7 +2463,7 @@ def _xsytrs_buffer_size() -> call.Table:
         lda=call.Number("i64"),
         ipiv=gpu.Array("int64", optional=True),
         data_type_b=call.Enum(cusolver.DataType),
-        b=gpu.Array("library._DTYPE.get(data_type_b)", written=True, optional=True),
+        b=gpu.Array("library._DTYPE.get(data_type_b)", optional=True),
         ldb=call.Number("i64"),
         workspace_in_bytes_on_device=call.Output("u64"),
         workspace_in_bytes_on_host=call.Output("u64"),
@@ -2490,7 +2490,7 @@ def xsytrs_buffer_size(
 
     `a` is device memory.
     `ipiv` is device memory with int64 elements.
-    `b` is device memory. The call may write to it.
+    `b` is device memory.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
     return _xsytrs_buffer_size(
@@ -2590,7 +2590,7 @@ def _ssytri_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
-        a=gpu.Array("float32", written=True, optional=True),
+        a=gpu.Array("float32", optional=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", optional=True),
         lwork=call.Output("i32"),
@@ -2608,7 +2608,7 @@ def ssytri_buffer_size(
     """`cusolverStatus_t cusolverDnSsytri_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, float *A, int lda, const int *ipiv, int *lwork)`
 
-    `a` is device memory with float32 elements. The call may write to it.
+    `a` is device memory with float32 elements.
     `ipiv` is device memory with int32 elements.
     Returns `lwork`.
     """
@@ -2621,7 +2621,7 @@ def _dsytri_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
-        a=gpu.Array("float64", written=True, optional=True),
+        a=gpu.Array("float64", optional=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", optional=True),
         lwork=call.Output("i32"),
@@ -2639,7 +2639,7 @@ def dsytri_buffer_size(
     """`cusolverStatus_t cusolverDnDsytri_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, double *A, int lda, const int *ipiv, int *lwork)`
 
-    `a` is device memory with float64 elements. The call may write to it.
+    `a` is device memory with float64 elements.
     `ipiv` is device memory with int32 elements.
     Returns `lwork`.
     """
@@ -2652,7 +2652,7 @@ def _csytri_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
-        a=gpu.Array("complex64", written=True, optional=True),
+        a=gpu.Array("complex64", optional=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", optional=True),
         lwork=call.Output("i32"),
@@ -2670,7 +2670,7 @@ def csytri_buffer_size(
     """`cusolverStatus_t cusolverDnCsytri_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, cuComplex *A, int lda, const int *ipiv, int *lwork)`
 
-    `a` is device memory with complex64 elements. The call may write to it.
+    `a` is device memory with complex64 elements.
     `ipiv` is device memory with int32 elements.
     Returns `lwork`.
     """
@@ -2683,7 +2683,7 @@ def _zsytri_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         uplo=call.Enum(cusolver.FillMode),
         n=call.Number("i32"),
-        a=gpu.Array("complex128", written=True, optional=True),
+        a=gpu.Array("complex128", optional=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", optional=True),
         lwork=call.Output("i32"),
@@ -2701,7 +2701,7 @@ def zsytri_buffer_size(
     """`cusolverStatus_t cusolverDnZsytri_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, cuDoubleComplex *A, int lda, const int *ipiv, int *lwork)`
 
-    `a` is device memory with complex128 elements. The call may write to it.
+    `a` is device memory with complex128 elements.
     `ipiv` is device memory with int32 elements.
     Returns `lwork`.
     """

@@ -1387,14 +1387,14 @@ def _zz_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex128", written=True, optional=True),
+        a=gpu.Array("complex128", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("complex128", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("complex128", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex128", written=True, optional=True),
+        x=gpu.Array("complex128", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -1417,11 +1417,11 @@ def zz_gesv_buffer_size(
     cusolver_int_t *dipiv, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with complex128 elements. The call may write to it.
-    `x` is device memory with complex128 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex128 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with complex128 elements.
+    `x` is device memory with complex128 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _zz_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1433,14 +1433,14 @@ def _zc_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex128", written=True, optional=True),
+        a=gpu.Array("complex128", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("complex128", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("complex128", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex128", written=True, optional=True),
+        x=gpu.Array("complex128", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -1463,11 +1463,11 @@ def zc_gesv_buffer_size(
     cusolver_int_t *dipiv, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with complex128 elements. The call may write to it.
-    `x` is device memory with complex128 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex128 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with complex128 elements.
+    `x` is device memory with complex128 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _zc_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1479,14 +1479,14 @@ def _zk_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex128", written=True, optional=True),
+        a=gpu.Array("complex128", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("complex128", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("complex128", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex128", written=True, optional=True),
+        x=gpu.Array("complex128", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -1509,11 +1509,11 @@ def zk_gesv_buffer_size(
     cusolver_int_t *dipiv, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with complex128 elements. The call may write to it.
-    `x` is device memory with complex128 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex128 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with complex128 elements.
+    `x` is device memory with complex128 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _zk_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1525,14 +1525,14 @@ def _ze_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex128", written=True, optional=True),
+        a=gpu.Array("complex128", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("complex128", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("complex128", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex128", written=True, optional=True),
+        x=gpu.Array("complex128", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -1555,11 +1555,11 @@ def ze_gesv_buffer_size(
     cusolver_int_t *dipiv, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with complex128 elements. The call may write to it.
-    `x` is device memory with complex128 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex128 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with complex128 elements.
+    `x` is device memory with complex128 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _ze_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1571,14 +1571,14 @@ def _zy_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex128", written=True, optional=True),
+        a=gpu.Array("complex128", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("complex128", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("complex128", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex128", written=True, optional=True),
+        x=gpu.Array("complex128", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -1601,11 +1601,11 @@ def zy_gesv_buffer_size(
     cusolver_int_t *dipiv, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with complex128 elements. The call may write to it.
-    `x` is device memory with complex128 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex128 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with complex128 elements.
+    `x` is device memory with complex128 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _zy_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1617,14 +1617,14 @@ def _cc_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex64", written=True, optional=True),
+        a=gpu.Array("complex64", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("complex64", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("complex64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex64", written=True, optional=True),
+        x=gpu.Array("complex64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -1647,11 +1647,11 @@ def cc_gesv_buffer_size(
     cusolver_int_t *dipiv, cuComplex *dB, cusolver_int_t lddb, cuComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex64 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with complex64 elements. The call may write to it.
-    `x` is device memory with complex64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex64 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with complex64 elements.
+    `x` is device memory with complex64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _cc_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1663,14 +1663,14 @@ def _ck_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex64", written=True, optional=True),
+        a=gpu.Array("complex64", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("complex64", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("complex64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex64", written=True, optional=True),
+        x=gpu.Array("complex64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -1693,11 +1693,11 @@ def ck_gesv_buffer_size(
     cusolver_int_t *dipiv, cuComplex *dB, cusolver_int_t lddb, cuComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex64 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with complex64 elements. The call may write to it.
-    `x` is device memory with complex64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex64 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with complex64 elements.
+    `x` is device memory with complex64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _ck_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1709,14 +1709,14 @@ def _ce_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex64", written=True, optional=True),
+        a=gpu.Array("complex64", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("complex64", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("complex64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex64", written=True, optional=True),
+        x=gpu.Array("complex64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -1739,11 +1739,11 @@ def ce_gesv_buffer_size(
     cusolver_int_t *dipiv, cuComplex *dB, cusolver_int_t lddb, cuComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex64 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with complex64 elements. The call may write to it.
-    `x` is device memory with complex64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex64 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with complex64 elements.
+    `x` is device memory with complex64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _ce_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1755,14 +1755,14 @@ def _cy_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex64", written=True, optional=True),
+        a=gpu.Array("complex64", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("complex64", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("complex64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex64", written=True, optional=True),
+        x=gpu.Array("complex64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -1785,11 +1785,11 @@ def cy_gesv_buffer_size(
     cusolver_int_t *dipiv, cuComplex *dB, cusolver_int_t lddb, cuComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex64 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with complex64 elements. The call may write to it.
-    `x` is device memory with complex64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex64 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with complex64 elements.
+    `x` is device memory with complex64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _cy_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1801,14 +1801,14 @@ def _dd_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float64", written=True, optional=True),
+        a=gpu.Array("float64", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("float64", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("float64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float64", written=True, optional=True),
+        x=gpu.Array("float64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -1831,11 +1831,11 @@ def dd_gesv_buffer_size(
     cusolver_int_t *dipiv, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with float64 elements. The call may write to it.
-    `x` is device memory with float64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float64 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with float64 elements.
+    `x` is device memory with float64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _dd_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1847,14 +1847,14 @@ def _ds_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float64", written=True, optional=True),
+        a=gpu.Array("float64", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("float64", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("float64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float64", written=True, optional=True),
+        x=gpu.Array("float64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -1877,11 +1877,11 @@ def ds_gesv_buffer_size(
     cusolver_int_t *dipiv, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with float64 elements. The call may write to it.
-    `x` is device memory with float64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float64 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with float64 elements.
+    `x` is device memory with float64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _ds_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1893,14 +1893,14 @@ def _dh_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float64", written=True, optional=True),
+        a=gpu.Array("float64", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("float64", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("float64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float64", written=True, optional=True),
+        x=gpu.Array("float64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -1923,11 +1923,11 @@ def dh_gesv_buffer_size(
     cusolver_int_t *dipiv, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with float64 elements. The call may write to it.
-    `x` is device memory with float64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float64 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with float64 elements.
+    `x` is device memory with float64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _dh_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1939,14 +1939,14 @@ def _db_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float64", written=True, optional=True),
+        a=gpu.Array("float64", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("float64", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("float64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float64", written=True, optional=True),
+        x=gpu.Array("float64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -1969,11 +1969,11 @@ def db_gesv_buffer_size(
     cusolver_int_t *dipiv, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with float64 elements. The call may write to it.
-    `x` is device memory with float64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float64 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with float64 elements.
+    `x` is device memory with float64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _db_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1985,14 +1985,14 @@ def _dx_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float64", written=True, optional=True),
+        a=gpu.Array("float64", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("float64", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("float64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float64", written=True, optional=True),
+        x=gpu.Array("float64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -2015,11 +2015,11 @@ def dx_gesv_buffer_size(
     cusolver_int_t *dipiv, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with float64 elements. The call may write to it.
-    `x` is device memory with float64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float64 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with float64 elements.
+    `x` is device memory with float64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _dx_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -2031,14 +2031,14 @@ def _ss_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float32", written=True, optional=True),
+        a=gpu.Array("float32", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("float32", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("float32", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float32", written=True, optional=True),
+        x=gpu.Array("float32", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -2061,11 +2061,11 @@ def ss_gesv_buffer_size(
     cusolver_int_t *dipiv, float *dB, cusolver_int_t lddb, float *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float32 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with float32 elements. The call may write to it.
-    `x` is device memory with float32 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float32 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with float32 elements.
+    `x` is device memory with float32 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _ss_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -2077,14 +2077,14 @@ def _sh_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float32", written=True, optional=True),
+        a=gpu.Array("float32", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("float32", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("float32", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float32", written=True, optional=True),
+        x=gpu.Array("float32", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -2107,11 +2107,11 @@ def sh_gesv_buffer_size(
     cusolver_int_t *dipiv, float *dB, cusolver_int_t lddb, float *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float32 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with float32 elements. The call may write to it.
-    `x` is device memory with float32 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float32 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with float32 elements.
+    `x` is device memory with float32 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _sh_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -2123,14 +2123,14 @@ def _sb_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float32", written=True, optional=True),
+        a=gpu.Array("float32", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("float32", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("float32", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float32", written=True, optional=True),
+        x=gpu.Array("float32", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -2153,11 +2153,11 @@ def sb_gesv_buffer_size(
     cusolver_int_t *dipiv, float *dB, cusolver_int_t lddb, float *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float32 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with float32 elements. The call may write to it.
-    `x` is device memory with float32 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float32 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with float32 elements.
+    `x` is device memory with float32 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _sb_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -2169,14 +2169,14 @@ def _sx_gesv_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float32", written=True, optional=True),
+        a=gpu.Array("float32", optional=True),
         lda=call.Number("i32"),
-        ipiv=gpu.Array("int32", written=True, optional=True),
-        b=gpu.Array("float32", written=True, optional=True),
+        ipiv=gpu.Array("int32", optional=True),
+        b=gpu.Array("float32", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float32", written=True, optional=True),
+        x=gpu.Array("float32", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -2199,11 +2199,11 @@ def sx_gesv_buffer_size(
     cusolver_int_t *dipiv, float *dB, cusolver_int_t lddb, float *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float32 elements. The call may write to it.
-    `ipiv` is device memory with int32 elements. The call may write to it.
-    `b` is device memory with float32 elements. The call may write to it.
-    `x` is device memory with float32 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float32 elements.
+    `ipiv` is device memory with int32 elements.
+    `b` is device memory with float32 elements.
+    `x` is device memory with float32 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _sx_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -3206,13 +3206,13 @@ def _zz_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex128", written=True, optional=True),
+        a=gpu.Array("complex128", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex128", written=True, optional=True),
+        b=gpu.Array("complex128", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex128", written=True, optional=True),
+        x=gpu.Array("complex128", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -3235,10 +3235,10 @@ def zz_gels_buffer_size(
     cusolver_int_t ldda, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements. The call may write to it.
-    `b` is device memory with complex128 elements. The call may write to it.
-    `x` is device memory with complex128 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex128 elements.
+    `b` is device memory with complex128 elements.
+    `x` is device memory with complex128 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _zz_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3251,13 +3251,13 @@ def _zc_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex128", written=True, optional=True),
+        a=gpu.Array("complex128", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex128", written=True, optional=True),
+        b=gpu.Array("complex128", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex128", written=True, optional=True),
+        x=gpu.Array("complex128", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -3280,10 +3280,10 @@ def zc_gels_buffer_size(
     cusolver_int_t ldda, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements. The call may write to it.
-    `b` is device memory with complex128 elements. The call may write to it.
-    `x` is device memory with complex128 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex128 elements.
+    `b` is device memory with complex128 elements.
+    `x` is device memory with complex128 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _zc_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3296,13 +3296,13 @@ def _zk_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex128", written=True, optional=True),
+        a=gpu.Array("complex128", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex128", written=True, optional=True),
+        b=gpu.Array("complex128", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex128", written=True, optional=True),
+        x=gpu.Array("complex128", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -3325,10 +3325,10 @@ def zk_gels_buffer_size(
     cusolver_int_t ldda, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements. The call may write to it.
-    `b` is device memory with complex128 elements. The call may write to it.
-    `x` is device memory with complex128 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex128 elements.
+    `b` is device memory with complex128 elements.
+    `x` is device memory with complex128 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _zk_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3341,13 +3341,13 @@ def _ze_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex128", written=True, optional=True),
+        a=gpu.Array("complex128", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex128", written=True, optional=True),
+        b=gpu.Array("complex128", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex128", written=True, optional=True),
+        x=gpu.Array("complex128", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -3370,10 +3370,10 @@ def ze_gels_buffer_size(
     cusolver_int_t ldda, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements. The call may write to it.
-    `b` is device memory with complex128 elements. The call may write to it.
-    `x` is device memory with complex128 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex128 elements.
+    `b` is device memory with complex128 elements.
+    `x` is device memory with complex128 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _ze_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3386,13 +3386,13 @@ def _zy_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex128", written=True, optional=True),
+        a=gpu.Array("complex128", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex128", written=True, optional=True),
+        b=gpu.Array("complex128", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex128", written=True, optional=True),
+        x=gpu.Array("complex128", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -3415,10 +3415,10 @@ def zy_gels_buffer_size(
     cusolver_int_t ldda, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements. The call may write to it.
-    `b` is device memory with complex128 elements. The call may write to it.
-    `x` is device memory with complex128 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex128 elements.
+    `b` is device memory with complex128 elements.
+    `x` is device memory with complex128 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _zy_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3431,13 +3431,13 @@ def _cc_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex64", written=True, optional=True),
+        a=gpu.Array("complex64", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex64", written=True, optional=True),
+        b=gpu.Array("complex64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex64", written=True, optional=True),
+        x=gpu.Array("complex64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -3460,10 +3460,10 @@ def cc_gels_buffer_size(
     cusolver_int_t ldda, cuComplex *dB, cusolver_int_t lddb, cuComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex64 elements. The call may write to it.
-    `b` is device memory with complex64 elements. The call may write to it.
-    `x` is device memory with complex64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex64 elements.
+    `b` is device memory with complex64 elements.
+    `x` is device memory with complex64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _cc_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3476,13 +3476,13 @@ def _ck_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex64", written=True, optional=True),
+        a=gpu.Array("complex64", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex64", written=True, optional=True),
+        b=gpu.Array("complex64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex64", written=True, optional=True),
+        x=gpu.Array("complex64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -3505,10 +3505,10 @@ def ck_gels_buffer_size(
     cusolver_int_t ldda, cuComplex *dB, cusolver_int_t lddb, cuComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex64 elements. The call may write to it.
-    `b` is device memory with complex64 elements. The call may write to it.
-    `x` is device memory with complex64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex64 elements.
+    `b` is device memory with complex64 elements.
+    `x` is device memory with complex64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _ck_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3521,13 +3521,13 @@ def _ce_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex64", written=True, optional=True),
+        a=gpu.Array("complex64", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex64", written=True, optional=True),
+        b=gpu.Array("complex64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex64", written=True, optional=True),
+        x=gpu.Array("complex64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -3550,10 +3550,10 @@ def ce_gels_buffer_size(
     cusolver_int_t ldda, cuComplex *dB, cusolver_int_t lddb, cuComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex64 elements. The call may write to it.
-    `b` is device memory with complex64 elements. The call may write to it.
-    `x` is device memory with complex64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex64 elements.
+    `b` is device memory with complex64 elements.
+    `x` is device memory with complex64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _ce_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3566,13 +3566,13 @@ def _cy_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("complex64", written=True, optional=True),
+        a=gpu.Array("complex64", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("complex64", written=True, optional=True),
+        b=gpu.Array("complex64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("complex64", written=True, optional=True),
+        x=gpu.Array("complex64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -3595,10 +3595,10 @@ def cy_gels_buffer_size(
     cusolver_int_t ldda, cuComplex *dB, cusolver_int_t lddb, cuComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex64 elements. The call may write to it.
-    `b` is device memory with complex64 elements. The call may write to it.
-    `x` is device memory with complex64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with complex64 elements.
+    `b` is device memory with complex64 elements.
+    `x` is device memory with complex64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _cy_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3611,13 +3611,13 @@ def _dd_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float64", written=True, optional=True),
+        a=gpu.Array("float64", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float64", written=True, optional=True),
+        b=gpu.Array("float64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float64", written=True, optional=True),
+        x=gpu.Array("float64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -3640,10 +3640,10 @@ def dd_gels_buffer_size(
     cusolver_int_t ldda, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements. The call may write to it.
-    `b` is device memory with float64 elements. The call may write to it.
-    `x` is device memory with float64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float64 elements.
+    `b` is device memory with float64 elements.
+    `x` is device memory with float64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _dd_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3656,13 +3656,13 @@ def _ds_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float64", written=True, optional=True),
+        a=gpu.Array("float64", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float64", written=True, optional=True),
+        b=gpu.Array("float64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float64", written=True, optional=True),
+        x=gpu.Array("float64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -3685,10 +3685,10 @@ def ds_gels_buffer_size(
     cusolver_int_t ldda, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements. The call may write to it.
-    `b` is device memory with float64 elements. The call may write to it.
-    `x` is device memory with float64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float64 elements.
+    `b` is device memory with float64 elements.
+    `x` is device memory with float64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _ds_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3701,13 +3701,13 @@ def _dh_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float64", written=True, optional=True),
+        a=gpu.Array("float64", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float64", written=True, optional=True),
+        b=gpu.Array("float64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float64", written=True, optional=True),
+        x=gpu.Array("float64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -3730,10 +3730,10 @@ def dh_gels_buffer_size(
     cusolver_int_t ldda, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements. The call may write to it.
-    `b` is device memory with float64 elements. The call may write to it.
-    `x` is device memory with float64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float64 elements.
+    `b` is device memory with float64 elements.
+    `x` is device memory with float64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _dh_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3746,13 +3746,13 @@ def _db_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float64", written=True, optional=True),
+        a=gpu.Array("float64", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float64", written=True, optional=True),
+        b=gpu.Array("float64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float64", written=True, optional=True),
+        x=gpu.Array("float64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -3775,10 +3775,10 @@ def db_gels_buffer_size(
     cusolver_int_t ldda, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements. The call may write to it.
-    `b` is device memory with float64 elements. The call may write to it.
-    `x` is device memory with float64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float64 elements.
+    `b` is device memory with float64 elements.
+    `x` is device memory with float64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _db_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3791,13 +3791,13 @@ def _dx_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float64", written=True, optional=True),
+        a=gpu.Array("float64", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float64", written=True, optional=True),
+        b=gpu.Array("float64", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float64", written=True, optional=True),
+        x=gpu.Array("float64", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -3820,10 +3820,10 @@ def dx_gels_buffer_size(
     cusolver_int_t ldda, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements. The call may write to it.
-    `b` is device memory with float64 elements. The call may write to it.
-    `x` is device memory with float64 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float64 elements.
+    `b` is device memory with float64 elements.
+    `x` is device memory with float64 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _dx_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3836,13 +3836,13 @@ def _ss_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float32", written=True, optional=True),
+        a=gpu.Array("float32", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float32", written=True, optional=True),
+        b=gpu.Array("float32", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float32", written=True, optional=True),
+        x=gpu.Array("float32", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -3865,10 +3865,10 @@ def ss_gels_buffer_size(
     float *dB, cusolver_int_t lddb, float *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t *lwork_bytes)`
 
-    `a` is device memory with float32 elements. The call may write to it.
-    `b` is device memory with float32 elements. The call may write to it.
-    `x` is device memory with float32 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float32 elements.
+    `b` is device memory with float32 elements.
+    `x` is device memory with float32 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _ss_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3881,13 +3881,13 @@ def _sh_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float32", written=True, optional=True),
+        a=gpu.Array("float32", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float32", written=True, optional=True),
+        b=gpu.Array("float32", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float32", written=True, optional=True),
+        x=gpu.Array("float32", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -3910,10 +3910,10 @@ def sh_gels_buffer_size(
     float *dB, cusolver_int_t lddb, float *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t *lwork_bytes)`
 
-    `a` is device memory with float32 elements. The call may write to it.
-    `b` is device memory with float32 elements. The call may write to it.
-    `x` is device memory with float32 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float32 elements.
+    `b` is device memory with float32 elements.
+    `x` is device memory with float32 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _sh_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3926,13 +3926,13 @@ def _sb_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float32", written=True, optional=True),
+        a=gpu.Array("float32", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float32", written=True, optional=True),
+        b=gpu.Array("float32", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float32", written=True, optional=True),
+        x=gpu.Array("float32", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -3955,10 +3955,10 @@ def sb_gels_buffer_size(
     float *dB, cusolver_int_t lddb, float *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t *lwork_bytes)`
 
-    `a` is device memory with float32 elements. The call may write to it.
-    `b` is device memory with float32 elements. The call may write to it.
-    `x` is device memory with float32 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float32 elements.
+    `b` is device memory with float32 elements.
+    `x` is device memory with float32 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _sb_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3971,13 +3971,13 @@ def _sx_gels_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
-        a=gpu.Array("float32", written=True, optional=True),
+        a=gpu.Array("float32", optional=True),
         lda=call.Number("i32"),
-        b=gpu.Array("float32", written=True, optional=True),
+        b=gpu.Array("float32", optional=True),
         ldb=call.Number("i32"),
-        x=gpu.Array("float32", written=True, optional=True),
+        x=gpu.Array("float32", optional=True),
         ldx=call.Number("i32"),
-        workspace=gpu.Array(written=True, optional=True),
+        workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
     )
 
@@ -4000,10 +4000,10 @@ def sx_gels_buffer_size(
     float *dB, cusolver_int_t lddb, float *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t *lwork_bytes)`
 
-    `a` is device memory with float32 elements. The call may write to it.
-    `b` is device memory with float32 elements. The call may write to it.
-    `x` is device memory with float32 elements. The call may write to it.
-    `workspace` is device memory. The call may write to it.
+    `a` is device memory with float32 elements.
+    `b` is device memory with float32 elements.
+    `x` is device memory with float32 elements.
+    `workspace` is device memory.
     Returns `lwork_bytes`.
     """
     return _sx_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)

@@ -88,7 +88,7 @@ def _sgeqrf_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         m=call.Number("i32"),
         n=call.Number("i32"),
-        a=gpu.Array("float32", written=True, optional=True),
+        a=gpu.Array("float32", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -100,7 +100,7 @@ def sgeqrf_buffer_size(
     """`cusolverStatus_t cusolverDnSgeqrf_bufferSize(cusolverDnHandle_t handle, int m, int n,
     float *A, int lda, int *lwork)`
 
-    `a` is device memory with float32 elements. The call may write to it.
+    `a` is device memory with float32 elements.
     Returns `lwork`.
     """
     return _sgeqrf_buffer_size(handle, m, n, a, lda)
@@ -112,7 +112,7 @@ def _dgeqrf_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         m=call.Number("i32"),
         n=call.Number("i32"),
-        a=gpu.Array("float64", written=True, optional=True),
+        a=gpu.Array("float64", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -124,7 +124,7 @@ def dgeqrf_buffer_size(
     """`cusolverStatus_t cusolverDnDgeqrf_bufferSize(cusolverDnHandle_t handle, int m, int n,
     double *A, int lda, int *lwork)`
 
-    `a` is device memory with float64 elements. The call may write to it.
+    `a` is device memory with float64 elements.
     Returns `lwork`.
     """
     return _dgeqrf_buffer_size(handle, m, n, a, lda)
@@ -136,7 +136,7 @@ def _cgeqrf_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         m=call.Number("i32"),
         n=call.Number("i32"),
-        a=gpu.Array("complex64", written=True, optional=True),
+        a=gpu.Array("complex64", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -148,7 +148,7 @@ def cgeqrf_buffer_size(
     """`cusolverStatus_t cusolverDnCgeqrf_bufferSize(cusolverDnHandle_t handle, int m, int n,
     cuComplex *A, int lda, int *lwork)`
 
-    `a` is device memory with complex64 elements. The call may write to it.
+    `a` is device memory with complex64 elements.
     Returns `lwork`.
     """
     return _cgeqrf_buffer_size(handle, m, n, a, lda)
@@ -160,7 +160,7 @@ def _zgeqrf_buffer_size() -> call.Table:
         handle=call.Handle(cusolver.Handle),
         m=call.Number("i32"),
         n=call.Number("i32"),
-        a=gpu.Array("complex128", written=True, optional=True),
+        a=gpu.Array("complex128", optional=True),
         lda=call.Number("i32"),
         lwork=call.Output("i32"),
     )
@@ -172,7 +172,7 @@ def zgeqrf_buffer_size(
     """`cusolverStatus_t cusolverDnZgeqrf_bufferSize(cusolverDnHandle_t handle, int m, int n,
     cuDoubleComplex *A, int lda, int *lwork)`
 
-    `a` is device memory with complex128 elements. The call may write to it.
+    `a` is device memory with complex128 elements.
     Returns `lwork`.
     """
     return _zgeqrf_buffer_size(handle, m, n, a, lda)
@@ -2960,7 +2960,7 @@ def _xlarft_buffer_size() -> call.Table:
         data_type_tau=call.Enum(cusolver.DataType),
         tau=gpu.Array("library._DTYPE.get(data_type_tau)", optional=True),
         data_type_t=call.Enum(cusolver.DataType),
-        t=gpu.Array("library._DTYPE.get(data_type_t)", written=True, optional=True),
+        t=gpu.Array("library._DTYPE.get(data_type_t)", optional=True),
         ldt=call.Number("i64"),
         compute_type=call.Enum(cusolver.DataType),
         workspace_in_bytes_on_device=call.Output("u64"),
@@ -2994,7 +2994,7 @@ def xlarft_buffer_size(
 
     `v` is device memory.
     `tau` is device memory.
-    `t` is device memory. The call may write to it.
+    `t` is device memory.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
     return _xlarft_buffer_size(

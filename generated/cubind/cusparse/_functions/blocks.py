@@ -1336,7 +1336,7 @@ def _sbsrsv2_buffer_size() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val_a=gpu.Array("float32", written=True, optional=True),
+        bsr_sorted_val_a=gpu.Array("float32", optional=True),
         bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
         block_dim=call.Number("i32"),
@@ -1364,7 +1364,7 @@ def sbsrsv2_buffer_size(
     cusparseMatDescr_t descrA, float *bsrSortedValA, const int *bsrSortedRowPtrA,
     const int *bsrSortedColIndA, int blockDim, bsrsv2Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val_a` is device memory with float32 elements. The call may write to it.
+    `bsr_sorted_val_a` is device memory with float32 elements.
     `bsr_sorted_row_ptr_a` is device memory with int32 elements.
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -1393,7 +1393,7 @@ def _dbsrsv2_buffer_size() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val_a=gpu.Array("float64", written=True, optional=True),
+        bsr_sorted_val_a=gpu.Array("float64", optional=True),
         bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
         block_dim=call.Number("i32"),
@@ -1421,7 +1421,7 @@ def dbsrsv2_buffer_size(
     cusparseMatDescr_t descrA, double *bsrSortedValA, const int *bsrSortedRowPtrA,
     const int *bsrSortedColIndA, int blockDim, bsrsv2Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val_a` is device memory with float64 elements. The call may write to it.
+    `bsr_sorted_val_a` is device memory with float64 elements.
     `bsr_sorted_row_ptr_a` is device memory with int32 elements.
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -1450,7 +1450,7 @@ def _cbsrsv2_buffer_size() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val_a=gpu.Array("complex64", written=True, optional=True),
+        bsr_sorted_val_a=gpu.Array("complex64", optional=True),
         bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
         block_dim=call.Number("i32"),
@@ -1478,7 +1478,7 @@ def cbsrsv2_buffer_size(
     cusparseMatDescr_t descrA, cuComplex *bsrSortedValA, const int *bsrSortedRowPtrA,
     const int *bsrSortedColIndA, int blockDim, bsrsv2Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val_a` is device memory with complex64 elements. The call may write to it.
+    `bsr_sorted_val_a` is device memory with complex64 elements.
     `bsr_sorted_row_ptr_a` is device memory with int32 elements.
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -1507,7 +1507,7 @@ def _zbsrsv2_buffer_size() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val_a=gpu.Array("complex128", written=True, optional=True),
+        bsr_sorted_val_a=gpu.Array("complex128", optional=True),
         bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
         block_dim=call.Number("i32"),
@@ -1535,7 +1535,7 @@ def zbsrsv2_buffer_size(
     cusparseMatDescr_t descrA, cuDoubleComplex *bsrSortedValA, const int *bsrSortedRowPtrA,
     const int *bsrSortedColIndA, int blockDim, bsrsv2Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val_a` is device memory with complex128 elements. The call may write to it.
+    `bsr_sorted_val_a` is device memory with complex128 elements.
     `bsr_sorted_row_ptr_a` is device memory with int32 elements.
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -1564,7 +1564,7 @@ def _sbsrsv2_buffer_size_ext() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val_a=gpu.Array("float32", written=True, optional=True),
+        bsr_sorted_val_a=gpu.Array("float32", optional=True),
         bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -1592,7 +1592,7 @@ def sbsrsv2_buffer_size_ext(
     cusparseMatDescr_t descrA, float *bsrSortedValA, const int *bsrSortedRowPtrA,
     const int *bsrSortedColIndA, int blockSize, bsrsv2Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val_a` is device memory with float32 elements. The call may write to it.
+    `bsr_sorted_val_a` is device memory with float32 elements.
     `bsr_sorted_row_ptr_a` is device memory with int32 elements.
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -1621,7 +1621,7 @@ def _dbsrsv2_buffer_size_ext() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val_a=gpu.Array("float64", written=True, optional=True),
+        bsr_sorted_val_a=gpu.Array("float64", optional=True),
         bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -1649,7 +1649,7 @@ def dbsrsv2_buffer_size_ext(
     cusparseMatDescr_t descrA, double *bsrSortedValA, const int *bsrSortedRowPtrA,
     const int *bsrSortedColIndA, int blockSize, bsrsv2Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val_a` is device memory with float64 elements. The call may write to it.
+    `bsr_sorted_val_a` is device memory with float64 elements.
     `bsr_sorted_row_ptr_a` is device memory with int32 elements.
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -1678,7 +1678,7 @@ def _cbsrsv2_buffer_size_ext() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val_a=gpu.Array("complex64", written=True, optional=True),
+        bsr_sorted_val_a=gpu.Array("complex64", optional=True),
         bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -1706,7 +1706,7 @@ def cbsrsv2_buffer_size_ext(
     cusparseMatDescr_t descrA, cuComplex *bsrSortedValA, const int *bsrSortedRowPtrA,
     const int *bsrSortedColIndA, int blockSize, bsrsv2Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val_a` is device memory with complex64 elements. The call may write to it.
+    `bsr_sorted_val_a` is device memory with complex64 elements.
     `bsr_sorted_row_ptr_a` is device memory with int32 elements.
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -1735,7 +1735,7 @@ def _zbsrsv2_buffer_size_ext() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val_a=gpu.Array("complex128", written=True, optional=True),
+        bsr_sorted_val_a=gpu.Array("complex128", optional=True),
         bsr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind_a=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -1763,7 +1763,7 @@ def zbsrsv2_buffer_size_ext(
     cusparseMatDescr_t descrA, cuDoubleComplex *bsrSortedValA, const int *bsrSortedRowPtrA,
     const int *bsrSortedColIndA, int blockSize, bsrsv2Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val_a` is device memory with complex128 elements. The call may write to it.
+    `bsr_sorted_val_a` is device memory with complex128 elements.
     `bsr_sorted_row_ptr_a` is device memory with int32 elements.
     `bsr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -3028,7 +3028,7 @@ def _sbsrsm2_buffer_size() -> call.Table:
         n=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("float32", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("float32", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -3059,7 +3059,7 @@ def sbsrsm2_buffer_size(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with float32 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with float32 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -3092,7 +3092,7 @@ def _dbsrsm2_buffer_size() -> call.Table:
         n=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("float64", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("float64", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -3123,7 +3123,7 @@ def dbsrsm2_buffer_size(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with float64 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with float64 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -3156,7 +3156,7 @@ def _cbsrsm2_buffer_size() -> call.Table:
         n=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("complex64", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("complex64", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -3187,7 +3187,7 @@ def cbsrsm2_buffer_size(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with complex64 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with complex64 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -3220,7 +3220,7 @@ def _zbsrsm2_buffer_size() -> call.Table:
         n=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("complex128", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("complex128", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -3251,7 +3251,7 @@ def zbsrsm2_buffer_size(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with complex128 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with complex128 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -3284,7 +3284,7 @@ def _sbsrsm2_buffer_size_ext() -> call.Table:
         n=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("float32", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("float32", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -3315,7 +3315,7 @@ def sbsrsm2_buffer_size_ext(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with float32 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with float32 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -3348,7 +3348,7 @@ def _dbsrsm2_buffer_size_ext() -> call.Table:
         n=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("float64", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("float64", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -3379,7 +3379,7 @@ def dbsrsm2_buffer_size_ext(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with float64 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with float64 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -3412,7 +3412,7 @@ def _cbsrsm2_buffer_size_ext() -> call.Table:
         n=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("complex64", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("complex64", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -3443,7 +3443,7 @@ def cbsrsm2_buffer_size_ext(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with complex64 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with complex64 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -3476,7 +3476,7 @@ def _zbsrsm2_buffer_size_ext() -> call.Table:
         n=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("complex128", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("complex128", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -3507,7 +3507,7 @@ def zbsrsm2_buffer_size_ext(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with complex128 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with complex128 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.

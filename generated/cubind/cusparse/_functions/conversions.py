@@ -6617,9 +6617,9 @@ def _scsru2csr_buffer_size_ext() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nnz=call.Number("i32"),
-        csr_val=gpu.Array("float32", written=True, optional=True),
+        csr_val=gpu.Array("float32", optional=True),
         csr_row_ptr=gpu.Array("int32", optional=True),
-        col_indices=gpu.Array("int32", written=True, optional=True),
+        col_indices=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csru2csrInfo),
         buffer_size_in_bytes=call.Output("u64"),
     ).where(gpu.OnHandle("handle"))
@@ -6640,9 +6640,9 @@ def scsru2csr_buffer_size_ext(
     int nnz, float *csrVal, const int *csrRowPtr, int *csrColInd, csru2csrInfo_t info,
     size_t *pBufferSizeInBytes)`
 
-    `csr_val` is device memory with float32 elements. The call may write to it.
+    `csr_val` is device memory with float32 elements.
     `csr_row_ptr` is device memory with int32 elements.
-    `col_indices` is device memory with int32 elements. The call may write to it.
+    `col_indices` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
     return _scsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, info)
@@ -6655,9 +6655,9 @@ def _dcsru2csr_buffer_size_ext() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nnz=call.Number("i32"),
-        csr_val=gpu.Array("float64", written=True, optional=True),
+        csr_val=gpu.Array("float64", optional=True),
         csr_row_ptr=gpu.Array("int32", optional=True),
-        col_indices=gpu.Array("int32", written=True, optional=True),
+        col_indices=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csru2csrInfo),
         buffer_size_in_bytes=call.Output("u64"),
     ).where(gpu.OnHandle("handle"))
@@ -6678,9 +6678,9 @@ def dcsru2csr_buffer_size_ext(
     int nnz, double *csrVal, const int *csrRowPtr, int *csrColInd, csru2csrInfo_t info,
     size_t *pBufferSizeInBytes)`
 
-    `csr_val` is device memory with float64 elements. The call may write to it.
+    `csr_val` is device memory with float64 elements.
     `csr_row_ptr` is device memory with int32 elements.
-    `col_indices` is device memory with int32 elements. The call may write to it.
+    `col_indices` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
     return _dcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, info)
@@ -6693,9 +6693,9 @@ def _ccsru2csr_buffer_size_ext() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nnz=call.Number("i32"),
-        csr_val=gpu.Array("complex64", written=True, optional=True),
+        csr_val=gpu.Array("complex64", optional=True),
         csr_row_ptr=gpu.Array("int32", optional=True),
-        col_indices=gpu.Array("int32", written=True, optional=True),
+        col_indices=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csru2csrInfo),
         buffer_size_in_bytes=call.Output("u64"),
     ).where(gpu.OnHandle("handle"))
@@ -6716,9 +6716,9 @@ def ccsru2csr_buffer_size_ext(
     int nnz, cuComplex *csrVal, const int *csrRowPtr, int *csrColInd, csru2csrInfo_t info,
     size_t *pBufferSizeInBytes)`
 
-    `csr_val` is device memory with complex64 elements. The call may write to it.
+    `csr_val` is device memory with complex64 elements.
     `csr_row_ptr` is device memory with int32 elements.
-    `col_indices` is device memory with int32 elements. The call may write to it.
+    `col_indices` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
     return _ccsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, info)
@@ -6731,9 +6731,9 @@ def _zcsru2csr_buffer_size_ext() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         nnz=call.Number("i32"),
-        csr_val=gpu.Array("complex128", written=True, optional=True),
+        csr_val=gpu.Array("complex128", optional=True),
         csr_row_ptr=gpu.Array("int32", optional=True),
-        col_indices=gpu.Array("int32", written=True, optional=True),
+        col_indices=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csru2csrInfo),
         buffer_size_in_bytes=call.Output("u64"),
     ).where(gpu.OnHandle("handle"))
@@ -6754,9 +6754,9 @@ def zcsru2csr_buffer_size_ext(
     int nnz, cuDoubleComplex *csrVal, const int *csrRowPtr, int *csrColInd,
     csru2csrInfo_t info, size_t *pBufferSizeInBytes)`
 
-    `csr_val` is device memory with complex128 elements. The call may write to it.
+    `csr_val` is device memory with complex128 elements.
     `csr_row_ptr` is device memory with int32 elements.
-    `col_indices` is device memory with int32 elements. The call may write to it.
+    `col_indices` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
     """
     return _zcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, info)
@@ -7309,13 +7309,10 @@ def _csr2csc_ex2_buffer_size() -> call.Table:
         csr_row_ptr=gpu.Array("int32", optional=True),
         col_indices=gpu.Array("int32", optional=True),
         csc_val=gpu.Array(
-            "library._DTYPE.get(val_type)",
-            "nnz if copy_values else 0",
-            written=True,
-            optional=call.IF_EMPTY,
+            "library._DTYPE.get(val_type)", "nnz if copy_values else 0", optional=call.IF_EMPTY
         ),
-        csc_col_ptr=gpu.Array("int32", written=True, optional=True),
-        row_indices=gpu.Array("int32", written=True, optional=True),
+        csc_col_ptr=gpu.Array("int32", optional=True),
+        row_indices=gpu.Array("int32", optional=True),
         val_type=call.Enum(cusparse.DataType),
         copy_values=call.Enum(cusparse.Action),
         index_base=call.Enum(cusparse.IndexBase),
@@ -7349,10 +7346,10 @@ def csr2csc_ex2_buffer_size(
     does not use it.
     `csr_row_ptr` is device memory with int32 elements.
     `col_indices` is device memory with int32 elements.
-    `csc_val` is device memory, checked for size. The call may write to it. `csc_val` may be
-    None only where the call does not use it.
-    `csc_col_ptr` is device memory with int32 elements. The call may write to it.
-    `row_indices` is device memory with int32 elements. The call may write to it.
+    `csc_val` is device memory, checked for size. `csc_val` may be None only where the call
+    does not use it.
+    `csc_col_ptr` is device memory with int32 elements.
+    `row_indices` is device memory with int32 elements.
     Returns `buffer_size`.
     """
     return _csr2csc_ex2_buffer_size(

@@ -275,7 +275,7 @@ def _scsrilu02_buffer_size() -> call.Table:
         m=call.Number("i32"),
         nnz=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        csr_sorted_val_a=gpu.Array("float32", written=True, optional=True),
+        csr_sorted_val_a=gpu.Array("float32", optional=True),
         csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
         csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csrilu02Info),
@@ -298,7 +298,7 @@ def scsrilu02_buffer_size(
     cusparseMatDescr_t descrA, float *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, csrilu02Info_t info, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with float32 elements. The call may write to it.
+    `csr_sorted_val_a` is device memory with float32 elements.
     `csr_sorted_row_ptr_a` is device memory with int32 elements.
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -315,7 +315,7 @@ def _dcsrilu02_buffer_size() -> call.Table:
         m=call.Number("i32"),
         nnz=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        csr_sorted_val_a=gpu.Array("float64", written=True, optional=True),
+        csr_sorted_val_a=gpu.Array("float64", optional=True),
         csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
         csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csrilu02Info),
@@ -338,7 +338,7 @@ def dcsrilu02_buffer_size(
     cusparseMatDescr_t descrA, double *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, csrilu02Info_t info, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with float64 elements. The call may write to it.
+    `csr_sorted_val_a` is device memory with float64 elements.
     `csr_sorted_row_ptr_a` is device memory with int32 elements.
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -355,7 +355,7 @@ def _ccsrilu02_buffer_size() -> call.Table:
         m=call.Number("i32"),
         nnz=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        csr_sorted_val_a=gpu.Array("complex64", written=True, optional=True),
+        csr_sorted_val_a=gpu.Array("complex64", optional=True),
         csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
         csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csrilu02Info),
@@ -378,7 +378,7 @@ def ccsrilu02_buffer_size(
     cusparseMatDescr_t descrA, cuComplex *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, csrilu02Info_t info, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with complex64 elements. The call may write to it.
+    `csr_sorted_val_a` is device memory with complex64 elements.
     `csr_sorted_row_ptr_a` is device memory with int32 elements.
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -395,7 +395,7 @@ def _zcsrilu02_buffer_size() -> call.Table:
         m=call.Number("i32"),
         nnz=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        csr_sorted_val_a=gpu.Array("complex128", written=True, optional=True),
+        csr_sorted_val_a=gpu.Array("complex128", optional=True),
         csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
         csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csrilu02Info),
@@ -418,7 +418,7 @@ def zcsrilu02_buffer_size(
     cusparseMatDescr_t descrA, cuDoubleComplex *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, csrilu02Info_t info, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with complex128 elements. The call may write to it.
+    `csr_sorted_val_a` is device memory with complex128 elements.
     `csr_sorted_row_ptr_a` is device memory with int32 elements.
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -435,7 +435,7 @@ def _scsrilu02_buffer_size_ext() -> call.Table:
         m=call.Number("i32"),
         nnz=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        csr_sorted_val=gpu.Array("float32", written=True, optional=True),
+        csr_sorted_val=gpu.Array("float32", optional=True),
         csr_sorted_row_ptr=gpu.Array("int32", optional=True),
         csr_sorted_col_ind=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csrilu02Info),
@@ -458,7 +458,7 @@ def scsrilu02_buffer_size_ext(
     int nnz, cusparseMatDescr_t descrA, float *csrSortedVal, const int *csrSortedRowPtr,
     const int *csrSortedColInd, csrilu02Info_t info, size_t *pBufferSize)`
 
-    `csr_sorted_val` is device memory with float32 elements. The call may write to it.
+    `csr_sorted_val` is device memory with float32 elements.
     `csr_sorted_row_ptr` is device memory with int32 elements.
     `csr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -475,7 +475,7 @@ def _dcsrilu02_buffer_size_ext() -> call.Table:
         m=call.Number("i32"),
         nnz=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        csr_sorted_val=gpu.Array("float64", written=True, optional=True),
+        csr_sorted_val=gpu.Array("float64", optional=True),
         csr_sorted_row_ptr=gpu.Array("int32", optional=True),
         csr_sorted_col_ind=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csrilu02Info),
@@ -498,7 +498,7 @@ def dcsrilu02_buffer_size_ext(
     int nnz, cusparseMatDescr_t descrA, double *csrSortedVal, const int *csrSortedRowPtr,
     const int *csrSortedColInd, csrilu02Info_t info, size_t *pBufferSize)`
 
-    `csr_sorted_val` is device memory with float64 elements. The call may write to it.
+    `csr_sorted_val` is device memory with float64 elements.
     `csr_sorted_row_ptr` is device memory with int32 elements.
     `csr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -515,7 +515,7 @@ def _ccsrilu02_buffer_size_ext() -> call.Table:
         m=call.Number("i32"),
         nnz=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        csr_sorted_val=gpu.Array("complex64", written=True, optional=True),
+        csr_sorted_val=gpu.Array("complex64", optional=True),
         csr_sorted_row_ptr=gpu.Array("int32", optional=True),
         csr_sorted_col_ind=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csrilu02Info),
@@ -538,7 +538,7 @@ def ccsrilu02_buffer_size_ext(
     int nnz, cusparseMatDescr_t descrA, cuComplex *csrSortedVal, const int *csrSortedRowPtr,
     const int *csrSortedColInd, csrilu02Info_t info, size_t *pBufferSize)`
 
-    `csr_sorted_val` is device memory with complex64 elements. The call may write to it.
+    `csr_sorted_val` is device memory with complex64 elements.
     `csr_sorted_row_ptr` is device memory with int32 elements.
     `csr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -555,7 +555,7 @@ def _zcsrilu02_buffer_size_ext() -> call.Table:
         m=call.Number("i32"),
         nnz=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        csr_sorted_val=gpu.Array("complex128", written=True, optional=True),
+        csr_sorted_val=gpu.Array("complex128", optional=True),
         csr_sorted_row_ptr=gpu.Array("int32", optional=True),
         csr_sorted_col_ind=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csrilu02Info),
@@ -579,7 +579,7 @@ def zcsrilu02_buffer_size_ext(
     const int *csrSortedRowPtr, const int *csrSortedColInd, csrilu02Info_t info,
     size_t *pBufferSize)`
 
-    `csr_sorted_val` is device memory with complex128 elements. The call may write to it.
+    `csr_sorted_val` is device memory with complex128 elements.
     `csr_sorted_row_ptr` is device memory with int32 elements.
     `csr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -1354,7 +1354,7 @@ def _sbsrilu02_buffer_size() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("float32", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("float32", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_dim=call.Number("i32"),
@@ -1381,7 +1381,7 @@ def sbsrilu02_buffer_size(
     float *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsrilu02Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with float32 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with float32 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -1408,7 +1408,7 @@ def _dbsrilu02_buffer_size() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("float64", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("float64", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_dim=call.Number("i32"),
@@ -1435,7 +1435,7 @@ def dbsrilu02_buffer_size(
     double *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsrilu02Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with float64 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with float64 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -1462,7 +1462,7 @@ def _cbsrilu02_buffer_size() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("complex64", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("complex64", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_dim=call.Number("i32"),
@@ -1489,7 +1489,7 @@ def cbsrilu02_buffer_size(
     cuComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsrilu02Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with complex64 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with complex64 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -1516,7 +1516,7 @@ def _zbsrilu02_buffer_size() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("complex128", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("complex128", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_dim=call.Number("i32"),
@@ -1543,7 +1543,7 @@ def zbsrilu02_buffer_size(
     cuDoubleComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsrilu02Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with complex128 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with complex128 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -1570,7 +1570,7 @@ def _sbsrilu02_buffer_size_ext() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("float32", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("float32", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -1597,7 +1597,7 @@ def sbsrilu02_buffer_size_ext(
     float *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockSize, bsrilu02Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with float32 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with float32 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -1624,7 +1624,7 @@ def _dbsrilu02_buffer_size_ext() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("float64", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("float64", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -1651,7 +1651,7 @@ def dbsrilu02_buffer_size_ext(
     double *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockSize, bsrilu02Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with float64 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with float64 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -1678,7 +1678,7 @@ def _cbsrilu02_buffer_size_ext() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("complex64", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("complex64", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -1705,7 +1705,7 @@ def cbsrilu02_buffer_size_ext(
     cuComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockSize, bsrilu02Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with complex64 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with complex64 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -1732,7 +1732,7 @@ def _zbsrilu02_buffer_size_ext() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("complex128", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("complex128", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -1759,7 +1759,7 @@ def zbsrilu02_buffer_size_ext(
     cuDoubleComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockSize, bsrilu02Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with complex128 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with complex128 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -2406,7 +2406,7 @@ def _scsric02_buffer_size() -> call.Table:
         m=call.Number("i32"),
         nnz=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        csr_sorted_val_a=gpu.Array("float32", written=True, optional=True),
+        csr_sorted_val_a=gpu.Array("float32", optional=True),
         csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
         csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csric02Info),
@@ -2429,7 +2429,7 @@ def scsric02_buffer_size(
     cusparseMatDescr_t descrA, float *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, csric02Info_t info, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with float32 elements. The call may write to it.
+    `csr_sorted_val_a` is device memory with float32 elements.
     `csr_sorted_row_ptr_a` is device memory with int32 elements.
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -2446,7 +2446,7 @@ def _dcsric02_buffer_size() -> call.Table:
         m=call.Number("i32"),
         nnz=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        csr_sorted_val_a=gpu.Array("float64", written=True, optional=True),
+        csr_sorted_val_a=gpu.Array("float64", optional=True),
         csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
         csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csric02Info),
@@ -2469,7 +2469,7 @@ def dcsric02_buffer_size(
     cusparseMatDescr_t descrA, double *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, csric02Info_t info, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with float64 elements. The call may write to it.
+    `csr_sorted_val_a` is device memory with float64 elements.
     `csr_sorted_row_ptr_a` is device memory with int32 elements.
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -2486,7 +2486,7 @@ def _ccsric02_buffer_size() -> call.Table:
         m=call.Number("i32"),
         nnz=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        csr_sorted_val_a=gpu.Array("complex64", written=True, optional=True),
+        csr_sorted_val_a=gpu.Array("complex64", optional=True),
         csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
         csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csric02Info),
@@ -2509,7 +2509,7 @@ def ccsric02_buffer_size(
     cusparseMatDescr_t descrA, cuComplex *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, csric02Info_t info, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with complex64 elements. The call may write to it.
+    `csr_sorted_val_a` is device memory with complex64 elements.
     `csr_sorted_row_ptr_a` is device memory with int32 elements.
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -2526,7 +2526,7 @@ def _zcsric02_buffer_size() -> call.Table:
         m=call.Number("i32"),
         nnz=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        csr_sorted_val_a=gpu.Array("complex128", written=True, optional=True),
+        csr_sorted_val_a=gpu.Array("complex128", optional=True),
         csr_sorted_row_ptr_a=gpu.Array("int32", optional=True),
         csr_sorted_col_ind_a=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csric02Info),
@@ -2549,7 +2549,7 @@ def zcsric02_buffer_size(
     cusparseMatDescr_t descrA, cuDoubleComplex *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, csric02Info_t info, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with complex128 elements. The call may write to it.
+    `csr_sorted_val_a` is device memory with complex128 elements.
     `csr_sorted_row_ptr_a` is device memory with int32 elements.
     `csr_sorted_col_ind_a` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -2566,7 +2566,7 @@ def _scsric02_buffer_size_ext() -> call.Table:
         m=call.Number("i32"),
         nnz=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        csr_sorted_val=gpu.Array("float32", written=True, optional=True),
+        csr_sorted_val=gpu.Array("float32", optional=True),
         csr_sorted_row_ptr=gpu.Array("int32", optional=True),
         csr_sorted_col_ind=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csric02Info),
@@ -2589,7 +2589,7 @@ def scsric02_buffer_size_ext(
     int nnz, cusparseMatDescr_t descrA, float *csrSortedVal, const int *csrSortedRowPtr,
     const int *csrSortedColInd, csric02Info_t info, size_t *pBufferSize)`
 
-    `csr_sorted_val` is device memory with float32 elements. The call may write to it.
+    `csr_sorted_val` is device memory with float32 elements.
     `csr_sorted_row_ptr` is device memory with int32 elements.
     `csr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -2606,7 +2606,7 @@ def _dcsric02_buffer_size_ext() -> call.Table:
         m=call.Number("i32"),
         nnz=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        csr_sorted_val=gpu.Array("float64", written=True, optional=True),
+        csr_sorted_val=gpu.Array("float64", optional=True),
         csr_sorted_row_ptr=gpu.Array("int32", optional=True),
         csr_sorted_col_ind=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csric02Info),
@@ -2629,7 +2629,7 @@ def dcsric02_buffer_size_ext(
     int nnz, cusparseMatDescr_t descrA, double *csrSortedVal, const int *csrSortedRowPtr,
     const int *csrSortedColInd, csric02Info_t info, size_t *pBufferSize)`
 
-    `csr_sorted_val` is device memory with float64 elements. The call may write to it.
+    `csr_sorted_val` is device memory with float64 elements.
     `csr_sorted_row_ptr` is device memory with int32 elements.
     `csr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -2646,7 +2646,7 @@ def _ccsric02_buffer_size_ext() -> call.Table:
         m=call.Number("i32"),
         nnz=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        csr_sorted_val=gpu.Array("complex64", written=True, optional=True),
+        csr_sorted_val=gpu.Array("complex64", optional=True),
         csr_sorted_row_ptr=gpu.Array("int32", optional=True),
         csr_sorted_col_ind=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csric02Info),
@@ -2669,7 +2669,7 @@ def ccsric02_buffer_size_ext(
     int nnz, cusparseMatDescr_t descrA, cuComplex *csrSortedVal, const int *csrSortedRowPtr,
     const int *csrSortedColInd, csric02Info_t info, size_t *pBufferSize)`
 
-    `csr_sorted_val` is device memory with complex64 elements. The call may write to it.
+    `csr_sorted_val` is device memory with complex64 elements.
     `csr_sorted_row_ptr` is device memory with int32 elements.
     `csr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -2686,7 +2686,7 @@ def _zcsric02_buffer_size_ext() -> call.Table:
         m=call.Number("i32"),
         nnz=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        csr_sorted_val=gpu.Array("complex128", written=True, optional=True),
+        csr_sorted_val=gpu.Array("complex128", optional=True),
         csr_sorted_row_ptr=gpu.Array("int32", optional=True),
         csr_sorted_col_ind=gpu.Array("int32", optional=True),
         info=call.Handle(cusparse.Csric02Info),
@@ -2710,7 +2710,7 @@ def zcsric02_buffer_size_ext(
     const int *csrSortedRowPtr, const int *csrSortedColInd, csric02Info_t info,
     size_t *pBufferSize)`
 
-    `csr_sorted_val` is device memory with complex128 elements. The call may write to it.
+    `csr_sorted_val` is device memory with complex128 elements.
     `csr_sorted_row_ptr` is device memory with int32 elements.
     `csr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -3341,7 +3341,7 @@ def _sbsric02_buffer_size() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("float32", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("float32", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_dim=call.Number("i32"),
@@ -3368,7 +3368,7 @@ def sbsric02_buffer_size(
     float *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsric02Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with float32 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with float32 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -3395,7 +3395,7 @@ def _dbsric02_buffer_size() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("float64", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("float64", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_dim=call.Number("i32"),
@@ -3422,7 +3422,7 @@ def dbsric02_buffer_size(
     double *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsric02Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with float64 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with float64 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -3449,7 +3449,7 @@ def _cbsric02_buffer_size() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("complex64", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("complex64", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_dim=call.Number("i32"),
@@ -3476,7 +3476,7 @@ def cbsric02_buffer_size(
     cuComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsric02Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with complex64 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with complex64 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -3503,7 +3503,7 @@ def _zbsric02_buffer_size() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("complex128", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("complex128", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_dim=call.Number("i32"),
@@ -3530,7 +3530,7 @@ def zbsric02_buffer_size(
     cuDoubleComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsric02Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with complex128 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with complex128 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size_in_bytes`.
@@ -3557,7 +3557,7 @@ def _sbsric02_buffer_size_ext() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("float32", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("float32", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -3584,7 +3584,7 @@ def sbsric02_buffer_size_ext(
     float *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockSize, bsric02Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with float32 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with float32 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -3611,7 +3611,7 @@ def _dbsric02_buffer_size_ext() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("float64", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("float64", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -3638,7 +3638,7 @@ def dbsric02_buffer_size_ext(
     double *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockSize, bsric02Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with float64 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with float64 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -3665,7 +3665,7 @@ def _cbsric02_buffer_size_ext() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("complex64", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("complex64", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -3692,7 +3692,7 @@ def cbsric02_buffer_size_ext(
     cuComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockSize, bsric02Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with complex64 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with complex64 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.
@@ -3719,7 +3719,7 @@ def _zbsric02_buffer_size_ext() -> call.Table:
         mb=call.Number("i32"),
         nnzb=call.Number("i32"),
         descr_a=call.Handle(cusparse.MatDescr),
-        bsr_sorted_val=gpu.Array("complex128", written=True, optional=True),
+        bsr_sorted_val=gpu.Array("complex128", optional=True),
         bsr_sorted_row_ptr=gpu.Array("int32", optional=True),
         bsr_sorted_col_ind=gpu.Array("int32", optional=True),
         block_size=call.Number("i32"),
@@ -3746,7 +3746,7 @@ def zbsric02_buffer_size_ext(
     cuDoubleComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockSize, bsric02Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with complex128 elements. The call may write to it.
+    `bsr_sorted_val` is device memory with complex128 elements.
     `bsr_sorted_row_ptr` is device memory with int32 elements.
     `bsr_sorted_col_ind` is device memory with int32 elements.
     Returns `buffer_size`.

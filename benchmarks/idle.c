@@ -14,6 +14,7 @@
 static uintptr_t next = 1 << 20;
 
 GIVES(cuDriverGetVersion, int, 13000)
+GIVES(cuDeviceGetCount, int, 1)
 GIVES(cuCtxGetCurrent, uintptr_t, 256)
 MAKES(cuEventCreate) MAKES(cuStreamCreate) MAKES(cuMemAlloc_v2) MAKES(cuMemAllocAsync)
 MAKES(cuModuleLoadData) MAKES(cuModuleGetFunction) MAKES(cublasCreate_v2)

@@ -1,7 +1,7 @@
 """The current stream: that of a call's arrays' library, of PyTorch or CuPy, or of a capture."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from numbers import Number
 from typing import Any, Self, TypeAlias
@@ -167,6 +167,30 @@ def choose(streams: list[int]) -> int:
         if other and other != usual and capture_of(other) and not (usual and capture_of(usual)):
             return other
     return usual
+
+
+def usual_stream(values: Sequence[Any]) -> int:
+    """The quick way for arrays of one device and library, with nothing to hold; else UNSETTLED."""
+    kind, device = None, -1
+    for value in values[0] if len(values) == 1 and type(values[0]) is tuple else values:
+        visitor = _VISITORS.get(type(value), _visit_other)
+        if visitor is _visit_tensor:
+            its = value.get_device()
+        elif visitor is _visit_cupy_array:
+            its = value.data.device_id
+        elif visitor is None:
+            continue
+        else:
+            return UNSETTLED
+        if its < 0 or (kind and (kind, device) != (visitor, its)):
+            return UNSETTLED
+        kind, device = visitor, its
+    if BEGUN or kind is None:
+        return UNSETTLED if BEGUN else current_stream()
+    ours, theirs = (
+        (_of_tensors, cupy_stream) if kind is _visit_tensor else (cupy_stream, torch_stream)
+    )
+    return UNSETTLED if theirs(device) else ours(device)
 
 
 def current_stream() -> int:

@@ -11,14 +11,14 @@ from struct import error as StructError
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from ..c.blocks import block_of, kept_by
-from ..c.buffers import Use, any_buffer
+from ..c.buffers import Buffer, Use, any_buffer
 from ..call.elements import encode, itemsize, letter_of
 from ..call.objects import Object, handle
 from ..call.together import note_writes
 from ..errors import Error, wrong_type
 from .arrays import address_reader, is_device_array, is_tensor
 from .autograd import check_gradients
-from .driver import driver
+from .driver import device_count, driver
 from .parameters import may_take_more
 from .signatures import Parameter, declared, exact, parameters_in
 
@@ -27,6 +27,7 @@ _FUNCTION = "struct CUfunc_st"
 _NAMERS = {_FUNCTION: "cuFuncGetName", "struct CUkern_st": "cuKernelGetName"}
 _NAME = "a kernel argument"
 _SLOT_ALIGNMENT = 128
+_PLAIN = int, float
 _MOST_PLANS = 64
 _INTEGERS = {1: "b", 2: "h", 4: "i", 8: "q"}
 _FLOATS = {2: "e", 4: "f", 8: "d"}
@@ -263,7 +264,7 @@ def kernel_arguments(arguments: Any, kernel: Any) -> Any:
 
 
 def _is_array(value: Any) -> bool:
-    return type(value) not in (int, float) and (is_tensor(value) or is_device_array(value))
+    return type(value) not in _PLAIN and (is_tensor(value) or is_device_array(value))
 
 
 def arrays_in_records(arguments: Any) -> list[Use]:
@@ -277,17 +278,23 @@ def arrays_in_records(arguments: Any) -> list[Use]:
     ]
 
 
+def _just_tracked(tensor: Any) -> Buffer:
+    found = Buffer(0, None, tensor)
+    found.is_tracked = True
+    return found
+
+
 def arrays_given(arguments: Any, kernel: Any) -> list[Use]:
-    """Of some arguments that have passed."""
-    uses = arrays_in_records(arguments)
+    """Of some arguments that have passed. With one GPU, only which are tensors matters."""
+    uses, are_several = arrays_in_records(arguments), device_count() > 1
     for position, value in enumerate(arguments or ()):
-        if _is_array(value):
-            parameter, name = (
-                kernel._types and kernel._types[position],
-                f"kernel argument {position}",
+        if _is_array(value) if are_several else type(value) not in _PLAIN and is_tensor(value):
+            name, types = f"kernel argument {position}", kernel._types
+            found = any_buffer(value, name, False) if are_several else _just_tracked(value)
+            parameter = types and types[position]
+            uses.append(
+                (name, found, bool(parameter and parameter.is_pointer and parameter.written))
             )
-            written = bool(parameter and parameter.is_pointer and parameter.written)
-            uses.append((name, any_buffer(value, name, False), written))
     return uses
 
 

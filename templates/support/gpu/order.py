@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from .arrays import is_tensor
 from .captures import BEGUN, capture_of, hold_in_graph, is_capturing
-from .current import Arrays, choose
+from .current import UNSETTLED, Arrays, choose, usual_stream
 from .driver import context_of, current_context, driver, fence
 from .holding import hold
 from .streams import address_in
@@ -63,6 +63,10 @@ def on_stream(
     """For a call with a stream parameter. `argument` is what `given` has been converted to."""
     if not driver():
         return nullcontext(argument)
+    if (usual := usual_stream(arrays)) != UNSETTLED:
+        argument = c_void_p(usual) if given is None else argument
+        if not (argument and is_capturing(argument)):
+            return nullcontext(argument)
     found, used = Arrays(arrays), (arrays, objects)
     if given is not None:
         return running_on(address_in(argument), (), found, used, given)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from math import gcd
+from operator import itemgetter
 from typing import TypeAlias
 
 from ..c.buffers import MOST_REMEMBERED, Buffer, Use
@@ -16,6 +17,7 @@ Terms: TypeAlias = tuple[tuple[int, int], ...]  # each a step, and the most time
 InPlace: TypeAlias = Mapping[str, Mapping[str, int | None] | None]
 
 _MOST_TRIES = 100_000
+_START = itemgetter(0)
 
 
 @lru_cache(MOST_REMEMBERED)
@@ -91,29 +93,33 @@ def _is_in_place(use: Use, output: Use, in_place: InPlace) -> bool:
     return use[1].address == output[1].address and _walk(use[1].needed) == _walk(output[1].needed)
 
 
-def _refuse(output: Use, other: Use) -> ValueError:
-    return ValueError(
-        f"{output[0]} is written, but shares memory with {other[0]}; give it memory of its own"
-    )
+def _check_pair(first: Use, second: Use, in_place: Callable[[], InPlace]) -> None:
+    output, other = (first, second) if first[2] else (second, first)
+    if output[2] and _share(output[1], other[1]):
+        allowed = in_place()
+        if not (_is_in_place(other, output, allowed) or _is_in_place(output, other, allowed)):
+            raise ValueError(
+                f"{output[0]} is written, but shares memory with {other[0]}; "
+                "give it memory of its own"
+            )
 
 
 def check_apart(uses: Iterable[Use], in_place: Callable[[], InPlace] = dict) -> None:
     """Of the arrays whose extent is known. A bare address is not among them."""
-    spans: list[tuple[int, int, int, Use]] = []
+    spans: list[tuple[int, int, Use]] = []
     for use in uses:
         name, found, written = use
         if (needed := found.needed) > 0 and found.nbytes is not None:
             if written and type(needed) is Reach and _repeats(needed.run, needed.axes):
                 raise ValueError(f"the call would write some elements of {name} more than once")
-            spans.append((found.address, len(spans), found.address + int(needed), use))
-    spans.sort()
-    open_: Sequence[tuple[int, int, int, Use]] = ()
-    for span in spans:
-        start, _, _, use = span
-        open_ = [each for each in open_ if each[2] > start]
-        for *_, other in open_:
-            if (use[2] or other[2]) and _share(use[1], other[1]):
-                allowed = in_place()
-                if not (_is_in_place(use, other, allowed) or _is_in_place(other, use, allowed)):
-                    raise _refuse(use, other) if use[2] else _refuse(other, use)
-        open_.append(span)
+            spans.append((found.address, found.address + int(needed), use))
+    spans.sort(key=_START)
+    furthest = 0
+    earlier: list[tuple[int, Use]] = []
+    for start, end, use in spans:
+        if start < furthest:
+            earlier = [each for each in earlier if each[0] > start]
+            for _, other in earlier:
+                _check_pair(use, other, in_place)
+        earlier.append((end, use))
+        furthest = end if end > furthest else furthest

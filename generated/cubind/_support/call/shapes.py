@@ -154,12 +154,12 @@ def check_order(sides: Mapping[str, Buffer | None]) -> None:
 
 def compare_sides(sides: Mapping[str, Buffer | None]) -> None:
     """A copy moves bytes, so its two arrays must have one order and one element type."""
+    if len(sides) != 2:
+        return
     check_order(sides)
-    types = {
-        name: e for name, each in sides.items() if each is not None and (e := element_in(each))
-    }
-    if len(types) == 2:
-        (first, ours), (second, theirs) = types.items()
+    (first, one), (second, other) = sides.items()
+    ours, theirs = one and element_in(one), other and element_in(other)
+    if ours and theirs and ours != theirs:
         if not (stands_for(ours, theirs) or stands_for(theirs, ours)):
             raise ValueError(
                 f"{first} has {ours} elements, but {second} has {theirs}, and a copy converts "

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from ..c.buffers import Buffer, Use
+from ..c.buffers import EXCHANGES, Buffer, Use
 
 
 def _is_on_host(found: Buffer) -> bool:
@@ -25,4 +25,7 @@ def check_gradients(uses: Sequence[Use], runs_code: bool) -> None:
 
 def note_write(tensor: Any) -> None:
     """So that a backward pass which needs the old values raises."""
-    sys.modules["torch"].autograd.graph.increment_version(tensor)
+    if exchange := EXCHANGES.get(type(tensor)):
+        exchange.note_writes((tensor,))  # type: ignore[attr-defined]
+    else:
+        sys.modules["torch"].autograd.graph.increment_version(tensor)

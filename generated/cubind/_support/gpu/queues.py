@@ -13,9 +13,9 @@ from typing import Any
 from ..c.buffers import as_pointer
 from ..c.resources import Queue
 from ..call.objects import Object, setting
-from .captures import BEGUN, any_capture, capture_of, hold_in_graph
+from .captures import BEGUN, any_capture, capture_of, hold_in_graph, is_capturing
 from .context import InContext
-from .current import Arrays, choose, is_alive, keeper_of
+from .current import UNSETTLED, Arrays, choose, is_alive, keeper_of, usual_stream
 from .driver import (
     DISABLE_TIMING,
     PER_THREAD,
@@ -205,6 +205,10 @@ def on_handle(handle: Any, arrays: Values, objects: Values = ()) -> Context:
     queue, stream, streams = handle._queue, handle._named_stream(), list[int]()
     if stream is None and queue.ready is None and not handle._can_switch():
         return on_default_stream(arrays, "give its handle that stream") if arrays else ON_DEFAULT
+    if (usual := usual_stream(arrays)) != UNSETTLED and not handle._resource.escaped:
+        argument = c_void_p(usual if stream is None else stream)
+        if queue.ready == (argument.value or 0) and not (argument and is_capturing(argument)):
+            return nullcontext(argument)
     found = Arrays(arrays)
     if stream is None:
         stream = choose(streams := found.streams())

@@ -22,7 +22,7 @@ test: $(READY)
 # PyTorch pins NVIDIA's wheels in its own way, so it stays out of the environment.
 test-torch: $(READY)
 	test -d $(VENV)/torch || $(BIN)/python -m pip install -q --target $(VENV)/torch torch==2.13.0
-	PYTHONPATH=$(abspath $(VENV))/torch $(BIN)/python -m pytest --with-torch tests/test_tensors.py tests/test_executors.py
+	PYTHONPATH=$(abspath $(VENV))/torch $(BIN)/python -m pytest --with-torch tests/run_time/test_tensors.py tests/run_time/test_executors.py
 
 # The support code and the extras are type-checked as their copies in generated/.
 lint: $(READY)
@@ -35,7 +35,7 @@ format: $(READY)
 	$(BIN)/black -q --extend-exclude '^/(generated|tests/golden)/' .
 
 golden: $(READY)
-	$(BIN)/python -m pytest -q tests/test_golden.py tests/test_stubs.py --refresh
+	$(BIN)/python -m pytest -q tests/render/test_golden.py tests/parameters/test_stubs.py --refresh
 
 bench: $(READY)
 	$(BIN)/python -m pip install -q --no-warn-conflicts -e '.[bench]'

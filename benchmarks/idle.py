@@ -16,7 +16,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import cubind
-from cubind._support.gpu import dlpack
+from cubind._support.interop import dlpack
 
 SOURCE = Path(__file__).with_suffix(".c")
 # The calls that need a device, in libraries of which the rest is real.

@@ -5,11 +5,12 @@ import functools
 import hashlib
 import os
 import pickle
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar, cast
+
+from . import run_time
 
 T = TypeVar("T")
 
@@ -28,27 +29,22 @@ def key(*parts: str) -> str:
 
 def load(name: str) -> bytes | None:
     """The entry, or None if it is missing or damaged."""
-    path = folder() / name
-    try:
-        stored = path.read_bytes()
-        path.touch()
-    except OSError:
-        return None
-    return stored[32:] if stored[:32] == hashlib.sha256(stored[32:]).digest() else None
+    found: bytes | None = run_time.module("checksummed").stored(path := folder() / name)
+    if found is not None:
+        with contextlib.suppress(OSError):
+            path.touch()
+    return found
 
 
 def store(name: str, data: bytes) -> None:
     """A cache that cannot be written only makes the next run slower."""
     with contextlib.suppress(OSError):
-        _prepare(folder())
-        with tempfile.TemporaryDirectory(dir=folder()) as work:
-            Path(work, name).write_bytes(hashlib.sha256(data).digest() + data)
-            Path(work, name).replace(folder() / name)
+        _remove_unused(folder())
+        run_time.module("checksummed").store(folder() / name, data)
 
 
 @functools.cache
-def _prepare(path: Path) -> None:
-    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+def _remove_unused(path: Path) -> None:
     for entry in path.glob("[0-9a-f]" * 64):
         if entry.stat().st_mtime < time.time() - _UNUSED_SECONDS:
             entry.unlink()

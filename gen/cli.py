@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from .errors import InputError
 
 if TYPE_CHECKING:
-    from .targets import Options
+    from .inputs.targets import Options
 
 _DRIFT, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 
@@ -109,7 +109,7 @@ def _say(text: str) -> None:
 
 
 def _options(arguments: argparse.Namespace, name: str) -> "Options":
-    from .targets import Options
+    from .inputs.targets import Options
 
     options = Options(name, arguments.library, is_cxx=getattr(arguments, "cxx", False))
     lists: dict[str, Any] = {
@@ -119,8 +119,8 @@ def _options(arguments: argparse.Namespace, name: str) -> "Options":
 
 
 def _init(arguments: argparse.Namespace) -> int:
-    from . import draft
-    from .targets import check_name
+    from .commands import init
+    from .inputs.targets import check_name
 
     path = arguments.output or Path()
     is_file = path.suffix.lower() == ".toml"
@@ -128,12 +128,12 @@ def _init(arguments: argparse.Namespace) -> int:
         r"\W", "_", (path if is_file else Path(arguments.headers[0])).stem
     )
     path = path if is_file else path / f"{name}.toml"
-    print(draft.write(arguments.headers, _options(arguments, check_name(name, "--name:")), path))
+    print(init.write(arguments.headers, _options(arguments, check_name(name, "--name:")), path))
     return 0
 
 
 def _report(differences: list[str], package: Path, black: str) -> int:
-    from .emit.output import formatter_of
+    from .render.output import formatter_of
 
     if not differences:
         print(f"{package} is up to date")
@@ -150,7 +150,8 @@ def _report(differences: list[str], package: Path, black: str) -> int:
 
 
 def _record(arguments: argparse.Namespace) -> int:
-    from . import pipeline, targets
+    from . import pipeline
+    from .inputs import targets
 
     options = targets.Options("record", "", tuple(arguments.includes), tuple(arguments.defines))
     for target in targets.resolve(arguments.specs, options):
@@ -162,8 +163,9 @@ def _generate(arguments: argparse.Namespace) -> int:
     # The run makes many objects and almost no cycles, so collecting, at exit too, is wasted time.
     gc.set_threshold(300_000, 50, 100)
     atexit.register(gc.freeze)
-    from . import pipeline, targets
-    from .emit import output
+    from . import pipeline
+    from .inputs import targets
+    from .render import output
 
     first = Path((arguments.inputs or [""])[0])
     name = arguments.name or (first.stem if first.suffix.lower() not in ("", ".toml") else "cubind")
@@ -183,7 +185,7 @@ def _generate(arguments: argparse.Namespace) -> int:
     files, libraries = pipeline.build(chosen, settings, _say)
     black = ""
     if settings.formatted:
-        from .emit.formatting import black_version
+        from .render.formatting import black_version
 
         black = black_version()
     if is_check:
@@ -199,9 +201,10 @@ def _generate(arguments: argparse.Namespace) -> int:
 
 
 def _diff(arguments: argparse.Namespace) -> int:
-    from .api import diff, records
+    from .commands import diff
+    from .formats import api
 
-    changes = diff.compare(records.load(arguments.old), records.load(arguments.new))
+    changes = diff.compare(api.load(arguments.old), api.load(arguments.new))
     if arguments.json:
         print(json.dumps([vars(change) for change in changes], indent=1))
     else:
@@ -211,9 +214,10 @@ def _diff(arguments: argparse.Namespace) -> int:
 
 
 def _explain(arguments: argparse.Namespace) -> int:
-    from .api import explain, records
+    from .commands import explain
+    from .formats import api
 
-    print(explain.explain(arguments.name, records.load(arguments.package or records.installed())))
+    print(explain.explain(arguments.name, api.load(arguments.package or api.installed())))
     return 0
 
 

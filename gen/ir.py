@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-from .words import escaped
+from .identifiers import escaped
 
 ScalarKind: TypeAlias = Literal["int", "uint", "char", "bool", "float", "complex"]
 
@@ -313,7 +313,7 @@ class Header:
     images: Mapping[str, Image] = field(default_factory=dict)
     comments: Mapping[str, str] = field(default_factory=dict)  # by a function's name or a key
     char_signed: bool | None = None  # if plain `char` is not as the platform usually has it
-    idle_globs: tuple[str, ...] = ()  # of those asked for by symbol, the ones that match none
+    unmatched_globs: tuple[str, ...] = ()  # of those asked for by symbol, the ones that match none
     skipped: tuple[Skipped, ...] = ()
     files: tuple[str, ...] = ()  # paths of the bound files
     version: tuple[int, ...] = ()

@@ -1,22 +1,24 @@
-"""headers -> front end -> IR -> passes + spec -> API model -> templates -> black -> files."""
+"""headers -> parse -> IR -> resolve and bind, with the spec -> model -> render -> files."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from . import abi, ahead, ir, passes
-from .emit import render
+from . import bind, ir
+from .bind.report import messages, own_misfits, refuse
 from .errors import InputError, for_each
-from .front import c
-from .front.c.comments import read_comments
-from .front.c.linking import check_shim, missing_symbols
+from .formats import abi
+from .inputs.targets import Target
 from .model.library import ORIGINS, Library
-from .passes.dispatch import with_dispatched
-from .passes.lent import Lent
-from .passes.report import messages, own_misfits, refuse
-from .shim_sources import locate
-from .targets import Target
+from .parse import c
+from .parse.c.comments import read_comments
+from .parse.c.linking import check_shim, missing_symbols
+from .render import render
+from .resolve.dispatch import with_dispatched
+from .resolve.shared_types import Installed
+from .shim import prebuild
+from .shim.sources import locate
 
 Progress = Callable[[str], None]
 
@@ -39,10 +41,10 @@ def read(target: Target, progress: Progress) -> ir.Header:
     progress(f"reading {target.name}")
     try:
         if target.spec.cxx:
-            from .front import cxx
-            from .vetting import vet
+            from .parse import cxx
+            from .shim.trial_build import without_refused_calls
 
-            header = vet(target, cxx.read(target.request, target.spec.cxx))
+            header = without_refused_calls(target, cxx.read(target.request, target.spec.cxx))
             if not (header.has_c or header.cxx_keys or header.kernels or header.overloads):
                 advice = "name a template's instances with --type or --kernel"
                 raise InputError(
@@ -87,18 +89,18 @@ def _with_missing(library: Library, target: Target, settings: Settings) -> Libra
     return replace(library, report=replace(library.report, missing=missing))
 
 
-def _name(target: Target, lent: Lent | None, progress: Progress) -> passes.Named:
+def _name(target: Target, installed: Installed | None, progress: Progress) -> bind.Named:
     header = read(target, progress)
     pinned = target.is_pinned(header.sources or header.files)
-    for glob in (each for each in header.idle_globs if each in target.chosen):
+    for glob in (each for each in header.unmatched_globs if each in target.chosen):
         progress(f"warning: no declaration of {target.name} is called {glob}")
     header = with_dispatched(header, target.spec, target.file)
-    source = passes.Source(target.name, header, target.spec, target.file, pinned)
-    return passes.name(replace(source, older=_older(target)), lent)
+    source = bind.Source(target.name, header, target.spec, target.file, pinned)
+    return bind.name(replace(source, older=_older(target)), installed)
 
 
 def _bind_one(
-    target: Target, named: Mapping[str, passes.Named], settings: Settings, progress: Progress
+    target: Target, named: Mapping[str, bind.Named], settings: Settings, progress: Progress
 ) -> Library:
     progress(f"binding {target.name}")
     ours, every = named[target.name], list(named.values())
@@ -106,9 +108,9 @@ def _bind_one(
     if target.spec.cxx and not ours.source.header.has_c:
         if target.library_file:
             progress(f'warning: {target.name} has no `extern "C"` function, so no library is used')
-        library = passes.bind_cxx(ours, every, target.spec.cxx, sources_of())
+        library = bind.bind_cxx(ours, every, target.spec.cxx, sources_of())
     else:
-        library = passes.bind_c(ours, every, target.library_file, sources_of)
+        library = bind.bind_c(ours, every, target.library_file, sources_of)
         library = _with_missing(library, target, settings)
     if settings.strict:
         refuse(messages([*own_misfits(library.report.misfits), *library.report.faults]))
@@ -118,12 +120,12 @@ def _bind_one(
 
 
 def _bind(targets: Sequence[Target], settings: Settings, progress: Progress) -> list[Library]:
-    lent = None
+    installed = None
     if settings.uses_cubind:
-        from .installed import lent_types
+        from .resolve.installed_types import installed_types
 
-        lent = lent_types()
-    named = dict(for_each(lambda each: (each.name, _name(each, lent, progress)), targets))
+        installed = installed_types()
+    named = dict(for_each(lambda each: (each.name, _name(each, installed, progress)), targets))
     return for_each(lambda each: _bind_one(each, named, settings, progress), targets)
 
 
@@ -135,12 +137,12 @@ def _render(
     files = write()
     if library.calls and library.calls.shim and library.calls.shim.sources:
         check_shim(target.request, files["_shim.c"], str(target.file.path))
-    if settings.names_shim and (built := ahead.file_name(library, files)):
+    if settings.names_shim and (built := prebuild.file_name(library, files)):
         files = write(built)
         if settings.builds_shim:
             progress(f"compiling the shim of {target.name}")
             here = settings.locate(library.calls.loader.file if library.calls else "")
-            data = ahead.build(library, files, here, target.is_root)
+            data = prebuild.build(library, files, here, target.is_root)
             files[built] = data.decode(errors="surrogateescape")
     return files
 
@@ -151,17 +153,18 @@ def build(
     """The text of each file of the package, by its path there, and the model behind it."""
     libraries = _bind(targets, settings, progress)
     modules = [target.name for target in targets if not target.is_root]
-    files = render.render_package(modules, settings.uses_cubind)
+    files, with_cuda = dict[str, str](), False
     for target, library in zip(targets, libraries, strict=True):
-        folder, rendered = "" if target.is_root else f"{target.name}/", _render(
-            target, library, settings, progress
-        )
+        rendered = _render(target, library, settings, progress)
+        folder = "" if target.is_root else f"{target.name}/"
         files |= {folder + path: text for path, text in rendered.items()}
+        with_cuda |= render.uses_cuda(library, rendered)
+    files = render.render_package(modules, settings.uses_cubind, with_cuda) | files
     if settings.formatted:
-        from .emit.formatting import format_files
+        from .render.formatting import format_files
 
         progress("formatting")
         files = format_files(files)
     if not settings.uses_cubind:
-        files |= render.support_files(any(each.shim for each in libraries))
+        files |= render.support_files(any(each.shim for each in libraries), with_cuda)
     return files, libraries

@@ -23,7 +23,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if not config.getoption("--count-calls"):
         return
-    from cubind._support.library import Library
+    from cubind._support.loading.library import Library
 
     resolve = Library.function
 

@@ -4,7 +4,7 @@ import ctypes
 import sys
 import types
 
-from cubind._support.gpu import dlpack
+from cubind._support.interop import dlpack
 
 CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
 

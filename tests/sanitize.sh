@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 python=${VENV:-.venv}/bin/python
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-[ $# -gt 0 ] || set -- tests/test_*.py tests/libraries
+[ $# -gt 0 ] || set -- $(find tests -name 'test_*.py' ! -path 'tests/gpu/*' ! -path 'tests/libraries/*') tests/libraries
 
 gcc -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -shared -fPIC speedups/*.c \
     -isystem "$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')" \

@@ -14,7 +14,7 @@ import pytest
 
 import cubind
 from cubind import cudnn, cutlass, driver, runtime
-from cubindgen import abi
+from cubindgen.formats import abi
 
 from .manual import RELEASED_PAGES, run_page, without_gpu
 from .support import generate, run

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from . import types
+from .arguments import Kind, Place
 from .expressions import Node
-from .kinds import Kind, Place
 
 # Other than straight into the library. A `wrapped` function is called through the shim.
 Route: TypeAlias = Literal["", "shim", "wrapped", "variable", "process", "field"]

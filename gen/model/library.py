@@ -14,7 +14,6 @@ from .classes import Class, Extra, Submodule
 from .cxx import Shim, Sources
 from .expressions import Node
 from .functions import Destroy, Function, RawFunction, Release
-from .kinds import Operand, Stream
 from .types import Type
 
 ORIGINS = ("$ORIGIN/", "${ORIGIN}/")
@@ -231,10 +230,7 @@ class Calls:
     def takes_arrays(self) -> bool:
         """Whether a function takes a device's arrays or streams, as a model's code may call."""
         taken = (e.kind for topic in self.topics for f in topic.functions for e in f.parameters)
-        return any(
-            isinstance(each, Stream | Operand) or getattr(each, "place", "host") != "host"
-            for each in taken
-        )
+        return any(each.needs_device for each in taken)
 
     @property
     def functions(self) -> list[Function | Destroy]:
@@ -263,7 +259,7 @@ class Report:
     raw_only: tuple[Skipped, ...]
     misfits: tuple[Remark, ...]  # entries that were written for other headers
     faults: tuple[Remark, ...]  # entries that do nothing, or would fail at the call
-    doubts: tuple[Skipped, ...] = ()
+    cautions: tuple[Skipped, ...] = ()
     uncovered: tuple[Skipped, ...] = ()  # enumerators that the spec's tables lack
     missing: tuple[str, ...] = ()  # declared, but not in the library
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from . import types
+from .arguments import Place
 from .expressions import Node
-from .kinds import Place
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class CopiedText(Node):
 
 @dataclass(frozen=True)
 class Filled(Node):
-    """The count of an output whose room the function was told, and which it has to fit."""
+    """The count of an output whose capacity the function was told, and which it has to fit."""
 
     count: Node
     function: str

@@ -45,7 +45,8 @@ class Complex(Type):
 class Enum(Type):
     name: str
     underlying: Type
-    has_stand_in: bool = False  # a C++ class converts to it
+    has_cxx_class: bool = False  # which converts to it
+    members: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,19 @@
 """Reads a spec's file, and says where in it something is."""
 
-import dataclasses
 import os
 import re
 import tomllib
-import typing
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from types import UnionType
 from typing import Any
 
-from ..errors import InputError, suggest
+from ..errors import InputError
 from ..resources import HEADERS
 from .lines import Keys, key_lines
 from .schema import FORMAT, Spec
+from .validation import Invalid, dotted, structured
 
 MAX_BYTES = 16 << 20
 MAX_FILES = 32
@@ -47,10 +45,6 @@ class SpecFile:
 
     def error(self, message: str, *keys: str | int) -> InputError:
         return InputError("{}:{}: {}".format(*self.place(keys), message))
-
-
-def dotted(keys: Keys) -> str:
-    return ".".join(key for key in keys if isinstance(key, str))
 
 
 def load(path: Path) -> tuple[Spec, SpecFile]:
@@ -135,34 +129,8 @@ def _read(path: Path) -> tuple[dict[str, Any], SpecFile]:
     return data, file
 
 
-_NOUNS = {str: "a string", bool: "true or false", int: "a number", list: "a list", dict: "a table"}
-
-
-def _build(wanted: Any, value: Any, keys: Keys, file: SpecFile) -> Any:
-    if isinstance(wanted, UnionType):
-        wanted = typing.get_args(wanted)[0]
-    shape = dict if dataclasses.is_dataclass(wanted) else typing.get_origin(wanted) or wanted
-    if type(value) is not shape:
-        raise file.error(f"{dotted(keys)} must be {_NOUNS[shape]}", *keys)
-    if dataclasses.is_dataclass(wanted):
-        return _build_table(wanted, value, keys, file)
-    if shape is list:
-        return [
-            _build(typing.get_args(wanted)[0], item, (*keys, i), file)
-            for i, item in enumerate(value)
-        ]
-    if shape is dict:
-        inner = typing.get_args(wanted)[1]
-        return {key: _build(inner, item, (*keys, key), file) for key, item in value.items()}
-    return value
-
-
-def _build_table(cls: Any, table: dict[str, Any], keys: Keys, file: SpecFile) -> Any:
-    known = {each.name: each for each in dataclasses.fields(cls)}
-    for key in table:
-        if key not in known:
-            raise file.error(f"unknown key {key!r}{suggest(key, known)}", *keys, key)
-    for key, each in known.items():
-        if key not in table and each.default is each.default_factory:
-            raise file.error(f"{dotted(keys)} needs the key {key!r}", *keys)
-    return cls(**{k: _build(known[k].type, v, (*keys, k), file) for k, v in table.items()})
+def _build(wanted: Any, value: object, keys: Keys, file: SpecFile) -> Any:
+    try:
+        return structured(wanted, value, keys)
+    except Invalid as error:
+        raise file.error(str(error), *error.keys) from None

@@ -1,4 +1,4 @@
-"""Every key of a spec. docs/specs.md describes each."""
+"""Every key of a spec. docs/spec-keys.md describes each."""
 
 from dataclasses import dataclass, field
 

@@ -49,13 +49,13 @@ def publish(
     make: Callable[[str], Any] = str,
     fresh: Mapping[str, Callable[[], Any]] = {},
     unstarred: Collection[str] = (),
-    lent: Collection[str] = (),
+    reexported: Collection[str] = (),
 ) -> None:
     """Give a module `dir()`, `__all__`, and attributes that appear at first use.
 
     `files` lists names by the private submodule that has them, `modules` are public submodules,
     and the names in `made` come from `make`. Those in `fresh` are made anew each time, and
-    `import *` leaves out the `unstarred`. The `lent` are those of the package that this run
+    `import *` leaves out the `unstarred`. The `reexported` are those of the package that this run
     time is in.
     """
     module = namespace["__name__"]
@@ -64,7 +64,7 @@ def publish(
     defined = namespace.keys() - _PLUMBING
 
     def public() -> list[str]:
-        names = defined.union(modules, made, fresh, lent, *files.values())
+        names = defined.union(modules, made, fresh, reexported, *files.values())
         return sorted(name for name in names if name[0] != "_")
 
     def original(name: str) -> Any:
@@ -89,7 +89,7 @@ def publish(
             value = original(name)
         elif name in modules:
             value = import_module(f"{module}.{name}")
-        elif name in lent:
+        elif name in reexported:
             value = getattr(import_module(__name__.rpartition("._support")[0]), name)
         elif name == "__all__":
             hidden = {*unstarred, "set"}  # which would hide the builtin
@@ -103,7 +103,7 @@ def publish(
     namespace["__dir__"] = lambda: [*public(), *(each for each in [*namespace] if each[:2] == "__")]
 
 
-def stand_in(source: str) -> Any:
+def lazy_module(source: str) -> Any:
     """An empty module, which takes on all of `source` when one of its names is first missed."""
     module = type(sys)(source)
     namespace = vars(module)
@@ -142,6 +142,7 @@ class _Method:
         return function.__get__(instance, owner)
 
     # It passes for the function with tools that read the class's `__dict__`, as `mock` does.
+    # They use `isinstance`, which asks this, and the type of functions cannot be subclassed.
     __class__ = _FUNCTION  # type: ignore[assignment]
 
     def __getattr__(self, name: str) -> Any:

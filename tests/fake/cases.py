@@ -11,7 +11,7 @@ import pytest
 
 from cubind import cublas, driver, runtime
 from cubind._support import gpu
-from cubind._support.gpu import dlpack
+from cubind._support.interop import dlpack
 
 from ..toy import OnDevice
 

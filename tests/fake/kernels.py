@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from cubind import driver, nvrtc
-from cubind._support.gpu import compiling
-from cubind._support.gpu.dialect import standard_headers
+from cubind._support.cuda.kernels import compiling
+from cubind._support.cuda.kernels.dialect import standard_headers
 
 from ..toy import OnDevice
 from .cases import FAKE, context  # noqa: F401
@@ -198,3 +198,11 @@ def test_racing_processes_and_a_cache_that_cannot_be_written(cache, monkeypatch)
     assert not cache
     monkeypatch.setenv("CUBIND_CACHE_DIR", "/dev/null/none")
     assert driver.Kernel.from_source("__global__ void k(int) {}", "k").get_name() == "_Z1ki"
+
+
+def test_reprs_show_a_kernels_name_and_memorys_size():
+    assert "others(float4 const*, char const*" in repr(driver.Kernel.from_source(SOURCE, "others"))
+    assert " mix at 0x" in repr(driver.Kernel.from_source(SOURCE, "mix"))
+    with driver.mem_alloc(4096) as memory:
+        assert repr(memory) == f"<cubind.DeviceMemory of 4,096 bytes at {int(memory):#x}>"
+    assert repr(memory).endswith(" closed>")

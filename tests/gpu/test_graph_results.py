@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from cubind import cudnn
-from cubind._support.sealed import write_sealed
+from cubind._support.checksummed import write_json
 from cubind.cudnn import backend
 from cubind.cudnn._cudnn_plan import _machine
 
@@ -418,11 +418,11 @@ def test_plans_of_the_first_format_load(tmp_path):
     """The engine is made here, since its text has compiled code."""
     stored = json.loads((Path(__file__).parents[1] / "released/plans.json").read_text())
     x, y = randn(4, 8), randn(4)
-    write_sealed(tmp_path / "plan", stored["format"], stored["reduction"] | {"for": _machine()})
+    write_json(tmp_path / "plan", stored["format"], stored["reduction"] | {"for": _machine()})
     cudnn.GraphPlan.load(tmp_path / "plan").execute(x, y)
     close(y, x.sum(1))
     engine = planned(lambda g, x, by: x * by + 1, [x, 2.0], [out := spoiled(x)])._runners[0].saved()
     content = stored["engine"] | {"for": _machine(), "engine": engine}
-    write_sealed(tmp_path / "plan", stored["format"], content)
+    write_json(tmp_path / "plan", stored["format"], content)
     cudnn.GraphPlan.load(tmp_path / "plan").execute(x, 3.0, out)
     close(out, 3 * x + 1)

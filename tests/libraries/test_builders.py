@@ -8,13 +8,15 @@ import numpy as np
 import pytest
 
 from cubind import cublaslt, cudnn
-from cubind._support.sealed import read_sealed, write_sealed
+from cubind._support.checksummed import read_json, write_json
+from cubind._support.cuda.plans.expected import Expected
 from cubind.cudnn._cudnn_attention import Attention
 from cubind.cudnn._cudnn_engines import Choice
 from cubind.cudnn._cudnn_lowering import Lowering
 from cubind.cudnn._cudnn_pattern import Pattern
 from cubind.cudnn._cudnn_program import Program
 from cubind.cudnn._cudnn_schedule import ways
+from cubind.cudnn._cudnn_steps import ByValue
 
 from .test_cuda_12 import F32, OnDevice
 
@@ -196,14 +198,14 @@ def test_an_output_must_not_overlap_itself():
 
 
 def test_a_damaged_plan_is_refused(tmp_path):
-    write_sealed(path := tmp_path / "plan", "x 1", {"shape": [8]})
+    write_json(path := tmp_path / "plan", "x 1", {"shape": [8]})
     whole = path.read_bytes()
     path.write_bytes(b"\xef\xbb\xbf" + whole.replace(b"\n", b"\r\n"))
-    assert read_sealed(path, "x 1") == {"shape": [8]}
+    assert read_json(path, "x 1") == {"shape": [8]}
     for data in (b"", whole[:-9], whole.replace(b"[8]", b"[9]"), b"[" * 10**6, b"\xff\0"):
         path.write_bytes(data)
         with pytest.raises(ValueError, match="damaged"):
-            read_sealed(path, "x 1")
+            read_json(path, "x 1")
     path.write_bytes(whole)
     with pytest.raises(ValueError, match="is no cubind.cudnn.GraphPlan"):
         cudnn.GraphPlan.load(path)
@@ -258,3 +260,9 @@ def test_layouts_of_arrays():
 def test_a_product_that_makes_no_sense(text, changed):
     with pytest.raises(ValueError, match=text):
         cublaslt.MatmulPlan(**{"a": halves(3, 4), "b": halves(4, 2), "out": halves(3, 2)} | changed)
+
+
+def test_a_plans_repr_shows_its_arrays():
+    plan = object.__new__(cudnn.GraphPlan)  # a real one needs a GPU
+    plan._slots = [Expected("x", "float16", (8, 16), (16, 1), 16, False), ByValue("a", "float32")]
+    assert repr(plan) == "<cubind.cudnn.GraphPlan x: float16[8, 16], a: float32>"

@@ -12,8 +12,8 @@ import numpy as np
 
 import cubind
 from cubind import cublaslt, cudnn, cufft
-from cubind._support.c.buffers import DESCRIBERS
-from cubind._support.call.elements import ITEMSIZES
+from cubind._support.memory.buffers import DESCRIBERS
+from cubind._support.memory.elements import ITEMSIZES
 
 from .libraries import fresh
 

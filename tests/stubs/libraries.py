@@ -12,7 +12,7 @@ from pathlib import Path
 from cuda.pathfinder import load_nvidia_dynamic_lib
 
 import cubind
-from cubind._support.c.tables import split_signature
+from cubind._support.memory.type_tables import split_signature
 
 # Addresses from here on stand for handles and device memory, and nothing is there.
 FAKE = 0x1000_0000_0000

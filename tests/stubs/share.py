@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 
-from ..test_stubs import LIBRARIES
+from ..parameters.test_stubs import LIBRARIES
 from .__main__ import REFUSALS, Trial
 from .arguments import Arguments
 from .libraries import Stub

@@ -16,8 +16,8 @@ from pathlib import Path
 import pytest
 
 import cubind
-from cubind._support.gpu.captures import any_capture
-from cubind._support.gpu.driver import current_context, driver
+from cubind._support.cuda.driver import current_context, driver
+from cubind._support.cuda.streams.captures import any_capture
 
 from .wrong import is_bare_address, wrong_values
 

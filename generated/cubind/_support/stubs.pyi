@@ -1,13 +1,5 @@
 """All that the generated stubs refer to, under one name."""
 
-from .c.arrays import Array as Array
-from .c.arrays import CharArray as CharArray
-from .c.arrays import WideCharArray as WideCharArray
-from .c.enums import Enum as Enum
-from .c.fields import FieldOf as FieldOf
-from .c.records import Record as Record
-from .c.tables import Tables as Tables
-from .gpu.arrays import DeviceArray as DeviceArray
 from .hints import Address as Address
 from .hints import Any as Any
 from .hints import ClassVar as ClassVar
@@ -20,3 +12,11 @@ from .hints import PlainInt as PlainInt
 from .hints import Self as Self
 from .hints import Sequence as Sequence
 from .hints import Writer as Writer
+from .interop.arrays import DeviceArray as DeviceArray
+from .memory.arrays import Array as Array
+from .memory.arrays import CharArray as CharArray
+from .memory.arrays import WideCharArray as WideCharArray
+from .memory.enums import Enum as Enum
+from .memory.fields import FieldOf as FieldOf
+from .memory.records import Record as Record
+from .memory.type_tables import Tables as Tables

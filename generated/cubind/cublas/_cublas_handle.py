@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .._support.call.converters import as_pointer
-from .._support.gpu.allocations import allocated
-from .._support.gpu.captures import capture_of, hold_in_graph
-from .._support.gpu.converters import Queuing
+from .._support.cuda.memory.allocations import allocated
+from .._support.cuda.streams.captures import capture_of, hold_in_graph
+from .._support.gpu import Queuing
+from .._support.parameters.api import as_pointer
 from ._functions import _symbols
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any, Self
 
 from .. import Object
-from .._support.call.converters import batched, itemsize, setting, strided
-from .._support.gpu.converters import DeviceArray
-from .._support.gpu.expected import Expected
-from .._support.gpu.matrices import Matrices, batch_of
+from .._support.cuda.plans.expected import Expected
+from .._support.cuda.plans.matrices import Matrices, batch_of
+from .._support.gpu import DeviceArray
 from .._support.hints import HostBuffer
+from .._support.parameters.api import batched, itemsize, setting, strided
 from ._functions import _package as cublaslt
 
 

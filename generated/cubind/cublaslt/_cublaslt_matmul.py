@@ -8,10 +8,10 @@ from numbers import Complex
 from typing import Any, TypeAlias
 
 from .. import Object
-from .._support.c.buffers import Buffer, Use, device_buffer, writable_buffer
-from .._support.call.buffers import check
-from .._support.call.converters import as_pointer, batched, itemsize, setting, strided
-from .._support.gpu.elementwise import UNITS, Elementwise, Operand
+from .._support.cuda.kernels.elementwise import UNITS, Elementwise, Operand
+from .._support.memory.buffers import Buffer, Use, device_buffer, writable_buffer
+from .._support.parameters.api import as_pointer, batched, itemsize, setting, strided
+from .._support.parameters.array import check
 from ._functions import _package as cublaslt
 
 Need: TypeAlias = tuple[str, str | None, int]  # an attribute, its element type, its least bytes

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
 
 from .._support import call, gpu
 from .._support.call import options
-from .._support.gpu.driver import current_context, ensure_context
-from .._support.gpu.executing import plan_call
-from .._support.gpu.expected import Expected
-from .._support.gpu.plans import (
+from .._support.cuda.driver import current_context, ensure_context
+from .._support.cuda.plans.executing import plan_call
+from .._support.cuda.plans.expected import Expected
+from .._support.cuda.plans.planned import (
     Planned,
     sparing_inputs,
     timed,

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from math import prod
 
-from .._support.gpu.expected import Expected
-from .._support.gpu.matrices import Matrices, batch_of
+from .._support.cuda.plans.expected import Expected
+from .._support.cuda.plans.matrices import Matrices, batch_of
 from ._cublaslt_layouts import data_type_of
 from ._functions import _package as cublaslt
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
-from .._support.c.buffers import as_pointer
-from .._support.gpu import staging
-from .._support.gpu.elementwise import Elementwise, Operand
-from .._support.gpu.executing import WORKSPACE_ALIGNMENT
-from .._support.gpu.expected import MOST_ALIGNMENT, Expected, packed
+from .._support.cuda.kernels.elementwise import Elementwise, Operand
+from .._support.cuda.memory import staging
+from .._support.cuda.plans.executing import WORKSPACE_ALIGNMENT
+from .._support.cuda.plans.expected import MOST_ALIGNMENT, Expected, packed
+from .._support.memory.buffers import as_pointer
 
 Steps: TypeAlias = list[Callable[[int], None]]  # each is given the stream
 

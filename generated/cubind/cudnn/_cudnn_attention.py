@@ -7,8 +7,8 @@ from numbers import Integral
 from typing import Any, TypedDict
 
 from .._support.call import options
+from .._support.cuda.plans.expected import Shape
 from .._support.errors import wrong_type
-from .._support.gpu.expected import Shape
 from ._cudnn_layers import with_shape
 from ._cudnn_recording import Form, Recipe
 from ._cudnn_rules import require_heads, require_packed

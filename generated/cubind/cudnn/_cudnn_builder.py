@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, Unpack
 from .._support import call, gpu
 from .._support.call.assignments import NoNewAttributes
 from .._support.call.options import flag
-from .._support.gpu.expected import Expected
+from .._support.cuda.plans.expected import Expected
 from .._support.hints import HostBuffer
 from . import _cudnn_layers as layers
 from ._cudnn_attention import Attention, AttentionOptions

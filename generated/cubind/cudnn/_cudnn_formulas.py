@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from math import inf
 
-from .._support.call.elements import ITEMSIZES
+from .._support.memory.elements import ITEMSIZES
 from ._cudnn_program import Program
 from ._cudnn_recording import Pointwise, Recording
 from ._cudnn_tensors import GraphTensor, is_whole

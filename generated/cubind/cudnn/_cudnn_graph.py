@@ -13,20 +13,20 @@ from numbers import Integral, Number
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from .._support import call, gpu
-from .._support.c.buffers import Buffer, Use, any_buffer
-from .._support.call.attributes import KindAttribute
-from .._support.call.buffers import check
-from .._support.call.elements import encode
-from .._support.call.layouts import tensor as tensor_bytes
+from .._support.call.access_patterns import tensor as tensor_bytes
 from .._support.call.options import flag
 from .._support.call.overlap import check_apart
+from .._support.cuda.memory.staging import copied
+from .._support.cuda.plans.executing import Executing, plan_call
+from .._support.cuda.plans.expected import MOST_ALIGNMENT
+from .._support.cuda.plans.planned import with_slack, without_slack
 from .._support.errors import Error as AnyError
 from .._support.errors import wrong_type
-from .._support.gpu.executing import Executing, plan_call
-from .._support.gpu.expected import MOST_ALIGNMENT
-from .._support.gpu.plans import with_slack, without_slack
-from .._support.gpu.staging import copied
 from .._support.hints import HostBuffer
+from .._support.memory.buffers import Buffer, Use, any_buffer
+from .._support.memory.elements import encode
+from .._support.parameters.array import check
+from .._support.parameters.attribute import KindAttribute
 from . import BackendDescriptor, Error
 from . import _cudnn_operations as checks
 from ._cudnn_engines import Choice, execution_plans, naming_tf32

@@ -7,7 +7,7 @@ from math import inf
 from typing import Any
 
 from .._support.call import options
-from .._support.gpu.expected import Shape
+from .._support.cuda.plans.expected import Shape
 from ._cudnn_layouts import data_type_of
 from ._cudnn_recording import Fold, Form, Recipe, Recording
 from ._cudnn_tensors import GraphTensor, computed_in, constant, narrowed, widest

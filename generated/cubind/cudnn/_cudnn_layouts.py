@@ -8,12 +8,12 @@ from math import prod
 from typing import Any, Self, TypeAlias
 
 from .. import Object
-from .._support.c.buffers import MOST_REMEMBERED, Buffer, any_buffer
-from .._support.call.elements import ITEMSIZES, itemsize
-from .._support.call.layouts import tensor
-from .._support.gpu.converters import DeviceArray
-from .._support.gpu.expected import packed
+from .._support.call.access_patterns import tensor
+from .._support.cuda.plans.expected import packed
+from .._support.gpu import DeviceArray
 from .._support.hints import HostBuffer
+from .._support.memory.buffers import MOST_REMEMBERED, Buffer, any_buffer
+from .._support.memory.elements import ITEMSIZES, itemsize
 from ._functions import _package as cudnn
 
 Layout: TypeAlias = tuple[Any, tuple[int, ...], tuple[int, ...]]

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
 
-from .._support.call.elements import ITEMSIZES
-from .._support.gpu.expected import MOST_ALIGNMENT, Shape, long_axes, packed
+from .._support.cuda.plans.expected import MOST_ALIGNMENT, Shape, long_axes, packed
+from .._support.memory.elements import ITEMSIZES
 from . import _cudnn_rules as rules
 from ._cudnn_layouts import data_type_of
 from ._cudnn_recording import Axis, Fold, Form, Recipe, Recording

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from math import prod
 from typing import Any
 
-from .._support.gpu.expected import MOST_ALIGNMENT, Expected
+from .._support.cuda.plans.expected import MOST_ALIGNMENT, Expected
 from ._cudnn_engines import barred_engines, unsupported
 from ._cudnn_layers import CONVOLUTIONS
 from ._cudnn_layouts import element_of

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from copy import copy
 
-from .._support.gpu.driver import capability
-from .._support.gpu.expected import MOST_ALIGNMENT
+from .._support.cuda.driver import capability
+from .._support.cuda.plans.expected import MOST_ALIGNMENT
 from ._cudnn_attention import Attention
 from ._cudnn_faults import Case, Forced, Remedy, remedies
 from ._cudnn_pattern import Pattern

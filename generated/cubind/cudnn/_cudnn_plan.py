@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 from .._support import call, gpu
 from .._support.call import options
-from .._support.gpu.driver import capability, current_context, ensure_context, within
-from .._support.gpu.executing import plan_call
-from .._support.gpu.expected import Expected
-from .._support.gpu.plans import Planned, sparing_inputs, timed, trial_room, with_slack
+from .._support.checksummed import read_json, write_json
+from .._support.cuda.driver import capability, current_context, ensure_context, within
+from .._support.cuda.plans.executing import plan_call
+from .._support.cuda.plans.expected import Expected
+from .._support.cuda.plans.planned import Planned, sparing_inputs, timed, trial_room, with_slack
 from .._support.hints import PathLike
-from .._support.sealed import read_sealed, write_sealed
 from ._cudnn_runs import RUNNERS, Runner
 from ._cudnn_steps import Bindings, ByValue, Slot, Step
 from ._functions import _package as cudnn
@@ -187,12 +187,12 @@ class GraphPlan(Planned):
             ]
             content = {"for": _machine(), "scratch_size": self._scratch_size, "steps": steps}
         slots = [e.saved() if isinstance(e, Expected) else vars(e) for e in self._slots]
-        write_sealed(path, _FORMAT, content | {"slots": slots})
+        write_json(path, _FORMAT, content | {"slots": slots})
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """It has code for the GPU, so load only a file that you trust."""
-        saved = read_sealed(path, _FORMAT, {"cubind.cudnn.GraphPlan 1": _from_format_1})
+        saved = read_json(path, _FORMAT, {"cubind.cudnn.GraphPlan 1": _from_format_1})
         handle = Shared.here().handle
         if saved["for"] != _machine():
             raise ValueError(f"the plan is for {saved['for']}, but this is {_machine()}")

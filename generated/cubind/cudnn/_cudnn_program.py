@@ -8,11 +8,11 @@ from dataclasses import replace
 from math import prod
 from typing import Any
 
-from .._support.call.elements import ITEMSIZES
-from .._support.gpu.elementwise import UNITS, Elementwise, Operand
-from .._support.gpu.executing import WORKSPACE_ALIGNMENT
-from .._support.gpu.expected import MOST_ALIGNMENT, Expected, Shape, packed
-from .._support.gpu.plans import without_slack
+from .._support.cuda.kernels.elementwise import UNITS, Elementwise, Operand
+from .._support.cuda.plans.executing import WORKSPACE_ALIGNMENT
+from .._support.cuda.plans.expected import MOST_ALIGNMENT, Expected, Shape, packed
+from .._support.cuda.plans.planned import without_slack
+from .._support.memory.elements import ITEMSIZES
 from ._cudnn_engines import Choice, barred_engines, execution_plans, unsupported
 from ._cudnn_lowering import Lowering, classic_layouts
 from ._cudnn_plan import GraphPlan, Shared

@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import prod
 
-from .._support.gpu.expected import Expected, long_axes, packed
-from .._support.gpu.matrices import Matrices, batch_of
+from .._support.cuda.plans.expected import Expected, long_axes, packed
+from .._support.cuda.plans.matrices import Matrices, batch_of
 from ._cudnn_recording import Recipe, Recording
 from ._cudnn_tensors import GraphTensor
 

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from .._support import call
-from .._support.call.elements import encode
-from .._support.gpu.compiling import library
-from .._support.gpu.elementwise import Elementwise, Operand
-from .._support.gpu.expected import Expected
+from .._support.cuda.kernels.compiling import library
+from .._support.cuda.kernels.elementwise import Elementwise, Operand
+from .._support.cuda.plans.expected import Expected
+from .._support.memory.elements import encode
 from ._functions import _error, _symbols, _table
 from ._functions import _package as cudnn
 

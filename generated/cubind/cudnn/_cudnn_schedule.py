@@ -7,8 +7,8 @@ from copy import copy
 from math import nan, prod
 from struct import unpack
 
+from .._support.cuda.plans.expected import MOST_ALIGNMENT, long_axes
 from .._support.errors import Error
-from .._support.gpu.expected import MOST_ALIGNMENT, long_axes
 from . import _cudnn_rules as rules
 from ._cudnn_attention import Attention
 from ._cudnn_engines import Choice, naming_tf32

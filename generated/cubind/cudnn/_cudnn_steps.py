@@ -8,10 +8,10 @@ from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 from .._support import call
-from .._support.c.buffers import Buffer
-from .._support.call.elements import encode
+from .._support.cuda.plans.expected import Expected
 from .._support.errors import wrong_type
-from .._support.gpu.expected import Expected
+from .._support.memory.buffers import Buffer
+from .._support.memory.elements import encode
 from ._cudnn_runs import Runner
 
 
@@ -23,6 +23,9 @@ class ByValue:
     element: str
     written = False
     nbytes = 0  # on the device
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.element}"
 
     def encoded(self, value: Any) -> bytes:
         if not isinstance(value, Real):

@@ -11,10 +11,10 @@ from typing import Any, Literal, NoReturn, TypeAlias
 
 from .._support import call
 from .._support.call.assignments import NoNewAttributes
-from .._support.call.elements import ITEMSIZES, encode
+from .._support.cuda.plans.expected import Expected, Shape, packed
 from .._support.errors import wrong_type
-from .._support.gpu.arrays import element_name
-from .._support.gpu.expected import Expected, Shape, packed
+from .._support.interop.arrays import element_name
+from .._support.memory.elements import ITEMSIZES, encode
 from ._cudnn_layouts import data_type_of
 from ._cudnn_recording import Axis, Form, Pointwise, Recipe, Recording, Reduction, Store
 from ._functions import _package as cudnn

@@ -10,7 +10,7 @@ from . import _cudnn_layouts
 from .._support import call
 from .._support import gpu
 from .._support import hints
-from .._support.library import deprecated
+from .._support.loading.library import deprecated
 from ._functions import _methods
 from ._functions import _table
 from ._functions import _package as cudnn

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 from .._support import errors as _errors
 from .._support import publish as _publish
-from .._support.gpu.dynamo import make_opaque as _make_opaque
+from .._support.cuda.dynamo import make_opaque as _make_opaque
 from . import _types
 
 TYPE_CHECKING = False

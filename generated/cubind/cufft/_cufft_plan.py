@@ -9,13 +9,13 @@ from math import prod
 from typing import Any
 
 from .._support import call, gpu
-from .._support.c.buffers import Buffer, device_buffer, writable_buffer
-from .._support.call.buffers import check
-from .._support.call.layouts import tensor
+from .._support.call.access_patterns import tensor
 from .._support.call.overlap import check_apart
-from .._support.gpu import staging
-from .._support.gpu.autograd import note_write
-from .._support.gpu.captures import capture_of
+from .._support.cuda.memory import staging
+from .._support.cuda.streams.captures import capture_of
+from .._support.interop.autograd import note_write
+from .._support.memory.buffers import Buffer, device_buffer, writable_buffer
+from .._support.parameters.array import check
 from ._functions import _package as cufft
 from ._unasked_stream import RemembersStream
 
@@ -34,10 +34,14 @@ def _is_made(made: dict[str, Any]) -> bool:
     return "type" in made or "input_type" in made
 
 
+def _lengths(made: dict[str, Any]) -> Sequence[int]:
+    return made.get("n") or [made[name] for name in ("nx", "ny", "nz") if name in made]
+
+
 def _side(made: dict[str, Any], is_input: bool, is_in_place: bool) -> tuple[str | None, int]:
     """The element type and the bytes of the input or of the output."""
     own, other = _types(made)[:: 1 if is_input else -1]
-    *outer, last = made.get("n") or [made[name] for name in ("nx", "ny", "nz") if name in made]
+    *outer, last = _lengths(made)
     room = last
     if own[0] != other[0]:  # the spectrum of real numbers is stored by half
         half = last // 2 + 1
@@ -71,6 +75,12 @@ def _has_work_area(plan: Any) -> bool:
 
 class PlanBase(RemembersStream):
     _has_repeatable_checks = True
+
+    def _summary(self) -> str:
+        if not _is_made(made := self._resource.owner.remembered):
+            return ""
+        types, batch = " to ".join(_types(made)), made.get("batch", 1)
+        return f"{types}, {' x '.join(map(str, _lengths(made)))}, batch {batch}"
 
     def _can_switch(self) -> bool:
         known = self._resource.owner.remembered

@@ -1,6 +1,6 @@
 """The base of a handle whose library cannot be asked which stream it was given."""
 
-from .._support.gpu.converters import Queuing
+from .._support.gpu import Queuing
 
 
 class RemembersStream(Queuing):

@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
-from .._support.c.buffers import Buffer
-from .._support.gpu.captures import capture_of
+from .._support.cuda.streams.captures import capture_of
+from .._support.memory.buffers import Buffer
 from ._functions import _package as curand
 from ._unasked_stream import RemembersStream
 

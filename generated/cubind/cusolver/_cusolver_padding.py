@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from .._support.c.buffers import Buffer
-from .._support.gpu import staging
-from .._support.gpu.converters import Queuing
+from .._support.cuda.memory import staging
+from .._support.gpu import Queuing
+from .._support.memory.buffers import Buffer
 
 
 @contextmanager

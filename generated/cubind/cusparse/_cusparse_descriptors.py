@@ -9,11 +9,11 @@ from typing import Any, Self, TypeAlias
 
 from .. import Object
 from .._support import call, gpu
-from .._support.c.buffers import Buffer, Use, writable_buffer
-from .._support.c.resources import Claim
-from .._support.gpu import staging
-from .._support.gpu.expected import Expected
-from .._support.gpu.matrices import Matrices, batch_of
+from .._support.cuda.memory import staging
+from .._support.cuda.plans.expected import Expected
+from .._support.cuda.plans.matrices import Matrices, batch_of
+from .._support.memory.buffers import Buffer, Use, writable_buffer
+from .._support.memory.resources import Claim
 from ._cusparse_indices import Rule, matrix_rules, vector_rules, verify
 from ._functions import _package as cusparse
 

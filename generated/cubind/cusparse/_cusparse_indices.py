@@ -6,13 +6,13 @@ from ctypes import addressof, c_int32, c_int64, c_void_p
 from typing import Any, NamedTuple
 
 from .._support import call
-from .._support.c.buffers import device_buffer
-from .._support.gpu import staging
-from .._support.gpu.captures import capture_of
-from .._support.gpu.driver import ensure_context_for, must
-from .._support.gpu.elementwise import Elementwise, Operand
-from .._support.gpu.order import on_stream
-from .._support.gpu.queues import stream_for
+from .._support.cuda.driver import ensure_context_for, must
+from .._support.cuda.kernels.elementwise import Elementwise, Operand
+from .._support.cuda.memory import staging
+from .._support.cuda.streams.captures import capture_of
+from .._support.cuda.streams.handles import stream_for
+from .._support.cuda.streams.order import on_stream
+from .._support.memory.buffers import device_buffer
 from ._functions import _package as cusparse
 
 _BODY = """

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 from .. import Object
 from .._support import call
-from .._support.c.buffers import Buffer
-from .._support.gpu.captures import capture_of
-from .._support.gpu.queues import stream_for
-from .._support.gpu.staging import kept_memory
+from .._support.cuda.memory.staging import kept_memory
+from .._support.cuda.streams.captures import capture_of
+from .._support.cuda.streams.handles import stream_for
+from .._support.memory.buffers import Buffer
 from ._functions import _package as cusparse
 
 _ANY_ADDRESS = 256  # for a buffer that is replaced anyway

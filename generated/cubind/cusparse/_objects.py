@@ -11,7 +11,7 @@ from . import _cusparse_solves
 from .._support import call
 from .._support import gpu
 from .._support import hints
-from .._support.library import deprecated
+from .._support.loading.library import deprecated
 from ._functions import _methods
 from ._functions import _table
 from ._functions import _package as cusparse

@@ -1,7 +1,7 @@
 """A context whose end has to wait."""
 
-from .._support.call.converters import Object
-from .._support.gpu.driver import current_context
+from .._support.cuda.driver import current_context
+from .._support.parameters.api import Object
 from ._functions import _package as driver
 
 

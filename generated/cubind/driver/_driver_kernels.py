@@ -7,16 +7,16 @@ from functools import partial
 from typing import Any, Self
 
 from .._support import call, gpu
-from .._support.call.numbers import u32
+from .._support.cuda.devices import first_device
+from .._support.cuda.driver import ensure_context
+from .._support.cuda.kernels.annotations import Dims
+from .._support.cuda.kernels.compiling import compile_source, library
+from .._support.cuda.kernels.dims import dims
+from .._support.cuda.kernels.packing import arrays_given, kernel_arguments
+from .._support.cuda.kernels.signatures import parameters_in
+from .._support.cuda.streams.addresses import stream_address
 from .._support.errors import wrong_type
-from .._support.gpu.compiling import compile_source, library
-from .._support.gpu.devices import first_device
-from .._support.gpu.dims import dims
-from .._support.gpu.driver import ensure_context
-from .._support.gpu.kernels import arrays_given, kernel_arguments
-from .._support.gpu.signatures import parameters_in
-from .._support.gpu.streams import stream_address
-from .._support.gpu.typed import Dims
+from .._support.parameters.number import u32
 from ._functions import _package as driver
 from ._functions import _table
 

@@ -11,7 +11,7 @@ from . import _driver_kernels
 from .._support import call
 from .._support import gpu
 from .._support import hints
-from .._support.library import deprecated
+from .._support.loading.library import deprecated
 from ._functions import _methods
 from ._functions import _table
 from ._functions import _package as driver
@@ -356,6 +356,7 @@ class Stream(gpu.StreamObject, gpu.InContext):
     def get_priority(self) -> int:
         """`CUresult cuStreamGetPriority(CUstream hStream, int *priority)`
 
+        stream: a stream of any library, or None for the current one.
         Returns `priority`.
         """
         return driver.stream_get_priority(self)
@@ -363,6 +364,7 @@ class Stream(gpu.StreamObject, gpu.InContext):
     def get_device(self) -> int:
         """`CUresult cuStreamGetDevice(CUstream hStream, CUdevice *device)`
 
+        stream: a stream of any library, or None for the current one.
         Returns `device`.
         """
         return driver.stream_get_device(self)
@@ -370,6 +372,7 @@ class Stream(gpu.StreamObject, gpu.InContext):
     def get_flags(self) -> int:
         """`CUresult cuStreamGetFlags(CUstream hStream, unsigned int *flags)`
 
+        stream: a stream of any library, or None for the current one.
         Returns `flags`.
         """
         return driver.stream_get_flags(self)
@@ -377,6 +380,7 @@ class Stream(gpu.StreamObject, gpu.InContext):
     def get_id(self) -> int:
         """`CUresult cuStreamGetId(CUstream hStream, unsigned long long *streamId)`
 
+        stream: a stream of any library, or None for the current one.
         Returns `stream_id`.
         """
         return driver.stream_get_id(self)
@@ -384,6 +388,7 @@ class Stream(gpu.StreamObject, gpu.InContext):
     def get_ctx(self) -> driver.Context:
         """`CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)`
 
+        stream: a stream of any library, or None for the current one.
         Returns `ctx`. Closing `ctx` destroys nothing, since it is borrowed.
         """
         return driver.stream_get_ctx(self)
@@ -391,13 +396,19 @@ class Stream(gpu.StreamObject, gpu.InContext):
     def get_ctx_v2(self) -> tuple[driver.Context, driver.GreenCtx | None]:
         """`CUresult cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)`
 
+        stream: a stream of any library, or None for the current one.
         Returns `ctx` and `green_ctx`. Closing `ctx` destroys nothing, since it is borrowed.
-        Closing `green_ctx` destroys nothing, since it is borrowed.
+            Closing `green_ctx` destroys nothing, since it is borrowed.
         """
         return driver.stream_get_ctx_v2(self)
 
     def wait_event(self, event: driver.Event | gpu.EventLike, flags: int = 0) -> None:
-        """`CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)`"""
+        """`CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)`
+
+        stream: a stream of any library, or None for the current one.
+        event: Event, or another library's.
+        flags: uint32.
+        """
         driver.stream_wait_event(self, event, flags)
 
     def add_callback(
@@ -409,15 +420,21 @@ class Stream(gpu.StreamObject, gpu.InContext):
         """`CUresult cuStreamAddCallback(CUstream hStream, CUstreamCallback callback,
         void *userData, unsigned int flags)`
 
-        `callback` is kept alive for as long as the library may call it.
-        `user_data` is any object, and `callback` gets it back.
+        stream: a stream of any library, or None for the current one.
+        callback: a function. It is kept alive for as long as the library may call it.
+        user_data: any object, which callback gets back.
+        flags: uint32.
         """
         driver.stream_add_callback(self, callback, user_data, flags)
 
     def begin_capture(
         self, mode: driver.StreamCaptureMode | hints.PlainInt = driver.StreamCaptureMode.GLOBAL
     ) -> None:
-        """`CUresult cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)`"""
+        """`CUresult cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)`
+
+        stream: a stream of any library, or None for the current one.
+        mode: StreamCaptureMode, one of GLOBAL, THREAD_LOCAL, RELAXED.
+        """
         driver.stream_begin_capture(self, mode)
 
     def begin_capture_to_graph(
@@ -431,14 +448,18 @@ class Stream(gpu.StreamObject, gpu.InContext):
         const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
         size_t numDependencies, CUstreamCaptureMode mode)`
 
-        `dependencies` is a sequence on the host, and C is told its length.
-        `dependency_data` is a sequence on the host, of length `len(dependencies)`.
+        stream: a stream of any library, or None for the current one.
+        graph: Graph.
+        dependencies: a sequence of GraphNode. C is told its length.
+        dependency_data: a sequence of GraphEdgeData, of length `len(dependencies)`.
+        mode: StreamCaptureMode, one of GLOBAL, THREAD_LOCAL, RELAXED.
         """
         driver.stream_begin_capture_to_graph(self, graph, dependencies, dependency_data, mode)
 
     def end_capture(self) -> driver.Graph:
         """`CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)`
 
+        stream: a stream of any library, or None for the current one.
         Returns `graph`. The caller owns `graph`, and may close it.
         """
         return driver.stream_end_capture(self)
@@ -446,6 +467,7 @@ class Stream(gpu.StreamObject, gpu.InContext):
     def is_capturing(self) -> driver.StreamCaptureStatus:
         """`CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)`
 
+        stream: a stream of any library, or None for the current one.
         Returns `capture_status`.
         """
         return driver.stream_is_capturing(self)
@@ -464,8 +486,9 @@ class Stream(gpu.StreamObject, gpu.InContext):
         const CUgraphNode **dependencies_out, const CUgraphEdgeData **edgeData_out,
         size_t *numDependencies_out)`
 
+        stream: a stream of any library, or None for the current one.
         Returns `capture_status`, `id`, `graph`, `dependencies` and `edge_data`. Closing `graph`
-        destroys nothing, since it is borrowed.
+            destroys nothing, since it is borrowed.
         """
         return driver.stream_get_capture_info(self)
 
@@ -479,8 +502,10 @@ class Stream(gpu.StreamObject, gpu.InContext):
         CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
         size_t numDependencies, unsigned int flags)`
 
-        `dependencies` is a sequence on the host, and C is told its length.
-        `dependency_data` is a sequence on the host, of length `len(dependencies)`.
+        stream: a stream of any library, or None for the current one.
+        dependencies: a sequence of GraphNode. C is told its length.
+        dependency_data: a sequence of GraphEdgeData, of length `len(dependencies)`.
+        flags: uint32.
         """
         driver.stream_update_capture_dependencies(self, dependencies, dependency_data, flags)
 
@@ -493,19 +518,26 @@ class Stream(gpu.StreamObject, gpu.InContext):
         """`CUresult cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length,
         unsigned int flags)`
 
-        `dptr` is host or device memory.
+        stream: a stream of any library, or None for the current one.
+        dptr: host or device array.
+        length: uint64.
+        flags: uint32.
         """
         driver.stream_attach_mem_async(self, dptr, length, flags)
 
     def query(self) -> bool:
         """`CUresult cuStreamQuery(CUstream hStream)`
 
+        stream: a stream of any library, or None for the current one.
         Returns False if the work is not done yet, and True if it is.
         """
         return driver.stream_query(self)
 
     def synchronize(self) -> None:
-        """`CUresult cuStreamSynchronize(CUstream hStream)`"""
+        """`CUresult cuStreamSynchronize(CUstream hStream)`
+
+        stream: a stream of any library, or None for the current one.
+        """
         driver.stream_synchronize(self)
 
     def destroy(self) -> None:
@@ -516,13 +548,19 @@ class Stream(gpu.StreamObject, gpu.InContext):
         stream_destroy(self)
 
     def copy_attributes(self, src: gpu.StreamLike = None) -> None:
-        """`CUresult cuStreamCopyAttributes(CUstream dst, CUstream src)`"""
+        """`CUresult cuStreamCopyAttributes(CUstream dst, CUstream src)`
+
+        dst: a stream of any library, or None for the current one.
+        src: a stream of any library, or None for the current one.
+        """
         driver.stream_copy_attributes(self, src)
 
     def get_attribute(self, attribute: driver.LaunchAttributeID | hints.PlainInt) -> hints.Any:
         """`CUresult cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr,
         CUstreamAttrValue *value_out)`
 
+        stream: a stream of any library, or None for the current one.
+        attribute: LaunchAttributeID.
         Returns `value`. The type of `value` depends on `attribute`.
         """
         return driver.stream_get_attribute(self, attribute)
@@ -533,7 +571,9 @@ class Stream(gpu.StreamObject, gpu.InContext):
         """`CUresult cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr,
         const CUstreamAttrValue *value)`
 
-        The type of `value` depends on `attribute`.
+        stream: a stream of any library, or None for the current one.
+        attribute: LaunchAttributeID.
+        value: a value of the type that attribute has.
         """
         driver.stream_set_attribute(self, attribute, value)
 
@@ -541,7 +581,10 @@ class Stream(gpu.StreamObject, gpu.InContext):
         """`CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
         unsigned int flags)`
 
-        `addr` is device memory, checked for size.
+        stream: a stream of any library, or None for the current one.
+        addr: device array, at least 4 bytes.
+        value: uint32.
+        flags: uint32.
         """
         driver.stream_wait_value32(self, addr, value, flags)
 
@@ -549,7 +592,10 @@ class Stream(gpu.StreamObject, gpu.InContext):
         """`CUresult cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
         unsigned int flags)`
 
-        `addr` is device memory, checked for size.
+        stream: a stream of any library, or None for the current one.
+        addr: device array, at least 8 bytes.
+        value: uint64.
+        flags: uint32.
         """
         driver.stream_wait_value64(self, addr, value, flags)
 
@@ -557,7 +603,10 @@ class Stream(gpu.StreamObject, gpu.InContext):
         """`CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
         unsigned int flags)`
 
-        `addr` is device memory, checked for size. The call may write to it.
+        stream: a stream of any library, or None for the current one.
+        addr: device array, at least 4 bytes. Written.
+        value: uint32.
+        flags: uint32.
         """
         driver.stream_write_value32(self, addr, value, flags)
 
@@ -565,7 +614,10 @@ class Stream(gpu.StreamObject, gpu.InContext):
         """`CUresult cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
         unsigned int flags)`
 
-        `addr` is device memory, checked for size. The call may write to it.
+        stream: a stream of any library, or None for the current one.
+        addr: device array, at least 8 bytes. Written.
+        value: uint64.
+        flags: uint32.
         """
         driver.stream_write_value64(self, addr, value, flags)
 
@@ -577,8 +629,10 @@ class Stream(gpu.StreamObject, gpu.InContext):
         """`CUresult cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
         CUstreamBatchMemOpParams *paramArray, unsigned int flags)`
 
-        `param_array` is a sequence on the host, and C is told its length. The arrays in
-        `param_array` are checked for size.
+        stream: a stream of any library, or None for the current one.
+        param_array: a sequence of StreamBatchMemOpParams. C is told its length. Its arrays must
+            be as large as its other fields say.
+        flags: uint32.
         """
         driver.stream_batch_mem_op(self, param_array, flags)
 
@@ -587,14 +641,16 @@ class Stream(gpu.StreamObject, gpu.InContext):
     ) -> None:
         """`CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)`
 
-        `fn` is kept alive for as long as the library may call it.
-        `user_data` is any object, and `fn` gets it back.
+        stream: a stream of any library, or None for the current one.
+        fn: a function. It is kept alive for as long as the library may call it.
+        user_data: any object, which fn gets back.
         """
         driver.launch_host_func(self, fn, user_data)
 
     def get_green_ctx(self) -> driver.GreenCtx | None:
         """`CUresult cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx)`
 
+        stream: a stream of any library, or None for the current one.
         Returns `ctx`. Closing `ctx` destroys nothing, since it is borrowed.
         """
         return driver.stream_get_green_ctx(self)
@@ -685,7 +741,8 @@ class Function(_driver_kernels.Launchable, gpu.Kernel):
     def get_attribute(self, attribute: driver.FunctionAttribute | hints.PlainInt) -> int:
         """`CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)`
 
-        `attribute` must not be negative.
+        attribute: FunctionAttribute. It must not be negative.
+        function: Function.
         Returns `value`.
         """
         return driver.func_get_attribute(attribute, self)
@@ -736,7 +793,9 @@ class Kernel(_driver_kernels.KernelBase, gpu.Kernel):
         """`CUresult cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel,
         CUdevice dev)`
 
-        `attribute` must not be negative.
+        attribute: FunctionAttribute. It must not be negative.
+        kernel: Kernel.
+        device: int32.
         Returns `value`.
         """
         return driver.kernel_get_attribute(attribute, self, device)
@@ -747,7 +806,10 @@ class Kernel(_driver_kernels.KernelBase, gpu.Kernel):
         """`CUresult cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel,
         CUdevice dev)`
 
-        `attribute` must not be negative.
+        attribute: FunctionAttribute. It must not be negative.
+        value: int32.
+        kernel: Kernel.
+        device: int32.
         """
         driver.kernel_set_attribute(attribute, value, self, device)
 
@@ -849,7 +911,11 @@ class MemGenericAllocationHandle(call.Object):
         """`CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset,
         CUmemGenericAllocationHandle handle, unsigned long long flags)`
 
-        `ptr` is device memory.
+        ptr: device array.
+        size: uint64.
+        offset: uint64.
+        handle: MemGenericAllocationHandle.
+        flags: uint64.
         """
         driver.mem_map(ptr, size, offset, self, flags)
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from .. import Object
 from .._support.call.native import SUSPENDED
-from .._support.gpu.current import Arrays, choose, keeper_of
-from .._support.gpu.order import running_on
-from .._support.gpu.streams import stream_address
+from .._support.cuda.streams.addresses import stream_address
+from .._support.cuda.streams.current import Arrays, choose, keeper_of
+from .._support.cuda.streams.order import running_on
 from . import raw
 from ._functions import _error
 from ._functions import _package as nccl

@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from .._support import hints as _hints
-from .._support.c import raw as _cubind
+from .._support.loading import raw as _cubind
 from . import _types as _cubind_types
 from ._functions import _library as _cubind_library
 

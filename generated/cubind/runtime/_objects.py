@@ -227,6 +227,7 @@ class Stream(gpu.StreamObject, gpu.InContext):
     def get_priority(self) -> int:
         """`cudaError_t cudaStreamGetPriority(cudaStream_t hStream, int *priority)`
 
+        stream: a stream of any library, or None for the current one.
         Returns `priority`.
         """
         return runtime.stream_get_priority(self)
@@ -234,6 +235,7 @@ class Stream(gpu.StreamObject, gpu.InContext):
     def get_flags(self) -> int:
         """`cudaError_t cudaStreamGetFlags(cudaStream_t hStream, unsigned int *flags)`
 
+        stream: a stream of any library, or None for the current one.
         Returns `flags`.
         """
         return runtime.stream_get_flags(self)
@@ -241,6 +243,7 @@ class Stream(gpu.StreamObject, gpu.InContext):
     def get_id(self) -> int:
         """`cudaError_t cudaStreamGetId(cudaStream_t hStream, unsigned long long *streamId)`
 
+        stream: a stream of any library, or None for the current one.
         Returns `stream_id`.
         """
         return runtime.stream_get_id(self)
@@ -248,18 +251,25 @@ class Stream(gpu.StreamObject, gpu.InContext):
     def get_device(self) -> int:
         """`cudaError_t cudaStreamGetDevice(cudaStream_t hStream, int *device)`
 
+        stream: a stream of any library, or None for the current one.
         Returns `device`.
         """
         return runtime.stream_get_device(self)
 
     def copy_attributes(self, src: gpu.StreamLike = None) -> None:
-        """`cudaError_t cudaStreamCopyAttributes(cudaStream_t dst, cudaStream_t src)`"""
+        """`cudaError_t cudaStreamCopyAttributes(cudaStream_t dst, cudaStream_t src)`
+
+        dst: a stream of any library, or None for the current one.
+        src: a stream of any library, or None for the current one.
+        """
         runtime.stream_copy_attributes(self, src)
 
     def get_attribute(self, attribute: runtime.LaunchAttributeID | hints.PlainInt) -> hints.Any:
         """`cudaError_t cudaStreamGetAttribute(cudaStream_t hStream, cudaLaunchAttributeID attr,
         cudaLaunchAttributeValue *value_out)`
 
+        stream: a stream of any library, or None for the current one.
+        attribute: LaunchAttributeID.
         Returns `value`. The type of `value` depends on `attribute`.
         """
         return runtime.stream_get_attribute(self, attribute)
@@ -270,7 +280,9 @@ class Stream(gpu.StreamObject, gpu.InContext):
         """`cudaError_t cudaStreamSetAttribute(cudaStream_t hStream, cudaLaunchAttributeID attr,
         const cudaLaunchAttributeValue *value)`
 
-        The type of `value` depends on `attribute`.
+        stream: a stream of any library, or None for the current one.
+        attribute: LaunchAttributeID.
+        value: a value of the type that attribute has.
         """
         runtime.stream_set_attribute(self, attribute, value)
 
@@ -284,6 +296,10 @@ class Stream(gpu.StreamObject, gpu.InContext):
     def wait_event(self, event: runtime.Event | gpu.EventLike, flags: int = 0) -> None:
         """`cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event,
         unsigned int flags)`
+
+        stream: a stream of any library, or None for the current one.
+        event: Event, or another library's.
+        flags: uint32.
         """
         runtime.stream_wait_event(self, event, flags)
 
@@ -296,18 +312,24 @@ class Stream(gpu.StreamObject, gpu.InContext):
         """`cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback,
         void *userData, unsigned int flags)`
 
-        `callback` is kept alive for as long as the library may call it.
-        `user_data` is any object, and `callback` gets it back.
+        stream: a stream of any library, or None for the current one.
+        callback: a function. It is kept alive for as long as the library may call it.
+        user_data: any object, which callback gets back.
+        flags: uint32.
         """
         runtime.stream_add_callback(self, callback, user_data, flags)
 
     def synchronize(self) -> None:
-        """`cudaError_t cudaStreamSynchronize(cudaStream_t stream)`"""
+        """`cudaError_t cudaStreamSynchronize(cudaStream_t stream)`
+
+        stream: a stream of any library, or None for the current one.
+        """
         runtime.stream_synchronize(self)
 
     def query(self) -> bool:
         """`cudaError_t cudaStreamQuery(cudaStream_t stream)`
 
+        stream: a stream of any library, or None for the current one.
         Returns False if the work is not done yet, and True if it is.
         """
         return runtime.stream_query(self)
@@ -318,7 +340,10 @@ class Stream(gpu.StreamObject, gpu.InContext):
         """`cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void *devPtr, size_t length,
         unsigned int flags)`
 
-        `dev_ptr` is host or device memory.
+        stream: a stream of any library, or None for the current one.
+        dev_ptr: host or device array.
+        length: uint64.
+        flags: uint32.
         """
         runtime.stream_attach_mem_async(self, dev_ptr, length, flags)
 
@@ -327,6 +352,9 @@ class Stream(gpu.StreamObject, gpu.InContext):
     ) -> None:
         """`cudaError_t cudaStreamBeginCapture(cudaStream_t stream,
         enum cudaStreamCaptureMode mode)`
+
+        stream: a stream of any library, or None for the current one.
+        mode: StreamCaptureMode, one of GLOBAL, THREAD_LOCAL, RELAXED.
         """
         runtime.stream_begin_capture(self, mode)
 
@@ -341,14 +369,18 @@ class Stream(gpu.StreamObject, gpu.InContext):
         const cudaGraphNode_t *dependencies, const cudaGraphEdgeData *dependencyData,
         size_t numDependencies, enum cudaStreamCaptureMode mode)`
 
-        `dependencies` is a sequence on the host, and C is told its length.
-        `dependency_data` is a sequence on the host, of length `len(dependencies)`.
+        stream: a stream of any library, or None for the current one.
+        graph: Graph.
+        dependencies: a sequence of GraphNode. C is told its length.
+        dependency_data: a sequence of GraphEdgeData, of length `len(dependencies)`.
+        mode: StreamCaptureMode, one of GLOBAL, THREAD_LOCAL, RELAXED.
         """
         runtime.stream_begin_capture_to_graph(self, graph, dependencies, dependency_data, mode)
 
     def end_capture(self) -> runtime.Graph:
         """`cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph)`
 
+        stream: a stream of any library, or None for the current one.
         Returns `graph`. The caller owns `graph`, and may close it.
         """
         return runtime.stream_end_capture(self)
@@ -357,6 +389,7 @@ class Stream(gpu.StreamObject, gpu.InContext):
         """`cudaError_t cudaStreamIsCapturing(cudaStream_t stream,
         enum cudaStreamCaptureStatus *pCaptureStatus)`
 
+        stream: a stream of any library, or None for the current one.
         Returns `capture_status`.
         """
         return runtime.stream_is_capturing(self)
@@ -375,8 +408,9 @@ class Stream(gpu.StreamObject, gpu.InContext):
         cudaGraph_t *graph_out, const cudaGraphNode_t **dependencies_out,
         const cudaGraphEdgeData **edgeData_out, size_t *numDependencies_out)`
 
+        stream: a stream of any library, or None for the current one.
         Returns `capture_status`, `id`, `graph`, `dependencies` and `edge_data`. Closing `graph`
-        destroys nothing, since it is borrowed.
+            destroys nothing, since it is borrowed.
         """
         return runtime.stream_get_capture_info(self)
 
@@ -390,8 +424,10 @@ class Stream(gpu.StreamObject, gpu.InContext):
         cudaGraphNode_t *dependencies, const cudaGraphEdgeData *dependencyData,
         size_t numDependencies, unsigned int flags)`
 
-        `dependencies` is a sequence on the host, and C is told its length.
-        `dependency_data` is a sequence on the host, of length `len(dependencies)`.
+        stream: a stream of any library, or None for the current one.
+        dependencies: a sequence of GraphNode. C is told its length.
+        dependency_data: a sequence of GraphEdgeData, of length `len(dependencies)`.
+        flags: uint32.
         """
         runtime.stream_update_capture_dependencies(self, dependencies, dependency_data, flags)
 
@@ -400,8 +436,9 @@ class Stream(gpu.StreamObject, gpu.InContext):
     ) -> None:
         """`cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userData)`
 
-        `fn` is kept alive for as long as the library may call it.
-        `user_data` is any object, and `fn` gets it back.
+        stream: a stream of any library, or None for the current one.
+        fn: a function. It is kept alive for as long as the library may call it.
+        user_data: any object, which fn gets back.
         """
         runtime.launch_host_func(self, fn, user_data)
 

@@ -1,5 +1,5 @@
-"""The Pythonic layer's converters. What generated code uses is listed in `converters`."""
+"""Tables, and the engine that runs them. Generated code's `call` is `parameters/api.py`."""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .converters import *  # noqa: F403
+    from ..parameters.api import *  # noqa: F403

@@ -4,7 +4,7 @@ import ctypes
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..c.codecs import NUMBERS
+from ..memory.codecs import NUMBERS
 
 _CODES = "i8 u8 i16 u16 i32 u32 i64 u64 f32 f64".split()
 

@@ -3,10 +3,10 @@
 from math import prod
 from typing import Any
 
-from ..library import split_version
+from ..loading.library import split_version
+from ..memory.elements import itemsize
+from .access_patterns import batched, grouped, strided
 from .conditions import is_set, is_zero
-from .elements import itemsize
-from .layouts import batched, grouped, strided
 from .objects import answer, setting
 
 _FUNCTIONS = (

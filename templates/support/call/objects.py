@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from .. import PACKAGE
-from ..c.blocks import block_of, kept_by
-from ..c.buffers import MOST_REMEMBERED, Buffer, Use, checked_address
-from ..c.resources import Claim, Release, Resource, find_owner, new_version, settle
 from ..errors import full_name, wrong_class
+from ..memory.blocks import block_of, kept_by
+from ..memory.buffers import MOST_REMEMBERED, Buffer, Use, checked_address
+from ..memory.resources import Claim, Release, Resource, find_owner, new_version, settle
 from .assignments import NoNewAttributes
 
 T = TypeVar("T")  # whatever the generated property says
 
 _UNMADE = Resource("", 0, None)
 _UNMADE.forget()
-_LENT: WeakValueDictionary[tuple[str, int], Object] = WeakValueDictionary()
-_LENT_BY_OTHERS: set[tuple[str, int]] = set()  # which outlive their wrappers
+_EXPECTED_BACK: WeakValueDictionary[tuple[str, int], Object] = WeakValueDictionary()
+_FOREIGN_EXPECTED_BACK: set[tuple[str, int]] = set()  # which outlive their wrappers
 # What a library itself keeps, by key.
 _KEPT_BY_LIBRARY: dict[object, object] = {}
 
@@ -67,15 +67,15 @@ class Object(NoNewAttributes):
 
     @classmethod
     def _owning_once(cls, address: int | None, claim: Claim, parent: object = None) -> Self:
-        """For a call that may hand back an object that is ours already, or was lent to it."""
-        lent = _LENT.get(key := (cls._tag, address or 0))
-        lent = None if lent is None or lent.closed else lent
-        if lent is None and not find_owner(*key) and key not in _LENT_BY_OTHERS:
+        """For a call that may hand back an object that is ours already, or was given to it."""
+        known = _EXPECTED_BACK.get(key := (cls._tag, address or 0))
+        known = None if known is None or known.closed else known
+        if known is None and not find_owner(*key) and key not in _FOREIGN_EXPECTED_BACK:
             return cls._owning(address, claim, parent)
         claim.clear()
-        _LENT.pop(key, None)
-        _LENT_BY_OTHERS.discard(key)
-        return cls._borrowed(address, lent)
+        _EXPECTED_BACK.pop(key, None)
+        _FOREIGN_EXPECTED_BACK.discard(key)
+        return cls._borrowed(address, known)
 
     @classmethod
     def _borrowed(cls, address: int | None, parent: object = None) -> Self:
@@ -187,7 +187,13 @@ class Object(NoNewAttributes):
 
     def __repr__(self) -> str:
         state = " closed" if self.closed else "" if self._resource.owned else " borrowed"
-        return f"<{full_name(type(self))} {self._resource.address:#x}{state}>"
+        summary = "" if self.closed else self._summary()
+        where = f"{summary} at " if summary else ""
+        return f"<{full_name(type(self))} {where}{self._resource.address:#x}{state}>"
+
+    def _summary(self) -> str:
+        """What tells it from others of its class, for its repr."""
+        return ""
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(f"a {type(self).__name__} cannot be copied or pickled")
@@ -271,12 +277,12 @@ def destroy(value: Any, name: str, cls: type[Object], release: Release) -> None:
         raise wrong_class(name, cls, type(value))
 
 
-def lend(value: Object) -> None:
+def expect_back(value: Object) -> None:
     """A later call will hand this object back, and does not make it the caller's by that."""
     key = value._resource.tag, value._resource.address
-    _LENT[key] = value
+    _EXPECTED_BACK[key] = value
     if not find_owner(*key):
-        _LENT_BY_OTHERS.add(key)
+        _FOREIGN_EXPECTED_BACK.add(key)
 
 
 def hand_over(address: int | None, holder: Object) -> None:

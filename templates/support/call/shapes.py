@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from math import prod
 from typing import TypeAlias
 
-from ..c.buffers import Buffer
-from .elements import element_in, stands_for
-from .layouts import Reach, follows_axes, is_within
+from ..memory.buffers import Buffer
+from ..memory.elements import element_in, stands_for
+from .access_patterns import Reach, follows_axes, is_within
 
 Axes: TypeAlias = list[tuple[int, int]]
 

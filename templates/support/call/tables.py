@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from ctypes import Array, Structure
 from typing import Any, NamedTuple, Self, TypeAlias
 
-from ..c.buffers import Use
+from ..memory.buffers import Use
 
 _QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\"""")
 _NAME = re.compile(r"(?<![.\w])[^\W\d]\w*")
@@ -79,6 +79,7 @@ class Parameter:
     is_passed = True  # to C
     is_returned = False
     is_bare = False  # an expression may use it before it has been converted
+    is_memory = False
     is_resource = False  # another thread may close it during the call
     bounds: tuple[str, ...] = ()  # the arrays whose sizes it is checked against
     claim: Term = None  # the function that destroys what it gives

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from .. import foreign_arrays
-from ..c.buffers import Buffer, Use
+from ..memory.buffers import Buffer, Use
 from .overlap import InPlace, check_apart
 from .tables import Apply, Later, Parameter, Rule, Table, Term, When, names_in
 

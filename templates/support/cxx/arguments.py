@@ -6,13 +6,13 @@ import ctypes
 from ctypes import addressof, sizeof
 from typing import Any
 
-from ..c import blocks
-from ..c.arrays import Array, ArrayOf, array_class
-from ..c.buffers import any_buffer
-from ..c.codecs import Codec, c_string
-from ..c.records import Nested
-from ..c.tables import Tables
-from ..gpu.arrays import is_device_array
+from ..interop.arrays import is_device_array
+from ..memory import blocks
+from ..memory.arrays import Array, ArrayOf, array_class
+from ..memory.buffers import any_buffer
+from ..memory.codecs import Codec, c_string
+from ..memory.records import Nested
+from ..memory.type_tables import Tables
 from .ranking import as_class
 from .shim import Shim
 

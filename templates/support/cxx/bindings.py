@@ -20,11 +20,11 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import index
 from typing import Any
 
-from ..c.blocks import block_of
-from ..c.codecs import NUMBERS
-from ..c.records import Record, assign, from_buffer
-from ..c.tables import Tables
 from ..lazy import adopt
+from ..memory.blocks import block_of
+from ..memory.codecs import NUMBERS
+from ..memory.records import Record, assign, from_buffer
+from ..memory.type_tables import Tables
 from .constructors import Constructors
 from .copies import CopiedByCxx
 from .overloads import Overload, choose, no_match

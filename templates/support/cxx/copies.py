@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from ctypes import sizeof
 from typing import Any
 
-from ..c import blocks
-from ..c.arrays import Array
-from ..c.codecs import write
-from ..c.records import Nested
+from ..memory import blocks
+from ..memory.arrays import Array
+from ..memory.codecs import write
+from ..memory.records import Nested
 from .overloads import Overload
 from .ranking import as_class
 

@@ -16,10 +16,10 @@ from collections.abc import Mapping, Sequence
 from ctypes import addressof, sizeof
 from typing import Any, NamedTuple
 
-from ..c import blocks
-from ..c.arrays import Array, ArrayOf, array_class
-from ..c.codecs import NUMBERS, Codec, write
-from ..c.records import Nested, Record
+from ..memory import blocks
+from ..memory.arrays import Array, ArrayOf, array_class
+from ..memory.codecs import NUMBERS, Codec, write
+from ..memory.records import Nested, Record
 from .arguments import Arguments, checked, converted
 from .lifetimes import Reach, parts, pointers_in
 from .ranking import Ranking, type_of

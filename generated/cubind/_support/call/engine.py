@@ -13,7 +13,7 @@ from itertools import starmap
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from ..c.resources import RUNNING
+from ..memory.resources import RUNNING
 from .conditions import absent
 from .failures import closing
 from .helpers import HELPERS

@@ -51,6 +51,6 @@ def closing(*made: Any) -> Iterator[None]:
 
 def filled(count: int, array: Sized, function: str) -> int:
     if not 0 <= count <= len(array):
-        message = f"{function} gave {count}, which is no count for its room of {len(array)}"
+        message = f"{function} gave {count}, which is no count for its capacity of {len(array)}"
         raise Error(message, count, function)
     return count

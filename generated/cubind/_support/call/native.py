@@ -15,11 +15,10 @@ from types import NoneType
 from typing import Any, NamedTuple
 
 from .. import speedups
-from ..c import blocks, buffers, records, resources
 from ..errors import LibraryError
+from ..memory import blocks, buffers, records, resources
 from . import engine, objects
 from .engine import Target
-from .kinds import Memory
 from .results import Returns
 from .rules import AlwaysChecked
 from .tables import Fails, Native, Order, Parameter, Table, names_in
@@ -64,7 +63,7 @@ def _named_by_checks(table: Table) -> set[str]:
     """The parameters whose values the checks depend on."""
     kinds, found = table.parameters, {name for rule in table.rules for name in rule.depends_on()}
     if order := table.find(Order):  # an array's layout has no bearing on its stream
-        found.update(name for name in order.arrays if not isinstance(kinds[name], Memory))
+        found.update(name for name in order.arrays if not kinds[name].is_memory)
         found.add(order.queue or "")
     for kind in kinds.values():
         own = {kind.name, kind.converted, *(f"_{each}" for each in kind.bounds)}

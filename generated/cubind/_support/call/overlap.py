@@ -8,8 +8,8 @@ from math import gcd
 from operator import itemgetter
 from typing import TypeAlias
 
-from ..c.buffers import MOST_REMEMBERED, Buffer, Use
-from .layouts import Reach
+from ..memory.buffers import MOST_REMEMBERED, Buffer, Use
+from .access_patterns import Reach
 
 Terms: TypeAlias = tuple[tuple[int, int], ...]  # each a step, and the most times that it is taken
 # By an argument's name: the outputs that it may be, each with the offset at which it may start.

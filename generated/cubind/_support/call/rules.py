@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..c.resources import consumed
-from . import buffers, objects
+from ..memory.buffers import Buffer
+from ..memory.resources import consumed
+from . import objects
 from .conditions import check_carried, require
 from .shapes import check_order, compare_sides
 from .tables import Apply, Rule, Term, When
@@ -93,12 +94,26 @@ class Consume(Effect):
     function = consumed
 
 
+# Buffers that a library has been told to go on using, by address.
+_REGISTERED: dict[int, Buffer] = {}
+
+
+def register(found: Buffer | None) -> None:
+    if found is not None:
+        _REGISTERED[found.address] = found
+
+
+def unregister(found: Buffer | None) -> None:
+    if found is not None:
+        _REGISTERED.pop(found.address, None)
+
+
 class Register(Effect):
-    function = buffers.register
+    function = register
 
 
 class Unregister(Effect):
-    function = buffers.unregister
+    function = unregister
 
 
 class Remember(Effect):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..c.arrays import ArrayOf
-from ..c.records import Record, assign, from_buffer
+from ..memory.arrays import ArrayOf
+from ..memory.records import Record, assign, from_buffer
 from .arguments import checked
 from .copies import CopiedByCxx
 from .overloads import Choice, Overload, choose, no_match

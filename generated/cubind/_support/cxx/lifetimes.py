@@ -8,12 +8,12 @@ from ctypes import addressof, sizeof
 from functools import lru_cache
 from typing import Any
 
-from ..c.arrays import Array, ArrayOf
-from ..c.blocks import block_of, kept_by
-from ..c.buffers import Buffer
-from ..c.codecs import Codec
-from ..c.pointers import Pointer
-from ..c.records import Nested, Record
+from ..memory.arrays import Array, ArrayOf
+from ..memory.blocks import block_of, kept_by
+from ..memory.buffers import Buffer
+from ..memory.codecs import Codec
+from ..memory.pointers import Pointer
+from ..memory.records import Nested, Record
 from .shim import Shim, String
 
 _NEAR = 4096  # bytes, by which a pointer may miss its array, as that of a view that counts from 1

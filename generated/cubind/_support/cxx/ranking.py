@@ -13,13 +13,13 @@ from numbers import Complex, Real
 from operator import index
 from typing import Any
 
-from ..c import blocks
-from ..c.arrays import Array, ArrayOf
-from ..c.buffers import any_buffer
-from ..c.codecs import NUMBERS, Codec, Enumerated, Integer, unwrap
-from ..c.records import Nested, Record
-from ..c.tables import Tables
-from ..call.elements import element_in
+from ..memory import blocks
+from ..memory.arrays import Array, ArrayOf
+from ..memory.buffers import any_buffer
+from ..memory.codecs import NUMBERS, Codec, Enumerated, Integer, unwrap
+from ..memory.elements import element_in
+from ..memory.records import Nested, Record
+from ..memory.type_tables import Tables
 
 EXACT, PROMOTED, CONVERTED, CONSTRUCTED = 0, 1000, 2000, 3000
 NEEDS_A_CAST = 100_000  # in C++, as from an int to an enum

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ..cuda.kernels import dialect
 from ..errors import Error
-from ..gpu import dialect
-from ..shims import Builder
+from ..loading.shims import Builder
 
 _COMPILE = (
     "-O1 -w -fno-nonansi-builtins -fPIC -fvisibility=hidden -fwhole-program -U_FORTIFY_SOURCE "

@@ -155,15 +155,25 @@ def sgemv_batched(
     const float *const xarray[], int incx, const float *beta, float *const yarray[],
     int incy, int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `x_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `x_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `y_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float32 device matrix, m x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    x_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float32 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    y_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float32 device vector, `n if trans else m` elements that are incy apart. Written. It
+        may be None where the call does not use it.
+    incy: int32.
+    batch_count: int32.
     """
     _sgemv_batched(
         handle, trans, m, n, alpha, a_array, lda, x_array, incx, beta, y_array, incy, batch_count
@@ -232,15 +242,25 @@ def sgemv_batched_64(
     const float *const xarray[], int64_t incx, const float *beta, float *const yarray[],
     int64_t incy, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `x_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `x_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `y_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float32 device matrix, m x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int64.
+    x_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float32 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    y_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float32 device vector, `n if trans else m` elements that are incy apart. Written. It
+        may be None where the call does not use it.
+    incy: int64.
+    batch_count: int64.
     """
     _sgemv_batched_64(
         handle, trans, m, n, alpha, a_array, lda, x_array, incx, beta, y_array, incy, batch_count
@@ -309,15 +329,25 @@ def dgemv_batched(
     const double *const xarray[], int incx, const double *beta, double *const yarray[],
     int incy, int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `x_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `x_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `y_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float64 device matrix, m x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    x_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float64 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int32.
+    beta: a number of type float64, or in device pointer mode a device array.
+    y_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float64 device vector, `n if trans else m` elements that are incy apart. Written. It
+        may be None where the call does not use it.
+    incy: int32.
+    batch_count: int32.
     """
     _dgemv_batched(
         handle, trans, m, n, alpha, a_array, lda, x_array, incx, beta, y_array, incy, batch_count
@@ -386,15 +416,25 @@ def dgemv_batched_64(
     const double *const xarray[], int64_t incx, const double *beta, double *const yarray[],
     int64_t incy, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `x_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `x_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `y_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float64 device matrix, m x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int64.
+    x_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float64 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    y_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float64 device vector, `n if trans else m` elements that are incy apart. Written. It
+        may be None where the call does not use it.
+    incy: int64.
+    batch_count: int64.
     """
     _dgemv_batched_64(
         handle, trans, m, n, alpha, a_array, lda, x_array, incx, beta, y_array, incy, batch_count
@@ -463,15 +503,25 @@ def cgemv_batched(
     const cuComplex *const xarray[], int incx, const cuComplex *beta,
     cuComplex *const yarray[], int incy, int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `x_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `x_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `y_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device matrix, m x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    x_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device vector, `n if trans else m` elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    incy: int32.
+    batch_count: int32.
     """
     _cgemv_batched(
         handle, trans, m, n, alpha, a_array, lda, x_array, incx, beta, y_array, incy, batch_count
@@ -540,15 +590,25 @@ def cgemv_batched_64(
     int64_t lda, const cuComplex *const xarray[], int64_t incx, const cuComplex *beta,
     cuComplex *const yarray[], int64_t incy, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `x_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `x_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `y_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device matrix, m x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int64.
+    x_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device vector, `n if trans else m` elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    incy: int64.
+    batch_count: int64.
     """
     _cgemv_batched_64(
         handle, trans, m, n, alpha, a_array, lda, x_array, incx, beta, y_array, incy, batch_count
@@ -617,15 +677,25 @@ def zgemv_batched(
     int lda, const cuDoubleComplex *const xarray[], int incx, const cuDoubleComplex *beta,
     cuDoubleComplex *const yarray[], int incy, int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `x_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `x_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `y_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex128 device matrix, m x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    x_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex128 device vector, `m if trans else n` elements that are incx apart. It may
+        be None where the call does not use it.
+    incx: int32.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex128 device vector, `n if trans else m` elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    incy: int32.
+    batch_count: int32.
     """
     _zgemv_batched(
         handle, trans, m, n, alpha, a_array, lda, x_array, incx, beta, y_array, incy, batch_count
@@ -695,15 +765,25 @@ def zgemv_batched_64(
     const cuDoubleComplex *const xarray[], int64_t incx, const cuDoubleComplex *beta,
     cuDoubleComplex *const yarray[], int64_t incy, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `x_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `x_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `y_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex128 device matrix, m x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int64.
+    x_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex128 device vector, `m if trans else n` elements that are incx apart. It may
+        be None where the call does not use it.
+    incx: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex128 device vector, `n if trans else m` elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    incy: int64.
+    batch_count: int64.
     """
     _zgemv_batched_64(
         handle, trans, m, n, alpha, a_array, lda, x_array, incx, beta, y_array, incy, batch_count
@@ -776,14 +856,26 @@ def sgemv_strided_batched(
     long long strideA, const float *x, int incx, long long stridex, const float *beta,
     float *y, int incy, long long stridey, int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, m x n, column-major with leading dimension lda; batch_count of
+        those, stride_a elements apart. It may be None where the call does not use it.
+    lda: int32.
+    stride_a: int64.
+    x: float32 device vector, `m if trans else n` elements that are incx apart; batch_count
+        of those, stride_x elements apart. It may be None where the call does not use it.
+    incx: int32.
+    stride_x: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    y: float32 device vector, `n if trans else m` elements that are incy apart; batch_count
+        of those, stride_y elements apart. Written. It may be None where the call does not
+        use it.
+    incy: int32.
+    stride_y: int64.
+    batch_count: int32.
     """
     _sgemv_strided_batched(
         handle,
@@ -871,14 +963,26 @@ def sgemv_strided_batched_64(
     int64_t lda, long long strideA, const float *x, int64_t incx, long long stridex,
     const float *beta, float *y, int64_t incy, long long stridey, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, m x n, column-major with leading dimension lda; batch_count of
+        those, stride_a elements apart. It may be None where the call does not use it.
+    lda: int64.
+    stride_a: int64.
+    x: float32 device vector, `m if trans else n` elements that are incx apart; batch_count
+        of those, stride_x elements apart. It may be None where the call does not use it.
+    incx: int64.
+    stride_x: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    y: float32 device vector, `n if trans else m` elements that are incy apart; batch_count
+        of those, stride_y elements apart. Written. It may be None where the call does not
+        use it.
+    incy: int64.
+    stride_y: int64.
+    batch_count: int64.
     """
     _sgemv_strided_batched_64(
         handle,
@@ -966,14 +1070,26 @@ def dgemv_strided_batched(
     long long strideA, const double *x, int incx, long long stridex, const double *beta,
     double *y, int incy, long long stridey, int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, m x n, column-major with leading dimension lda; batch_count of
+        those, stride_a elements apart. It may be None where the call does not use it.
+    lda: int32.
+    stride_a: int64.
+    x: float64 device vector, `m if trans else n` elements that are incx apart; batch_count
+        of those, stride_x elements apart. It may be None where the call does not use it.
+    incx: int32.
+    stride_x: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    y: float64 device vector, `n if trans else m` elements that are incy apart; batch_count
+        of those, stride_y elements apart. Written. It may be None where the call does not
+        use it.
+    incy: int32.
+    stride_y: int64.
+    batch_count: int32.
     """
     _dgemv_strided_batched(
         handle,
@@ -1061,14 +1177,26 @@ def dgemv_strided_batched_64(
     int64_t lda, long long strideA, const double *x, int64_t incx, long long stridex,
     const double *beta, double *y, int64_t incy, long long stridey, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, m x n, column-major with leading dimension lda; batch_count of
+        those, stride_a elements apart. It may be None where the call does not use it.
+    lda: int64.
+    stride_a: int64.
+    x: float64 device vector, `m if trans else n` elements that are incx apart; batch_count
+        of those, stride_x elements apart. It may be None where the call does not use it.
+    incx: int64.
+    stride_x: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    y: float64 device vector, `n if trans else m` elements that are incy apart; batch_count
+        of those, stride_y elements apart. Written. It may be None where the call does not
+        use it.
+    incy: int64.
+    stride_y: int64.
+    batch_count: int64.
     """
     _dgemv_strided_batched_64(
         handle,
@@ -1156,14 +1284,27 @@ def cgemv_strided_batched(
     int lda, long long strideA, const cuComplex *x, int incx, long long stridex,
     const cuComplex *beta, cuComplex *y, int incy, long long stridey, int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda; batch_count
+        of those, stride_a elements apart. It may be None where the call does not use it.
+    lda: int32.
+    stride_a: int64.
+    x: complex64 device vector, `m if trans else n` elements that are incx apart;
+        batch_count of those, stride_x elements apart. It may be None where the call does
+        not use it.
+    incx: int32.
+    stride_x: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y: complex64 device vector, `n if trans else m` elements that are incy apart;
+        batch_count of those, stride_y elements apart. Written. It may be None where the
+        call does not use it.
+    incy: int32.
+    stride_y: int64.
+    batch_count: int32.
     """
     _cgemv_strided_batched(
         handle,
@@ -1252,14 +1393,27 @@ def cgemv_strided_batched_64(
     long long stridex, const cuComplex *beta, cuComplex *y, int64_t incy, long long stridey,
     int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda; batch_count
+        of those, stride_a elements apart. It may be None where the call does not use it.
+    lda: int64.
+    stride_a: int64.
+    x: complex64 device vector, `m if trans else n` elements that are incx apart;
+        batch_count of those, stride_x elements apart. It may be None where the call does
+        not use it.
+    incx: int64.
+    stride_x: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y: complex64 device vector, `n if trans else m` elements that are incy apart;
+        batch_count of those, stride_y elements apart. Written. It may be None where the
+        call does not use it.
+    incy: int64.
+    stride_y: int64.
+    batch_count: int64.
     """
     _cgemv_strided_batched_64(
         handle,
@@ -1348,14 +1502,27 @@ def zgemv_strided_batched(
     int incx, long long stridex, const cuDoubleComplex *beta, cuDoubleComplex *y, int incy,
     long long stridey, int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda; batch_count
+        of those, stride_a elements apart. It may be None where the call does not use it.
+    lda: int32.
+    stride_a: int64.
+    x: complex128 device vector, `m if trans else n` elements that are incx apart;
+        batch_count of those, stride_x elements apart. It may be None where the call does
+        not use it.
+    incx: int32.
+    stride_x: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y: complex128 device vector, `n if trans else m` elements that are incy apart;
+        batch_count of those, stride_y elements apart. Written. It may be None where the
+        call does not use it.
+    incy: int32.
+    stride_y: int64.
+    batch_count: int32.
     """
     _zgemv_strided_batched(
         handle,
@@ -1444,14 +1611,27 @@ def zgemv_strided_batched_64(
     int64_t incx, long long stridex, const cuDoubleComplex *beta, cuDoubleComplex *y,
     int64_t incy, long long stridey, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda; batch_count
+        of those, stride_a elements apart. It may be None where the call does not use it.
+    lda: int64.
+    stride_a: int64.
+    x: complex128 device vector, `m if trans else n` elements that are incx apart;
+        batch_count of those, stride_x elements apart. It may be None where the call does
+        not use it.
+    incx: int64.
+    stride_x: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y: complex128 device vector, `n if trans else m` elements that are incy apart;
+        batch_count of those, stride_y elements apart. Written. It may be None where the
+        call does not use it.
+    incy: int64.
+    stride_y: int64.
+    batch_count: int64.
     """
     _zgemv_strided_batched_64(
         handle,
@@ -1543,15 +1723,27 @@ def sgemm_batched(
     const float *const Aarray[], int lda, const float *const Barray[], int ldb,
     const float *beta, float *const Carray[], int ldc, int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `b_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `b_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `c_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float32 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float32 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float32 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
+    batch_count: int32.
     """
     _sgemm_batched(
         handle,
@@ -1642,15 +1834,27 @@ def sgemm_batched_64(
     const float *const Aarray[], int64_t lda, const float *const Barray[], int64_t ldb,
     const float *beta, float *const Carray[], int64_t ldc, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `b_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `b_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `c_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float32 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float32 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float32 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
+    batch_count: int64.
     """
     _sgemm_batched_64(
         handle,
@@ -1741,15 +1945,27 @@ def dgemm_batched(
     const double *const Aarray[], int lda, const double *const Barray[], int ldb,
     const double *beta, double *const Carray[], int ldc, int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `b_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `b_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `c_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
+    batch_count: int32.
     """
     _dgemm_batched(
         handle,
@@ -1840,15 +2056,27 @@ def dgemm_batched_64(
     const double *const Aarray[], int64_t lda, const double *const Barray[], int64_t ldb,
     const double *beta, double *const Carray[], int64_t ldc, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `b_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `b_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `c_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        float64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
+    batch_count: int64.
     """
     _dgemm_batched_64(
         handle,
@@ -1939,15 +2167,27 @@ def cgemm_batched(
     const cuComplex *const Aarray[], int lda, const cuComplex *const Barray[], int ldb,
     const cuComplex *beta, cuComplex *const Carray[], int ldc, int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `b_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `b_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `c_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
+    batch_count: int32.
     """
     _cgemm_batched(
         handle,
@@ -2039,15 +2279,27 @@ def cgemm_batched_64(
     int64_t ldb, const cuComplex *beta, cuComplex *const Carray[], int64_t ldc,
     int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `b_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `b_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `c_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
+    batch_count: int64.
     """
     _cgemm_batched_64(
         handle,
@@ -2138,15 +2390,27 @@ def cgemm3m_batched(
     const cuComplex *const Aarray[], int lda, const cuComplex *const Barray[], int ldb,
     const cuComplex *beta, cuComplex *const Carray[], int ldc, int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `b_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `b_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `c_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
+    batch_count: int32.
     """
     _cgemm3m_batched(
         handle,
@@ -2238,15 +2502,27 @@ def cgemm3m_batched_64(
     int64_t ldb, const cuComplex *beta, cuComplex *const Carray[], int64_t ldc,
     int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `b_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `b_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `c_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
+    batch_count: int64.
     """
     _cgemm3m_batched_64(
         handle,
@@ -2338,15 +2614,27 @@ def zgemm_batched(
     int ldb, const cuDoubleComplex *beta, cuDoubleComplex *const Carray[], int ldc,
     int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `b_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `b_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `c_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex128 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex128 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex128 device matrix, m x n, column-major with leading dimension ldc. Written.
+        It may be None where the call does not use it.
+    ldc: int32.
+    batch_count: int32.
     """
     _zgemm_batched(
         handle,
@@ -2438,15 +2726,27 @@ def zgemm_batched_64(
     const cuDoubleComplex *const Barray[], int64_t ldb, const cuDoubleComplex *beta,
     cuDoubleComplex *const Carray[], int64_t ldc, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `b_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `b_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `c_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex128 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex128 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        complex128 device matrix, m x n, column-major with leading dimension ldc. Written.
+        It may be None where the call does not use it.
+    ldc: int64.
+    batch_count: int64.
     """
     _zgemm_batched_64(
         handle,
@@ -2538,14 +2838,30 @@ def sgemm_strided_batched(
     long long strideB, const float *beta, float *C, int ldc, long long strideC,
     int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda; batch_count of those, stride_a elements apart. It may be None where
+        the call does not use it.
+    lda: int32.
+    stride_a: int64.
+    b: float32 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb; batch_count of those, stride_b elements apart. It may be None where
+        the call does not use it.
+    ldb: int32.
+    stride_b: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: float32 device matrix, m x n, column-major with leading dimension ldc; batch_count of
+        those, stride_c elements apart. Written. It may be None where the call does not use
+        it.
+    ldc: int32.
+    stride_c: int64.
+    batch_count: int32.
     """
     _sgemm_strided_batched(
         handle,
@@ -2640,14 +2956,30 @@ def sgemm_strided_batched_64(
     int64_t ldb, long long strideB, const float *beta, float *C, int64_t ldc,
     long long strideC, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda; batch_count of those, stride_a elements apart. It may be None where
+        the call does not use it.
+    lda: int64.
+    stride_a: int64.
+    b: float32 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb; batch_count of those, stride_b elements apart. It may be None where
+        the call does not use it.
+    ldb: int64.
+    stride_b: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: float32 device matrix, m x n, column-major with leading dimension ldc; batch_count of
+        those, stride_c elements apart. Written. It may be None where the call does not use
+        it.
+    ldc: int64.
+    stride_c: int64.
+    batch_count: int64.
     """
     _sgemm_strided_batched_64(
         handle,
@@ -2742,14 +3074,30 @@ def dgemm_strided_batched(
     int ldb, long long strideB, const double *beta, double *C, int ldc, long long strideC,
     int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda; batch_count of those, stride_a elements apart. It may be None where
+        the call does not use it.
+    lda: int32.
+    stride_a: int64.
+    b: float64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb; batch_count of those, stride_b elements apart. It may be None where
+        the call does not use it.
+    ldb: int32.
+    stride_b: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: float64 device matrix, m x n, column-major with leading dimension ldc; batch_count of
+        those, stride_c elements apart. Written. It may be None where the call does not use
+        it.
+    ldc: int32.
+    stride_c: int64.
+    batch_count: int32.
     """
     _dgemm_strided_batched(
         handle,
@@ -2844,14 +3192,30 @@ def dgemm_strided_batched_64(
     int64_t ldb, long long strideB, const double *beta, double *C, int64_t ldc,
     long long strideC, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda; batch_count of those, stride_a elements apart. It may be None where
+        the call does not use it.
+    lda: int64.
+    stride_a: int64.
+    b: float64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb; batch_count of those, stride_b elements apart. It may be None where
+        the call does not use it.
+    ldb: int64.
+    stride_b: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: float64 device matrix, m x n, column-major with leading dimension ldc; batch_count of
+        those, stride_c elements apart. Written. It may be None where the call does not use
+        it.
+    ldc: int64.
+    stride_c: int64.
+    batch_count: int64.
     """
     _dgemm_strided_batched_64(
         handle,
@@ -2946,14 +3310,30 @@ def cgemm_strided_batched(
     const cuComplex *B, int ldb, long long strideB, const cuComplex *beta, cuComplex *C,
     int ldc, long long strideC, int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda; batch_count of those, stride_a elements apart. It may be None where
+        the call does not use it.
+    lda: int32.
+    stride_a: int64.
+    b: complex64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb; batch_count of those, stride_b elements apart. It may be None where
+        the call does not use it.
+    ldb: int32.
+    stride_b: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc; batch_count
+        of those, stride_c elements apart. Written. It may be None where the call does not
+        use it.
+    ldc: int32.
+    stride_c: int64.
+    batch_count: int32.
     """
     _cgemm_strided_batched(
         handle,
@@ -3048,14 +3428,30 @@ def cgemm_strided_batched_64(
     const cuComplex *B, int64_t ldb, long long strideB, const cuComplex *beta, cuComplex *C,
     int64_t ldc, long long strideC, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda; batch_count of those, stride_a elements apart. It may be None where
+        the call does not use it.
+    lda: int64.
+    stride_a: int64.
+    b: complex64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb; batch_count of those, stride_b elements apart. It may be None where
+        the call does not use it.
+    ldb: int64.
+    stride_b: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc; batch_count
+        of those, stride_c elements apart. Written. It may be None where the call does not
+        use it.
+    ldc: int64.
+    stride_c: int64.
+    batch_count: int64.
     """
     _cgemm_strided_batched_64(
         handle,
@@ -3150,14 +3546,30 @@ def cgemm3m_strided_batched(
     const cuComplex *B, int ldb, long long strideB, const cuComplex *beta, cuComplex *C,
     int ldc, long long strideC, int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda; batch_count of those, stride_a elements apart. It may be None where
+        the call does not use it.
+    lda: int32.
+    stride_a: int64.
+    b: complex64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb; batch_count of those, stride_b elements apart. It may be None where
+        the call does not use it.
+    ldb: int32.
+    stride_b: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc; batch_count
+        of those, stride_c elements apart. Written. It may be None where the call does not
+        use it.
+    ldc: int32.
+    stride_c: int64.
+    batch_count: int32.
     """
     _cgemm3m_strided_batched(
         handle,
@@ -3252,14 +3664,30 @@ def cgemm3m_strided_batched_64(
     const cuComplex *B, int64_t ldb, long long strideB, const cuComplex *beta, cuComplex *C,
     int64_t ldc, long long strideC, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda; batch_count of those, stride_a elements apart. It may be None where
+        the call does not use it.
+    lda: int64.
+    stride_a: int64.
+    b: complex64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb; batch_count of those, stride_b elements apart. It may be None where
+        the call does not use it.
+    ldb: int64.
+    stride_b: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc; batch_count
+        of those, stride_c elements apart. Written. It may be None where the call does not
+        use it.
+    ldc: int64.
+    stride_c: int64.
+    batch_count: int64.
     """
     _cgemm3m_strided_batched_64(
         handle,
@@ -3354,14 +3782,30 @@ def zgemm_strided_batched(
     const cuDoubleComplex *B, int ldb, long long strideB, const cuDoubleComplex *beta,
     cuDoubleComplex *C, int ldc, long long strideC, int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda; batch_count of those, stride_a elements apart. It may be None where
+        the call does not use it.
+    lda: int32.
+    stride_a: int64.
+    b: complex128 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb; batch_count of those, stride_b elements apart. It may be None where
+        the call does not use it.
+    ldb: int32.
+    stride_b: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc; batch_count
+        of those, stride_c elements apart. Written. It may be None where the call does not
+        use it.
+    ldc: int32.
+    stride_c: int64.
+    batch_count: int32.
     """
     _zgemm_strided_batched(
         handle,
@@ -3456,14 +3900,30 @@ def zgemm_strided_batched_64(
     const cuDoubleComplex *B, int64_t ldb, long long strideB, const cuDoubleComplex *beta,
     cuDoubleComplex *C, int64_t ldc, long long strideC, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda; batch_count of those, stride_a elements apart. It may be None where
+        the call does not use it.
+    lda: int64.
+    stride_a: int64.
+    b: complex128 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb; batch_count of those, stride_b elements apart. It may be None where
+        the call does not use it.
+    ldb: int64.
+    stride_b: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc; batch_count
+        of those, stride_c elements apart. Written. It may be None where the call does not
+        use it.
+    ldc: int64.
+    stride_c: int64.
+    batch_count: int64.
     """
     _zgemm_strided_batched_64(
         handle,
@@ -3570,15 +4030,36 @@ def gemm_batched_ex(
     cudaDataType Btype, int ldb, const void *beta, void *const Carray[], cudaDataType Ctype,
     int ldc, int batchCount, cublasComputeType_t computeType, cublasGemmAlgo_t algo)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `b_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `b_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `c_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of the type that c_type with compute_type gives, or in device pointer
+        mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        device matrix of the type that a_type gives, k x m if transa, else m x k,
+        column-major with leading dimension lda. It may be None where the call does not use
+        it.
+    a_type: DataType.
+    lda: int32.
+    b_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        device matrix of the type that b_type gives, n x k if transb, else k x n,
+        column-major with leading dimension ldb. It may be None where the call does not use
+        it.
+    b_type: DataType.
+    ldb: int32.
+    beta: a number of the type that c_type with compute_type gives, or in device pointer
+        mode a device array.
+    c_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        device matrix of the type that c_type gives, m x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int32.
+    batch_count: int32.
+    compute_type: ComputeType.
+    algo: GemmAlgo.
     """
     _gemm_batched_ex(
         handle,
@@ -3688,15 +4169,36 @@ def gemm_batched_ex_64(
     cudaDataType Ctype, int64_t ldc, int64_t batchCount, cublasComputeType_t computeType,
     cublasGemmAlgo_t algo)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `b_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. `b_array` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c_array` is a list of `batch_count` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `c_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of the type that c_type with compute_type gives, or in device pointer
+        mode a device array.
+    a_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        device matrix of the type that a_type gives, k x m if transa, else m x k,
+        column-major with leading dimension lda. It may be None where the call does not use
+        it.
+    a_type: DataType.
+    lda: int64.
+    b_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        device matrix of the type that b_type gives, n x k if transb, else k x n,
+        column-major with leading dimension ldb. It may be None where the call does not use
+        it.
+    b_type: DataType.
+    ldb: int64.
+    beta: a number of the type that c_type with compute_type gives, or in device pointer
+        mode a device array.
+    c_array: a list of batch_count arrays, or a device array of their addresses. Each:
+        device matrix of the type that c_type gives, m x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int64.
+    batch_count: int64.
+    compute_type: ComputeType.
+    algo: GemmAlgo.
     """
     _gemm_batched_ex_64(
         handle,
@@ -3806,14 +4308,37 @@ def gemm_strided_batched_ex(
     void *C, cudaDataType Ctype, int ldc, long long strideC, int batchCount,
     cublasComputeType_t computeType, cublasGemmAlgo_t algo)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    `b` is device memory, checked for size. `b` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of the type that c_type with compute_type gives, or in device pointer
+        mode a device array.
+    a: device matrix of the type that a_type gives, k x m if transa, else m x k,
+        column-major with leading dimension lda; batch_count of those, stride_a elements
+        apart. It may be None where the call does not use it.
+    a_type: DataType.
+    lda: int32.
+    stride_a: int64.
+    b: device matrix of the type that b_type gives, n x k if transb, else k x n,
+        column-major with leading dimension ldb; batch_count of those, stride_b elements
+        apart. It may be None where the call does not use it.
+    b_type: DataType.
+    ldb: int32.
+    stride_b: int64.
+    beta: a number of the type that c_type with compute_type gives, or in device pointer
+        mode a device array.
+    c: device matrix of the type that c_type gives, m x n, column-major with leading
+        dimension ldc; batch_count of those, stride_c elements apart. Written. It may be
+        None where the call does not use it.
+    c_type: DataType.
+    ldc: int32.
+    stride_c: int64.
+    batch_count: int32.
+    compute_type: ComputeType.
+    algo: GemmAlgo.
     """
     _gemm_strided_batched_ex(
         handle,
@@ -3926,14 +4451,37 @@ def gemm_strided_batched_ex_64(
     void *C, cudaDataType Ctype, int64_t ldc, long long strideC, int64_t batchCount,
     cublasComputeType_t computeType, cublasGemmAlgo_t algo)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    `b` is device memory, checked for size. `b` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of the type that c_type with compute_type gives, or in device pointer
+        mode a device array.
+    a: device matrix of the type that a_type gives, k x m if transa, else m x k,
+        column-major with leading dimension lda; batch_count of those, stride_a elements
+        apart. It may be None where the call does not use it.
+    a_type: DataType.
+    lda: int64.
+    stride_a: int64.
+    b: device matrix of the type that b_type gives, n x k if transb, else k x n,
+        column-major with leading dimension ldb; batch_count of those, stride_b elements
+        apart. It may be None where the call does not use it.
+    b_type: DataType.
+    ldb: int64.
+    stride_b: int64.
+    beta: a number of the type that c_type with compute_type gives, or in device pointer
+        mode a device array.
+    c: device matrix of the type that c_type gives, m x n, column-major with leading
+        dimension ldc; batch_count of those, stride_c elements apart. Written. It may be
+        None where the call does not use it.
+    c_type: DataType.
+    ldc: int64.
+    stride_c: int64.
+    batch_count: int64.
+    compute_type: ComputeType.
+    algo: GemmAlgo.
     """
     _gemm_strided_batched_ex_64(
         handle,
@@ -4031,24 +4579,27 @@ def sgemm_grouped_batched(
     const float *const Barray[], const int ldb_array[], const float beta_array[],
     float *const Carray[], const int ldc_array[], int group_count, const int group_size[])`
 
-    `transa_array` is a sequence on the host, and C is told its length.
-    `transb_array` is a sequence on the host, of length `len(transa_array)`.
-    `m_array` is a sequence on the host, of length `len(transa_array)`.
-    `n_array` is a sequence on the host, of length `len(transa_array)`.
-    `k_array` is a sequence on the host, of length `len(transa_array)`.
-    `alpha_array` is a sequence on the host, of length `len(transa_array)`.
-    `a_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. `a_array` may be None only where the call does not use it.
-    `lda_array` is a sequence on the host, of length `len(transa_array)`.
-    `b_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. `b_array` may be None only where the call does not use it.
-    `ldb_array` is a sequence on the host, of length `len(transa_array)`.
-    `beta_array` is a sequence on the host, of length `len(transa_array)`.
-    `c_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. The call may write to them. `c_array` may be None only where the
-    call does not use it.
-    `ldc_array` is a sequence on the host, of length `len(transa_array)`.
-    `group_size` is a sequence on the host, of length `len(transa_array)`.
+    handle: Handle.
+    transa_array: a sequence of Operation. C is told its length.
+    transb_array: a sequence of Operation, of length `len(transa_array)`.
+    m_array: a sequence of int32, of length `len(transa_array)`.
+    n_array: a sequence of int32, of length `len(transa_array)`.
+    k_array: a sequence of int32, of length `len(transa_array)`.
+    alpha_array: a sequence of float32, of length `len(transa_array)`.
+    a_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        float32 device array, at least `grouped(group_size, transa_array, m_array, k_array,
+        lda_array)` elements. It may be None where the call does not use it.
+    lda_array: a sequence of int32, of length `len(transa_array)`.
+    b_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        float32 device array, at least `grouped(group_size, transb_array, k_array, n_array,
+        ldb_array)` elements. It may be None where the call does not use it.
+    ldb_array: a sequence of int32, of length `len(transa_array)`.
+    beta_array: a sequence of float32, of length `len(transa_array)`.
+    c_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        float32 device array, at least `grouped(group_size, (), m_array, n_array,
+        ldc_array)` elements. Written. It may be None where the call does not use it.
+    ldc_array: a sequence of int32, of length `len(transa_array)`.
+    group_size: a sequence of int32, of length `len(transa_array)`.
     """
     _sgemm_grouped_batched(
         handle,
@@ -4139,24 +4690,27 @@ def sgemm_grouped_batched_64(
     float *const Carray[], const int64_t ldc_array[], int64_t group_count,
     const int64_t group_size[])`
 
-    `transa_array` is a sequence on the host, and C is told its length.
-    `transb_array` is a sequence on the host, of length `len(transa_array)`.
-    `m_array` is a sequence on the host, of length `len(transa_array)`.
-    `n_array` is a sequence on the host, of length `len(transa_array)`.
-    `k_array` is a sequence on the host, of length `len(transa_array)`.
-    `alpha_array` is a sequence on the host, of length `len(transa_array)`.
-    `a_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. `a_array` may be None only where the call does not use it.
-    `lda_array` is a sequence on the host, of length `len(transa_array)`.
-    `b_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. `b_array` may be None only where the call does not use it.
-    `ldb_array` is a sequence on the host, of length `len(transa_array)`.
-    `beta_array` is a sequence on the host, of length `len(transa_array)`.
-    `c_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. The call may write to them. `c_array` may be None only where the
-    call does not use it.
-    `ldc_array` is a sequence on the host, of length `len(transa_array)`.
-    `group_size` is a sequence on the host, of length `len(transa_array)`.
+    handle: Handle.
+    transa_array: a sequence of Operation. C is told its length.
+    transb_array: a sequence of Operation, of length `len(transa_array)`.
+    m_array: a sequence of int64, of length `len(transa_array)`.
+    n_array: a sequence of int64, of length `len(transa_array)`.
+    k_array: a sequence of int64, of length `len(transa_array)`.
+    alpha_array: a sequence of float32, of length `len(transa_array)`.
+    a_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        float32 device array, at least `grouped(group_size, transa_array, m_array, k_array,
+        lda_array)` elements. It may be None where the call does not use it.
+    lda_array: a sequence of int64, of length `len(transa_array)`.
+    b_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        float32 device array, at least `grouped(group_size, transb_array, k_array, n_array,
+        ldb_array)` elements. It may be None where the call does not use it.
+    ldb_array: a sequence of int64, of length `len(transa_array)`.
+    beta_array: a sequence of float32, of length `len(transa_array)`.
+    c_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        float32 device array, at least `grouped(group_size, (), m_array, n_array,
+        ldc_array)` elements. Written. It may be None where the call does not use it.
+    ldc_array: a sequence of int64, of length `len(transa_array)`.
+    group_size: a sequence of int64, of length `len(transa_array)`.
     """
     _sgemm_grouped_batched_64(
         handle,
@@ -4246,24 +4800,27 @@ def dgemm_grouped_batched(
     const double *const Barray[], const int ldb_array[], const double beta_array[],
     double *const Carray[], const int ldc_array[], int group_count, const int group_size[])`
 
-    `transa_array` is a sequence on the host, and C is told its length.
-    `transb_array` is a sequence on the host, of length `len(transa_array)`.
-    `m_array` is a sequence on the host, of length `len(transa_array)`.
-    `n_array` is a sequence on the host, of length `len(transa_array)`.
-    `k_array` is a sequence on the host, of length `len(transa_array)`.
-    `alpha_array` is a sequence on the host, of length `len(transa_array)`.
-    `a_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. `a_array` may be None only where the call does not use it.
-    `lda_array` is a sequence on the host, of length `len(transa_array)`.
-    `b_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. `b_array` may be None only where the call does not use it.
-    `ldb_array` is a sequence on the host, of length `len(transa_array)`.
-    `beta_array` is a sequence on the host, of length `len(transa_array)`.
-    `c_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. The call may write to them. `c_array` may be None only where the
-    call does not use it.
-    `ldc_array` is a sequence on the host, of length `len(transa_array)`.
-    `group_size` is a sequence on the host, of length `len(transa_array)`.
+    handle: Handle.
+    transa_array: a sequence of Operation. C is told its length.
+    transb_array: a sequence of Operation, of length `len(transa_array)`.
+    m_array: a sequence of int32, of length `len(transa_array)`.
+    n_array: a sequence of int32, of length `len(transa_array)`.
+    k_array: a sequence of int32, of length `len(transa_array)`.
+    alpha_array: a sequence of float64, of length `len(transa_array)`.
+    a_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        float64 device array, at least `grouped(group_size, transa_array, m_array, k_array,
+        lda_array)` elements. It may be None where the call does not use it.
+    lda_array: a sequence of int32, of length `len(transa_array)`.
+    b_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        float64 device array, at least `grouped(group_size, transb_array, k_array, n_array,
+        ldb_array)` elements. It may be None where the call does not use it.
+    ldb_array: a sequence of int32, of length `len(transa_array)`.
+    beta_array: a sequence of float64, of length `len(transa_array)`.
+    c_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        float64 device array, at least `grouped(group_size, (), m_array, n_array,
+        ldc_array)` elements. Written. It may be None where the call does not use it.
+    ldc_array: a sequence of int32, of length `len(transa_array)`.
+    group_size: a sequence of int32, of length `len(transa_array)`.
     """
     _dgemm_grouped_batched(
         handle,
@@ -4354,24 +4911,27 @@ def dgemm_grouped_batched_64(
     double *const Carray[], const int64_t ldc_array[], int64_t group_count,
     const int64_t group_size[])`
 
-    `transa_array` is a sequence on the host, and C is told its length.
-    `transb_array` is a sequence on the host, of length `len(transa_array)`.
-    `m_array` is a sequence on the host, of length `len(transa_array)`.
-    `n_array` is a sequence on the host, of length `len(transa_array)`.
-    `k_array` is a sequence on the host, of length `len(transa_array)`.
-    `alpha_array` is a sequence on the host, of length `len(transa_array)`.
-    `a_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. `a_array` may be None only where the call does not use it.
-    `lda_array` is a sequence on the host, of length `len(transa_array)`.
-    `b_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. `b_array` may be None only where the call does not use it.
-    `ldb_array` is a sequence on the host, of length `len(transa_array)`.
-    `beta_array` is a sequence on the host, of length `len(transa_array)`.
-    `c_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. The call may write to them. `c_array` may be None only where the
-    call does not use it.
-    `ldc_array` is a sequence on the host, of length `len(transa_array)`.
-    `group_size` is a sequence on the host, of length `len(transa_array)`.
+    handle: Handle.
+    transa_array: a sequence of Operation. C is told its length.
+    transb_array: a sequence of Operation, of length `len(transa_array)`.
+    m_array: a sequence of int64, of length `len(transa_array)`.
+    n_array: a sequence of int64, of length `len(transa_array)`.
+    k_array: a sequence of int64, of length `len(transa_array)`.
+    alpha_array: a sequence of float64, of length `len(transa_array)`.
+    a_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        float64 device array, at least `grouped(group_size, transa_array, m_array, k_array,
+        lda_array)` elements. It may be None where the call does not use it.
+    lda_array: a sequence of int64, of length `len(transa_array)`.
+    b_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        float64 device array, at least `grouped(group_size, transb_array, k_array, n_array,
+        ldb_array)` elements. It may be None where the call does not use it.
+    ldb_array: a sequence of int64, of length `len(transa_array)`.
+    beta_array: a sequence of float64, of length `len(transa_array)`.
+    c_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        float64 device array, at least `grouped(group_size, (), m_array, n_array,
+        ldc_array)` elements. Written. It may be None where the call does not use it.
+    ldc_array: a sequence of int64, of length `len(transa_array)`.
+    group_size: a sequence of int64, of length `len(transa_array)`.
     """
     _dgemm_grouped_batched_64(
         handle,
@@ -4477,22 +5037,35 @@ def gemm_grouped_batched_ex(
     const int ldc_array[], int group_count, const int group_size[],
     cublasComputeType_t computeType)`
 
-    `transa_array` is a sequence on the host, and C is told its length.
-    `transb_array` is a sequence on the host, of length `len(transa_array)`.
-    `m_array` is a sequence on the host, of length `len(transa_array)`.
-    `n_array` is a sequence on the host, of length `len(transa_array)`.
-    `k_array` is a sequence on the host, of length `len(transa_array)`.
-    `a_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. `a_array` may be None only where the call does not use it.
-    `lda_array` is a sequence on the host, of length `len(transa_array)`.
-    `b_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. `b_array` may be None only where the call does not use it.
-    `ldb_array` is a sequence on the host, of length `len(transa_array)`.
-    `c_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. The call may write to them. `c_array` may be None only where the
-    call does not use it.
-    `ldc_array` is a sequence on the host, of length `len(transa_array)`.
-    `group_size` is a sequence on the host, of length `len(transa_array)`.
+    handle: Handle.
+    transa_array: a sequence of Operation. C is told its length.
+    transb_array: a sequence of Operation, of length `len(transa_array)`.
+    m_array: a sequence of int32, of length `len(transa_array)`.
+    n_array: a sequence of int32, of length `len(transa_array)`.
+    k_array: a sequence of int32, of length `len(transa_array)`.
+    alpha_array: `len(transa_array)` numbers of the type that c_type with compute_type
+        gives.
+    a_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        device array of the type that a_type gives, at least `grouped(group_size,
+        transa_array, m_array, k_array, lda_array)` elements. It may be None where the call
+        does not use it.
+    a_type: DataType.
+    lda_array: a sequence of int32, of length `len(transa_array)`.
+    b_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        device array of the type that b_type gives, at least `grouped(group_size,
+        transb_array, k_array, n_array, ldb_array)` elements. It may be None where the call
+        does not use it.
+    b_type: DataType.
+    ldb_array: a sequence of int32, of length `len(transa_array)`.
+    beta_array: `len(transa_array)` numbers of the type that c_type with compute_type gives.
+    c_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        device array of the type that c_type gives, at least `grouped(group_size, (),
+        m_array, n_array, ldc_array)` elements. Written. It may be None where the call does
+        not use it.
+    c_type: DataType.
+    ldc_array: a sequence of int32, of length `len(transa_array)`.
+    group_size: a sequence of int32, of length `len(transa_array)`.
+    compute_type: ComputeType.
     """
     _gemm_grouped_batched_ex(
         handle,
@@ -4602,22 +5175,35 @@ def gemm_grouped_batched_ex_64(
     cudaDataType_t Ctype, const int64_t ldc_array[], int64_t group_count,
     const int64_t group_size[], cublasComputeType_t computeType)`
 
-    `transa_array` is a sequence on the host, and C is told its length.
-    `transb_array` is a sequence on the host, of length `len(transa_array)`.
-    `m_array` is a sequence on the host, of length `len(transa_array)`.
-    `n_array` is a sequence on the host, of length `len(transa_array)`.
-    `k_array` is a sequence on the host, of length `len(transa_array)`.
-    `a_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. `a_array` may be None only where the call does not use it.
-    `lda_array` is a sequence on the host, of length `len(transa_array)`.
-    `b_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. `b_array` may be None only where the call does not use it.
-    `ldb_array` is a sequence on the host, of length `len(transa_array)`.
-    `c_array` is a list of `sum(group_size)` device arrays, each checked, or a device array
-    of their addresses. The call may write to them. `c_array` may be None only where the
-    call does not use it.
-    `ldc_array` is a sequence on the host, of length `len(transa_array)`.
-    `group_size` is a sequence on the host, of length `len(transa_array)`.
+    handle: Handle.
+    transa_array: a sequence of Operation. C is told its length.
+    transb_array: a sequence of Operation, of length `len(transa_array)`.
+    m_array: a sequence of int64, of length `len(transa_array)`.
+    n_array: a sequence of int64, of length `len(transa_array)`.
+    k_array: a sequence of int64, of length `len(transa_array)`.
+    alpha_array: `len(transa_array)` numbers of the type that c_type with compute_type
+        gives.
+    a_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        device array of the type that a_type gives, at least `grouped(group_size,
+        transa_array, m_array, k_array, lda_array)` elements. It may be None where the call
+        does not use it.
+    a_type: DataType.
+    lda_array: a sequence of int64, of length `len(transa_array)`.
+    b_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        device array of the type that b_type gives, at least `grouped(group_size,
+        transb_array, k_array, n_array, ldb_array)` elements. It may be None where the call
+        does not use it.
+    b_type: DataType.
+    ldb_array: a sequence of int64, of length `len(transa_array)`.
+    beta_array: `len(transa_array)` numbers of the type that c_type with compute_type gives.
+    c_array: a list of `sum(group_size)` arrays, or a device array of their addresses. Each:
+        device array of the type that c_type gives, at least `grouped(group_size, (),
+        m_array, n_array, ldc_array)` elements. Written. It may be None where the call does
+        not use it.
+    c_type: DataType.
+    ldc_array: a sequence of int64, of length `len(transa_array)`.
+    group_size: a sequence of int64, of length `len(transa_array)`.
+    compute_type: ComputeType.
     """
     _gemm_grouped_batched_ex_64(
         handle,
@@ -4700,12 +5286,23 @@ def strsm_batched(
     const float *alpha, const float *const A[], int lda, float *const B[], int ldb,
     int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is a list of `batch_count` device arrays, each checked, or a device array of their
-    addresses. `a` may be None only where the call does not use it.
-    `b` is a list of `batch_count` device arrays, each checked, or a device array of their
-    addresses. The call may write to them. `b` may be None only where the call does not use
-    it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int32.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: a list of batch_count arrays, or a device array of their addresses. Each: float32
+        device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major with
+        leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: a list of batch_count arrays, or a device array of their addresses. Each: float32
+        device matrix, m x n, column-major with leading dimension ldb. Written. It may be
+        None where the call does not use it.
+    ldb: int32.
+    batch_count: int32.
     """
     _strsm_batched(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, batch_count)
 
@@ -4768,12 +5365,23 @@ def strsm_batched_64(
     int64_t n, const float *alpha, const float *const A[], int64_t lda, float *const B[],
     int64_t ldb, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is a list of `batch_count` device arrays, each checked, or a device array of their
-    addresses. `a` may be None only where the call does not use it.
-    `b` is a list of `batch_count` device arrays, each checked, or a device array of their
-    addresses. The call may write to them. `b` may be None only where the call does not use
-    it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int64.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: a list of batch_count arrays, or a device array of their addresses. Each: float32
+        device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major with
+        leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: a list of batch_count arrays, or a device array of their addresses. Each: float32
+        device matrix, m x n, column-major with leading dimension ldb. Written. It may be
+        None where the call does not use it.
+    ldb: int64.
+    batch_count: int64.
     """
     _strsm_batched_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, batch_count)
 
@@ -4836,12 +5444,23 @@ def dtrsm_batched(
     const double *alpha, const double *const A[], int lda, double *const B[], int ldb,
     int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is a list of `batch_count` device arrays, each checked, or a device array of their
-    addresses. `a` may be None only where the call does not use it.
-    `b` is a list of `batch_count` device arrays, each checked, or a device array of their
-    addresses. The call may write to them. `b` may be None only where the call does not use
-    it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int32.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: a list of batch_count arrays, or a device array of their addresses. Each: float64
+        device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major with
+        leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: a list of batch_count arrays, or a device array of their addresses. Each: float64
+        device matrix, m x n, column-major with leading dimension ldb. Written. It may be
+        None where the call does not use it.
+    ldb: int32.
+    batch_count: int32.
     """
     _dtrsm_batched(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, batch_count)
 
@@ -4904,12 +5523,23 @@ def dtrsm_batched_64(
     int64_t n, const double *alpha, const double *const A[], int64_t lda, double *const B[],
     int64_t ldb, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is a list of `batch_count` device arrays, each checked, or a device array of their
-    addresses. `a` may be None only where the call does not use it.
-    `b` is a list of `batch_count` device arrays, each checked, or a device array of their
-    addresses. The call may write to them. `b` may be None only where the call does not use
-    it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int64.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: a list of batch_count arrays, or a device array of their addresses. Each: float64
+        device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major with
+        leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: a list of batch_count arrays, or a device array of their addresses. Each: float64
+        device matrix, m x n, column-major with leading dimension ldb. Written. It may be
+        None where the call does not use it.
+    ldb: int64.
+    batch_count: int64.
     """
     _dtrsm_batched_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, batch_count)
 
@@ -4972,12 +5602,23 @@ def ctrsm_batched(
     const cuComplex *alpha, const cuComplex *const A[], int lda, cuComplex *const B[],
     int ldb, int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is a list of `batch_count` device arrays, each checked, or a device array of their
-    addresses. `a` may be None only where the call does not use it.
-    `b` is a list of `batch_count` device arrays, each checked, or a device array of their
-    addresses. The call may write to them. `b` may be None only where the call does not use
-    it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: a list of batch_count arrays, or a device array of their addresses. Each: complex64
+        device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major with
+        leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: a list of batch_count arrays, or a device array of their addresses. Each: complex64
+        device matrix, m x n, column-major with leading dimension ldb. Written. It may be
+        None where the call does not use it.
+    ldb: int32.
+    batch_count: int32.
     """
     _ctrsm_batched(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, batch_count)
 
@@ -5040,12 +5681,23 @@ def ctrsm_batched_64(
     int64_t n, const cuComplex *alpha, const cuComplex *const A[], int64_t lda,
     cuComplex *const B[], int64_t ldb, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is a list of `batch_count` device arrays, each checked, or a device array of their
-    addresses. `a` may be None only where the call does not use it.
-    `b` is a list of `batch_count` device arrays, each checked, or a device array of their
-    addresses. The call may write to them. `b` may be None only where the call does not use
-    it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: a list of batch_count arrays, or a device array of their addresses. Each: complex64
+        device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major with
+        leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: a list of batch_count arrays, or a device array of their addresses. Each: complex64
+        device matrix, m x n, column-major with leading dimension ldb. Written. It may be
+        None where the call does not use it.
+    ldb: int64.
+    batch_count: int64.
     """
     _ctrsm_batched_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, batch_count)
 
@@ -5108,12 +5760,23 @@ def ztrsm_batched(
     const cuDoubleComplex *alpha, const cuDoubleComplex *const A[], int lda,
     cuDoubleComplex *const B[], int ldb, int batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is a list of `batch_count` device arrays, each checked, or a device array of their
-    addresses. `a` may be None only where the call does not use it.
-    `b` is a list of `batch_count` device arrays, each checked, or a device array of their
-    addresses. The call may write to them. `b` may be None only where the call does not use
-    it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: a list of batch_count arrays, or a device array of their addresses. Each: complex128
+        device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major with
+        leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: a list of batch_count arrays, or a device array of their addresses. Each: complex128
+        device matrix, m x n, column-major with leading dimension ldb. Written. It may be
+        None where the call does not use it.
+    ldb: int32.
+    batch_count: int32.
     """
     _ztrsm_batched(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, batch_count)
 
@@ -5176,12 +5839,23 @@ def ztrsm_batched_64(
     int64_t n, const cuDoubleComplex *alpha, const cuDoubleComplex *const A[], int64_t lda,
     cuDoubleComplex *const B[], int64_t ldb, int64_t batchCount)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is a list of `batch_count` device arrays, each checked, or a device array of their
-    addresses. `a` may be None only where the call does not use it.
-    `b` is a list of `batch_count` device arrays, each checked, or a device array of their
-    addresses. The call may write to them. `b` may be None only where the call does not use
-    it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: a list of batch_count arrays, or a device array of their addresses. Each: complex128
+        device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major with
+        leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: a list of batch_count arrays, or a device array of their addresses. Each: complex128
+        device matrix, m x n, column-major with leading dimension ldb. Written. It may be
+        None where the call does not use it.
+    ldb: int64.
+    batch_count: int64.
     """
     _ztrsm_batched_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, batch_count)
 
@@ -5224,12 +5898,18 @@ def smatinv_batched(
     const float *const A[], int lda, float *const Ainv[], int lda_inv, int *info,
     int batchSize)`
 
-    `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. `a` may be None only where the call does not use it.
-    `a_inv` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    a: a list of batch_size arrays, or a device array of their addresses. Each: float32
+        device matrix, n x n, column-major with leading dimension lda. It may be None where
+        the call does not use it.
+    lda: int32.
+    a_inv: a list of batch_size arrays, or a device array of their addresses. Each: float32
+        device matrix, n x n, column-major with leading dimension lda_inv. Written.
+    lda_inv: int32.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    batch_size: int32.
     """
     _smatinv_batched(handle, n, a, lda, a_inv, lda_inv, info, batch_size)
 
@@ -5272,12 +5952,18 @@ def dmatinv_batched(
     const double *const A[], int lda, double *const Ainv[], int lda_inv, int *info,
     int batchSize)`
 
-    `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. `a` may be None only where the call does not use it.
-    `a_inv` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    a: a list of batch_size arrays, or a device array of their addresses. Each: float64
+        device matrix, n x n, column-major with leading dimension lda. It may be None where
+        the call does not use it.
+    lda: int32.
+    a_inv: a list of batch_size arrays, or a device array of their addresses. Each: float64
+        device matrix, n x n, column-major with leading dimension lda_inv. Written.
+    lda_inv: int32.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    batch_size: int32.
     """
     _dmatinv_batched(handle, n, a, lda, a_inv, lda_inv, info, batch_size)
 
@@ -5320,12 +6006,19 @@ def cmatinv_batched(
     const cuComplex *const A[], int lda, cuComplex *const Ainv[], int lda_inv, int *info,
     int batchSize)`
 
-    `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. `a` may be None only where the call does not use it.
-    `a_inv` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    a: a list of batch_size arrays, or a device array of their addresses. Each: complex64
+        device matrix, n x n, column-major with leading dimension lda. It may be None where
+        the call does not use it.
+    lda: int32.
+    a_inv: a list of batch_size arrays, or a device array of their addresses. Each:
+        complex64 device matrix, n x n, column-major with leading dimension lda_inv.
+        Written.
+    lda_inv: int32.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    batch_size: int32.
     """
     _cmatinv_batched(handle, n, a, lda, a_inv, lda_inv, info, batch_size)
 
@@ -5368,12 +6061,19 @@ def zmatinv_batched(
     const cuDoubleComplex *const A[], int lda, cuDoubleComplex *const Ainv[], int lda_inv,
     int *info, int batchSize)`
 
-    `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. `a` may be None only where the call does not use it.
-    `a_inv` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    a: a list of batch_size arrays, or a device array of their addresses. Each: complex128
+        device matrix, n x n, column-major with leading dimension lda. It may be None where
+        the call does not use it.
+    lda: int32.
+    a_inv: a list of batch_size arrays, or a device array of their addresses. Each:
+        complex128 device matrix, n x n, column-major with leading dimension lda_inv.
+        Written.
+    lda_inv: int32.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    batch_size: int32.
     """
     _zmatinv_batched(handle, n, a, lda, a_inv, lda_inv, info, batch_size)
 
@@ -5415,11 +6115,16 @@ def sgeqrf_batched(
     """`cublasStatus_t cublasSgeqrfBatched(cublasHandle_t handle, int m, int n,
     float *const Aarray[], int lda, float *const TauArray[], int *info, int batchSize)`
 
-    `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `a_array` may be None only where the call
-    does not use it.
-    `tau_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        float32 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
+    tau_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        float32 device array, at least `min(m, n)` elements. Written.
+    batch_size: int32.
     Returns `info`.
     """
     return _sgeqrf_batched(handle, m, n, a_array, lda, tau_array, batch_size)
@@ -5462,11 +6167,16 @@ def dgeqrf_batched(
     """`cublasStatus_t cublasDgeqrfBatched(cublasHandle_t handle, int m, int n,
     double *const Aarray[], int lda, double *const TauArray[], int *info, int batchSize)`
 
-    `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `a_array` may be None only where the call
-    does not use it.
-    `tau_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        float64 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
+    tau_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        float64 device array, at least `min(m, n)` elements. Written.
+    batch_size: int32.
     Returns `info`.
     """
     return _dgeqrf_batched(handle, m, n, a_array, lda, tau_array, batch_size)
@@ -5510,11 +6220,16 @@ def cgeqrf_batched(
     cuComplex *const Aarray[], int lda, cuComplex *const TauArray[], int *info,
     int batchSize)`
 
-    `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `a_array` may be None only where the call
-    does not use it.
-    `tau_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        complex64 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
+    tau_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        complex64 device array, at least `min(m, n)` elements. Written.
+    batch_size: int32.
     Returns `info`.
     """
     return _cgeqrf_batched(handle, m, n, a_array, lda, tau_array, batch_size)
@@ -5558,11 +6273,16 @@ def zgeqrf_batched(
     cuDoubleComplex *const Aarray[], int lda, cuDoubleComplex *const TauArray[], int *info,
     int batchSize)`
 
-    `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `a_array` may be None only where the call
-    does not use it.
-    `tau_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        complex128 device matrix, m x n, column-major with leading dimension lda. Written.
+        It may be None where the call does not use it.
+    lda: int32.
+    tau_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        complex128 device array, at least `min(m, n)` elements. Written.
+    batch_size: int32.
     Returns `info`.
     """
     return _zgeqrf_batched(handle, m, n, a_array, lda, tau_array, batch_size)
@@ -5623,14 +6343,22 @@ def sgels_batched(
     int m, int n, int nrhs, float *const Aarray[], int lda, float *const Carray[], int ldc,
     int *info, int *devInfoArray, int batchSize)`
 
-    `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `a_array` may be None only where the call
-    does not use it.
-    `c_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `c_array` may be None only where the call
-    does not use it.
-    `dev_info_array` is device memory with int32 elements, checked for size. The call may
-    write to it. Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        float32 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
+    c_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        float32 device matrix, m x nrhs, column-major with leading dimension ldc. Written.
+        It may be None where the call does not use it.
+    ldc: int32.
+    dev_info_array: int32 device array, at least batch_size elements. Written. Without it,
+        the call waits, and raises if the method has failed.
+    batch_size: int32.
     Returns `info`.
     """
     return _sgels_batched(
@@ -5693,14 +6421,22 @@ def dgels_batched(
     int m, int n, int nrhs, double *const Aarray[], int lda, double *const Carray[],
     int ldc, int *info, int *devInfoArray, int batchSize)`
 
-    `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `a_array` may be None only where the call
-    does not use it.
-    `c_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `c_array` may be None only where the call
-    does not use it.
-    `dev_info_array` is device memory with int32 elements, checked for size. The call may
-    write to it. Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        float64 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
+    c_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        float64 device matrix, m x nrhs, column-major with leading dimension ldc. Written.
+        It may be None where the call does not use it.
+    ldc: int32.
+    dev_info_array: int32 device array, at least batch_size elements. Written. Without it,
+        the call waits, and raises if the method has failed.
+    batch_size: int32.
     Returns `info`.
     """
     return _dgels_batched(
@@ -5763,14 +6499,22 @@ def cgels_batched(
     int m, int n, int nrhs, cuComplex *const Aarray[], int lda, cuComplex *const Carray[],
     int ldc, int *info, int *devInfoArray, int batchSize)`
 
-    `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `a_array` may be None only where the call
-    does not use it.
-    `c_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `c_array` may be None only where the call
-    does not use it.
-    `dev_info_array` is device memory with int32 elements, checked for size. The call may
-    write to it. Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        complex64 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
+    c_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        complex64 device matrix, m x nrhs, column-major with leading dimension ldc. Written.
+        It may be None where the call does not use it.
+    ldc: int32.
+    dev_info_array: int32 device array, at least batch_size elements. Written. Without it,
+        the call waits, and raises if the method has failed.
+    batch_size: int32.
     Returns `info`.
     """
     return _cgels_batched(
@@ -5833,14 +6577,22 @@ def zgels_batched(
     int m, int n, int nrhs, cuDoubleComplex *const Aarray[], int lda,
     cuDoubleComplex *const Carray[], int ldc, int *info, int *devInfoArray, int batchSize)`
 
-    `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `a_array` may be None only where the call
-    does not use it.
-    `c_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `c_array` may be None only where the call
-    does not use it.
-    `dev_info_array` is device memory with int32 elements, checked for size. The call may
-    write to it. Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        complex128 device matrix, m x n, column-major with leading dimension lda. Written.
+        It may be None where the call does not use it.
+    lda: int32.
+    c_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        complex128 device matrix, m x nrhs, column-major with leading dimension ldc.
+        Written. It may be None where the call does not use it.
+    ldc: int32.
+    dev_info_array: int32 device array, at least batch_size elements. Written. Without it,
+        the call waits, and raises if the method has failed.
+    batch_size: int32.
     Returns `info`.
     """
     return _zgels_batched(
@@ -5886,12 +6638,16 @@ def sgetrf_batched(
     """`cublasStatus_t cublasSgetrfBatched(cublasHandle_t handle, int n, float *const A[],
     int lda, int *P, int *info, int batchSize)`
 
-    `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. The call may write to them. `a` may be None only where the call does not use
-    it.
-    `p` is device memory with int32 elements, checked for size. The call may write to it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    a: a list of batch_size arrays, or a device array of their addresses. Each: float32
+        device matrix, n x n, column-major with leading dimension lda. Written. It may be
+        None where the call does not use it.
+    lda: int32.
+    p: int32 device array, at least `n * batch_size` elements. Written.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    batch_size: int32.
     """
     _sgetrf_batched(handle, n, a, lda, p, info, batch_size)
 
@@ -5934,12 +6690,16 @@ def dgetrf_batched(
     """`cublasStatus_t cublasDgetrfBatched(cublasHandle_t handle, int n, double *const A[],
     int lda, int *P, int *info, int batchSize)`
 
-    `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. The call may write to them. `a` may be None only where the call does not use
-    it.
-    `p` is device memory with int32 elements, checked for size. The call may write to it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    a: a list of batch_size arrays, or a device array of their addresses. Each: float64
+        device matrix, n x n, column-major with leading dimension lda. Written. It may be
+        None where the call does not use it.
+    lda: int32.
+    p: int32 device array, at least `n * batch_size` elements. Written.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    batch_size: int32.
     """
     _dgetrf_batched(handle, n, a, lda, p, info, batch_size)
 
@@ -5982,12 +6742,16 @@ def cgetrf_batched(
     """`cublasStatus_t cublasCgetrfBatched(cublasHandle_t handle, int n, cuComplex *const A[],
     int lda, int *P, int *info, int batchSize)`
 
-    `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. The call may write to them. `a` may be None only where the call does not use
-    it.
-    `p` is device memory with int32 elements, checked for size. The call may write to it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    a: a list of batch_size arrays, or a device array of their addresses. Each: complex64
+        device matrix, n x n, column-major with leading dimension lda. Written. It may be
+        None where the call does not use it.
+    lda: int32.
+    p: int32 device array, at least `n * batch_size` elements. Written.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    batch_size: int32.
     """
     _cgetrf_batched(handle, n, a, lda, p, info, batch_size)
 
@@ -6030,12 +6794,16 @@ def zgetrf_batched(
     """`cublasStatus_t cublasZgetrfBatched(cublasHandle_t handle, int n,
     cuDoubleComplex *const A[], int lda, int *P, int *info, int batchSize)`
 
-    `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. The call may write to them. `a` may be None only where the call does not use
-    it.
-    `p` is device memory with int32 elements, checked for size. The call may write to it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    a: a list of batch_size arrays, or a device array of their addresses. Each: complex128
+        device matrix, n x n, column-major with leading dimension lda. Written. It may be
+        None where the call does not use it.
+    lda: int32.
+    p: int32 device array, at least `n * batch_size` elements. Written.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    batch_size: int32.
     """
     _zgetrf_batched(handle, n, a, lda, p, info, batch_size)
 
@@ -6085,14 +6853,20 @@ def sgetri_batched(
     const float *const A[], int lda, const int *P, float *const C[], int ldc, int *info,
     int batchSize)`
 
-    `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. `a` may be None only where the call does not use it.
-    `p` is device memory with int32 elements, checked for size.
-    `c` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. The call may write to them. `c` may be None only where the call does not use
-    it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    a: a list of batch_size arrays, or a device array of their addresses. Each: float32
+        device matrix, n x n, column-major with leading dimension lda. It may be None where
+        the call does not use it.
+    lda: int32.
+    p: int32 device array, at least `n * batch_size` elements.
+    c: a list of batch_size arrays, or a device array of their addresses. Each: float32
+        device matrix, n x n, column-major with leading dimension ldc. Written. It may be
+        None where the call does not use it.
+    ldc: int32.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    batch_size: int32.
     """
     _sgetri_batched(handle, n, a, lda, p, c, ldc, info, batch_size)
 
@@ -6142,14 +6916,20 @@ def dgetri_batched(
     const double *const A[], int lda, const int *P, double *const C[], int ldc, int *info,
     int batchSize)`
 
-    `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. `a` may be None only where the call does not use it.
-    `p` is device memory with int32 elements, checked for size.
-    `c` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. The call may write to them. `c` may be None only where the call does not use
-    it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    a: a list of batch_size arrays, or a device array of their addresses. Each: float64
+        device matrix, n x n, column-major with leading dimension lda. It may be None where
+        the call does not use it.
+    lda: int32.
+    p: int32 device array, at least `n * batch_size` elements.
+    c: a list of batch_size arrays, or a device array of their addresses. Each: float64
+        device matrix, n x n, column-major with leading dimension ldc. Written. It may be
+        None where the call does not use it.
+    ldc: int32.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    batch_size: int32.
     """
     _dgetri_batched(handle, n, a, lda, p, c, ldc, info, batch_size)
 
@@ -6199,14 +6979,20 @@ def cgetri_batched(
     const cuComplex *const A[], int lda, const int *P, cuComplex *const C[], int ldc,
     int *info, int batchSize)`
 
-    `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. `a` may be None only where the call does not use it.
-    `p` is device memory with int32 elements, checked for size.
-    `c` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. The call may write to them. `c` may be None only where the call does not use
-    it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    a: a list of batch_size arrays, or a device array of their addresses. Each: complex64
+        device matrix, n x n, column-major with leading dimension lda. It may be None where
+        the call does not use it.
+    lda: int32.
+    p: int32 device array, at least `n * batch_size` elements.
+    c: a list of batch_size arrays, or a device array of their addresses. Each: complex64
+        device matrix, n x n, column-major with leading dimension ldc. Written. It may be
+        None where the call does not use it.
+    ldc: int32.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    batch_size: int32.
     """
     _cgetri_batched(handle, n, a, lda, p, c, ldc, info, batch_size)
 
@@ -6256,14 +7042,20 @@ def zgetri_batched(
     const cuDoubleComplex *const A[], int lda, const int *P, cuDoubleComplex *const C[],
     int ldc, int *info, int batchSize)`
 
-    `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. `a` may be None only where the call does not use it.
-    `p` is device memory with int32 elements, checked for size.
-    `c` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. The call may write to them. `c` may be None only where the call does not use
-    it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    a: a list of batch_size arrays, or a device array of their addresses. Each: complex128
+        device matrix, n x n, column-major with leading dimension lda. It may be None where
+        the call does not use it.
+    lda: int32.
+    p: int32 device array, at least `n * batch_size` elements.
+    c: a list of batch_size arrays, or a device array of their addresses. Each: complex128
+        device matrix, n x n, column-major with leading dimension ldc. Written. It may be
+        None where the call does not use it.
+    ldc: int32.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    batch_size: int32.
     """
     _zgetri_batched(handle, n, a, lda, p, c, ldc, info, batch_size)
 
@@ -6314,12 +7106,20 @@ def sgetrs_batched(
     int n, int nrhs, const float *const Aarray[], int lda, const int *devIpiv,
     float *const Barray[], int ldb, int *info, int batchSize)`
 
-    `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `dev_ipiv` is device memory with int32 elements, checked for size.
-    `b_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `b_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    nrhs: int32.
+    a_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        float32 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    dev_ipiv: int32 device array, at least `n * batch_size` elements.
+    b_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        float32 device matrix, n x nrhs, column-major with leading dimension ldb. Written.
+        It may be None where the call does not use it.
+    ldb: int32.
+    batch_size: int32.
     Returns `info`.
     """
     return _sgetrs_batched(handle, trans, n, nrhs, a_array, lda, dev_ipiv, b_array, ldb, batch_size)
@@ -6371,12 +7171,20 @@ def dgetrs_batched(
     int n, int nrhs, const double *const Aarray[], int lda, const int *devIpiv,
     double *const Barray[], int ldb, int *info, int batchSize)`
 
-    `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `dev_ipiv` is device memory with int32 elements, checked for size.
-    `b_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `b_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    nrhs: int32.
+    a_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        float64 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    dev_ipiv: int32 device array, at least `n * batch_size` elements.
+    b_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        float64 device matrix, n x nrhs, column-major with leading dimension ldb. Written.
+        It may be None where the call does not use it.
+    ldb: int32.
+    batch_size: int32.
     Returns `info`.
     """
     return _dgetrs_batched(handle, trans, n, nrhs, a_array, lda, dev_ipiv, b_array, ldb, batch_size)
@@ -6428,12 +7236,20 @@ def cgetrs_batched(
     int n, int nrhs, const cuComplex *const Aarray[], int lda, const int *devIpiv,
     cuComplex *const Barray[], int ldb, int *info, int batchSize)`
 
-    `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `dev_ipiv` is device memory with int32 elements, checked for size.
-    `b_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `b_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    nrhs: int32.
+    a_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        complex64 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    dev_ipiv: int32 device array, at least `n * batch_size` elements.
+    b_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        complex64 device matrix, n x nrhs, column-major with leading dimension ldb. Written.
+        It may be None where the call does not use it.
+    ldb: int32.
+    batch_size: int32.
     Returns `info`.
     """
     return _cgetrs_batched(handle, trans, n, nrhs, a_array, lda, dev_ipiv, b_array, ldb, batch_size)
@@ -6485,12 +7301,20 @@ def zgetrs_batched(
     int n, int nrhs, const cuDoubleComplex *const Aarray[], int lda, const int *devIpiv,
     cuDoubleComplex *const Barray[], int ldb, int *info, int batchSize)`
 
-    `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. `a_array` may be None only where the call does not use it.
-    `dev_ipiv` is device memory with int32 elements, checked for size.
-    `b_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them. `b_array` may be None only where the call
-    does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    nrhs: int32.
+    a_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        complex128 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    dev_ipiv: int32 device array, at least `n * batch_size` elements.
+    b_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        complex128 device matrix, n x nrhs, column-major with leading dimension ldb.
+        Written. It may be None where the call does not use it.
+    ldb: int32.
+    batch_size: int32.
     Returns `info`.
     """
     return _zgetrs_batched(handle, trans, n, nrhs, a_array, lda, dev_ipiv, b_array, ldb, batch_size)

@@ -52,9 +52,12 @@ def set_vector(
     """`cublasStatus_t cublasSetVector(int n, int elemSize, const void *x, int incx,
     void *devicePtr, int incy)`
 
-    `n` must not be negative.
-    `x` is host memory, checked for size.
-    `device_ptr` is device memory, checked for size. The call may write to it.
+    n: int32. It must not be negative.
+    elem_size: int32.
+    x: host array, at least `elem_size * strided(1, n, incx)` bytes.
+    incx: int32.
+    device_ptr: device array, at least `elem_size * strided(1, n, incy)` bytes. Written.
+    incy: int32.
     """
     _set_vector(n, elem_size, x, incx, device_ptr, incy)
 
@@ -82,9 +85,12 @@ def set_vector_64(
     """`cublasStatus_t cublasSetVector_64(int64_t n, int64_t elemSize, const void *x,
     int64_t incx, void *devicePtr, int64_t incy)`
 
-    `n` must not be negative.
-    `x` is host memory, checked for size.
-    `device_ptr` is device memory, checked for size. The call may write to it.
+    n: int64. It must not be negative.
+    elem_size: int64.
+    x: host array, at least `elem_size * strided(1, n, incx)` bytes.
+    incx: int64.
+    device_ptr: device array, at least `elem_size * strided(1, n, incy)` bytes. Written.
+    incy: int64.
     """
     _set_vector_64(n, elem_size, x, incx, device_ptr, incy)
 
@@ -112,9 +118,12 @@ def get_vector(
     """`cublasStatus_t cublasGetVector(int n, int elemSize, const void *x, int incx, void *y,
     int incy)`
 
-    `n` must not be negative.
-    `x` is device memory, checked for size.
-    `y` is host memory, checked for size. The call may write to it.
+    n: int32. It must not be negative.
+    elem_size: int32.
+    x: device array, at least `elem_size * strided(1, n, incx)` bytes.
+    incx: int32.
+    y: host array, at least `elem_size * strided(1, n, incy)` bytes. Written.
+    incy: int32.
     """
     _get_vector(n, elem_size, x, incx, y, incy)
 
@@ -142,9 +151,12 @@ def get_vector_64(
     """`cublasStatus_t cublasGetVector_64(int64_t n, int64_t elemSize, const void *x,
     int64_t incx, void *y, int64_t incy)`
 
-    `n` must not be negative.
-    `x` is device memory, checked for size.
-    `y` is host memory, checked for size. The call may write to it.
+    n: int64. It must not be negative.
+    elem_size: int64.
+    x: device array, at least `elem_size * strided(1, n, incx)` bytes.
+    incx: int64.
+    y: host array, at least `elem_size * strided(1, n, incy)` bytes. Written.
+    incy: int64.
     """
     _get_vector_64(n, elem_size, x, incx, y, incy)
 
@@ -178,8 +190,13 @@ def set_matrix(
     """`cublasStatus_t cublasSetMatrix(int rows, int cols, int elemSize, const void *A,
     int lda, void *B, int ldb)`
 
-    `a` is host memory, checked for size.
-    `b` is device memory, checked for size. The call may write to it.
+    rows: int32.
+    cols: int32.
+    elem_size: int32.
+    a: host array, at least `elem_size * strided(rows, cols, lda)` bytes.
+    lda: int32.
+    b: device array, at least `elem_size * strided(rows, cols, ldb)` bytes. Written.
+    ldb: int32.
     """
     _set_matrix(rows, cols, elem_size, a, lda, b, ldb)
 
@@ -213,8 +230,13 @@ def set_matrix_64(
     """`cublasStatus_t cublasSetMatrix_64(int64_t rows, int64_t cols, int64_t elemSize,
     const void *A, int64_t lda, void *B, int64_t ldb)`
 
-    `a` is host memory, checked for size.
-    `b` is device memory, checked for size. The call may write to it.
+    rows: int64.
+    cols: int64.
+    elem_size: int64.
+    a: host array, at least `elem_size * strided(rows, cols, lda)` bytes.
+    lda: int64.
+    b: device array, at least `elem_size * strided(rows, cols, ldb)` bytes. Written.
+    ldb: int64.
     """
     _set_matrix_64(rows, cols, elem_size, a, lda, b, ldb)
 
@@ -248,8 +270,13 @@ def get_matrix(
     """`cublasStatus_t cublasGetMatrix(int rows, int cols, int elemSize, const void *A,
     int lda, void *B, int ldb)`
 
-    `a` is device memory, checked for size.
-    `b` is host memory, checked for size. The call may write to it.
+    rows: int32.
+    cols: int32.
+    elem_size: int32.
+    a: device array, at least `elem_size * strided(rows, cols, lda)` bytes.
+    lda: int32.
+    b: host array, at least `elem_size * strided(rows, cols, ldb)` bytes. Written.
+    ldb: int32.
     """
     _get_matrix(rows, cols, elem_size, a, lda, b, ldb)
 
@@ -283,8 +310,13 @@ def get_matrix_64(
     """`cublasStatus_t cublasGetMatrix_64(int64_t rows, int64_t cols, int64_t elemSize,
     const void *A, int64_t lda, void *B, int64_t ldb)`
 
-    `a` is device memory, checked for size.
-    `b` is host memory, checked for size. The call may write to it.
+    rows: int64.
+    cols: int64.
+    elem_size: int64.
+    a: device array, at least `elem_size * strided(rows, cols, lda)` bytes.
+    lda: int64.
+    b: host array, at least `elem_size * strided(rows, cols, ldb)` bytes. Written.
+    ldb: int64.
     """
     _get_matrix_64(rows, cols, elem_size, a, lda, b, ldb)
 
@@ -319,9 +351,13 @@ def set_vector_async(
     """`cublasStatus_t cublasSetVectorAsync(int n, int elemSize, const void *hostPtr, int incx,
     void *devicePtr, int incy, cudaStream_t stream)`
 
-    `n` must not be negative.
-    `host_ptr` is host memory, checked for size.
-    `device_ptr` is device memory, checked for size. The call may write to it.
+    n: int32. It must not be negative.
+    elem_size: int32.
+    host_ptr: host array, at least `elem_size * strided(1, n, incx)` bytes.
+    incx: int32.
+    device_ptr: device array, at least `elem_size * strided(1, n, incy)` bytes. Written.
+    incy: int32.
+    stream: a stream of any library, or None for the current one.
     """
     _set_vector_async(n, elem_size, host_ptr, incx, device_ptr, incy, stream)
 
@@ -356,9 +392,13 @@ def set_vector_async_64(
     """`cublasStatus_t cublasSetVectorAsync_64(int64_t n, int64_t elemSize,
     const void *hostPtr, int64_t incx, void *devicePtr, int64_t incy, cudaStream_t stream)`
 
-    `n` must not be negative.
-    `host_ptr` is host memory, checked for size.
-    `device_ptr` is device memory, checked for size. The call may write to it.
+    n: int64. It must not be negative.
+    elem_size: int64.
+    host_ptr: host array, at least `elem_size * strided(1, n, incx)` bytes.
+    incx: int64.
+    device_ptr: device array, at least `elem_size * strided(1, n, incy)` bytes. Written.
+    incy: int64.
+    stream: a stream of any library, or None for the current one.
     """
     _set_vector_async_64(n, elem_size, host_ptr, incx, device_ptr, incy, stream)
 
@@ -393,9 +433,13 @@ def get_vector_async(
     """`cublasStatus_t cublasGetVectorAsync(int n, int elemSize, const void *devicePtr,
     int incx, void *hostPtr, int incy, cudaStream_t stream)`
 
-    `n` must not be negative.
-    `device_ptr` is device memory, checked for size.
-    `host_ptr` is host memory, checked for size. The call may write to it.
+    n: int32. It must not be negative.
+    elem_size: int32.
+    device_ptr: device array, at least `elem_size * strided(1, n, incx)` bytes.
+    incx: int32.
+    host_ptr: host array, at least `elem_size * strided(1, n, incy)` bytes. Written.
+    incy: int32.
+    stream: a stream of any library, or None for the current one.
     """
     _get_vector_async(n, elem_size, device_ptr, incx, host_ptr, incy, stream)
 
@@ -430,9 +474,13 @@ def get_vector_async_64(
     """`cublasStatus_t cublasGetVectorAsync_64(int64_t n, int64_t elemSize,
     const void *devicePtr, int64_t incx, void *hostPtr, int64_t incy, cudaStream_t stream)`
 
-    `n` must not be negative.
-    `device_ptr` is device memory, checked for size.
-    `host_ptr` is host memory, checked for size. The call may write to it.
+    n: int64. It must not be negative.
+    elem_size: int64.
+    device_ptr: device array, at least `elem_size * strided(1, n, incx)` bytes.
+    incx: int64.
+    host_ptr: host array, at least `elem_size * strided(1, n, incy)` bytes. Written.
+    incy: int64.
+    stream: a stream of any library, or None for the current one.
     """
     _get_vector_async_64(n, elem_size, device_ptr, incx, host_ptr, incy, stream)
 
@@ -468,8 +516,14 @@ def set_matrix_async(
     """`cublasStatus_t cublasSetMatrixAsync(int rows, int cols, int elemSize, const void *A,
     int lda, void *B, int ldb, cudaStream_t stream)`
 
-    `a` is host memory, checked for size.
-    `b` is device memory, checked for size. The call may write to it.
+    rows: int32.
+    cols: int32.
+    elem_size: int32.
+    a: host array, at least `elem_size * strided(rows, cols, lda)` bytes.
+    lda: int32.
+    b: device array, at least `elem_size * strided(rows, cols, ldb)` bytes. Written.
+    ldb: int32.
+    stream: a stream of any library, or None for the current one.
     """
     _set_matrix_async(rows, cols, elem_size, a, lda, b, ldb, stream)
 
@@ -505,8 +559,14 @@ def set_matrix_async_64(
     """`cublasStatus_t cublasSetMatrixAsync_64(int64_t rows, int64_t cols, int64_t elemSize,
     const void *A, int64_t lda, void *B, int64_t ldb, cudaStream_t stream)`
 
-    `a` is host memory, checked for size.
-    `b` is device memory, checked for size. The call may write to it.
+    rows: int64.
+    cols: int64.
+    elem_size: int64.
+    a: host array, at least `elem_size * strided(rows, cols, lda)` bytes.
+    lda: int64.
+    b: device array, at least `elem_size * strided(rows, cols, ldb)` bytes. Written.
+    ldb: int64.
+    stream: a stream of any library, or None for the current one.
     """
     _set_matrix_async_64(rows, cols, elem_size, a, lda, b, ldb, stream)
 
@@ -542,8 +602,14 @@ def get_matrix_async(
     """`cublasStatus_t cublasGetMatrixAsync(int rows, int cols, int elemSize, const void *A,
     int lda, void *B, int ldb, cudaStream_t stream)`
 
-    `a` is device memory, checked for size.
-    `b` is host memory, checked for size. The call may write to it.
+    rows: int32.
+    cols: int32.
+    elem_size: int32.
+    a: device array, at least `elem_size * strided(rows, cols, lda)` bytes.
+    lda: int32.
+    b: host array, at least `elem_size * strided(rows, cols, ldb)` bytes. Written.
+    ldb: int32.
+    stream: a stream of any library, or None for the current one.
     """
     _get_matrix_async(rows, cols, elem_size, a, lda, b, ldb, stream)
 
@@ -579,7 +645,13 @@ def get_matrix_async_64(
     """`cublasStatus_t cublasGetMatrixAsync_64(int64_t rows, int64_t cols, int64_t elemSize,
     const void *A, int64_t lda, void *B, int64_t ldb, cudaStream_t stream)`
 
-    `a` is device memory, checked for size.
-    `b` is host memory, checked for size. The call may write to it.
+    rows: int64.
+    cols: int64.
+    elem_size: int64.
+    a: device array, at least `elem_size * strided(rows, cols, lda)` bytes.
+    lda: int64.
+    b: host array, at least `elem_size * strided(rows, cols, ldb)` bytes. Written.
+    ldb: int64.
+    stream: a stream of any library, or None for the current one.
     """
     _get_matrix_async_64(rows, cols, elem_size, a, lda, b, ldb, stream)

@@ -92,14 +92,22 @@ def sgeam(
     cublasOperation_t transb, int m, int n, const float *alpha, const float *A, int lda,
     const float *beta, const float *B, int ldb, float *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it. It may be `c`.
-    In device pointer mode, `beta` is a device array.
-    `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it. It may be `c`.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, n x m if transa, else m x n, column-major with leading
+        dimension lda. It may be None where the call does not use it. It may be c itself.
+    lda: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    b: float32 device matrix, n x m if transb, else m x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it. It may be c itself.
+    ldb: int32.
+    c: float32 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _sgeam(handle, transa, transb, m, n, alpha, a, lda, beta, b, ldb, c, ldc)
 
@@ -158,14 +166,22 @@ def sgeam_64(
     cublasOperation_t transb, int64_t m, int64_t n, const float *alpha, const float *A,
     int64_t lda, const float *beta, const float *B, int64_t ldb, float *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it. It may be `c`.
-    In device pointer mode, `beta` is a device array.
-    `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it. It may be `c`.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, n x m if transa, else m x n, column-major with leading
+        dimension lda. It may be None where the call does not use it. It may be c itself.
+    lda: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    b: float32 device matrix, n x m if transb, else m x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it. It may be c itself.
+    ldb: int64.
+    c: float32 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _sgeam_64(handle, transa, transb, m, n, alpha, a, lda, beta, b, ldb, c, ldc)
 
@@ -224,14 +240,22 @@ def dgeam(
     cublasOperation_t transb, int m, int n, const double *alpha, const double *A, int lda,
     const double *beta, const double *B, int ldb, double *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it. It may be `c`.
-    In device pointer mode, `beta` is a device array.
-    `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it. It may be `c`.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, n x m if transa, else m x n, column-major with leading
+        dimension lda. It may be None where the call does not use it. It may be c itself.
+    lda: int32.
+    beta: a number of type float64, or in device pointer mode a device array.
+    b: float64 device matrix, n x m if transb, else m x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it. It may be c itself.
+    ldb: int32.
+    c: float64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _dgeam(handle, transa, transb, m, n, alpha, a, lda, beta, b, ldb, c, ldc)
 
@@ -290,14 +314,22 @@ def dgeam_64(
     cublasOperation_t transb, int64_t m, int64_t n, const double *alpha, const double *A,
     int64_t lda, const double *beta, const double *B, int64_t ldb, double *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it. It may be `c`.
-    In device pointer mode, `beta` is a device array.
-    `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it. It may be `c`.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, n x m if transa, else m x n, column-major with leading
+        dimension lda. It may be None where the call does not use it. It may be c itself.
+    lda: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    b: float64 device matrix, n x m if transb, else m x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it. It may be c itself.
+    ldb: int64.
+    c: float64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _dgeam_64(handle, transa, transb, m, n, alpha, a, lda, beta, b, ldb, c, ldc)
 
@@ -356,14 +388,22 @@ def cgeam(
     cublasOperation_t transb, int m, int n, const cuComplex *alpha, const cuComplex *A,
     int lda, const cuComplex *beta, const cuComplex *B, int ldb, cuComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it. It may be `c`.
-    In device pointer mode, `beta` is a device array.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it. It may be `c`.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, n x m if transa, else m x n, column-major with leading
+        dimension lda. It may be None where the call does not use it. It may be c itself.
+    lda: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    b: complex64 device matrix, n x m if transb, else m x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it. It may be c itself.
+    ldb: int32.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _cgeam(handle, transa, transb, m, n, alpha, a, lda, beta, b, ldb, c, ldc)
 
@@ -423,14 +463,22 @@ def cgeam_64(
     const cuComplex *A, int64_t lda, const cuComplex *beta, const cuComplex *B, int64_t ldb,
     cuComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it. It may be `c`.
-    In device pointer mode, `beta` is a device array.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it. It may be `c`.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, n x m if transa, else m x n, column-major with leading
+        dimension lda. It may be None where the call does not use it. It may be c itself.
+    lda: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    b: complex64 device matrix, n x m if transb, else m x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it. It may be c itself.
+    ldb: int64.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _cgeam_64(handle, transa, transb, m, n, alpha, a, lda, beta, b, ldb, c, ldc)
 
@@ -490,14 +538,22 @@ def zgeam(
     const cuDoubleComplex *A, int lda, const cuDoubleComplex *beta,
     const cuDoubleComplex *B, int ldb, cuDoubleComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it. It may be `c`.
-    In device pointer mode, `beta` is a device array.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it. It may be `c`.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, n x m if transa, else m x n, column-major with leading
+        dimension lda. It may be None where the call does not use it. It may be c itself.
+    lda: int32.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    b: complex128 device matrix, n x m if transb, else m x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it. It may be c itself.
+    ldb: int32.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _zgeam(handle, transa, transb, m, n, alpha, a, lda, beta, b, ldb, c, ldc)
 
@@ -557,14 +613,22 @@ def zgeam_64(
     const cuDoubleComplex *A, int64_t lda, const cuDoubleComplex *beta,
     const cuDoubleComplex *B, int64_t ldb, cuDoubleComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it. It may be `c`.
-    In device pointer mode, `beta` is a device array.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it. It may be `c`.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, n x m if transa, else m x n, column-major with leading
+        dimension lda. It may be None where the call does not use it. It may be c itself.
+    lda: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    b: complex128 device matrix, n x m if transb, else m x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it. It may be c itself.
+    ldb: int64.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _zgeam_64(handle, transa, transb, m, n, alpha, a, lda, beta, b, ldb, c, ldc)
 
@@ -608,12 +672,19 @@ def sdgmm(
     """`cublasStatus_t cublasSdgmm(cublasHandle_t handle, cublasSideMode_t mode, int m, int n,
     const float *A, int lda, const float *x, int incx, float *C, int ldc)`
 
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it. It may be `c`.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    mode: SideMode, one of LEFT, RIGHT.
+    m: int32.
+    n: int32.
+    a: float32 device matrix, m x n, column-major with leading dimension lda. It may be None
+        where the call does not use it. It may be c itself.
+    lda: int32.
+    x: float32 device vector, `m if mode == SideMode.LEFT else n` elements that are incx
+        apart. It may be None where the call does not use it.
+    incx: int32.
+    c: float32 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _sdgmm(handle, mode, m, n, a, lda, x, incx, c, ldc)
 
@@ -658,12 +729,19 @@ def sdgmm_64(
     int64_t n, const float *A, int64_t lda, const float *x, int64_t incx, float *C,
     int64_t ldc)`
 
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it. It may be `c`.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    mode: SideMode, one of LEFT, RIGHT.
+    m: int64.
+    n: int64.
+    a: float32 device matrix, m x n, column-major with leading dimension lda. It may be None
+        where the call does not use it. It may be c itself.
+    lda: int64.
+    x: float32 device vector, `m if mode == SideMode.LEFT else n` elements that are incx
+        apart. It may be None where the call does not use it.
+    incx: int64.
+    c: float32 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _sdgmm_64(handle, mode, m, n, a, lda, x, incx, c, ldc)
 
@@ -707,12 +785,19 @@ def ddgmm(
     """`cublasStatus_t cublasDdgmm(cublasHandle_t handle, cublasSideMode_t mode, int m, int n,
     const double *A, int lda, const double *x, int incx, double *C, int ldc)`
 
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it. It may be `c`.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    mode: SideMode, one of LEFT, RIGHT.
+    m: int32.
+    n: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. It may be None
+        where the call does not use it. It may be c itself.
+    lda: int32.
+    x: float64 device vector, `m if mode == SideMode.LEFT else n` elements that are incx
+        apart. It may be None where the call does not use it.
+    incx: int32.
+    c: float64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _ddgmm(handle, mode, m, n, a, lda, x, incx, c, ldc)
 
@@ -757,12 +842,19 @@ def ddgmm_64(
     int64_t n, const double *A, int64_t lda, const double *x, int64_t incx, double *C,
     int64_t ldc)`
 
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it. It may be `c`.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    mode: SideMode, one of LEFT, RIGHT.
+    m: int64.
+    n: int64.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. It may be None
+        where the call does not use it. It may be c itself.
+    lda: int64.
+    x: float64 device vector, `m if mode == SideMode.LEFT else n` elements that are incx
+        apart. It may be None where the call does not use it.
+    incx: int64.
+    c: float64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _ddgmm_64(handle, mode, m, n, a, lda, x, incx, c, ldc)
 
@@ -806,12 +898,19 @@ def cdgmm(
     """`cublasStatus_t cublasCdgmm(cublasHandle_t handle, cublasSideMode_t mode, int m, int n,
     const cuComplex *A, int lda, const cuComplex *x, int incx, cuComplex *C, int ldc)`
 
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it. It may be `c`.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    mode: SideMode, one of LEFT, RIGHT.
+    m: int32.
+    n: int32.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. It may be
+        None where the call does not use it. It may be c itself.
+    lda: int32.
+    x: complex64 device vector, `m if mode == SideMode.LEFT else n` elements that are incx
+        apart. It may be None where the call does not use it.
+    incx: int32.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _cdgmm(handle, mode, m, n, a, lda, x, incx, c, ldc)
 
@@ -856,12 +955,19 @@ def cdgmm_64(
     int64_t n, const cuComplex *A, int64_t lda, const cuComplex *x, int64_t incx,
     cuComplex *C, int64_t ldc)`
 
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it. It may be `c`.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    mode: SideMode, one of LEFT, RIGHT.
+    m: int64.
+    n: int64.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. It may be
+        None where the call does not use it. It may be c itself.
+    lda: int64.
+    x: complex64 device vector, `m if mode == SideMode.LEFT else n` elements that are incx
+        apart. It may be None where the call does not use it.
+    incx: int64.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _cdgmm_64(handle, mode, m, n, a, lda, x, incx, c, ldc)
 
@@ -906,12 +1012,19 @@ def zdgmm(
     const cuDoubleComplex *A, int lda, const cuDoubleComplex *x, int incx,
     cuDoubleComplex *C, int ldc)`
 
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it. It may be `c`.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    mode: SideMode, one of LEFT, RIGHT.
+    m: int32.
+    n: int32.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. It may be
+        None where the call does not use it. It may be c itself.
+    lda: int32.
+    x: complex128 device vector, `m if mode == SideMode.LEFT else n` elements that are incx
+        apart. It may be None where the call does not use it.
+    incx: int32.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _zdgmm(handle, mode, m, n, a, lda, x, incx, c, ldc)
 
@@ -956,12 +1069,19 @@ def zdgmm_64(
     int64_t n, const cuDoubleComplex *A, int64_t lda, const cuDoubleComplex *x,
     int64_t incx, cuDoubleComplex *C, int64_t ldc)`
 
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it. It may be `c`.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    mode: SideMode, one of LEFT, RIGHT.
+    m: int64.
+    n: int64.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. It may be
+        None where the call does not use it. It may be c itself.
+    lda: int64.
+    x: complex128 device vector, `m if mode == SideMode.LEFT else n` elements that are incx
+        apart. It may be None where the call does not use it.
+    incx: int64.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _zdgmm_64(handle, mode, m, n, a, lda, x, incx, c, ldc)
 
@@ -993,10 +1113,14 @@ def stpttr(
     """`cublasStatus_t cublasStpttr(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *AP, float *A, int lda)`
 
-    `ap` is device memory with float32 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    ap: float32 device array, at least `n * (n + 1) // 2` elements. It may be None where the
+        call does not use it.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _stpttr(handle, uplo, n, ap, a, lda)
 
@@ -1028,10 +1152,14 @@ def dtpttr(
     """`cublasStatus_t cublasDtpttr(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *AP, double *A, int lda)`
 
-    `ap` is device memory with float64 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    ap: float64 device array, at least `n * (n + 1) // 2` elements. It may be None where the
+        call does not use it.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _dtpttr(handle, uplo, n, ap, a, lda)
 
@@ -1063,10 +1191,14 @@ def ctpttr(
     """`cublasStatus_t cublasCtpttr(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuComplex *AP, cuComplex *A, int lda)`
 
-    `ap` is device memory with complex64 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    ap: complex64 device array, at least `n * (n + 1) // 2` elements. It may be None where
+        the call does not use it.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _ctpttr(handle, uplo, n, ap, a, lda)
 
@@ -1098,10 +1230,14 @@ def ztpttr(
     """`cublasStatus_t cublasZtpttr(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuDoubleComplex *AP, cuDoubleComplex *A, int lda)`
 
-    `ap` is device memory with complex128 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    ap: complex128 device array, at least `n * (n + 1) // 2` elements. It may be None where
+        the call does not use it.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _ztpttr(handle, uplo, n, ap, a, lda)
 
@@ -1133,10 +1269,14 @@ def strttp(
     """`cublasStatus_t cublasStrttp(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *A, int lda, float *AP)`
 
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `ap` is device memory with float32 elements, checked for size. The call may write to it.
-    `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int32.
+    ap: float32 device array, at least `n * (n + 1) // 2` elements. Written. It may be None
+        where the call does not use it.
     """
     _strttp(handle, uplo, n, a, lda, ap)
 
@@ -1168,10 +1308,14 @@ def dtrttp(
     """`cublasStatus_t cublasDtrttp(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *A, int lda, double *AP)`
 
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `ap` is device memory with float64 elements, checked for size. The call may write to it.
-    `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int32.
+    ap: float64 device array, at least `n * (n + 1) // 2` elements. Written. It may be None
+        where the call does not use it.
     """
     _dtrttp(handle, uplo, n, a, lda, ap)
 
@@ -1203,10 +1347,14 @@ def ctrttp(
     """`cublasStatus_t cublasCtrttp(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuComplex *A, int lda, cuComplex *AP)`
 
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `ap` is device memory with complex64 elements, checked for size. The call may write to
-    it. `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    ap: complex64 device array, at least `n * (n + 1) // 2` elements. Written. It may be
+        None where the call does not use it.
     """
     _ctrttp(handle, uplo, n, a, lda, ap)
 
@@ -1238,9 +1386,13 @@ def ztrttp(
     """`cublasStatus_t cublasZtrttp(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuDoubleComplex *A, int lda, cuDoubleComplex *AP)`
 
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `ap` is device memory with complex128 elements, checked for size. The call may write to
-    it. `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    ap: complex128 device array, at least `n * (n + 1) // 2` elements. Written. It may be
+        None where the call does not use it.
     """
     _ztrttp(handle, uplo, n, a, lda, ap)

@@ -91,14 +91,23 @@ def sgemm(
     cublasOperation_t transb, int m, int n, int k, const float *alpha, const float *A,
     int lda, const float *B, int ldb, const float *beta, float *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: float32 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: float32 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _sgemm(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -160,14 +169,23 @@ def sgemm_64(
     const float *A, int64_t lda, const float *B, int64_t ldb, const float *beta, float *C,
     int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: float32 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: float32 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _sgemm_64(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -228,14 +246,23 @@ def dgemm(
     cublasOperation_t transb, int m, int n, int k, const double *alpha, const double *A,
     int lda, const double *B, int ldb, const double *beta, double *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: float64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: float64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _dgemm(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -297,14 +324,23 @@ def dgemm_64(
     const double *A, int64_t lda, const double *B, int64_t ldb, const double *beta,
     double *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: float64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: float64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _dgemm_64(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -366,14 +402,23 @@ def cgemm(
     const cuComplex *A, int lda, const cuComplex *B, int ldb, const cuComplex *beta,
     cuComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _cgemm(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -435,14 +480,23 @@ def cgemm_64(
     const cuComplex *A, int64_t lda, const cuComplex *B, int64_t ldb, const cuComplex *beta,
     cuComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _cgemm_64(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -504,14 +558,23 @@ def cgemm3m(
     const cuComplex *A, int lda, const cuComplex *B, int ldb, const cuComplex *beta,
     cuComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _cgemm3m(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -573,14 +636,23 @@ def cgemm3m_64(
     const cuComplex *A, int64_t lda, const cuComplex *B, int64_t ldb, const cuComplex *beta,
     cuComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex64 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _cgemm3m_64(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -650,14 +722,28 @@ def cgemm3m_ex(
     cudaDataType Atype, int lda, const void *B, cudaDataType Btype, int ldb,
     const cuComplex *beta, void *C, cudaDataType Ctype, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    `b` is device memory, checked for size. `b` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: device matrix of the type that a_type gives, k x m if transa, else m x k,
+        column-major with leading dimension lda. It may be None where the call does not use
+        it.
+    a_type: DataType.
+    lda: int32.
+    b: device matrix of the type that b_type gives, n x k if transb, else k x n,
+        column-major with leading dimension ldb. It may be None where the call does not use
+        it.
+    b_type: DataType.
+    ldb: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: device matrix of the type that c_type gives, m x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int32.
     """
     _cgemm3m_ex(
         handle, transa, transb, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc
@@ -729,14 +815,28 @@ def cgemm3m_ex_64(
     const void *A, cudaDataType Atype, int64_t lda, const void *B, cudaDataType Btype,
     int64_t ldb, const cuComplex *beta, void *C, cudaDataType Ctype, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    `b` is device memory, checked for size. `b` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: device matrix of the type that a_type gives, k x m if transa, else m x k,
+        column-major with leading dimension lda. It may be None where the call does not use
+        it.
+    a_type: DataType.
+    lda: int64.
+    b: device matrix of the type that b_type gives, n x k if transb, else k x n,
+        column-major with leading dimension ldb. It may be None where the call does not use
+        it.
+    b_type: DataType.
+    ldb: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: device matrix of the type that c_type gives, m x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int64.
     """
     _cgemm3m_ex_64(
         handle, transa, transb, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc
@@ -800,14 +900,23 @@ def zgemm(
     const cuDoubleComplex *A, int lda, const cuDoubleComplex *B, int ldb,
     const cuDoubleComplex *beta, cuDoubleComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex128 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _zgemm(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -869,14 +978,23 @@ def zgemm_64(
     const cuDoubleComplex *A, int64_t lda, const cuDoubleComplex *B, int64_t ldb,
     const cuDoubleComplex *beta, cuDoubleComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex128 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _zgemm_64(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -938,14 +1056,23 @@ def zgemm3m(
     const cuDoubleComplex *A, int lda, const cuDoubleComplex *B, int ldb,
     const cuDoubleComplex *beta, cuDoubleComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex128 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _zgemm3m(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -1007,14 +1134,23 @@ def zgemm3m_64(
     const cuDoubleComplex *A, int64_t lda, const cuDoubleComplex *B, int64_t ldb,
     const cuDoubleComplex *beta, cuDoubleComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, k x m if transa, else m x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex128 device matrix, n x k if transb, else k x n, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _zgemm3m_64(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -1084,14 +1220,28 @@ def sgemm_ex(
     cudaDataType Atype, int lda, const void *B, cudaDataType Btype, int ldb,
     const float *beta, void *C, cudaDataType Ctype, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    `b` is device memory, checked for size. `b` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: device matrix of the type that a_type gives, k x m if transa, else m x k,
+        column-major with leading dimension lda. It may be None where the call does not use
+        it.
+    a_type: DataType.
+    lda: int32.
+    b: device matrix of the type that b_type gives, n x k if transb, else k x n,
+        column-major with leading dimension ldb. It may be None where the call does not use
+        it.
+    b_type: DataType.
+    ldb: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: device matrix of the type that c_type gives, m x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int32.
     """
     _sgemm_ex(
         handle, transa, transb, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc
@@ -1163,14 +1313,28 @@ def sgemm_ex_64(
     const void *A, cudaDataType Atype, int64_t lda, const void *B, cudaDataType Btype,
     int64_t ldb, const float *beta, void *C, cudaDataType Ctype, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    `b` is device memory, checked for size. `b` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: device matrix of the type that a_type gives, k x m if transa, else m x k,
+        column-major with leading dimension lda. It may be None where the call does not use
+        it.
+    a_type: DataType.
+    lda: int64.
+    b: device matrix of the type that b_type gives, n x k if transb, else k x n,
+        column-major with leading dimension ldb. It may be None where the call does not use
+        it.
+    b_type: DataType.
+    ldb: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: device matrix of the type that c_type gives, m x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int64.
     """
     _sgemm_ex_64(
         handle, transa, transb, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc
@@ -1249,14 +1413,32 @@ def gemm_ex(
     const void *beta, void *C, cudaDataType Ctype, int ldc, cublasComputeType_t computeType,
     cublasGemmAlgo_t algo)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    `b` is device memory, checked for size. `b` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of the type that c_type with compute_type gives, or in device pointer
+        mode a device array.
+    a: device matrix of the type that a_type gives, k x m if transa, else m x k,
+        column-major with leading dimension lda. It may be None where the call does not use
+        it.
+    a_type: DataType.
+    lda: int32.
+    b: device matrix of the type that b_type gives, n x k if transb, else k x n,
+        column-major with leading dimension ldb. It may be None where the call does not use
+        it.
+    b_type: DataType.
+    ldb: int32.
+    beta: a number of the type that c_type with compute_type gives, or in device pointer
+        mode a device array.
+    c: device matrix of the type that c_type gives, m x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int32.
+    compute_type: ComputeType.
+    algo: GemmAlgo.
     """
     _gemm_ex(
         handle,
@@ -1353,14 +1535,32 @@ def gemm_ex_64(
     int64_t ldb, const void *beta, void *C, cudaDataType Ctype, int64_t ldc,
     cublasComputeType_t computeType, cublasGemmAlgo_t algo)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    `b` is device memory, checked for size. `b` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of the type that c_type with compute_type gives, or in device pointer
+        mode a device array.
+    a: device matrix of the type that a_type gives, k x m if transa, else m x k,
+        column-major with leading dimension lda. It may be None where the call does not use
+        it.
+    a_type: DataType.
+    lda: int64.
+    b: device matrix of the type that b_type gives, n x k if transb, else k x n,
+        column-major with leading dimension ldb. It may be None where the call does not use
+        it.
+    b_type: DataType.
+    ldb: int64.
+    beta: a number of the type that c_type with compute_type gives, or in device pointer
+        mode a device array.
+    c: device matrix of the type that c_type gives, m x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int64.
+    compute_type: ComputeType.
+    algo: GemmAlgo.
     """
     _gemm_ex_64(
         handle,
@@ -1450,14 +1650,28 @@ def cgemm_ex(
     cudaDataType Atype, int lda, const void *B, cudaDataType Btype, int ldb,
     const cuComplex *beta, void *C, cudaDataType Ctype, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    `b` is device memory, checked for size. `b` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: device matrix of the type that a_type gives, k x m if transa, else m x k,
+        column-major with leading dimension lda. It may be None where the call does not use
+        it.
+    a_type: DataType.
+    lda: int32.
+    b: device matrix of the type that b_type gives, n x k if transb, else k x n,
+        column-major with leading dimension ldb. It may be None where the call does not use
+        it.
+    b_type: DataType.
+    ldb: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: device matrix of the type that c_type gives, m x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int32.
     """
     _cgemm_ex(
         handle, transa, transb, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc
@@ -1529,14 +1743,28 @@ def cgemm_ex_64(
     const void *A, cudaDataType Atype, int64_t lda, const void *B, cudaDataType Btype,
     int64_t ldb, const cuComplex *beta, void *C, cudaDataType Ctype, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    `b` is device memory, checked for size. `b` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: device matrix of the type that a_type gives, k x m if transa, else m x k,
+        column-major with leading dimension lda. It may be None where the call does not use
+        it.
+    a_type: DataType.
+    lda: int64.
+    b: device matrix of the type that b_type gives, n x k if transb, else k x n,
+        column-major with leading dimension ldb. It may be None where the call does not use
+        it.
+    b_type: DataType.
+    ldb: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: device matrix of the type that c_type gives, m x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int64.
     """
     _cgemm_ex_64(
         handle, transa, transb, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, c_type, ldc
@@ -1605,12 +1833,27 @@ def uint8gemm_bias(
     const unsigned char *A, int A_bias, int lda, const unsigned char *B, int B_bias,
     int ldb, unsigned char *C, int C_bias, int ldc, int C_mult, int C_shift)`
 
-    `a` is device memory with uint8 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with uint8 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    `c` is device memory with uint8 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    transa: Operation, one of N, T, C, HERMITAN, CONJG.
+    transb: Operation, one of N, T, C, HERMITAN, CONJG.
+    transc: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: uint8 device matrix, k x m if transa, else m x k, column-major with leading dimension
+        lda. It may be None where the call does not use it.
+    a_bias: int32.
+    lda: int32.
+    b: uint8 device matrix, n x k if transb, else k x n, column-major with leading dimension
+        ldb. It may be None where the call does not use it.
+    b_bias: int32.
+    ldb: int32.
+    c: uint8 device matrix, n x m if transc, else m x n, column-major with leading dimension
+        ldc. Written. It may be None where the call does not use it.
+    c_bias: int32.
+    ldc: int32.
+    c_mult: int32.
+    c_shift: int32.
     """
     _uint8gemm_bias(
         handle,

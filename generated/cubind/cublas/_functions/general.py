@@ -71,6 +71,7 @@ def _get_version() -> call.Table:
 def get_version(handle: cublas.Handle) -> int:
     """`cublasStatus_t cublasGetVersion_v2(cublasHandle_t handle, int *version)`
 
+    handle: Handle.
     Returns `version`.
     """
     return _get_version(handle)
@@ -84,6 +85,7 @@ def _get_property() -> call.Table:
 def get_property(type: cublas.LibraryPropertyType | hints.PlainInt) -> int:
     """`cublasStatus_t cublasGetProperty(libraryPropertyType type, int *value)`
 
+    type: LibraryPropertyType, one of MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL.
     Returns `value`.
     """
     return _get_property(type)
@@ -116,8 +118,9 @@ def set_workspace(handle: cublas.Handle, workspace: gpu.Workspace) -> None:
     """`cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void *workspace,
     size_t workspaceSizeInBytes)`
 
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `handle` keeps `workspace` alive.
+    handle: Handle.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. It is
+        kept alive by handle.
     """
     _set_workspace(handle, workspace)
 
@@ -136,7 +139,9 @@ def _set_stream() -> call.Table:
 def set_stream(handle: cublas.Handle, stream: gpu.StreamLike) -> None:
     """`cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t streamId)`
 
-    `handle` keeps `stream` alive.
+    handle: Handle.
+    stream: a stream of any library. With None, each call runs on the current stream. It is
+        kept alive by handle.
     """
     _set_stream(handle, stream)
 
@@ -151,6 +156,7 @@ def _get_stream() -> call.Table:
 def get_stream(handle: cublas.Handle) -> cublas.Stream:
     """`cublasStatus_t cublasGetStream_v2(cublasHandle_t handle, cudaStream_t *streamId)`
 
+    handle: Handle.
     Returns `stream`. Closing `stream` destroys nothing, since it is borrowed.
     """
     return _get_stream(handle)
@@ -167,6 +173,7 @@ def get_pointer_mode(handle: cublas.Handle) -> cublas.PointerMode:
     """`cublasStatus_t cublasGetPointerMode_v2(cublasHandle_t handle,
     cublasPointerMode_t *mode)`
 
+    handle: Handle.
     Returns `mode`.
     """
     return _get_pointer_mode(handle)
@@ -182,6 +189,9 @@ def _set_pointer_mode() -> call.Table:
 def set_pointer_mode(handle: cublas.Handle, mode: cublas.PointerMode | hints.PlainInt) -> None:
     """`cublasStatus_t cublasSetPointerMode_v2(cublasHandle_t handle,
     cublasPointerMode_t mode)`
+
+    handle: Handle.
+    mode: PointerMode, one of HOST, DEVICE.
     """
     _set_pointer_mode(handle, mode)
 
@@ -196,6 +206,7 @@ def _get_atomics_mode() -> call.Table:
 def get_atomics_mode(handle: cublas.Handle) -> cublas.AtomicsMode:
     """`cublasStatus_t cublasGetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t *mode)`
 
+    handle: Handle.
     Returns `mode`.
     """
     return _get_atomics_mode(handle)
@@ -209,7 +220,11 @@ def _set_atomics_mode() -> call.Table:
 
 
 def set_atomics_mode(handle: cublas.Handle, mode: cublas.AtomicsMode | hints.PlainInt) -> None:
-    """`cublasStatus_t cublasSetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t mode)`"""
+    """`cublasStatus_t cublasSetAtomicsMode(cublasHandle_t handle, cublasAtomicsMode_t mode)`
+
+    handle: Handle.
+    mode: AtomicsMode, one of NOT_ALLOWED, ALLOWED.
+    """
     _set_atomics_mode(handle, mode)
 
 
@@ -221,6 +236,7 @@ def _get_math_mode() -> call.Table:
 def get_math_mode(handle: cublas.Handle) -> cublas.Math:
     """`cublasStatus_t cublasGetMathMode(cublasHandle_t handle, cublasMath_t *mode)`
 
+    handle: Handle.
     Returns `mode`.
     """
     return _get_math_mode(handle)
@@ -234,7 +250,13 @@ def _set_math_mode() -> call.Table:
 
 
 def set_math_mode(handle: cublas.Handle, mode: cublas.Math | hints.PlainInt) -> None:
-    """`cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode)`"""
+    """`cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode)`
+
+    handle: Handle.
+    mode: Math, one of DEFAULT_MATH, TENSOR_OP_MATH, PEDANTIC_MATH, TF32_TENSOR_OP_MATH,
+        FP32_EMULATED_BF16X9_MATH, FP64_EMULATED_FIXEDPOINT_MATH,
+        MATH_DISALLOW_REDUCED_PRECISION_REDUCTION.
+    """
     _set_math_mode(handle, mode)
 
 
@@ -246,6 +268,7 @@ def _get_sm_count_target() -> call.Table:
 def get_sm_count_target(handle: cublas.Handle) -> int:
     """`cublasStatus_t cublasGetSmCountTarget(cublasHandle_t handle, int *smCountTarget)`
 
+    handle: Handle.
     Returns `sm_count_target`.
     """
     return _get_sm_count_target(handle)
@@ -259,7 +282,11 @@ def _set_sm_count_target() -> call.Table:
 
 
 def set_sm_count_target(handle: cublas.Handle, sm_count_target: int) -> None:
-    """`cublasStatus_t cublasSetSmCountTarget(cublasHandle_t handle, int smCountTarget)`"""
+    """`cublasStatus_t cublasSetSmCountTarget(cublasHandle_t handle, int smCountTarget)`
+
+    handle: Handle.
+    sm_count_target: int32.
+    """
     _set_sm_count_target(handle, sm_count_target)
 
 
@@ -275,6 +302,7 @@ def get_emulation_strategy(handle: cublas.Handle) -> cublas.EmulationStrategy:
     """`cublasStatus_t cublasGetEmulationStrategy(cublasHandle_t handle,
     cublasEmulationStrategy_t *emulationStrategy)`
 
+    handle: Handle.
     Returns `emulation_strategy`.
     """
     return _get_emulation_strategy(handle)
@@ -293,6 +321,9 @@ def set_emulation_strategy(
 ) -> None:
     """`cublasStatus_t cublasSetEmulationStrategy(cublasHandle_t handle,
     cublasEmulationStrategy_t emulationStrategy)`
+
+    handle: Handle.
+    emulation_strategy: EmulationStrategy, one of DEFAULT, PERFORMANT, EAGER.
     """
     _set_emulation_strategy(handle, emulation_strategy)
 
@@ -311,6 +342,7 @@ def get_emulation_special_values_support(
     """`cublasStatus_t cublasGetEmulationSpecialValuesSupport(cublasHandle_t handle,
     cudaEmulationSpecialValuesSupport *mask)`
 
+    handle: Handle.
     Returns `mask`.
     """
     return _get_emulation_special_values_support(handle)
@@ -329,6 +361,9 @@ def set_emulation_special_values_support(
 ) -> None:
     """`cublasStatus_t cublasSetEmulationSpecialValuesSupport(cublasHandle_t handle,
     cudaEmulationSpecialValuesSupport mask)`
+
+    handle: Handle.
+    mask: EmulationSpecialValuesSupport, one of DEFAULT, NONE, INFINITY, NAN.
     """
     _set_emulation_special_values_support(handle, mask)
 
@@ -347,6 +382,7 @@ def get_fixed_point_emulation_mantissa_control(
     """`cublasStatus_t cublasGetFixedPointEmulationMantissaControl(cublasHandle_t handle,
     cudaEmulationMantissaControl *mantissaControl)`
 
+    handle: Handle.
     Returns `mantissa_control`.
     """
     return _get_fixed_point_emulation_mantissa_control(handle)
@@ -365,6 +401,9 @@ def set_fixed_point_emulation_mantissa_control(
 ) -> None:
     """`cublasStatus_t cublasSetFixedPointEmulationMantissaControl(cublasHandle_t handle,
     cudaEmulationMantissaControl mantissaControl)`
+
+    handle: Handle.
+    mantissa_control: EmulationMantissaControl, one of DYNAMIC, FIXED.
     """
     _set_fixed_point_emulation_mantissa_control(handle, mantissa_control)
 
@@ -378,6 +417,7 @@ def get_fixed_point_emulation_max_mantissa_bit_count(handle: cublas.Handle) -> i
     """`cublasStatus_t cublasGetFixedPointEmulationMaxMantissaBitCount(cublasHandle_t handle,
     int *maxMantissaBitCount)`
 
+    handle: Handle.
     Returns `max_mantissa_bit_count`.
     """
     return _get_fixed_point_emulation_max_mantissa_bit_count(handle)
@@ -395,6 +435,9 @@ def set_fixed_point_emulation_max_mantissa_bit_count(
 ) -> None:
     """`cublasStatus_t cublasSetFixedPointEmulationMaxMantissaBitCount(cublasHandle_t handle,
     int maxMantissaBitCount)`
+
+    handle: Handle.
+    max_mantissa_bit_count: int32.
     """
     _set_fixed_point_emulation_max_mantissa_bit_count(handle, max_mantissa_bit_count)
 
@@ -408,6 +451,7 @@ def get_fixed_point_emulation_mantissa_bit_offset(handle: cublas.Handle) -> int:
     """`cublasStatus_t cublasGetFixedPointEmulationMantissaBitOffset(cublasHandle_t handle,
     int *mantissaBitOffset)`
 
+    handle: Handle.
     Returns `mantissa_bit_offset`.
     """
     return _get_fixed_point_emulation_mantissa_bit_offset(handle)
@@ -425,6 +469,9 @@ def set_fixed_point_emulation_mantissa_bit_offset(
 ) -> None:
     """`cublasStatus_t cublasSetFixedPointEmulationMantissaBitOffset(cublasHandle_t handle,
     int mantissaBitOffset)`
+
+    handle: Handle.
+    mantissa_bit_offset: int32.
     """
     _set_fixed_point_emulation_mantissa_bit_offset(handle, mantissa_bit_offset)
 
@@ -440,6 +487,7 @@ def get_fixed_point_emulation_mantissa_bit_count_pointer(handle: cublas.Handle) 
     """`cublasStatus_t cublasGetFixedPointEmulationMantissaBitCountPointer(cublasHandle_t handle,
     int **mantissaBitCount)`
 
+    handle: Handle.
     Returns `mantissa_bit_count`.
     """
     return _get_fixed_point_emulation_mantissa_bit_count_pointer(handle)
@@ -461,8 +509,9 @@ def set_fixed_point_emulation_mantissa_bit_count_pointer(
     """`cublasStatus_t cublasSetFixedPointEmulationMantissaBitCountPointer(cublasHandle_t handle,
     int *mantissaBitCount)`
 
-    `mantissa_bit_count` is device memory with int32 elements, checked for size. The call
-    may write to it. `handle` keeps `mantissa_bit_count` alive.
+    handle: Handle.
+    mantissa_bit_count: int32 device array, at least 1 element. Written. It is kept alive by
+        handle.
     """
     _set_fixed_point_emulation_mantissa_bit_count_pointer(handle, mantissa_bit_count)
 
@@ -475,7 +524,10 @@ def _get_status_name() -> call.Table:
 
 
 def get_status_name(status: cublas.Status | hints.PlainInt) -> str:
-    """`const char *cublasGetStatusName(cublasStatus_t status)`"""
+    """`const char *cublasGetStatusName(cublasStatus_t status)`
+
+    status: Status.
+    """
     return _get_status_name(status)
 
 
@@ -487,7 +539,10 @@ def _get_status_string() -> call.Table:
 
 
 def get_status_string(status: cublas.Status | hints.PlainInt) -> str:
-    """`const char *cublasGetStatusString(cublasStatus_t status)`"""
+    """`const char *cublasGetStatusString(cublasStatus_t status)`
+
+    status: Status.
+    """
     return _get_status_string(status)
 
 
@@ -509,6 +564,11 @@ def logger_configure(
 ) -> None:
     """`cublasStatus_t cublasLoggerConfigure(int logIsOn, int logToStdOut, int logToStdErr,
     const char *logFileName)`
+
+    log_is_on: int32.
+    log_to_std_out: int32.
+    log_to_std_err: int32.
+    log_file_name: the path of a file.
     """
     _logger_configure(log_is_on, log_to_std_out, log_to_std_err, log_file_name)
 
@@ -521,7 +581,7 @@ def _set_logger_callback() -> call.Table:
 def set_logger_callback(user_callback: hints.Callable[[str], object] | None) -> None:
     """`cublasStatus_t cublasSetLoggerCallback(cublasLogCallback userCallback)`
 
-    `user_callback` is kept alive for as long as the library may call it.
+    user_callback: a function. It is kept alive for as long as the library may call it.
     """
     _set_logger_callback(user_callback)
 
@@ -545,5 +605,9 @@ def _xerbla() -> call.Table:
 
 
 def xerbla(sr_name: str, info: int) -> None:
-    """`void cublasXerbla(const char *srName, int info)`"""
+    """`void cublasXerbla(const char *srName, int info)`
+
+    sr_name: text with no NUL.
+    info: int32.
+    """
     _xerbla(sr_name, info)

@@ -178,9 +178,16 @@ def nrm2_ex(
     cudaDataType xType, int incx, void *result, cudaDataType resultType,
     cudaDataType executionType)`
 
-    `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: device vector of the type that x_type gives, n elements that are incx apart. It may
+        be None where the call does not use it.
+    x_type: DataType.
+    incx: int32.
+    result_type: DataType.
+    execution_type: DataType.
+    result: in device pointer mode, the result goes to this device array of the type that
+        result_type gives.
     Returns `result`.
     """
     return _nrm2_ex(handle, n, x, x_type, incx, result, result_type, execution_type)
@@ -222,9 +229,16 @@ def nrm2_ex_64(
     cudaDataType xType, int64_t incx, void *result, cudaDataType resultType,
     cudaDataType executionType)`
 
-    `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: device vector of the type that x_type gives, n elements that are incx apart. It may
+        be None where the call does not use it.
+    x_type: DataType.
+    incx: int64.
+    result_type: DataType.
+    execution_type: DataType.
+    result: in device pointer mode, the result goes to this device array of the type that
+        result_type gives.
     Returns `result`.
     """
     return _nrm2_ex_64(handle, n, x, x_type, incx, result, result_type, execution_type)
@@ -258,9 +272,12 @@ def snrm2(
     """`cublasStatus_t cublasSnrm2_v2(cublasHandle_t handle, int n, const float *x, int incx,
     float *result)`
 
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    result: in device pointer mode, the result goes to this float32 device array.
     Returns `result`.
     """
     return _snrm2(handle, n, x, incx, result)
@@ -294,9 +311,12 @@ def snrm2_64(
     """`cublasStatus_t cublasSnrm2_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, float *result)`
 
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    result: in device pointer mode, the result goes to this float32 device array.
     Returns `result`.
     """
     return _snrm2_64(handle, n, x, incx, result)
@@ -330,9 +350,12 @@ def dnrm2(
     """`cublasStatus_t cublasDnrm2_v2(cublasHandle_t handle, int n, const double *x, int incx,
     double *result)`
 
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    result: in device pointer mode, the result goes to this float64 device array.
     Returns `result`.
     """
     return _dnrm2(handle, n, x, incx, result)
@@ -366,9 +389,12 @@ def dnrm2_64(
     """`cublasStatus_t cublasDnrm2_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, double *result)`
 
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    result: in device pointer mode, the result goes to this float64 device array.
     Returns `result`.
     """
     return _dnrm2_64(handle, n, x, incx, result)
@@ -402,9 +428,12 @@ def scnrm2(
     """`cublasStatus_t cublasScnrm2_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, float *result)`
 
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    result: in device pointer mode, the result goes to this float32 device array.
     Returns `result`.
     """
     return _scnrm2(handle, n, x, incx, result)
@@ -438,9 +467,12 @@ def scnrm2_64(
     """`cublasStatus_t cublasScnrm2_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, float *result)`
 
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    result: in device pointer mode, the result goes to this float32 device array.
     Returns `result`.
     """
     return _scnrm2_64(handle, n, x, incx, result)
@@ -474,9 +506,12 @@ def dznrm2(
     """`cublasStatus_t cublasDznrm2_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, double *result)`
 
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    result: in device pointer mode, the result goes to this float64 device array.
     Returns `result`.
     """
     return _dznrm2(handle, n, x, incx, result)
@@ -510,9 +545,12 @@ def dznrm2_64(
     """`cublasStatus_t cublasDznrm2_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *x, int64_t incx, double *result)`
 
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    result: in device pointer mode, the result goes to this float64 device array.
     Returns `result`.
     """
     return _dznrm2_64(handle, n, x, incx, result)
@@ -561,11 +599,20 @@ def dot_ex(
     cudaDataType xType, int incx, const void *y, cudaDataType yType, int incy, void *result,
     cudaDataType resultType, cudaDataType executionType)`
 
-    `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it.
-    `y` is device memory, checked for size. `y` may be None only where the call does not use
-    it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: device vector of the type that x_type gives, n elements that are incx apart. It may
+        be None where the call does not use it.
+    x_type: DataType.
+    incx: int32.
+    y: device vector of the type that y_type gives, n elements that are incy apart. It may
+        be None where the call does not use it.
+    y_type: DataType.
+    incy: int32.
+    result_type: DataType.
+    execution_type: DataType.
+    result: in device pointer mode, the result goes to this device array of the type that
+        result_type gives.
     Returns `result`.
     """
     return _dot_ex(handle, n, x, x_type, incx, y, y_type, incy, result, result_type, execution_type)
@@ -614,11 +661,20 @@ def dot_ex_64(
     cudaDataType xType, int64_t incx, const void *y, cudaDataType yType, int64_t incy,
     void *result, cudaDataType resultType, cudaDataType executionType)`
 
-    `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it.
-    `y` is device memory, checked for size. `y` may be None only where the call does not use
-    it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: device vector of the type that x_type gives, n elements that are incx apart. It may
+        be None where the call does not use it.
+    x_type: DataType.
+    incx: int64.
+    y: device vector of the type that y_type gives, n elements that are incy apart. It may
+        be None where the call does not use it.
+    y_type: DataType.
+    incy: int64.
+    result_type: DataType.
+    execution_type: DataType.
+    result: in device pointer mode, the result goes to this device array of the type that
+        result_type gives.
     Returns `result`.
     """
     return _dot_ex_64(
@@ -669,11 +725,20 @@ def dotc_ex(
     cudaDataType xType, int incx, const void *y, cudaDataType yType, int incy, void *result,
     cudaDataType resultType, cudaDataType executionType)`
 
-    `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it.
-    `y` is device memory, checked for size. `y` may be None only where the call does not use
-    it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: device vector of the type that x_type gives, n elements that are incx apart. It may
+        be None where the call does not use it.
+    x_type: DataType.
+    incx: int32.
+    y: device vector of the type that y_type gives, n elements that are incy apart. It may
+        be None where the call does not use it.
+    y_type: DataType.
+    incy: int32.
+    result_type: DataType.
+    execution_type: DataType.
+    result: in device pointer mode, the result goes to this device array of the type that
+        result_type gives.
     Returns `result`.
     """
     return _dotc_ex(
@@ -724,11 +789,20 @@ def dotc_ex_64(
     cudaDataType xType, int64_t incx, const void *y, cudaDataType yType, int64_t incy,
     void *result, cudaDataType resultType, cudaDataType executionType)`
 
-    `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it.
-    `y` is device memory, checked for size. `y` may be None only where the call does not use
-    it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: device vector of the type that x_type gives, n elements that are incx apart. It may
+        be None where the call does not use it.
+    x_type: DataType.
+    incx: int64.
+    y: device vector of the type that y_type gives, n elements that are incy apart. It may
+        be None where the call does not use it.
+    y_type: DataType.
+    incy: int64.
+    result_type: DataType.
+    execution_type: DataType.
+    result: in device pointer mode, the result goes to this device array of the type that
+        result_type gives.
     Returns `result`.
     """
     return _dotc_ex_64(
@@ -769,11 +843,15 @@ def sdot(
     """`cublasStatus_t cublasSdot_v2(cublasHandle_t handle, int n, const float *x, int incx,
     const float *y, int incy, float *result)`
 
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `y` is device memory with float32 elements, checked for size. `y` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    y: float32 device vector, n elements that are incy apart. It may be None where the call
+        does not use it.
+    incy: int32.
+    result: in device pointer mode, the result goes to this float32 device array.
     Returns `result`.
     """
     return _sdot(handle, n, x, incx, y, incy, result)
@@ -812,11 +890,15 @@ def sdot_64(
     """`cublasStatus_t cublasSdot_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, const float *y, int64_t incy, float *result)`
 
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `y` is device memory with float32 elements, checked for size. `y` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    y: float32 device vector, n elements that are incy apart. It may be None where the call
+        does not use it.
+    incy: int64.
+    result: in device pointer mode, the result goes to this float32 device array.
     Returns `result`.
     """
     return _sdot_64(handle, n, x, incx, y, incy, result)
@@ -855,11 +937,15 @@ def ddot(
     """`cublasStatus_t cublasDdot_v2(cublasHandle_t handle, int n, const double *x, int incx,
     const double *y, int incy, double *result)`
 
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `y` is device memory with float64 elements, checked for size. `y` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    y: float64 device vector, n elements that are incy apart. It may be None where the call
+        does not use it.
+    incy: int32.
+    result: in device pointer mode, the result goes to this float64 device array.
     Returns `result`.
     """
     return _ddot(handle, n, x, incx, y, incy, result)
@@ -898,11 +984,15 @@ def ddot_64(
     """`cublasStatus_t cublasDdot_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, const double *y, int64_t incy, double *result)`
 
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `y` is device memory with float64 elements, checked for size. `y` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    y: float64 device vector, n elements that are incy apart. It may be None where the call
+        does not use it.
+    incy: int64.
+    result: in device pointer mode, the result goes to this float64 device array.
     Returns `result`.
     """
     return _ddot_64(handle, n, x, incx, y, incy, result)
@@ -941,11 +1031,15 @@ def cdotu(
     """`cublasStatus_t cublasCdotu_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, const cuComplex *y, int incy, cuComplex *result)`
 
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    y: complex64 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int32.
+    result: in device pointer mode, the result goes to this complex64 device array.
     Returns `result`.
     """
     return _cdotu(handle, n, x, incx, y, incy, result)
@@ -984,11 +1078,15 @@ def cdotu_64(
     """`cublasStatus_t cublasCdotu_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, const cuComplex *y, int64_t incy, cuComplex *result)`
 
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    y: complex64 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int64.
+    result: in device pointer mode, the result goes to this complex64 device array.
     Returns `result`.
     """
     return _cdotu_64(handle, n, x, incx, y, incy, result)
@@ -1027,11 +1125,15 @@ def cdotc(
     """`cublasStatus_t cublasCdotc_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, const cuComplex *y, int incy, cuComplex *result)`
 
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    y: complex64 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int32.
+    result: in device pointer mode, the result goes to this complex64 device array.
     Returns `result`.
     """
     return _cdotc(handle, n, x, incx, y, incy, result)
@@ -1070,11 +1172,15 @@ def cdotc_64(
     """`cublasStatus_t cublasCdotc_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, const cuComplex *y, int64_t incy, cuComplex *result)`
 
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    y: complex64 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int64.
+    result: in device pointer mode, the result goes to this complex64 device array.
     Returns `result`.
     """
     return _cdotc_64(handle, n, x, incx, y, incy, result)
@@ -1113,11 +1219,15 @@ def zdotu(
     """`cublasStatus_t cublasZdotu_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, const cuDoubleComplex *y, int incy, cuDoubleComplex *result)`
 
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    y: complex128 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int32.
+    result: in device pointer mode, the result goes to this complex128 device array.
     Returns `result`.
     """
     return _zdotu(handle, n, x, incx, y, incy, result)
@@ -1157,11 +1267,15 @@ def zdotu_64(
     const cuDoubleComplex *x, int64_t incx, const cuDoubleComplex *y, int64_t incy,
     cuDoubleComplex *result)`
 
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    y: complex128 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int64.
+    result: in device pointer mode, the result goes to this complex128 device array.
     Returns `result`.
     """
     return _zdotu_64(handle, n, x, incx, y, incy, result)
@@ -1200,11 +1314,15 @@ def zdotc(
     """`cublasStatus_t cublasZdotc_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, const cuDoubleComplex *y, int incy, cuDoubleComplex *result)`
 
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    y: complex128 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int32.
+    result: in device pointer mode, the result goes to this complex128 device array.
     Returns `result`.
     """
     return _zdotc(handle, n, x, incx, y, incy, result)
@@ -1244,11 +1362,15 @@ def zdotc_64(
     const cuDoubleComplex *x, int64_t incx, const cuDoubleComplex *y, int64_t incy,
     cuDoubleComplex *result)`
 
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    y: complex128 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int64.
+    result: in device pointer mode, the result goes to this complex128 device array.
     Returns `result`.
     """
     return _zdotc_64(handle, n, x, incx, y, incy, result)
@@ -1294,9 +1416,16 @@ def scal_ex(
     cudaDataType alphaType, void *x, cudaDataType xType, int incx,
     cudaDataType executionType)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory, checked for size. The call may write to it. `x` may be None only
-    where the call does not use it.
+    handle: Handle.
+    n: int32.
+    alpha: a number of the type that alpha_type gives, or in device pointer mode a device
+        array.
+    alpha_type: DataType.
+    x: device vector of the type that x_type gives, n elements that are incx apart. Written.
+        It may be None where the call does not use it.
+    x_type: DataType.
+    incx: int32.
+    execution_type: DataType.
     """
     _scal_ex(handle, n, alpha, alpha_type, x, x_type, incx, execution_type)
 
@@ -1341,9 +1470,16 @@ def scal_ex_64(
     cudaDataType alphaType, void *x, cudaDataType xType, int64_t incx,
     cudaDataType executionType)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory, checked for size. The call may write to it. `x` may be None only
-    where the call does not use it.
+    handle: Handle.
+    n: int64.
+    alpha: a number of the type that alpha_type gives, or in device pointer mode a device
+        array.
+    alpha_type: DataType.
+    x: device vector of the type that x_type gives, n elements that are incx apart. Written.
+        It may be None where the call does not use it.
+    x_type: DataType.
+    incx: int64.
+    execution_type: DataType.
     """
     _scal_ex_64(handle, n, alpha, alpha_type, x, x_type, incx, execution_type)
 
@@ -1375,9 +1511,12 @@ def sscal(
     """`cublasStatus_t cublasSscal_v2(cublasHandle_t handle, int n, const float *alpha,
     float *x, int incx)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
     """
     _sscal(handle, n, alpha, x, incx)
 
@@ -1409,9 +1548,12 @@ def sscal_64(
     """`cublasStatus_t cublasSscal_v2_64(cublasHandle_t handle, int64_t n, const float *alpha,
     float *x, int64_t incx)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
     """
     _sscal_64(handle, n, alpha, x, incx)
 
@@ -1443,9 +1585,12 @@ def dscal(
     """`cublasStatus_t cublasDscal_v2(cublasHandle_t handle, int n, const double *alpha,
     double *x, int incx)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
     """
     _dscal(handle, n, alpha, x, incx)
 
@@ -1477,9 +1622,12 @@ def dscal_64(
     """`cublasStatus_t cublasDscal_v2_64(cublasHandle_t handle, int64_t n, const double *alpha,
     double *x, int64_t incx)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
     """
     _dscal_64(handle, n, alpha, x, incx)
 
@@ -1511,9 +1659,12 @@ def cscal(
     """`cublasStatus_t cublasCscal_v2(cublasHandle_t handle, int n, const cuComplex *alpha,
     cuComplex *x, int incx)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
     """
     _cscal(handle, n, alpha, x, incx)
 
@@ -1545,9 +1696,12 @@ def cscal_64(
     """`cublasStatus_t cublasCscal_v2_64(cublasHandle_t handle, int64_t n,
     const cuComplex *alpha, cuComplex *x, int64_t incx)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
     """
     _cscal_64(handle, n, alpha, x, incx)
 
@@ -1579,9 +1733,12 @@ def csscal(
     """`cublasStatus_t cublasCsscal_v2(cublasHandle_t handle, int n, const float *alpha,
     cuComplex *x, int incx)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
     """
     _csscal(handle, n, alpha, x, incx)
 
@@ -1613,9 +1770,12 @@ def csscal_64(
     """`cublasStatus_t cublasCsscal_v2_64(cublasHandle_t handle, int64_t n, const float *alpha,
     cuComplex *x, int64_t incx)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
     """
     _csscal_64(handle, n, alpha, x, incx)
 
@@ -1647,9 +1807,12 @@ def zscal(
     """`cublasStatus_t cublasZscal_v2(cublasHandle_t handle, int n,
     const cuDoubleComplex *alpha, cuDoubleComplex *x, int incx)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
     """
     _zscal(handle, n, alpha, x, incx)
 
@@ -1681,9 +1844,12 @@ def zscal_64(
     """`cublasStatus_t cublasZscal_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *alpha, cuDoubleComplex *x, int64_t incx)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
     """
     _zscal_64(handle, n, alpha, x, incx)
 
@@ -1715,9 +1881,12 @@ def zdscal(
     """`cublasStatus_t cublasZdscal_v2(cublasHandle_t handle, int n, const double *alpha,
     cuDoubleComplex *x, int incx)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
     """
     _zdscal(handle, n, alpha, x, incx)
 
@@ -1749,9 +1918,12 @@ def zdscal_64(
     """`cublasStatus_t cublasZdscal_v2_64(cublasHandle_t handle, int64_t n,
     const double *alpha, cuDoubleComplex *x, int64_t incx)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
     """
     _zdscal_64(handle, n, alpha, x, incx)
 
@@ -1805,11 +1977,20 @@ def axpy_ex(
     cudaDataType alphaType, const void *x, cudaDataType xType, int incx, void *y,
     cudaDataType yType, int incy, cudaDataType executiontype)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it. It may be `y` in some cases.
-    `y` is device memory, checked for size. The call may write to it. `y` may be None only
-    where the call does not use it.
+    handle: Handle.
+    n: int32.
+    alpha: a number of the type that alpha_type gives, or in device pointer mode a device
+        array.
+    alpha_type: DataType.
+    x: device vector of the type that x_type gives, n elements that are incx apart. It may
+        be None where the call does not use it. It may be y itself in some cases.
+    x_type: DataType.
+    incx: int32.
+    y: device vector of the type that y_type gives, n elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    y_type: DataType.
+    incy: int32.
+    execution_type: DataType.
     """
     _axpy_ex(handle, n, alpha, alpha_type, x, x_type, incx, y, y_type, incy, execution_type)
 
@@ -1863,11 +2044,20 @@ def axpy_ex_64(
     cudaDataType alphaType, const void *x, cudaDataType xType, int64_t incx, void *y,
     cudaDataType yType, int64_t incy, cudaDataType executiontype)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it. It may be `y` in some cases.
-    `y` is device memory, checked for size. The call may write to it. `y` may be None only
-    where the call does not use it.
+    handle: Handle.
+    n: int64.
+    alpha: a number of the type that alpha_type gives, or in device pointer mode a device
+        array.
+    alpha_type: DataType.
+    x: device vector of the type that x_type gives, n elements that are incx apart. It may
+        be None where the call does not use it. It may be y itself in some cases.
+    x_type: DataType.
+    incx: int64.
+    y: device vector of the type that y_type gives, n elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    y_type: DataType.
+    incy: int64.
+    execution_type: DataType.
     """
     _axpy_ex_64(handle, n, alpha, alpha_type, x, x_type, incx, y, y_type, incy, execution_type)
 
@@ -1906,11 +2096,15 @@ def saxpy(
     """`cublasStatus_t cublasSaxpy_v2(cublasHandle_t handle, int n, const float *alpha,
     const float *x, int incx, float *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it. It may be `y` in some cases.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it. It may be y itself in some cases.
+    incx: int32.
+    y: float32 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int32.
     """
     _saxpy(handle, n, alpha, x, incx, y, incy)
 
@@ -1949,11 +2143,15 @@ def saxpy_64(
     """`cublasStatus_t cublasSaxpy_v2_64(cublasHandle_t handle, int64_t n, const float *alpha,
     const float *x, int64_t incx, float *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it. It may be `y` in some cases.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it. It may be y itself in some cases.
+    incx: int64.
+    y: float32 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int64.
     """
     _saxpy_64(handle, n, alpha, x, incx, y, incy)
 
@@ -1992,11 +2190,15 @@ def daxpy(
     """`cublasStatus_t cublasDaxpy_v2(cublasHandle_t handle, int n, const double *alpha,
     const double *x, int incx, double *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it. It may be `y` in some cases.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it. It may be y itself in some cases.
+    incx: int32.
+    y: float64 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int32.
     """
     _daxpy(handle, n, alpha, x, incx, y, incy)
 
@@ -2035,11 +2237,15 @@ def daxpy_64(
     """`cublasStatus_t cublasDaxpy_v2_64(cublasHandle_t handle, int64_t n, const double *alpha,
     const double *x, int64_t incx, double *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it. It may be `y` in some cases.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it. It may be y itself in some cases.
+    incx: int64.
+    y: float64 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int64.
     """
     _daxpy_64(handle, n, alpha, x, incx, y, incy)
 
@@ -2078,11 +2284,15 @@ def caxpy(
     """`cublasStatus_t cublasCaxpy_v2(cublasHandle_t handle, int n, const cuComplex *alpha,
     const cuComplex *x, int incx, cuComplex *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it. It may be `y` in some cases.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it. It may be y itself in some cases.
+    incx: int32.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
     """
     _caxpy(handle, n, alpha, x, incx, y, incy)
 
@@ -2121,11 +2331,15 @@ def caxpy_64(
     """`cublasStatus_t cublasCaxpy_v2_64(cublasHandle_t handle, int64_t n,
     const cuComplex *alpha, const cuComplex *x, int64_t incx, cuComplex *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it. It may be `y` in some cases.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it. It may be y itself in some cases.
+    incx: int64.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
     """
     _caxpy_64(handle, n, alpha, x, incx, y, incy)
 
@@ -2165,11 +2379,15 @@ def zaxpy(
     const cuDoubleComplex *alpha, const cuDoubleComplex *x, int incx, cuDoubleComplex *y,
     int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it. It may be `y` in some cases.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it. It may be y itself in some cases.
+    incx: int32.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
     """
     _zaxpy(handle, n, alpha, x, incx, y, incy)
 
@@ -2209,11 +2427,15 @@ def zaxpy_64(
     const cuDoubleComplex *alpha, const cuDoubleComplex *x, int64_t incx,
     cuDoubleComplex *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it. It may be `y` in some cases.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it. It may be y itself in some cases.
+    incx: int64.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
     """
     _zaxpy_64(handle, n, alpha, x, incx, y, incy)
 
@@ -2257,10 +2479,16 @@ def copy_ex(
     """`cublasStatus_t cublasCopyEx(cublasHandle_t handle, int n, const void *x,
     cudaDataType xType, int incx, void *y, cudaDataType yType, int incy)`
 
-    `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it. It may be `y` in some cases.
-    `y` is device memory, checked for size. The call may write to it. `y` may be None only
-    where the call does not use it.
+    handle: Handle.
+    n: int32.
+    x: device vector of the type that x_type gives, n elements that are incx apart. It may
+        be None where the call does not use it. It may be y itself in some cases.
+    x_type: DataType.
+    incx: int32.
+    y: device vector of the type that y_type gives, n elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    y_type: DataType.
+    incy: int32.
     """
     _copy_ex(handle, n, x, x_type, incx, y, y_type, incy)
 
@@ -2304,10 +2532,16 @@ def copy_ex_64(
     """`cublasStatus_t cublasCopyEx_64(cublasHandle_t handle, int64_t n, const void *x,
     cudaDataType xType, int64_t incx, void *y, cudaDataType yType, int64_t incy)`
 
-    `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it. It may be `y` in some cases.
-    `y` is device memory, checked for size. The call may write to it. `y` may be None only
-    where the call does not use it.
+    handle: Handle.
+    n: int64.
+    x: device vector of the type that x_type gives, n elements that are incx apart. It may
+        be None where the call does not use it. It may be y itself in some cases.
+    x_type: DataType.
+    incx: int64.
+    y: device vector of the type that y_type gives, n elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    y_type: DataType.
+    incy: int64.
     """
     _copy_ex_64(handle, n, x, x_type, incx, y, y_type, incy)
 
@@ -2342,10 +2576,14 @@ def scopy(
     """`cublasStatus_t cublasScopy_v2(cublasHandle_t handle, int n, const float *x, int incx,
     float *y, int incy)`
 
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it. It may be `y` in some cases.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it. It may be y itself in some cases.
+    incx: int32.
+    y: float32 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int32.
     """
     _scopy(handle, n, x, incx, y, incy)
 
@@ -2380,10 +2618,14 @@ def scopy_64(
     """`cublasStatus_t cublasScopy_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, float *y, int64_t incy)`
 
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it. It may be `y` in some cases.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it. It may be y itself in some cases.
+    incx: int64.
+    y: float32 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int64.
     """
     _scopy_64(handle, n, x, incx, y, incy)
 
@@ -2418,10 +2660,14 @@ def dcopy(
     """`cublasStatus_t cublasDcopy_v2(cublasHandle_t handle, int n, const double *x, int incx,
     double *y, int incy)`
 
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it. It may be `y` in some cases.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it. It may be y itself in some cases.
+    incx: int32.
+    y: float64 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int32.
     """
     _dcopy(handle, n, x, incx, y, incy)
 
@@ -2456,10 +2702,14 @@ def dcopy_64(
     """`cublasStatus_t cublasDcopy_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, double *y, int64_t incy)`
 
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it. It may be `y` in some cases.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it. It may be y itself in some cases.
+    incx: int64.
+    y: float64 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int64.
     """
     _dcopy_64(handle, n, x, incx, y, incy)
 
@@ -2494,10 +2744,14 @@ def ccopy(
     """`cublasStatus_t cublasCcopy_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, cuComplex *y, int incy)`
 
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it. It may be `y` in some cases.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it. It may be y itself in some cases.
+    incx: int32.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
     """
     _ccopy(handle, n, x, incx, y, incy)
 
@@ -2532,10 +2786,14 @@ def ccopy_64(
     """`cublasStatus_t cublasCcopy_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, cuComplex *y, int64_t incy)`
 
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it. It may be `y` in some cases.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it. It may be y itself in some cases.
+    incx: int64.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
     """
     _ccopy_64(handle, n, x, incx, y, incy)
 
@@ -2570,10 +2828,14 @@ def zcopy(
     """`cublasStatus_t cublasZcopy_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, cuDoubleComplex *y, int incy)`
 
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it. It may be `y` in some cases.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it. It may be y itself in some cases.
+    incx: int32.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
     """
     _zcopy(handle, n, x, incx, y, incy)
 
@@ -2608,10 +2870,14 @@ def zcopy_64(
     """`cublasStatus_t cublasZcopy_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *x, int64_t incx, cuDoubleComplex *y, int64_t incy)`
 
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it. It may be `y` in some cases.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it. It may be y itself in some cases.
+    incx: int64.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
     """
     _zcopy_64(handle, n, x, incx, y, incy)
 
@@ -2646,10 +2912,14 @@ def sswap(
     """`cublasStatus_t cublasSswap_v2(cublasHandle_t handle, int n, float *x, int incx,
     float *y, int incy)`
 
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it. It may be `y` in some cases.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it. It may be y itself in some cases.
+    incx: int32.
+    y: float32 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int32.
     """
     _sswap(handle, n, x, incx, y, incy)
 
@@ -2684,10 +2954,14 @@ def sswap_64(
     """`cublasStatus_t cublasSswap_v2_64(cublasHandle_t handle, int64_t n, float *x,
     int64_t incx, float *y, int64_t incy)`
 
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it. It may be `y` in some cases.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it. It may be y itself in some cases.
+    incx: int64.
+    y: float32 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int64.
     """
     _sswap_64(handle, n, x, incx, y, incy)
 
@@ -2722,10 +2996,14 @@ def dswap(
     """`cublasStatus_t cublasDswap_v2(cublasHandle_t handle, int n, double *x, int incx,
     double *y, int incy)`
 
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it. It may be `y` in some cases.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it. It may be y itself in some cases.
+    incx: int32.
+    y: float64 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int32.
     """
     _dswap(handle, n, x, incx, y, incy)
 
@@ -2760,10 +3038,14 @@ def dswap_64(
     """`cublasStatus_t cublasDswap_v2_64(cublasHandle_t handle, int64_t n, double *x,
     int64_t incx, double *y, int64_t incy)`
 
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it. It may be `y` in some cases.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it. It may be y itself in some cases.
+    incx: int64.
+    y: float64 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int64.
     """
     _dswap_64(handle, n, x, incx, y, incy)
 
@@ -2798,10 +3080,14 @@ def cswap(
     """`cublasStatus_t cublasCswap_v2(cublasHandle_t handle, int n, cuComplex *x, int incx,
     cuComplex *y, int incy)`
 
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it. It may be `y` in some cases.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it. It may be y itself in some cases.
+    incx: int32.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
     """
     _cswap(handle, n, x, incx, y, incy)
 
@@ -2836,10 +3122,14 @@ def cswap_64(
     """`cublasStatus_t cublasCswap_v2_64(cublasHandle_t handle, int64_t n, cuComplex *x,
     int64_t incx, cuComplex *y, int64_t incy)`
 
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it. It may be `y` in some cases.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it. It may be y itself in some cases.
+    incx: int64.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
     """
     _cswap_64(handle, n, x, incx, y, incy)
 
@@ -2874,10 +3164,14 @@ def zswap(
     """`cublasStatus_t cublasZswap_v2(cublasHandle_t handle, int n, cuDoubleComplex *x,
     int incx, cuDoubleComplex *y, int incy)`
 
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it. It may be `y` in some cases.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int32.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it. It may be y itself in some cases.
+    incx: int32.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
     """
     _zswap(handle, n, x, incx, y, incy)
 
@@ -2912,10 +3206,14 @@ def zswap_64(
     """`cublasStatus_t cublasZswap_v2_64(cublasHandle_t handle, int64_t n, cuDoubleComplex *x,
     int64_t incx, cuDoubleComplex *y, int64_t incy)`
 
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it. It may be `y` in some cases.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    n: int64.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it. It may be y itself in some cases.
+    incx: int64.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
     """
     _zswap_64(handle, n, x, incx, y, incy)
 
@@ -2962,10 +3260,16 @@ def swap_ex(
     """`cublasStatus_t cublasSwapEx(cublasHandle_t handle, int n, void *x, cudaDataType xType,
     int incx, void *y, cudaDataType yType, int incy)`
 
-    `x` is device memory, checked for size. The call may write to it. `x` may be None only
-    where the call does not use it. It may be `y` in some cases.
-    `y` is device memory, checked for size. The call may write to it. `y` may be None only
-    where the call does not use it.
+    handle: Handle.
+    n: int32.
+    x: device vector of the type that x_type gives, n elements that are incx apart. Written.
+        It may be None where the call does not use it. It may be y itself in some cases.
+    x_type: DataType.
+    incx: int32.
+    y: device vector of the type that y_type gives, n elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    y_type: DataType.
+    incy: int32.
     """
     _swap_ex(handle, n, x, x_type, incx, y, y_type, incy)
 
@@ -3012,10 +3316,16 @@ def swap_ex_64(
     """`cublasStatus_t cublasSwapEx_64(cublasHandle_t handle, int64_t n, void *x,
     cudaDataType xType, int64_t incx, void *y, cudaDataType yType, int64_t incy)`
 
-    `x` is device memory, checked for size. The call may write to it. `x` may be None only
-    where the call does not use it. It may be `y` in some cases.
-    `y` is device memory, checked for size. The call may write to it. `y` may be None only
-    where the call does not use it.
+    handle: Handle.
+    n: int64.
+    x: device vector of the type that x_type gives, n elements that are incx apart. Written.
+        It may be None where the call does not use it. It may be y itself in some cases.
+    x_type: DataType.
+    incx: int64.
+    y: device vector of the type that y_type gives, n elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    y_type: DataType.
+    incy: int64.
     """
     _swap_ex_64(handle, n, x, x_type, incx, y, y_type, incy)
 
@@ -3048,9 +3358,12 @@ def isamax(
     """`cublasStatus_t cublasIsamax_v2(cublasHandle_t handle, int n, const float *x, int incx,
     int *result)`
 
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    result: in device pointer mode, the result goes to this int32 device array.
     Returns `result`.
     """
     return _isamax(handle, n, x, incx, result)
@@ -3084,9 +3397,12 @@ def isamax_64(
     """`cublasStatus_t cublasIsamax_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, int64_t *result)`
 
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    result: in device pointer mode, the result goes to this int64 device array.
     Returns `result`.
     """
     return _isamax_64(handle, n, x, incx, result)
@@ -3120,9 +3436,12 @@ def idamax(
     """`cublasStatus_t cublasIdamax_v2(cublasHandle_t handle, int n, const double *x, int incx,
     int *result)`
 
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    result: in device pointer mode, the result goes to this int32 device array.
     Returns `result`.
     """
     return _idamax(handle, n, x, incx, result)
@@ -3156,9 +3475,12 @@ def idamax_64(
     """`cublasStatus_t cublasIdamax_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, int64_t *result)`
 
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    result: in device pointer mode, the result goes to this int64 device array.
     Returns `result`.
     """
     return _idamax_64(handle, n, x, incx, result)
@@ -3192,9 +3514,12 @@ def icamax(
     """`cublasStatus_t cublasIcamax_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, int *result)`
 
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    result: in device pointer mode, the result goes to this int32 device array.
     Returns `result`.
     """
     return _icamax(handle, n, x, incx, result)
@@ -3228,9 +3553,12 @@ def icamax_64(
     """`cublasStatus_t cublasIcamax_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, int64_t *result)`
 
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    result: in device pointer mode, the result goes to this int64 device array.
     Returns `result`.
     """
     return _icamax_64(handle, n, x, incx, result)
@@ -3264,9 +3592,12 @@ def izamax(
     """`cublasStatus_t cublasIzamax_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, int *result)`
 
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    result: in device pointer mode, the result goes to this int32 device array.
     Returns `result`.
     """
     return _izamax(handle, n, x, incx, result)
@@ -3300,9 +3631,12 @@ def izamax_64(
     """`cublasStatus_t cublasIzamax_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *x, int64_t incx, int64_t *result)`
 
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    result: in device pointer mode, the result goes to this int64 device array.
     Returns `result`.
     """
     return _izamax_64(handle, n, x, incx, result)
@@ -3338,9 +3672,13 @@ def iamax_ex(
     """`cublasStatus_t cublasIamaxEx(cublasHandle_t handle, int n, const void *x,
     cudaDataType xType, int incx, int *result)`
 
-    `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: device vector of the type that x_type gives, n elements that are incx apart. It may
+        be None where the call does not use it.
+    x_type: DataType.
+    incx: int32.
+    result: in device pointer mode, the result goes to this int32 device array.
     Returns `result`.
     """
     return _iamax_ex(handle, n, x, x_type, incx, result)
@@ -3376,9 +3714,13 @@ def iamax_ex_64(
     """`cublasStatus_t cublasIamaxEx_64(cublasHandle_t handle, int64_t n, const void *x,
     cudaDataType xType, int64_t incx, int64_t *result)`
 
-    `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: device vector of the type that x_type gives, n elements that are incx apart. It may
+        be None where the call does not use it.
+    x_type: DataType.
+    incx: int64.
+    result: in device pointer mode, the result goes to this int64 device array.
     Returns `result`.
     """
     return _iamax_ex_64(handle, n, x, x_type, incx, result)
@@ -3412,9 +3754,12 @@ def isamin(
     """`cublasStatus_t cublasIsamin_v2(cublasHandle_t handle, int n, const float *x, int incx,
     int *result)`
 
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    result: in device pointer mode, the result goes to this int32 device array.
     Returns `result`.
     """
     return _isamin(handle, n, x, incx, result)
@@ -3448,9 +3793,12 @@ def isamin_64(
     """`cublasStatus_t cublasIsamin_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, int64_t *result)`
 
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    result: in device pointer mode, the result goes to this int64 device array.
     Returns `result`.
     """
     return _isamin_64(handle, n, x, incx, result)
@@ -3484,9 +3832,12 @@ def idamin(
     """`cublasStatus_t cublasIdamin_v2(cublasHandle_t handle, int n, const double *x, int incx,
     int *result)`
 
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    result: in device pointer mode, the result goes to this int32 device array.
     Returns `result`.
     """
     return _idamin(handle, n, x, incx, result)
@@ -3520,9 +3871,12 @@ def idamin_64(
     """`cublasStatus_t cublasIdamin_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, int64_t *result)`
 
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    result: in device pointer mode, the result goes to this int64 device array.
     Returns `result`.
     """
     return _idamin_64(handle, n, x, incx, result)
@@ -3556,9 +3910,12 @@ def icamin(
     """`cublasStatus_t cublasIcamin_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, int *result)`
 
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    result: in device pointer mode, the result goes to this int32 device array.
     Returns `result`.
     """
     return _icamin(handle, n, x, incx, result)
@@ -3592,9 +3949,12 @@ def icamin_64(
     """`cublasStatus_t cublasIcamin_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, int64_t *result)`
 
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    result: in device pointer mode, the result goes to this int64 device array.
     Returns `result`.
     """
     return _icamin_64(handle, n, x, incx, result)
@@ -3628,9 +3988,12 @@ def izamin(
     """`cublasStatus_t cublasIzamin_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, int *result)`
 
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    result: in device pointer mode, the result goes to this int32 device array.
     Returns `result`.
     """
     return _izamin(handle, n, x, incx, result)
@@ -3664,9 +4027,12 @@ def izamin_64(
     """`cublasStatus_t cublasIzamin_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *x, int64_t incx, int64_t *result)`
 
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    result: in device pointer mode, the result goes to this int64 device array.
     Returns `result`.
     """
     return _izamin_64(handle, n, x, incx, result)
@@ -3702,9 +4068,13 @@ def iamin_ex(
     """`cublasStatus_t cublasIaminEx(cublasHandle_t handle, int n, const void *x,
     cudaDataType xType, int incx, int *result)`
 
-    `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: device vector of the type that x_type gives, n elements that are incx apart. It may
+        be None where the call does not use it.
+    x_type: DataType.
+    incx: int32.
+    result: in device pointer mode, the result goes to this int32 device array.
     Returns `result`.
     """
     return _iamin_ex(handle, n, x, x_type, incx, result)
@@ -3740,9 +4110,13 @@ def iamin_ex_64(
     """`cublasStatus_t cublasIaminEx_64(cublasHandle_t handle, int64_t n, const void *x,
     cudaDataType xType, int64_t incx, int64_t *result)`
 
-    `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: device vector of the type that x_type gives, n elements that are incx apart. It may
+        be None where the call does not use it.
+    x_type: DataType.
+    incx: int64.
+    result: in device pointer mode, the result goes to this int64 device array.
     Returns `result`.
     """
     return _iamin_ex_64(handle, n, x, x_type, incx, result)
@@ -3784,9 +4158,16 @@ def asum_ex(
     cudaDataType xType, int incx, void *result, cudaDataType resultType,
     cudaDataType executiontype)`
 
-    `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: device vector of the type that x_type gives, n elements that are incx apart. It may
+        be None where the call does not use it.
+    x_type: DataType.
+    incx: int32.
+    result_type: DataType.
+    execution_type: DataType.
+    result: in device pointer mode, the result goes to this device array of the type that
+        result_type gives.
     Returns `result`.
     """
     return _asum_ex(handle, n, x, x_type, incx, result, result_type, execution_type)
@@ -3828,9 +4209,16 @@ def asum_ex_64(
     cudaDataType xType, int64_t incx, void *result, cudaDataType resultType,
     cudaDataType executiontype)`
 
-    `x` is device memory, checked for size. `x` may be None only where the call does not use
-    it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: device vector of the type that x_type gives, n elements that are incx apart. It may
+        be None where the call does not use it.
+    x_type: DataType.
+    incx: int64.
+    result_type: DataType.
+    execution_type: DataType.
+    result: in device pointer mode, the result goes to this device array of the type that
+        result_type gives.
     Returns `result`.
     """
     return _asum_ex_64(handle, n, x, x_type, incx, result, result_type, execution_type)
@@ -3864,9 +4252,12 @@ def sasum(
     """`cublasStatus_t cublasSasum_v2(cublasHandle_t handle, int n, const float *x, int incx,
     float *result)`
 
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    result: in device pointer mode, the result goes to this float32 device array.
     Returns `result`.
     """
     return _sasum(handle, n, x, incx, result)
@@ -3900,9 +4291,12 @@ def sasum_64(
     """`cublasStatus_t cublasSasum_v2_64(cublasHandle_t handle, int64_t n, const float *x,
     int64_t incx, float *result)`
 
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    result: in device pointer mode, the result goes to this float32 device array.
     Returns `result`.
     """
     return _sasum_64(handle, n, x, incx, result)
@@ -3936,9 +4330,12 @@ def dasum(
     """`cublasStatus_t cublasDasum_v2(cublasHandle_t handle, int n, const double *x, int incx,
     double *result)`
 
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    result: in device pointer mode, the result goes to this float64 device array.
     Returns `result`.
     """
     return _dasum(handle, n, x, incx, result)
@@ -3972,9 +4369,12 @@ def dasum_64(
     """`cublasStatus_t cublasDasum_v2_64(cublasHandle_t handle, int64_t n, const double *x,
     int64_t incx, double *result)`
 
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    result: in device pointer mode, the result goes to this float64 device array.
     Returns `result`.
     """
     return _dasum_64(handle, n, x, incx, result)
@@ -4008,9 +4408,12 @@ def scasum(
     """`cublasStatus_t cublasScasum_v2(cublasHandle_t handle, int n, const cuComplex *x,
     int incx, float *result)`
 
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    result: in device pointer mode, the result goes to this float32 device array.
     Returns `result`.
     """
     return _scasum(handle, n, x, incx, result)
@@ -4044,9 +4447,12 @@ def scasum_64(
     """`cublasStatus_t cublasScasum_v2_64(cublasHandle_t handle, int64_t n, const cuComplex *x,
     int64_t incx, float *result)`
 
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    result: in device pointer mode, the result goes to this float32 device array.
     Returns `result`.
     """
     return _scasum_64(handle, n, x, incx, result)
@@ -4080,9 +4486,12 @@ def dzasum(
     """`cublasStatus_t cublasDzasum_v2(cublasHandle_t handle, int n, const cuDoubleComplex *x,
     int incx, double *result)`
 
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int32.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    result: in device pointer mode, the result goes to this float64 device array.
     Returns `result`.
     """
     return _dzasum(handle, n, x, incx, result)
@@ -4116,9 +4525,12 @@ def dzasum_64(
     """`cublasStatus_t cublasDzasum_v2_64(cublasHandle_t handle, int64_t n,
     const cuDoubleComplex *x, int64_t incx, double *result)`
 
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    n: int64.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    result: in device pointer mode, the result goes to this float64 device array.
     Returns `result`.
     """
     return _dzasum_64(handle, n, x, incx, result)
@@ -4160,12 +4572,16 @@ def srot(
     """`cublasStatus_t cublasSrot_v2(cublasHandle_t handle, int n, float *x, int incx,
     float *y, int incy, const float *c, const float *s)`
 
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
-    In device pointer mode, `c` is a device array.
-    In device pointer mode, `s` is a device array.
+    handle: Handle.
+    n: int32.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
+    y: float32 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int32.
+    c: a number of type float32, or in device pointer mode a device array.
+    s: a number of type float32, or in device pointer mode a device array.
     """
     _srot(handle, n, x, incx, y, incy, c, s)
 
@@ -4206,12 +4622,16 @@ def srot_64(
     """`cublasStatus_t cublasSrot_v2_64(cublasHandle_t handle, int64_t n, float *x,
     int64_t incx, float *y, int64_t incy, const float *c, const float *s)`
 
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
-    In device pointer mode, `c` is a device array.
-    In device pointer mode, `s` is a device array.
+    handle: Handle.
+    n: int64.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
+    y: float32 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int64.
+    c: a number of type float32, or in device pointer mode a device array.
+    s: a number of type float32, or in device pointer mode a device array.
     """
     _srot_64(handle, n, x, incx, y, incy, c, s)
 
@@ -4252,12 +4672,16 @@ def drot(
     """`cublasStatus_t cublasDrot_v2(cublasHandle_t handle, int n, double *x, int incx,
     double *y, int incy, const double *c, const double *s)`
 
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
-    In device pointer mode, `c` is a device array.
-    In device pointer mode, `s` is a device array.
+    handle: Handle.
+    n: int32.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
+    y: float64 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int32.
+    c: a number of type float64, or in device pointer mode a device array.
+    s: a number of type float64, or in device pointer mode a device array.
     """
     _drot(handle, n, x, incx, y, incy, c, s)
 
@@ -4298,12 +4722,16 @@ def drot_64(
     """`cublasStatus_t cublasDrot_v2_64(cublasHandle_t handle, int64_t n, double *x,
     int64_t incx, double *y, int64_t incy, const double *c, const double *s)`
 
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
-    In device pointer mode, `c` is a device array.
-    In device pointer mode, `s` is a device array.
+    handle: Handle.
+    n: int64.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
+    y: float64 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int64.
+    c: a number of type float64, or in device pointer mode a device array.
+    s: a number of type float64, or in device pointer mode a device array.
     """
     _drot_64(handle, n, x, incx, y, incy, c, s)
 
@@ -4344,12 +4772,16 @@ def crot(
     """`cublasStatus_t cublasCrot_v2(cublasHandle_t handle, int n, cuComplex *x, int incx,
     cuComplex *y, int incy, const float *c, const cuComplex *s)`
 
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
-    In device pointer mode, `c` is a device array.
-    In device pointer mode, `s` is a device array.
+    handle: Handle.
+    n: int32.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
+    c: a number of type float32, or in device pointer mode a device array.
+    s: a number of type complex64, or in device pointer mode a device array.
     """
     _crot(handle, n, x, incx, y, incy, c, s)
 
@@ -4390,12 +4822,16 @@ def crot_64(
     """`cublasStatus_t cublasCrot_v2_64(cublasHandle_t handle, int64_t n, cuComplex *x,
     int64_t incx, cuComplex *y, int64_t incy, const float *c, const cuComplex *s)`
 
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
-    In device pointer mode, `c` is a device array.
-    In device pointer mode, `s` is a device array.
+    handle: Handle.
+    n: int64.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
+    c: a number of type float32, or in device pointer mode a device array.
+    s: a number of type complex64, or in device pointer mode a device array.
     """
     _crot_64(handle, n, x, incx, y, incy, c, s)
 
@@ -4436,12 +4872,16 @@ def csrot(
     """`cublasStatus_t cublasCsrot_v2(cublasHandle_t handle, int n, cuComplex *x, int incx,
     cuComplex *y, int incy, const float *c, const float *s)`
 
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
-    In device pointer mode, `c` is a device array.
-    In device pointer mode, `s` is a device array.
+    handle: Handle.
+    n: int32.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
+    c: a number of type float32, or in device pointer mode a device array.
+    s: a number of type float32, or in device pointer mode a device array.
     """
     _csrot(handle, n, x, incx, y, incy, c, s)
 
@@ -4482,12 +4922,16 @@ def csrot_64(
     """`cublasStatus_t cublasCsrot_v2_64(cublasHandle_t handle, int64_t n, cuComplex *x,
     int64_t incx, cuComplex *y, int64_t incy, const float *c, const float *s)`
 
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
-    In device pointer mode, `c` is a device array.
-    In device pointer mode, `s` is a device array.
+    handle: Handle.
+    n: int64.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
+    c: a number of type float32, or in device pointer mode a device array.
+    s: a number of type float32, or in device pointer mode a device array.
     """
     _csrot_64(handle, n, x, incx, y, incy, c, s)
 
@@ -4528,12 +4972,16 @@ def zrot(
     """`cublasStatus_t cublasZrot_v2(cublasHandle_t handle, int n, cuDoubleComplex *x,
     int incx, cuDoubleComplex *y, int incy, const double *c, const cuDoubleComplex *s)`
 
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
-    In device pointer mode, `c` is a device array.
-    In device pointer mode, `s` is a device array.
+    handle: Handle.
+    n: int32.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
+    c: a number of type float64, or in device pointer mode a device array.
+    s: a number of type complex128, or in device pointer mode a device array.
     """
     _zrot(handle, n, x, incx, y, incy, c, s)
 
@@ -4575,12 +5023,16 @@ def zrot_64(
     int64_t incx, cuDoubleComplex *y, int64_t incy, const double *c,
     const cuDoubleComplex *s)`
 
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
-    In device pointer mode, `c` is a device array.
-    In device pointer mode, `s` is a device array.
+    handle: Handle.
+    n: int64.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
+    c: a number of type float64, or in device pointer mode a device array.
+    s: a number of type complex128, or in device pointer mode a device array.
     """
     _zrot_64(handle, n, x, incx, y, incy, c, s)
 
@@ -4621,12 +5073,16 @@ def zdrot(
     """`cublasStatus_t cublasZdrot_v2(cublasHandle_t handle, int n, cuDoubleComplex *x,
     int incx, cuDoubleComplex *y, int incy, const double *c, const double *s)`
 
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
-    In device pointer mode, `c` is a device array.
-    In device pointer mode, `s` is a device array.
+    handle: Handle.
+    n: int32.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
+    c: a number of type float64, or in device pointer mode a device array.
+    s: a number of type float64, or in device pointer mode a device array.
     """
     _zdrot(handle, n, x, incx, y, incy, c, s)
 
@@ -4667,12 +5123,16 @@ def zdrot_64(
     """`cublasStatus_t cublasZdrot_v2_64(cublasHandle_t handle, int64_t n, cuDoubleComplex *x,
     int64_t incx, cuDoubleComplex *y, int64_t incy, const double *c, const double *s)`
 
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
-    In device pointer mode, `c` is a device array.
-    In device pointer mode, `s` is a device array.
+    handle: Handle.
+    n: int64.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
+    c: a number of type float64, or in device pointer mode a device array.
+    s: a number of type float64, or in device pointer mode a device array.
     """
     _zdrot_64(handle, n, x, incx, y, incy, c, s)
 
@@ -4734,12 +5194,20 @@ def rot_ex(
     int incx, void *y, cudaDataType yType, int incy, const void *c, const void *s,
     cudaDataType csType, cudaDataType executiontype)`
 
-    `x` is device memory, checked for size. The call may write to it. `x` may be None only
-    where the call does not use it.
-    `y` is device memory, checked for size. The call may write to it. `y` may be None only
-    where the call does not use it.
-    In device pointer mode, `c` is a device array.
-    In device pointer mode, `s` is a device array.
+    handle: Handle.
+    n: int32.
+    x: device vector of the type that x_type gives, n elements that are incx apart. Written.
+        It may be None where the call does not use it.
+    x_type: DataType.
+    incx: int32.
+    y: device vector of the type that y_type gives, n elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    y_type: DataType.
+    incy: int32.
+    c: a number of the type that cs_type gives, or in device pointer mode a device array.
+    s: a number of the type that cs_type gives, or in device pointer mode a device array.
+    cs_type: DataType.
+    execution_type: DataType.
     """
     _rot_ex(handle, n, x, x_type, incx, y, y_type, incy, c, s, cs_type, execution_type)
 
@@ -4801,12 +5269,20 @@ def rot_ex_64(
     cudaDataType xType, int64_t incx, void *y, cudaDataType yType, int64_t incy,
     const void *c, const void *s, cudaDataType csType, cudaDataType executiontype)`
 
-    `x` is device memory, checked for size. The call may write to it. `x` may be None only
-    where the call does not use it.
-    `y` is device memory, checked for size. The call may write to it. `y` may be None only
-    where the call does not use it.
-    In device pointer mode, `c` is a device array.
-    In device pointer mode, `s` is a device array.
+    handle: Handle.
+    n: int64.
+    x: device vector of the type that x_type gives, n elements that are incx apart. Written.
+        It may be None where the call does not use it.
+    x_type: DataType.
+    incx: int64.
+    y: device vector of the type that y_type gives, n elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    y_type: DataType.
+    incy: int64.
+    c: a number of the type that cs_type gives, or in device pointer mode a device array.
+    s: a number of the type that cs_type gives, or in device pointer mode a device array.
+    cs_type: DataType.
+    execution_type: DataType.
     """
     _rot_ex_64(handle, n, x, x_type, incx, y, y_type, incy, c, s, cs_type, execution_type)
 
@@ -4849,10 +5325,13 @@ def srotg(
     """`cublasStatus_t cublasSrotg_v2(cublasHandle_t handle, float *a, float *b, float *c,
     float *s)`
 
-    The new value of `a` is returned. In device pointer mode, `a` is a device array.
-    The new value of `b` is returned. In device pointer mode, `b` is a device array.
-    In device pointer mode, `c` is the device array that gets the result.
-    In device pointer mode, `s` is the device array that gets the result.
+    handle: Handle.
+    a: a number of type float32, or in device pointer mode a device array. Its new value is
+        returned.
+    b: a number of type float32, or in device pointer mode a device array. Its new value is
+        returned.
+    c: in device pointer mode, the result goes to this float32 device array.
+    s: in device pointer mode, the result goes to this float32 device array.
     Returns `a`, `b`, `c` and `s`.
     """
     return _srotg(handle, a, b, c, s)
@@ -4896,10 +5375,13 @@ def drotg(
     """`cublasStatus_t cublasDrotg_v2(cublasHandle_t handle, double *a, double *b, double *c,
     double *s)`
 
-    The new value of `a` is returned. In device pointer mode, `a` is a device array.
-    The new value of `b` is returned. In device pointer mode, `b` is a device array.
-    In device pointer mode, `c` is the device array that gets the result.
-    In device pointer mode, `s` is the device array that gets the result.
+    handle: Handle.
+    a: a number of type float64, or in device pointer mode a device array. Its new value is
+        returned.
+    b: a number of type float64, or in device pointer mode a device array. Its new value is
+        returned.
+    c: in device pointer mode, the result goes to this float64 device array.
+    s: in device pointer mode, the result goes to this float64 device array.
     Returns `a`, `b`, `c` and `s`.
     """
     return _drotg(handle, a, b, c, s)
@@ -4943,10 +5425,13 @@ def crotg(
     """`cublasStatus_t cublasCrotg_v2(cublasHandle_t handle, cuComplex *a, cuComplex *b,
     float *c, cuComplex *s)`
 
-    The new value of `a` is returned. In device pointer mode, `a` is a device array.
-    The new value of `b` is returned. In device pointer mode, `b` is a device array.
-    In device pointer mode, `c` is the device array that gets the result.
-    In device pointer mode, `s` is the device array that gets the result.
+    handle: Handle.
+    a: a number of type complex64, or in device pointer mode a device array. Its new value
+        is returned.
+    b: a number of type complex64, or in device pointer mode a device array. Its new value
+        is returned.
+    c: in device pointer mode, the result goes to this float32 device array.
+    s: in device pointer mode, the result goes to this complex64 device array.
     Returns `a`, `b`, `c` and `s`.
     """
     return _crotg(handle, a, b, c, s)
@@ -4990,10 +5475,13 @@ def zrotg(
     """`cublasStatus_t cublasZrotg_v2(cublasHandle_t handle, cuDoubleComplex *a,
     cuDoubleComplex *b, double *c, cuDoubleComplex *s)`
 
-    The new value of `a` is returned. In device pointer mode, `a` is a device array.
-    The new value of `b` is returned. In device pointer mode, `b` is a device array.
-    In device pointer mode, `c` is the device array that gets the result.
-    In device pointer mode, `s` is the device array that gets the result.
+    handle: Handle.
+    a: a number of type complex128, or in device pointer mode a device array. Its new value
+        is returned.
+    b: a number of type complex128, or in device pointer mode a device array. Its new value
+        is returned.
+    c: in device pointer mode, the result goes to this float64 device array.
+    s: in device pointer mode, the result goes to this complex128 device array.
     Returns `a`, `b`, `c` and `s`.
     """
     return _zrotg(handle, a, b, c, s)
@@ -5045,10 +5533,18 @@ def rotg_ex(
     """`cublasStatus_t cublasRotgEx(cublasHandle_t handle, void *a, void *b,
     cudaDataType abType, void *c, void *s, cudaDataType csType, cudaDataType executiontype)`
 
-    The new value of `a` is returned. In device pointer mode, `a` is a device array.
-    The new value of `b` is returned. In device pointer mode, `b` is a device array.
-    In device pointer mode, `c` is the device array that gets the result.
-    In device pointer mode, `s` is the device array that gets the result.
+    handle: Handle.
+    a: a number of the type that ab_type gives, or in device pointer mode a device array.
+        Its new value is returned.
+    b: a number of the type that ab_type gives, or in device pointer mode a device array.
+        Its new value is returned.
+    ab_type: DataType.
+    cs_type: DataType.
+    execution_type: DataType.
+    c: in device pointer mode, the result goes to this device array of the type that cs_type
+        gives.
+    s: in device pointer mode, the result goes to this device array of the type that cs_type
+        gives.
     Returns `a`, `b`, `c` and `s`.
     """
     return _rotg_ex(handle, a, b, ab_type, c, s, cs_type, execution_type)
@@ -5088,11 +5584,15 @@ def srotm(
     """`cublasStatus_t cublasSrotm_v2(cublasHandle_t handle, int n, float *x, int incx,
     float *y, int incy, const float *param)`
 
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
-    In device pointer mode, `param` is a device array.
+    handle: Handle.
+    n: int32.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
+    y: float32 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int32.
+    param: 5 numbers of type float32, or in device pointer mode a device array.
     """
     _srotm(handle, n, x, incx, y, incy, param)
 
@@ -5131,11 +5631,15 @@ def srotm_64(
     """`cublasStatus_t cublasSrotm_v2_64(cublasHandle_t handle, int64_t n, float *x,
     int64_t incx, float *y, int64_t incy, const float *param)`
 
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
-    In device pointer mode, `param` is a device array.
+    handle: Handle.
+    n: int64.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
+    y: float32 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int64.
+    param: 5 numbers of type float32, or in device pointer mode a device array.
     """
     _srotm_64(handle, n, x, incx, y, incy, param)
 
@@ -5174,11 +5678,15 @@ def drotm(
     """`cublasStatus_t cublasDrotm_v2(cublasHandle_t handle, int n, double *x, int incx,
     double *y, int incy, const double *param)`
 
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
-    In device pointer mode, `param` is a device array.
+    handle: Handle.
+    n: int32.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
+    y: float64 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int32.
+    param: 5 numbers of type float64, or in device pointer mode a device array.
     """
     _drotm(handle, n, x, incx, y, incy, param)
 
@@ -5217,11 +5725,15 @@ def drotm_64(
     """`cublasStatus_t cublasDrotm_v2_64(cublasHandle_t handle, int64_t n, double *x,
     int64_t incx, double *y, int64_t incy, const double *param)`
 
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
-    In device pointer mode, `param` is a device array.
+    handle: Handle.
+    n: int64.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
+    y: float64 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int64.
+    param: 5 numbers of type float64, or in device pointer mode a device array.
     """
     _drotm_64(handle, n, x, incx, y, incy, param)
 
@@ -5279,11 +5791,20 @@ def rotm_ex(
     int incx, void *y, cudaDataType yType, int incy, const void *param,
     cudaDataType paramType, cudaDataType executiontype)`
 
-    `x` is device memory, checked for size. The call may write to it. `x` may be None only
-    where the call does not use it.
-    `y` is device memory, checked for size. The call may write to it. `y` may be None only
-    where the call does not use it.
-    In device pointer mode, `param` is a device array.
+    handle: Handle.
+    n: int32.
+    x: device vector of the type that x_type gives, n elements that are incx apart. Written.
+        It may be None where the call does not use it.
+    x_type: DataType.
+    incx: int32.
+    y: device vector of the type that y_type gives, n elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    y_type: DataType.
+    incy: int32.
+    param: 5 numbers of the type that param_type gives, or in device pointer mode a device
+        array.
+    param_type: DataType.
+    execution_type: DataType.
     """
     _rotm_ex(handle, n, x, x_type, incx, y, y_type, incy, param, param_type, execution_type)
 
@@ -5341,11 +5862,20 @@ def rotm_ex_64(
     cudaDataType xType, int64_t incx, void *y, cudaDataType yType, int64_t incy,
     const void *param, cudaDataType paramType, cudaDataType executiontype)`
 
-    `x` is device memory, checked for size. The call may write to it. `x` may be None only
-    where the call does not use it.
-    `y` is device memory, checked for size. The call may write to it. `y` may be None only
-    where the call does not use it.
-    In device pointer mode, `param` is a device array.
+    handle: Handle.
+    n: int64.
+    x: device vector of the type that x_type gives, n elements that are incx apart. Written.
+        It may be None where the call does not use it.
+    x_type: DataType.
+    incx: int64.
+    y: device vector of the type that y_type gives, n elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    y_type: DataType.
+    incy: int64.
+    param: 5 numbers of the type that param_type gives, or in device pointer mode a device
+        array.
+    param_type: DataType.
+    execution_type: DataType.
     """
     _rotm_ex_64(handle, n, x, x_type, incx, y, y_type, incy, param, param_type, execution_type)
 
@@ -5396,11 +5926,15 @@ def srotmg(
     """`cublasStatus_t cublasSrotmg_v2(cublasHandle_t handle, float *d1, float *d2, float *x1,
     const float *y1, float *param)`
 
-    The new value of `d1` is returned. In device pointer mode, `d1` is a device array.
-    The new value of `d2` is returned. In device pointer mode, `d2` is a device array.
-    The new value of `x1` is returned. In device pointer mode, `x1` is a device array.
-    In device pointer mode, `y1` is a device array.
-    In device pointer mode, `param` is the device array that gets the result.
+    handle: Handle.
+    d1: a number of type float32, or in device pointer mode a device array. Its new value is
+        returned.
+    d2: a number of type float32, or in device pointer mode a device array. Its new value is
+        returned.
+    x1: a number of type float32, or in device pointer mode a device array. Its new value is
+        returned.
+    y1: a number of type float32, or in device pointer mode a device array.
+    param: in device pointer mode, the result goes to this float32 device array.
     Returns `d1`, `d2`, `x1` and `param`.
     """
     return _srotmg(handle, d1, d2, x1, y1, param)
@@ -5452,11 +5986,15 @@ def drotmg(
     """`cublasStatus_t cublasDrotmg_v2(cublasHandle_t handle, double *d1, double *d2,
     double *x1, const double *y1, double *param)`
 
-    The new value of `d1` is returned. In device pointer mode, `d1` is a device array.
-    The new value of `d2` is returned. In device pointer mode, `d2` is a device array.
-    The new value of `x1` is returned. In device pointer mode, `x1` is a device array.
-    In device pointer mode, `y1` is a device array.
-    In device pointer mode, `param` is the device array that gets the result.
+    handle: Handle.
+    d1: a number of type float64, or in device pointer mode a device array. Its new value is
+        returned.
+    d2: a number of type float64, or in device pointer mode a device array. Its new value is
+        returned.
+    x1: a number of type float64, or in device pointer mode a device array. Its new value is
+        returned.
+    y1: a number of type float64, or in device pointer mode a device array.
+    param: in device pointer mode, the result goes to this float64 device array.
     Returns `d1`, `d2`, `x1` and `param`.
     """
     return _drotmg(handle, d1, d2, x1, y1, param)
@@ -5522,11 +6060,22 @@ def rotmg_ex(
     void *d2, cudaDataType d2Type, void *x1, cudaDataType x1Type, const void *y1,
     cudaDataType y1Type, void *param, cudaDataType paramType, cudaDataType executiontype)`
 
-    The new value of `d1` is returned. In device pointer mode, `d1` is a device array.
-    The new value of `d2` is returned. In device pointer mode, `d2` is a device array.
-    The new value of `x1` is returned. In device pointer mode, `x1` is a device array.
-    In device pointer mode, `y1` is a device array.
-    In device pointer mode, `param` is the device array that gets the result.
+    handle: Handle.
+    d1: a number of the type that d1_type gives, or in device pointer mode a device array.
+        Its new value is returned.
+    d1_type: DataType.
+    d2: a number of the type that d2_type gives, or in device pointer mode a device array.
+        Its new value is returned.
+    d2_type: DataType.
+    x1: a number of the type that x1_type gives, or in device pointer mode a device array.
+        Its new value is returned.
+    x1_type: DataType.
+    y1: a number of the type that y1_type gives, or in device pointer mode a device array.
+    y1_type: DataType.
+    param_type: DataType.
+    execution_type: DataType.
+    param: in device pointer mode, the result goes to this device array of the type that
+        param_type gives.
     Returns `d1`, `d2`, `x1` and `param`.
     """
     return _rotmg_ex(

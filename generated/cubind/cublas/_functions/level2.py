@@ -204,14 +204,21 @@ def sgemv(
     int n, const float *alpha, const float *A, int lda, const float *x, int incx,
     const float *beta, float *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, m x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int32.
+    x: float32 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    y: float32 device vector, `n if trans else m` elements that are incy apart. Written. It
+        may be None where the call does not use it.
+    incy: int32.
     """
     _sgemv(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -262,14 +269,21 @@ def sgemv_64(
     int64_t m, int64_t n, const float *alpha, const float *A, int64_t lda, const float *x,
     int64_t incx, const float *beta, float *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, m x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int64.
+    x: float32 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    y: float32 device vector, `n if trans else m` elements that are incy apart. Written. It
+        may be None where the call does not use it.
+    incy: int64.
     """
     _sgemv_64(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -320,14 +334,21 @@ def dgemv(
     int n, const double *alpha, const double *A, int lda, const double *x, int incx,
     const double *beta, double *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int32.
+    x: float64 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int32.
+    beta: a number of type float64, or in device pointer mode a device array.
+    y: float64 device vector, `n if trans else m` elements that are incy apart. Written. It
+        may be None where the call does not use it.
+    incy: int32.
     """
     _dgemv(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -378,14 +399,21 @@ def dgemv_64(
     int64_t m, int64_t n, const double *alpha, const double *A, int64_t lda,
     const double *x, int64_t incx, const double *beta, double *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int64.
+    x: float64 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    y: float64 device vector, `n if trans else m` elements that are incy apart. Written. It
+        may be None where the call does not use it.
+    incy: int64.
     """
     _dgemv_64(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -436,14 +464,21 @@ def cgemv(
     int n, const cuComplex *alpha, const cuComplex *A, int lda, const cuComplex *x,
     int incx, const cuComplex *beta, cuComplex *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    x: complex64 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y: complex64 device vector, `n if trans else m` elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    incy: int32.
     """
     _cgemv(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -494,14 +529,21 @@ def cgemv_64(
     int64_t m, int64_t n, const cuComplex *alpha, const cuComplex *A, int64_t lda,
     const cuComplex *x, int64_t incx, const cuComplex *beta, cuComplex *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int64.
+    x: complex64 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y: complex64 device vector, `n if trans else m` elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    incy: int64.
     """
     _cgemv_64(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -556,14 +598,21 @@ def zgemv(
     const cuDoubleComplex *x, int incx, const cuDoubleComplex *beta, cuDoubleComplex *y,
     int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    x: complex128 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int32.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y: complex128 device vector, `n if trans else m` elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    incy: int32.
     """
     _zgemv(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -618,14 +667,21 @@ def zgemv_64(
     int64_t lda, const cuDoubleComplex *x, int64_t incx, const cuDoubleComplex *beta,
     cuDoubleComplex *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int64.
+    x: complex128 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y: complex128 device vector, `n if trans else m` elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    incy: int64.
     """
     _zgemv_64(handle, trans, m, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -680,14 +736,23 @@ def sgbmv(
     int n, int kl, int ku, const float *alpha, const float *A, int lda, const float *x,
     int incx, const float *beta, float *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    kl: int32.
+    ku: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, `kl + ku + 1` x n, column-major with leading dimension lda. It
+        may be None where the call does not use it.
+    lda: int32.
+    x: float32 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    y: float32 device vector, `n if trans else m` elements that are incy apart. Written. It
+        may be None where the call does not use it.
+    incy: int32.
     """
     _sgbmv(handle, trans, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -742,14 +807,23 @@ def sgbmv_64(
     int64_t m, int64_t n, int64_t kl, int64_t ku, const float *alpha, const float *A,
     int64_t lda, const float *x, int64_t incx, const float *beta, float *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    kl: int64.
+    ku: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, `kl + ku + 1` x n, column-major with leading dimension lda. It
+        may be None where the call does not use it.
+    lda: int64.
+    x: float32 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    y: float32 device vector, `n if trans else m` elements that are incy apart. Written. It
+        may be None where the call does not use it.
+    incy: int64.
     """
     _sgbmv_64(handle, trans, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -804,14 +878,23 @@ def dgbmv(
     int n, int kl, int ku, const double *alpha, const double *A, int lda, const double *x,
     int incx, const double *beta, double *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    kl: int32.
+    ku: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, `kl + ku + 1` x n, column-major with leading dimension lda. It
+        may be None where the call does not use it.
+    lda: int32.
+    x: float64 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int32.
+    beta: a number of type float64, or in device pointer mode a device array.
+    y: float64 device vector, `n if trans else m` elements that are incy apart. Written. It
+        may be None where the call does not use it.
+    incy: int32.
     """
     _dgbmv(handle, trans, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -867,14 +950,23 @@ def dgbmv_64(
     int64_t lda, const double *x, int64_t incx, const double *beta, double *y,
     int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    kl: int64.
+    ku: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, `kl + ku + 1` x n, column-major with leading dimension lda. It
+        may be None where the call does not use it.
+    lda: int64.
+    x: float64 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    y: float64 device vector, `n if trans else m` elements that are incy apart. Written. It
+        may be None where the call does not use it.
+    incy: int64.
     """
     _dgbmv_64(handle, trans, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -929,14 +1021,23 @@ def cgbmv(
     int n, int kl, int ku, const cuComplex *alpha, const cuComplex *A, int lda,
     const cuComplex *x, int incx, const cuComplex *beta, cuComplex *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    kl: int32.
+    ku: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, `kl + ku + 1` x n, column-major with leading dimension lda.
+        It may be None where the call does not use it.
+    lda: int32.
+    x: complex64 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y: complex64 device vector, `n if trans else m` elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    incy: int32.
     """
     _cgbmv(handle, trans, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -992,14 +1093,23 @@ def cgbmv_64(
     const cuComplex *A, int64_t lda, const cuComplex *x, int64_t incx,
     const cuComplex *beta, cuComplex *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    kl: int64.
+    ku: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, `kl + ku + 1` x n, column-major with leading dimension lda.
+        It may be None where the call does not use it.
+    lda: int64.
+    x: complex64 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y: complex64 device vector, `n if trans else m` elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    incy: int64.
     """
     _cgbmv_64(handle, trans, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -1058,14 +1168,23 @@ def zgbmv(
     const cuDoubleComplex *x, int incx, const cuDoubleComplex *beta, cuDoubleComplex *y,
     int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    kl: int32.
+    ku: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, `kl + ku + 1` x n, column-major with leading dimension lda.
+        It may be None where the call does not use it.
+    lda: int32.
+    x: complex128 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int32.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y: complex128 device vector, `n if trans else m` elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    incy: int32.
     """
     _zgbmv(handle, trans, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -1124,14 +1243,23 @@ def zgbmv_64(
     const cuDoubleComplex *A, int64_t lda, const cuDoubleComplex *x, int64_t incx,
     const cuDoubleComplex *beta, cuDoubleComplex *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int64.
+    n: int64.
+    kl: int64.
+    ku: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, `kl + ku + 1` x n, column-major with leading dimension lda.
+        It may be None where the call does not use it.
+    lda: int64.
+    x: complex128 device vector, `m if trans else n` elements that are incx apart. It may be
+        None where the call does not use it.
+    incx: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y: complex128 device vector, `n if trans else m` elements that are incy apart. Written.
+        It may be None where the call does not use it.
+    incy: int64.
     """
     _zgbmv_64(handle, trans, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -1170,10 +1298,17 @@ def strmv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, const float *A, int lda,
     float *x, int incx)`
 
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int32.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
     """
     _strmv(handle, uplo, trans, diag, n, a, lda, x, incx)
 
@@ -1212,10 +1347,17 @@ def strmv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const float *A, int64_t lda,
     float *x, int64_t incx)`
 
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int64.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
     """
     _strmv_64(handle, uplo, trans, diag, n, a, lda, x, incx)
 
@@ -1254,10 +1396,17 @@ def dtrmv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, const double *A, int lda,
     double *x, int incx)`
 
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int32.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
     """
     _dtrmv(handle, uplo, trans, diag, n, a, lda, x, incx)
 
@@ -1296,10 +1445,17 @@ def dtrmv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const double *A, int64_t lda,
     double *x, int64_t incx)`
 
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int64.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
     """
     _dtrmv_64(handle, uplo, trans, diag, n, a, lda, x, incx)
 
@@ -1338,10 +1494,17 @@ def ctrmv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuComplex *A, int lda,
     cuComplex *x, int incx)`
 
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
     """
     _ctrmv(handle, uplo, trans, diag, n, a, lda, x, incx)
 
@@ -1380,10 +1543,17 @@ def ctrmv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuComplex *A,
     int64_t lda, cuComplex *x, int64_t incx)`
 
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int64.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
     """
     _ctrmv_64(handle, uplo, trans, diag, n, a, lda, x, incx)
 
@@ -1422,10 +1592,17 @@ def ztrmv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuDoubleComplex *A,
     int lda, cuDoubleComplex *x, int incx)`
 
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
     """
     _ztrmv(handle, uplo, trans, diag, n, a, lda, x, incx)
 
@@ -1464,10 +1641,17 @@ def ztrmv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuDoubleComplex *A,
     int64_t lda, cuDoubleComplex *x, int64_t incx)`
 
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int64.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
     """
     _ztrmv_64(handle, uplo, trans, diag, n, a, lda, x, incx)
 
@@ -1508,10 +1692,18 @@ def stbmv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, int k, const float *A, int lda,
     float *x, int incx)`
 
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    k: int32.
+    a: float32 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int32.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
     """
     _stbmv(handle, uplo, trans, diag, n, k, a, lda, x, incx)
 
@@ -1552,10 +1744,18 @@ def stbmv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, int64_t k, const float *A,
     int64_t lda, float *x, int64_t incx)`
 
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    k: int64.
+    a: float32 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int64.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
     """
     _stbmv_64(handle, uplo, trans, diag, n, k, a, lda, x, incx)
 
@@ -1596,10 +1796,18 @@ def dtbmv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, int k, const double *A, int lda,
     double *x, int incx)`
 
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    k: int32.
+    a: float64 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int32.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
     """
     _dtbmv(handle, uplo, trans, diag, n, k, a, lda, x, incx)
 
@@ -1640,10 +1848,18 @@ def dtbmv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, int64_t k, const double *A,
     int64_t lda, double *x, int64_t incx)`
 
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    k: int64.
+    a: float64 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int64.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
     """
     _dtbmv_64(handle, uplo, trans, diag, n, k, a, lda, x, incx)
 
@@ -1684,10 +1900,18 @@ def ctbmv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, int k, const cuComplex *A,
     int lda, cuComplex *x, int incx)`
 
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    k: int32.
+    a: complex64 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int32.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
     """
     _ctbmv(handle, uplo, trans, diag, n, k, a, lda, x, incx)
 
@@ -1728,10 +1952,18 @@ def ctbmv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, int64_t k,
     const cuComplex *A, int64_t lda, cuComplex *x, int64_t incx)`
 
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    k: int64.
+    a: complex64 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int64.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
     """
     _ctbmv_64(handle, uplo, trans, diag, n, k, a, lda, x, incx)
 
@@ -1772,10 +2004,18 @@ def ztbmv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, int k, const cuDoubleComplex *A,
     int lda, cuDoubleComplex *x, int incx)`
 
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    k: int32.
+    a: complex128 device matrix, `k + 1` x n, column-major with leading dimension lda. It
+        may be None where the call does not use it.
+    lda: int32.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
     """
     _ztbmv(handle, uplo, trans, diag, n, k, a, lda, x, incx)
 
@@ -1816,10 +2056,18 @@ def ztbmv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, int64_t k,
     const cuDoubleComplex *A, int64_t lda, cuDoubleComplex *x, int64_t incx)`
 
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    k: int64.
+    a: complex128 device matrix, `k + 1` x n, column-major with leading dimension lda. It
+        may be None where the call does not use it.
+    lda: int64.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
     """
     _ztbmv_64(handle, uplo, trans, diag, n, k, a, lda, x, incx)
 
@@ -1856,10 +2104,16 @@ def stpmv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, const float *AP, float *x,
     int incx)`
 
-    `ap` is device memory with float32 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    ap: float32 device array, at least `n * (n + 1) // 2` elements. It may be None where the
+        call does not use it.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
     """
     _stpmv(handle, uplo, trans, diag, n, ap, x, incx)
 
@@ -1896,10 +2150,16 @@ def stpmv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const float *AP, float *x,
     int64_t incx)`
 
-    `ap` is device memory with float32 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    ap: float32 device array, at least `n * (n + 1) // 2` elements. It may be None where the
+        call does not use it.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
     """
     _stpmv_64(handle, uplo, trans, diag, n, ap, x, incx)
 
@@ -1936,10 +2196,16 @@ def dtpmv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, const double *AP, double *x,
     int incx)`
 
-    `ap` is device memory with float64 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    ap: float64 device array, at least `n * (n + 1) // 2` elements. It may be None where the
+        call does not use it.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
     """
     _dtpmv(handle, uplo, trans, diag, n, ap, x, incx)
 
@@ -1976,10 +2242,16 @@ def dtpmv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const double *AP, double *x,
     int64_t incx)`
 
-    `ap` is device memory with float64 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    ap: float64 device array, at least `n * (n + 1) // 2` elements. It may be None where the
+        call does not use it.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
     """
     _dtpmv_64(handle, uplo, trans, diag, n, ap, x, incx)
 
@@ -2016,10 +2288,16 @@ def ctpmv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuComplex *AP,
     cuComplex *x, int incx)`
 
-    `ap` is device memory with complex64 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    ap: complex64 device array, at least `n * (n + 1) // 2` elements. It may be None where
+        the call does not use it.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
     """
     _ctpmv(handle, uplo, trans, diag, n, ap, x, incx)
 
@@ -2056,10 +2334,16 @@ def ctpmv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuComplex *AP,
     cuComplex *x, int64_t incx)`
 
-    `ap` is device memory with complex64 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    ap: complex64 device array, at least `n * (n + 1) // 2` elements. It may be None where
+        the call does not use it.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
     """
     _ctpmv_64(handle, uplo, trans, diag, n, ap, x, incx)
 
@@ -2096,10 +2380,16 @@ def ztpmv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuDoubleComplex *AP,
     cuDoubleComplex *x, int incx)`
 
-    `ap` is device memory with complex128 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    ap: complex128 device array, at least `n * (n + 1) // 2` elements. It may be None where
+        the call does not use it.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
     """
     _ztpmv(handle, uplo, trans, diag, n, ap, x, incx)
 
@@ -2136,10 +2426,16 @@ def ztpmv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuDoubleComplex *AP,
     cuDoubleComplex *x, int64_t incx)`
 
-    `ap` is device memory with complex128 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    ap: complex128 device array, at least `n * (n + 1) // 2` elements. It may be None where
+        the call does not use it.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
     """
     _ztpmv_64(handle, uplo, trans, diag, n, ap, x, incx)
 
@@ -2178,10 +2474,17 @@ def strsv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, const float *A, int lda,
     float *x, int incx)`
 
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int32.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
     """
     _strsv(handle, uplo, trans, diag, n, a, lda, x, incx)
 
@@ -2220,10 +2523,17 @@ def strsv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const float *A, int64_t lda,
     float *x, int64_t incx)`
 
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int64.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
     """
     _strsv_64(handle, uplo, trans, diag, n, a, lda, x, incx)
 
@@ -2262,10 +2572,17 @@ def dtrsv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, const double *A, int lda,
     double *x, int incx)`
 
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int32.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
     """
     _dtrsv(handle, uplo, trans, diag, n, a, lda, x, incx)
 
@@ -2304,10 +2621,17 @@ def dtrsv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const double *A, int64_t lda,
     double *x, int64_t incx)`
 
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int64.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
     """
     _dtrsv_64(handle, uplo, trans, diag, n, a, lda, x, incx)
 
@@ -2346,10 +2670,17 @@ def ctrsv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuComplex *A, int lda,
     cuComplex *x, int incx)`
 
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
     """
     _ctrsv(handle, uplo, trans, diag, n, a, lda, x, incx)
 
@@ -2388,10 +2719,17 @@ def ctrsv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuComplex *A,
     int64_t lda, cuComplex *x, int64_t incx)`
 
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int64.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
     """
     _ctrsv_64(handle, uplo, trans, diag, n, a, lda, x, incx)
 
@@ -2430,10 +2768,17 @@ def ztrsv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuDoubleComplex *A,
     int lda, cuDoubleComplex *x, int incx)`
 
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
     """
     _ztrsv(handle, uplo, trans, diag, n, a, lda, x, incx)
 
@@ -2472,10 +2817,17 @@ def ztrsv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuDoubleComplex *A,
     int64_t lda, cuDoubleComplex *x, int64_t incx)`
 
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int64.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
     """
     _ztrsv_64(handle, uplo, trans, diag, n, a, lda, x, incx)
 
@@ -2512,10 +2864,16 @@ def stpsv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, const float *AP, float *x,
     int incx)`
 
-    `ap` is device memory with float32 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    ap: float32 device array, at least `n * (n + 1) // 2` elements. It may be None where the
+        call does not use it.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
     """
     _stpsv(handle, uplo, trans, diag, n, ap, x, incx)
 
@@ -2552,10 +2910,16 @@ def stpsv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const float *AP, float *x,
     int64_t incx)`
 
-    `ap` is device memory with float32 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    ap: float32 device array, at least `n * (n + 1) // 2` elements. It may be None where the
+        call does not use it.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
     """
     _stpsv_64(handle, uplo, trans, diag, n, ap, x, incx)
 
@@ -2592,10 +2956,16 @@ def dtpsv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, const double *AP, double *x,
     int incx)`
 
-    `ap` is device memory with float64 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    ap: float64 device array, at least `n * (n + 1) // 2` elements. It may be None where the
+        call does not use it.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
     """
     _dtpsv(handle, uplo, trans, diag, n, ap, x, incx)
 
@@ -2632,10 +3002,16 @@ def dtpsv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const double *AP, double *x,
     int64_t incx)`
 
-    `ap` is device memory with float64 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    ap: float64 device array, at least `n * (n + 1) // 2` elements. It may be None where the
+        call does not use it.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
     """
     _dtpsv_64(handle, uplo, trans, diag, n, ap, x, incx)
 
@@ -2672,10 +3048,16 @@ def ctpsv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuComplex *AP,
     cuComplex *x, int incx)`
 
-    `ap` is device memory with complex64 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    ap: complex64 device array, at least `n * (n + 1) // 2` elements. It may be None where
+        the call does not use it.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
     """
     _ctpsv(handle, uplo, trans, diag, n, ap, x, incx)
 
@@ -2712,10 +3094,16 @@ def ctpsv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuComplex *AP,
     cuComplex *x, int64_t incx)`
 
-    `ap` is device memory with complex64 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    ap: complex64 device array, at least `n * (n + 1) // 2` elements. It may be None where
+        the call does not use it.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
     """
     _ctpsv_64(handle, uplo, trans, diag, n, ap, x, incx)
 
@@ -2752,10 +3140,16 @@ def ztpsv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, const cuDoubleComplex *AP,
     cuDoubleComplex *x, int incx)`
 
-    `ap` is device memory with complex128 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    ap: complex128 device array, at least `n * (n + 1) // 2` elements. It may be None where
+        the call does not use it.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
     """
     _ztpsv(handle, uplo, trans, diag, n, ap, x, incx)
 
@@ -2792,10 +3186,16 @@ def ztpsv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, const cuDoubleComplex *AP,
     cuDoubleComplex *x, int64_t incx)`
 
-    `ap` is device memory with complex128 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    ap: complex128 device array, at least `n * (n + 1) // 2` elements. It may be None where
+        the call does not use it.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
     """
     _ztpsv_64(handle, uplo, trans, diag, n, ap, x, incx)
 
@@ -2836,10 +3236,18 @@ def stbsv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, int k, const float *A, int lda,
     float *x, int incx)`
 
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    k: int32.
+    a: float32 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int32.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
     """
     _stbsv(handle, uplo, trans, diag, n, k, a, lda, x, incx)
 
@@ -2880,10 +3288,18 @@ def stbsv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, int64_t k, const float *A,
     int64_t lda, float *x, int64_t incx)`
 
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    k: int64.
+    a: float32 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int64.
+    x: float32 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
     """
     _stbsv_64(handle, uplo, trans, diag, n, k, a, lda, x, incx)
 
@@ -2924,10 +3340,18 @@ def dtbsv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, int k, const double *A, int lda,
     double *x, int incx)`
 
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    k: int32.
+    a: float64 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int32.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int32.
     """
     _dtbsv(handle, uplo, trans, diag, n, k, a, lda, x, incx)
 
@@ -2968,10 +3392,18 @@ def dtbsv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, int64_t k, const double *A,
     int64_t lda, double *x, int64_t incx)`
 
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    k: int64.
+    a: float64 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int64.
+    x: float64 device vector, n elements that are incx apart. Written. It may be None where
+        the call does not use it.
+    incx: int64.
     """
     _dtbsv_64(handle, uplo, trans, diag, n, k, a, lda, x, incx)
 
@@ -3012,10 +3444,18 @@ def ctbsv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, int k, const cuComplex *A,
     int lda, cuComplex *x, int incx)`
 
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    k: int32.
+    a: complex64 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int32.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
     """
     _ctbsv(handle, uplo, trans, diag, n, k, a, lda, x, incx)
 
@@ -3056,10 +3496,18 @@ def ctbsv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, int64_t k,
     const cuComplex *A, int64_t lda, cuComplex *x, int64_t incx)`
 
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    k: int64.
+    a: complex64 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int64.
+    x: complex64 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
     """
     _ctbsv_64(handle, uplo, trans, diag, n, k, a, lda, x, incx)
 
@@ -3100,10 +3548,18 @@ def ztbsv(
     cublasOperation_t trans, cublasDiagType_t diag, int n, int k, const cuDoubleComplex *A,
     int lda, cuDoubleComplex *x, int incx)`
 
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int32.
+    k: int32.
+    a: complex128 device matrix, `k + 1` x n, column-major with leading dimension lda. It
+        may be None where the call does not use it.
+    lda: int32.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int32.
     """
     _ztbsv(handle, uplo, trans, diag, n, k, a, lda, x, incx)
 
@@ -3144,10 +3600,18 @@ def ztbsv_64(
     cublasOperation_t trans, cublasDiagType_t diag, int64_t n, int64_t k,
     const cuDoubleComplex *A, int64_t lda, cuDoubleComplex *x, int64_t incx)`
 
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it. `x` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    k: int64.
+    a: complex128 device matrix, `k + 1` x n, column-major with leading dimension lda. It
+        may be None where the call does not use it.
+    lda: int64.
+    x: complex128 device vector, n elements that are incx apart. Written. It may be None
+        where the call does not use it.
+    incx: int64.
     """
     _ztbsv_64(handle, uplo, trans, diag, n, k, a, lda, x, incx)
 
@@ -3194,14 +3658,20 @@ def ssymv(
     const float *alpha, const float *A, int lda, const float *x, int incx,
     const float *beta, float *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int32.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    y: float32 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int32.
     """
     _ssymv(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -3248,14 +3718,20 @@ def ssymv_64(
     int64_t n, const float *alpha, const float *A, int64_t lda, const float *x,
     int64_t incx, const float *beta, float *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int64.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    y: float32 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int64.
     """
     _ssymv_64(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -3302,14 +3778,20 @@ def dsymv(
     const double *alpha, const double *A, int lda, const double *x, int incx,
     const double *beta, double *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int32.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    beta: a number of type float64, or in device pointer mode a device array.
+    y: float64 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int32.
     """
     _dsymv(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -3356,14 +3838,20 @@ def dsymv_64(
     int64_t n, const double *alpha, const double *A, int64_t lda, const double *x,
     int64_t incx, const double *beta, double *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. It may be None
+        where the call does not use it.
+    lda: int64.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    y: float64 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int64.
     """
     _dsymv_64(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -3410,14 +3898,20 @@ def csymv(
     const cuComplex *alpha, const cuComplex *A, int lda, const cuComplex *x, int incx,
     const cuComplex *beta, cuComplex *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
     """
     _csymv(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -3464,14 +3958,20 @@ def csymv_64(
     int64_t n, const cuComplex *alpha, const cuComplex *A, int64_t lda, const cuComplex *x,
     int64_t incx, const cuComplex *beta, cuComplex *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int64.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
     """
     _csymv_64(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -3519,14 +4019,20 @@ def zsymv(
     const cuDoubleComplex *x, int incx, const cuDoubleComplex *beta, cuDoubleComplex *y,
     int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
     """
     _zsymv(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -3574,14 +4080,20 @@ def zsymv_64(
     const cuDoubleComplex *x, int64_t incx, const cuDoubleComplex *beta, cuDoubleComplex *y,
     int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int64.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
     """
     _zsymv_64(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -3628,14 +4140,20 @@ def chemv(
     const cuComplex *alpha, const cuComplex *A, int lda, const cuComplex *x, int incx,
     const cuComplex *beta, cuComplex *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
     """
     _chemv(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -3682,14 +4200,20 @@ def chemv_64(
     int64_t n, const cuComplex *alpha, const cuComplex *A, int64_t lda, const cuComplex *x,
     int64_t incx, const cuComplex *beta, cuComplex *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int64.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
     """
     _chemv_64(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -3737,14 +4261,20 @@ def zhemv(
     const cuDoubleComplex *x, int incx, const cuDoubleComplex *beta, cuDoubleComplex *y,
     int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int32.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
     """
     _zhemv(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -3792,14 +4322,20 @@ def zhemv_64(
     const cuDoubleComplex *x, int64_t incx, const cuDoubleComplex *beta, cuDoubleComplex *y,
     int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. It may be
+        None where the call does not use it.
+    lda: int64.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
     """
     _zhemv_64(handle, uplo, n, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -3848,14 +4384,21 @@ def ssbmv(
     int k, const float *alpha, const float *A, int lda, const float *x, int incx,
     const float *beta, float *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    k: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int32.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    y: float32 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int32.
     """
     _ssbmv(handle, uplo, n, k, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -3904,14 +4447,21 @@ def ssbmv_64(
     int64_t n, int64_t k, const float *alpha, const float *A, int64_t lda, const float *x,
     int64_t incx, const float *beta, float *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    k: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int64.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    y: float32 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int64.
     """
     _ssbmv_64(handle, uplo, n, k, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -3960,14 +4510,21 @@ def dsbmv(
     int k, const double *alpha, const double *A, int lda, const double *x, int incx,
     const double *beta, double *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    k: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int32.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    beta: a number of type float64, or in device pointer mode a device array.
+    y: float64 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int32.
     """
     _dsbmv(handle, uplo, n, k, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -4016,14 +4573,21 @@ def dsbmv_64(
     int64_t n, int64_t k, const double *alpha, const double *A, int64_t lda,
     const double *x, int64_t incx, const double *beta, double *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    k: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int64.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    y: float64 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int64.
     """
     _dsbmv_64(handle, uplo, n, k, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -4072,14 +4636,21 @@ def chbmv(
     int k, const cuComplex *alpha, const cuComplex *A, int lda, const cuComplex *x,
     int incx, const cuComplex *beta, cuComplex *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int32.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
     """
     _chbmv(handle, uplo, n, k, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -4128,14 +4699,21 @@ def chbmv_64(
     int64_t n, int64_t k, const cuComplex *alpha, const cuComplex *A, int64_t lda,
     const cuComplex *x, int64_t incx, const cuComplex *beta, cuComplex *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, `k + 1` x n, column-major with leading dimension lda. It may
+        be None where the call does not use it.
+    lda: int64.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
     """
     _chbmv_64(handle, uplo, n, k, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -4185,14 +4763,21 @@ def zhbmv(
     const cuDoubleComplex *x, int incx, const cuDoubleComplex *beta, cuDoubleComplex *y,
     int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, `k + 1` x n, column-major with leading dimension lda. It
+        may be None where the call does not use it.
+    lda: int32.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
     """
     _zhbmv(handle, uplo, n, k, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -4242,14 +4827,21 @@ def zhbmv_64(
     int64_t lda, const cuDoubleComplex *x, int64_t incx, const cuDoubleComplex *beta,
     cuDoubleComplex *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, `k + 1` x n, column-major with leading dimension lda. It
+        may be None where the call does not use it.
+    lda: int64.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
     """
     _zhbmv_64(handle, uplo, n, k, alpha, a, lda, x, incx, beta, y, incy)
 
@@ -4294,14 +4886,19 @@ def sspmv(
     const float *alpha, const float *AP, const float *x, int incx, const float *beta,
     float *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `ap` is device memory with float32 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    ap: float32 device array, at least `n * (n + 1) // 2` elements. It may be None where the
+        call does not use it.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    y: float32 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int32.
     """
     _sspmv(handle, uplo, n, alpha, ap, x, incx, beta, y, incy)
 
@@ -4346,14 +4943,19 @@ def sspmv_64(
     int64_t n, const float *alpha, const float *AP, const float *x, int64_t incx,
     const float *beta, float *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `ap` is device memory with float32 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    ap: float32 device array, at least `n * (n + 1) // 2` elements. It may be None where the
+        call does not use it.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    y: float32 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int64.
     """
     _sspmv_64(handle, uplo, n, alpha, ap, x, incx, beta, y, incy)
 
@@ -4398,14 +5000,19 @@ def dspmv(
     const double *alpha, const double *AP, const double *x, int incx, const double *beta,
     double *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `ap` is device memory with float64 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    ap: float64 device array, at least `n * (n + 1) // 2` elements. It may be None where the
+        call does not use it.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    beta: a number of type float64, or in device pointer mode a device array.
+    y: float64 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int32.
     """
     _dspmv(handle, uplo, n, alpha, ap, x, incx, beta, y, incy)
 
@@ -4450,14 +5057,19 @@ def dspmv_64(
     int64_t n, const double *alpha, const double *AP, const double *x, int64_t incx,
     const double *beta, double *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `ap` is device memory with float64 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    ap: float64 device array, at least `n * (n + 1) // 2` elements. It may be None where the
+        call does not use it.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    y: float64 device vector, n elements that are incy apart. Written. It may be None where
+        the call does not use it.
+    incy: int64.
     """
     _dspmv_64(handle, uplo, n, alpha, ap, x, incx, beta, y, incy)
 
@@ -4502,14 +5114,19 @@ def chpmv(
     const cuComplex *alpha, const cuComplex *AP, const cuComplex *x, int incx,
     const cuComplex *beta, cuComplex *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `ap` is device memory with complex64 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    ap: complex64 device array, at least `n * (n + 1) // 2` elements. It may be None where
+        the call does not use it.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
     """
     _chpmv(handle, uplo, n, alpha, ap, x, incx, beta, y, incy)
 
@@ -4554,14 +5171,19 @@ def chpmv_64(
     int64_t n, const cuComplex *alpha, const cuComplex *AP, const cuComplex *x,
     int64_t incx, const cuComplex *beta, cuComplex *y, int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `ap` is device memory with complex64 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    ap: complex64 device array, at least `n * (n + 1) // 2` elements. It may be None where
+        the call does not use it.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y: complex64 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
     """
     _chpmv_64(handle, uplo, n, alpha, ap, x, incx, beta, y, incy)
 
@@ -4606,14 +5228,19 @@ def zhpmv(
     const cuDoubleComplex *alpha, const cuDoubleComplex *AP, const cuDoubleComplex *x,
     int incx, const cuDoubleComplex *beta, cuDoubleComplex *y, int incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `ap` is device memory with complex128 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    ap: complex128 device array, at least `n * (n + 1) // 2` elements. It may be None where
+        the call does not use it.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int32.
     """
     _zhpmv(handle, uplo, n, alpha, ap, x, incx, beta, y, incy)
 
@@ -4659,14 +5286,19 @@ def zhpmv_64(
     const cuDoubleComplex *x, int64_t incx, const cuDoubleComplex *beta, cuDoubleComplex *y,
     int64_t incy)`
 
-    In device pointer mode, `alpha` is a device array.
-    `ap` is device memory with complex128 elements, checked for size. `ap` may be None only
-    where the call does not use it.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it. `y` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    ap: complex128 device array, at least `n * (n + 1) // 2` elements. It may be None where
+        the call does not use it.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y: complex128 device vector, n elements that are incy apart. Written. It may be None
+        where the call does not use it.
+    incy: int64.
     """
     _zhpmv_64(handle, uplo, n, alpha, ap, x, incx, beta, y, incy)
 
@@ -4708,13 +5340,19 @@ def sger(
     """`cublasStatus_t cublasSger_v2(cublasHandle_t handle, int m, int n, const float *alpha,
     const float *x, int incx, const float *y, int incy, float *A, int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `y` is device memory with float32 elements, checked for size. `y` may be None only where
-    the call does not use it.
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `a` may be None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: float32 device vector, m elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    y: float32 device vector, n elements that are incy apart. It may be None where the call
+        does not use it.
+    incy: int32.
+    a: float32 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _sger(handle, m, n, alpha, x, incx, y, incy, a, lda)
 
@@ -4757,13 +5395,19 @@ def sger_64(
     const float *alpha, const float *x, int64_t incx, const float *y, int64_t incy,
     float *A, int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `y` is device memory with float32 elements, checked for size. `y` may be None only where
-    the call does not use it.
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `a` may be None only where the call does not use it.
+    handle: Handle.
+    m: int64.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: float32 device vector, m elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    y: float32 device vector, n elements that are incy apart. It may be None where the call
+        does not use it.
+    incy: int64.
+    a: float32 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _sger_64(handle, m, n, alpha, x, incx, y, incy, a, lda)
 
@@ -4805,13 +5449,19 @@ def dger(
     """`cublasStatus_t cublasDger_v2(cublasHandle_t handle, int m, int n, const double *alpha,
     const double *x, int incx, const double *y, int incy, double *A, int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `y` is device memory with float64 elements, checked for size. `y` may be None only where
-    the call does not use it.
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `a` may be None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: float64 device vector, m elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    y: float64 device vector, n elements that are incy apart. It may be None where the call
+        does not use it.
+    incy: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _dger(handle, m, n, alpha, x, incx, y, incy, a, lda)
 
@@ -4854,13 +5504,19 @@ def dger_64(
     const double *alpha, const double *x, int64_t incx, const double *y, int64_t incy,
     double *A, int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `y` is device memory with float64 elements, checked for size. `y` may be None only where
-    the call does not use it.
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `a` may be None only where the call does not use it.
+    handle: Handle.
+    m: int64.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: float64 device vector, m elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    y: float64 device vector, n elements that are incy apart. It may be None where the call
+        does not use it.
+    incy: int64.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _dger_64(handle, m, n, alpha, x, incx, y, incy, a, lda)
 
@@ -4903,13 +5559,19 @@ def cgeru(
     const cuComplex *alpha, const cuComplex *x, int incx, const cuComplex *y, int incy,
     cuComplex *A, int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    x: complex64 device vector, m elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    y: complex64 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int32.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _cgeru(handle, m, n, alpha, x, incx, y, incy, a, lda)
 
@@ -4952,13 +5614,19 @@ def cgeru_64(
     const cuComplex *alpha, const cuComplex *x, int64_t incx, const cuComplex *y,
     int64_t incy, cuComplex *A, int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    x: complex64 device vector, m elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    y: complex64 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int64.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _cgeru_64(handle, m, n, alpha, x, incx, y, incy, a, lda)
 
@@ -5001,13 +5669,19 @@ def cgerc(
     const cuComplex *alpha, const cuComplex *x, int incx, const cuComplex *y, int incy,
     cuComplex *A, int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    x: complex64 device vector, m elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    y: complex64 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int32.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _cgerc(handle, m, n, alpha, x, incx, y, incy, a, lda)
 
@@ -5050,13 +5724,19 @@ def cgerc_64(
     const cuComplex *alpha, const cuComplex *x, int64_t incx, const cuComplex *y,
     int64_t incy, cuComplex *A, int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    x: complex64 device vector, m elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    y: complex64 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int64.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _cgerc_64(handle, m, n, alpha, x, incx, y, incy, a, lda)
 
@@ -5099,13 +5779,19 @@ def zgeru(
     const cuDoubleComplex *alpha, const cuDoubleComplex *x, int incx,
     const cuDoubleComplex *y, int incy, cuDoubleComplex *A, int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    x: complex128 device vector, m elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    y: complex128 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int32.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _zgeru(handle, m, n, alpha, x, incx, y, incy, a, lda)
 
@@ -5148,13 +5834,19 @@ def zgeru_64(
     const cuDoubleComplex *alpha, const cuDoubleComplex *x, int64_t incx,
     const cuDoubleComplex *y, int64_t incy, cuDoubleComplex *A, int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    x: complex128 device vector, m elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    y: complex128 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int64.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _zgeru_64(handle, m, n, alpha, x, incx, y, incy, a, lda)
 
@@ -5197,13 +5889,19 @@ def zgerc(
     const cuDoubleComplex *alpha, const cuDoubleComplex *x, int incx,
     const cuDoubleComplex *y, int incy, cuDoubleComplex *A, int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    x: complex128 device vector, m elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    y: complex128 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int32.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _zgerc(handle, m, n, alpha, x, incx, y, incy, a, lda)
 
@@ -5246,13 +5944,19 @@ def zgerc_64(
     const cuDoubleComplex *alpha, const cuDoubleComplex *x, int64_t incx,
     const cuDoubleComplex *y, int64_t incy, cuDoubleComplex *A, int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    x: complex128 device vector, m elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    y: complex128 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int64.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _zgerc_64(handle, m, n, alpha, x, incx, y, incy, a, lda)
 
@@ -5290,11 +5994,16 @@ def ssyr(
     """`cublasStatus_t cublasSsyr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *alpha, const float *x, int incx, float *A, int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _ssyr(handle, uplo, n, alpha, x, incx, a, lda)
 
@@ -5332,11 +6041,16 @@ def ssyr_64(
     """`cublasStatus_t cublasSsyr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const float *alpha, const float *x, int64_t incx, float *A, int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _ssyr_64(handle, uplo, n, alpha, x, incx, a, lda)
 
@@ -5374,11 +6088,16 @@ def dsyr(
     """`cublasStatus_t cublasDsyr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *alpha, const double *x, int incx, double *A, int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _dsyr(handle, uplo, n, alpha, x, incx, a, lda)
 
@@ -5416,11 +6135,16 @@ def dsyr_64(
     """`cublasStatus_t cublasDsyr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const double *alpha, const double *x, int64_t incx, double *A, int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _dsyr_64(handle, uplo, n, alpha, x, incx, a, lda)
 
@@ -5458,11 +6182,16 @@ def csyr(
     """`cublasStatus_t cublasCsyr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const cuComplex *alpha, const cuComplex *x, int incx, cuComplex *A, int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _csyr(handle, uplo, n, alpha, x, incx, a, lda)
 
@@ -5501,11 +6230,16 @@ def csyr_64(
     int64_t n, const cuComplex *alpha, const cuComplex *x, int64_t incx, cuComplex *A,
     int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _csyr_64(handle, uplo, n, alpha, x, incx, a, lda)
 
@@ -5544,11 +6278,16 @@ def zsyr(
     const cuDoubleComplex *alpha, const cuDoubleComplex *x, int incx, cuDoubleComplex *A,
     int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _zsyr(handle, uplo, n, alpha, x, incx, a, lda)
 
@@ -5587,11 +6326,16 @@ def zsyr_64(
     int64_t n, const cuDoubleComplex *alpha, const cuDoubleComplex *x, int64_t incx,
     cuDoubleComplex *A, int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _zsyr_64(handle, uplo, n, alpha, x, incx, a, lda)
 
@@ -5629,11 +6373,16 @@ def cher(
     """`cublasStatus_t cublasCher_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *alpha, const cuComplex *x, int incx, cuComplex *A, int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _cher(handle, uplo, n, alpha, x, incx, a, lda)
 
@@ -5672,11 +6421,16 @@ def cher_64(
     int64_t n, const float *alpha, const cuComplex *x, int64_t incx, cuComplex *A,
     int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _cher_64(handle, uplo, n, alpha, x, incx, a, lda)
 
@@ -5714,11 +6468,16 @@ def zher(
     """`cublasStatus_t cublasZher_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *alpha, const cuDoubleComplex *x, int incx, cuDoubleComplex *A, int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _zher(handle, uplo, n, alpha, x, incx, a, lda)
 
@@ -5757,11 +6516,16 @@ def zher_64(
     int64_t n, const double *alpha, const cuDoubleComplex *x, int64_t incx,
     cuDoubleComplex *A, int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _zher_64(handle, uplo, n, alpha, x, incx, a, lda)
 
@@ -5797,11 +6561,15 @@ def sspr(
     """`cublasStatus_t cublasSspr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *alpha, const float *x, int incx, float *AP)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `ap` is device memory with float32 elements, checked for size. The call may write to it.
-    `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    ap: float32 device array, at least `n * (n + 1) // 2` elements. Written. It may be None
+        where the call does not use it.
     """
     _sspr(handle, uplo, n, alpha, x, incx, ap)
 
@@ -5837,11 +6605,15 @@ def sspr_64(
     """`cublasStatus_t cublasSspr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const float *alpha, const float *x, int64_t incx, float *AP)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `ap` is device memory with float32 elements, checked for size. The call may write to it.
-    `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    ap: float32 device array, at least `n * (n + 1) // 2` elements. Written. It may be None
+        where the call does not use it.
     """
     _sspr_64(handle, uplo, n, alpha, x, incx, ap)
 
@@ -5877,11 +6649,15 @@ def dspr(
     """`cublasStatus_t cublasDspr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *alpha, const double *x, int incx, double *AP)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `ap` is device memory with float64 elements, checked for size. The call may write to it.
-    `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    ap: float64 device array, at least `n * (n + 1) // 2` elements. Written. It may be None
+        where the call does not use it.
     """
     _dspr(handle, uplo, n, alpha, x, incx, ap)
 
@@ -5917,11 +6693,15 @@ def dspr_64(
     """`cublasStatus_t cublasDspr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const double *alpha, const double *x, int64_t incx, double *AP)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `ap` is device memory with float64 elements, checked for size. The call may write to it.
-    `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    ap: float64 device array, at least `n * (n + 1) // 2` elements. Written. It may be None
+        where the call does not use it.
     """
     _dspr_64(handle, uplo, n, alpha, x, incx, ap)
 
@@ -5957,11 +6737,15 @@ def chpr(
     """`cublasStatus_t cublasChpr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *alpha, const cuComplex *x, int incx, cuComplex *AP)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `ap` is device memory with complex64 elements, checked for size. The call may write to
-    it. `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    ap: complex64 device array, at least `n * (n + 1) // 2` elements. Written. It may be
+        None where the call does not use it.
     """
     _chpr(handle, uplo, n, alpha, x, incx, ap)
 
@@ -5997,11 +6781,15 @@ def chpr_64(
     """`cublasStatus_t cublasChpr_v2_64(cublasHandle_t handle, cublasFillMode_t uplo,
     int64_t n, const float *alpha, const cuComplex *x, int64_t incx, cuComplex *AP)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `ap` is device memory with complex64 elements, checked for size. The call may write to
-    it. `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    ap: complex64 device array, at least `n * (n + 1) // 2` elements. Written. It may be
+        None where the call does not use it.
     """
     _chpr_64(handle, uplo, n, alpha, x, incx, ap)
 
@@ -6037,11 +6825,15 @@ def zhpr(
     """`cublasStatus_t cublasZhpr_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *alpha, const cuDoubleComplex *x, int incx, cuDoubleComplex *AP)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `ap` is device memory with complex128 elements, checked for size. The call may write to
-    it. `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    ap: complex128 device array, at least `n * (n + 1) // 2` elements. Written. It may be
+        None where the call does not use it.
     """
     _zhpr(handle, uplo, n, alpha, x, incx, ap)
 
@@ -6078,11 +6870,15 @@ def zhpr_64(
     int64_t n, const double *alpha, const cuDoubleComplex *x, int64_t incx,
     cuDoubleComplex *AP)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `ap` is device memory with complex128 elements, checked for size. The call may write to
-    it. `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    ap: complex128 device array, at least `n * (n + 1) // 2` elements. Written. It may be
+        None where the call does not use it.
     """
     _zhpr_64(handle, uplo, n, alpha, x, incx, ap)
 
@@ -6125,13 +6921,19 @@ def ssyr2(
     const float *alpha, const float *x, int incx, const float *y, int incy, float *A,
     int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `y` is device memory with float32 elements, checked for size. `y` may be None only where
-    the call does not use it.
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    y: float32 device vector, n elements that are incy apart. It may be None where the call
+        does not use it.
+    incy: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _ssyr2(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
 
@@ -6174,13 +6976,19 @@ def ssyr2_64(
     int64_t n, const float *alpha, const float *x, int64_t incx, const float *y,
     int64_t incy, float *A, int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `y` is device memory with float32 elements, checked for size. `y` may be None only where
-    the call does not use it.
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    y: float32 device vector, n elements that are incy apart. It may be None where the call
+        does not use it.
+    incy: int64.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _ssyr2_64(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
 
@@ -6223,13 +7031,19 @@ def dsyr2(
     const double *alpha, const double *x, int incx, const double *y, int incy, double *A,
     int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `y` is device memory with float64 elements, checked for size. `y` may be None only where
-    the call does not use it.
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    y: float64 device vector, n elements that are incy apart. It may be None where the call
+        does not use it.
+    incy: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _dsyr2(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
 
@@ -6272,13 +7086,19 @@ def dsyr2_64(
     int64_t n, const double *alpha, const double *x, int64_t incx, const double *y,
     int64_t incy, double *A, int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `y` is device memory with float64 elements, checked for size. `y` may be None only where
-    the call does not use it.
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    y: float64 device vector, n elements that are incy apart. It may be None where the call
+        does not use it.
+    incy: int64.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _dsyr2_64(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
 
@@ -6321,13 +7141,19 @@ def csyr2(
     const cuComplex *alpha, const cuComplex *x, int incx, const cuComplex *y, int incy,
     cuComplex *A, int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    y: complex64 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _csyr2(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
 
@@ -6370,13 +7196,19 @@ def csyr2_64(
     int64_t n, const cuComplex *alpha, const cuComplex *x, int64_t incx, const cuComplex *y,
     int64_t incy, cuComplex *A, int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    y: complex64 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int64.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _csyr2_64(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
 
@@ -6419,13 +7251,19 @@ def zsyr2(
     const cuDoubleComplex *alpha, const cuDoubleComplex *x, int incx,
     const cuDoubleComplex *y, int incy, cuDoubleComplex *A, int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    y: complex128 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _zsyr2(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
 
@@ -6468,13 +7306,19 @@ def zsyr2_64(
     int64_t n, const cuDoubleComplex *alpha, const cuDoubleComplex *x, int64_t incx,
     const cuDoubleComplex *y, int64_t incy, cuDoubleComplex *A, int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    y: complex128 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int64.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _zsyr2_64(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
 
@@ -6517,13 +7361,19 @@ def cher2(
     const cuComplex *alpha, const cuComplex *x, int incx, const cuComplex *y, int incy,
     cuComplex *A, int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    y: complex64 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _cher2(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
 
@@ -6566,13 +7416,19 @@ def cher2_64(
     int64_t n, const cuComplex *alpha, const cuComplex *x, int64_t incx, const cuComplex *y,
     int64_t incy, cuComplex *A, int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    y: complex64 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int64.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _cher2_64(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
 
@@ -6615,13 +7471,19 @@ def zher2(
     const cuDoubleComplex *alpha, const cuDoubleComplex *x, int incx,
     const cuDoubleComplex *y, int incy, cuDoubleComplex *A, int lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    y: complex128 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int32.
     """
     _zher2(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
 
@@ -6664,13 +7526,19 @@ def zher2_64(
     int64_t n, const cuDoubleComplex *alpha, const cuDoubleComplex *x, int64_t incx,
     const cuDoubleComplex *y, int64_t incy, cuDoubleComplex *A, int64_t lda)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it. `a` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    y: complex128 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int64.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written. It
+        may be None where the call does not use it.
+    lda: int64.
     """
     _zher2_64(handle, uplo, n, alpha, x, incx, y, incy, a, lda)
 
@@ -6710,13 +7578,18 @@ def sspr2(
     """`cublasStatus_t cublasSspr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const float *alpha, const float *x, int incx, const float *y, int incy, float *AP)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `y` is device memory with float32 elements, checked for size. `y` may be None only where
-    the call does not use it.
-    `ap` is device memory with float32 elements, checked for size. The call may write to it.
-    `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    y: float32 device vector, n elements that are incy apart. It may be None where the call
+        does not use it.
+    incy: int32.
+    ap: float32 device array, at least `n * (n + 1) // 2` elements. Written. It may be None
+        where the call does not use it.
     """
     _sspr2(handle, uplo, n, alpha, x, incx, y, incy, ap)
 
@@ -6757,13 +7630,18 @@ def sspr2_64(
     int64_t n, const float *alpha, const float *x, int64_t incx, const float *y,
     int64_t incy, float *AP)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float32 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `y` is device memory with float32 elements, checked for size. `y` may be None only where
-    the call does not use it.
-    `ap` is device memory with float32 elements, checked for size. The call may write to it.
-    `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    x: float32 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    y: float32 device vector, n elements that are incy apart. It may be None where the call
+        does not use it.
+    incy: int64.
+    ap: float32 device array, at least `n * (n + 1) // 2` elements. Written. It may be None
+        where the call does not use it.
     """
     _sspr2_64(handle, uplo, n, alpha, x, incx, y, incy, ap)
 
@@ -6803,13 +7681,18 @@ def dspr2(
     """`cublasStatus_t cublasDspr2_v2(cublasHandle_t handle, cublasFillMode_t uplo, int n,
     const double *alpha, const double *x, int incx, const double *y, int incy, double *AP)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `y` is device memory with float64 elements, checked for size. `y` may be None only where
-    the call does not use it.
-    `ap` is device memory with float64 elements, checked for size. The call may write to it.
-    `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int32.
+    y: float64 device vector, n elements that are incy apart. It may be None where the call
+        does not use it.
+    incy: int32.
+    ap: float64 device array, at least `n * (n + 1) // 2` elements. Written. It may be None
+        where the call does not use it.
     """
     _dspr2(handle, uplo, n, alpha, x, incx, y, incy, ap)
 
@@ -6850,13 +7733,18 @@ def dspr2_64(
     int64_t n, const double *alpha, const double *x, int64_t incx, const double *y,
     int64_t incy, double *AP)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with float64 elements, checked for size. `x` may be None only where
-    the call does not use it.
-    `y` is device memory with float64 elements, checked for size. `y` may be None only where
-    the call does not use it.
-    `ap` is device memory with float64 elements, checked for size. The call may write to it.
-    `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    x: float64 device vector, n elements that are incx apart. It may be None where the call
+        does not use it.
+    incx: int64.
+    y: float64 device vector, n elements that are incy apart. It may be None where the call
+        does not use it.
+    incy: int64.
+    ap: float64 device array, at least `n * (n + 1) // 2` elements. Written. It may be None
+        where the call does not use it.
     """
     _dspr2_64(handle, uplo, n, alpha, x, incx, y, incy, ap)
 
@@ -6897,13 +7785,18 @@ def chpr2(
     const cuComplex *alpha, const cuComplex *x, int incx, const cuComplex *y, int incy,
     cuComplex *AP)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `ap` is device memory with complex64 elements, checked for size. The call may write to
-    it. `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    y: complex64 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int32.
+    ap: complex64 device array, at least `n * (n + 1) // 2` elements. Written. It may be
+        None where the call does not use it.
     """
     _chpr2(handle, uplo, n, alpha, x, incx, y, incy, ap)
 
@@ -6944,13 +7837,18 @@ def chpr2_64(
     int64_t n, const cuComplex *alpha, const cuComplex *x, int64_t incx, const cuComplex *y,
     int64_t incy, cuComplex *AP)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex64 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex64 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `ap` is device memory with complex64 elements, checked for size. The call may write to
-    it. `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    x: complex64 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    y: complex64 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int64.
+    ap: complex64 device array, at least `n * (n + 1) // 2` elements. Written. It may be
+        None where the call does not use it.
     """
     _chpr2_64(handle, uplo, n, alpha, x, incx, y, incy, ap)
 
@@ -6991,13 +7889,18 @@ def zhpr2(
     const cuDoubleComplex *alpha, const cuDoubleComplex *x, int incx,
     const cuDoubleComplex *y, int incy, cuDoubleComplex *AP)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `ap` is device memory with complex128 elements, checked for size. The call may write to
-    it. `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int32.
+    y: complex128 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int32.
+    ap: complex128 device array, at least `n * (n + 1) // 2` elements. Written. It may be
+        None where the call does not use it.
     """
     _zhpr2(handle, uplo, n, alpha, x, incx, y, incy, ap)
 
@@ -7038,12 +7941,17 @@ def zhpr2_64(
     int64_t n, const cuDoubleComplex *alpha, const cuDoubleComplex *x, int64_t incx,
     const cuDoubleComplex *y, int64_t incy, cuDoubleComplex *AP)`
 
-    In device pointer mode, `alpha` is a device array.
-    `x` is device memory with complex128 elements, checked for size. `x` may be None only
-    where the call does not use it.
-    `y` is device memory with complex128 elements, checked for size. `y` may be None only
-    where the call does not use it.
-    `ap` is device memory with complex128 elements, checked for size. The call may write to
-    it. `ap` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    x: complex128 device vector, n elements that are incx apart. It may be None where the
+        call does not use it.
+    incx: int64.
+    y: complex128 device vector, n elements that are incy apart. It may be None where the
+        call does not use it.
+    incy: int64.
+    ap: complex128 device array, at least `n * (n + 1) // 2` elements. Written. It may be
+        None where the call does not use it.
     """
     _zhpr2_64(handle, uplo, n, alpha, x, incx, y, incy, ap)

@@ -130,12 +130,19 @@ def ssyrk(
     cublasOperation_t trans, int n, int k, const float *alpha, const float *A, int lda,
     const float *beta, float *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: float32 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _ssyrk(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
 
@@ -184,12 +191,19 @@ def ssyrk_64(
     cublasOperation_t trans, int64_t n, int64_t k, const float *alpha, const float *A,
     int64_t lda, const float *beta, float *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: float32 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _ssyrk_64(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
 
@@ -238,12 +252,19 @@ def dsyrk(
     cublasOperation_t trans, int n, int k, const double *alpha, const double *A, int lda,
     const double *beta, double *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: float64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _dsyrk(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
 
@@ -292,12 +313,19 @@ def dsyrk_64(
     cublasOperation_t trans, int64_t n, int64_t k, const double *alpha, const double *A,
     int64_t lda, const double *beta, double *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: float64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _dsyrk_64(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
 
@@ -348,12 +376,19 @@ def csyrk(
     cublasOperation_t trans, int n, int k, const cuComplex *alpha, const cuComplex *A,
     int lda, const cuComplex *beta, cuComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _csyrk(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
 
@@ -404,12 +439,19 @@ def csyrk_64(
     cublasOperation_t trans, int64_t n, int64_t k, const cuComplex *alpha,
     const cuComplex *A, int64_t lda, const cuComplex *beta, cuComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _csyrk_64(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
 
@@ -461,12 +503,19 @@ def zsyrk(
     const cuDoubleComplex *A, int lda, const cuDoubleComplex *beta, cuDoubleComplex *C,
     int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c: complex128 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _zsyrk(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
 
@@ -518,12 +567,19 @@ def zsyrk_64(
     const cuDoubleComplex *A, int64_t lda, const cuDoubleComplex *beta, cuDoubleComplex *C,
     int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c: complex128 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _zsyrk_64(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
 
@@ -581,12 +637,21 @@ def csyrk_ex(
     cudaDataType Atype, int lda, const cuComplex *beta, void *C, cudaDataType Ctype,
     int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: device matrix of the type that a_type gives, k x n if trans, else n x k, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    a_type: DataType.
+    lda: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: device matrix of the type that c_type gives, n x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int32.
     """
     _csyrk_ex(handle, uplo, trans, n, k, alpha, a, a_type, lda, beta, c, c_type, ldc)
 
@@ -644,12 +709,21 @@ def csyrk_ex_64(
     cudaDataType Atype, int64_t lda, const cuComplex *beta, void *C, cudaDataType Ctype,
     int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: device matrix of the type that a_type gives, k x n if trans, else n x k, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    a_type: DataType.
+    lda: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: device matrix of the type that c_type gives, n x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int64.
     """
     _csyrk_ex_64(handle, uplo, trans, n, k, alpha, a, a_type, lda, beta, c, c_type, ldc)
 
@@ -707,12 +781,21 @@ def csyrk3m_ex(
     cudaDataType Atype, int lda, const cuComplex *beta, void *C, cudaDataType Ctype,
     int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: device matrix of the type that a_type gives, k x n if trans, else n x k, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    a_type: DataType.
+    lda: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: device matrix of the type that c_type gives, n x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int32.
     """
     _csyrk3m_ex(handle, uplo, trans, n, k, alpha, a, a_type, lda, beta, c, c_type, ldc)
 
@@ -770,12 +853,21 @@ def csyrk3m_ex_64(
     cudaDataType Atype, int64_t lda, const cuComplex *beta, void *C, cudaDataType Ctype,
     int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: device matrix of the type that a_type gives, k x n if trans, else n x k, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    a_type: DataType.
+    lda: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: device matrix of the type that c_type gives, n x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int64.
     """
     _csyrk3m_ex_64(handle, uplo, trans, n, k, alpha, a, a_type, lda, beta, c, c_type, ldc)
 
@@ -826,12 +918,19 @@ def cherk(
     cublasOperation_t trans, int n, int k, const float *alpha, const cuComplex *A, int lda,
     const float *beta, cuComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: complex64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _cherk(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
 
@@ -882,12 +981,19 @@ def cherk_64(
     cublasOperation_t trans, int64_t n, int64_t k, const float *alpha, const cuComplex *A,
     int64_t lda, const float *beta, cuComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: complex64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _cherk_64(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
 
@@ -938,12 +1044,19 @@ def zherk(
     cublasOperation_t trans, int n, int k, const double *alpha, const cuDoubleComplex *A,
     int lda, const double *beta, cuDoubleComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: complex128 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _zherk(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
 
@@ -995,12 +1108,19 @@ def zherk_64(
     const cuDoubleComplex *A, int64_t lda, const double *beta, cuDoubleComplex *C,
     int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: complex128 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _zherk_64(handle, uplo, trans, n, k, alpha, a, lda, beta, c, ldc)
 
@@ -1057,12 +1177,21 @@ def cherk_ex(
     cublasOperation_t trans, int n, int k, const float *alpha, const void *A,
     cudaDataType Atype, int lda, const float *beta, void *C, cudaDataType Ctype, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: device matrix of the type that a_type gives, k x n if trans, else n x k, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    a_type: DataType.
+    lda: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: device matrix of the type that c_type gives, n x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int32.
     """
     _cherk_ex(handle, uplo, trans, n, k, alpha, a, a_type, lda, beta, c, c_type, ldc)
 
@@ -1120,12 +1249,21 @@ def cherk_ex_64(
     cudaDataType Atype, int64_t lda, const float *beta, void *C, cudaDataType Ctype,
     int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: device matrix of the type that a_type gives, k x n if trans, else n x k, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    a_type: DataType.
+    lda: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: device matrix of the type that c_type gives, n x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int64.
     """
     _cherk_ex_64(handle, uplo, trans, n, k, alpha, a, a_type, lda, beta, c, c_type, ldc)
 
@@ -1182,12 +1320,21 @@ def cherk3m_ex(
     cublasOperation_t trans, int n, int k, const float *alpha, const void *A,
     cudaDataType Atype, int lda, const float *beta, void *C, cudaDataType Ctype, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: device matrix of the type that a_type gives, k x n if trans, else n x k, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    a_type: DataType.
+    lda: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: device matrix of the type that c_type gives, n x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int32.
     """
     _cherk3m_ex(handle, uplo, trans, n, k, alpha, a, a_type, lda, beta, c, c_type, ldc)
 
@@ -1245,12 +1392,21 @@ def cherk3m_ex_64(
     cudaDataType Atype, int64_t lda, const float *beta, void *C, cudaDataType Ctype,
     int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked for size. `a` may be None only where the call does not use
-    it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked for size. The call may write to it. `c` may be None only
-    where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: device matrix of the type that a_type gives, k x n if trans, else n x k, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    a_type: DataType.
+    lda: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: device matrix of the type that c_type gives, n x n, column-major with leading
+        dimension ldc. Written. It may be None where the call does not use it.
+    c_type: DataType.
+    ldc: int64.
     """
     _cherk3m_ex_64(handle, uplo, trans, n, k, alpha, a, a_type, lda, beta, c, c_type, ldc)
 
@@ -1305,14 +1461,22 @@ def ssyr2k(
     cublasOperation_t trans, int n, int k, const float *alpha, const float *A, int lda,
     const float *B, int ldb, const float *beta, float *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: float32 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: float32 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _ssyr2k(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -1367,14 +1531,22 @@ def ssyr2k_64(
     cublasOperation_t trans, int64_t n, int64_t k, const float *alpha, const float *A,
     int64_t lda, const float *B, int64_t ldb, const float *beta, float *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: float32 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: float32 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _ssyr2k_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -1429,14 +1601,22 @@ def dsyr2k(
     cublasOperation_t trans, int n, int k, const double *alpha, const double *A, int lda,
     const double *B, int ldb, const double *beta, double *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: float64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: float64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _dsyr2k(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -1491,14 +1671,22 @@ def dsyr2k_64(
     cublasOperation_t trans, int64_t n, int64_t k, const double *alpha, const double *A,
     int64_t lda, const double *B, int64_t ldb, const double *beta, double *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: float64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: float64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _dsyr2k_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -1557,14 +1745,22 @@ def csyr2k(
     cublasOperation_t trans, int n, int k, const cuComplex *alpha, const cuComplex *A,
     int lda, const cuComplex *B, int ldb, const cuComplex *beta, cuComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _csyr2k(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -1624,14 +1820,22 @@ def csyr2k_64(
     const cuComplex *A, int64_t lda, const cuComplex *B, int64_t ldb, const cuComplex *beta,
     cuComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _csyr2k_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -1691,14 +1895,22 @@ def zsyr2k(
     const cuDoubleComplex *A, int lda, const cuDoubleComplex *B, int ldb,
     const cuDoubleComplex *beta, cuDoubleComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c: complex128 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _zsyr2k(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -1758,14 +1970,22 @@ def zsyr2k_64(
     const cuDoubleComplex *A, int64_t lda, const cuDoubleComplex *B, int64_t ldb,
     const cuDoubleComplex *beta, cuDoubleComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c: complex128 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _zsyr2k_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -1824,14 +2044,22 @@ def cher2k(
     cublasOperation_t trans, int n, int k, const cuComplex *alpha, const cuComplex *A,
     int lda, const cuComplex *B, int ldb, const float *beta, cuComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: complex64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _cher2k(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -1891,14 +2119,22 @@ def cher2k_64(
     const cuComplex *A, int64_t lda, const cuComplex *B, int64_t ldb, const float *beta,
     cuComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: complex64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _cher2k_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -1958,14 +2194,22 @@ def zher2k(
     const cuDoubleComplex *A, int lda, const cuDoubleComplex *B, int ldb,
     const double *beta, cuDoubleComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: complex128 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _zher2k(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -2025,14 +2269,22 @@ def zher2k_64(
     const cuDoubleComplex *A, int64_t lda, const cuDoubleComplex *B, int64_t ldb,
     const double *beta, cuDoubleComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: complex128 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _zher2k_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -2087,14 +2339,22 @@ def ssyrkx(
     cublasOperation_t trans, int n, int k, const float *alpha, const float *A, int lda,
     const float *B, int ldb, const float *beta, float *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: float32 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: float32 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _ssyrkx(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -2149,14 +2409,22 @@ def ssyrkx_64(
     cublasOperation_t trans, int64_t n, int64_t k, const float *alpha, const float *A,
     int64_t lda, const float *B, int64_t ldb, const float *beta, float *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: float32 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: float32 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _ssyrkx_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -2211,14 +2479,22 @@ def dsyrkx(
     cublasOperation_t trans, int n, int k, const double *alpha, const double *A, int lda,
     const double *B, int ldb, const double *beta, double *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: float64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: float64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _dsyrkx(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -2273,14 +2549,22 @@ def dsyrkx_64(
     cublasOperation_t trans, int64_t n, int64_t k, const double *alpha, const double *A,
     int64_t lda, const double *B, int64_t ldb, const double *beta, double *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: float64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: float64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _dsyrkx_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -2339,14 +2623,22 @@ def csyrkx(
     cublasOperation_t trans, int n, int k, const cuComplex *alpha, const cuComplex *A,
     int lda, const cuComplex *B, int ldb, const cuComplex *beta, cuComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _csyrkx(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -2406,14 +2698,22 @@ def csyrkx_64(
     const cuComplex *A, int64_t lda, const cuComplex *B, int64_t ldb, const cuComplex *beta,
     cuComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _csyrkx_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -2473,14 +2773,22 @@ def zsyrkx(
     const cuDoubleComplex *A, int lda, const cuDoubleComplex *B, int ldb,
     const cuDoubleComplex *beta, cuDoubleComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c: complex128 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _zsyrkx(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -2540,14 +2848,22 @@ def zsyrkx_64(
     const cuDoubleComplex *A, int64_t lda, const cuDoubleComplex *B, int64_t ldb,
     const cuDoubleComplex *beta, cuDoubleComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c: complex128 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _zsyrkx_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -2606,14 +2922,22 @@ def cherkx(
     cublasOperation_t trans, int n, int k, const cuComplex *alpha, const cuComplex *A,
     int lda, const cuComplex *B, int ldb, const float *beta, cuComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: complex64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _cherkx(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -2673,14 +2997,22 @@ def cherkx_64(
     const cuComplex *A, int64_t lda, const cuComplex *B, int64_t ldb, const float *beta,
     cuComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex64 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: complex64 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _cherkx_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -2740,14 +3072,22 @@ def zherkx(
     const cuDoubleComplex *A, int lda, const cuDoubleComplex *B, int ldb,
     const double *beta, cuDoubleComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    k: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int32.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: complex128 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _zherkx(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -2807,14 +3147,22 @@ def zherkx_64(
     const cuDoubleComplex *A, int64_t lda, const cuDoubleComplex *B, int64_t ldb,
     const double *beta, cuDoubleComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    k: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex128 device matrix, k x n if trans, else n x k, column-major with leading
+        dimension ldb. It may be None where the call does not use it.
+    ldb: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: complex128 device matrix, n x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _zherkx_64(handle, uplo, trans, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -2869,14 +3217,22 @@ def ssymm(
     cublasFillMode_t uplo, int m, int n, const float *alpha, const float *A, int lda,
     const float *B, int ldb, const float *beta, float *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    m: int32.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: float32 device matrix, m x n, column-major with leading dimension ldb. It may be None
+        where the call does not use it.
+    ldb: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: float32 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _ssymm(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -2931,14 +3287,22 @@ def ssymm_64(
     cublasFillMode_t uplo, int64_t m, int64_t n, const float *alpha, const float *A,
     int64_t lda, const float *B, int64_t ldb, const float *beta, float *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    m: int64.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: float32 device matrix, m x n, column-major with leading dimension ldb. It may be None
+        where the call does not use it.
+    ldb: int64.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: float32 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _ssymm_64(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -2993,14 +3357,22 @@ def dsymm(
     cublasFillMode_t uplo, int m, int n, const double *alpha, const double *A, int lda,
     const double *B, int ldb, const double *beta, double *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    m: int32.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: float64 device matrix, m x n, column-major with leading dimension ldb. It may be None
+        where the call does not use it.
+    ldb: int32.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: float64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _dsymm(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -3055,14 +3427,22 @@ def dsymm_64(
     cublasFillMode_t uplo, int64_t m, int64_t n, const double *alpha, const double *A,
     int64_t lda, const double *B, int64_t ldb, const double *beta, double *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    m: int64.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: float64 device matrix, m x n, column-major with leading dimension ldb. It may be None
+        where the call does not use it.
+    ldb: int64.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: float64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _dsymm_64(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -3117,14 +3497,22 @@ def csymm(
     cublasFillMode_t uplo, int m, int n, const cuComplex *alpha, const cuComplex *A,
     int lda, const cuComplex *B, int ldb, const cuComplex *beta, cuComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex64 device matrix, m x n, column-major with leading dimension ldb. It may be
+        None where the call does not use it.
+    ldb: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _csymm(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -3180,14 +3568,22 @@ def csymm_64(
     int64_t lda, const cuComplex *B, int64_t ldb, const cuComplex *beta, cuComplex *C,
     int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex64 device matrix, m x n, column-major with leading dimension ldb. It may be
+        None where the call does not use it.
+    ldb: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _csymm_64(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -3243,14 +3639,22 @@ def zsymm(
     const cuDoubleComplex *A, int lda, const cuDoubleComplex *B, int ldb,
     const cuDoubleComplex *beta, cuDoubleComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex128 device matrix, m x n, column-major with leading dimension ldb. It may be
+        None where the call does not use it.
+    ldb: int32.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _zsymm(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -3306,14 +3710,22 @@ def zsymm_64(
     const cuDoubleComplex *A, int64_t lda, const cuDoubleComplex *B, int64_t ldb,
     const cuDoubleComplex *beta, cuDoubleComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex128 device matrix, m x n, column-major with leading dimension ldb. It may be
+        None where the call does not use it.
+    ldb: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _zsymm_64(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -3368,14 +3780,22 @@ def chemm(
     cublasFillMode_t uplo, int m, int n, const cuComplex *alpha, const cuComplex *A,
     int lda, const cuComplex *B, int ldb, const cuComplex *beta, cuComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex64 device matrix, m x n, column-major with leading dimension ldb. It may be
+        None where the call does not use it.
+    ldb: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _chemm(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -3431,14 +3851,22 @@ def chemm_64(
     int64_t lda, const cuComplex *B, int64_t ldb, const cuComplex *beta, cuComplex *C,
     int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex64 device matrix, m x n, column-major with leading dimension ldb. It may be
+        None where the call does not use it.
+    ldb: int64.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _chemm_64(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -3494,14 +3922,22 @@ def zhemm(
     const cuDoubleComplex *A, int lda, const cuDoubleComplex *B, int ldb,
     const cuDoubleComplex *beta, cuDoubleComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex128 device matrix, m x n, column-major with leading dimension ldb. It may be
+        None where the call does not use it.
+    ldb: int32.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _zhemm(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -3557,14 +3993,22 @@ def zhemm_64(
     const cuDoubleComplex *A, int64_t lda, const cuDoubleComplex *B, int64_t ldb,
     const cuDoubleComplex *beta, cuDoubleComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex128 device matrix, m x n, column-major with leading dimension ldb. It may be
+        None where the call does not use it.
+    ldb: int64.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _zhemm_64(handle, side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc)
 
@@ -3615,11 +4059,20 @@ def strsm(
     cublasFillMode_t uplo, cublasOperation_t trans, cublasDiagType_t diag, int m, int n,
     const float *alpha, const float *A, int lda, float *B, int ldb)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float32 elements, checked for size. The call may write to it.
-    `b` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int32.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: float32 device matrix, m x n, column-major with leading dimension ldb. Written. It
+        may be None where the call does not use it.
+    ldb: int32.
     """
     _strsm(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
 
@@ -3670,11 +4123,20 @@ def strsm_64(
     cublasFillMode_t uplo, cublasOperation_t trans, cublasDiagType_t diag, int64_t m,
     int64_t n, const float *alpha, const float *A, int64_t lda, float *B, int64_t ldb)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float32 elements, checked for size. The call may write to it.
-    `b` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int64.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: float32 device matrix, m x n, column-major with leading dimension ldb. Written. It
+        may be None where the call does not use it.
+    ldb: int64.
     """
     _strsm_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
 
@@ -3725,11 +4187,20 @@ def dtrsm(
     cublasFillMode_t uplo, cublasOperation_t trans, cublasDiagType_t diag, int m, int n,
     const double *alpha, const double *A, int lda, double *B, int ldb)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
-    `b` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int32.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: float64 device matrix, m x n, column-major with leading dimension ldb. Written. It
+        may be None where the call does not use it.
+    ldb: int32.
     """
     _dtrsm(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
 
@@ -3780,11 +4251,20 @@ def dtrsm_64(
     cublasFillMode_t uplo, cublasOperation_t trans, cublasDiagType_t diag, int64_t m,
     int64_t n, const double *alpha, const double *A, int64_t lda, double *B, int64_t ldb)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
-    `b` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int64.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: float64 device matrix, m x n, column-major with leading dimension ldb. Written. It
+        may be None where the call does not use it.
+    ldb: int64.
     """
     _dtrsm_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
 
@@ -3835,11 +4315,20 @@ def ctrsm(
     cublasFillMode_t uplo, cublasOperation_t trans, cublasDiagType_t diag, int m, int n,
     const cuComplex *alpha, const cuComplex *A, int lda, cuComplex *B, int ldb)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. The call may write to
-    it. `b` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex64 device matrix, m x n, column-major with leading dimension ldb. Written. It
+        may be None where the call does not use it.
+    ldb: int32.
     """
     _ctrsm(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
 
@@ -3891,11 +4380,20 @@ def ctrsm_64(
     int64_t n, const cuComplex *alpha, const cuComplex *A, int64_t lda, cuComplex *B,
     int64_t ldb)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. The call may write to
-    it. `b` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex64 device matrix, m x n, column-major with leading dimension ldb. Written. It
+        may be None where the call does not use it.
+    ldb: int64.
     """
     _ctrsm_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
 
@@ -3947,11 +4445,20 @@ def ztrsm(
     const cuDoubleComplex *alpha, const cuDoubleComplex *A, int lda, cuDoubleComplex *B,
     int ldb)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it. `b` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex128 device matrix, m x n, column-major with leading dimension ldb. Written. It
+        may be None where the call does not use it.
+    ldb: int32.
     """
     _ztrsm(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
 
@@ -4003,11 +4510,20 @@ def ztrsm_64(
     int64_t n, const cuDoubleComplex *alpha, const cuDoubleComplex *A, int64_t lda,
     cuDoubleComplex *B, int64_t ldb)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it. `b` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex128 device matrix, m x n, column-major with leading dimension ldb. Written. It
+        may be None where the call does not use it.
+    ldb: int64.
     """
     _ztrsm_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb)
 
@@ -4063,13 +4579,23 @@ def strmm(
     const float *alpha, const float *A, int lda, const float *B, int ldb, float *C,
     int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it. It may be `c`.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int32.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: float32 device matrix, m x n, column-major with leading dimension ldb. It may be None
+        where the call does not use it. It may be c itself.
+    ldb: int32.
+    c: float32 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _strmm(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)
 
@@ -4125,13 +4651,23 @@ def strmm_64(
     int64_t n, const float *alpha, const float *A, int64_t lda, const float *B, int64_t ldb,
     float *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float32 elements, checked for size. `b` may be None only where
-    the call does not use it. It may be `c`.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int64.
+    n: int64.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: float32 device matrix, m x n, column-major with leading dimension ldb. It may be None
+        where the call does not use it. It may be c itself.
+    ldb: int64.
+    c: float32 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _strmm_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)
 
@@ -4187,13 +4723,23 @@ def dtrmm(
     const double *alpha, const double *A, int lda, const double *B, int ldb, double *C,
     int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it. It may be `c`.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int32.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: float64 device matrix, m x n, column-major with leading dimension ldb. It may be None
+        where the call does not use it. It may be c itself.
+    ldb: int32.
+    c: float64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _dtrmm(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)
 
@@ -4249,13 +4795,23 @@ def dtrmm_64(
     int64_t n, const double *alpha, const double *A, int64_t lda, const double *B,
     int64_t ldb, double *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size. `a` may be None only where
-    the call does not use it.
-    `b` is device memory with float64 elements, checked for size. `b` may be None only where
-    the call does not use it. It may be `c`.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int64.
+    n: int64.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: float64 device matrix, m x n, column-major with leading dimension ldb. It may be None
+        where the call does not use it. It may be c itself.
+    ldb: int64.
+    c: float64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _dtrmm_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)
 
@@ -4311,13 +4867,23 @@ def ctrmm(
     const cuComplex *alpha, const cuComplex *A, int lda, const cuComplex *B, int ldb,
     cuComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it. It may be `c`.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex64 device matrix, m x n, column-major with leading dimension ldb. It may be
+        None where the call does not use it. It may be c itself.
+    ldb: int32.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _ctrmm(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)
 
@@ -4373,13 +4939,23 @@ def ctrmm_64(
     int64_t n, const cuComplex *alpha, const cuComplex *A, int64_t lda, const cuComplex *B,
     int64_t ldb, cuComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex64 elements, checked for size. `b` may be None only
-    where the call does not use it. It may be `c`.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex64 device matrix, m x n, column-major with leading dimension ldb. It may be
+        None where the call does not use it. It may be c itself.
+    ldb: int64.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _ctrmm_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)
 
@@ -4435,13 +5011,23 @@ def ztrmm(
     const cuDoubleComplex *alpha, const cuDoubleComplex *A, int lda,
     const cuDoubleComplex *B, int ldb, cuDoubleComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it. It may be `c`.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int32.
+    b: complex128 device matrix, m x n, column-major with leading dimension ldb. It may be
+        None where the call does not use it. It may be c itself.
+    ldb: int32.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int32.
     """
     _ztrmm(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)
 
@@ -4497,12 +5083,22 @@ def ztrmm_64(
     int64_t n, const cuDoubleComplex *alpha, const cuDoubleComplex *A, int64_t lda,
     const cuDoubleComplex *B, int64_t ldb, cuDoubleComplex *C, int64_t ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size. `a` may be None only
-    where the call does not use it.
-    `b` is device memory with complex128 elements, checked for size. `b` may be None only
-    where the call does not use it. It may be `c`.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it. `c` may be None only where the call does not use it.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    m: int64.
+    n: int64.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, m x m if `side == SideMode.LEFT`, else n x n, column-major
+        with leading dimension lda. It may be None where the call does not use it.
+    lda: int64.
+    b: complex128 device matrix, m x n, column-major with leading dimension ldb. It may be
+        None where the call does not use it. It may be c itself.
+    ldb: int64.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written. It
+        may be None where the call does not use it.
+    ldc: int64.
     """
     _ztrmm_64(handle, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, c, ldc)

@@ -59,6 +59,14 @@ def matmul_algo_get_heuristic(
     int requestedAlgoCount, cublasLtMatmulHeuristicResult_t heuristicResultsArray[],
     int *returnAlgoCount)`
 
+    handle: Handle.
+    operation_desc: MatmulDesc.
+    a_desc: MatrixLayout.
+    b_desc: MatrixLayout.
+    c_desc: MatrixLayout.
+    d_desc: MatrixLayout.
+    preference: MatmulPreference.
+    requested_algo_count: int32.
     Returns `heuristic_results_array`.
     """
     return _matmul_algo_get_heuristic(
@@ -97,6 +105,14 @@ def matmul_algo_get_ids(
     cudaDataType_t Btype, cudaDataType_t Ctype, cudaDataType_t Dtype,
     int requestedAlgoCount, int algoIdsArray[], int *returnAlgoCount)`
 
+    handle: Handle.
+    compute_type: ComputeType.
+    scale_type: DataType.
+    a_type: DataType.
+    b_type: DataType.
+    c_type: DataType.
+    d_type: DataType.
+    requested_algo_count: int32.
     Returns `algo_ids_array`.
     """
     return _matmul_algo_get_ids(
@@ -134,6 +150,14 @@ def matmul_algo_init(
     cudaDataType_t Btype, cudaDataType_t Ctype, cudaDataType_t Dtype, int algoId,
     cublasLtMatmulAlgo_t *algo)`
 
+    handle: Handle.
+    compute_type: ComputeType.
+    scale_type: DataType.
+    a_type: DataType.
+    b_type: DataType.
+    c_type: DataType.
+    d_type: DataType.
+    algo_id: int32.
     Returns `algo`.
     """
     return _matmul_algo_init(
@@ -170,6 +194,13 @@ def matmul_algo_check(
     cublasLtMatrixLayout_t Ddesc, const cublasLtMatmulAlgo_t *algo,
     cublasLtMatmulHeuristicResult_t *result)`
 
+    handle: Handle.
+    operation_desc: MatmulDesc.
+    a_desc: MatrixLayout.
+    b_desc: MatrixLayout.
+    c_desc: MatrixLayout.
+    d_desc: MatrixLayout.
+    algo: MatmulAlgo, or a tuple or dict of its fields.
     Returns `result`.
     """
     return _matmul_algo_check(handle, operation_desc, a_desc, b_desc, c_desc, d_desc, algo)
@@ -196,6 +227,8 @@ def matmul_algo_cap_get_attribute(
     cublasLtMatmulAlgoCapAttributes_t attr, void *buf, size_t sizeInBytes,
     size_t *sizeWritten)`
 
+    algo: MatmulAlgo, or a tuple or dict of its fields.
+    attribute: MatmulAlgoCapAttributes.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _matmul_algo_cap_get_attribute(algo, attribute)
@@ -219,8 +252,9 @@ def matmul_algo_config_set_attribute(
     """`cublasStatus_t cublasLtMatmulAlgoConfigSetAttribute(cublasLtMatmulAlgo_t *algo,
     cublasLtMatmulAlgoConfigAttributes_t attr, const void *buf, size_t sizeInBytes)`
 
-    The call changes `algo`.
-    The type of `value` depends on `attribute`.
+    algo: MatmulAlgo. Written.
+    attribute: MatmulAlgoConfigAttributes.
+    value: a value of the type that attribute has.
     """
     _matmul_algo_config_set_attribute(algo, attribute, value)
 
@@ -249,6 +283,8 @@ def matmul_algo_config_get_attribute(
     cublasLtMatmulAlgoConfigAttributes_t attr, void *buf, size_t sizeInBytes,
     size_t *sizeWritten)`
 
+    algo: MatmulAlgo, or a tuple or dict of its fields.
+    attribute: MatmulAlgoConfigAttributes.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _matmul_algo_config_get_attribute(algo, attribute)

@@ -79,14 +79,24 @@ def matmul(
     cublasLtMatrixLayout_t Ddesc, const cublasLtMatmulAlgo_t *algo, void *workspace,
     size_t workspaceSizeInBytes, cudaStream_t stream)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked against `a_desc`.
-    `b` is device memory, checked against `b_desc`.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory, checked against `c_desc`. `c` may be None only where the call does
-    not use it. It may be `d`.
-    `d` is device memory, checked against `d_desc`. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    compute_desc: MatmulDesc.
+    alpha: a number of the type that compute_desc gives, or in device pointer mode a device
+        array.
+    a: device array, with the type, shape and strides that a_desc has.
+    a_desc: MatrixLayout.
+    b: device array, with the type, shape and strides that b_desc has.
+    b_desc: MatrixLayout.
+    beta: a number of the type that compute_desc gives, or in device pointer mode a device
+        array.
+    c: device array, with the type, shape and strides that c_desc has. It may be None where
+        the call does not use it. It may be d itself.
+    c_desc: MatrixLayout.
+    d: device array, with the type, shape and strides that d_desc has. Written.
+    d_desc: MatrixLayout.
+    algo: MatmulAlgo, or a tuple or dict of its fields.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    stream: a stream of any library, or None for the current one.
     """
     _matmul(
         handle,
@@ -171,14 +181,20 @@ def matrix_transform(
     cublasLtMatrixLayout_t Bdesc, void *C, cublasLtMatrixLayout_t Cdesc,
     cudaStream_t stream)`
 
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory, checked against `a_desc`. `a` may be None only where the call does
-    not use it. It may be `c` in some cases.
-    `a_desc` may be None only where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `b` is device memory, checked against `b_desc`. `b` may be None only where the call does
-    not use it. It may be `c` in some cases.
-    `b_desc` may be None only where the call does not use it.
-    `c` is device memory, checked against `c_desc`. The call may write to it.
+    handle: Handle.
+    transform_desc: MatrixTransformDesc.
+    alpha: a number of the type that transform_desc gives, or in device pointer mode a
+        device array.
+    a: device array, with the type, shape and strides that a_desc has. It may be None where
+        the call does not use it. It may be c itself in some cases.
+    a_desc: MatrixLayout. It may be None where the call does not use it.
+    beta: a number of the type that transform_desc gives, or in device pointer mode a device
+        array.
+    b: device array, with the type, shape and strides that b_desc has. It may be None where
+        the call does not use it. It may be c itself in some cases.
+    b_desc: MatrixLayout. It may be None where the call does not use it.
+    c: device array, with the type, shape and strides that c_desc has. Written.
+    c_desc: MatrixLayout.
+    stream: a stream of any library, or None for the current one.
     """
     _matrix_transform(handle, transform_desc, alpha, a, a_desc, beta, b, b_desc, c, c_desc, stream)

@@ -48,6 +48,10 @@ def matrix_layout_create(
     """`cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *matLayout,
     cudaDataType type, uint64_t rows, uint64_t cols, int64_t ld)`
 
+    type: DataType.
+    rows: uint64.
+    cols: uint64.
+    ld: int64.
     Returns `mat_layout`. The caller owns `mat_layout`, and may close it.
     """
     return _matrix_layout_create(type, rows, cols, ld)
@@ -71,7 +75,9 @@ def matrix_layout_set_attribute(
     """`cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t matLayout,
     cublasLtMatrixLayoutAttribute_t attr, const void *buf, size_t sizeInBytes)`
 
-    The type of `value` depends on `attribute`.
+    mat_layout: MatrixLayout.
+    attribute: MatrixLayoutAttribute.
+    value: a value of the type that attribute has.
     """
     _matrix_layout_set_attribute(mat_layout, attribute, value)
 
@@ -96,6 +102,8 @@ def matrix_layout_get_attribute(
     cublasLtMatrixLayoutAttribute_t attr, void *buf, size_t sizeInBytes,
     size_t *sizeWritten)`
 
+    mat_layout: MatrixLayout.
+    attribute: MatrixLayoutAttribute.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _matrix_layout_get_attribute(mat_layout, attribute)
@@ -119,6 +127,8 @@ def matmul_desc_create(
     """`cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *matmulDesc,
     cublasComputeType_t computeType, cudaDataType_t scaleType)`
 
+    compute_type: ComputeType.
+    scale_type: DataType.
     Returns `matmul_desc`. The caller owns `matmul_desc`, and may close it.
     """
     return _matmul_desc_create(compute_type, scale_type)
@@ -142,7 +152,9 @@ def matmul_desc_set_attribute(
     """`cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t matmulDesc,
     cublasLtMatmulDescAttributes_t attr, const void *buf, size_t sizeInBytes)`
 
-    The type of `value` depends on `attribute`. `matmul_desc` keeps `value` alive.
+    matmul_desc: MatmulDesc.
+    attribute: MatmulDescAttributes.
+    value: a value of the type that attribute has. It is kept alive by matmul_desc.
     """
     _matmul_desc_set_attribute(matmul_desc, attribute, value)
 
@@ -167,6 +179,8 @@ def matmul_desc_get_attribute(
     cublasLtMatmulDescAttributes_t attr, void *buf, size_t sizeInBytes,
     size_t *sizeWritten)`
 
+    matmul_desc: MatmulDesc.
+    attribute: MatmulDescAttributes.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _matmul_desc_get_attribute(matmul_desc, attribute)
@@ -191,6 +205,7 @@ def matrix_transform_desc_create(
     """`cublasStatus_t cublasLtMatrixTransformDescCreate(cublasLtMatrixTransformDesc_t *transformDesc,
     cudaDataType scaleType)`
 
+    scale_type: DataType.
     Returns `transform_desc`. The caller owns `transform_desc`, and may close it.
     """
     return _matrix_transform_desc_create(scale_type)
@@ -214,7 +229,10 @@ def matrix_transform_desc_set_attribute(
     """`cublasStatus_t cublasLtMatrixTransformDescSetAttribute(cublasLtMatrixTransformDesc_t transformDesc,
     cublasLtMatrixTransformDescAttributes_t attr, const void *buf, size_t sizeInBytes)`
 
-    The type of `value` depends on `attribute`.
+    transform_desc: MatrixTransformDesc.
+    attribute: MatrixTransformDescAttributes, one of SCALE_TYPE, POINTER_MODE, TRANSA,
+        TRANSB.
+    value: a value of the type that attribute has.
     """
     _matrix_transform_desc_set_attribute(transform_desc, attribute, value)
 
@@ -243,6 +261,9 @@ def matrix_transform_desc_get_attribute(
     cublasLtMatrixTransformDescAttributes_t attr, void *buf, size_t sizeInBytes,
     size_t *sizeWritten)`
 
+    transform_desc: MatrixTransformDesc.
+    attribute: MatrixTransformDescAttributes, one of SCALE_TYPE, POINTER_MODE, TRANSA,
+        TRANSB.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _matrix_transform_desc_get_attribute(transform_desc, attribute)
@@ -284,7 +305,11 @@ def emulation_desc_set_attribute(
     """`cublasStatus_t cublasLtEmulationDescSetAttribute(cublasLtEmulationDesc_t emulationDesc,
     cublasLtEmulationDescAttributes_t attr, const void *buf, size_t sizeInBytes)`
 
-    The type of `value` depends on `attribute`. `emulation_desc` keeps `value` alive.
+    emulation_desc: EmulationDesc.
+    attribute: EmulationDescAttributes, one of STRATEGY, SPECIAL_VALUES_SUPPORT,
+        FIXEDPOINT_MANTISSA_CONTROL, FIXEDPOINT_MAX_MANTISSA_BIT_COUNT,
+        FIXEDPOINT_MANTISSA_BIT_OFFSET, FIXEDPOINT_MANTISSA_BIT_COUNT_POINTER.
+    value: a value of the type that attribute has. It is kept alive by emulation_desc.
     """
     _emulation_desc_set_attribute(emulation_desc, attribute, value)
 
@@ -310,6 +335,10 @@ def emulation_desc_get_attribute(
     cublasLtEmulationDescAttributes_t attr, void *buf, size_t sizeInBytes,
     size_t *sizeWritten)`
 
+    emulation_desc: EmulationDesc.
+    attribute: EmulationDescAttributes, one of STRATEGY, SPECIAL_VALUES_SUPPORT,
+        FIXEDPOINT_MANTISSA_CONTROL, FIXEDPOINT_MAX_MANTISSA_BIT_COUNT,
+        FIXEDPOINT_MANTISSA_BIT_OFFSET, FIXEDPOINT_MANTISSA_BIT_COUNT_POINTER.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _emulation_desc_get_attribute(emulation_desc, attribute)
@@ -353,7 +382,9 @@ def matmul_preference_set_attribute(
     """`cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t pref,
     cublasLtMatmulPreferenceAttributes_t attr, const void *buf, size_t sizeInBytes)`
 
-    The type of `value` depends on `attribute`.
+    pref: MatmulPreference.
+    attribute: MatmulPreferenceAttributes.
+    value: a value of the type that attribute has.
     """
     _matmul_preference_set_attribute(pref, attribute, value)
 
@@ -378,6 +409,8 @@ def matmul_preference_get_attribute(
     cublasLtMatmulPreferenceAttributes_t attr, void *buf, size_t sizeInBytes,
     size_t *sizeWritten)`
 
+    pref: MatmulPreference.
+    attribute: MatmulPreferenceAttributes.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _matmul_preference_get_attribute(pref, attribute)

@@ -45,7 +45,10 @@ def _get_status_name() -> call.Table:
 
 
 def get_status_name(status: cublaslt.Status | hints.PlainInt) -> str:
-    """`const char *cublasLtGetStatusName(cublasStatus_t status)`"""
+    """`const char *cublasLtGetStatusName(cublasStatus_t status)`
+
+    status: Status.
+    """
     return _get_status_name(status)
 
 
@@ -57,7 +60,10 @@ def _get_status_string() -> call.Table:
 
 
 def get_status_string(status: cublaslt.Status | hints.PlainInt) -> str:
-    """`const char *cublasLtGetStatusString(cublasStatus_t status)`"""
+    """`const char *cublasLtGetStatusString(cublasStatus_t status)`
+
+    status: Status.
+    """
     return _get_status_string(status)
 
 
@@ -89,6 +95,7 @@ def _get_property() -> call.Table:
 def get_property(type: cublaslt.LibraryPropertyType | hints.PlainInt) -> int:
     """`cublasStatus_t cublasLtGetProperty(libraryPropertyType type, int *value)`
 
+    type: LibraryPropertyType, one of MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL.
     Returns `value`.
     """
     return _get_property(type)
@@ -113,7 +120,10 @@ def _heuristics_cache_set_capacity() -> call.Table:
 
 
 def heuristics_cache_set_capacity(capacity: int) -> None:
-    """`cublasStatus_t cublasLtHeuristicsCacheSetCapacity(size_t capacity)`"""
+    """`cublasStatus_t cublasLtHeuristicsCacheSetCapacity(size_t capacity)`
+
+    capacity: uint64.
+    """
     _heuristics_cache_set_capacity(capacity)
 
 
@@ -123,5 +133,8 @@ def _disable_cpu_instructions_set_mask() -> call.Table:
 
 
 def disable_cpu_instructions_set_mask(mask: int) -> int:
-    """`unsigned int cublasLtDisableCpuInstructionsSetMask(unsigned int mask)`"""
+    """`unsigned int cublasLtDisableCpuInstructionsSetMask(unsigned int mask)`
+
+    mask: uint32.
+    """
     return _disable_cpu_instructions_set_mask(mask)

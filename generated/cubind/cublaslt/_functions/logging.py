@@ -27,7 +27,7 @@ def _logger_set_callback() -> call.Table:
 def logger_set_callback(callback: hints.Callable[[int, str, str], object] | None) -> None:
     """`cublasStatus_t cublasLtLoggerSetCallback(cublasLtLoggerCallback_t callback)`
 
-    `callback` is kept alive for as long as the library may call it.
+    callback: a function. It is kept alive for as long as the library may call it.
     """
     _logger_set_callback(callback)
 
@@ -38,7 +38,10 @@ def _logger_set_file() -> call.Table:
 
 
 def logger_set_file(file: hints.Address) -> None:
-    """`cublasStatus_t cublasLtLoggerSetFile(FILE *file)`"""
+    """`cublasStatus_t cublasLtLoggerSetFile(FILE *file)`
+
+    file: an address, or anything that has one. It is not checked.
+    """
     _logger_set_file(file)
 
 
@@ -48,7 +51,10 @@ def _logger_open_file() -> call.Table:
 
 
 def logger_open_file(log_file: hints.PathLike) -> None:
-    """`cublasStatus_t cublasLtLoggerOpenFile(const char *logFile)`"""
+    """`cublasStatus_t cublasLtLoggerOpenFile(const char *logFile)`
+
+    log_file: the path of a file.
+    """
     _logger_open_file(log_file)
 
 
@@ -58,7 +64,10 @@ def _logger_set_level() -> call.Table:
 
 
 def logger_set_level(level: int) -> None:
-    """`cublasStatus_t cublasLtLoggerSetLevel(int level)`"""
+    """`cublasStatus_t cublasLtLoggerSetLevel(int level)`
+
+    level: int32.
+    """
     _logger_set_level(level)
 
 
@@ -68,7 +77,10 @@ def _logger_set_mask() -> call.Table:
 
 
 def logger_set_mask(mask: int) -> None:
-    """`cublasStatus_t cublasLtLoggerSetMask(int mask)`"""
+    """`cublasStatus_t cublasLtLoggerSetMask(int mask)`
+
+    mask: int32.
+    """
     _logger_set_mask(mask)
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _table
 from . import _package as cudnn
 
@@ -58,10 +58,15 @@ def softmax_forward(
     cudnnSoftmaxMode_t mode, const void *alpha, cudnnTensorDescriptor_t xDesc,
     const void *x, const void *beta, cudnnTensorDescriptor_t yDesc, void *y)`
 
-    `alpha` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `x` is device memory, checked against `x_desc`. It may be `y`.
-    `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `y` is device memory, checked against `y_desc`. The call may write to it.
+    handle: Handle.
+    algo: SoftmaxAlgorithm, one of FAST, ACCURATE, LOG.
+    mode: SoftmaxMode, one of INSTANCE, CHANNEL.
+    alpha: float64 if y_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has. It may be y itself.
+    beta: float64 if y_desc describes float64, and else float32.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has. Written.
     """
     _softmax_forward(handle, algo, mode, alpha, x_desc, x, beta, y_desc, y)
 
@@ -104,6 +109,11 @@ def set_activation_descriptor(
 ) -> None:
     """`cudnnStatus_t cudnnSetActivationDescriptor(cudnnActivationDescriptor_t activationDesc,
     cudnnActivationMode_t mode, cudnnNanPropagation_t reluNanOpt, double coef)`
+
+    activation_desc: ActivationDescriptor.
+    mode: ActivationMode, one of SIGMOID, RELU, TANH, CLIPPED_RELU, ELU, IDENTITY, SWISH.
+    relu_nan_opt: NanPropagation, one of NOT_PROPAGATE_NAN, PROPAGATE_NAN.
+    coef: float64.
     """
     _set_activation_descriptor(activation_desc, mode, relu_nan_opt, coef)
 
@@ -125,6 +135,7 @@ def get_activation_descriptor(
     """`cudnnStatus_t cudnnGetActivationDescriptor(cudnnActivationDescriptor_t activationDesc,
     cudnnActivationMode_t *mode, cudnnNanPropagation_t *reluNanOpt, double *coef)`
 
+    activation_desc: ActivationDescriptor.
     Returns `mode`, `relu_nan_opt` and `coef`.
     """
     return _get_activation_descriptor(activation_desc)
@@ -144,6 +155,9 @@ def set_activation_descriptor_swish_beta(
 ) -> None:
     """`cudnnStatus_t cudnnSetActivationDescriptorSwishBeta(cudnnActivationDescriptor_t activationDesc,
     double swish_beta)`
+
+    activation_desc: ActivationDescriptor.
+    swish_beta: float64.
     """
     _set_activation_descriptor_swish_beta(activation_desc, swish_beta)
 
@@ -160,6 +174,7 @@ def get_activation_descriptor_swish_beta(activation_desc: cudnn.ActivationDescri
     """`cudnnStatus_t cudnnGetActivationDescriptorSwishBeta(cudnnActivationDescriptor_t activationDesc,
     double *swish_beta)`
 
+    activation_desc: ActivationDescriptor.
     Returns `swish_beta`.
     """
     return _get_activation_descriptor_swish_beta(activation_desc)
@@ -199,10 +214,14 @@ def activation_forward(
     cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
     cudnnTensorDescriptor_t yDesc, void *y)`
 
-    `alpha` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `x` is device memory, checked against `x_desc`. It may be `y`.
-    `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `y` is device memory, checked against `y_desc`. The call may write to it.
+    handle: Handle.
+    activation_desc: ActivationDescriptor.
+    alpha: float64 if y_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has. It may be y itself.
+    beta: float64 if y_desc describes float64, and else float32.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has. Written.
     """
     _activation_forward(handle, activation_desc, alpha, x_desc, x, beta, y_desc, y)
 
@@ -246,11 +265,18 @@ def softmax_backward(
     const void *y, cudnnTensorDescriptor_t dyDesc, const void *dy, const void *beta,
     cudnnTensorDescriptor_t dxDesc, void *dx)`
 
-    `alpha` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
-    `y` is device memory, checked against `y_desc`.
-    `dy` is device memory, checked against `dy_desc`. It may be `dx`.
-    `beta` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
-    `dx` is device memory, checked against `dx_desc`. The call may write to it.
+    handle: Handle.
+    algo: SoftmaxAlgorithm, one of FAST, ACCURATE, LOG.
+    mode: SoftmaxMode, one of INSTANCE, CHANNEL.
+    alpha: float64 if dx_desc describes float64, and else float32.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has.
+    dy_desc: TensorDescriptor.
+    dy: device array, with the type, shape and strides that dy_desc has. It may be dx
+        itself.
+    beta: float64 if dx_desc describes float64, and else float32.
+    dx_desc: TensorDescriptor.
+    dx: device array, with the type, shape and strides that dx_desc has. Written.
     """
     _softmax_backward(handle, algo, mode, alpha, y_desc, y, dy_desc, dy, beta, dx_desc, dx)
 
@@ -298,12 +324,19 @@ def activation_backward(
     const void *dy, cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
     cudnnTensorDescriptor_t dxDesc, void *dx)`
 
-    `alpha` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
-    `y` is device memory, checked against `y_desc`. It may be `dx`.
-    `dy` is device memory, checked against `dy_desc`. It may be `dx`.
-    `x` is device memory, checked against `x_desc`. It may be `dx`.
-    `beta` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
-    `dx` is device memory, checked against `dx_desc`. The call may write to it.
+    handle: Handle.
+    activation_desc: ActivationDescriptor.
+    alpha: float64 if dx_desc describes float64, and else float32.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has. It may be dx itself.
+    dy_desc: TensorDescriptor.
+    dy: device array, with the type, shape and strides that dy_desc has. It may be dx
+        itself.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has. It may be dx itself.
+    beta: float64 if dx_desc describes float64, and else float32.
+    dx_desc: TensorDescriptor.
+    dx: device array, with the type, shape and strides that dx_desc has. Written.
     """
     _activation_backward(
         handle, activation_desc, alpha, y_desc, y, dy_desc, dy, x_desc, x, beta, dx_desc, dx

@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as cudnn
@@ -72,9 +72,12 @@ def set_seq_data_descriptor(
     cudnnDataType_t dataType, int nbDims, const int dimA[], const cudnnSeqDataAxis_t axes[],
     size_t seqLengthArraySize, const int seqLengthArray[], void *paddingFill)`
 
-    `dims` is a sequence on the host, and C is told its length.
-    `axes` is a sequence on the host, of length `len(dims)`.
-    `seq_lengths` is a sequence on the host, and C is told its length.
+    seq_data_desc: SeqDataDescriptor.
+    data_type: DataType.
+    dims: a sequence of int32. C is told its length.
+    axes: a sequence of SeqDataAxis, of length `len(dims)`.
+    seq_lengths: a sequence of int32. C is told its length.
+    padding_fill: a number of the type that data_type gives.
     """
     _set_seq_data_descriptor(seq_data_desc, data_type, dims, axes, seq_lengths, padding_fill)
 
@@ -108,6 +111,7 @@ def get_seq_data_descriptor(
     cudnnSeqDataAxis_t axes[], size_t *seqLengthArraySize, size_t seqLengthSizeRequested,
     int seqLengthArray[], void *paddingFill)`
 
+    seq_data_desc: SeqDataDescriptor.
     Returns `data_type`, `dims`, `axes`, `seq_lengths` and `padding_fill`.
     """
     return _get_seq_data_descriptor(seq_data_desc)
@@ -191,8 +195,27 @@ def set_attn_descriptor(
     int oProjSize, int qoMaxSeqLength, int kvMaxSeqLength, int maxBatchSize,
     int maxBeamSize)`
 
-    `attn_desc` keeps `attn_dropout_desc` alive.
-    `attn_desc` keeps `post_dropout_desc` alive.
+    attn_desc: AttnDescriptor.
+    attn_mode: uint32.
+    n_heads: int32.
+    sm_scaler: float64.
+    data_type: DataType.
+    compute_prec: DataType.
+    math_type: MathType, one of DEFAULT_MATH, TENSOR_OP_MATH,
+        TENSOR_OP_MATH_ALLOW_CONVERSION, FMA_MATH.
+    attn_dropout_desc: DropoutDescriptor. It is kept alive by attn_desc.
+    post_dropout_desc: DropoutDescriptor. It is kept alive by attn_desc.
+    q_size: int32.
+    k_size: int32.
+    v_size: int32.
+    q_proj_size: int32.
+    k_proj_size: int32.
+    v_proj_size: int32.
+    o_proj_size: int32.
+    qo_max_seq_length: int32.
+    kv_max_seq_length: int32.
+    max_batch_size: int32.
+    max_beam_size: int32.
     """
     _set_attn_descriptor(
         attn_desc,
@@ -276,12 +299,13 @@ def get_attn_descriptor(
     int *oProjSize, int *qoMaxSeqLength, int *kvMaxSeqLength, int *maxBatchSize,
     int *maxBeamSize)`
 
+    attn_desc: AttnDescriptor.
     Returns `attn_mode`, `n_heads`, `sm_scaler`, `data_type`, `compute_prec`, `math_type`,
-    `attn_dropout_desc`, `post_dropout_desc`, `q_size`, `k_size`, `v_size`, `q_proj_size`,
-    `k_proj_size`, `v_proj_size`, `o_proj_size`, `qo_max_seq_length`, `kv_max_seq_length`,
-    `max_batch_size` and `max_beam_size`. Closing `attn_dropout_desc` destroys nothing,
-    since it is borrowed. Closing `post_dropout_desc` destroys nothing, since it is
-    borrowed.
+        `attn_dropout_desc`, `post_dropout_desc`, `q_size`, `k_size`, `v_size`,
+        `q_proj_size`, `k_proj_size`, `v_proj_size`, `o_proj_size`, `qo_max_seq_length`,
+        `kv_max_seq_length`, `max_batch_size` and `max_beam_size`. Closing
+        `attn_dropout_desc` destroys nothing, since it is borrowed. Closing
+        `post_dropout_desc` destroys nothing, since it is borrowed.
     """
     return _get_attn_descriptor(attn_desc)
 
@@ -306,9 +330,11 @@ def get_multi_head_attn_buffers(
     cudnnAttnDescriptor_t attnDesc, size_t *weightSizeInBytes, size_t *workSpaceSizeInBytes,
     size_t *reserveSpaceSizeInBytes)`
 
-    With `inference`, `reserve_space_size_in_bytes` is not asked for, and is 0.
+    handle: Handle.
+    attn_desc: AttnDescriptor.
+    inference: bool. If it is true, reserve_space_size_in_bytes is not asked for, and is 0.
     Returns `weight_size_in_bytes`, `workspace_size_in_bytes` and
-    `reserve_space_size_in_bytes`.
+        `reserve_space_size_in_bytes`.
     """
     return _get_multi_head_attn_buffers(handle, attn_desc, inference)
 
@@ -343,8 +369,12 @@ def get_multi_head_attn_weights(
     size_t weightSizeInBytes, const void *weights, cudnnTensorDescriptor_t wDesc,
     void **wAddr)`
 
-    `weights` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    The call fills in `w_desc`.
+    handle: Handle.
+    attn_desc: AttnDescriptor.
+    w_kind: MultiHeadAttnWeightKind, one of Q_WEIGHTS, K_WEIGHTS, V_WEIGHTS, O_WEIGHTS,
+        Q_BIASES, K_BIASES, V_BIASES, O_BIASES.
+    weights: device array, (address, nbytes) or None. C is told its size.
+    w_desc: TensorDescriptor. The call fills it in.
     Returns `w_addr`.
     """
     return _get_multi_head_attn_weights(handle, attn_desc, w_kind, weights, w_desc)
@@ -444,20 +474,27 @@ def multi_head_attn_forward(
     const void *weights, size_t workSpaceSizeInBytes, void *workSpace,
     size_t reserveSpaceSizeInBytes, void *reserveSpace)`
 
-    `lo_win_idx` is a sequence on the host, at least `q_desc.dims[SeqDataAxis.TIME_DIM] if
-    curr_idx < 0 else curr_idx + 1` long.
-    `hi_win_idx` is a sequence on the host, at least `q_desc.dims[SeqDataAxis.TIME_DIM] if
-    curr_idx < 0 else curr_idx + 1` long.
-    `dev_seq_lengths_qo` is device memory with int32 elements, checked for size.
-    `dev_seq_lengths_kv` is device memory with int32 elements, checked for size.
-    `queries` is device memory, checked against `q_desc`.
-    `residuals` is device memory, checked against `q_desc`.
-    `keys` is device memory, checked against `k_desc`.
-    `values` is device memory, checked against `v_desc`.
-    `out` is device memory, checked against `o_desc`. The call may write to it.
-    `weights` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    attn_desc: AttnDescriptor.
+    curr_idx: int32.
+    lo_win_idx: a sequence of int32, at least `q_desc.dims[SeqDataAxis.TIME_DIM] if curr_idx
+        < 0 else curr_idx + 1` long.
+    hi_win_idx: a sequence of int32, at least `q_desc.dims[SeqDataAxis.TIME_DIM] if curr_idx
+        < 0 else curr_idx + 1` long.
+    dev_seq_lengths_qo: int32 device array, at least `len(q_desc.seq_lengths)` elements.
+    dev_seq_lengths_kv: int32 device array, at least `len(k_desc.seq_lengths)` elements.
+    q_desc: SeqDataDescriptor.
+    queries: device array, with the type, shape and strides that q_desc has.
+    residuals: device array, with the type, shape and strides that q_desc has.
+    k_desc: SeqDataDescriptor.
+    keys: device array, with the type, shape and strides that k_desc has.
+    v_desc: SeqDataDescriptor.
+    values: device array, with the type, shape and strides that v_desc has.
+    o_desc: SeqDataDescriptor.
+    out: device array, with the type, shape and strides that o_desc has. Written.
+    weights: device array, (address, nbytes) or None. C is told its size.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _multi_head_attn_forward(
         handle,
@@ -580,22 +617,26 @@ def multi_head_attn_backward_data(
     size_t weightSizeInBytes, const void *weights, size_t workSpaceSizeInBytes,
     void *workSpace, size_t reserveSpaceSizeInBytes, void *reserveSpace)`
 
-    `lo_win_idx` is a sequence on the host, at least `dq_desc.dims[SeqDataAxis.TIME_DIM]`
-    long.
-    `hi_win_idx` is a sequence on the host, at least `dq_desc.dims[SeqDataAxis.TIME_DIM]`
-    long.
-    `dev_seq_lengths_dqdo` is device memory with int32 elements, checked for size.
-    `dev_seq_lengths_dkdv` is device memory with int32 elements, checked for size.
-    `dout` is device memory, checked against `do_desc`.
-    `dqueries` is device memory, checked against `dq_desc`. The call may write to it.
-    `queries` is device memory, checked against `dq_desc`.
-    `dkeys` is device memory, checked against `dk_desc`. The call may write to it.
-    `keys` is device memory, checked against `dk_desc`.
-    `dvalues` is device memory, checked against `dv_desc`. The call may write to it.
-    `values` is device memory, checked against `dv_desc`.
-    `weights` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    attn_desc: AttnDescriptor.
+    lo_win_idx: a sequence of int32, at least `dq_desc.dims[SeqDataAxis.TIME_DIM]` long.
+    hi_win_idx: a sequence of int32, at least `dq_desc.dims[SeqDataAxis.TIME_DIM]` long.
+    dev_seq_lengths_dqdo: int32 device array, at least `len(dq_desc.seq_lengths)` elements.
+    dev_seq_lengths_dkdv: int32 device array, at least `len(dk_desc.seq_lengths)` elements.
+    do_desc: SeqDataDescriptor.
+    dout: device array, with the type, shape and strides that do_desc has.
+    dq_desc: SeqDataDescriptor.
+    dqueries: device array, with the type, shape and strides that dq_desc has. Written.
+    queries: device array, with the type, shape and strides that dq_desc has.
+    dk_desc: SeqDataDescriptor.
+    dkeys: device array, with the type, shape and strides that dk_desc has. Written.
+    keys: device array, with the type, shape and strides that dk_desc has.
+    dv_desc: SeqDataDescriptor.
+    dvalues: device array, with the type, shape and strides that dv_desc has. Written.
+    values: device array, with the type, shape and strides that dv_desc has.
+    weights: device array, (address, nbytes) or None. C is told its size.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _multi_head_attn_backward_data(
         handle,
@@ -695,14 +736,21 @@ def multi_head_attn_backward_weights(
     const void *weights, void *dweights, size_t workSpaceSizeInBytes, void *workSpace,
     size_t reserveSpaceSizeInBytes, void *reserveSpace)`
 
-    `queries` is device memory, checked against `q_desc`.
-    `keys` is device memory, checked against `k_desc`.
-    `values` is device memory, checked against `v_desc`.
-    `dout` is device memory, checked against `do_desc`.
-    `weights` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `dweights` is device memory, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    attn_desc: AttnDescriptor.
+    add_grad: WgradMode, one of ADD, SET.
+    q_desc: SeqDataDescriptor.
+    queries: device array, with the type, shape and strides that q_desc has.
+    k_desc: SeqDataDescriptor.
+    keys: device array, with the type, shape and strides that k_desc has.
+    v_desc: SeqDataDescriptor.
+    values: device array, with the type, shape and strides that v_desc has.
+    do_desc: SeqDataDescriptor.
+    dout: device array, with the type, shape and strides that do_desc has.
+    weights: device array, (address, nbytes) or None. C is told its size.
+    dweights: device array, at least `weights.nbytes` bytes. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _multi_head_attn_backward_weights(
         handle,

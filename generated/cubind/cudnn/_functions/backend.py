@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as cudnn
@@ -40,6 +40,7 @@ def backend_create_descriptor(
     """`cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t descriptorType,
     cudnnBackendDescriptor_t *descriptor)`
 
+    descriptor_type: BackendDescriptorType.
     Returns `descriptor`. The caller owns `descriptor`, and may close it.
     """
     return _backend_create_descriptor(descriptor_type)
@@ -52,7 +53,10 @@ def _backend_initialize() -> call.Table:
 
 @deprecated("cudnnBackendInitialize is deprecated")
 def backend_initialize(descriptor: cudnn.BackendDescriptor) -> None:
-    """`cudnnStatus_t cudnnBackendInitialize(cudnnBackendDescriptor_t descriptor)`"""
+    """`cudnnStatus_t cudnnBackendInitialize(cudnnBackendDescriptor_t descriptor)`
+
+    descriptor: BackendDescriptor.
+    """
     _backend_initialize(descriptor)
 
 
@@ -62,7 +66,10 @@ def _backend_finalize() -> call.Table:
 
 
 def backend_finalize(descriptor: cudnn.BackendDescriptor) -> None:
-    """`cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor)`"""
+    """`cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor)`
+
+    descriptor: BackendDescriptor.
+    """
     _backend_finalize(descriptor)
 
 
@@ -89,7 +96,11 @@ def backend_set_attribute(
     cudnnBackendAttributeName_t attributeName, cudnnBackendAttributeType_t attributeType,
     int64_t elementCount, const void *arrayOfElements)`
 
-    The type of `elements` depends on `attribute_type`. `descriptor` keeps `elements` alive.
+    descriptor: BackendDescriptor.
+    attribute_name: BackendAttributeName.
+    attribute_type: BackendAttributeType.
+    elements: a sequence of values of the type that attribute_type has. It is kept alive by
+        descriptor.
     """
     _backend_set_attribute(descriptor, attribute_name, attribute_type, elements)
 
@@ -122,6 +133,10 @@ def backend_get_attribute(
     cudnnBackendAttributeName_t attributeName, cudnnBackendAttributeType_t attributeType,
     int64_t requestedElementCount, int64_t *elementCount, void *arrayOfElements)`
 
+    descriptor: BackendDescriptor.
+    attribute_name: BackendAttributeName.
+    attribute_type: BackendAttributeType.
+    requested_element_count: int64.
     Returns `elements`. The type of `elements` depends on `attribute_type`.
     """
     return _backend_get_attribute(
@@ -150,6 +165,10 @@ def backend_execute(
 ) -> None:
     """`cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle,
     cudnnBackendDescriptor_t executionPlan, cudnnBackendDescriptor_t variantPack)`
+
+    handle: Handle.
+    execution_plan: BackendDescriptor.
+    variant_pack: BackendDescriptor.
     """
     _backend_execute(handle, execution_plan, variant_pack)
 
@@ -173,6 +192,11 @@ def backend_populate_cuda_graph(
     """`cudnnStatus_t cudnnBackendPopulateCudaGraph(cudnnHandle_t handle,
     cudnnBackendDescriptor_t executionPlan, cudnnBackendDescriptor_t variantPack,
     cudaGraph_t graph)`
+
+    handle: Handle.
+    execution_plan: BackendDescriptor.
+    variant_pack: BackendDescriptor.
+    graph: Graph.
     """
     _backend_populate_cuda_graph(handle, execution_plan, variant_pack, graph)
 
@@ -196,5 +220,10 @@ def backend_update_cuda_graph(
     """`cudnnStatus_t cudnnBackendUpdateCudaGraph(cudnnHandle_t handle,
     cudnnBackendDescriptor_t executionPlan, cudnnBackendDescriptor_t variantPack,
     cudaGraph_t graph)`
+
+    handle: Handle.
+    execution_plan: BackendDescriptor.
+    variant_pack: BackendDescriptor.
+    graph: Graph.
     """
     _backend_update_cuda_graph(handle, execution_plan, variant_pack, graph)

@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as cudnn
@@ -87,6 +87,10 @@ def set_convolution_math_type(
 ) -> None:
     """`cudnnStatus_t cudnnSetConvolutionMathType(cudnnConvolutionDescriptor_t convDesc,
     cudnnMathType_t mathType)`
+
+    conv_desc: ConvolutionDescriptor.
+    math_type: MathType, one of DEFAULT_MATH, TENSOR_OP_MATH,
+        TENSOR_OP_MATH_ALLOW_CONVERSION, FMA_MATH.
     """
     _set_convolution_math_type(conv_desc, math_type)
 
@@ -104,6 +108,7 @@ def get_convolution_math_type(conv_desc: cudnn.ConvolutionDescriptor) -> cudnn.M
     """`cudnnStatus_t cudnnGetConvolutionMathType(cudnnConvolutionDescriptor_t convDesc,
     cudnnMathType_t *mathType)`
 
+    conv_desc: ConvolutionDescriptor.
     Returns `math_type`.
     """
     return _get_convolution_math_type(conv_desc)
@@ -121,6 +126,9 @@ def _set_convolution_group_count() -> call.Table:
 def set_convolution_group_count(conv_desc: cudnn.ConvolutionDescriptor, group_count: int) -> None:
     """`cudnnStatus_t cudnnSetConvolutionGroupCount(cudnnConvolutionDescriptor_t convDesc,
     int groupCount)`
+
+    conv_desc: ConvolutionDescriptor.
+    group_count: int32.
     """
     _set_convolution_group_count(conv_desc, group_count)
 
@@ -137,6 +145,7 @@ def get_convolution_group_count(conv_desc: cudnn.ConvolutionDescriptor) -> int:
     """`cudnnStatus_t cudnnGetConvolutionGroupCount(cudnnConvolutionDescriptor_t convDesc,
     int *groupCount)`
 
+    conv_desc: ConvolutionDescriptor.
     Returns `group_count`.
     """
     return _get_convolution_group_count(conv_desc)
@@ -156,6 +165,9 @@ def set_convolution_reorder_type(
 ) -> None:
     """`cudnnStatus_t cudnnSetConvolutionReorderType(cudnnConvolutionDescriptor_t convDesc,
     cudnnReorderType_t reorderType)`
+
+    conv_desc: ConvolutionDescriptor.
+    reorder_type: ReorderType, one of DEFAULT_REORDER, NO_REORDER.
     """
     _set_convolution_reorder_type(conv_desc, reorder_type)
 
@@ -173,6 +185,7 @@ def get_convolution_reorder_type(conv_desc: cudnn.ConvolutionDescriptor) -> cudn
     """`cudnnStatus_t cudnnGetConvolutionReorderType(cudnnConvolutionDescriptor_t convDesc,
     cudnnReorderType_t *reorderType)`
 
+    conv_desc: ConvolutionDescriptor.
     Returns `reorder_type`.
     """
     return _get_convolution_reorder_type(conv_desc)
@@ -208,6 +221,16 @@ def set_convolution_2d_descriptor(
     """`cudnnStatus_t cudnnSetConvolution2dDescriptor(cudnnConvolutionDescriptor_t convDesc,
     int pad_h, int pad_w, int u, int v, int dilation_h, int dilation_w,
     cudnnConvolutionMode_t mode, cudnnDataType_t computeType)`
+
+    conv_desc: ConvolutionDescriptor.
+    pad_h: int32.
+    pad_w: int32.
+    u: int32.
+    v: int32.
+    dilation_h: int32.
+    dilation_w: int32.
+    mode: ConvolutionMode, one of CONVOLUTION, CROSS_CORRELATION.
+    compute_type: DataType.
     """
     _set_convolution_2d_descriptor(
         conv_desc, pad_h, pad_w, u, v, dilation_h, dilation_w, mode, compute_type
@@ -237,8 +260,9 @@ def get_convolution_2d_descriptor(
     int *pad_h, int *pad_w, int *u, int *v, int *dilation_h, int *dilation_w,
     cudnnConvolutionMode_t *mode, cudnnDataType_t *computeType)`
 
+    conv_desc: ConvolutionDescriptor.
     Returns `pad_h`, `pad_w`, `u`, `v`, `dilation_h`, `dilation_w`, `mode` and
-    `compute_type`.
+        `compute_type`.
     """
     return _get_convolution_2d_descriptor(conv_desc)
 
@@ -269,9 +293,12 @@ def set_convolution_nd_descriptor(
     int arrayLength, const int padA[], const int filterStrideA[], const int dilationA[],
     cudnnConvolutionMode_t mode, cudnnDataType_t computeType)`
 
-    `paddings` is a sequence on the host, and C is told its length.
-    `strides` is a sequence on the host, of length `len(paddings)`.
-    `dilations` is a sequence on the host, of length `len(paddings)`.
+    conv_desc: ConvolutionDescriptor.
+    paddings: a sequence of int32. C is told its length.
+    strides: a sequence of int32, of length `len(paddings)`.
+    dilations: a sequence of int32, of length `len(paddings)`.
+    mode: ConvolutionMode, one of CONVOLUTION, CROSS_CORRELATION.
+    compute_type: DataType.
     """
     _set_convolution_nd_descriptor(conv_desc, paddings, strides, dilations, mode, compute_type)
 
@@ -300,6 +327,7 @@ def get_convolution_nd_descriptor(
     int arrayLengthRequested, int *arrayLength, int padA[], int strideA[], int dilationA[],
     cudnnConvolutionMode_t *mode, cudnnDataType_t *computeType)`
 
+    conv_desc: ConvolutionDescriptor.
     Returns `paddings`, `strides`, `dilations`, `mode` and `compute_type`.
     """
     return _get_convolution_nd_descriptor(conv_desc)
@@ -328,6 +356,9 @@ def get_convolution_2d_forward_output_dim(
     cudnnTensorDescriptor_t inputTensorDesc, cudnnFilterDescriptor_t filterDesc, int *n,
     int *c, int *h, int *w)`
 
+    conv_desc: ConvolutionDescriptor.
+    input_tensor_desc: TensorDescriptor.
+    filter_desc: FilterDescriptor.
     Returns `n`, `c`, `h` and `w`.
     """
     return _get_convolution_2d_forward_output_dim(conv_desc, input_tensor_desc, filter_desc)
@@ -354,6 +385,9 @@ def get_convolution_nd_forward_output_dim(
     cudnnTensorDescriptor_t inputTensorDesc, cudnnFilterDescriptor_t filterDesc, int nbDims,
     int tensorOuputDimA[])`
 
+    conv_desc: ConvolutionDescriptor.
+    input_tensor_desc: TensorDescriptor.
+    filter_desc: FilterDescriptor.
     Returns `dims`.
     """
     return _get_convolution_nd_forward_output_dim(conv_desc, input_tensor_desc, filter_desc)
@@ -369,6 +403,7 @@ def get_convolution_forward_algorithm_max_count(handle: cudnn.Handle) -> int:
     """`cudnnStatus_t cudnnGetConvolutionForwardAlgorithmMaxCount(cudnnHandle_t handle,
     int *count)`
 
+    handle: Handle.
     Returns `count`.
     """
     return _get_convolution_forward_algorithm_max_count(handle)
@@ -411,6 +446,12 @@ def get_convolution_forward_algorithm_v7(
     int requestedAlgoCount, int *returnedAlgoCount,
     cudnnConvolutionFwdAlgoPerf_t *perfResults)`
 
+    handle: Handle.
+    src_desc: TensorDescriptor.
+    filter_desc: FilterDescriptor.
+    conv_desc: ConvolutionDescriptor.
+    dest_desc: TensorDescriptor.
+    requested_algo_count: int32.
     Returns `perf_results`.
     """
     return _get_convolution_forward_algorithm_v7(
@@ -455,6 +496,12 @@ def find_convolution_forward_algorithm(
     int requestedAlgoCount, int *returnedAlgoCount,
     cudnnConvolutionFwdAlgoPerf_t *perfResults)`
 
+    handle: Handle.
+    x_desc: TensorDescriptor.
+    w_desc: FilterDescriptor.
+    conv_desc: ConvolutionDescriptor.
+    y_desc: TensorDescriptor.
+    requested_algo_count: int32.
     Returns `perf_results`.
     """
     return _find_convolution_forward_algorithm(
@@ -514,10 +561,16 @@ def find_convolution_forward_algorithm_ex(
     cudnnConvolutionFwdAlgoPerf_t *perfResults, void *workSpace,
     size_t workSpaceSizeInBytes)`
 
-    `x` is device memory, checked against `x_desc`.
-    `w` is device memory, checked against `w_desc`.
-    `y` is device memory, checked against `y_desc`. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    w_desc: FilterDescriptor.
+    w: device array, with the type, shape and strides that w_desc has.
+    conv_desc: ConvolutionDescriptor.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has. Written.
+    requested_algo_count: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
     Returns `perf_results`.
     """
     return _find_convolution_forward_algorithm_ex(
@@ -559,8 +612,14 @@ def im2col(
     const void *x, cudnnFilterDescriptor_t wDesc, cudnnConvolutionDescriptor_t convDesc,
     void *colBuffer)`
 
-    `x` is device memory, checked against `x_desc`.
-    `col_buffer` is device memory, checked for size. The call may write to it.
+    handle: Handle.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    w_desc: FilterDescriptor.
+    conv_desc: ConvolutionDescriptor.
+    col_buffer: device array of type `layout(x_desc)[0]`, at least `prod(w_desc.dims[1:]) *
+        x_desc.dims[0] * prod(get_convolution_nd_forward_output_dim(conv_desc, x_desc,
+        w_desc)[2:])` elements. Written.
     """
     _im2col(handle, x_desc, x, w_desc, conv_desc, col_buffer)
 
@@ -610,12 +669,16 @@ def reorder_filter_and_bias(
     const void *filterData, void *reorderedFilterData, int reorderBias,
     const void *biasData, void *reorderedBiasData)`
 
-    `filter_data` is device memory, checked against `filter_desc`.
-    `reordered_filter_data` is device memory, checked against `filter_desc`. The call may
-    write to it.
-    `bias_data` is device memory with float32 elements, checked for size.
-    `reordered_bias_data` is device memory with float32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    filter_desc: FilterDescriptor.
+    reorder_type: ReorderType, one of DEFAULT_REORDER, NO_REORDER.
+    filter_data: device array, with the type, shape and strides that filter_desc has.
+    reordered_filter_data: device array, with the type, shape and strides that filter_desc
+        has. Written.
+    reorder_bias: int32.
+    bias_data: float32 device array, at least `filter_desc.dims[0]` elements.
+    reordered_bias_data: float32 device array, at least `filter_desc.dims[0]` elements.
+        Written.
     """
     _reorder_filter_and_bias(
         handle,
@@ -656,6 +719,12 @@ def get_convolution_forward_workspace_size(
     cudnnConvolutionDescriptor_t convDesc, cudnnTensorDescriptor_t yDesc,
     cudnnConvolutionFwdAlgo_t algo, size_t *sizeInBytes)`
 
+    handle: Handle.
+    x_desc: TensorDescriptor.
+    w_desc: FilterDescriptor.
+    conv_desc: ConvolutionDescriptor.
+    y_desc: TensorDescriptor.
+    algo: ConvolutionFwdAlgo.
     Returns `size_in_bytes`.
     """
     return _get_convolution_forward_workspace_size(handle, x_desc, w_desc, conv_desc, y_desc, algo)
@@ -705,12 +774,18 @@ def convolution_forward(
     void *workSpace, size_t workSpaceSizeInBytes, const void *beta,
     cudnnTensorDescriptor_t yDesc, void *y)`
 
-    `alpha` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `x` is device memory, checked against `x_desc`.
-    `w` is device memory, checked against `w_desc`.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `y` is device memory, checked against `y_desc`. The call may write to it.
+    handle: Handle.
+    alpha: float64 if y_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    w_desc: FilterDescriptor.
+    w: device array, with the type, shape and strides that w_desc has.
+    conv_desc: ConvolutionDescriptor.
+    algo: ConvolutionFwdAlgo.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    beta: float64 if y_desc describes float64, and else float32.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has. Written.
     """
     _convolution_forward(
         handle, alpha, x_desc, x, w_desc, w, conv_desc, algo, workspace, beta, y_desc, y
@@ -773,14 +848,23 @@ def convolution_bias_activation_forward(
     cudnnTensorDescriptor_t biasDesc, const void *bias,
     cudnnActivationDescriptor_t activationDesc, cudnnTensorDescriptor_t yDesc, void *y)`
 
-    `alpha1` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `x` is device memory, checked against `x_desc`.
-    `w` is device memory, checked against `w_desc`.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `alpha2` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `z` is device memory, checked against `z_desc`. It may be `y`.
-    `bias` is device memory, checked against `bias_desc`.
-    `y` is device memory, checked against `y_desc`. The call may write to it.
+    handle: Handle.
+    alpha1: float64 if y_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    w_desc: FilterDescriptor.
+    w: device array, with the type, shape and strides that w_desc has.
+    conv_desc: ConvolutionDescriptor.
+    algo: ConvolutionFwdAlgo.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    alpha2: float64 if y_desc describes float64, and else float32.
+    z_desc: TensorDescriptor.
+    z: device array, with the type, shape and strides that z_desc has. It may be y itself.
+    bias_desc: TensorDescriptor.
+    bias: device array, with the type, shape and strides that bias_desc has.
+    activation_desc: ActivationDescriptor.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has. Written.
     """
     _convolution_bias_activation_forward(
         handle,
@@ -813,6 +897,7 @@ def get_convolution_backward_data_algorithm_max_count(handle: cudnn.Handle) -> i
     """`cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithmMaxCount(cudnnHandle_t handle,
     int *count)`
 
+    handle: Handle.
     Returns `count`.
     """
     return _get_convolution_backward_data_algorithm_max_count(handle)
@@ -855,6 +940,12 @@ def find_convolution_backward_data_algorithm(
     int requestedAlgoCount, int *returnedAlgoCount,
     cudnnConvolutionBwdDataAlgoPerf_t *perfResults)`
 
+    handle: Handle.
+    w_desc: FilterDescriptor.
+    dy_desc: TensorDescriptor.
+    conv_desc: ConvolutionDescriptor.
+    dx_desc: TensorDescriptor.
+    requested_algo_count: int32.
     Returns `perf_results`.
     """
     return _find_convolution_backward_data_algorithm(
@@ -914,10 +1005,16 @@ def find_convolution_backward_data_algorithm_ex(
     cudnnConvolutionBwdDataAlgoPerf_t *perfResults, void *workSpace,
     size_t workSpaceSizeInBytes)`
 
-    `w` is device memory, checked against `w_desc`.
-    `dy` is device memory, checked against `dy_desc`.
-    `dx` is device memory, checked against `dx_desc`. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    w_desc: FilterDescriptor.
+    w: device array, with the type, shape and strides that w_desc has.
+    dy_desc: TensorDescriptor.
+    dy: device array, with the type, shape and strides that dy_desc has.
+    conv_desc: ConvolutionDescriptor.
+    dx_desc: TensorDescriptor.
+    dx: device array, with the type, shape and strides that dx_desc has. Written.
+    requested_algo_count: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
     Returns `perf_results`.
     """
     return _find_convolution_backward_data_algorithm_ex(
@@ -962,6 +1059,12 @@ def get_convolution_backward_data_algorithm_v7(
     int requestedAlgoCount, int *returnedAlgoCount,
     cudnnConvolutionBwdDataAlgoPerf_t *perfResults)`
 
+    handle: Handle.
+    filter_desc: FilterDescriptor.
+    diff_desc: TensorDescriptor.
+    conv_desc: ConvolutionDescriptor.
+    grad_desc: TensorDescriptor.
+    requested_algo_count: int32.
     Returns `perf_results`.
     """
     return _get_convolution_backward_data_algorithm_v7(
@@ -996,6 +1099,13 @@ def get_convolution_backward_data_workspace_size(
     cudnnConvolutionDescriptor_t convDesc, cudnnTensorDescriptor_t dxDesc,
     cudnnConvolutionBwdDataAlgo_t algo, size_t *sizeInBytes)`
 
+    handle: Handle.
+    w_desc: FilterDescriptor.
+    dy_desc: TensorDescriptor.
+    conv_desc: ConvolutionDescriptor.
+    dx_desc: TensorDescriptor.
+    algo: ConvolutionBwdDataAlgo, one of ALGO_0, ALGO_1, FFT, FFT_TILING, WINOGRAD,
+        WINOGRAD_NONFUSED, COUNT.
     Returns `size_in_bytes`.
     """
     return _get_convolution_backward_data_workspace_size(
@@ -1047,12 +1157,19 @@ def convolution_backward_data(
     cudnnConvolutionBwdDataAlgo_t algo, void *workSpace, size_t workSpaceSizeInBytes,
     const void *beta, cudnnTensorDescriptor_t dxDesc, void *dx)`
 
-    `alpha` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
-    `w` is device memory, checked against `w_desc`.
-    `dy` is device memory, checked against `dy_desc`.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `beta` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
-    `dx` is device memory, checked against `dx_desc`. The call may write to it.
+    handle: Handle.
+    alpha: float64 if dx_desc describes float64, and else float32.
+    w_desc: FilterDescriptor.
+    w: device array, with the type, shape and strides that w_desc has.
+    dy_desc: TensorDescriptor.
+    dy: device array, with the type, shape and strides that dy_desc has.
+    conv_desc: ConvolutionDescriptor.
+    algo: ConvolutionBwdDataAlgo, one of ALGO_0, ALGO_1, FFT, FFT_TILING, WINOGRAD,
+        WINOGRAD_NONFUSED, COUNT.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    beta: float64 if dx_desc describes float64, and else float32.
+    dx_desc: TensorDescriptor.
+    dx: device array, with the type, shape and strides that dx_desc has. Written.
     """
     _convolution_backward_data(
         handle, alpha, w_desc, w, dy_desc, dy, conv_desc, algo, workspace, beta, dx_desc, dx
@@ -1107,15 +1224,20 @@ def get_folded_conv_backward_data_descriptors(
     cudnnTensorTransformDescriptor_t gradFoldTransDesc,
     cudnnTensorTransformDescriptor_t gradUnfoldTransDesc)`
 
-    `conv_desc` must have been set.
-    The call fills in `folded_filter_desc`.
-    The call fills in `padded_diff_desc`.
-    The call fills in `folded_conv_desc`.
-    The call fills in `folded_grad_desc`.
-    The call fills in `filter_fold_trans_desc`.
-    The call fills in `diff_pad_trans_desc`.
-    The call fills in `grad_fold_trans_desc`.
-    The call fills in `grad_unfold_trans_desc`.
+    handle: Handle.
+    filter_desc: FilterDescriptor.
+    diff_desc: TensorDescriptor.
+    conv_desc: ConvolutionDescriptor. It must have been set.
+    grad_desc: TensorDescriptor.
+    transform_format: TensorFormat, one of NCHW, NHWC, NCHW_VECT_C.
+    folded_filter_desc: FilterDescriptor. The call fills it in.
+    padded_diff_desc: TensorDescriptor. The call fills it in.
+    folded_conv_desc: ConvolutionDescriptor. The call fills it in.
+    folded_grad_desc: TensorDescriptor. The call fills it in.
+    filter_fold_trans_desc: TensorTransformDescriptor. The call fills it in.
+    diff_pad_trans_desc: TensorTransformDescriptor. The call fills it in.
+    grad_fold_trans_desc: TensorTransformDescriptor. The call fills it in.
+    grad_unfold_trans_desc: TensorTransformDescriptor. The call fills it in.
     """
     _get_folded_conv_backward_data_descriptors(
         handle,
@@ -1145,6 +1267,7 @@ def get_convolution_backward_filter_algorithm_max_count(handle: cudnn.Handle) ->
     """`cudnnStatus_t cudnnGetConvolutionBackwardFilterAlgorithmMaxCount(cudnnHandle_t handle,
     int *count)`
 
+    handle: Handle.
     Returns `count`.
     """
     return _get_convolution_backward_filter_algorithm_max_count(handle)
@@ -1187,6 +1310,12 @@ def find_convolution_backward_filter_algorithm(
     int requestedAlgoCount, int *returnedAlgoCount,
     cudnnConvolutionBwdFilterAlgoPerf_t *perfResults)`
 
+    handle: Handle.
+    x_desc: TensorDescriptor.
+    dy_desc: TensorDescriptor.
+    conv_desc: ConvolutionDescriptor.
+    dw_desc: FilterDescriptor.
+    requested_algo_count: int32.
     Returns `perf_results`.
     """
     return _find_convolution_backward_filter_algorithm(
@@ -1246,10 +1375,16 @@ def find_convolution_backward_filter_algorithm_ex(
     cudnnConvolutionBwdFilterAlgoPerf_t *perfResults, void *workSpace,
     size_t workSpaceSizeInBytes)`
 
-    `x` is device memory, checked against `x_desc`.
-    `y` is device memory, checked against `dy_desc`.
-    `dw` is device memory, checked against `dw_desc`. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    dy_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that dy_desc has.
+    conv_desc: ConvolutionDescriptor.
+    dw_desc: FilterDescriptor.
+    dw: device array, with the type, shape and strides that dw_desc has. Written.
+    requested_algo_count: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
     Returns `perf_results`.
     """
     return _find_convolution_backward_filter_algorithm_ex(
@@ -1294,6 +1429,12 @@ def get_convolution_backward_filter_algorithm_v7(
     int requestedAlgoCount, int *returnedAlgoCount,
     cudnnConvolutionBwdFilterAlgoPerf_t *perfResults)`
 
+    handle: Handle.
+    src_desc: TensorDescriptor.
+    diff_desc: TensorDescriptor.
+    conv_desc: ConvolutionDescriptor.
+    grad_desc: FilterDescriptor.
+    requested_algo_count: int32.
     Returns `perf_results`.
     """
     return _get_convolution_backward_filter_algorithm_v7(
@@ -1328,6 +1469,13 @@ def get_convolution_backward_filter_workspace_size(
     cudnnConvolutionDescriptor_t convDesc, cudnnFilterDescriptor_t gradDesc,
     cudnnConvolutionBwdFilterAlgo_t algo, size_t *sizeInBytes)`
 
+    handle: Handle.
+    x_desc: TensorDescriptor.
+    dy_desc: TensorDescriptor.
+    conv_desc: ConvolutionDescriptor.
+    grad_desc: FilterDescriptor.
+    algo: ConvolutionBwdFilterAlgo, one of ALGO_0, ALGO_1, FFT, ALGO_3, WINOGRAD,
+        WINOGRAD_NONFUSED, FFT_TILING, COUNT.
     Returns `size_in_bytes`.
     """
     return _get_convolution_backward_filter_workspace_size(
@@ -1379,12 +1527,19 @@ def convolution_backward_filter(
     cudnnConvolutionBwdFilterAlgo_t algo, void *workSpace, size_t workSpaceSizeInBytes,
     const void *beta, cudnnFilterDescriptor_t dwDesc, void *dw)`
 
-    `alpha` goes as a double if `dw_desc` describes doubles, and otherwise as a float.
-    `x` is device memory, checked against `x_desc`.
-    `dy` is device memory, checked against `dy_desc`.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `beta` goes as a double if `dw_desc` describes doubles, and otherwise as a float.
-    `dw` is device memory, checked against `dw_desc`. The call may write to it.
+    handle: Handle.
+    alpha: float64 if dw_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    dy_desc: TensorDescriptor.
+    dy: device array, with the type, shape and strides that dy_desc has.
+    conv_desc: ConvolutionDescriptor.
+    algo: ConvolutionBwdFilterAlgo, one of ALGO_0, ALGO_1, FFT, ALGO_3, WINOGRAD,
+        WINOGRAD_NONFUSED, FFT_TILING, COUNT.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    beta: float64 if dw_desc describes float64, and else float32.
+    dw_desc: FilterDescriptor.
+    dw: device array, with the type, shape and strides that dw_desc has. Written.
     """
     _convolution_backward_filter(
         handle, alpha, x_desc, x, dy_desc, dy, conv_desc, algo, workspace, beta, dw_desc, dw
@@ -1422,9 +1577,12 @@ def convolution_backward_bias(
     cudnnTensorDescriptor_t dyDesc, const void *dy, const void *beta,
     cudnnTensorDescriptor_t dbDesc, void *db)`
 
-    `alpha` goes as a double if `db_desc` describes doubles, and otherwise as a float.
-    `dy` is device memory, checked against `dy_desc`.
-    `beta` goes as a double if `db_desc` describes doubles, and otherwise as a float.
-    `db` is device memory, checked against `db_desc`. The call may write to it.
+    handle: Handle.
+    alpha: float64 if db_desc describes float64, and else float32.
+    dy_desc: TensorDescriptor.
+    dy: device array, with the type, shape and strides that dy_desc has.
+    beta: float64 if db_desc describes float64, and else float32.
+    db_desc: TensorDescriptor.
+    db: device array, with the type, shape and strides that db_desc has. Written.
     """
     _convolution_backward_bias(handle, alpha, dy_desc, dy, beta, db_desc, db)

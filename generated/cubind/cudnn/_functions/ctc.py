@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as cudnn
@@ -60,6 +60,9 @@ def set_ctc_loss_descriptor(
 ) -> None:
     """`cudnnStatus_t cudnnSetCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t compType)`
+
+    ctc_loss_desc: CTCLossDescriptor.
+    comp_type: DataType.
     """
     _set_ctc_loss_descriptor(ctc_loss_desc, comp_type)
 
@@ -84,6 +87,11 @@ def set_ctc_loss_descriptor_ex(
     """`cudnnStatus_t cudnnSetCTCLossDescriptorEx(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t compType, cudnnLossNormalizationMode_t normMode,
     cudnnNanPropagation_t gradMode)`
+
+    ctc_loss_desc: CTCLossDescriptor.
+    comp_type: DataType.
+    norm_mode: LossNormalizationMode, one of NONE, SOFTMAX.
+    grad_mode: NanPropagation, one of NOT_PROPAGATE_NAN, PROPAGATE_NAN.
     """
     _set_ctc_loss_descriptor_ex(ctc_loss_desc, comp_type, norm_mode, grad_mode)
 
@@ -110,6 +118,12 @@ def set_ctc_loss_descriptor_v8(
     """`cudnnStatus_t cudnnSetCTCLossDescriptor_v8(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t compType, cudnnLossNormalizationMode_t normMode,
     cudnnNanPropagation_t gradMode, int maxLabelLength)`
+
+    ctc_loss_desc: CTCLossDescriptor.
+    comp_type: DataType.
+    norm_mode: LossNormalizationMode, one of NONE, SOFTMAX.
+    grad_mode: NanPropagation, one of NOT_PROPAGATE_NAN, PROPAGATE_NAN.
+    max_label_length: int32.
     """
     _set_ctc_loss_descriptor_v8(ctc_loss_desc, comp_type, norm_mode, grad_mode, max_label_length)
 
@@ -135,6 +149,12 @@ def set_ctc_loss_descriptor_v9(
     """`cudnnStatus_t cudnnSetCTCLossDescriptor_v9(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t compType, cudnnLossNormalizationMode_t normMode,
     cudnnCTCGradMode_t ctcGradMode, int maxLabelLength)`
+
+    ctc_loss_desc: CTCLossDescriptor.
+    comp_type: DataType.
+    norm_mode: LossNormalizationMode, one of NONE, SOFTMAX.
+    ctc_grad_mode: CTCGradMode, one of ZERO_OOB_GRADIENTS, SKIP_OOB_GRADIENTS.
+    max_label_length: int32.
     """
     _set_ctc_loss_descriptor_v9(
         ctc_loss_desc, comp_type, norm_mode, ctc_grad_mode, max_label_length
@@ -154,6 +174,7 @@ def get_ctc_loss_descriptor(ctc_loss_desc: cudnn.CTCLossDescriptor) -> cudnn.Dat
     """`cudnnStatus_t cudnnGetCTCLossDescriptor(cudnnCTCLossDescriptor_t ctcLossDesc,
     cudnnDataType_t *compType)`
 
+    ctc_loss_desc: CTCLossDescriptor.
     Returns `comp_type`.
     """
     return _get_ctc_loss_descriptor(ctc_loss_desc)
@@ -177,6 +198,7 @@ def get_ctc_loss_descriptor_ex(
     cudnnDataType_t *compType, cudnnLossNormalizationMode_t *normMode,
     cudnnNanPropagation_t *gradMode)`
 
+    ctc_loss_desc: CTCLossDescriptor.
     Returns `comp_type`, `norm_mode` and `grad_mode`.
     """
     return _get_ctc_loss_descriptor_ex(ctc_loss_desc)
@@ -201,6 +223,7 @@ def get_ctc_loss_descriptor_v8(
     cudnnDataType_t *compType, cudnnLossNormalizationMode_t *normMode,
     cudnnNanPropagation_t *gradMode, int *maxLabelLength)`
 
+    ctc_loss_desc: CTCLossDescriptor.
     Returns `comp_type`, `norm_mode`, `grad_mode` and `max_label_length`.
     """
     return _get_ctc_loss_descriptor_v8(ctc_loss_desc)
@@ -224,6 +247,7 @@ def get_ctc_loss_descriptor_v9(
     cudnnDataType_t *compType, cudnnLossNormalizationMode_t *normMode,
     cudnnCTCGradMode_t *ctcGradMode, int *maxLabelLength)`
 
+    ctc_loss_desc: CTCLossDescriptor.
     Returns `comp_type`, `norm_mode`, `ctc_grad_mode` and `max_label_length`.
     """
     return _get_ctc_loss_descriptor_v9(ctc_loss_desc)
@@ -277,16 +301,21 @@ def ctc_loss(
     void *gradients, cudnnCTCLossAlgo_t algo, cudnnCTCLossDescriptor_t ctcLossDesc,
     void *workspace, size_t workSpaceSizeInBytes)`
 
-    `probs` is device memory, checked against `probs_desc`.
-    `host_labels` is a sequence on the host, at least `sum(host_label_lengths)` long.
-    `host_label_lengths` is a sequence on the host, of length `probs_desc.dims[1]`.
-    `host_label_lengths` must not be negative.
-    `host_input_lengths` is a sequence on the host, of length `probs_desc.dims[1]`.
-    `costs` is device memory, checked for size. The call may write to it.
-    `gradients_desc` may be None only where the call does not use it.
-    `gradients` is device memory, checked against `gradients_desc`. The call may write to
-    it. `gradients` may be None only where the call does not use it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    probs_desc: TensorDescriptor.
+    probs: device array, with the type, shape and strides that probs_desc has.
+    host_labels: a sequence of int32, at least `sum(host_label_lengths)` long.
+    host_label_lengths: a sequence of int32, of length `probs_desc.dims[1]`. It must not be
+        negative.
+    host_input_lengths: a sequence of int32, of length `probs_desc.dims[1]`.
+    costs: device array of type `layout(probs_desc)[0]`, at least `probs_desc.dims[1]`
+        elements. Written.
+    gradients_desc: TensorDescriptor. It may be None where the call does not use it.
+    gradients: device array, with the type, shape and strides that gradients_desc has.
+        Written. It may be None where the call does not use it.
+    algo: CTCLossAlgo, one of DETERMINISTIC, NON_DETERMINISTIC.
+    ctc_loss_desc: CTCLossDescriptor.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _ctc_loss(
         handle,
@@ -371,17 +400,22 @@ def ctc_loss_v8(
     const int inputLengths[], void *costs, cudnnTensorDescriptor_t gradientsDesc,
     void *gradients, size_t workSpaceSizeInBytes, void *workspace)`
 
-    `ctc_loss_desc` must have been set.
-    `probs` is device memory, checked against `probs_desc`.
-    `labels` is device memory with int32 elements, checked for size.
-    `label_lengths` is device memory with int32 elements, checked for size.
-    `input_lengths` is device memory with int32 elements, checked for size.
-    `costs` is device memory, checked for size. The call may write to it.
-    `gradients_desc` may be None only where the call does not use it.
-    `gradients` is device memory, checked against `gradients_desc`. The call may write to
-    it. `gradients` may be None only where the call does not use it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `workspace` must be as large as cuDNN asks.
+    handle: Handle.
+    algo: CTCLossAlgo, one of DETERMINISTIC, NON_DETERMINISTIC.
+    ctc_loss_desc: CTCLossDescriptor. It must have been set.
+    probs_desc: TensorDescriptor.
+    probs: device array, with the type, shape and strides that probs_desc has.
+    labels: int32 device array, at least `device_sum(handle, label_lengths,
+        probs_desc.dims[1])` elements.
+    label_lengths: int32 device array, at least `probs_desc.dims[1]` elements.
+    input_lengths: int32 device array, at least `probs_desc.dims[1]` elements.
+    costs: device array of type `layout(probs_desc)[0]`, at least `probs_desc.dims[1]`
+        elements. Written.
+    gradients_desc: TensorDescriptor. It may be None where the call does not use it.
+    gradients: device array, with the type, shape and strides that gradients_desc has.
+        Written. It may be None where the call does not use it.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. It must
+        be as large as cuDNN asks.
     """
     _ctc_loss_v8(
         handle,
@@ -429,9 +463,14 @@ def get_ctc_loss_workspace_size(
     const int *labels, const int *labelLengths, const int *inputLengths,
     cudnnCTCLossAlgo_t algo, cudnnCTCLossDescriptor_t ctcLossDesc, size_t *sizeInBytes)`
 
-    `labels` is a sequence on the host, at least `sum(label_lengths)` long.
-    `label_lengths` is a sequence on the host, of length `probs_desc.dims[1]`.
-    `input_lengths` is a sequence on the host, of length `probs_desc.dims[1]`.
+    handle: Handle.
+    probs_desc: TensorDescriptor.
+    gradients_desc: TensorDescriptor.
+    labels: a sequence of int32, at least `sum(label_lengths)` long.
+    label_lengths: a sequence of int32, of length `probs_desc.dims[1]`.
+    input_lengths: a sequence of int32, of length `probs_desc.dims[1]`.
+    algo: CTCLossAlgo, one of DETERMINISTIC, NON_DETERMINISTIC.
+    ctc_loss_desc: CTCLossDescriptor.
     Returns `size_in_bytes`.
     """
     return _get_ctc_loss_workspace_size(
@@ -470,6 +509,11 @@ def get_ctc_loss_workspace_size_v8(
     cudnnTensorDescriptor_t probsDesc, cudnnTensorDescriptor_t gradientsDesc,
     size_t *sizeInBytes)`
 
+    handle: Handle.
+    algo: CTCLossAlgo, one of DETERMINISTIC, NON_DETERMINISTIC.
+    ctc_loss_desc: CTCLossDescriptor.
+    probs_desc: TensorDescriptor.
+    gradients_desc: TensorDescriptor.
     Returns `size_in_bytes`.
     """
     return _get_ctc_loss_workspace_size_v8(handle, algo, ctc_loss_desc, probs_desc, gradients_desc)

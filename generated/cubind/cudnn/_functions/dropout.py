@@ -46,6 +46,7 @@ def _dropout_get_states_size() -> call.Table:
 def dropout_get_states_size(handle: cudnn.Handle) -> int:
     """`cudnnStatus_t cudnnDropoutGetStatesSize(cudnnHandle_t handle, size_t *sizeInBytes)`
 
+    handle: Handle.
     Returns `size_in_bytes`.
     """
     return _dropout_get_states_size(handle)
@@ -60,6 +61,7 @@ def dropout_get_reserve_space_size(x_desc: cudnn.TensorDescriptor) -> int:
     """`cudnnStatus_t cudnnDropoutGetReserveSpaceSize(cudnnTensorDescriptor_t xdesc,
     size_t *sizeInBytes)`
 
+    x_desc: TensorDescriptor.
     Returns `size_in_bytes`.
     """
     return _dropout_get_reserve_space_size(x_desc)
@@ -102,8 +104,12 @@ def set_dropout_descriptor(
     cudnnHandle_t handle, float dropout, void *states, size_t stateSizeInBytes,
     unsigned long long seed)`
 
-    `states` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `dropout_desc` keeps `states` alive.
+    dropout_desc: DropoutDescriptor.
+    handle: Handle.
+    dropout: float32.
+    states: device array, (address, nbytes) or None. C is told its size. Written. It is kept
+        alive by dropout_desc.
+    seed: uint64.
     """
     _set_dropout_descriptor(dropout_desc, handle, dropout, states, seed)
 
@@ -145,8 +151,12 @@ def restore_dropout_descriptor(
     cudnnHandle_t handle, float dropout, void *states, size_t stateSizeInBytes,
     unsigned long long seed)`
 
-    `states` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `dropout_desc` keeps `states` alive.
+    dropout_desc: DropoutDescriptor.
+    handle: Handle.
+    dropout: float32.
+    states: device array, (address, nbytes) or None. C is told its size. It is kept alive by
+        dropout_desc.
+    seed: uint64.
     """
     _restore_dropout_descriptor(dropout_desc, handle, dropout, states, seed)
 
@@ -168,6 +178,8 @@ def get_dropout_descriptor(
     """`cudnnStatus_t cudnnGetDropoutDescriptor(cudnnDropoutDescriptor_t dropoutDesc,
     cudnnHandle_t handle, float *dropout, void **states, unsigned long long *seed)`
 
+    dropout_desc: DropoutDescriptor.
+    handle: Handle.
     Returns `dropout`, `states` and `seed`.
     """
     return _get_dropout_descriptor(dropout_desc, handle)
@@ -205,9 +217,13 @@ def dropout_forward(
     cudnnTensorDescriptor_t ydesc, void *y, void *reserveSpace,
     size_t reserveSpaceSizeInBytes)`
 
-    `x` is device memory, checked against `x_desc`. It may be `y`.
-    `y` is device memory, checked against `y_desc`. The call may write to it.
-    `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    dropout_desc: DropoutDescriptor.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has. It may be y itself.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has. Written.
+    reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _dropout_forward(handle, dropout_desc, x_desc, x, y_desc, y, reserve_space)
 
@@ -244,8 +260,13 @@ def dropout_backward(
     cudnnTensorDescriptor_t dxdesc, void *dx, void *reserveSpace,
     size_t reserveSpaceSizeInBytes)`
 
-    `dy` is device memory, checked against `dy_desc`. It may be `dx`.
-    `dx` is device memory, checked against `dx_desc`. The call may write to it.
-    `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    dropout_desc: DropoutDescriptor.
+    dy_desc: TensorDescriptor.
+    dy: device array, with the type, shape and strides that dy_desc has. It may be dx
+        itself.
+    dx_desc: TensorDescriptor.
+    dx: device array, with the type, shape and strides that dx_desc has. Written.
+    reserve_space: device array, (address, nbytes) or None. C is told its size.
     """
     _dropout_backward(handle, dropout_desc, dy_desc, dy, dx_desc, dx, reserve_space)

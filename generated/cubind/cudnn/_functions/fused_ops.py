@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as cudnn
@@ -45,6 +45,10 @@ def create_fused_ops_const_param_pack(
     """`cudnnStatus_t cudnnCreateFusedOpsConstParamPack(cudnnFusedOpsConstParamPack_t *constPack,
     cudnnFusedOps_t ops)`
 
+    ops: FusedOps, one of SCALE_BIAS_ACTIVATION_CONV_BNSTATS, SCALE_BIAS_ACTIVATION_WGRAD,
+        BN_FINALIZE_STATISTICS_TRAINING, BN_FINALIZE_STATISTICS_INFERENCE,
+        CONV_SCALE_BIAS_ADD_ACTIVATION, SCALE_BIAS_ADD_ACTIVATION_GEN_BITMASK,
+        DACTIVATION_FORK_DBATCHNORM.
     Returns `const_pack`. The caller owns `const_pack`, and may close it.
     """
     return _create_fused_ops_const_param_pack(ops)
@@ -68,7 +72,9 @@ def set_fused_ops_const_param_pack_attribute(
     """`cudnnStatus_t cudnnSetFusedOpsConstParamPackAttribute(cudnnFusedOpsConstParamPack_t constPack,
     cudnnFusedOpsConstParamLabel_t paramLabel, const void *param)`
 
-    The type of `param` depends on `param_label`. `const_pack` keeps `param` alive.
+    const_pack: FusedOpsConstParamPack.
+    param_label: FusedOpsConstParamLabel.
+    param: a value of the type that param_label has. It is kept alive by const_pack.
     """
     _set_fused_ops_const_param_pack_attribute(const_pack, param_label, param)
 
@@ -91,6 +97,8 @@ def get_fused_ops_const_param_pack_attribute(
     """`cudnnStatus_t cudnnGetFusedOpsConstParamPackAttribute(cudnnFusedOpsConstParamPack_t constPack,
     cudnnFusedOpsConstParamLabel_t paramLabel, void *param, int *isNULL)`
 
+    const_pack: FusedOpsConstParamPack.
+    param_label: FusedOpsConstParamLabel.
     Returns `param` and `is_null`. The type of `param` depends on `param_label`.
     """
     return _get_fused_ops_const_param_pack_attribute(const_pack, param_label)
@@ -116,6 +124,10 @@ def create_fused_ops_variant_param_pack(
     """`cudnnStatus_t cudnnCreateFusedOpsVariantParamPack(cudnnFusedOpsVariantParamPack_t *varPack,
     cudnnFusedOps_t ops)`
 
+    ops: FusedOps, one of SCALE_BIAS_ACTIVATION_CONV_BNSTATS, SCALE_BIAS_ACTIVATION_WGRAD,
+        BN_FINALIZE_STATISTICS_TRAINING, BN_FINALIZE_STATISTICS_INFERENCE,
+        CONV_SCALE_BIAS_ADD_ACTIVATION, SCALE_BIAS_ADD_ACTIVATION_GEN_BITMASK,
+        DACTIVATION_FORK_DBATCHNORM.
     Returns `var_pack`. The caller owns `var_pack`, and may close it.
     """
     return _create_fused_ops_variant_param_pack(ops)
@@ -139,7 +151,9 @@ def set_fused_ops_variant_param_pack_attribute(
     """`cudnnStatus_t cudnnSetFusedOpsVariantParamPackAttribute(cudnnFusedOpsVariantParamPack_t varPack,
     cudnnFusedOpsVariantParamLabel_t paramLabel, void *ptr)`
 
-    The type of `value` depends on `param_label`. `var_pack` keeps `value` alive.
+    var_pack: FusedOpsVariantParamPack.
+    param_label: FusedOpsVariantParamLabel.
+    value: a value of the type that param_label has. It is kept alive by var_pack.
     """
     _set_fused_ops_variant_param_pack_attribute(var_pack, param_label, value)
 
@@ -163,6 +177,8 @@ def get_fused_ops_variant_param_pack_attribute(
     """`cudnnStatus_t cudnnGetFusedOpsVariantParamPackAttribute(cudnnFusedOpsVariantParamPack_t varPack,
     cudnnFusedOpsVariantParamLabel_t paramLabel, void *ptr)`
 
+    var_pack: FusedOpsVariantParamPack.
+    param_label: FusedOpsVariantParamLabel.
     Returns `value`. The type of `value` depends on `param_label`.
     """
     return _get_fused_ops_variant_param_pack_attribute(var_pack, param_label)
@@ -182,6 +198,10 @@ def _create_fused_ops_plan() -> call.Table:
 def create_fused_ops_plan(ops: cudnn.FusedOps | hints.PlainInt) -> cudnn.FusedOpsPlan:
     """`cudnnStatus_t cudnnCreateFusedOpsPlan(cudnnFusedOpsPlan_t *plan, cudnnFusedOps_t ops)`
 
+    ops: FusedOps, one of SCALE_BIAS_ACTIVATION_CONV_BNSTATS, SCALE_BIAS_ACTIVATION_WGRAD,
+        BN_FINALIZE_STATISTICS_TRAINING, BN_FINALIZE_STATISTICS_INFERENCE,
+        CONV_SCALE_BIAS_ADD_ACTIVATION, SCALE_BIAS_ADD_ACTIVATION_GEN_BITMASK,
+        DACTIVATION_FORK_DBATCHNORM.
     Returns `plan`. The caller owns `plan`, and may close it.
     """
     return _create_fused_ops_plan(ops)
@@ -204,7 +224,9 @@ def make_fused_ops_plan(
     """`cudnnStatus_t cudnnMakeFusedOpsPlan(cudnnHandle_t handle, cudnnFusedOpsPlan_t plan,
     cudnnFusedOpsConstParamPack_t constPack, size_t *workspaceSizeInBytes)`
 
-    `plan` keeps `const_pack` alive.
+    handle: Handle.
+    plan: FusedOpsPlan.
+    const_pack: FusedOpsConstParamPack. It is kept alive by plan.
     Returns `workspace_size_in_bytes`.
     """
     return _make_fused_ops_plan(handle, plan, const_pack)
@@ -229,5 +251,9 @@ def fused_ops_execute(
 ) -> None:
     """`cudnnStatus_t cudnnFusedOpsExecute(cudnnHandle_t handle, cudnnFusedOpsPlan_t plan,
     cudnnFusedOpsVariantParamPack_t varPack)`
+
+    handle: Handle.
+    plan: FusedOpsPlan.
+    var_pack: FusedOpsVariantParamPack.
     """
     _fused_ops_execute(handle, plan, var_pack)

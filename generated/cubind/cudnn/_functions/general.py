@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as cudnn
@@ -70,7 +70,10 @@ def _get_error_string() -> call.Table:
 
 
 def get_error_string(status: cudnn.Status | hints.PlainInt) -> str:
-    """`const char *cudnnGetErrorString(cudnnStatus_t status)`"""
+    """`const char *cudnnGetErrorString(cudnnStatus_t status)`
+
+    status: Status.
+    """
     return _get_error_string(status)
 
 
@@ -106,6 +109,8 @@ def query_runtime_error(
     """`cudnnStatus_t cudnnQueryRuntimeError(cudnnHandle_t handle, cudnnStatus_t *rstatus,
     cudnnErrQueryMode_t mode, cudnnRuntimeTag_t *tag)`
 
+    handle: Handle.
+    mode: ErrQueryMode, one of RAWCODE, NONBLOCKING, BLOCKING.
     Returns `rstatus`.
     """
     return _query_runtime_error(handle, mode)
@@ -119,6 +124,7 @@ def _get_property() -> call.Table:
 def get_property(type: cudnn.LibraryPropertyType | hints.PlainInt) -> int:
     """`cudnnStatus_t cudnnGetProperty(libraryPropertyType type, int *value)`
 
+    type: LibraryPropertyType, one of MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL.
     Returns `value`.
     """
     return _get_property(type)
@@ -153,7 +159,9 @@ def _set_stream() -> call.Table:
 def set_stream(handle: cudnn.Handle, stream: gpu.StreamLike) -> None:
     """`cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t streamId)`
 
-    `handle` keeps `stream` alive.
+    handle: Handle.
+    stream: a stream of any library. With None, each call runs on the current stream. It is
+        kept alive by handle.
     """
     _set_stream(handle, stream)
 
@@ -168,6 +176,7 @@ def _get_stream() -> call.Table:
 def get_stream(handle: cudnn.Handle) -> cudnn.Stream:
     """`cudnnStatus_t cudnnGetStream(cudnnHandle_t handle, cudaStream_t *streamId)`
 
+    handle: Handle.
     Returns `stream`. Closing `stream` destroys nothing, since it is borrowed.
     """
     return _get_stream(handle)
@@ -191,8 +200,9 @@ def set_callback(
 ) -> None:
     """`cudnnStatus_t cudnnSetCallback(unsigned int mask, void *udata, cudnnCallback_t fptr)`
 
-    `user_data` is any object, and `callback` gets it back.
-    `callback` is kept alive for as long as the library may call it.
+    mask: uint32.
+    user_data: any object, which callback gets back.
+    callback: a function. It is kept alive for as long as the library may call it.
     """
     _set_callback(mask, user_data, callback)
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _table
 from . import _package as cudnn
 
@@ -71,6 +71,12 @@ def set_lrn_descriptor(
 ) -> None:
     """`cudnnStatus_t cudnnSetLRNDescriptor(cudnnLRNDescriptor_t normDesc, unsigned int lrnN,
     double lrnAlpha, double lrnBeta, double lrnK)`
+
+    norm_desc: LRNDescriptor.
+    lrn_n: uint32.
+    lrn_alpha: float64.
+    lrn_beta: float64.
+    lrn_k: float64.
     """
     _set_lrn_descriptor(norm_desc, lrn_n, lrn_alpha, lrn_beta, lrn_k)
 
@@ -90,6 +96,7 @@ def get_lrn_descriptor(norm_desc: cudnn.LRNDescriptor) -> tuple[int, float, floa
     """`cudnnStatus_t cudnnGetLRNDescriptor(cudnnLRNDescriptor_t normDesc, unsigned int *lrnN,
     double *lrnAlpha, double *lrnBeta, double *lrnK)`
 
+    norm_desc: LRNDescriptor.
     Returns `lrn_n`, `lrn_alpha`, `lrn_beta` and `lrn_k`.
     """
     return _get_lrn_descriptor(norm_desc)
@@ -130,10 +137,15 @@ def lrn_cross_channel_forward(
     cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
     cudnnTensorDescriptor_t yDesc, void *y)`
 
-    `alpha` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `x` is device memory, checked against `x_desc`.
-    `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `y` is device memory, checked against `y_desc`. The call may write to it.
+    handle: Handle.
+    norm_desc: LRNDescriptor.
+    lrn_mode: LRNMode, one of CROSS_CHANNEL_DIM1.
+    alpha: float64 if y_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    beta: float64 if y_desc describes float64, and else float32.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has. Written.
     """
     _lrn_cross_channel_forward(handle, norm_desc, lrn_mode, alpha, x_desc, x, beta, y_desc, y)
 
@@ -179,13 +191,18 @@ def divisive_normalization_forward(
     cudnnTensorDescriptor_t xDesc, const void *x, const void *means, void *temp,
     void *temp2, const void *beta, cudnnTensorDescriptor_t yDesc, void *y)`
 
-    `alpha` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `x` is device memory, checked against `x_desc`.
-    `means` is device memory, checked against `x_desc`.
-    `temp` is device memory, checked against `x_desc`. The call may write to it.
-    `temp2` is device memory, checked against `x_desc`. The call may write to it.
-    `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `y` is device memory, checked against `y_desc`. The call may write to it.
+    handle: Handle.
+    norm_desc: LRNDescriptor.
+    mode: DivNormMode, one of PRECOMPUTED_MEANS.
+    alpha: float64 if y_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    means: device array, with the type, shape and strides that x_desc has.
+    temp: device array, with the type, shape and strides that x_desc has. Written.
+    temp2: device array, with the type, shape and strides that x_desc has. Written.
+    beta: float64 if y_desc describes float64, and else float32.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has. Written.
     """
     _divisive_normalization_forward(
         handle, norm_desc, mode, alpha, x_desc, x, means, temp, temp2, beta, y_desc, y
@@ -210,7 +227,9 @@ def derive_bn_tensor_descriptor(
     """`cudnnStatus_t cudnnDeriveBNTensorDescriptor(cudnnTensorDescriptor_t derivedBnDesc,
     cudnnTensorDescriptor_t xDesc, cudnnBatchNormMode_t mode)`
 
-    The call fills in `derived_bn_desc`.
+    derived_bn_desc: TensorDescriptor. The call fills it in.
+    x_desc: TensorDescriptor.
+    mode: BatchNormMode, one of PER_ACTIVATION, SPATIAL, SPATIAL_PERSISTENT.
     """
     _derive_bn_tensor_descriptor(derived_bn_desc, x_desc, mode)
 
@@ -266,16 +285,24 @@ def batch_normalization_forward_inference(
     cudnnTensorDescriptor_t bnScaleBiasMeanVarDesc, const void *bnScale, const void *bnBias,
     const void *estimatedMean, const void *estimatedVariance, double epsilon)`
 
-    `alpha` goes as a double if `bn_scale_bias_mean_var_desc` describes doubles, and
-    otherwise as a float.
-    `beta` goes as a double if `bn_scale_bias_mean_var_desc` describes doubles, and
-    otherwise as a float.
-    `x` is device memory, checked against `x_desc`. It may be `y`.
-    `y` is device memory, checked against `y_desc`. The call may write to it.
-    `bn_scale` is device memory, checked against `bn_scale_bias_mean_var_desc`.
-    `bn_bias` is device memory, checked against `bn_scale_bias_mean_var_desc`.
-    `estimated_mean` is device memory, checked against `bn_scale_bias_mean_var_desc`.
-    `estimated_variance` is device memory, checked against `bn_scale_bias_mean_var_desc`.
+    handle: Handle.
+    mode: BatchNormMode, one of PER_ACTIVATION, SPATIAL, SPATIAL_PERSISTENT.
+    alpha: float64 if bn_scale_bias_mean_var_desc describes float64, and else float32.
+    beta: float64 if bn_scale_bias_mean_var_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has. It may be y itself.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has. Written.
+    bn_scale_bias_mean_var_desc: TensorDescriptor.
+    bn_scale: device array, with the type, shape and strides that
+        bn_scale_bias_mean_var_desc has.
+    bn_bias: device array, with the type, shape and strides that bn_scale_bias_mean_var_desc
+        has.
+    estimated_mean: device array, with the type, shape and strides that
+        bn_scale_bias_mean_var_desc has.
+    estimated_variance: device array, with the type, shape and strides that
+        bn_scale_bias_mean_var_desc has.
+    epsilon: float64.
     """
     _batch_normalization_forward_inference(
         handle,
@@ -318,8 +345,11 @@ def derive_norm_tensor_descriptor(
     cudnnTensorDescriptor_t derivedNormMeanVarDesc, cudnnTensorDescriptor_t xDesc,
     cudnnNormMode_t mode, int groupCnt)`
 
-    The call fills in `derived_norm_scale_bias_desc`.
-    The call fills in `derived_norm_mean_var_desc`.
+    derived_norm_scale_bias_desc: TensorDescriptor. The call fills it in.
+    derived_norm_mean_var_desc: TensorDescriptor. The call fills it in.
+    x_desc: TensorDescriptor.
+    mode: NormMode, one of ACTIVATION, CHANNEL.
+    group_cnt: int32.
     """
     _derive_norm_tensor_descriptor(
         derived_norm_scale_bias_desc, derived_norm_mean_var_desc, x_desc, mode, group_cnt
@@ -408,15 +438,30 @@ def normalization_forward_inference(
     cudnnActivationDescriptor_t activationDesc, cudnnTensorDescriptor_t yDesc, void *y,
     double epsilon, int groupCnt)`
 
-    `alpha` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `x` is device memory, checked against `x_desc`. It may be `y`.
-    `norm_scale` is device memory, checked against `norm_scale_bias_desc`.
-    `norm_bias` is device memory, checked against `norm_scale_bias_desc`.
-    `estimated_mean` is device memory, checked against `norm_mean_var_desc`.
-    `estimated_variance` is device memory, checked against `norm_mean_var_desc`.
-    `z` is device memory, checked against `z_desc`. It may be `y`.
-    `y` is device memory, checked against `y_desc`. The call may write to it.
+    handle: Handle.
+    mode: NormMode, one of ACTIVATION, CHANNEL.
+    norm_ops: NormOps, one of NORM, ACTIVATION, ADD_ACTIVATION.
+    algo: NormAlgo, one of STANDARD, PERSIST.
+    alpha: float64 if y_desc describes float64, and else float32.
+    beta: float64 if y_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has. It may be y itself.
+    norm_scale_bias_desc: TensorDescriptor.
+    norm_scale: device array, with the type, shape and strides that norm_scale_bias_desc
+        has.
+    norm_bias: device array, with the type, shape and strides that norm_scale_bias_desc has.
+    norm_mean_var_desc: TensorDescriptor.
+    estimated_mean: device array, with the type, shape and strides that norm_mean_var_desc
+        has.
+    estimated_variance: device array, with the type, shape and strides that
+        norm_mean_var_desc has.
+    z_desc: TensorDescriptor.
+    z: device array, with the type, shape and strides that z_desc has. It may be y itself.
+    activation_desc: ActivationDescriptor.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has. Written.
+    epsilon: float64.
+    group_cnt: int32.
     """
     _normalization_forward_inference(
         handle,
@@ -487,12 +532,19 @@ def lrn_cross_channel_backward(
     const void *dy, cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
     cudnnTensorDescriptor_t dxDesc, void *dx)`
 
-    `alpha` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
-    `y` is device memory, checked against `y_desc`.
-    `dy` is device memory, checked against `dy_desc`.
-    `x` is device memory, checked against `x_desc`.
-    `beta` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
-    `dx` is device memory, checked against `dx_desc`. The call may write to it.
+    handle: Handle.
+    norm_desc: LRNDescriptor.
+    lrn_mode: LRNMode, one of CROSS_CHANNEL_DIM1.
+    alpha: float64 if dx_desc describes float64, and else float32.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has.
+    dy_desc: TensorDescriptor.
+    dy: device array, with the type, shape and strides that dy_desc has.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    beta: float64 if dx_desc describes float64, and else float32.
+    dx_desc: TensorDescriptor.
+    dx: device array, with the type, shape and strides that dx_desc has. Written.
     """
     _lrn_cross_channel_backward(
         handle, norm_desc, lrn_mode, alpha, y_desc, y, dy_desc, dy, x_desc, x, beta, dx_desc, dx
@@ -545,16 +597,21 @@ def divisive_normalization_backward(
     void *temp, void *temp2, const void *beta, cudnnTensorDescriptor_t dXdMeansDesc,
     void *dx, void *dMeans)`
 
-    `alpha` goes as a double if `dx_dmeans_desc` describes doubles, and otherwise as a
-    float.
-    `x` is device memory, checked against `x_desc`.
-    `means` is device memory, checked against `x_desc`.
-    `dy` is device memory, checked against `x_desc`.
-    `temp` is device memory, checked against `x_desc`. The call may write to it.
-    `temp2` is device memory, checked against `x_desc`. The call may write to it.
-    `beta` goes as a double if `dx_dmeans_desc` describes doubles, and otherwise as a float.
-    `dx` is device memory, checked against `dx_dmeans_desc`. The call may write to it.
-    `d_means` is device memory, checked against `dx_dmeans_desc`. The call may write to it.
+    handle: Handle.
+    norm_desc: LRNDescriptor.
+    mode: DivNormMode, one of PRECOMPUTED_MEANS.
+    alpha: float64 if dx_dmeans_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    means: device array, with the type, shape and strides that x_desc has.
+    dy: device array, with the type, shape and strides that x_desc has.
+    temp: device array, with the type, shape and strides that x_desc has. Written.
+    temp2: device array, with the type, shape and strides that x_desc has. Written.
+    beta: float64 if dx_dmeans_desc describes float64, and else float32.
+    dx_dmeans_desc: TensorDescriptor.
+    dx: device array, with the type, shape and strides that dx_dmeans_desc has. Written.
+    d_means: device array, with the type, shape and strides that dx_dmeans_desc has.
+        Written.
     """
     _divisive_normalization_backward(
         handle,
@@ -606,6 +663,14 @@ def get_batch_normalization_forward_training_ex_workspace_size(
     cudnnTensorDescriptor_t bnScaleBiasMeanVarDesc,
     cudnnActivationDescriptor_t activationDesc, size_t *sizeInBytes)`
 
+    handle: Handle.
+    mode: BatchNormMode, one of PER_ACTIVATION, SPATIAL, SPATIAL_PERSISTENT.
+    bn_ops: BatchNormOps, one of BN, ACTIVATION, ADD_ACTIVATION.
+    x_desc: TensorDescriptor.
+    z_desc: TensorDescriptor.
+    y_desc: TensorDescriptor.
+    bn_scale_bias_mean_var_desc: TensorDescriptor.
+    activation_desc: ActivationDescriptor.
     Returns `size_in_bytes`.
     """
     return _get_batch_normalization_forward_training_ex_workspace_size(
@@ -650,6 +715,16 @@ def get_batch_normalization_backward_ex_workspace_size(
     cudnnTensorDescriptor_t dBnScaleBiasDesc, cudnnActivationDescriptor_t activationDesc,
     size_t *sizeInBytes)`
 
+    handle: Handle.
+    mode: BatchNormMode, one of PER_ACTIVATION, SPATIAL, SPATIAL_PERSISTENT.
+    bn_ops: BatchNormOps, one of BN, ACTIVATION, ADD_ACTIVATION.
+    x_desc: TensorDescriptor.
+    y_desc: TensorDescriptor.
+    dy_desc: TensorDescriptor.
+    dz_desc: TensorDescriptor.
+    dx_desc: TensorDescriptor.
+    d_bn_scale_bias_desc: TensorDescriptor.
+    activation_desc: ActivationDescriptor.
     Returns `size_in_bytes`.
     """
     return _get_batch_normalization_backward_ex_workspace_size(
@@ -691,6 +766,11 @@ def get_batch_normalization_training_ex_reserve_space_size(
     cudnnActivationDescriptor_t activationDesc, cudnnTensorDescriptor_t xDesc,
     size_t *sizeInBytes)`
 
+    handle: Handle.
+    mode: BatchNormMode, one of PER_ACTIVATION, SPATIAL, SPATIAL_PERSISTENT.
+    bn_ops: BatchNormOps, one of BN, ACTIVATION, ADD_ACTIVATION.
+    activation_desc: ActivationDescriptor.
+    x_desc: TensorDescriptor.
     Returns `size_in_bytes`.
     """
     return _get_batch_normalization_training_ex_reserve_space_size(
@@ -776,22 +856,29 @@ def batch_normalization_forward_training(
     double exponentialAverageFactor, void *resultRunningMean, void *resultRunningVariance,
     double epsilon, void *resultSaveMean, void *resultSaveInvVariance)`
 
-    `alpha` goes as a double if `bn_scale_bias_mean_var_desc` describes doubles, and
-    otherwise as a float.
-    `beta` goes as a double if `bn_scale_bias_mean_var_desc` describes doubles, and
-    otherwise as a float.
-    `x` is device memory, checked against `x_desc`. It may be `y`.
-    `y` is device memory, checked against `y_desc`. The call may write to it.
-    `bn_scale` is device memory, checked against `bn_scale_bias_mean_var_desc`.
-    `bn_bias` is device memory, checked against `bn_scale_bias_mean_var_desc`.
-    `result_running_mean` is device memory, checked against `bn_scale_bias_mean_var_desc`.
-    The call may write to it.
-    `result_running_variance` is device memory, checked against
-    `bn_scale_bias_mean_var_desc`. The call may write to it.
-    `result_save_mean` is device memory, checked against `bn_scale_bias_mean_var_desc`. The
-    call may write to it.
-    `result_save_inv_variance` is device memory, checked against
-    `bn_scale_bias_mean_var_desc`. The call may write to it.
+    handle: Handle.
+    mode: BatchNormMode, one of PER_ACTIVATION, SPATIAL, SPATIAL_PERSISTENT.
+    alpha: float64 if bn_scale_bias_mean_var_desc describes float64, and else float32.
+    beta: float64 if bn_scale_bias_mean_var_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has. It may be y itself.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has. Written.
+    bn_scale_bias_mean_var_desc: TensorDescriptor.
+    bn_scale: device array, with the type, shape and strides that
+        bn_scale_bias_mean_var_desc has.
+    bn_bias: device array, with the type, shape and strides that bn_scale_bias_mean_var_desc
+        has.
+    exponential_average_factor: float64.
+    result_running_mean: device array, with the type, shape and strides that
+        bn_scale_bias_mean_var_desc has. Written.
+    result_running_variance: device array, with the type, shape and strides that
+        bn_scale_bias_mean_var_desc has. Written.
+    epsilon: float64.
+    result_save_mean: device array, with the type, shape and strides that
+        bn_scale_bias_mean_var_desc has. Written.
+    result_save_inv_variance: device array, with the type, shape and strides that
+        bn_scale_bias_mean_var_desc has. Written.
     """
     _batch_normalization_forward_training(
         handle,
@@ -916,25 +1003,37 @@ def batch_normalization_forward_training_ex(
     void *workspace, size_t workSpaceSizeInBytes, void *reserveSpace,
     size_t reserveSpaceSizeInBytes)`
 
-    `alpha` goes as a double if `bn_scale_bias_mean_var_desc` describes doubles, and
-    otherwise as a float.
-    `beta` goes as a double if `bn_scale_bias_mean_var_desc` describes doubles, and
-    otherwise as a float.
-    `x_data` is device memory, checked against `x_desc`. It may be `y_data`.
-    `z_data` is device memory, checked against `z_desc`. It may be `y_data`.
-    `y_data` is device memory, checked against `y_desc`. The call may write to it.
-    `bn_scale` is device memory, checked against `bn_scale_bias_mean_var_desc`.
-    `bn_bias` is device memory, checked against `bn_scale_bias_mean_var_desc`.
-    `result_running_mean` is device memory, checked against `bn_scale_bias_mean_var_desc`.
-    The call may write to it.
-    `result_running_variance` is device memory, checked against
-    `bn_scale_bias_mean_var_desc`. The call may write to it.
-    `result_save_mean` is device memory, checked against `bn_scale_bias_mean_var_desc`. The
-    call may write to it.
-    `result_save_inv_variance` is device memory, checked against
-    `bn_scale_bias_mean_var_desc`. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    mode: BatchNormMode, one of PER_ACTIVATION, SPATIAL, SPATIAL_PERSISTENT.
+    bn_ops: BatchNormOps, one of BN, ACTIVATION, ADD_ACTIVATION.
+    alpha: float64 if bn_scale_bias_mean_var_desc describes float64, and else float32.
+    beta: float64 if bn_scale_bias_mean_var_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x_data: device array, with the type, shape and strides that x_desc has. It may be y_data
+        itself.
+    z_desc: TensorDescriptor.
+    z_data: device array, with the type, shape and strides that z_desc has. It may be y_data
+        itself.
+    y_desc: TensorDescriptor.
+    y_data: device array, with the type, shape and strides that y_desc has. Written.
+    bn_scale_bias_mean_var_desc: TensorDescriptor.
+    bn_scale: device array, with the type, shape and strides that
+        bn_scale_bias_mean_var_desc has.
+    bn_bias: device array, with the type, shape and strides that bn_scale_bias_mean_var_desc
+        has.
+    exponential_average_factor: float64.
+    result_running_mean: device array, with the type, shape and strides that
+        bn_scale_bias_mean_var_desc has. Written.
+    result_running_variance: device array, with the type, shape and strides that
+        bn_scale_bias_mean_var_desc has. Written.
+    epsilon: float64.
+    result_save_mean: device array, with the type, shape and strides that
+        bn_scale_bias_mean_var_desc has. Written.
+    result_save_inv_variance: device array, with the type, shape and strides that
+        bn_scale_bias_mean_var_desc has. Written.
+    activation_desc: ActivationDescriptor.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _batch_normalization_forward_training_ex(
         handle,
@@ -1042,24 +1141,30 @@ def batch_normalization_backward(
     const void *bnScale, void *dBnScaleResult, void *dBnBiasResult, double epsilon,
     const void *savedMean, const void *savedInvVariance)`
 
-    `alpha_data_diff` goes as a double if `d_bn_scale_bias_desc` describes doubles, and
-    otherwise as a float.
-    `beta_data_diff` goes as a double if `d_bn_scale_bias_desc` describes doubles, and
-    otherwise as a float.
-    `alpha_param_diff` goes as a double if `d_bn_scale_bias_desc` describes doubles, and
-    otherwise as a float.
-    `beta_param_diff` goes as a double if `d_bn_scale_bias_desc` describes doubles, and
-    otherwise as a float.
-    `x` is device memory, checked against `x_desc`.
-    `dy` is device memory, checked against `dy_desc`. It may be `dx`.
-    `dx` is device memory, checked against `dx_desc`. The call may write to it.
-    `bn_scale` is device memory, checked against `d_bn_scale_bias_desc`.
-    `d_bn_scale_result` is device memory, checked against `d_bn_scale_bias_desc`. The call
-    may write to it.
-    `d_bn_bias_result` is device memory, checked against `d_bn_scale_bias_desc`. The call
-    may write to it.
-    `saved_mean` is device memory, checked against `d_bn_scale_bias_desc`.
-    `saved_inv_variance` is device memory, checked against `d_bn_scale_bias_desc`.
+    handle: Handle.
+    mode: BatchNormMode, one of PER_ACTIVATION, SPATIAL, SPATIAL_PERSISTENT.
+    alpha_data_diff: float64 if d_bn_scale_bias_desc describes float64, and else float32.
+    beta_data_diff: float64 if d_bn_scale_bias_desc describes float64, and else float32.
+    alpha_param_diff: float64 if d_bn_scale_bias_desc describes float64, and else float32.
+    beta_param_diff: float64 if d_bn_scale_bias_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    dy_desc: TensorDescriptor.
+    dy: device array, with the type, shape and strides that dy_desc has. It may be dx
+        itself.
+    dx_desc: TensorDescriptor.
+    dx: device array, with the type, shape and strides that dx_desc has. Written.
+    d_bn_scale_bias_desc: TensorDescriptor.
+    bn_scale: device array, with the type, shape and strides that d_bn_scale_bias_desc has.
+    d_bn_scale_result: device array, with the type, shape and strides that
+        d_bn_scale_bias_desc has. Written.
+    d_bn_bias_result: device array, with the type, shape and strides that
+        d_bn_scale_bias_desc has. Written.
+    epsilon: float64.
+    saved_mean: device array, with the type, shape and strides that d_bn_scale_bias_desc
+        has.
+    saved_inv_variance: device array, with the type, shape and strides that
+        d_bn_scale_bias_desc has.
     """
     _batch_normalization_backward(
         handle,
@@ -1197,29 +1302,41 @@ def batch_normalization_backward_ex(
     cudnnActivationDescriptor_t activationDesc, void *workSpace,
     size_t workSpaceSizeInBytes, void *reserveSpace, size_t reserveSpaceSizeInBytes)`
 
-    `alpha_data_diff` goes as a double if `d_bn_scale_bias_desc` describes doubles, and
-    otherwise as a float.
-    `beta_data_diff` goes as a double if `d_bn_scale_bias_desc` describes doubles, and
-    otherwise as a float.
-    `alpha_param_diff` goes as a double if `d_bn_scale_bias_desc` describes doubles, and
-    otherwise as a float.
-    `beta_param_diff` goes as a double if `d_bn_scale_bias_desc` describes doubles, and
-    otherwise as a float.
-    `x_data` is device memory, checked against `x_desc`.
-    `y_data` is device memory, checked against `y_desc`.
-    `dy_data` is device memory, checked against `dy_desc`. It may be `dx_data`.
-    `dz_data` is device memory, checked against `dz_desc`. The call may write to it.
-    `dx_data` is device memory, checked against `dx_desc`. The call may write to it.
-    `bn_scale_data` is device memory, checked against `d_bn_scale_bias_desc`.
-    `bn_bias_data` is device memory, checked against `d_bn_scale_bias_desc`.
-    `d_bn_scale_data` is device memory, checked against `d_bn_scale_bias_desc`. The call may
-    write to it.
-    `d_bn_bias_data` is device memory, checked against `d_bn_scale_bias_desc`. The call may
-    write to it.
-    `saved_mean` is device memory, checked against `d_bn_scale_bias_desc`.
-    `saved_inv_variance` is device memory, checked against `d_bn_scale_bias_desc`.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    mode: BatchNormMode, one of PER_ACTIVATION, SPATIAL, SPATIAL_PERSISTENT.
+    bn_ops: BatchNormOps, one of BN, ACTIVATION, ADD_ACTIVATION.
+    alpha_data_diff: float64 if d_bn_scale_bias_desc describes float64, and else float32.
+    beta_data_diff: float64 if d_bn_scale_bias_desc describes float64, and else float32.
+    alpha_param_diff: float64 if d_bn_scale_bias_desc describes float64, and else float32.
+    beta_param_diff: float64 if d_bn_scale_bias_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x_data: device array, with the type, shape and strides that x_desc has.
+    y_desc: TensorDescriptor.
+    y_data: device array, with the type, shape and strides that y_desc has.
+    dy_desc: TensorDescriptor.
+    dy_data: device array, with the type, shape and strides that dy_desc has. It may be
+        dx_data itself.
+    dz_desc: TensorDescriptor.
+    dz_data: device array, with the type, shape and strides that dz_desc has. Written.
+    dx_desc: TensorDescriptor.
+    dx_data: device array, with the type, shape and strides that dx_desc has. Written.
+    d_bn_scale_bias_desc: TensorDescriptor.
+    bn_scale_data: device array, with the type, shape and strides that d_bn_scale_bias_desc
+        has.
+    bn_bias_data: device array, with the type, shape and strides that d_bn_scale_bias_desc
+        has.
+    d_bn_scale_data: device array, with the type, shape and strides that
+        d_bn_scale_bias_desc has. Written.
+    d_bn_bias_data: device array, with the type, shape and strides that d_bn_scale_bias_desc
+        has. Written.
+    epsilon: float64.
+    saved_mean: device array, with the type, shape and strides that d_bn_scale_bias_desc
+        has.
+    saved_inv_variance: device array, with the type, shape and strides that
+        d_bn_scale_bias_desc has.
+    activation_desc: ActivationDescriptor.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _batch_normalization_backward_ex(
         handle,
@@ -1292,6 +1409,17 @@ def get_normalization_forward_training_workspace_size(
     cudnnActivationDescriptor_t activationDesc, cudnnTensorDescriptor_t normMeanVarDesc,
     size_t *sizeInBytes, int groupCnt)`
 
+    handle: Handle.
+    mode: NormMode, one of ACTIVATION, CHANNEL.
+    norm_ops: NormOps, one of NORM, ACTIVATION, ADD_ACTIVATION.
+    algo: NormAlgo, one of STANDARD, PERSIST.
+    x_desc: TensorDescriptor.
+    z_desc: TensorDescriptor.
+    y_desc: TensorDescriptor.
+    norm_scale_bias_desc: TensorDescriptor.
+    activation_desc: ActivationDescriptor.
+    norm_mean_var_desc: TensorDescriptor.
+    group_cnt: int32.
     Returns `size_in_bytes`.
     """
     return _get_normalization_forward_training_workspace_size(
@@ -1353,6 +1481,19 @@ def get_normalization_backward_workspace_size(
     cudnnActivationDescriptor_t activationDesc, cudnnTensorDescriptor_t normMeanVarDesc,
     size_t *sizeInBytes, int groupCnt)`
 
+    handle: Handle.
+    mode: NormMode, one of ACTIVATION, CHANNEL.
+    norm_ops: NormOps, one of NORM, ACTIVATION, ADD_ACTIVATION.
+    algo: NormAlgo, one of STANDARD, PERSIST.
+    x_desc: TensorDescriptor.
+    y_desc: TensorDescriptor.
+    dy_desc: TensorDescriptor.
+    dz_desc: TensorDescriptor.
+    dx_desc: TensorDescriptor.
+    d_norm_scale_bias_desc: TensorDescriptor.
+    activation_desc: ActivationDescriptor.
+    norm_mean_var_desc: TensorDescriptor.
+    group_cnt: int32.
     Returns `size_in_bytes`.
     """
     return _get_normalization_backward_workspace_size(
@@ -1401,6 +1542,13 @@ def get_normalization_training_reserve_space_size(
     cudnnActivationDescriptor_t activationDesc, cudnnTensorDescriptor_t xDesc,
     size_t *sizeInBytes, int groupCnt)`
 
+    handle: Handle.
+    mode: NormMode, one of ACTIVATION, CHANNEL.
+    norm_ops: NormOps, one of NORM, ACTIVATION, ADD_ACTIVATION.
+    algo: NormAlgo, one of STANDARD, PERSIST.
+    activation_desc: ActivationDescriptor.
+    x_desc: TensorDescriptor.
+    group_cnt: int32.
     Returns `size_in_bytes`.
     """
     return _get_normalization_training_reserve_space_size(
@@ -1513,23 +1661,39 @@ def normalization_forward_training(
     size_t workSpaceSizeInBytes, void *reserveSpace, size_t reserveSpaceSizeInBytes,
     int groupCnt)`
 
-    `alpha` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `x_data` is device memory, checked against `x_desc`. It may be `y_data`.
-    `norm_scale` is device memory, checked against `norm_scale_bias_desc`.
-    `norm_bias` is device memory, checked against `norm_scale_bias_desc`.
-    `result_running_mean` is device memory, checked against `norm_mean_var_desc`. The call
-    may write to it.
-    `result_running_variance` is device memory, checked against `norm_mean_var_desc`. The
-    call may write to it.
-    `result_save_mean` is device memory, checked against `norm_mean_var_desc`. The call may
-    write to it.
-    `result_save_inv_variance` is device memory, checked against `norm_mean_var_desc`. The
-    call may write to it.
-    `z_data` is device memory, checked against `z_desc`. It may be `y_data`.
-    `y_data` is device memory, checked against `y_desc`. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    mode: NormMode, one of ACTIVATION, CHANNEL.
+    norm_ops: NormOps, one of NORM, ACTIVATION, ADD_ACTIVATION.
+    algo: NormAlgo, one of STANDARD, PERSIST.
+    alpha: float64 if y_desc describes float64, and else float32.
+    beta: float64 if y_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x_data: device array, with the type, shape and strides that x_desc has. It may be y_data
+        itself.
+    norm_scale_bias_desc: TensorDescriptor.
+    norm_scale: device array, with the type, shape and strides that norm_scale_bias_desc
+        has.
+    norm_bias: device array, with the type, shape and strides that norm_scale_bias_desc has.
+    exponential_average_factor: float64.
+    norm_mean_var_desc: TensorDescriptor.
+    result_running_mean: device array, with the type, shape and strides that
+        norm_mean_var_desc has. Written.
+    result_running_variance: device array, with the type, shape and strides that
+        norm_mean_var_desc has. Written.
+    epsilon: float64.
+    result_save_mean: device array, with the type, shape and strides that norm_mean_var_desc
+        has. Written.
+    result_save_inv_variance: device array, with the type, shape and strides that
+        norm_mean_var_desc has. Written.
+    activation_desc: ActivationDescriptor.
+    z_desc: TensorDescriptor.
+    z_data: device array, with the type, shape and strides that z_desc has. It may be y_data
+        itself.
+    y_desc: TensorDescriptor.
+    y_data: device array, with the type, shape and strides that y_desc has. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
+    group_cnt: int32.
     """
     _normalization_forward_training(
         handle,
@@ -1681,29 +1845,43 @@ def normalization_backward(
     void *workSpace, size_t workSpaceSizeInBytes, void *reserveSpace,
     size_t reserveSpaceSizeInBytes, int groupCnt)`
 
-    `alpha_data_diff` goes as a double if `norm_mean_var_desc` describes doubles, and
-    otherwise as a float.
-    `beta_data_diff` goes as a double if `norm_mean_var_desc` describes doubles, and
-    otherwise as a float.
-    `alpha_param_diff` goes as a double if `norm_mean_var_desc` describes doubles, and
-    otherwise as a float.
-    `beta_param_diff` goes as a double if `norm_mean_var_desc` describes doubles, and
-    otherwise as a float.
-    `x_data` is device memory, checked against `x_desc`.
-    `y_data` is device memory, checked against `y_desc`.
-    `dy_data` is device memory, checked against `dy_desc`. It may be `dx_data`.
-    `dz_data` is device memory, checked against `dz_desc`. The call may write to it.
-    `dx_data` is device memory, checked against `dx_desc`. The call may write to it.
-    `norm_scale_data` is device memory, checked against `d_norm_scale_bias_desc`.
-    `norm_bias_data` is device memory, checked against `d_norm_scale_bias_desc`.
-    `d_norm_scale_data` is device memory, checked against `d_norm_scale_bias_desc`. The call
-    may write to it.
-    `d_norm_bias_data` is device memory, checked against `d_norm_scale_bias_desc`. The call
-    may write to it.
-    `saved_mean` is device memory, checked against `norm_mean_var_desc`.
-    `saved_inv_variance` is device memory, checked against `norm_mean_var_desc`.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    mode: NormMode, one of ACTIVATION, CHANNEL.
+    norm_ops: NormOps, one of NORM, ACTIVATION, ADD_ACTIVATION.
+    algo: NormAlgo, one of STANDARD, PERSIST.
+    alpha_data_diff: float64 if norm_mean_var_desc describes float64, and else float32.
+    beta_data_diff: float64 if norm_mean_var_desc describes float64, and else float32.
+    alpha_param_diff: float64 if norm_mean_var_desc describes float64, and else float32.
+    beta_param_diff: float64 if norm_mean_var_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x_data: device array, with the type, shape and strides that x_desc has.
+    y_desc: TensorDescriptor.
+    y_data: device array, with the type, shape and strides that y_desc has.
+    dy_desc: TensorDescriptor.
+    dy_data: device array, with the type, shape and strides that dy_desc has. It may be
+        dx_data itself.
+    dz_desc: TensorDescriptor.
+    dz_data: device array, with the type, shape and strides that dz_desc has. Written.
+    dx_desc: TensorDescriptor.
+    dx_data: device array, with the type, shape and strides that dx_desc has. Written.
+    d_norm_scale_bias_desc: TensorDescriptor.
+    norm_scale_data: device array, with the type, shape and strides that
+        d_norm_scale_bias_desc has.
+    norm_bias_data: device array, with the type, shape and strides that
+        d_norm_scale_bias_desc has.
+    d_norm_scale_data: device array, with the type, shape and strides that
+        d_norm_scale_bias_desc has. Written.
+    d_norm_bias_data: device array, with the type, shape and strides that
+        d_norm_scale_bias_desc has. Written.
+    epsilon: float64.
+    norm_mean_var_desc: TensorDescriptor.
+    saved_mean: device array, with the type, shape and strides that norm_mean_var_desc has.
+    saved_inv_variance: device array, with the type, shape and strides that
+        norm_mean_var_desc has.
+    activation_desc: ActivationDescriptor.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
+    group_cnt: int32.
     """
     _normalization_backward(
         handle,

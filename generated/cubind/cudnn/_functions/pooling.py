@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as cudnn
@@ -74,6 +74,17 @@ def set_pooling_2d_descriptor(
     cudnnPoolingMode_t mode, cudnnNanPropagation_t maxpoolingNanOpt, int windowHeight,
     int windowWidth, int verticalPadding, int horizontalPadding, int verticalStride,
     int horizontalStride)`
+
+    pooling_desc: PoolingDescriptor.
+    mode: PoolingMode, one of MAX, AVERAGE_COUNT_INCLUDE_PADDING,
+        AVERAGE_COUNT_EXCLUDE_PADDING, MAX_DETERMINISTIC.
+    maxpooling_nan_opt: NanPropagation, one of NOT_PROPAGATE_NAN, PROPAGATE_NAN.
+    window_height: int32.
+    window_width: int32.
+    vertical_padding: int32.
+    horizontal_padding: int32.
+    vertical_stride: int32.
+    horizontal_stride: int32.
     """
     _set_pooling_2d_descriptor(
         pooling_desc,
@@ -112,8 +123,9 @@ def get_pooling_2d_descriptor(
     int *windowWidth, int *verticalPadding, int *horizontalPadding, int *verticalStride,
     int *horizontalStride)`
 
+    pooling_desc: PoolingDescriptor.
     Returns `mode`, `maxpooling_nan_opt`, `window_height`, `window_width`,
-    `vertical_padding`, `horizontal_padding`, `vertical_stride` and `horizontal_stride`.
+        `vertical_padding`, `horizontal_padding`, `vertical_stride` and `horizontal_stride`.
     """
     return _get_pooling_2d_descriptor(pooling_desc)
 
@@ -144,9 +156,13 @@ def set_pooling_nd_descriptor(
     cudnnPoolingMode_t mode, cudnnNanPropagation_t maxpoolingNanOpt, int nbDims,
     const int windowDimA[], const int paddingA[], const int strideA[])`
 
-    `window_dims` is a sequence on the host, and C is told its length.
-    `paddings` is a sequence on the host, of length `len(window_dims)`.
-    `strides` is a sequence on the host, of length `len(window_dims)`.
+    pooling_desc: PoolingDescriptor.
+    mode: PoolingMode, one of MAX, AVERAGE_COUNT_INCLUDE_PADDING,
+        AVERAGE_COUNT_EXCLUDE_PADDING, MAX_DETERMINISTIC.
+    maxpooling_nan_opt: NanPropagation, one of NOT_PROPAGATE_NAN, PROPAGATE_NAN.
+    window_dims: a sequence of int32. C is told its length.
+    paddings: a sequence of int32, of length `len(window_dims)`.
+    strides: a sequence of int32, of length `len(window_dims)`.
     """
     _set_pooling_nd_descriptor(
         pooling_desc, mode, maxpooling_nan_opt, window_dims, paddings, strides
@@ -177,6 +193,7 @@ def get_pooling_nd_descriptor(
     int nbDimsRequested, cudnnPoolingMode_t *mode, cudnnNanPropagation_t *maxpoolingNanOpt,
     int *nbDims, int windowDimA[], int paddingA[], int strideA[])`
 
+    pooling_desc: PoolingDescriptor.
     Returns `mode`, `maxpooling_nan_opt`, `window_dims`, `paddings` and `strides`.
     """
     return _get_pooling_nd_descriptor(pooling_desc)
@@ -199,6 +216,8 @@ def get_pooling_nd_forward_output_dim(
     """`cudnnStatus_t cudnnGetPoolingNdForwardOutputDim(cudnnPoolingDescriptor_t poolingDesc,
     cudnnTensorDescriptor_t inputTensorDesc, int nbDims, int outputTensorDimA[])`
 
+    pooling_desc: PoolingDescriptor.
+    input_tensor_desc: TensorDescriptor.
     Returns `dims`.
     """
     return _get_pooling_nd_forward_output_dim(pooling_desc, input_tensor_desc)
@@ -223,6 +242,8 @@ def get_pooling_2d_forward_output_dim(
     """`cudnnStatus_t cudnnGetPooling2dForwardOutputDim(cudnnPoolingDescriptor_t poolingDesc,
     cudnnTensorDescriptor_t inputTensorDesc, int *n, int *c, int *h, int *w)`
 
+    pooling_desc: PoolingDescriptor.
+    input_tensor_desc: TensorDescriptor.
     Returns `n`, `c`, `h` and `w`.
     """
     return _get_pooling_2d_forward_output_dim(pooling_desc, input_tensor_desc)
@@ -261,10 +282,14 @@ def pooling_forward(
     cudnnPoolingDescriptor_t poolingDesc, const void *alpha, cudnnTensorDescriptor_t xDesc,
     const void *x, const void *beta, cudnnTensorDescriptor_t yDesc, void *y)`
 
-    `alpha` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `x` is device memory, checked against `x_desc`.
-    `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `y` is device memory, checked against `y_desc`. The call may write to it.
+    handle: Handle.
+    pooling_desc: PoolingDescriptor.
+    alpha: float64 if y_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    beta: float64 if y_desc describes float64, and else float32.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has. Written.
     """
     _pooling_forward(handle, pooling_desc, alpha, x_desc, x, beta, y_desc, y)
 
@@ -313,13 +338,18 @@ def pooling_backward(
     cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
     cudnnTensorDescriptor_t dxDesc, void *dx)`
 
-    `alpha` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
-    `y` is device memory, checked against `y_desc`.
-    `dy` is device memory, checked against `dy_desc`.
-    `x` is device memory, checked against `x_desc`.
-    `beta` goes as a double if `dx_desc` describes doubles, and otherwise as a float.
-    `dx_desc` must have been set.
-    `dx` is device memory, checked against `dx_desc`. The call may write to it.
+    handle: Handle.
+    pooling_desc: PoolingDescriptor.
+    alpha: float64 if dx_desc describes float64, and else float32.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has.
+    dy_desc: TensorDescriptor.
+    dy: device array, with the type, shape and strides that dy_desc has.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    beta: float64 if dx_desc describes float64, and else float32.
+    dx_desc: TensorDescriptor. It must have been set.
+    dx: device array, with the type, shape and strides that dx_desc has. Written.
     """
     _pooling_backward(
         handle, pooling_desc, alpha, y_desc, y, dy_desc, dy, x_desc, x, beta, dx_desc, dx

@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as cudnn
@@ -95,7 +95,23 @@ def set_rnn_descriptor_v8(
     int32_t hiddenSize, int32_t projSize, int32_t numLayers,
     cudnnDropoutDescriptor_t dropoutDesc, uint32_t auxFlags)`
 
-    `rnn_desc` keeps `dropout_desc` alive.
+    rnn_desc: RNNDescriptor.
+    algo: RNNAlgo, one of STANDARD, PERSIST_STATIC, PERSIST_DYNAMIC, PERSIST_STATIC_SMALL_H,
+        COUNT.
+    cell_mode: RNNMode, one of RNN_RELU, RNN_TANH, LSTM, GRU.
+    bias_mode: RNNBiasMode, one of NO_BIAS, SINGLE_INP_BIAS, DOUBLE_BIAS, SINGLE_REC_BIAS.
+    dir_mode: DirectionMode, one of UNIDIRECTIONAL, BIDIRECTIONAL.
+    input_mode: RNNInputMode, one of LINEAR_INPUT, SKIP_INPUT.
+    data_type: DataType.
+    math_prec: DataType.
+    math_type: MathType, one of DEFAULT_MATH, TENSOR_OP_MATH,
+        TENSOR_OP_MATH_ALLOW_CONVERSION, FMA_MATH.
+    input_size: int32.
+    hidden_size: int32.
+    proj_size: int32.
+    num_layers: int32.
+    dropout_desc: DropoutDescriptor. It is kept alive by rnn_desc.
+    aux_flags: uint32.
     """
     _set_rnn_descriptor_v8(
         rnn_desc,
@@ -162,10 +178,11 @@ def get_rnn_descriptor_v8(
     int32_t *inputSize, int32_t *hiddenSize, int32_t *projSize, int32_t *numLayers,
     cudnnDropoutDescriptor_t *dropoutDesc, uint32_t *auxFlags)`
 
+    rnn_desc: RNNDescriptor.
     Returns `algo`, `cell_mode`, `bias_mode`, `dir_mode`, `input_mode`, `data_type`,
-    `math_prec`, `math_type`, `input_size`, `hidden_size`, `proj_size`, `num_layers`,
-    `dropout_desc` and `aux_flags`. Closing `dropout_desc` destroys nothing, since it is
-    borrowed.
+        `math_prec`, `math_type`, `input_size`, `hidden_size`, `proj_size`, `num_layers`,
+        `dropout_desc` and `aux_flags`. Closing `dropout_desc` destroys nothing, since it is
+        borrowed.
     """
     return _get_rnn_descriptor_v8(rnn_desc)
 
@@ -192,6 +209,12 @@ def rnn_set_clip_v8(
     """`cudnnStatus_t cudnnRNNSetClip_v8(cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNClipMode_t clipMode, cudnnNanPropagation_t clipNanOpt, double lclip,
     double rclip)`
+
+    rnn_desc: RNNDescriptor.
+    clip_mode: RNNClipMode, one of NONE, MINMAX.
+    clip_nan_opt: NanPropagation, one of NOT_PROPAGATE_NAN, PROPAGATE_NAN.
+    lclip: float64.
+    rclip: float64.
     """
     _rnn_set_clip_v8(rnn_desc, clip_mode, clip_nan_opt, lclip, rclip)
 
@@ -214,6 +237,11 @@ def rnn_set_clip_v9(
 ) -> None:
     """`cudnnStatus_t cudnnRNNSetClip_v9(cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNClipMode_t clipMode, double lclip, double rclip)`
+
+    rnn_desc: RNNDescriptor.
+    clip_mode: RNNClipMode, one of NONE, MINMAX.
+    lclip: float64.
+    rclip: float64.
     """
     _rnn_set_clip_v9(rnn_desc, clip_mode, lclip, rclip)
 
@@ -237,6 +265,7 @@ def rnn_get_clip_v8(
     cudnnRNNClipMode_t *clipMode, cudnnNanPropagation_t *clipNanOpt, double *lclip,
     double *rclip)`
 
+    rnn_desc: RNNDescriptor.
     Returns `clip_mode`, `clip_nan_opt`, `lclip` and `rclip`.
     """
     return _rnn_get_clip_v8(rnn_desc)
@@ -256,6 +285,7 @@ def rnn_get_clip_v9(rnn_desc: cudnn.RNNDescriptor) -> tuple[cudnn.RNNClipMode, f
     """`cudnnStatus_t cudnnRNNGetClip_v9(cudnnRNNDescriptor_t rnnDesc,
     cudnnRNNClipMode_t *clipMode, double *lclip, double *rclip)`
 
+    rnn_desc: RNNDescriptor.
     Returns `clip_mode`, `lclip` and `rclip`.
     """
     return _rnn_get_clip_v9(rnn_desc)
@@ -273,6 +303,10 @@ def _build_rnn_dynamic() -> call.Table:
 def build_rnn_dynamic(handle: cudnn.Handle, rnn_desc: cudnn.RNNDescriptor, mini_batch: int) -> None:
     """`cudnnStatus_t cudnnBuildRNNDynamic(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
     int miniBatch)`
+
+    handle: Handle.
+    rnn_desc: RNNDescriptor.
+    mini_batch: int32.
     """
     _build_rnn_dynamic(handle, rnn_desc, mini_batch)
 
@@ -299,6 +333,10 @@ def get_rnn_temp_space_sizes(
     cudnnRNNDescriptor_t rnnDesc, cudnnForwardMode_t fwdMode,
     cudnnRNNDataDescriptor_t xDesc, size_t *workSpaceSize, size_t *reserveSpaceSize)`
 
+    handle: Handle.
+    rnn_desc: RNNDescriptor.
+    fwd_mode: ForwardMode, one of INFERENCE, TRAINING.
+    x_desc: RNNDataDescriptor.
     Returns `workspace_size` and `reserve_space_size`.
     """
     return _get_rnn_temp_space_sizes(handle, rnn_desc, fwd_mode, x_desc)
@@ -317,6 +355,8 @@ def get_rnn_weight_space_size(handle: cudnn.Handle, rnn_desc: cudnn.RNNDescripto
     """`cudnnStatus_t cudnnGetRNNWeightSpaceSize(cudnnHandle_t handle,
     cudnnRNNDescriptor_t rnnDesc, size_t *weightSpaceSize)`
 
+    handle: Handle.
+    rnn_desc: RNNDescriptor.
     Returns `weight_space_size`.
     """
     return _get_rnn_weight_space_size(handle, rnn_desc)
@@ -356,9 +396,13 @@ def get_rnn_weight_params(
     const void *weightSpace, int32_t linLayerID, cudnnTensorDescriptor_t mDesc,
     void **mAddr, cudnnTensorDescriptor_t bDesc, void **bAddr)`
 
-    `weight_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    The call fills in `m_desc`.
-    The call fills in `b_desc`.
+    handle: Handle.
+    rnn_desc: RNNDescriptor.
+    pseudo_layer: int32.
+    weight_space: device array, (address, nbytes) or None. C is told its size.
+    lin_layer_id: int32.
+    m_desc: TensorDescriptor. The call fills it in.
+    b_desc: TensorDescriptor. The call fills it in.
     Returns `m_addr` and `b_addr`.
     """
     return _get_rnn_weight_params(
@@ -410,7 +454,14 @@ def set_rnn_data_descriptor(
     cudnnDataType_t dataType, cudnnRNNDataLayout_t layout, int maxSeqLength, int batchSize,
     int vectorSize, const int seqLengthArray[], void *paddingFill)`
 
-    `seq_lengths` is a sequence on the host, and C is told its length.
+    rnn_data_desc: RNNDataDescriptor.
+    data_type: DataType.
+    layout: RNNDataLayout, one of SEQ_MAJOR_UNPACKED, SEQ_MAJOR_PACKED,
+        BATCH_MAJOR_UNPACKED.
+    max_seq_length: int32.
+    vector_size: int32.
+    seq_lengths: a sequence of int32. C is told its length.
+    padding_fill: a number of the type that data_type gives.
     """
     _set_rnn_data_descriptor(
         rnn_data_desc, data_type, layout, max_seq_length, vector_size, seq_lengths, padding_fill
@@ -440,8 +491,9 @@ def get_rnn_data_descriptor(
     int *batchSize, int *vectorSize, int arrayLengthRequested, int seqLengthArray[],
     void *paddingFill)`
 
+    rnn_data_desc: RNNDataDescriptor.
     Returns `data_type`, `layout`, `max_seq_length`, `vector_size`, `seq_lengths` and
-    `padding_fill`.
+        `padding_fill`.
     """
     return _get_rnn_data_descriptor(rnn_data_desc)
 
@@ -527,16 +579,23 @@ def rnn_forward(
     const void *cx, void *cy, size_t weightSpaceSize, const void *weightSpace,
     size_t workSpaceSize, void *workSpace, size_t reserveSpaceSize, void *reserveSpace)`
 
-    `dev_seq_lengths` is device memory with int32 elements, checked for size.
-    `x` is device memory, checked against `x_desc`.
-    `y` is device memory, checked against `y_desc`. The call may write to it.
-    `hx` is device memory, checked against `h_desc`. It may be `hy`.
-    `hy` is device memory, checked against `h_desc`. The call may write to it.
-    `cx` is device memory, checked against `c_desc`. It may be `cy`.
-    `cy` is device memory, checked against `c_desc`. The call may write to it.
-    `weight_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    rnn_desc: RNNDescriptor.
+    fwd_mode: ForwardMode, one of INFERENCE, TRAINING.
+    dev_seq_lengths: int32 device array, at least `len(x_desc.seq_lengths)` elements.
+    x_desc: RNNDataDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    y_desc: RNNDataDescriptor.
+    y: device array, with the type, shape and strides that y_desc has. Written.
+    h_desc: TensorDescriptor.
+    hx: device array, with the type, shape and strides that h_desc has. It may be hy itself.
+    hy: device array, with the type, shape and strides that h_desc has. Written.
+    c_desc: TensorDescriptor.
+    cx: device array, with the type, shape and strides that c_desc has. It may be cy itself.
+    cy: device array, with the type, shape and strides that c_desc has. Written.
+    weight_space: device array, (address, nbytes) or None. C is told its size.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _rnn_forward(
         handle,
@@ -651,19 +710,27 @@ def rnn_backward_data_v8(
     const void *dcy, void *dcx, size_t weightSpaceSize, const void *weightSpace,
     size_t workSpaceSize, void *workSpace, size_t reserveSpaceSize, void *reserveSpace)`
 
-    `dev_seq_lengths` is device memory with int32 elements, checked for size.
-    `y` is device memory, checked against `y_desc`.
-    `dy` is device memory, checked against `y_desc`.
-    `dx` is device memory, checked against `x_desc`. The call may write to it.
-    `hx` is device memory, checked against `h_desc`.
-    `dhy` is device memory, checked against `h_desc`. It may be `dhx`.
-    `dhx` is device memory, checked against `h_desc`. The call may write to it.
-    `cx` is device memory, checked against `c_desc`.
-    `dcy` is device memory, checked against `c_desc`. It may be `dcx`.
-    `dcx` is device memory, checked against `c_desc`. The call may write to it.
-    `weight_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    rnn_desc: RNNDescriptor.
+    dev_seq_lengths: int32 device array, at least `len(x_desc.seq_lengths)` elements.
+    y_desc: RNNDataDescriptor.
+    y: device array, with the type, shape and strides that y_desc has.
+    dy: device array, with the type, shape and strides that y_desc has.
+    x_desc: RNNDataDescriptor.
+    dx: device array, with the type, shape and strides that x_desc has. Written.
+    h_desc: TensorDescriptor.
+    hx: device array, with the type, shape and strides that h_desc has.
+    dhy: device array, with the type, shape and strides that h_desc has. It may be dhx
+        itself.
+    dhx: device array, with the type, shape and strides that h_desc has. Written.
+    c_desc: TensorDescriptor.
+    cx: device array, with the type, shape and strides that c_desc has.
+    dcy: device array, with the type, shape and strides that c_desc has. It may be dcx
+        itself.
+    dcx: device array, with the type, shape and strides that c_desc has. Written.
+    weight_space: device array, (address, nbytes) or None. C is told its size.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _rnn_backward_data_v8(
         handle,
@@ -755,13 +822,19 @@ def rnn_backward_weights_v8(
     void *dweightSpace, size_t workSpaceSize, void *workSpace, size_t reserveSpaceSize,
     void *reserveSpace)`
 
-    `dev_seq_lengths` is device memory with int32 elements, checked for size.
-    `x` is device memory, checked against `x_desc`.
-    `hx` is device memory, checked against `h_desc`.
-    `y` is device memory, checked against `y_desc`.
-    `dweight_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `reserve_space` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    rnn_desc: RNNDescriptor.
+    add_grad: WgradMode, one of ADD, SET.
+    dev_seq_lengths: int32 device array, at least `len(x_desc.seq_lengths)` elements.
+    x_desc: RNNDataDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    h_desc: TensorDescriptor.
+    hx: device array, with the type, shape and strides that h_desc has.
+    y_desc: RNNDataDescriptor.
+    y: device array, with the type, shape and strides that y_desc has.
+    dweight_space: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _rnn_backward_weights_v8(
         handle,

@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _table
 from . import _package as cudnn
 
@@ -72,6 +72,13 @@ def set_reduce_tensor_descriptor(
     cudnnNanPropagation_t reduceTensorNanOpt,
     cudnnReduceTensorIndices_t reduceTensorIndices,
     cudnnIndicesType_t reduceTensorIndicesType)`
+
+    reduce_tensor_desc: ReduceTensorDescriptor.
+    reduce_tensor_op: ReduceTensorOp.
+    reduce_tensor_comp_type: DataType.
+    reduce_tensor_nan_opt: NanPropagation, one of NOT_PROPAGATE_NAN, PROPAGATE_NAN.
+    reduce_tensor_indices: ReduceTensorIndices, one of NO_INDICES, FLATTENED_INDICES.
+    reduce_tensor_indices_type: IndicesType, one of UINT32, UINT64, UINT16, UINT8.
     """
     _set_reduce_tensor_descriptor(
         reduce_tensor_desc,
@@ -111,8 +118,9 @@ def get_reduce_tensor_descriptor(
     cudnnReduceTensorIndices_t *reduceTensorIndices,
     cudnnIndicesType_t *reduceTensorIndicesType)`
 
+    reduce_tensor_desc: ReduceTensorDescriptor.
     Returns `reduce_tensor_op`, `reduce_tensor_comp_type`, `reduce_tensor_nan_opt`,
-    `reduce_tensor_indices` and `reduce_tensor_indices_type`.
+        `reduce_tensor_indices` and `reduce_tensor_indices_type`.
     """
     return _get_reduce_tensor_descriptor(reduce_tensor_desc)
 
@@ -139,7 +147,10 @@ def get_reduction_indices_size(
     cudnnReduceTensorDescriptor_t reduceTensorDesc, cudnnTensorDescriptor_t aDesc,
     cudnnTensorDescriptor_t cDesc, size_t *sizeInBytes)`
 
-    `reduce_tensor_desc` must have been set.
+    handle: Handle.
+    reduce_tensor_desc: ReduceTensorDescriptor. It must have been set.
+    a_desc: TensorDescriptor.
+    c_desc: TensorDescriptor.
     Returns `size_in_bytes`.
     """
     return _get_reduction_indices_size(handle, reduce_tensor_desc, a_desc, c_desc)
@@ -167,7 +178,10 @@ def get_reduction_workspace_size(
     cudnnReduceTensorDescriptor_t reduceTensorDesc, cudnnTensorDescriptor_t aDesc,
     cudnnTensorDescriptor_t cDesc, size_t *sizeInBytes)`
 
-    `reduce_tensor_desc` must have been set.
+    handle: Handle.
+    reduce_tensor_desc: ReduceTensorDescriptor. It must have been set.
+    a_desc: TensorDescriptor.
+    c_desc: TensorDescriptor.
     Returns `size_in_bytes`.
     """
     return _get_reduction_workspace_size(handle, reduce_tensor_desc, a_desc, c_desc)
@@ -215,13 +229,16 @@ def reduce_tensor(
     const void *alpha, cudnnTensorDescriptor_t aDesc, const void *A, const void *beta,
     cudnnTensorDescriptor_t cDesc, void *C)`
 
-    `reduce_tensor_desc` must have been set.
-    `indices` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `alpha` goes as a double if `c_desc` describes doubles, and otherwise as a float.
-    `a` is device memory, checked against `a_desc`.
-    `beta` goes as a double if `c_desc` describes doubles, and otherwise as a float.
-    `c` is device memory, checked against `c_desc`. The call may write to it.
+    handle: Handle.
+    reduce_tensor_desc: ReduceTensorDescriptor. It must have been set.
+    indices: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    alpha: float64 if c_desc describes float64, and else float32.
+    a_desc: TensorDescriptor.
+    a: device array, with the type, shape and strides that a_desc has.
+    beta: float64 if c_desc describes float64, and else float32.
+    c_desc: TensorDescriptor.
+    c: device array, with the type, shape and strides that c_desc has. Written.
     """
     _reduce_tensor(
         handle, reduce_tensor_desc, indices, workspace, alpha, a_desc, a, beta, c_desc, c

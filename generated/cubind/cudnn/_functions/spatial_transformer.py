@@ -72,8 +72,10 @@ def set_spatial_transformer_nd_descriptor(
     """`cudnnStatus_t cudnnSetSpatialTransformerNdDescriptor(cudnnSpatialTransformerDescriptor_t stDesc,
     cudnnSamplerType_t samplerType, cudnnDataType_t dataType, int nbDims, const int dimA[])`
 
-    `dims` is a sequence on the host, and C is told its length. `dims` must have at most 8
-    items.
+    st_desc: SpatialTransformerDescriptor.
+    sampler_type: SamplerType, one of BILINEAR.
+    data_type: DataType.
+    dims: a sequence of int32. C is told its length. It must have at most 8 items.
     """
     _set_spatial_transformer_nd_descriptor(st_desc, sampler_type, data_type, dims)
 
@@ -106,8 +108,12 @@ def spatial_tf_grid_generator_forward(
     """`cudnnStatus_t cudnnSpatialTfGridGeneratorForward(cudnnHandle_t handle,
     cudnnSpatialTransformerDescriptor_t stDesc, const void *theta, void *grid)`
 
-    `theta` is device memory, checked for size.
-    `grid` is device memory, checked for size. The call may write to it.
+    handle: Handle.
+    st_desc: SpatialTransformerDescriptor.
+    theta: device array of the type that st_desc gives, at least `st_desc.dims[0] * 6`
+        elements.
+    grid: device array of the type that st_desc gives, at least `st_desc.dims[0] *
+        st_desc.dims[2] * st_desc.dims[3] * 2` elements. Written.
     """
     _spatial_tf_grid_generator_forward(handle, st_desc, theta, grid)
 
@@ -152,12 +158,16 @@ def spatial_tf_sampler_forward(
     cudnnTensorDescriptor_t xDesc, const void *x, const void *grid, const void *beta,
     cudnnTensorDescriptor_t yDesc, void *y)`
 
-    `alpha` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `x` is device memory, checked against `x_desc`.
-    `grid` is device memory, checked for size.
-    `beta` goes as a double if `y_desc` describes doubles, and otherwise as a float.
-    `y_desc` must have been set.
-    `y` is device memory, checked against `y_desc`. The call may write to it.
+    handle: Handle.
+    st_desc: SpatialTransformerDescriptor.
+    alpha: float64 if y_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    grid: device array of the type that st_desc gives, at least `st_desc.dims[0] *
+        st_desc.dims[2] * st_desc.dims[3] * 2` elements.
+    beta: float64 if y_desc describes float64, and else float32.
+    y_desc: TensorDescriptor. It must have been set.
+    y: device array, with the type, shape and strides that y_desc has. Written.
     """
     _spatial_tf_sampler_forward(handle, st_desc, alpha, x_desc, x, grid, beta, y_desc, y)
 
@@ -191,8 +201,12 @@ def spatial_tf_grid_generator_backward(
     """`cudnnStatus_t cudnnSpatialTfGridGeneratorBackward(cudnnHandle_t handle,
     cudnnSpatialTransformerDescriptor_t stDesc, const void *dgrid, void *dtheta)`
 
-    `dgrid` is device memory, checked for size.
-    `dtheta` is device memory, checked for size. The call may write to it.
+    handle: Handle.
+    st_desc: SpatialTransformerDescriptor.
+    dgrid: device array of the type that st_desc gives, at least `st_desc.dims[0] *
+        st_desc.dims[2] * st_desc.dims[3] * 2` elements.
+    dtheta: device array of the type that st_desc gives, at least `st_desc.dims[0] * 6`
+        elements. Written.
     """
     _spatial_tf_grid_generator_backward(handle, st_desc, dgrid, dtheta)
 
@@ -252,15 +266,22 @@ def spatial_tf_sampler_backward(
     cudnnTensorDescriptor_t dyDesc, const void *dy, const void *grid, const void *betaDgrid,
     void *dgrid)`
 
-    `alpha` goes as a double if `dy_desc` describes doubles, and otherwise as a float.
-    `x` is device memory, checked against `x_desc`.
-    `beta` goes as a double if `dy_desc` describes doubles, and otherwise as a float.
-    `dx` is device memory, checked against `dx_desc`. The call may write to it.
-    `alpha_dgrid` goes as a double if `dy_desc` describes doubles, and otherwise as a float.
-    `dy` is device memory, checked against `dy_desc`.
-    `grid` is device memory, checked for size.
-    `beta_dgrid` goes as a double if `dy_desc` describes doubles, and otherwise as a float.
-    `dgrid` is device memory, checked for size. The call may write to it.
+    handle: Handle.
+    st_desc: SpatialTransformerDescriptor.
+    alpha: float64 if dy_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    beta: float64 if dy_desc describes float64, and else float32.
+    dx_desc: TensorDescriptor.
+    dx: device array, with the type, shape and strides that dx_desc has. Written.
+    alpha_dgrid: float64 if dy_desc describes float64, and else float32.
+    dy_desc: TensorDescriptor.
+    dy: device array, with the type, shape and strides that dy_desc has.
+    grid: device array of the type that st_desc gives, at least `st_desc.dims[0] *
+        st_desc.dims[2] * st_desc.dims[3] * 2` elements.
+    beta_dgrid: float64 if dy_desc describes float64, and else float32.
+    dgrid: device array of the type that st_desc gives, at least `st_desc.dims[0] *
+        st_desc.dims[2] * st_desc.dims[3] * 2` elements. Written.
     """
     _spatial_tf_sampler_backward(
         handle,

@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as cudnn
@@ -85,6 +85,14 @@ def set_tensor_4d_descriptor(
 ) -> None:
     """`cudnnStatus_t cudnnSetTensor4dDescriptor(cudnnTensorDescriptor_t tensorDesc,
     cudnnTensorFormat_t format, cudnnDataType_t dataType, int n, int c, int h, int w)`
+
+    tensor_desc: TensorDescriptor.
+    format: TensorFormat, one of NCHW, NHWC, NCHW_VECT_C.
+    data_type: DataType.
+    n: int32.
+    c: int32.
+    h: int32.
+    w: int32.
     """
     _set_tensor_4d_descriptor(tensor_desc, format, data_type, n, c, h, w)
 
@@ -120,6 +128,17 @@ def set_tensor_4d_descriptor_ex(
     """`cudnnStatus_t cudnnSetTensor4dDescriptorEx(cudnnTensorDescriptor_t tensorDesc,
     cudnnDataType_t dataType, int n, int c, int h, int w, int nStride, int cStride,
     int hStride, int wStride)`
+
+    tensor_desc: TensorDescriptor.
+    data_type: DataType.
+    n: int32.
+    c: int32.
+    h: int32.
+    w: int32.
+    n_stride: int32.
+    c_stride: int32.
+    h_stride: int32.
+    w_stride: int32.
     """
     _set_tensor_4d_descriptor_ex(
         tensor_desc, data_type, n, c, h, w, n_stride, c_stride, h_stride, w_stride
@@ -149,8 +168,9 @@ def get_tensor_4d_descriptor(
     cudnnDataType_t *dataType, int *n, int *c, int *h, int *w, int *nStride, int *cStride,
     int *hStride, int *wStride)`
 
+    tensor_desc: TensorDescriptor.
     Returns `data_type`, `n`, `c`, `h`, `w`, `n_stride`, `c_stride`, `h_stride` and
-    `w_stride`.
+        `w_stride`.
     """
     return _get_tensor_4d_descriptor(tensor_desc)
 
@@ -175,8 +195,10 @@ def set_tensor_nd_descriptor(
     """`cudnnStatus_t cudnnSetTensorNdDescriptor(cudnnTensorDescriptor_t tensorDesc,
     cudnnDataType_t dataType, int nbDims, const int dimA[], const int strideA[])`
 
-    `dims` is a sequence on the host, and C is told its length.
-    `strides` is a sequence on the host, of length `len(dims)`.
+    tensor_desc: TensorDescriptor.
+    data_type: DataType.
+    dims: a sequence of int32. C is told its length.
+    strides: a sequence of int32, of length `len(dims)`.
     """
     _set_tensor_nd_descriptor(tensor_desc, data_type, dims, strides)
 
@@ -201,8 +223,10 @@ def set_tensor_nd_descriptor_ex(
     """`cudnnStatus_t cudnnSetTensorNdDescriptorEx(cudnnTensorDescriptor_t tensorDesc,
     cudnnTensorFormat_t format, cudnnDataType_t dataType, int nbDims, const int dimA[])`
 
-    `dims` is a sequence on the host, and C is told its length. `dims` must have at most 8
-    items.
+    tensor_desc: TensorDescriptor.
+    format: TensorFormat, one of NCHW, NHWC, NCHW_VECT_C.
+    data_type: DataType.
+    dims: a sequence of int32. C is told its length. It must have at most 8 items.
     """
     _set_tensor_nd_descriptor_ex(tensor_desc, format, data_type, dims)
 
@@ -225,6 +249,7 @@ def get_tensor_nd_descriptor(
     """`cudnnStatus_t cudnnGetTensorNdDescriptor(cudnnTensorDescriptor_t tensorDesc,
     int nbDimsRequested, cudnnDataType_t *dataType, int *nbDims, int dimA[], int strideA[])`
 
+    tensor_desc: TensorDescriptor.
     Returns `data_type`, `dims` and `strides`.
     """
     return _get_tensor_nd_descriptor(tensor_desc)
@@ -239,6 +264,7 @@ def get_tensor_size_in_bytes(tensor_desc: cudnn.TensorDescriptor) -> int:
     """`cudnnStatus_t cudnnGetTensorSizeInBytes(cudnnTensorDescriptor_t tensorDesc,
     size_t *size)`
 
+    tensor_desc: TensorDescriptor.
     Returns `size`.
     """
     return _get_tensor_size_in_bytes(tensor_desc)
@@ -264,7 +290,9 @@ def init_transform_dest(
     cudnnTensorDescriptor_t srcDesc, cudnnTensorDescriptor_t destDesc,
     size_t *destSizeInBytes)`
 
-    The call fills in `dest_desc`.
+    transform_desc: TensorTransformDescriptor.
+    src_desc: TensorDescriptor.
+    dest_desc: TensorDescriptor. The call fills it in.
     Returns `dest_size_in_bytes`.
     """
     return _init_transform_dest(transform_desc, src_desc, dest_desc)
@@ -331,9 +359,13 @@ def set_tensor_transform_descriptor(
     uint32_t nbDims, cudnnTensorFormat_t destFormat, const int32_t padBeforeA[],
     const int32_t padAfterA[], const uint32_t foldA[], cudnnFoldingDirection_t direction)`
 
-    `pad_before` is a sequence on the host, of length `nb_dims`.
-    `pad_after` is a sequence on the host, of length `nb_dims`.
-    `fold` is a sequence on the host, of length `nb_dims - 2`.
+    transform_desc: TensorTransformDescriptor.
+    nb_dims: uint32.
+    dest_format: TensorFormat, one of NCHW, NHWC, NCHW_VECT_C.
+    pad_before: a sequence of int32, of length nb_dims.
+    pad_after: a sequence of int32, of length nb_dims.
+    fold: a sequence of uint32, of length `nb_dims - 2`.
+    direction: FoldingDirection, one of FOLD, UNFOLD.
     """
     _set_tensor_transform_descriptor(
         transform_desc, nb_dims, dest_format, pad_before, pad_after, fold, direction
@@ -363,6 +395,8 @@ def get_tensor_transform_descriptor(
     uint32_t nbDimsRequested, cudnnTensorFormat_t *destFormat, int32_t padBeforeA[],
     int32_t padAfterA[], uint32_t foldA[], cudnnFoldingDirection_t *direction)`
 
+    transform_desc: TensorTransformDescriptor.
+    nb_dims_requested: uint32.
     Returns `dest_format`, `pad_before`, `pad_after`, `fold` and `direction`.
     """
     return _get_tensor_transform_descriptor(transform_desc, nb_dims_requested)
@@ -399,10 +433,13 @@ def transform_tensor(
     cudnnTensorDescriptor_t xDesc, const void *x, const void *beta,
     cudnnTensorDescriptor_t yDesc, void *y)`
 
-    `alpha` goes as a double if `x_desc` describes doubles, and otherwise as a float.
-    `x` is device memory, checked against `x_desc`.
-    `beta` goes as a double if `x_desc` describes doubles, and otherwise as a float.
-    `y` is device memory, checked against `y_desc`. The call may write to it.
+    handle: Handle.
+    alpha: float64 if x_desc describes float64, and else float32.
+    x_desc: TensorDescriptor.
+    x: device array, with the type, shape and strides that x_desc has.
+    beta: float64 if x_desc describes float64, and else float32.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has. Written.
     """
     _transform_tensor(handle, alpha, x_desc, x, beta, y_desc, y)
 
@@ -441,10 +478,14 @@ def transform_tensor_ex(
     cudnnTensorDescriptor_t srcDesc, const void *srcData, const void *beta,
     cudnnTensorDescriptor_t destDesc, void *destData)`
 
-    `alpha` goes as a double if `src_desc` describes doubles, and otherwise as a float.
-    `src_data` is device memory, checked against `src_desc`.
-    `beta` goes as a double if `src_desc` describes doubles, and otherwise as a float.
-    `dest_data` is device memory, checked against `dest_desc`. The call may write to it.
+    handle: Handle.
+    trans_desc: TensorTransformDescriptor.
+    alpha: float64 if src_desc describes float64, and else float32.
+    src_desc: TensorDescriptor.
+    src_data: device array, with the type, shape and strides that src_desc has.
+    beta: float64 if src_desc describes float64, and else float32.
+    dest_desc: TensorDescriptor.
+    dest_data: device array, with the type, shape and strides that dest_desc has. Written.
     """
     _transform_tensor_ex(handle, trans_desc, alpha, src_desc, src_data, beta, dest_desc, dest_data)
 
@@ -480,10 +521,13 @@ def add_tensor(
     cudnnTensorDescriptor_t aDesc, const void *A, const void *beta,
     cudnnTensorDescriptor_t cDesc, void *C)`
 
-    `alpha` goes as a double if `c_desc` describes doubles, and otherwise as a float.
-    `a` is device memory, checked against `a_desc`. It may be `c`.
-    `beta` goes as a double if `c_desc` describes doubles, and otherwise as a float.
-    `c` is device memory, checked against `c_desc`. The call may write to it.
+    handle: Handle.
+    alpha: float64 if c_desc describes float64, and else float32.
+    a_desc: TensorDescriptor.
+    a: device array, with the type, shape and strides that a_desc has. It may be c itself.
+    beta: float64 if c_desc describes float64, and else float32.
+    c_desc: TensorDescriptor.
+    c: device array, with the type, shape and strides that c_desc has. Written.
     """
     _add_tensor(handle, alpha, a_desc, a, beta, c_desc, c)
 
@@ -527,6 +571,11 @@ def set_op_tensor_descriptor(
     """`cudnnStatus_t cudnnSetOpTensorDescriptor(cudnnOpTensorDescriptor_t opTensorDesc,
     cudnnOpTensorOp_t opTensorOp, cudnnDataType_t opTensorCompType,
     cudnnNanPropagation_t opTensorNanOpt)`
+
+    op_tensor_desc: OpTensorDescriptor.
+    op_tensor_op: OpTensorOp, one of ADD, MUL, MIN, MAX, SQRT, NOT.
+    op_tensor_comp_type: DataType.
+    op_tensor_nan_opt: NanPropagation, one of NOT_PROPAGATE_NAN, PROPAGATE_NAN.
     """
     _set_op_tensor_descriptor(op_tensor_desc, op_tensor_op, op_tensor_comp_type, op_tensor_nan_opt)
 
@@ -549,6 +598,7 @@ def get_op_tensor_descriptor(
     cudnnOpTensorOp_t *opTensorOp, cudnnDataType_t *opTensorCompType,
     cudnnNanPropagation_t *opTensorNanOpt)`
 
+    op_tensor_desc: OpTensorDescriptor.
     Returns `op_tensor_op`, `op_tensor_comp_type` and `op_tensor_nan_opt`.
     """
     return _get_op_tensor_descriptor(op_tensor_desc)
@@ -595,12 +645,17 @@ def op_tensor(
     cudnnTensorDescriptor_t bDesc, const void *B, const void *beta,
     cudnnTensorDescriptor_t cDesc, void *C)`
 
-    `alpha1` goes as a double if `c_desc` describes doubles, and otherwise as a float.
-    `a` is device memory, checked against `a_desc`. It may be `c`.
-    `alpha2` goes as a double if `c_desc` describes doubles, and otherwise as a float.
-    `b` is device memory, checked against `b_desc`. It may be `c`.
-    `beta` goes as a double if `c_desc` describes doubles, and otherwise as a float.
-    `c` is device memory, checked against `c_desc`. The call may write to it.
+    handle: Handle.
+    op_tensor_desc: OpTensorDescriptor.
+    alpha1: float64 if c_desc describes float64, and else float32.
+    a_desc: TensorDescriptor.
+    a: device array, with the type, shape and strides that a_desc has. It may be c itself.
+    alpha2: float64 if c_desc describes float64, and else float32.
+    b_desc: TensorDescriptor.
+    b: device array, with the type, shape and strides that b_desc has. It may be c itself.
+    beta: float64 if c_desc describes float64, and else float32.
+    c_desc: TensorDescriptor.
+    c: device array, with the type, shape and strides that c_desc has. Written.
     """
     _op_tensor(handle, op_tensor_desc, alpha1, a_desc, a, alpha2, b_desc, b, beta, c_desc, c)
 
@@ -626,8 +681,10 @@ def set_tensor(
     """`cudnnStatus_t cudnnSetTensor(cudnnHandle_t handle, cudnnTensorDescriptor_t yDesc,
     void *y, const void *valuePtr)`
 
-    `y` is device memory, checked against `y_desc`. The call may write to it.
-    `value` goes as a double if `y_desc` describes doubles, and otherwise as a float.
+    handle: Handle.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has. Written.
+    value: float64 if y_desc describes float64, and else float32.
     """
     _set_tensor(handle, y_desc, y, value)
 
@@ -649,8 +706,10 @@ def scale_tensor(
     """`cudnnStatus_t cudnnScaleTensor(cudnnHandle_t handle, cudnnTensorDescriptor_t yDesc,
     void *y, const void *alpha)`
 
-    `y` is device memory, checked against `y_desc`. The call may write to it.
-    `alpha` goes as a double if `y_desc` describes doubles, and otherwise as a float.
+    handle: Handle.
+    y_desc: TensorDescriptor.
+    y: device array, with the type, shape and strides that y_desc has. Written.
+    alpha: float64 if y_desc describes float64, and else float32.
     """
     _scale_tensor(handle, y_desc, y, alpha)
 
@@ -698,6 +757,14 @@ def set_filter_4d_descriptor(
 ) -> None:
     """`cudnnStatus_t cudnnSetFilter4dDescriptor(cudnnFilterDescriptor_t filterDesc,
     cudnnDataType_t dataType, cudnnTensorFormat_t format, int k, int c, int h, int w)`
+
+    filter_desc: FilterDescriptor.
+    data_type: DataType.
+    format: TensorFormat, one of NCHW, NHWC, NCHW_VECT_C.
+    k: int32.
+    c: int32.
+    h: int32.
+    w: int32.
     """
     _set_filter_4d_descriptor(filter_desc, data_type, format, k, c, h, w)
 
@@ -722,6 +789,7 @@ def get_filter_4d_descriptor(
     """`cudnnStatus_t cudnnGetFilter4dDescriptor(cudnnFilterDescriptor_t filterDesc,
     cudnnDataType_t *dataType, cudnnTensorFormat_t *format, int *k, int *c, int *h, int *w)`
 
+    filter_desc: FilterDescriptor.
     Returns `data_type`, `format`, `k`, `c`, `h` and `w`.
     """
     return _get_filter_4d_descriptor(filter_desc)
@@ -749,7 +817,10 @@ def set_filter_nd_descriptor(
     cudnnDataType_t dataType, cudnnTensorFormat_t format, int nbDims,
     const int filterDimA[])`
 
-    `dims` is a sequence on the host, and C is told its length.
+    filter_desc: FilterDescriptor.
+    data_type: DataType.
+    format: TensorFormat, one of NCHW, NHWC, NCHW_VECT_C.
+    dims: a sequence of int32. C is told its length.
     """
     _set_filter_nd_descriptor(filter_desc, data_type, format, dims)
 
@@ -774,6 +845,7 @@ def get_filter_nd_descriptor(
     int nbDimsRequested, cudnnDataType_t *dataType, cudnnTensorFormat_t *format,
     int *nbDims, int filterDimA[])`
 
+    filter_desc: FilterDescriptor.
     Returns `data_type`, `format` and `dims`.
     """
     return _get_filter_nd_descriptor(filter_desc)
@@ -789,6 +861,7 @@ def get_filter_size_in_bytes(filter_desc: cudnn.FilterDescriptor) -> int:
     """`cudnnStatus_t cudnnGetFilterSizeInBytes(cudnnFilterDescriptor_t filterDesc,
     size_t *size)`
 
+    filter_desc: FilterDescriptor.
     Returns `size`.
     """
     return _get_filter_size_in_bytes(filter_desc)
@@ -828,9 +901,13 @@ def transform_filter(
     cudnnFilterDescriptor_t srcDesc, const void *srcData, const void *beta,
     cudnnFilterDescriptor_t destDesc, void *destData)`
 
-    `alpha` goes as a double if `src_desc` describes doubles, and otherwise as a float.
-    `src_data` is device memory, checked against `src_desc`.
-    `beta` goes as a double if `src_desc` describes doubles, and otherwise as a float.
-    `dest_data` is device memory, checked against `dest_desc`. The call may write to it.
+    handle: Handle.
+    trans_desc: TensorTransformDescriptor.
+    alpha: float64 if src_desc describes float64, and else float32.
+    src_desc: FilterDescriptor.
+    src_data: device array, with the type, shape and strides that src_desc has.
+    beta: float64 if src_desc describes float64, and else float32.
+    dest_desc: FilterDescriptor.
+    dest_data: device array, with the type, shape and strides that dest_desc has. Written.
     """
     _transform_filter(handle, trans_desc, alpha, src_desc, src_data, beta, dest_desc, dest_data)

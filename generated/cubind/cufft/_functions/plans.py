@@ -72,6 +72,9 @@ def _plan_1d() -> call.Table:
 def plan_1d(nx: int, type: cufft.Type | hints.PlainInt, batch: int = 1) -> cufft.Plan:
     """`cufftResult cufftPlan1d(cufftHandle *plan, int nx, cufftType type, int batch)`
 
+    nx: int32.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
+    batch: int32.
     Returns `plan`. The caller owns `plan`, and may close it.
     """
     return _plan_1d(nx, type, batch)
@@ -94,6 +97,9 @@ def _plan_2d() -> call.Table:
 def plan_2d(nx: int, ny: int, type: cufft.Type | hints.PlainInt) -> cufft.Plan:
     """`cufftResult cufftPlan2d(cufftHandle *plan, int nx, int ny, cufftType type)`
 
+    nx: int32.
+    ny: int32.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
     Returns `plan`. The caller owns `plan`, and may close it.
     """
     return _plan_2d(nx, ny, type)
@@ -118,6 +124,10 @@ def _plan_3d() -> call.Table:
 def plan_3d(nx: int, ny: int, nz: int, type: cufft.Type | hints.PlainInt) -> cufft.Plan:
     """`cufftResult cufftPlan3d(cufftHandle *plan, int nx, int ny, int nz, cufftType type)`
 
+    nx: int32.
+    ny: int32.
+    nz: int32.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
     Returns `plan`. The caller owns `plan`, and may close it.
     """
     return _plan_3d(nx, ny, nz, type)
@@ -165,9 +175,15 @@ def plan_many(
     int istride, int idist, int *onembed, int ostride, int odist, cufftType type,
     int batch)`
 
-    `n` is a sequence on the host, and C is told its length.
-    `inembed` is a sequence on the host, of length `len(n)`.
-    `onembed` is a sequence on the host, of length `len(n)`.
+    n: a sequence of int32. C is told its length.
+    inembed: a sequence of int32, of length `len(n)`.
+    istride: int32.
+    idist: int32.
+    onembed: a sequence of int32, of length `len(n)`.
+    ostride: int32.
+    odist: int32.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
+    batch: int32.
     Returns `plan`. The caller owns `plan`, and may close it.
     """
     return _plan_many(n, inembed, istride, idist, onembed, ostride, odist, type, batch)
@@ -199,7 +215,10 @@ def make_plan_1d(
     """`cufftResult cufftMakePlan1d(cufftHandle plan, int nx, cufftType type, int batch,
     size_t *workSize)`
 
-    `plan` must be for one GPU; `xt_make_plan_many` takes several.
+    plan: Plan. It must be for one GPU; `xt_make_plan_many` takes several.
+    nx: int32.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
+    batch: int32.
     Returns `work_size`.
     """
     return _make_plan_1d(plan, nx, type, batch)
@@ -229,7 +248,10 @@ def make_plan_2d(plan: cufft.Plan, nx: int, ny: int, type: cufft.Type | hints.Pl
     """`cufftResult cufftMakePlan2d(cufftHandle plan, int nx, int ny, cufftType type,
     size_t *workSize)`
 
-    `plan` must be for one GPU; `xt_make_plan_many` takes several.
+    plan: Plan. It must be for one GPU; `xt_make_plan_many` takes several.
+    nx: int32.
+    ny: int32.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
     Returns `work_size`.
     """
     return _make_plan_2d(plan, nx, ny, type)
@@ -263,7 +285,11 @@ def make_plan_3d(
     """`cufftResult cufftMakePlan3d(cufftHandle plan, int nx, int ny, int nz, cufftType type,
     size_t *workSize)`
 
-    `plan` must be for one GPU; `xt_make_plan_many` takes several.
+    plan: Plan. It must be for one GPU; `xt_make_plan_many` takes several.
+    nx: int32.
+    ny: int32.
+    nz: int32.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
     Returns `work_size`.
     """
     return _make_plan_3d(plan, nx, ny, nz, type)
@@ -318,10 +344,16 @@ def make_plan_many(
     int istride, int idist, int *onembed, int ostride, int odist, cufftType type, int batch,
     size_t *workSize)`
 
-    `plan` must be for one GPU; `xt_make_plan_many` takes several.
-    `n` is a sequence on the host, and C is told its length.
-    `inembed` is a sequence on the host, of length `len(n)`.
-    `onembed` is a sequence on the host, of length `len(n)`.
+    plan: Plan. It must be for one GPU; `xt_make_plan_many` takes several.
+    n: a sequence of int32. C is told its length.
+    inembed: a sequence of int32, of length `len(n)`.
+    istride: int32.
+    idist: int32.
+    onembed: a sequence of int32, of length `len(n)`.
+    ostride: int32.
+    odist: int32.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
+    batch: int32.
     Returns `work_size`.
     """
     return _make_plan_many(plan, n, inembed, istride, idist, onembed, ostride, odist, type, batch)
@@ -376,10 +408,16 @@ def make_plan_many64(
     long long *inembed, long long istride, long long idist, long long *onembed,
     long long ostride, long long odist, cufftType type, long long batch, size_t *workSize)`
 
-    `plan` must be for one GPU; `xt_make_plan_many` takes several.
-    `n` is a sequence on the host, and C is told its length.
-    `inembed` is a sequence on the host, of length `len(n)`.
-    `onembed` is a sequence on the host, of length `len(n)`.
+    plan: Plan. It must be for one GPU; `xt_make_plan_many` takes several.
+    n: a sequence of int64. C is told its length.
+    inembed: a sequence of int64, of length `len(n)`.
+    istride: int64.
+    idist: int64.
+    onembed: a sequence of int64, of length `len(n)`.
+    ostride: int64.
+    odist: int64.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
+    batch: int64.
     Returns `work_size`.
     """
     return _make_plan_many64(plan, n, inembed, istride, idist, onembed, ostride, odist, type, batch)
@@ -424,10 +462,16 @@ def get_size_many64(
     long long *inembed, long long istride, long long idist, long long *onembed,
     long long ostride, long long odist, cufftType type, long long batch, size_t *workSize)`
 
-    `plan` must be for one GPU; `xt_get_size_many` takes several.
-    `n` is a sequence on the host, and C is told its length.
-    `inembed` is a sequence on the host, of length `len(n)`.
-    `onembed` is a sequence on the host, of length `len(n)`.
+    plan: Plan. It must be for one GPU; `xt_get_size_many` takes several.
+    n: a sequence of int64. C is told its length.
+    inembed: a sequence of int64, of length `len(n)`.
+    istride: int64.
+    idist: int64.
+    onembed: a sequence of int64, of length `len(n)`.
+    ostride: int64.
+    odist: int64.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
+    batch: int64.
     Returns `work_size`.
     """
     return _get_size_many64(plan, n, inembed, istride, idist, onembed, ostride, odist, type, batch)
@@ -446,6 +490,9 @@ def _estimate_1d() -> call.Table:
 def estimate_1d(nx: int, type: cufft.Type | hints.PlainInt, batch: int = 1) -> int:
     """`cufftResult cufftEstimate1d(int nx, cufftType type, int batch, size_t *workSize)`
 
+    nx: int32.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
+    batch: int32.
     Returns `work_size`.
     """
     return _estimate_1d(nx, type, batch)
@@ -464,6 +511,9 @@ def _estimate_2d() -> call.Table:
 def estimate_2d(nx: int, ny: int, type: cufft.Type | hints.PlainInt) -> int:
     """`cufftResult cufftEstimate2d(int nx, int ny, cufftType type, size_t *workSize)`
 
+    nx: int32.
+    ny: int32.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
     Returns `work_size`.
     """
     return _estimate_2d(nx, ny, type)
@@ -483,6 +533,10 @@ def _estimate_3d() -> call.Table:
 def estimate_3d(nx: int, ny: int, nz: int, type: cufft.Type | hints.PlainInt) -> int:
     """`cufftResult cufftEstimate3d(int nx, int ny, int nz, cufftType type, size_t *workSize)`
 
+    nx: int32.
+    ny: int32.
+    nz: int32.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
     Returns `work_size`.
     """
     return _estimate_3d(nx, ny, nz, type)
@@ -519,9 +573,15 @@ def estimate_many(
     """`cufftResult cufftEstimateMany(int rank, int *n, int *inembed, int istride, int idist,
     int *onembed, int ostride, int odist, cufftType type, int batch, size_t *workSize)`
 
-    `n` is a sequence on the host, and C is told its length.
-    `inembed` is a sequence on the host, of length `len(n)`.
-    `onembed` is a sequence on the host, of length `len(n)`.
+    n: a sequence of int32. C is told its length.
+    inembed: a sequence of int32, of length `len(n)`.
+    istride: int32.
+    idist: int32.
+    onembed: a sequence of int32, of length `len(n)`.
+    ostride: int32.
+    odist: int32.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
+    batch: int32.
     Returns `work_size`.
     """
     return _estimate_many(n, inembed, istride, idist, onembed, ostride, odist, type, batch)
@@ -562,7 +622,10 @@ def get_size_1d(
     """`cufftResult cufftGetSize1d(cufftHandle handle, int nx, cufftType type, int batch,
     size_t *workSize)`
 
-    `plan` must be for one GPU; `xt_get_size_many` takes several.
+    plan: Plan. It must be for one GPU; `xt_get_size_many` takes several.
+    nx: int32.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
+    batch: int32.
     Returns `work_size`.
     """
     return _get_size_1d(plan, nx, type, batch)
@@ -588,7 +651,10 @@ def get_size_2d(plan: cufft.Plan, nx: int, ny: int, type: cufft.Type | hints.Pla
     """`cufftResult cufftGetSize2d(cufftHandle handle, int nx, int ny, cufftType type,
     size_t *workSize)`
 
-    `plan` must be for one GPU; `xt_get_size_many` takes several.
+    plan: Plan. It must be for one GPU; `xt_get_size_many` takes several.
+    nx: int32.
+    ny: int32.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
     Returns `work_size`.
     """
     return _get_size_2d(plan, nx, ny, type)
@@ -617,7 +683,11 @@ def get_size_3d(
     """`cufftResult cufftGetSize3d(cufftHandle handle, int nx, int ny, int nz, cufftType type,
     size_t *workSize)`
 
-    `plan` must be for one GPU; `xt_get_size_many` takes several.
+    plan: Plan. It must be for one GPU; `xt_get_size_many` takes several.
+    nx: int32.
+    ny: int32.
+    nz: int32.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
     Returns `work_size`.
     """
     return _get_size_3d(plan, nx, ny, nz, type)
@@ -662,10 +732,16 @@ def get_size_many(
     int istride, int idist, int *onembed, int ostride, int odist, cufftType type, int batch,
     size_t *workArea)`
 
-    `plan` must be for one GPU; `xt_get_size_many` takes several.
-    `n` is a sequence on the host, and C is told its length.
-    `inembed` is a sequence on the host, of length `len(n)`.
-    `onembed` is a sequence on the host, of length `len(n)`.
+    plan: Plan. It must be for one GPU; `xt_get_size_many` takes several.
+    n: a sequence of int32. C is told its length.
+    inembed: a sequence of int32, of length `len(n)`.
+    istride: int32.
+    idist: int32.
+    onembed: a sequence of int32, of length `len(n)`.
+    ostride: int32.
+    odist: int32.
+    type: Type, one of R2C, C2R, C2C, D2Z, Z2D, Z2Z.
+    batch: int32.
     Returns `work_area`.
     """
     return _get_size_many(plan, n, inembed, istride, idist, onembed, ostride, odist, type, batch)
@@ -684,7 +760,7 @@ def _get_size() -> call.Table:
 def get_size(plan: cufft.Plan) -> int:
     """`cufftResult cufftGetSize(cufftHandle handle, size_t *workSize)`
 
-    `plan` must be for one GPU; `xt_get_size_many` takes several.
+    plan: Plan. It must be for one GPU; `xt_get_size_many` takes several.
     Returns `work_size`.
     """
     return _get_size(plan)
@@ -705,8 +781,9 @@ def _set_work_area() -> call.Table:
 def set_work_area(plan: cufft.Plan, work_area: gpu.DeviceArray | None) -> None:
     """`cufftResult cufftSetWorkArea(cufftHandle plan, void *workArea)`
 
-    `work_area` is device memory, checked for size. The call may write to it. `work_area`
-    may be None only where the call does not use it. `plan` keeps `work_area` alive.
+    plan: Plan.
+    work_area: device array, at least `get_size(plan)` bytes. Written. It may be None where
+        the call does not use it. It is kept alive by plan.
     """
     _set_work_area(plan, work_area)
 
@@ -719,7 +796,11 @@ def _set_auto_allocation() -> call.Table:
 
 
 def set_auto_allocation(plan: cufft.Plan, auto_allocate: int) -> None:
-    """`cufftResult cufftSetAutoAllocation(cufftHandle plan, int autoAllocate)`"""
+    """`cufftResult cufftSetAutoAllocation(cufftHandle plan, int autoAllocate)`
+
+    plan: Plan.
+    auto_allocate: int32.
+    """
     _set_auto_allocation(plan, auto_allocate)
 
 
@@ -738,7 +819,9 @@ def _set_stream() -> call.Table:
 def set_stream(plan: cufft.Plan, stream: gpu.StreamLike) -> None:
     """`cufftResult cufftSetStream(cufftHandle plan, cudaStream_t stream)`
 
-    `plan` keeps `stream` alive.
+    plan: Plan.
+    stream: a stream of any library. With None, each call runs on the current stream. It is
+        kept alive by plan.
     """
     _set_stream(plan, stream)
 
@@ -764,6 +847,7 @@ def _get_property() -> call.Table:
 def get_property(type: cufft.LibraryPropertyType | hints.PlainInt) -> int:
     """`cufftResult cufftGetProperty(libraryPropertyType type, int *value)`
 
+    type: LibraryPropertyType, one of MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL.
     Returns `value`.
     """
     return _get_property(type)
@@ -783,6 +867,10 @@ def set_plan_property_int64(
 ) -> None:
     """`cufftResult cufftSetPlanPropertyInt64(cufftHandle plan, cufftProperty property,
     long long inputValueInt)`
+
+    plan: Plan.
+    property_: Property, one of PATIENT_JIT, MAX_NUM_HOST_THREADS.
+    value: int64.
     """
     _set_plan_property_int64(plan, property_, value)
 
@@ -798,6 +886,8 @@ def get_plan_property_int64(plan: cufft.Plan, property_: cufft.Property | hints.
     """`cufftResult cufftGetPlanPropertyInt64(cufftHandle plan, cufftProperty property,
     long long *returnPtrValue)`
 
+    plan: Plan.
+    property_: Property, one of PATIENT_JIT, MAX_NUM_HOST_THREADS.
     Returns `value`.
     """
     return _get_plan_property_int64(plan, property_)
@@ -811,7 +901,11 @@ def _reset_plan_property() -> call.Table:
 
 
 def reset_plan_property(plan: cufft.Plan, property_: cufft.Property | hints.PlainInt) -> None:
-    """`cufftResult cufftResetPlanProperty(cufftHandle plan, cufftProperty property)`"""
+    """`cufftResult cufftResetPlanProperty(cufftHandle plan, cufftProperty property)`
+
+    plan: Plan.
+    property_: Property, one of PATIENT_JIT, MAX_NUM_HOST_THREADS.
+    """
     _reset_plan_property(plan, property_)
 
 
@@ -827,7 +921,8 @@ def _xt_set_gpus() -> call.Table:
 def xt_set_gpus(plan: cufft.Plan, which_gpus: hints.Sequence[int]) -> None:
     """`cufftResult cufftXtSetGPUs(cufftHandle handle, int nGPUs, int *whichGPUs)`
 
-    `which_gpus` is a sequence on the host, and C is told its length.
+    plan: Plan.
+    which_gpus: a sequence of int32. C is told its length.
     """
     _xt_set_gpus(plan, which_gpus)
 
@@ -849,6 +944,9 @@ def xt_malloc(
     """`cufftResult cufftXtMalloc(cufftHandle plan, cudaLibXtDesc **descriptor,
     cufftXtSubFormat format)`
 
+    plan: Plan.
+    format: XtSubFormat, one of INPUT, OUTPUT, INPLACE, INPLACE_SHUFFLED, INPUT_SHUFFLED_1D,
+        DISTRIBUTED_INPUT, DISTRIBUTED_OUTPUT, UNDEFINED.
     Returns `descriptor`. The caller owns `descriptor`, and may close it.
     """
     return _xt_malloc(plan, format)
@@ -872,6 +970,11 @@ def xt_memcpy(
 ) -> None:
     """`cufftResult cufftXtMemcpy(cufftHandle plan, void *dstPointer, void *srcPointer,
     cufftXtCopyType type)`
+
+    plan: Plan.
+    dst_pointer: an address, or anything that has one. It is not checked.
+    src_pointer: an address, or anything that has one. It is not checked.
+    type: XtCopyType, one of HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE, UNDEFINED.
     """
     _xt_memcpy(plan, dst_pointer, src_pointer, type)
 
@@ -894,8 +997,9 @@ def _xt_set_work_area() -> call.Table:
 def xt_set_work_area(plan: cufft.Plan, work_area: hints.Sequence[gpu.DeviceArray]) -> None:
     """`cufftResult cufftXtSetWorkArea(cufftHandle plan, void **workArea)`
 
-    `work_area` is a sequence on the host, at least `plan.device_count` long. `plan` keeps
-    `work_area` alive.
+    plan: Plan.
+    work_area: a sequence of device arrays, at least `plan.device_count` long. It is kept
+        alive by plan.
     """
     _xt_set_work_area(plan, work_area)
 
@@ -915,6 +1019,8 @@ def xt_query_plan(
     """`cufftResult cufftXtQueryPlan(cufftHandle plan, void *queryStruct,
     cufftXtQueryType queryType)`
 
+    plan: Plan.
+    query_type: XtQueryType, one of QUERY_1D_FACTORS, UNDEFINED.
     Returns `query_struct`.
     """
     return _xt_query_plan(plan, query_type)
@@ -947,9 +1053,11 @@ def xt_set_callback(
     """`cufftResult cufftXtSetCallback(cufftHandle plan, void **callback_routine,
     cufftXtCallbackType cbType, void **caller_info)`
 
-    `callback_routine` is a sequence on the host, at least `plan.device_count` long.
-    `caller_info` is a sequence on the host, at least `plan.device_count` long. `plan` keeps
-    `caller_info` alive.
+    plan: Plan.
+    callback_routine: a sequence of device arrays, at least `plan.device_count` long.
+    type: XtCallbackType.
+    caller_info: a sequence of device arrays, at least `plan.device_count` long. It is kept
+        alive by plan.
     """
     _xt_set_callback(plan, callback_routine, type, caller_info)
 
@@ -962,7 +1070,11 @@ def _xt_clear_callback() -> call.Table:
 
 
 def xt_clear_callback(plan: cufft.Plan, type: cufft.XtCallbackType | hints.PlainInt) -> None:
-    """`cufftResult cufftXtClearCallback(cufftHandle plan, cufftXtCallbackType cbType)`"""
+    """`cufftResult cufftXtClearCallback(cufftHandle plan, cufftXtCallbackType cbType)`
+
+    plan: Plan.
+    type: XtCallbackType.
+    """
     _xt_clear_callback(plan, type)
 
 
@@ -980,6 +1092,10 @@ def xt_set_callback_shared_size(
 ) -> None:
     """`cufftResult cufftXtSetCallbackSharedSize(cufftHandle plan, cufftXtCallbackType cbType,
     size_t sharedSize)`
+
+    plan: Plan.
+    type: XtCallbackType.
+    shared_size: uint64.
     """
     _xt_set_callback_shared_size(plan, type, shared_size)
 
@@ -1017,11 +1133,13 @@ def xt_set_jit_callback(
     const char *lto_callback_symbol_name, const void *lto_callback_fatbin,
     size_t lto_callback_fatbin_size, cufftXtCallbackType type, void **caller_info)`
 
-    `plan` keeps `lto_callback_symbol_name` alive.
-    `lto_callback_fatbin` is host memory, with its size: a buffer, `(address, nbytes)` or
-    None. `plan` keeps `lto_callback_fatbin` alive.
-    `caller_info` is a sequence on the host, at least `plan.device_count` long. `plan` keeps
-    `caller_info` alive.
+    plan: Plan.
+    lto_callback_symbol_name: text with no NUL. It is kept alive by plan.
+    lto_callback_fatbin: host array, (address, nbytes) or None. C is told its size. It is
+        kept alive by plan.
+    type: XtCallbackType.
+    caller_info: a sequence of device arrays, at least `plan.device_count` long. It is kept
+        alive by plan.
     """
     _xt_set_jit_callback(plan, lto_callback_symbol_name, lto_callback_fatbin, type, caller_info)
 
@@ -1078,9 +1196,18 @@ def xt_make_plan_many(
     long long *onembed, long long ostride, long long odist, cudaDataType outputtype,
     long long batch, size_t *workSize, cudaDataType executiontype)`
 
-    `n` is a sequence on the host, and C is told its length.
-    `inembed` is a sequence on the host, of length `len(n)`.
-    `onembed` is a sequence on the host, of length `len(n)`.
+    plan: Plan.
+    n: a sequence of int64. C is told its length.
+    inembed: a sequence of int64, of length `len(n)`.
+    istride: int64.
+    idist: int64.
+    input_type: DataType.
+    onembed: a sequence of int64, of length `len(n)`.
+    ostride: int64.
+    odist: int64.
+    output_type: DataType.
+    batch: int64.
+    execution_type: DataType.
     Returns `work_size`.
     """
     return _xt_make_plan_many(
@@ -1138,9 +1265,18 @@ def xt_get_size_many(
     long long *onembed, long long ostride, long long odist, cudaDataType outputtype,
     long long batch, size_t *workSize, cudaDataType executiontype)`
 
-    `n` is a sequence on the host, and C is told its length.
-    `inembed` is a sequence on the host, of length `len(n)`.
-    `onembed` is a sequence on the host, of length `len(n)`.
+    plan: Plan.
+    n: a sequence of int64. C is told its length.
+    inembed: a sequence of int64, of length `len(n)`.
+    istride: int64.
+    idist: int64.
+    input_type: DataType.
+    onembed: a sequence of int64, of length `len(n)`.
+    ostride: int64.
+    odist: int64.
+    output_type: DataType.
+    batch: int64.
+    execution_type: DataType.
     Returns `work_size`.
     """
     return _xt_get_size_many(
@@ -1174,7 +1310,9 @@ def xt_set_work_area_policy(
     """`cufftResult cufftXtSetWorkAreaPolicy(cufftHandle plan, cufftXtWorkAreaPolicy policy,
     size_t *workSize)`
 
-    The new value of `work_size` is returned.
+    plan: Plan.
+    policy: XtWorkAreaPolicy, one of MINIMAL, USER, PERFORMANCE.
+    work_size: uint64. Its new value is returned.
     Returns `work_size`.
     """
     return _xt_set_work_area_policy(plan, policy, work_size)

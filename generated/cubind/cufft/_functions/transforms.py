@@ -49,9 +49,11 @@ def exec_c2c(
     """`cufftResult cufftExecC2C(cufftHandle plan, cufftComplex *idata, cufftComplex *odata,
     int direction)`
 
-    `idata` is device memory.
-    `odata` is device memory. The call may write to it.
-    `direction` must be FORWARD or INVERSE.
+    plan: Plan.
+    idata: device array. Its type, shape and strides must be those that plan is for.
+    odata: device array. Written. Its type, shape and strides must be those that plan is
+        for.
+    direction: int32. It must be FORWARD or INVERSE.
     """
     _exec_c2c(plan, idata, odata, direction)
 
@@ -71,8 +73,10 @@ def _exec_r2c() -> call.Table:
 def exec_r2c(plan: cufft.Plan, idata: gpu.DeviceArray, odata: gpu.DeviceArray) -> None:
     """`cufftResult cufftExecR2C(cufftHandle plan, cufftReal *idata, cufftComplex *odata)`
 
-    `idata` is device memory.
-    `odata` is device memory. The call may write to it.
+    plan: Plan.
+    idata: device array. Its type, shape and strides must be those that plan is for.
+    odata: device array. Written. Its type, shape and strides must be those that plan is
+        for.
     """
     _exec_r2c(plan, idata, odata)
 
@@ -101,8 +105,11 @@ def exec_c2r(
 ) -> None:
     """`cufftResult cufftExecC2R(cufftHandle plan, cufftComplex *idata, cufftReal *odata)`
 
-    `idata` is device memory.
-    `odata` is device memory. The call may write to it.
+    plan: Plan.
+    idata: device array. Its type, shape and strides must be those that plan is for.
+    odata: device array. Written. Its type, shape and strides must be those that plan is
+        for.
+    overwrite_input: bool.
     """
     _exec_c2r(plan, idata, odata, overwrite_input)
 
@@ -129,9 +136,11 @@ def exec_z2z(
     """`cufftResult cufftExecZ2Z(cufftHandle plan, cufftDoubleComplex *idata,
     cufftDoubleComplex *odata, int direction)`
 
-    `idata` is device memory.
-    `odata` is device memory. The call may write to it.
-    `direction` must be FORWARD or INVERSE.
+    plan: Plan.
+    idata: device array. Its type, shape and strides must be those that plan is for.
+    odata: device array. Written. Its type, shape and strides must be those that plan is
+        for.
+    direction: int32. It must be FORWARD or INVERSE.
     """
     _exec_z2z(plan, idata, odata, direction)
 
@@ -152,8 +161,10 @@ def exec_d2z(plan: cufft.Plan, idata: gpu.DeviceArray, odata: gpu.DeviceArray) -
     """`cufftResult cufftExecD2Z(cufftHandle plan, cufftDoubleReal *idata,
     cufftDoubleComplex *odata)`
 
-    `idata` is device memory.
-    `odata` is device memory. The call may write to it.
+    plan: Plan.
+    idata: device array. Its type, shape and strides must be those that plan is for.
+    odata: device array. Written. Its type, shape and strides must be those that plan is
+        for.
     """
     _exec_d2z(plan, idata, odata)
 
@@ -183,8 +194,11 @@ def exec_z2d(
     """`cufftResult cufftExecZ2D(cufftHandle plan, cufftDoubleComplex *idata,
     cufftDoubleReal *odata)`
 
-    `idata` is device memory.
-    `odata` is device memory. The call may write to it.
+    plan: Plan.
+    idata: device array. Its type, shape and strides must be those that plan is for.
+    odata: device array. Written. Its type, shape and strides must be those that plan is
+        for.
+    overwrite_input: bool.
     """
     _exec_z2d(plan, idata, odata, overwrite_input)
 
@@ -204,6 +218,11 @@ def xt_exec_descriptor_c2c(
 ) -> None:
     """`cufftResult cufftXtExecDescriptorC2C(cufftHandle plan, cudaLibXtDesc *input,
     cudaLibXtDesc *output, int direction)`
+
+    plan: Plan.
+    input: LibXtDescHandle.
+    output: LibXtDescHandle.
+    direction: int32.
     """
     _xt_exec_descriptor_c2c(plan, input, output, direction)
 
@@ -222,6 +241,10 @@ def xt_exec_descriptor_r2c(
 ) -> None:
     """`cufftResult cufftXtExecDescriptorR2C(cufftHandle plan, cudaLibXtDesc *input,
     cudaLibXtDesc *output)`
+
+    plan: Plan.
+    input: LibXtDescHandle.
+    output: LibXtDescHandle.
     """
     _xt_exec_descriptor_r2c(plan, input, output)
 
@@ -240,6 +263,10 @@ def xt_exec_descriptor_c2r(
 ) -> None:
     """`cufftResult cufftXtExecDescriptorC2R(cufftHandle plan, cudaLibXtDesc *input,
     cudaLibXtDesc *output)`
+
+    plan: Plan.
+    input: LibXtDescHandle.
+    output: LibXtDescHandle.
     """
     _xt_exec_descriptor_c2r(plan, input, output)
 
@@ -259,6 +286,11 @@ def xt_exec_descriptor_z2z(
 ) -> None:
     """`cufftResult cufftXtExecDescriptorZ2Z(cufftHandle plan, cudaLibXtDesc *input,
     cudaLibXtDesc *output, int direction)`
+
+    plan: Plan.
+    input: LibXtDescHandle.
+    output: LibXtDescHandle.
+    direction: int32.
     """
     _xt_exec_descriptor_z2z(plan, input, output, direction)
 
@@ -277,6 +309,10 @@ def xt_exec_descriptor_d2z(
 ) -> None:
     """`cufftResult cufftXtExecDescriptorD2Z(cufftHandle plan, cudaLibXtDesc *input,
     cudaLibXtDesc *output)`
+
+    plan: Plan.
+    input: LibXtDescHandle.
+    output: LibXtDescHandle.
     """
     _xt_exec_descriptor_d2z(plan, input, output)
 
@@ -295,6 +331,10 @@ def xt_exec_descriptor_z2d(
 ) -> None:
     """`cufftResult cufftXtExecDescriptorZ2D(cufftHandle plan, cudaLibXtDesc *input,
     cudaLibXtDesc *output)`
+
+    plan: Plan.
+    input: LibXtDescHandle.
+    output: LibXtDescHandle.
     """
     _xt_exec_descriptor_z2d(plan, input, output)
 
@@ -326,9 +366,12 @@ def xt_exec(
 ) -> None:
     """`cufftResult cufftXtExec(cufftHandle plan, void *input, void *output, int direction)`
 
-    `input` is device memory.
-    `output` is device memory. The call may write to it.
-    `direction` must be FORWARD or INVERSE.
+    plan: Plan.
+    input: device array. Its type, shape and strides must be those that plan is for.
+    output: device array. Written. Its type, shape and strides must be those that plan is
+        for.
+    direction: int32. It must be FORWARD or INVERSE.
+    overwrite_input: bool.
     """
     _xt_exec(plan, input, output, direction, overwrite_input)
 
@@ -348,5 +391,10 @@ def xt_exec_descriptor(
 ) -> None:
     """`cufftResult cufftXtExecDescriptor(cufftHandle plan, cudaLibXtDesc *input,
     cudaLibXtDesc *output, int direction)`
+
+    plan: Plan.
+    input: LibXtDescHandle.
+    output: LibXtDescHandle.
+    direction: int32.
     """
     _xt_exec_descriptor(plan, input, output, direction)

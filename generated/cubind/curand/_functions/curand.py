@@ -59,6 +59,7 @@ def create_generator(
     """`curandStatus_t curandCreateGenerator(curandGenerator_t *generator,
     curandRngType_t rng_type)`
 
+    rng_type: RngType.
     Returns `generator`. The caller owns `generator`, and may close it.
     """
     return _create_generator(rng_type)
@@ -81,6 +82,7 @@ def create_generator_host(
     """`curandStatus_t curandCreateGeneratorHost(curandGenerator_t *generator,
     curandRngType_t rng_type)`
 
+    rng_type: RngType.
     Returns `generator`. The caller owns `generator`, and may close it.
     """
     return _create_generator_host(rng_type)
@@ -107,6 +109,7 @@ def _get_property() -> call.Table:
 def get_property(type: curand.LibraryPropertyType | hints.PlainInt) -> int:
     """`curandStatus_t curandGetProperty(libraryPropertyType type, int *value)`
 
+    type: LibraryPropertyType, one of MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL.
     Returns `value`.
     """
     return _get_property(type)
@@ -127,7 +130,9 @@ def _set_stream() -> call.Table:
 def set_stream(generator: curand.Generator, stream: gpu.StreamLike) -> None:
     """`curandStatus_t curandSetStream(curandGenerator_t generator, cudaStream_t stream)`
 
-    `generator` keeps `stream` alive.
+    generator: Generator.
+    stream: a stream of any library. With None, each call runs on the current stream. It is
+        kept alive by generator.
     """
     _set_stream(generator, stream)
 
@@ -148,6 +153,9 @@ def _set_pseudo_random_generator_seed() -> call.Table:
 def set_pseudo_random_generator_seed(generator: curand.Generator, seed: int) -> None:
     """`curandStatus_t curandSetPseudoRandomGeneratorSeed(curandGenerator_t generator,
     unsigned long long seed)`
+
+    generator: Generator.
+    seed: uint64.
     """
     _set_pseudo_random_generator_seed(generator, seed)
 
@@ -168,6 +176,9 @@ def _set_generator_offset() -> call.Table:
 def set_generator_offset(generator: curand.Generator, offset: int) -> None:
     """`curandStatus_t curandSetGeneratorOffset(curandGenerator_t generator,
     unsigned long long offset)`
+
+    generator: Generator.
+    offset: uint64.
     """
     _set_generator_offset(generator, offset)
 
@@ -190,6 +201,10 @@ def set_generator_ordering(
 ) -> None:
     """`curandStatus_t curandSetGeneratorOrdering(curandGenerator_t generator,
     curandOrdering_t order)`
+
+    generator: Generator.
+    order: Ordering, one of PSEUDO_BEST, PSEUDO_DEFAULT, PSEUDO_SEEDED, PSEUDO_LEGACY,
+        PSEUDO_DYNAMIC, QUASI_DEFAULT.
     """
     _set_generator_ordering(generator, order)
 
@@ -204,6 +219,9 @@ def _set_quasi_random_generator_dimensions() -> call.Table:
 def set_quasi_random_generator_dimensions(generator: curand.Generator, num_dimensions: int) -> None:
     """`curandStatus_t curandSetQuasiRandomGeneratorDimensions(curandGenerator_t generator,
     unsigned int num_dimensions)`
+
+    generator: Generator.
+    num_dimensions: uint32.
     """
     _set_quasi_random_generator_dimensions(generator, num_dimensions)
 
@@ -228,9 +246,10 @@ def generate(
     """`curandStatus_t curandGenerate(curandGenerator_t generator, unsigned int *outputPtr,
     size_t num)`
 
-    `output` is host or device memory with uint32 elements. The call may write to it.
-    `generator` decides which of the two.
-    `num` is checked against `output`. None stands for all of `output`.
+    generator: Generator.
+    output: uint32 host or device array, as long as num says. Written. Whether it is on the
+        device depends on generator.
+    num: a count of units of 4 bytes, within output. None stands for all of output.
     """
     _generate(generator, output, num)
 
@@ -255,9 +274,10 @@ def generate_long_long(
     """`curandStatus_t curandGenerateLongLong(curandGenerator_t generator,
     unsigned long long *outputPtr, size_t num)`
 
-    `output` is host or device memory with uint64 elements. The call may write to it.
-    `generator` decides which of the two.
-    `num` is checked against `output`. None stands for all of `output`.
+    generator: Generator.
+    output: uint64 host or device array, as long as num says. Written. Whether it is on the
+        device depends on generator.
+    num: a count of units of 8 bytes, within output. None stands for all of output.
     """
     _generate_long_long(generator, output, num)
 
@@ -284,9 +304,10 @@ def generate_uniform(
     """`curandStatus_t curandGenerateUniform(curandGenerator_t generator, float *outputPtr,
     size_t num)`
 
-    `output` is host or device memory with float32 elements. The call may write to it.
-    `generator` decides which of the two.
-    `num` is checked against `output`. None stands for all of `output`.
+    generator: Generator.
+    output: float32 host or device array, as long as num says. Written. Whether it is on the
+        device depends on generator.
+    num: a count of units of 4 bytes, within output. None stands for all of output.
     """
     _generate_uniform(generator, output, num)
 
@@ -313,9 +334,10 @@ def generate_uniform_double(
     """`curandStatus_t curandGenerateUniformDouble(curandGenerator_t generator,
     double *outputPtr, size_t num)`
 
-    `output` is host or device memory with float64 elements. The call may write to it.
-    `generator` decides which of the two.
-    `num` is checked against `output`. None stands for all of `output`.
+    generator: Generator.
+    output: float64 host or device array, as long as num says. Written. Whether it is on the
+        device depends on generator.
+    num: a count of units of 8 bytes, within output. None stands for all of output.
     """
     _generate_uniform_double(generator, output, num)
 
@@ -348,9 +370,12 @@ def generate_normal(
     """`curandStatus_t curandGenerateNormal(curandGenerator_t generator, float *outputPtr,
     size_t n, float mean, float stddev)`
 
-    `output` is host or device memory with float32 elements. The call may write to it.
-    `generator` decides which of the two.
-    `n` is checked against `output`. None stands for all of `output`.
+    generator: Generator.
+    output: float32 host or device array, as long as n says. Written. Whether it is on the
+        device depends on generator.
+    n: a count of units of 4 bytes, within output. None stands for all of output.
+    mean: float32.
+    stddev: float32.
     """
     _generate_normal(generator, output, n, mean, stddev)
 
@@ -383,9 +408,12 @@ def generate_normal_double(
     """`curandStatus_t curandGenerateNormalDouble(curandGenerator_t generator,
     double *outputPtr, size_t n, double mean, double stddev)`
 
-    `output` is host or device memory with float64 elements. The call may write to it.
-    `generator` decides which of the two.
-    `n` is checked against `output`. None stands for all of `output`.
+    generator: Generator.
+    output: float64 host or device array, as long as n says. Written. Whether it is on the
+        device depends on generator.
+    n: a count of units of 8 bytes, within output. None stands for all of output.
+    mean: float64.
+    stddev: float64.
     """
     _generate_normal_double(generator, output, n, mean, stddev)
 
@@ -418,9 +446,12 @@ def generate_log_normal(
     """`curandStatus_t curandGenerateLogNormal(curandGenerator_t generator, float *outputPtr,
     size_t n, float mean, float stddev)`
 
-    `output` is host or device memory with float32 elements. The call may write to it.
-    `generator` decides which of the two.
-    `n` is checked against `output`. None stands for all of `output`.
+    generator: Generator.
+    output: float32 host or device array, as long as n says. Written. Whether it is on the
+        device depends on generator.
+    n: a count of units of 4 bytes, within output. None stands for all of output.
+    mean: float32.
+    stddev: float32.
     """
     _generate_log_normal(generator, output, n, mean, stddev)
 
@@ -453,9 +484,12 @@ def generate_log_normal_double(
     """`curandStatus_t curandGenerateLogNormalDouble(curandGenerator_t generator,
     double *outputPtr, size_t n, double mean, double stddev)`
 
-    `output` is host or device memory with float64 elements. The call may write to it.
-    `generator` decides which of the two.
-    `n` is checked against `output`. None stands for all of `output`.
+    generator: Generator.
+    output: float64 host or device array, as long as n says. Written. Whether it is on the
+        device depends on generator.
+    n: a count of units of 8 bytes, within output. None stands for all of output.
+    mean: float64.
+    stddev: float64.
     """
     _generate_log_normal_double(generator, output, n, mean, stddev)
 
@@ -475,8 +509,9 @@ def create_poisson_distribution(lambda_: float) -> curand.DiscreteDistribution:
     """`curandStatus_t curandCreatePoissonDistribution(double lambda,
     curandDiscreteDistribution_t *discrete_distribution)`
 
+    lambda_: float64.
     Returns `discrete_distribution`. The caller owns `discrete_distribution`, and may close
-    it.
+        it.
     """
     return _create_poisson_distribution(lambda_)
 
@@ -505,9 +540,11 @@ def generate_poisson(
     """`curandStatus_t curandGeneratePoisson(curandGenerator_t generator,
     unsigned int *outputPtr, size_t n, double lambda)`
 
-    `output` is host or device memory with uint32 elements. The call may write to it.
-    `generator` decides which of the two.
-    `n` is checked against `output`. None stands for all of `output`.
+    generator: Generator.
+    output: uint32 host or device array, as long as n says. Written. Whether it is on the
+        device depends on generator.
+    n: a count of units of 4 bytes, within output. None stands for all of output.
+    lambda_: float64.
     """
     _generate_poisson(generator, output, n, lambda_)
 
@@ -539,10 +576,12 @@ def generate_poisson_method(
     """`curandStatus_t curandGeneratePoissonMethod(curandGenerator_t generator,
     unsigned int *outputPtr, size_t n, double lambda, curandMethod_t method)`
 
-    `output` is host or device memory with uint32 elements. The call may write to it.
-    `generator` decides which of the two.
-    `n` is checked against `output`. None stands for all of `output`.
-    `method` must not be THIRD.
+    generator: Generator.
+    output: uint32 host or device array, as long as n says. Written. Whether it is on the
+        device depends on generator.
+    n: a count of units of 4 bytes, within output. None stands for all of output.
+    lambda_: float64.
+    method: Method. It must not be THIRD.
     """
     _generate_poisson_method(generator, output, n, lambda_, method)
 
@@ -573,9 +612,12 @@ def generate_binomial(
     """`curandStatus_t curandGenerateBinomial(curandGenerator_t generator,
     unsigned int *outputPtr, size_t num, unsigned int n, double p)`
 
-    `output` is host or device memory with uint32 elements. The call may write to it.
-    `generator` decides which of the two.
-    `num` is checked against `output`. None stands for all of `output`.
+    generator: Generator.
+    output: uint32 host or device array, as long as num says. Written. Whether it is on the
+        device depends on generator.
+    num: a count of units of 4 bytes, within output. None stands for all of output.
+    n: uint32.
+    p: float64.
     """
     _generate_binomial(generator, output, num, n, p)
 
@@ -608,9 +650,13 @@ def generate_binomial_method(
     """`curandStatus_t curandGenerateBinomialMethod(curandGenerator_t generator,
     unsigned int *outputPtr, size_t num, unsigned int n, double p, curandMethod_t method)`
 
-    `output` is host or device memory with uint32 elements. The call may write to it.
-    `generator` decides which of the two.
-    `num` is checked against `output`. None stands for all of `output`.
+    generator: Generator.
+    output: uint32 host or device array, as long as num says. Written. Whether it is on the
+        device depends on generator.
+    num: a count of units of 4 bytes, within output. None stands for all of output.
+    n: uint32.
+    p: float64.
+    method: Method.
     """
     _generate_binomial_method(generator, output, num, n, p, method)
 
@@ -623,7 +669,10 @@ def _generate_seeds() -> call.Table:
 
 
 def generate_seeds(generator: curand.Generator) -> None:
-    """`curandStatus_t curandGenerateSeeds(curandGenerator_t generator)`"""
+    """`curandStatus_t curandGenerateSeeds(curandGenerator_t generator)`
+
+    generator: Generator.
+    """
     _generate_seeds(generator)
 
 
@@ -639,6 +688,9 @@ def get_direction_vectors32(set: curand.DirectionVectorSet | hints.PlainInt) -> 
     """`curandStatus_t curandGetDirectionVectors32(curandDirectionVectors32_t *vectors[],
     curandDirectionVectorSet_t set)`
 
+    set: DirectionVectorSet, one of DIRECTION_VECTORS_32_JOEKUO6,
+        SCRAMBLED_DIRECTION_VECTORS_32_JOEKUO6, DIRECTION_VECTORS_64_JOEKUO6,
+        SCRAMBLED_DIRECTION_VECTORS_64_JOEKUO6.
     Returns `vectors`.
     """
     return _get_direction_vectors32(set)
@@ -669,6 +721,9 @@ def get_direction_vectors64(set: curand.DirectionVectorSet | hints.PlainInt) -> 
     """`curandStatus_t curandGetDirectionVectors64(curandDirectionVectors64_t *vectors[],
     curandDirectionVectorSet_t set)`
 
+    set: DirectionVectorSet, one of DIRECTION_VECTORS_32_JOEKUO6,
+        SCRAMBLED_DIRECTION_VECTORS_32_JOEKUO6, DIRECTION_VECTORS_64_JOEKUO6,
+        SCRAMBLED_DIRECTION_VECTORS_64_JOEKUO6.
     Returns `vectors`.
     """
     return _get_direction_vectors64(set)

@@ -110,8 +110,13 @@ def ssyevd_buffer_size(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, const float *A, int lda,
     const float *W, int *lwork)`
 
-    `a` is device memory with float32 elements.
-    `w` is device memory with float32 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
+    w: float32 device array.
     Returns `lwork`.
     """
     return _ssyevd_buffer_size(handle, jobz, uplo, n, a, lda, w)
@@ -144,8 +149,13 @@ def dsyevd_buffer_size(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, const double *A, int lda,
     const double *W, int *lwork)`
 
-    `a` is device memory with float64 elements.
-    `w` is device memory with float64 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
+    w: float64 device array.
     Returns `lwork`.
     """
     return _dsyevd_buffer_size(handle, jobz, uplo, n, a, lda, w)
@@ -178,8 +188,13 @@ def cheevd_buffer_size(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, const cuComplex *A, int lda,
     const float *W, int *lwork)`
 
-    `a` is device memory with complex64 elements.
-    `w` is device memory with float32 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
+    w: float32 device array.
     Returns `lwork`.
     """
     return _cheevd_buffer_size(handle, jobz, uplo, n, a, lda, w)
@@ -212,8 +227,13 @@ def zheevd_buffer_size(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, const cuDoubleComplex *A, int lda,
     const double *W, int *lwork)`
 
-    `a` is device memory with complex128 elements.
-    `w` is device memory with float64 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
+    w: float64 device array.
     Returns `lwork`.
     """
     return _zheevd_buffer_size(handle, jobz, uplo, n, a, lda, w)
@@ -256,12 +276,17 @@ def ssyevd(
     cublasFillMode_t uplo, int n, float *A, int lda, float *W, float *work, int lwork,
     int *info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `w` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    w: float32 device array, at least n elements. Written.
+    work: device array, at least `4 * ssyevd_buffer_size(handle, jobz, uplo, n, a, lda, w)`
+        bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _ssyevd(handle, jobz, uplo, n, a, lda, w, work, info)
 
@@ -303,12 +328,17 @@ def dsyevd(
     cublasFillMode_t uplo, int n, double *A, int lda, double *W, double *work, int lwork,
     int *info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `w` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    w: float64 device array, at least n elements. Written.
+    work: device array, at least `8 * dsyevd_buffer_size(handle, jobz, uplo, n, a, lda, w)`
+        bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dsyevd(handle, jobz, uplo, n, a, lda, w, work, info)
 
@@ -350,13 +380,17 @@ def cheevd(
     cublasFillMode_t uplo, int n, cuComplex *A, int lda, float *W, cuComplex *work,
     int lwork, int *info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `w` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    w: float32 device array, at least n elements. Written.
+    work: device array, at least `8 * cheevd_buffer_size(handle, jobz, uplo, n, a, lda, w)`
+        bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _cheevd(handle, jobz, uplo, n, a, lda, w, work, info)
 
@@ -398,13 +432,17 @@ def zheevd(
     cublasFillMode_t uplo, int n, cuDoubleComplex *A, int lda, double *W,
     cuDoubleComplex *work, int lwork, int *info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `w` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    w: float64 device array, at least n elements. Written.
+    work: device array, at least `16 * zheevd_buffer_size(handle, jobz, uplo, n, a, lda, w)`
+        bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zheevd(handle, jobz, uplo, n, a, lda, w, work, info)
 
@@ -448,8 +486,18 @@ def ssyevdx_buffer_size(
     const float *A, int lda, float vl, float vu, int il, int iu, int *meig, const float *W,
     int *lwork)`
 
-    `a` is device memory with float32 elements.
-    `w` is device memory with float32 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
+    vl: float32.
+    vu: float32.
+    il: int32.
+    iu: int32.
+    w: float32 device array.
     Returns `meig` and `lwork`.
     """
     return _ssyevdx_buffer_size(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)
@@ -494,8 +542,18 @@ def dsyevdx_buffer_size(
     const double *A, int lda, double vl, double vu, int il, int iu, int *meig,
     const double *W, int *lwork)`
 
-    `a` is device memory with float64 elements.
-    `w` is device memory with float64 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
+    vl: float64.
+    vu: float64.
+    il: int32.
+    iu: int32.
+    w: float64 device array.
     Returns `meig` and `lwork`.
     """
     return _dsyevdx_buffer_size(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)
@@ -540,8 +598,18 @@ def cheevdx_buffer_size(
     const cuComplex *A, int lda, float vl, float vu, int il, int iu, int *meig,
     const float *W, int *lwork)`
 
-    `a` is device memory with complex64 elements.
-    `w` is device memory with float32 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
+    vl: float32.
+    vu: float32.
+    il: int32.
+    iu: int32.
+    w: float32 device array.
     Returns `meig` and `lwork`.
     """
     return _cheevdx_buffer_size(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)
@@ -586,8 +654,18 @@ def zheevdx_buffer_size(
     const cuDoubleComplex *A, int lda, double vl, double vu, int il, int iu, int *meig,
     const double *W, int *lwork)`
 
-    `a` is device memory with complex128 elements.
-    `w` is device memory with float64 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
+    vl: float64.
+    vu: float64.
+    il: int32.
+    iu: int32.
+    w: float64 device array.
     Returns `meig` and `lwork`.
     """
     return _zheevdx_buffer_size(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)
@@ -642,12 +720,23 @@ def ssyevdx(
     cusolverEigRange_t range, cublasFillMode_t uplo, int n, float *A, int lda, float vl,
     float vu, int il, int iu, int *meig, float *W, float *work, int lwork, int *info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `w` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    vl: float32.
+    vu: float32.
+    il: int32.
+    iu: int32.
+    w: float32 device array, at least n elements. Written.
+    work: device array, at least `4 * ssyevdx_buffer_size(handle, jobz, range, uplo, n, a,
+        lda, vl, vu, il, iu, w)[1]` bytes. Written. It may be None where the call does not
+        use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `meig`.
     """
     return _ssyevdx(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w, work, info)
@@ -702,12 +791,23 @@ def dsyevdx(
     cusolverEigRange_t range, cublasFillMode_t uplo, int n, double *A, int lda, double vl,
     double vu, int il, int iu, int *meig, double *W, double *work, int lwork, int *info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `w` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    vl: float64.
+    vu: float64.
+    il: int32.
+    iu: int32.
+    w: float64 device array, at least n elements. Written.
+    work: device array, at least `8 * dsyevdx_buffer_size(handle, jobz, range, uplo, n, a,
+        lda, vl, vu, il, iu, w)[1]` bytes. Written. It may be None where the call does not
+        use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `meig`.
     """
     return _dsyevdx(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w, work, info)
@@ -762,13 +862,23 @@ def cheevdx(
     cusolverEigRange_t range, cublasFillMode_t uplo, int n, cuComplex *A, int lda, float vl,
     float vu, int il, int iu, int *meig, float *W, cuComplex *work, int lwork, int *info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `w` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    vl: float32.
+    vu: float32.
+    il: int32.
+    iu: int32.
+    w: float32 device array, at least n elements. Written.
+    work: device array, at least `8 * cheevdx_buffer_size(handle, jobz, range, uplo, n, a,
+        lda, vl, vu, il, iu, w)[1]` bytes. Written. It may be None where the call does not
+        use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `meig`.
     """
     return _cheevdx(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w, work, info)
@@ -824,13 +934,23 @@ def zheevdx(
     double vl, double vu, int il, int iu, int *meig, double *W, cuDoubleComplex *work,
     int lwork, int *info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `w` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    vl: float64.
+    vu: float64.
+    il: int32.
+    iu: int32.
+    w: float64 device array, at least n elements. Written.
+    work: device array, at least `16 * zheevdx_buffer_size(handle, jobz, range, uplo, n, a,
+        lda, vl, vu, il, iu, w)[1]` bytes. Written. It may be None where the call does not
+        use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `meig`.
     """
     return _zheevdx(handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w, work, info)
@@ -881,9 +1001,21 @@ def ssygvdx_buffer_size(
     cublasFillMode_t uplo, int n, const float *A, int lda, const float *B, int ldb,
     float vl, float vu, int il, int iu, int *meig, const float *W, int *lwork)`
 
-    `a` is device memory with float32 elements.
-    `b` is device memory with float32 elements.
-    `w` is device memory with float32 elements.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
+    b: float32 device array.
+    ldb: int32.
+    vl: float32.
+    vu: float32.
+    il: int32.
+    iu: int32.
+    w: float32 device array.
     Returns `meig` and `lwork`.
     """
     return _ssygvdx_buffer_size(
@@ -936,9 +1068,21 @@ def dsygvdx_buffer_size(
     cublasFillMode_t uplo, int n, const double *A, int lda, const double *B, int ldb,
     double vl, double vu, int il, int iu, int *meig, const double *W, int *lwork)`
 
-    `a` is device memory with float64 elements.
-    `b` is device memory with float64 elements.
-    `w` is device memory with float64 elements.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
+    b: float64 device array.
+    ldb: int32.
+    vl: float64.
+    vu: float64.
+    il: int32.
+    iu: int32.
+    w: float64 device array.
     Returns `meig` and `lwork`.
     """
     return _dsygvdx_buffer_size(
@@ -991,9 +1135,21 @@ def chegvdx_buffer_size(
     cublasFillMode_t uplo, int n, const cuComplex *A, int lda, const cuComplex *B, int ldb,
     float vl, float vu, int il, int iu, int *meig, const float *W, int *lwork)`
 
-    `a` is device memory with complex64 elements.
-    `b` is device memory with complex64 elements.
-    `w` is device memory with float32 elements.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
+    b: complex64 device array.
+    ldb: int32.
+    vl: float32.
+    vu: float32.
+    il: int32.
+    iu: int32.
+    w: float32 device array.
     Returns `meig` and `lwork`.
     """
     return _chegvdx_buffer_size(
@@ -1047,9 +1203,21 @@ def zhegvdx_buffer_size(
     const cuDoubleComplex *B, int ldb, double vl, double vu, int il, int iu, int *meig,
     const double *W, int *lwork)`
 
-    `a` is device memory with complex128 elements.
-    `b` is device memory with complex128 elements.
-    `w` is device memory with float64 elements.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
+    b: complex128 device array.
+    ldb: int32.
+    vl: float64.
+    vu: float64.
+    il: int32.
+    iu: int32.
+    w: float64 device array.
     Returns `meig` and `lwork`.
     """
     return _zhegvdx_buffer_size(
@@ -1115,13 +1283,26 @@ def ssygvdx(
     float *A, int lda, float *B, int ldb, float vl, float vu, int il, int iu, int *meig,
     float *W, float *work, int lwork, int *info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size. The call may write to it.
-    `w` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: float32 device matrix, n x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    vl: float32.
+    vu: float32.
+    il: int32.
+    iu: int32.
+    w: float32 device array, at least n elements. Written.
+    work: device array, at least `4 * ssygvdx_buffer_size(handle, itype, jobz, range, uplo,
+        n, a, lda, b, ldb, vl, vu, il, iu, w)[1]` bytes. Written. It may be None where the
+        call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `meig`.
     """
     return _ssygvdx(
@@ -1187,13 +1368,26 @@ def dsygvdx(
     double *A, int lda, double *B, int ldb, double vl, double vu, int il, int iu, int *meig,
     double *W, double *work, int lwork, int *info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
-    `w` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: float64 device matrix, n x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    vl: float64.
+    vu: float64.
+    il: int32.
+    iu: int32.
+    w: float64 device array, at least n elements. Written.
+    work: device array, at least `8 * dsygvdx_buffer_size(handle, itype, jobz, range, uplo,
+        n, a, lda, b, ldb, vl, vu, il, iu, w)[1]` bytes. Written. It may be None where the
+        call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `meig`.
     """
     return _dsygvdx(
@@ -1259,15 +1453,26 @@ def chegvdx(
     cuComplex *A, int lda, cuComplex *B, int ldb, float vl, float vu, int il, int iu,
     int *meig, float *W, cuComplex *work, int lwork, int *info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `b` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `w` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: complex64 device matrix, n x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    vl: float32.
+    vu: float32.
+    il: int32.
+    iu: int32.
+    w: float32 device array, at least n elements. Written.
+    work: device array, at least `8 * chegvdx_buffer_size(handle, itype, jobz, range, uplo,
+        n, a, lda, b, ldb, vl, vu, il, iu, w)[1]` bytes. Written. It may be None where the
+        call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `meig`.
     """
     return _chegvdx(
@@ -1333,15 +1538,26 @@ def zhegvdx(
     cuDoubleComplex *A, int lda, cuDoubleComplex *B, int ldb, double vl, double vu, int il,
     int iu, int *meig, double *W, cuDoubleComplex *work, int lwork, int *info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `w` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: complex128 device matrix, n x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    vl: float64.
+    vu: float64.
+    il: int32.
+    iu: int32.
+    w: float64 device array, at least n elements. Written.
+    work: device array, at least `16 * zhegvdx_buffer_size(handle, itype, jobz, range, uplo,
+        n, a, lda, b, ldb, vl, vu, il, iu, w)[1]` bytes. Written. It may be None where the
+        call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `meig`.
     """
     return _zhegvdx(
@@ -1382,9 +1598,16 @@ def ssygvd_buffer_size(
     cusolverEigType_t itype, cusolverEigMode_t jobz, cublasFillMode_t uplo, int n,
     const float *A, int lda, const float *B, int ldb, const float *W, int *lwork)`
 
-    `a` is device memory with float32 elements.
-    `b` is device memory with float32 elements.
-    `w` is device memory with float32 elements.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
+    b: float32 device array.
+    ldb: int32.
+    w: float32 device array.
     Returns `lwork`.
     """
     return _ssygvd_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w)
@@ -1423,9 +1646,16 @@ def dsygvd_buffer_size(
     cusolverEigType_t itype, cusolverEigMode_t jobz, cublasFillMode_t uplo, int n,
     const double *A, int lda, const double *B, int ldb, const double *W, int *lwork)`
 
-    `a` is device memory with float64 elements.
-    `b` is device memory with float64 elements.
-    `w` is device memory with float64 elements.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
+    b: float64 device array.
+    ldb: int32.
+    w: float64 device array.
     Returns `lwork`.
     """
     return _dsygvd_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w)
@@ -1464,9 +1694,16 @@ def chegvd_buffer_size(
     cusolverEigType_t itype, cusolverEigMode_t jobz, cublasFillMode_t uplo, int n,
     const cuComplex *A, int lda, const cuComplex *B, int ldb, const float *W, int *lwork)`
 
-    `a` is device memory with complex64 elements.
-    `b` is device memory with complex64 elements.
-    `w` is device memory with float32 elements.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
+    b: complex64 device array.
+    ldb: int32.
+    w: float32 device array.
     Returns `lwork`.
     """
     return _chegvd_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w)
@@ -1506,9 +1743,16 @@ def zhegvd_buffer_size(
     const cuDoubleComplex *A, int lda, const cuDoubleComplex *B, int ldb, const double *W,
     int *lwork)`
 
-    `a` is device memory with complex128 elements.
-    `b` is device memory with complex128 elements.
-    `w` is device memory with float64 elements.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
+    b: complex128 device array.
+    ldb: int32.
+    w: float64 device array.
     Returns `lwork`.
     """
     return _zhegvd_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w)
@@ -1560,13 +1804,20 @@ def ssygvd(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, float *A, int lda, float *B,
     int ldb, float *W, float *work, int lwork, int *info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size. The call may write to it.
-    `w` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: float32 device matrix, n x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    w: float32 device array, at least n elements. Written.
+    work: device array, at least `4 * ssygvd_buffer_size(handle, itype, jobz, uplo, n, a,
+        lda, b, ldb, w)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _ssygvd(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info)
 
@@ -1617,13 +1868,20 @@ def dsygvd(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, double *A, int lda, double *B,
     int ldb, double *W, double *work, int lwork, int *info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
-    `w` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: float64 device matrix, n x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    w: float64 device array, at least n elements. Written.
+    work: device array, at least `8 * dsygvd_buffer_size(handle, itype, jobz, uplo, n, a,
+        lda, b, ldb, w)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dsygvd(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info)
 
@@ -1674,15 +1932,20 @@ def chegvd(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, cuComplex *A, int lda,
     cuComplex *B, int ldb, float *W, cuComplex *work, int lwork, int *info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `b` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `w` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: complex64 device matrix, n x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    w: float32 device array, at least n elements. Written.
+    work: device array, at least `8 * chegvd_buffer_size(handle, itype, jobz, uplo, n, a,
+        lda, b, ldb, w)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _chegvd(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info)
 
@@ -1733,15 +1996,20 @@ def zhegvd(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, cuDoubleComplex *A, int lda,
     cuDoubleComplex *B, int ldb, double *W, cuDoubleComplex *work, int lwork, int *info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `w` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: complex128 device matrix, n x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    w: float64 device array, at least n elements. Written.
+    work: device array, at least `16 * zhegvd_buffer_size(handle, itype, jobz, uplo, n, a,
+        lda, b, ldb, w)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zhegvd(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info)
 
@@ -1754,7 +2022,11 @@ def _xsyevj_set_tolerance() -> call.Table:
 
 
 def xsyevj_set_tolerance(info: cusolver.SyevjInfo, tolerance: float) -> None:
-    """`cusolverStatus_t cusolverDnXsyevjSetTolerance(syevjInfo_t info, double tolerance)`"""
+    """`cusolverStatus_t cusolverDnXsyevjSetTolerance(syevjInfo_t info, double tolerance)`
+
+    info: SyevjInfo.
+    tolerance: float64.
+    """
     _xsyevj_set_tolerance(info, tolerance)
 
 
@@ -1766,7 +2038,11 @@ def _xsyevj_set_max_sweeps() -> call.Table:
 
 
 def xsyevj_set_max_sweeps(info: cusolver.SyevjInfo, max_sweeps: int) -> None:
-    """`cusolverStatus_t cusolverDnXsyevjSetMaxSweeps(syevjInfo_t info, int max_sweeps)`"""
+    """`cusolverStatus_t cusolverDnXsyevjSetMaxSweeps(syevjInfo_t info, int max_sweeps)`
+
+    info: SyevjInfo.
+    max_sweeps: int32.
+    """
     _xsyevj_set_max_sweeps(info, max_sweeps)
 
 
@@ -1778,7 +2054,11 @@ def _xsyevj_set_sort_eig() -> call.Table:
 
 
 def xsyevj_set_sort_eig(info: cusolver.SyevjInfo, sort_eig: int) -> None:
-    """`cusolverStatus_t cusolverDnXsyevjSetSortEig(syevjInfo_t info, int sort_eig)`"""
+    """`cusolverStatus_t cusolverDnXsyevjSetSortEig(syevjInfo_t info, int sort_eig)`
+
+    info: SyevjInfo.
+    sort_eig: int32.
+    """
     _xsyevj_set_sort_eig(info, sort_eig)
 
 
@@ -1795,6 +2075,8 @@ def xsyevj_get_residual(handle: cusolver.Handle, info: cusolver.SyevjInfo) -> fl
     """`cusolverStatus_t cusolverDnXsyevjGetResidual(cusolverDnHandle_t handle,
     syevjInfo_t info, double *residual)`
 
+    handle: Handle.
+    info: SyevjInfo.
     Returns `residual`.
     """
     return _xsyevj_get_residual(handle, info)
@@ -1813,6 +2095,8 @@ def xsyevj_get_sweeps(handle: cusolver.Handle, info: cusolver.SyevjInfo) -> int:
     """`cusolverStatus_t cusolverDnXsyevjGetSweeps(cusolverDnHandle_t handle, syevjInfo_t info,
     int *executed_sweeps)`
 
+    handle: Handle.
+    info: SyevjInfo.
     Returns `executed_sweeps`.
     """
     return _xsyevj_get_sweeps(handle, info)
@@ -1849,8 +2133,15 @@ def ssyevj_batched_buffer_size(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, const float *A, int lda,
     const float *W, int *lwork, syevjInfo_t params, int batchSize)`
 
-    `a` is device memory with float32 elements.
-    `w` is device memory with float32 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
+    w: float32 device array.
+    params: SyevjInfo.
+    batch_size: int32.
     Returns `lwork`.
     """
     return _ssyevj_batched_buffer_size(handle, jobz, uplo, n, a, lda, w, params, batch_size)
@@ -1887,8 +2178,15 @@ def dsyevj_batched_buffer_size(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, const double *A, int lda,
     const double *W, int *lwork, syevjInfo_t params, int batchSize)`
 
-    `a` is device memory with float64 elements.
-    `w` is device memory with float64 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
+    w: float64 device array.
+    params: SyevjInfo.
+    batch_size: int32.
     Returns `lwork`.
     """
     return _dsyevj_batched_buffer_size(handle, jobz, uplo, n, a, lda, w, params, batch_size)
@@ -1925,8 +2223,15 @@ def cheevj_batched_buffer_size(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, const cuComplex *A, int lda,
     const float *W, int *lwork, syevjInfo_t params, int batchSize)`
 
-    `a` is device memory with complex64 elements.
-    `w` is device memory with float32 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
+    w: float32 device array.
+    params: SyevjInfo.
+    batch_size: int32.
     Returns `lwork`.
     """
     return _cheevj_batched_buffer_size(handle, jobz, uplo, n, a, lda, w, params, batch_size)
@@ -1963,8 +2268,15 @@ def zheevj_batched_buffer_size(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, const cuDoubleComplex *A, int lda,
     const double *W, int *lwork, syevjInfo_t params, int batchSize)`
 
-    `a` is device memory with complex128 elements.
-    `w` is device memory with float64 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
+    w: float64 device array.
+    params: SyevjInfo.
+    batch_size: int32.
     Returns `lwork`.
     """
     return _zheevj_batched_buffer_size(handle, jobz, uplo, n, a, lda, w, params, batch_size)
@@ -2014,12 +2326,21 @@ def ssyevj_batched(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, float *A, int lda, float *W,
     float *work, int lwork, int *info, syevjInfo_t params, int batchSize)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `w` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device matrix, n x `n * batch_size`, column-major with leading dimension lda.
+        Written.
+    lda: int32.
+    w: float32 device array, at least `n * batch_size` elements. Written.
+    work: device array, at least `4 * ssyevj_batched_buffer_size(handle, jobz, uplo, n, a,
+        lda, w, params, batch_size)` bytes. Written. It may be None where the call does not
+        use it.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    params: SyevjInfo.
+    batch_size: int32.
     """
     _ssyevj_batched(handle, jobz, uplo, n, a, lda, w, work, info, params, batch_size)
 
@@ -2068,12 +2389,21 @@ def dsyevj_batched(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, double *A, int lda, double *W,
     double *work, int lwork, int *info, syevjInfo_t params, int batchSize)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `w` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device matrix, n x `n * batch_size`, column-major with leading dimension lda.
+        Written.
+    lda: int32.
+    w: float64 device array, at least `n * batch_size` elements. Written.
+    work: device array, at least `8 * dsyevj_batched_buffer_size(handle, jobz, uplo, n, a,
+        lda, w, params, batch_size)` bytes. Written. It may be None where the call does not
+        use it.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    params: SyevjInfo.
+    batch_size: int32.
     """
     _dsyevj_batched(handle, jobz, uplo, n, a, lda, w, work, info, params, batch_size)
 
@@ -2122,13 +2452,21 @@ def cheevj_batched(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, cuComplex *A, int lda, float *W,
     cuComplex *work, int lwork, int *info, syevjInfo_t params, int batchSize)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `w` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device matrix, n x `n * batch_size`, column-major with leading dimension
+        lda. Written.
+    lda: int32.
+    w: float32 device array, at least `n * batch_size` elements. Written.
+    work: device array, at least `8 * cheevj_batched_buffer_size(handle, jobz, uplo, n, a,
+        lda, w, params, batch_size)` bytes. Written. It may be None where the call does not
+        use it.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    params: SyevjInfo.
+    batch_size: int32.
     """
     _cheevj_batched(handle, jobz, uplo, n, a, lda, w, work, info, params, batch_size)
 
@@ -2178,13 +2516,21 @@ def zheevj_batched(
     double *W, cuDoubleComplex *work, int lwork, int *info, syevjInfo_t params,
     int batchSize)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `w` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device matrix, n x `n * batch_size`, column-major with leading dimension
+        lda. Written.
+    lda: int32.
+    w: float64 device array, at least `n * batch_size` elements. Written.
+    work: device array, at least `16 * zheevj_batched_buffer_size(handle, jobz, uplo, n, a,
+        lda, w, params, batch_size)` bytes. Written. It may be None where the call does not
+        use it.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    params: SyevjInfo.
+    batch_size: int32.
     """
     _zheevj_batched(handle, jobz, uplo, n, a, lda, w, work, info, params, batch_size)
 
@@ -2218,8 +2564,14 @@ def ssyevj_buffer_size(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, const float *A, int lda,
     const float *W, int *lwork, syevjInfo_t params)`
 
-    `a` is device memory with float32 elements.
-    `w` is device memory with float32 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
+    w: float32 device array.
+    params: SyevjInfo.
     Returns `lwork`.
     """
     return _ssyevj_buffer_size(handle, jobz, uplo, n, a, lda, w, params)
@@ -2254,8 +2606,14 @@ def dsyevj_buffer_size(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, const double *A, int lda,
     const double *W, int *lwork, syevjInfo_t params)`
 
-    `a` is device memory with float64 elements.
-    `w` is device memory with float64 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
+    w: float64 device array.
+    params: SyevjInfo.
     Returns `lwork`.
     """
     return _dsyevj_buffer_size(handle, jobz, uplo, n, a, lda, w, params)
@@ -2290,8 +2648,14 @@ def cheevj_buffer_size(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, const cuComplex *A, int lda,
     const float *W, int *lwork, syevjInfo_t params)`
 
-    `a` is device memory with complex64 elements.
-    `w` is device memory with float32 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
+    w: float32 device array.
+    params: SyevjInfo.
     Returns `lwork`.
     """
     return _cheevj_buffer_size(handle, jobz, uplo, n, a, lda, w, params)
@@ -2326,8 +2690,14 @@ def zheevj_buffer_size(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, const cuDoubleComplex *A, int lda,
     const double *W, int *lwork, syevjInfo_t params)`
 
-    `a` is device memory with complex128 elements.
-    `w` is device memory with float64 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
+    w: float64 device array.
+    params: SyevjInfo.
     Returns `lwork`.
     """
     return _zheevj_buffer_size(handle, jobz, uplo, n, a, lda, w, params)
@@ -2373,12 +2743,18 @@ def ssyevj(
     cublasFillMode_t uplo, int n, float *A, int lda, float *W, float *work, int lwork,
     int *info, syevjInfo_t params)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `w` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    w: float32 device array, at least n elements. Written.
+    work: device array, at least `4 * ssyevj_buffer_size(handle, jobz, uplo, n, a, lda, w,
+        params)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    params: SyevjInfo.
     """
     _ssyevj(handle, jobz, uplo, n, a, lda, w, work, info, params)
 
@@ -2423,12 +2799,18 @@ def dsyevj(
     cublasFillMode_t uplo, int n, double *A, int lda, double *W, double *work, int lwork,
     int *info, syevjInfo_t params)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `w` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    w: float64 device array, at least n elements. Written.
+    work: device array, at least `8 * dsyevj_buffer_size(handle, jobz, uplo, n, a, lda, w,
+        params)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    params: SyevjInfo.
     """
     _dsyevj(handle, jobz, uplo, n, a, lda, w, work, info, params)
 
@@ -2473,13 +2855,18 @@ def cheevj(
     cublasFillMode_t uplo, int n, cuComplex *A, int lda, float *W, cuComplex *work,
     int lwork, int *info, syevjInfo_t params)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `w` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    w: float32 device array, at least n elements. Written.
+    work: device array, at least `8 * cheevj_buffer_size(handle, jobz, uplo, n, a, lda, w,
+        params)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    params: SyevjInfo.
     """
     _cheevj(handle, jobz, uplo, n, a, lda, w, work, info, params)
 
@@ -2524,13 +2911,18 @@ def zheevj(
     cublasFillMode_t uplo, int n, cuDoubleComplex *A, int lda, double *W,
     cuDoubleComplex *work, int lwork, int *info, syevjInfo_t params)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `w` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    w: float64 device array, at least n elements. Written.
+    work: device array, at least `16 * zheevj_buffer_size(handle, jobz, uplo, n, a, lda, w,
+        params)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    params: SyevjInfo.
     """
     _zheevj(handle, jobz, uplo, n, a, lda, w, work, info, params)
 
@@ -2571,9 +2963,17 @@ def ssygvj_buffer_size(
     const float *A, int lda, const float *B, int ldb, const float *W, int *lwork,
     syevjInfo_t params)`
 
-    `a` is device memory with float32 elements.
-    `b` is device memory with float32 elements.
-    `w` is device memory with float32 elements.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
+    b: float32 device array.
+    ldb: int32.
+    w: float32 device array.
+    params: SyevjInfo.
     Returns `lwork`.
     """
     return _ssygvj_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)
@@ -2615,9 +3015,17 @@ def dsygvj_buffer_size(
     const double *A, int lda, const double *B, int ldb, const double *W, int *lwork,
     syevjInfo_t params)`
 
-    `a` is device memory with float64 elements.
-    `b` is device memory with float64 elements.
-    `w` is device memory with float64 elements.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
+    b: float64 device array.
+    ldb: int32.
+    w: float64 device array.
+    params: SyevjInfo.
     Returns `lwork`.
     """
     return _dsygvj_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)
@@ -2659,9 +3067,17 @@ def chegvj_buffer_size(
     const cuComplex *A, int lda, const cuComplex *B, int ldb, const float *W, int *lwork,
     syevjInfo_t params)`
 
-    `a` is device memory with complex64 elements.
-    `b` is device memory with complex64 elements.
-    `w` is device memory with float32 elements.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
+    b: complex64 device array.
+    ldb: int32.
+    w: float32 device array.
+    params: SyevjInfo.
     Returns `lwork`.
     """
     return _chegvj_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)
@@ -2703,9 +3119,17 @@ def zhegvj_buffer_size(
     const cuDoubleComplex *A, int lda, const cuDoubleComplex *B, int ldb, const double *W,
     int *lwork, syevjInfo_t params)`
 
-    `a` is device memory with complex128 elements.
-    `b` is device memory with complex128 elements.
-    `w` is device memory with float64 elements.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
+    b: complex128 device array.
+    ldb: int32.
+    w: float64 device array.
+    params: SyevjInfo.
     Returns `lwork`.
     """
     return _zhegvj_buffer_size(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)
@@ -2759,13 +3183,22 @@ def ssygvj(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, float *A, int lda, float *B,
     int ldb, float *W, float *work, int lwork, int *info, syevjInfo_t params)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size. The call may write to it.
-    `w` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: float32 device matrix, n x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    w: float32 device array, at least n elements. Written.
+    work: device array, at least `4 * ssygvj_buffer_size(handle, itype, jobz, uplo, n, a,
+        lda, b, ldb, w, params)` bytes. Written. It may be None where the call does not use
+        it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    params: SyevjInfo.
     """
     _ssygvj(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info, params)
 
@@ -2818,13 +3251,22 @@ def dsygvj(
     cusolverEigMode_t jobz, cublasFillMode_t uplo, int n, double *A, int lda, double *B,
     int ldb, double *W, double *work, int lwork, int *info, syevjInfo_t params)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
-    `w` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: float64 device matrix, n x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    w: float64 device array, at least n elements. Written.
+    work: device array, at least `8 * dsygvj_buffer_size(handle, itype, jobz, uplo, n, a,
+        lda, b, ldb, w, params)` bytes. Written. It may be None where the call does not use
+        it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    params: SyevjInfo.
     """
     _dsygvj(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info, params)
 
@@ -2878,15 +3320,22 @@ def chegvj(
     cuComplex *B, int ldb, float *W, cuComplex *work, int lwork, int *info,
     syevjInfo_t params)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `b` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `w` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: complex64 device matrix, n x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    w: float32 device array, at least n elements. Written.
+    work: device array, at least `8 * chegvj_buffer_size(handle, itype, jobz, uplo, n, a,
+        lda, b, ldb, w, params)` bytes. Written. It may be None where the call does not use
+        it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    params: SyevjInfo.
     """
     _chegvj(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info, params)
 
@@ -2940,15 +3389,22 @@ def zhegvj(
     cuDoubleComplex *B, int ldb, double *W, cuDoubleComplex *work, int lwork, int *info,
     syevjInfo_t params)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `w` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    itype: EigType, one of TYPE_1, TYPE_2, TYPE_3.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: complex128 device matrix, n x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    w: float64 device array, at least n elements. Written.
+    work: device array, at least `16 * zhegvj_buffer_size(handle, itype, jobz, uplo, n, a,
+        lda, b, ldb, w, params)` bytes. Written. It may be None where the call does not use
+        it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    params: SyevjInfo.
     """
     _zhegvj(handle, itype, jobz, uplo, n, a, lda, b, ldb, w, work, info, params)
 
@@ -2991,8 +3447,17 @@ def xsyevd_buffer_size(
     const void *W, cudaDataType computeType, size_t *workspaceInBytesOnDevice,
     size_t *workspaceInBytesOnHost)`
 
-    `a` is device memory.
-    `w` is device memory.
+    handle: Handle.
+    params: Params.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    data_type_w: DataType.
+    w: device array of the type that data_type_w gives.
+    compute_type: DataType.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
     return _xsyevd_buffer_size(
@@ -3056,14 +3521,26 @@ def xsyevd(
     void *bufferOnDevice, size_t workspaceInBytesOnDevice, void *bufferOnHost,
     size_t workspaceInBytesOnHost, int *info)`
 
-    `a` is device memory, checked for size. The call may write to it.
-    `w` is device memory, checked for size. The call may write to it.
-    `buffer_on_device` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `buffer_on_device` is too small.
-    `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
-    `buffer_on_host` is too small.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    params: Params.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, n x n, column-major with leading
+        dimension lda. Written.
+    lda: int64.
+    data_type_w: DataType.
+    w: device array of the type that data_type_w gives, at least n elements. Written.
+    compute_type: DataType.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
+        It needs at least `xsyevd_buffer_size(handle, params, jobz, uplo, n, data_type_a, a,
+        lda, data_type_w, w, compute_type)[0]` bytes.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
+        least `xsyevd_buffer_size(handle, params, jobz, uplo, n, data_type_a, a, lda,
+        data_type_w, w, compute_type)[-1]` bytes.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _xsyevd(
         handle,
@@ -3123,8 +3600,18 @@ def xsyev_batched_buffer_size(
     const void *W, cudaDataType computeType, size_t *workspaceInBytesOnDevice,
     size_t *workspaceInBytesOnHost, int64_t batchSize)`
 
-    `a` is device memory.
-    `w` is device memory.
+    handle: Handle.
+    params: Params.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    data_type_w: DataType.
+    w: device array of the type that data_type_w gives.
+    compute_type: DataType.
+    batch_size: int64.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
     return _xsyev_batched_buffer_size(
@@ -3194,14 +3681,28 @@ def xsyev_batched(
     cudaDataType computeType, void *bufferOnDevice, size_t workspaceInBytesOnDevice,
     void *bufferOnHost, size_t workspaceInBytesOnHost, int *info, int64_t batchSize)`
 
-    `a` is device memory, checked for size. The call may write to it.
-    `w` is device memory, checked for size. The call may write to it.
-    `buffer_on_device` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `buffer_on_device` is too small.
-    `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
-    `buffer_on_host` is too small.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    params: Params.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, n x `n * batch_size`, column-major
+        with leading dimension lda. Written.
+    lda: int64.
+    data_type_w: DataType.
+    w: device array of the type that data_type_w gives, at least `n * batch_size` elements.
+        Written.
+    compute_type: DataType.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
+        It needs at least `xsyev_batched_buffer_size(handle, params, jobz, uplo, n,
+        data_type_a, a, lda, data_type_w, w, compute_type, batch_size)[0]` bytes.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
+        least `xsyev_batched_buffer_size(handle, params, jobz, uplo, n, data_type_a, a, lda,
+        data_type_w, w, compute_type, batch_size)[-1]` bytes.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    batch_size: int64.
     """
     _xsyev_batched(
         handle,
@@ -3272,8 +3773,22 @@ def xsyevdx_buffer_size(
     const void *W, cudaDataType computeType, size_t *workspaceInBytesOnDevice,
     size_t *workspaceInBytesOnHost)`
 
-    `a` is device memory.
-    `w` is device memory.
+    handle: Handle.
+    params: Params.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    vl: a number of the type that data_type_w gives.
+    vu: a number of the type that data_type_w gives.
+    il: int64.
+    iu: int64.
+    data_type_w: DataType.
+    w: device array of the type that data_type_w gives.
+    compute_type: DataType.
     Returns `meig`, `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
     return _xsyevdx_buffer_size(
@@ -3365,14 +3880,31 @@ def xsyevdx(
     size_t workspaceInBytesOnDevice, void *bufferOnHost, size_t workspaceInBytesOnHost,
     int *info)`
 
-    `a` is device memory, checked for size. The call may write to it.
-    `w` is device memory, checked for size. The call may write to it.
-    `buffer_on_device` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `buffer_on_device` is too small.
-    `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
-    `buffer_on_host` is too small.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    params: Params.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    range: EigRange, one of ALL, I, V.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, n x n, column-major with leading
+        dimension lda. Written.
+    lda: int64.
+    vl: a number of the type that data_type_w gives.
+    vu: a number of the type that data_type_w gives.
+    il: int64.
+    iu: int64.
+    data_type_w: DataType.
+    w: device array of the type that data_type_w gives, at least n elements. Written.
+    compute_type: DataType.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
+        It needs at least `xsyevdx_buffer_size(handle, params, jobz, range, uplo, n,
+        data_type_a, a, lda, vl, vu, il, iu, data_type_w, w, compute_type)[1]` bytes.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
+        least `xsyevdx_buffer_size(handle, params, jobz, range, uplo, n, data_type_a, a,
+        lda, vl, vu, il, iu, data_type_w, w, compute_type)[-1]` bytes.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `meig`.
     """
     return _xsyevdx(
@@ -3449,10 +3981,23 @@ def xgeev_buffer_size(
     cudaDataType dataTypeVR, const void *VR, int64_t ldvr, cudaDataType computeType,
     size_t *workspaceInBytesOnDevice, size_t *workspaceInBytesOnHost)`
 
-    `a` is device memory.
-    `w` is device memory.
-    `vl` is device memory.
-    `vr` is device memory.
+    handle: Handle.
+    params: Params.
+    jobvl: EigMode, one of NOVECTOR, VECTOR.
+    jobvr: EigMode, one of NOVECTOR, VECTOR.
+    n: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    data_type_w: DataType.
+    w: device array of the type that data_type_w gives.
+    data_type_vl: DataType.
+    vl: device array of the type that data_type_vl gives.
+    ldvl: int64.
+    data_type_vr: DataType.
+    vr: device array of the type that data_type_vr gives.
+    ldvr: int64.
+    compute_type: DataType.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
     return _xgeev_buffer_size(
@@ -3563,18 +4108,39 @@ def xgeev(
     cudaDataType computeType, void *bufferOnDevice, size_t workspaceInBytesOnDevice,
     void *bufferOnHost, size_t workspaceInBytesOnHost, int *info)`
 
-    `a` is device memory, checked for size. The call may write to it.
-    `w` is device memory, checked for size. The call may write to it.
-    `vl` is device memory, checked for size. The call may write to it. `vl` may be None only
-    where the call does not use it.
-    `vr` is device memory, checked for size. The call may write to it. `vr` may be None only
-    where the call does not use it.
-    `buffer_on_device` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `buffer_on_device` is too small.
-    `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
-    `buffer_on_host` is too small.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    params: Params.
+    jobvl: EigMode, one of NOVECTOR, VECTOR.
+    jobvr: EigMode, one of NOVECTOR, VECTOR.
+    n: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, n x n, column-major with leading
+        dimension lda. Written.
+    lda: int64.
+    data_type_w: DataType.
+    w: device array of the type that data_type_w gives, at least `2 * n if data_type_w in
+        (DataType.R_32F, DataType.R_64F) else n` elements. Written.
+    data_type_vl: DataType.
+    vl: device array of the type that data_type_vl gives, if jobvl, n x n, column-major with
+        leading dimension `max(ldvl, n)`; else of any size. Written. It may be None where
+        the call does not use it.
+    ldvl: int64.
+    data_type_vr: DataType.
+    vr: device array of the type that data_type_vr gives, if jobvr, n x n, column-major with
+        leading dimension `max(ldvr, n)`; else of any size. Written. It may be None where
+        the call does not use it.
+    ldvr: int64.
+    compute_type: DataType.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
+        It needs at least `xgeev_buffer_size(handle, params, jobvl, jobvr, n, data_type_a,
+        a, lda, data_type_w, w, data_type_vl, vl, ldvl, data_type_vr, vr, ldvr,
+        compute_type)[0]` bytes.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
+        least `xgeev_buffer_size(handle, params, jobvl, jobvr, n, data_type_a, a, lda,
+        data_type_w, w, data_type_vl, vl, ldvl, data_type_vr, vr, ldvr, compute_type)[-1]`
+        bytes.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _xgeev(
         handle,

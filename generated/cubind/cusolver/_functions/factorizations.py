@@ -114,7 +114,11 @@ def spotrf_buffer_size(
     """`cusolverStatus_t cusolverDnSpotrf_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, float *A, int lda, int *Lwork)`
 
-    `a` is device memory with float32 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _spotrf_buffer_size(handle, uplo, n, a, lda)
@@ -142,7 +146,11 @@ def dpotrf_buffer_size(
     """`cusolverStatus_t cusolverDnDpotrf_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, double *A, int lda, int *Lwork)`
 
-    `a` is device memory with float64 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _dpotrf_buffer_size(handle, uplo, n, a, lda)
@@ -170,7 +178,11 @@ def cpotrf_buffer_size(
     """`cusolverStatus_t cusolverDnCpotrf_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, cuComplex *A, int lda, int *Lwork)`
 
-    `a` is device memory with complex64 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _cpotrf_buffer_size(handle, uplo, n, a, lda)
@@ -198,7 +210,11 @@ def zpotrf_buffer_size(
     """`cusolverStatus_t cusolverDnZpotrf_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, cuDoubleComplex *A, int lda, int *Lwork)`
 
-    `a` is device memory with complex128 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _zpotrf_buffer_size(handle, uplo, n, a, lda)
@@ -238,11 +254,15 @@ def spotrf(
     """`cusolverStatus_t cusolverDnSpotrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, float *A, int lda, float *Workspace, int Lwork, int *devInfo)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    work: device array, at least `4 * spotrf_buffer_size(handle, uplo, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _spotrf(handle, uplo, n, a, lda, work, info)
 
@@ -281,11 +301,15 @@ def dpotrf(
     """`cusolverStatus_t cusolverDnDpotrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, double *A, int lda, double *Workspace, int Lwork, int *devInfo)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    work: device array, at least `8 * dpotrf_buffer_size(handle, uplo, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dpotrf(handle, uplo, n, a, lda, work, info)
 
@@ -324,12 +348,15 @@ def cpotrf(
     """`cusolverStatus_t cusolverDnCpotrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuComplex *A, int lda, cuComplex *Workspace, int Lwork, int *devInfo)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    work: device array, at least `8 * cpotrf_buffer_size(handle, uplo, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _cpotrf(handle, uplo, n, a, lda, work, info)
 
@@ -369,12 +396,15 @@ def zpotrf(
     int n, cuDoubleComplex *A, int lda, cuDoubleComplex *Workspace, int Lwork,
     int *devInfo)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    work: device array, at least `16 * zpotrf_buffer_size(handle, uplo, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zpotrf(handle, uplo, n, a, lda, work, info)
 
@@ -412,10 +442,16 @@ def spotrs(
     """`cusolverStatus_t cusolverDnSpotrs(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, int nrhs, const float *A, int lda, float *B, int ldb, int *devInfo)`
 
-    `a` is device memory with float32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size. The call may write to it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    nrhs: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda.
+    lda: int32.
+    b: float32 device matrix, n x nrhs, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _spotrs(handle, uplo, n, nrhs, a, lda, b, ldb, info)
 
@@ -453,10 +489,16 @@ def dpotrs(
     """`cusolverStatus_t cusolverDnDpotrs(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, int nrhs, const double *A, int lda, double *B, int ldb, int *devInfo)`
 
-    `a` is device memory with float64 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    nrhs: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda.
+    lda: int32.
+    b: float64 device matrix, n x nrhs, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dpotrs(handle, uplo, n, nrhs, a, lda, b, ldb, info)
 
@@ -494,11 +536,16 @@ def cpotrs(
     """`cusolverStatus_t cusolverDnCpotrs(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, int nrhs, const cuComplex *A, int lda, cuComplex *B, int ldb, int *devInfo)`
 
-    `a` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda.
+    lda: int32.
+    b: complex64 device matrix, n x nrhs, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _cpotrs(handle, uplo, n, nrhs, a, lda, b, ldb, info)
 
@@ -537,11 +584,16 @@ def zpotrs(
     int n, int nrhs, const cuDoubleComplex *A, int lda, cuDoubleComplex *B, int ldb,
     int *devInfo)`
 
-    `a` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda.
+    lda: int32.
+    b: complex128 device matrix, n x nrhs, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zpotrs(handle, uplo, n, nrhs, a, lda, b, ldb, info)
 
@@ -579,10 +631,15 @@ def spotrf_batched(
     """`cusolverStatus_t cusolverDnSpotrfBatched(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, float *Aarray[], int lda, int *infoArray, int batchSize)`
 
-    `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them.
-    `info_array` is device memory with int32 elements, checked for size. The call may write
-    to it. Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        float32 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    info_array: int32 device array, at least batch_size elements. Written. Without it, the
+        call waits, and raises if the method has failed.
+    batch_size: int32.
     """
     _spotrf_batched(handle, uplo, n, a_array, lda, info_array, batch_size)
 
@@ -620,10 +677,15 @@ def dpotrf_batched(
     """`cusolverStatus_t cusolverDnDpotrfBatched(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, double *Aarray[], int lda, int *infoArray, int batchSize)`
 
-    `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them.
-    `info_array` is device memory with int32 elements, checked for size. The call may write
-    to it. Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    info_array: int32 device array, at least batch_size elements. Written. Without it, the
+        call waits, and raises if the method has failed.
+    batch_size: int32.
     """
     _dpotrf_batched(handle, uplo, n, a_array, lda, info_array, batch_size)
 
@@ -662,10 +724,15 @@ def cpotrf_batched(
     cublasFillMode_t uplo, int n, cuComplex *Aarray[], int lda, int *infoArray,
     int batchSize)`
 
-    `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them.
-    `info_array` is device memory with int32 elements, checked for size. The call may write
-    to it. Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        complex64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    info_array: int32 device array, at least batch_size elements. Written. Without it, the
+        call waits, and raises if the method has failed.
+    batch_size: int32.
     """
     _cpotrf_batched(handle, uplo, n, a_array, lda, info_array, batch_size)
 
@@ -704,10 +771,15 @@ def zpotrf_batched(
     cublasFillMode_t uplo, int n, cuDoubleComplex *Aarray[], int lda, int *infoArray,
     int batchSize)`
 
-    `a_array` is a list of `batch_size` device arrays, each checked, or a device array of
-    their addresses. The call may write to them.
-    `info_array` is device memory with int32 elements, checked for size. The call may write
-    to it. Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a_array: a list of batch_size arrays, or a device array of their addresses. Each:
+        complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    info_array: int32 device array, at least batch_size elements. Written. Without it, the
+        call waits, and raises if the method has failed.
+    batch_size: int32.
     """
     _zpotrf_batched(handle, uplo, n, a_array, lda, info_array, batch_size)
 
@@ -750,12 +822,19 @@ def spotrs_batched(
     cublasFillMode_t uplo, int n, int nrhs, float *A[], int lda, float *B[], int ldb,
     int *d_info, int batchSize)`
 
-    `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses.
-    `b` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. The call may write to them.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    nrhs: int32.
+    a: a list of batch_size arrays, or a device array of their addresses. Each: float32
+        device matrix, n x n, column-major with leading dimension lda.
+    lda: int32.
+    b: a list of batch_size arrays, or a device array of their addresses. Each: float32
+        device matrix, n x nrhs, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    batch_size: int32.
     """
     _spotrs_batched(handle, uplo, n, nrhs, a, lda, b, ldb, info, batch_size)
 
@@ -798,12 +877,19 @@ def dpotrs_batched(
     cublasFillMode_t uplo, int n, int nrhs, double *A[], int lda, double *B[], int ldb,
     int *d_info, int batchSize)`
 
-    `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses.
-    `b` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. The call may write to them.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    nrhs: int32.
+    a: a list of batch_size arrays, or a device array of their addresses. Each: float64
+        device matrix, n x n, column-major with leading dimension lda.
+    lda: int32.
+    b: a list of batch_size arrays, or a device array of their addresses. Each: float64
+        device matrix, n x nrhs, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    batch_size: int32.
     """
     _dpotrs_batched(handle, uplo, n, nrhs, a, lda, b, ldb, info, batch_size)
 
@@ -846,12 +932,19 @@ def cpotrs_batched(
     cublasFillMode_t uplo, int n, int nrhs, cuComplex *A[], int lda, cuComplex *B[],
     int ldb, int *d_info, int batchSize)`
 
-    `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses.
-    `b` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. The call may write to them.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    nrhs: int32.
+    a: a list of batch_size arrays, or a device array of their addresses. Each: complex64
+        device matrix, n x n, column-major with leading dimension lda.
+    lda: int32.
+    b: a list of batch_size arrays, or a device array of their addresses. Each: complex64
+        device matrix, n x nrhs, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    batch_size: int32.
     """
     _cpotrs_batched(handle, uplo, n, nrhs, a, lda, b, ldb, info, batch_size)
 
@@ -894,12 +987,19 @@ def zpotrs_batched(
     cublasFillMode_t uplo, int n, int nrhs, cuDoubleComplex *A[], int lda,
     cuDoubleComplex *B[], int ldb, int *d_info, int batchSize)`
 
-    `a` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses.
-    `b` is a list of `batch_size` device arrays, each checked, or a device array of their
-    addresses. The call may write to them.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    nrhs: int32.
+    a: a list of batch_size arrays, or a device array of their addresses. Each: complex128
+        device matrix, n x n, column-major with leading dimension lda.
+    lda: int32.
+    b: a list of batch_size arrays, or a device array of their addresses. Each: complex128
+        device matrix, n x nrhs, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    batch_size: int32.
     """
     _zpotrs_batched(handle, uplo, n, nrhs, a, lda, b, ldb, info, batch_size)
 
@@ -926,7 +1026,11 @@ def spotri_buffer_size(
     """`cusolverStatus_t cusolverDnSpotri_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, float *A, int lda, int *lwork)`
 
-    `a` is device memory with float32 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _spotri_buffer_size(handle, uplo, n, a, lda)
@@ -954,7 +1058,11 @@ def dpotri_buffer_size(
     """`cusolverStatus_t cusolverDnDpotri_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, double *A, int lda, int *lwork)`
 
-    `a` is device memory with float64 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _dpotri_buffer_size(handle, uplo, n, a, lda)
@@ -982,7 +1090,11 @@ def cpotri_buffer_size(
     """`cusolverStatus_t cusolverDnCpotri_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, cuComplex *A, int lda, int *lwork)`
 
-    `a` is device memory with complex64 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _cpotri_buffer_size(handle, uplo, n, a, lda)
@@ -1010,7 +1122,11 @@ def zpotri_buffer_size(
     """`cusolverStatus_t cusolverDnZpotri_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, cuDoubleComplex *A, int lda, int *lwork)`
 
-    `a` is device memory with complex128 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _zpotri_buffer_size(handle, uplo, n, a, lda)
@@ -1050,11 +1166,15 @@ def spotri(
     """`cusolverStatus_t cusolverDnSpotri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, float *A, int lda, float *work, int lwork, int *devInfo)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    work: device array, at least `4 * spotri_buffer_size(handle, uplo, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _spotri(handle, uplo, n, a, lda, work, info)
 
@@ -1093,11 +1213,15 @@ def dpotri(
     """`cusolverStatus_t cusolverDnDpotri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, double *A, int lda, double *work, int lwork, int *devInfo)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    work: device array, at least `8 * dpotri_buffer_size(handle, uplo, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dpotri(handle, uplo, n, a, lda, work, info)
 
@@ -1136,12 +1260,15 @@ def cpotri(
     """`cusolverStatus_t cusolverDnCpotri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuComplex *A, int lda, cuComplex *work, int lwork, int *devInfo)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    work: device array, at least `8 * cpotri_buffer_size(handle, uplo, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _cpotri(handle, uplo, n, a, lda, work, info)
 
@@ -1180,12 +1307,15 @@ def zpotri(
     """`cusolverStatus_t cusolverDnZpotri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuDoubleComplex *A, int lda, cuDoubleComplex *work, int lwork, int *devInfo)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    work: device array, at least `16 * zpotri_buffer_size(handle, uplo, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zpotri(handle, uplo, n, a, lda, work, info)
 
@@ -1218,7 +1348,13 @@ def xtrtri_buffer_size(
     cublasFillMode_t uplo, cublasDiagType_t diag, int64_t n, cudaDataType dataTypeA,
     void *A, int64_t lda, size_t *workspaceInBytesOnDevice, size_t *workspaceInBytesOnHost)`
 
-    `a` is device memory.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
     return _xtrtri_buffer_size(handle, uplo, diag, n, data_type_a, a, lda)
@@ -1273,13 +1409,21 @@ def xtrtri(
     void *bufferOnDevice, size_t workspaceInBytesOnDevice, void *bufferOnHost,
     size_t workspaceInBytesOnHost, int *devInfo)`
 
-    `a` is device memory, checked for size. The call may write to it.
-    `buffer_on_device` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `buffer_on_device` is too small.
-    `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
-    `buffer_on_host` is too small.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    diag: DiagType, one of NON_UNIT, UNIT.
+    n: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, n x n, column-major with leading
+        dimension lda. Written.
+    lda: int64.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
+        It needs at least `xtrtri_buffer_size(handle, uplo, diag, n, data_type_a, a,
+        lda)[0]` bytes.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
+        least `xtrtri_buffer_size(handle, uplo, diag, n, data_type_a, a, lda)[-1]` bytes.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _xtrtri(handle, uplo, diag, n, data_type_a, a, lda, buffer_on_device, buffer_on_host, info)
 
@@ -1306,7 +1450,11 @@ def slauum_buffer_size(
     """`cusolverStatus_t cusolverDnSlauum_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, float *A, int lda, int *lwork)`
 
-    `a` is device memory with float32 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _slauum_buffer_size(handle, uplo, n, a, lda)
@@ -1334,7 +1482,11 @@ def dlauum_buffer_size(
     """`cusolverStatus_t cusolverDnDlauum_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, double *A, int lda, int *lwork)`
 
-    `a` is device memory with float64 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _dlauum_buffer_size(handle, uplo, n, a, lda)
@@ -1362,7 +1514,11 @@ def clauum_buffer_size(
     """`cusolverStatus_t cusolverDnClauum_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, cuComplex *A, int lda, int *lwork)`
 
-    `a` is device memory with complex64 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _clauum_buffer_size(handle, uplo, n, a, lda)
@@ -1390,7 +1546,11 @@ def zlauum_buffer_size(
     """`cusolverStatus_t cusolverDnZlauum_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, cuDoubleComplex *A, int lda, int *lwork)`
 
-    `a` is device memory with complex128 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _zlauum_buffer_size(handle, uplo, n, a, lda)
@@ -1428,11 +1588,15 @@ def slauum(
     """`cusolverStatus_t cusolverDnSlauum(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, float *A, int lda, float *work, int lwork, int *devInfo)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    work: device array, at least `4 * slauum_buffer_size(handle, uplo, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _slauum(handle, uplo, n, a, lda, work, info)
 
@@ -1469,11 +1633,15 @@ def dlauum(
     """`cusolverStatus_t cusolverDnDlauum(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, double *A, int lda, double *work, int lwork, int *devInfo)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    work: device array, at least `8 * dlauum_buffer_size(handle, uplo, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dlauum(handle, uplo, n, a, lda, work, info)
 
@@ -1510,12 +1678,15 @@ def clauum(
     """`cusolverStatus_t cusolverDnClauum(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuComplex *A, int lda, cuComplex *work, int lwork, int *devInfo)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    work: device array, at least `8 * clauum_buffer_size(handle, uplo, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _clauum(handle, uplo, n, a, lda, work, info)
 
@@ -1552,12 +1723,15 @@ def zlauum(
     """`cusolverStatus_t cusolverDnZlauum(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuDoubleComplex *A, int lda, cuDoubleComplex *work, int lwork, int *devInfo)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    work: device array, at least `16 * zlauum_buffer_size(handle, uplo, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zlauum(handle, uplo, n, a, lda, work, info)
 
@@ -1580,7 +1754,11 @@ def sgetrf_buffer_size(
     """`cusolverStatus_t cusolverDnSgetrf_bufferSize(cusolverDnHandle_t handle, int m, int n,
     float *A, int lda, int *Lwork)`
 
-    `a` is device memory with float32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _sgetrf_buffer_size(handle, m, n, a, lda)
@@ -1604,7 +1782,11 @@ def dgetrf_buffer_size(
     """`cusolverStatus_t cusolverDnDgetrf_bufferSize(cusolverDnHandle_t handle, int m, int n,
     double *A, int lda, int *Lwork)`
 
-    `a` is device memory with float64 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _dgetrf_buffer_size(handle, m, n, a, lda)
@@ -1628,7 +1810,11 @@ def cgetrf_buffer_size(
     """`cusolverStatus_t cusolverDnCgetrf_bufferSize(cusolverDnHandle_t handle, int m, int n,
     cuComplex *A, int lda, int *Lwork)`
 
-    `a` is device memory with complex64 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _cgetrf_buffer_size(handle, m, n, a, lda)
@@ -1652,7 +1838,11 @@ def zgetrf_buffer_size(
     """`cusolverStatus_t cusolverDnZgetrf_bufferSize(cusolverDnHandle_t handle, int m, int n,
     cuDoubleComplex *A, int lda, int *Lwork)`
 
-    `a` is device memory with complex128 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _zgetrf_buffer_size(handle, m, n, a, lda)
@@ -1695,14 +1885,16 @@ def sgetrf(
     """`cusolverStatus_t cusolverDnSgetrf(cusolverDnHandle_t handle, int m, int n, float *A,
     int lda, float *Workspace, int *devIpiv, int *devInfo)`
 
-    `m` must not be negative.
-    `n` must not be negative.
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32. It must not be negative.
+    n: int32. It must not be negative.
+    a: float32 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    work: device array, at least `4 * sgetrf_buffer_size(handle, m, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    ipiv: int32 device array, at least `min(m, n)` elements. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _sgetrf(handle, m, n, a, lda, work, ipiv, info)
 
@@ -1744,14 +1936,16 @@ def dgetrf(
     """`cusolverStatus_t cusolverDnDgetrf(cusolverDnHandle_t handle, int m, int n, double *A,
     int lda, double *Workspace, int *devIpiv, int *devInfo)`
 
-    `m` must not be negative.
-    `n` must not be negative.
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32. It must not be negative.
+    n: int32. It must not be negative.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    work: device array, at least `8 * dgetrf_buffer_size(handle, m, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    ipiv: int32 device array, at least `min(m, n)` elements. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dgetrf(handle, m, n, a, lda, work, ipiv, info)
 
@@ -1793,15 +1987,16 @@ def cgetrf(
     """`cusolverStatus_t cusolverDnCgetrf(cusolverDnHandle_t handle, int m, int n,
     cuComplex *A, int lda, cuComplex *Workspace, int *devIpiv, int *devInfo)`
 
-    `m` must not be negative.
-    `n` must not be negative.
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32. It must not be negative.
+    n: int32. It must not be negative.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    work: device array, at least `8 * cgetrf_buffer_size(handle, m, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    ipiv: int32 device array, at least `min(m, n)` elements. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _cgetrf(handle, m, n, a, lda, work, ipiv, info)
 
@@ -1843,15 +2038,16 @@ def zgetrf(
     """`cusolverStatus_t cusolverDnZgetrf(cusolverDnHandle_t handle, int m, int n,
     cuDoubleComplex *A, int lda, cuDoubleComplex *Workspace, int *devIpiv, int *devInfo)`
 
-    `m` must not be negative.
-    `n` must not be negative.
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32. It must not be negative.
+    n: int32. It must not be negative.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    work: device array, at least `16 * zgetrf_buffer_size(handle, m, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    ipiv: int32 device array, at least `min(m, n)` elements. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zgetrf(handle, m, n, a, lda, work, ipiv, info)
 
@@ -1888,9 +2084,14 @@ def slaswp(
     """`cusolverStatus_t cusolverDnSlaswp(cusolverDnHandle_t handle, int n, float *A, int lda,
     int k1, int k2, const int *devIpiv, int incx)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `k1` must be positive.
-    `ipiv` is device memory with int32 elements, checked for size.
+    handle: Handle.
+    n: int32.
+    a: float32 device matrix, k2 x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    k1: int32. It must be positive.
+    k2: int32.
+    ipiv: int32 device array, at least `k1 + (k2 - k1) * abs(incx)` elements.
+    incx: int32.
     """
     _slaswp(handle, n, a, lda, k1, k2, ipiv, incx)
 
@@ -1927,9 +2128,14 @@ def dlaswp(
     """`cusolverStatus_t cusolverDnDlaswp(cusolverDnHandle_t handle, int n, double *A, int lda,
     int k1, int k2, const int *devIpiv, int incx)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `k1` must be positive.
-    `ipiv` is device memory with int32 elements, checked for size.
+    handle: Handle.
+    n: int32.
+    a: float64 device matrix, k2 x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    k1: int32. It must be positive.
+    k2: int32.
+    ipiv: int32 device array, at least `k1 + (k2 - k1) * abs(incx)` elements.
+    incx: int32.
     """
     _dlaswp(handle, n, a, lda, k1, k2, ipiv, incx)
 
@@ -1966,10 +2172,14 @@ def claswp(
     """`cusolverStatus_t cusolverDnClaswp(cusolverDnHandle_t handle, int n, cuComplex *A,
     int lda, int k1, int k2, const int *devIpiv, int incx)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `k1` must be positive.
-    `ipiv` is device memory with int32 elements, checked for size.
+    handle: Handle.
+    n: int32.
+    a: complex64 device matrix, k2 x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    k1: int32. It must be positive.
+    k2: int32.
+    ipiv: int32 device array, at least `k1 + (k2 - k1) * abs(incx)` elements.
+    incx: int32.
     """
     _claswp(handle, n, a, lda, k1, k2, ipiv, incx)
 
@@ -2006,10 +2216,14 @@ def zlaswp(
     """`cusolverStatus_t cusolverDnZlaswp(cusolverDnHandle_t handle, int n, cuDoubleComplex *A,
     int lda, int k1, int k2, const int *devIpiv, int incx)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `k1` must be positive.
-    `ipiv` is device memory with int32 elements, checked for size.
+    handle: Handle.
+    n: int32.
+    a: complex128 device matrix, k2 x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    k1: int32. It must be positive.
+    k2: int32.
+    ipiv: int32 device array, at least `k1 + (k2 - k1) * abs(incx)` elements.
+    incx: int32.
     """
     _zlaswp(handle, n, a, lda, k1, k2, ipiv, incx)
 
@@ -2050,11 +2264,17 @@ def sgetrs(
     int n, int nrhs, const float *A, int lda, const int *devIpiv, float *B, int ldb,
     int *devInfo)`
 
-    `a` is device memory with float32 elements, checked for size.
-    `ipiv` is device memory with int32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size. The call may write to it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    nrhs: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda.
+    lda: int32.
+    ipiv: int32 device array, at least n elements.
+    b: float32 device matrix, n x nrhs, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _sgetrs(handle, trans, n, nrhs, a, lda, ipiv, b, ldb, info)
 
@@ -2095,11 +2315,17 @@ def dgetrs(
     int n, int nrhs, const double *A, int lda, const int *devIpiv, double *B, int ldb,
     int *devInfo)`
 
-    `a` is device memory with float64 elements, checked for size.
-    `ipiv` is device memory with int32 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    nrhs: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda.
+    lda: int32.
+    ipiv: int32 device array, at least n elements.
+    b: float64 device matrix, n x nrhs, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dgetrs(handle, trans, n, nrhs, a, lda, ipiv, b, ldb, info)
 
@@ -2140,12 +2366,17 @@ def cgetrs(
     int n, int nrhs, const cuComplex *A, int lda, const int *devIpiv, cuComplex *B, int ldb,
     int *devInfo)`
 
-    `a` is device memory with complex64 elements, checked for size.
-    `ipiv` is device memory with int32 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda.
+    lda: int32.
+    ipiv: int32 device array, at least n elements.
+    b: complex64 device matrix, n x nrhs, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _cgetrs(handle, trans, n, nrhs, a, lda, ipiv, b, ldb, info)
 
@@ -2186,12 +2417,17 @@ def zgetrs(
     int n, int nrhs, const cuDoubleComplex *A, int lda, const int *devIpiv,
     cuDoubleComplex *B, int ldb, int *devInfo)`
 
-    `a` is device memory with complex128 elements, checked for size.
-    `ipiv` is device memory with int32 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda.
+    lda: int32.
+    ipiv: int32 device array, at least n elements.
+    b: complex128 device matrix, n x nrhs, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zgetrs(handle, trans, n, nrhs, a, lda, ipiv, b, ldb, info)
 
@@ -2211,7 +2447,10 @@ def ssytrf_buffer_size(handle: cusolver.Handle, n: int, a: gpu.DeviceArray | Non
     """`cusolverStatus_t cusolverDnSsytrf_bufferSize(cusolverDnHandle_t handle, int n,
     float *A, int lda, int *lwork)`
 
-    `a` is device memory with float32 elements.
+    handle: Handle.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _ssytrf_buffer_size(handle, n, a, lda)
@@ -2232,7 +2471,10 @@ def dsytrf_buffer_size(handle: cusolver.Handle, n: int, a: gpu.DeviceArray | Non
     """`cusolverStatus_t cusolverDnDsytrf_bufferSize(cusolverDnHandle_t handle, int n,
     double *A, int lda, int *lwork)`
 
-    `a` is device memory with float64 elements.
+    handle: Handle.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _dsytrf_buffer_size(handle, n, a, lda)
@@ -2253,7 +2495,10 @@ def csytrf_buffer_size(handle: cusolver.Handle, n: int, a: gpu.DeviceArray | Non
     """`cusolverStatus_t cusolverDnCsytrf_bufferSize(cusolverDnHandle_t handle, int n,
     cuComplex *A, int lda, int *lwork)`
 
-    `a` is device memory with complex64 elements.
+    handle: Handle.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _csytrf_buffer_size(handle, n, a, lda)
@@ -2274,7 +2519,10 @@ def zsytrf_buffer_size(handle: cusolver.Handle, n: int, a: gpu.DeviceArray | Non
     """`cusolverStatus_t cusolverDnZsytrf_bufferSize(cusolverDnHandle_t handle, int n,
     cuDoubleComplex *A, int lda, int *lwork)`
 
-    `a` is device memory with complex128 elements.
+    handle: Handle.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _zsytrf_buffer_size(handle, n, a, lda)
@@ -2312,12 +2560,16 @@ def ssytrf(
     """`cusolverStatus_t cusolverDnSsytrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, float *A, int lda, int *ipiv, float *work, int lwork, int *info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    work: device array, at least `4 * ssytrf_buffer_size(handle, n, a, lda)` bytes. Written.
+        It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _ssytrf(handle, uplo, n, a, lda, ipiv, work, info)
 
@@ -2354,12 +2606,16 @@ def dsytrf(
     """`cusolverStatus_t cusolverDnDsytrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, double *A, int lda, int *ipiv, double *work, int lwork, int *info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    work: device array, at least `8 * dsytrf_buffer_size(handle, n, a, lda)` bytes. Written.
+        It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dsytrf(handle, uplo, n, a, lda, ipiv, work, info)
 
@@ -2396,13 +2652,16 @@ def csytrf(
     """`cusolverStatus_t cusolverDnCsytrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuComplex *A, int lda, int *ipiv, cuComplex *work, int lwork, int *info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    work: device array, at least `8 * csytrf_buffer_size(handle, n, a, lda)` bytes. Written.
+        It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _csytrf(handle, uplo, n, a, lda, ipiv, work, info)
 
@@ -2440,13 +2699,16 @@ def zsytrf(
     int n, cuDoubleComplex *A, int lda, int *ipiv, cuDoubleComplex *work, int lwork,
     int *info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    work: device array, at least `16 * zsytrf_buffer_size(handle, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zsytrf(handle, uplo, n, a, lda, ipiv, work, info)
 
@@ -2488,9 +2750,17 @@ def xsytrs_buffer_size(
     int64_t lda, const int64_t *ipiv, cudaDataType dataTypeB, void *B, int64_t ldb,
     size_t *workspaceInBytesOnDevice, size_t *workspaceInBytesOnHost)`
 
-    `a` is device memory.
-    `ipiv` is device memory with int64 elements.
-    `b` is device memory.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    nrhs: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    ipiv: int64 device array.
+    data_type_b: DataType.
+    b: device array of the type that data_type_b gives.
+    ldb: int64.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
     return _xsytrs_buffer_size(
@@ -2556,15 +2826,27 @@ def xsytrs(
     size_t workspaceInBytesOnDevice, void *bufferOnHost, size_t workspaceInBytesOnHost,
     int *info)`
 
-    `a` is device memory, checked for size.
-    `ipiv` is device memory with int64 elements, checked for size.
-    `b` is device memory, checked for size. The call may write to it.
-    `buffer_on_device` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `buffer_on_device` is too small.
-    `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
-    `buffer_on_host` is too small.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    nrhs: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, n x n, column-major with leading
+        dimension lda.
+    lda: int64.
+    ipiv: int64 device array, at least n elements.
+    data_type_b: DataType.
+    b: device matrix of the type that data_type_b gives, n x nrhs, column-major with leading
+        dimension ldb. Written.
+    ldb: int64.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
+        It needs at least `xsytrs_buffer_size(handle, uplo, n, nrhs, data_type_a, a, lda,
+        ipiv, data_type_b, b, ldb)[0]` bytes.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
+        least `xsytrs_buffer_size(handle, uplo, n, nrhs, data_type_a, a, lda, ipiv,
+        data_type_b, b, ldb)[-1]` bytes.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _xsytrs(
         handle,
@@ -2608,8 +2890,12 @@ def ssytri_buffer_size(
     """`cusolverStatus_t cusolverDnSsytri_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, float *A, int lda, const int *ipiv, int *lwork)`
 
-    `a` is device memory with float32 elements.
-    `ipiv` is device memory with int32 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
+    ipiv: int32 device array.
     Returns `lwork`.
     """
     return _ssytri_buffer_size(handle, uplo, n, a, lda, ipiv)
@@ -2639,8 +2925,12 @@ def dsytri_buffer_size(
     """`cusolverStatus_t cusolverDnDsytri_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, double *A, int lda, const int *ipiv, int *lwork)`
 
-    `a` is device memory with float64 elements.
-    `ipiv` is device memory with int32 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
+    ipiv: int32 device array.
     Returns `lwork`.
     """
     return _dsytri_buffer_size(handle, uplo, n, a, lda, ipiv)
@@ -2670,8 +2960,12 @@ def csytri_buffer_size(
     """`cusolverStatus_t cusolverDnCsytri_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, cuComplex *A, int lda, const int *ipiv, int *lwork)`
 
-    `a` is device memory with complex64 elements.
-    `ipiv` is device memory with int32 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
+    ipiv: int32 device array.
     Returns `lwork`.
     """
     return _csytri_buffer_size(handle, uplo, n, a, lda, ipiv)
@@ -2701,8 +2995,12 @@ def zsytri_buffer_size(
     """`cusolverStatus_t cusolverDnZsytri_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, cuDoubleComplex *A, int lda, const int *ipiv, int *lwork)`
 
-    `a` is device memory with complex128 elements.
-    `ipiv` is device memory with int32 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
+    ipiv: int32 device array.
     Returns `lwork`.
     """
     return _zsytri_buffer_size(handle, uplo, n, a, lda, ipiv)
@@ -2747,13 +3045,17 @@ def ssytri(
     """`cusolverStatus_t cusolverDnSsytri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, float *A, int lda, const int *ipiv, float *work, int lwork, int *info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `a` is refused up to cuSOLVER 12.0.4, in which sytri does nothing.
-    `ipiv` is device memory with int32 elements, checked for size.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written. It is
+        refused unless `get_version() > 12004`.
+    lda: int32.
+    ipiv: int32 device array, at least n elements.
+    work: device array, at least `4 * ssytri_buffer_size(handle, uplo, n, a, lda, ipiv)`
+        bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _ssytri(handle, uplo, n, a, lda, ipiv, work, info)
 
@@ -2797,13 +3099,17 @@ def dsytri(
     """`cusolverStatus_t cusolverDnDsytri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, double *A, int lda, const int *ipiv, double *work, int lwork, int *info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `a` is refused up to cuSOLVER 12.0.4, in which sytri does nothing.
-    `ipiv` is device memory with int32 elements, checked for size.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written. It is
+        refused unless `get_version() > 12004`.
+    lda: int32.
+    ipiv: int32 device array, at least n elements.
+    work: device array, at least `8 * dsytri_buffer_size(handle, uplo, n, a, lda, ipiv)`
+        bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dsytri(handle, uplo, n, a, lda, ipiv, work, info)
 
@@ -2847,13 +3153,17 @@ def csytri(
     """`cusolverStatus_t cusolverDnCsytri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, cuComplex *A, int lda, const int *ipiv, cuComplex *work, int lwork, int *info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it. `a` is refused up to cuSOLVER 12.0.4, in which sytri does nothing.
-    `ipiv` is device memory with int32 elements, checked for size.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written. It
+        is refused unless `get_version() > 12004`.
+    lda: int32.
+    ipiv: int32 device array, at least n elements.
+    work: device array, at least `8 * csytri_buffer_size(handle, uplo, n, a, lda, ipiv)`
+        bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _csytri(handle, uplo, n, a, lda, ipiv, work, info)
 
@@ -2898,13 +3208,17 @@ def zsytri(
     int n, cuDoubleComplex *A, int lda, const int *ipiv, cuDoubleComplex *work, int lwork,
     int *info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it. `a` is refused up to cuSOLVER 12.0.4, in which sytri does nothing.
-    `ipiv` is device memory with int32 elements, checked for size.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written. It
+        is refused unless `get_version() > 12004`.
+    lda: int32.
+    ipiv: int32 device array, at least n elements.
+    work: device array, at least `16 * zsytri_buffer_size(handle, uplo, n, a, lda, ipiv)`
+        bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zsytri(handle, uplo, n, a, lda, ipiv, work, info)
 
@@ -2940,7 +3254,14 @@ def xpotrf_buffer_size(
     const void *A, int64_t lda, cudaDataType computeType, size_t *workspaceInBytesOnDevice,
     size_t *workspaceInBytesOnHost)`
 
-    `a` is device memory.
+    handle: Handle.
+    params: Params.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    compute_type: DataType.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
     return _xpotrf_buffer_size(handle, params, uplo, n, data_type_a, a, lda, compute_type)
@@ -2997,13 +3318,23 @@ def xpotrf(
     cudaDataType computeType, void *bufferOnDevice, size_t workspaceInBytesOnDevice,
     void *bufferOnHost, size_t workspaceInBytesOnHost, int *info)`
 
-    `a` is device memory, checked for size. The call may write to it.
-    `buffer_on_device` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `buffer_on_device` is too small.
-    `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
-    `buffer_on_host` is too small.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    params: Params.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, n x n, column-major with leading
+        dimension lda. Written.
+    lda: int64.
+    compute_type: DataType.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
+        It needs at least `xpotrf_buffer_size(handle, params, uplo, n, data_type_a, a, lda,
+        compute_type)[0]` bytes.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
+        least `xpotrf_buffer_size(handle, params, uplo, n, data_type_a, a, lda,
+        compute_type)[-1]` bytes.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _xpotrf(
         handle,
@@ -3060,10 +3391,21 @@ def xpotrs(
     cublasFillMode_t uplo, int64_t n, int64_t nrhs, cudaDataType dataTypeA, const void *A,
     int64_t lda, cudaDataType dataTypeB, void *B, int64_t ldb, int *info)`
 
-    `a` is device memory, checked for size.
-    `b` is device memory, checked for size. The call may write to it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    params: Params.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int64.
+    nrhs: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, n x n, column-major with leading
+        dimension lda.
+    lda: int64.
+    data_type_b: DataType.
+    b: device matrix of the type that data_type_b gives, n x nrhs, column-major with leading
+        dimension ldb. Written.
+    ldb: int64.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _xpotrs(handle, params, uplo, n, nrhs, data_type_a, a, lda, data_type_b, b, ldb, info)
 
@@ -3099,7 +3441,14 @@ def xgetrf_buffer_size(
     int64_t lda, cudaDataType computeType, size_t *workspaceInBytesOnDevice,
     size_t *workspaceInBytesOnHost)`
 
-    `a` is device memory.
+    handle: Handle.
+    params: Params.
+    m: int64.
+    n: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    compute_type: DataType.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
     return _xgetrf_buffer_size(handle, params, m, n, data_type_a, a, lda, compute_type)
@@ -3158,16 +3507,24 @@ def xgetrf(
     cudaDataType computeType, void *bufferOnDevice, size_t workspaceInBytesOnDevice,
     void *bufferOnHost, size_t workspaceInBytesOnHost, int *info)`
 
-    `m` must not be negative.
-    `n` must not be negative.
-    `a` is device memory, checked for size. The call may write to it.
-    `ipiv` is device memory with int64 elements, checked for size. The call may write to it.
-    `buffer_on_device` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `buffer_on_device` is too small.
-    `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
-    `buffer_on_host` is too small.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    params: Params.
+    m: int64. It must not be negative.
+    n: int64. It must not be negative.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, m x n, column-major with leading
+        dimension lda. Written.
+    lda: int64.
+    ipiv: int64 device array, at least `min(m, n)` elements. Written.
+    compute_type: DataType.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
+        It needs at least `xgetrf_buffer_size(handle, params, m, n, data_type_a, a, lda,
+        compute_type)[0]` bytes.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
+        least `xgetrf_buffer_size(handle, params, m, n, data_type_a, a, lda,
+        compute_type)[-1]` bytes.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _xgetrf(
         handle,
@@ -3228,10 +3585,21 @@ def xgetrs(
     int64_t lda, const int64_t *ipiv, cudaDataType dataTypeB, void *B, int64_t ldb,
     int *info)`
 
-    `a` is device memory, checked for size.
-    `ipiv` is device memory with int64 elements, checked for size.
-    `b` is device memory, checked for size. The call may write to it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    params: Params.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    n: int64.
+    nrhs: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, n x n, column-major with leading
+        dimension lda.
+    lda: int64.
+    ipiv: int64 device array, at least n elements.
+    data_type_b: DataType.
+    b: device matrix of the type that data_type_b gives, n x nrhs, column-major with leading
+        dimension ldb. Written.
+    ldb: int64.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _xgetrs(handle, params, trans, n, nrhs, data_type_a, a, lda, ipiv, data_type_b, b, ldb, info)

@@ -44,6 +44,7 @@ def _get_property() -> call.Table:
 def get_property(type: cusolver.LibraryPropertyType | hints.PlainInt) -> int:
     """`cusolverStatus_t cusolverGetProperty(libraryPropertyType type, int *value)`
 
+    type: LibraryPropertyType, one of MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL.
     Returns `value`.
     """
     return _get_property(type)
@@ -91,7 +92,9 @@ def _set_stream() -> call.Table:
 def set_stream(handle: cusolver.Handle, stream: gpu.StreamLike) -> None:
     """`cusolverStatus_t cusolverDnSetStream(cusolverDnHandle_t handle, cudaStream_t streamId)`
 
-    `handle` keeps `stream` alive.
+    handle: Handle.
+    stream: a stream of any library. With None, each call runs on the current stream. It is
+        kept alive by handle.
     """
     _set_stream(handle, stream)
 
@@ -108,6 +111,7 @@ def get_stream(handle: cusolver.Handle) -> cusolver.Stream:
     """`cusolverStatus_t cusolverDnGetStream(cusolverDnHandle_t handle,
     cudaStream_t *streamId)`
 
+    handle: Handle.
     Returns `stream`. Closing `stream` destroys nothing, since it is borrowed.
     """
     return _get_stream(handle)
@@ -126,6 +130,9 @@ def set_deterministic_mode(
 ) -> None:
     """`cusolverStatus_t cusolverDnSetDeterministicMode(cusolverDnHandle_t handle,
     cusolverDeterministicMode_t mode)`
+
+    handle: Handle.
+    mode: DeterministicMode, one of DETERMINISTIC_RESULTS, ALLOW_NON_DETERMINISTIC_RESULTS.
     """
     _set_deterministic_mode(handle, mode)
 
@@ -141,6 +148,7 @@ def get_deterministic_mode(handle: cusolver.Handle) -> cusolver.DeterministicMod
     """`cusolverStatus_t cusolverDnGetDeterministicMode(cusolverDnHandle_t handle,
     cusolverDeterministicMode_t *mode)`
 
+    handle: Handle.
     Returns `mode`.
     """
     return _get_deterministic_mode(handle)
@@ -156,6 +164,9 @@ def _set_math_mode() -> call.Table:
 def set_math_mode(handle: cusolver.Handle, mode: cusolver.MathMode | hints.PlainInt) -> None:
     """`cusolverStatus_t cusolverDnSetMathMode(cusolverDnHandle_t handle,
     cusolverMathMode_t mode)`
+
+    handle: Handle.
+    mode: MathMode, one of DEFAULT_MATH, FP32_EMULATED_BF16X9_MATH.
     """
     _set_math_mode(handle, mode)
 
@@ -171,6 +182,7 @@ def get_math_mode(handle: cusolver.Handle) -> cusolver.MathMode:
     """`cusolverStatus_t cusolverDnGetMathMode(cusolverDnHandle_t handle,
     cusolverMathMode_t *mode)`
 
+    handle: Handle.
     Returns `mode`.
     """
     return _get_math_mode(handle)
@@ -189,6 +201,9 @@ def set_emulation_strategy(
 ) -> None:
     """`cusolverStatus_t cusolverDnSetEmulationStrategy(cusolverDnHandle_t handle,
     cudaEmulationStrategy_t strategy)`
+
+    handle: Handle.
+    strategy: EmulationStrategy, one of DEFAULT, PERFORMANT, EAGER.
     """
     _set_emulation_strategy(handle, strategy)
 
@@ -204,6 +219,7 @@ def get_emulation_strategy(handle: cusolver.Handle) -> cusolver.EmulationStrateg
     """`cusolverStatus_t cusolverDnGetEmulationStrategy(cusolverDnHandle_t handle,
     cudaEmulationStrategy_t *strategy)`
 
+    handle: Handle.
     Returns `strategy`.
     """
     return _get_emulation_strategy(handle)
@@ -276,6 +292,10 @@ def set_adv_options(
 ) -> None:
     """`cusolverStatus_t cusolverDnSetAdvOptions(cusolverDnParams_t params,
     cusolverDnFunction_t function, cusolverAlgMode_t algo)`
+
+    params: Params.
+    function: Function, one of GETRF, POTRF, SYEVBATCHED.
+    algo: AlgMode, one of ALG_0, ALG_1, ALG_2.
     """
     _set_adv_options(params, function, algo)
 
@@ -288,7 +308,7 @@ def _logger_set_callback() -> call.Table:
 def logger_set_callback(callback: hints.Callable[[int, str, str], object] | None) -> None:
     """`cusolverStatus_t cusolverDnLoggerSetCallback(cusolverDnLoggerCallback_t callback)`
 
-    `callback` is kept alive for as long as the library may call it.
+    callback: a function. It is kept alive for as long as the library may call it.
     """
     _logger_set_callback(callback)
 
@@ -299,7 +319,10 @@ def _logger_set_file() -> call.Table:
 
 
 def logger_set_file(file: hints.Address) -> None:
-    """`cusolverStatus_t cusolverDnLoggerSetFile(FILE *file)`"""
+    """`cusolverStatus_t cusolverDnLoggerSetFile(FILE *file)`
+
+    file: an address, or anything that has one. It is not checked.
+    """
     _logger_set_file(file)
 
 
@@ -309,7 +332,10 @@ def _logger_open_file() -> call.Table:
 
 
 def logger_open_file(log_file: hints.PathLike) -> None:
-    """`cusolverStatus_t cusolverDnLoggerOpenFile(const char *logFile)`"""
+    """`cusolverStatus_t cusolverDnLoggerOpenFile(const char *logFile)`
+
+    log_file: the path of a file.
+    """
     _logger_open_file(log_file)
 
 
@@ -319,7 +345,10 @@ def _logger_set_level() -> call.Table:
 
 
 def logger_set_level(level: int) -> None:
-    """`cusolverStatus_t cusolverDnLoggerSetLevel(int level)`"""
+    """`cusolverStatus_t cusolverDnLoggerSetLevel(int level)`
+
+    level: int32.
+    """
     _logger_set_level(level)
 
 
@@ -329,7 +358,10 @@ def _logger_set_mask() -> call.Table:
 
 
 def logger_set_mask(mask: int) -> None:
-    """`cusolverStatus_t cusolverDnLoggerSetMask(int mask)`"""
+    """`cusolverStatus_t cusolverDnLoggerSetMask(int mask)`
+
+    mask: int32.
+    """
     _logger_set_mask(mask)
 
 

@@ -138,6 +138,9 @@ def irs_params_set_refinement_solver(
 ) -> None:
     """`cusolverStatus_t cusolverDnIRSParamsSetRefinementSolver(cusolverDnIRSParams_t params,
     cusolverIRSRefinement_t refinement_solver)`
+
+    params: IRSParams.
+    refinement_solver: IRSRefinement.
     """
     _irs_params_set_refinement_solver(params, refinement_solver)
 
@@ -159,6 +162,9 @@ def irs_params_set_solver_main_precision(
 ) -> None:
     """`cusolverStatus_t cusolverDnIRSParamsSetSolverMainPrecision(cusolverDnIRSParams_t params,
     cusolverPrecType_t solver_main_precision)`
+
+    params: IRSParams.
+    solver_main_precision: PrecType.
     """
     _irs_params_set_solver_main_precision(params, solver_main_precision)
 
@@ -176,6 +182,9 @@ def irs_params_set_solver_lowest_precision(
 ) -> None:
     """`cusolverStatus_t cusolverDnIRSParamsSetSolverLowestPrecision(cusolverDnIRSParams_t params,
     cusolverPrecType_t solver_lowest_precision)`
+
+    params: IRSParams.
+    solver_lowest_precision: PrecType.
     """
     _irs_params_set_solver_lowest_precision(params, solver_lowest_precision)
 
@@ -200,6 +209,10 @@ def irs_params_set_solver_precisions(
 ) -> None:
     """`cusolverStatus_t cusolverDnIRSParamsSetSolverPrecisions(cusolverDnIRSParams_t params,
     cusolverPrecType_t solver_main_precision, cusolverPrecType_t solver_lowest_precision)`
+
+    params: IRSParams.
+    solver_main_precision: PrecType.
+    solver_lowest_precision: PrecType.
     """
     _irs_params_set_solver_precisions(params, solver_main_precision, solver_lowest_precision)
 
@@ -210,7 +223,11 @@ def _irs_params_set_tol() -> call.Table:
 
 
 def irs_params_set_tol(params: cusolver.IRSParams, val: float) -> None:
-    """`cusolverStatus_t cusolverDnIRSParamsSetTol(cusolverDnIRSParams_t params, double val)`"""
+    """`cusolverStatus_t cusolverDnIRSParamsSetTol(cusolverDnIRSParams_t params, double val)`
+
+    params: IRSParams.
+    val: float64.
+    """
     _irs_params_set_tol(params, val)
 
 
@@ -222,6 +239,9 @@ def _irs_params_set_tol_inner() -> call.Table:
 def irs_params_set_tol_inner(params: cusolver.IRSParams, val: float) -> None:
     """`cusolverStatus_t cusolverDnIRSParamsSetTolInner(cusolverDnIRSParams_t params,
     double val)`
+
+    params: IRSParams.
+    val: float64.
     """
     _irs_params_set_tol_inner(params, val)
 
@@ -236,6 +256,9 @@ def _irs_params_set_max_iters() -> call.Table:
 def irs_params_set_max_iters(params: cusolver.IRSParams, maxiters: int) -> None:
     """`cusolverStatus_t cusolverDnIRSParamsSetMaxIters(cusolverDnIRSParams_t params,
     cusolver_int_t maxiters)`
+
+    params: IRSParams.
+    maxiters: int32.
     """
     _irs_params_set_max_iters(params, maxiters)
 
@@ -250,6 +273,9 @@ def _irs_params_set_max_iters_inner() -> call.Table:
 def irs_params_set_max_iters_inner(params: cusolver.IRSParams, maxiters_inner: int) -> None:
     """`cusolverStatus_t cusolverDnIRSParamsSetMaxItersInner(cusolverDnIRSParams_t params,
     cusolver_int_t maxiters_inner)`
+
+    params: IRSParams.
+    maxiters_inner: int32.
     """
     _irs_params_set_max_iters_inner(params, maxiters_inner)
 
@@ -263,6 +289,7 @@ def irs_params_get_max_iters(params: cusolver.IRSParams) -> int:
     """`cusolverStatus_t cusolverDnIRSParamsGetMaxIters(cusolverDnIRSParams_t params,
     cusolver_int_t *maxiters)`
 
+    params: IRSParams.
     Returns `maxiters`.
     """
     return _irs_params_get_max_iters(params)
@@ -274,7 +301,10 @@ def _irs_params_enable_fallback() -> call.Table:
 
 
 def irs_params_enable_fallback(params: cusolver.IRSParams) -> None:
-    """`cusolverStatus_t cusolverDnIRSParamsEnableFallback(cusolverDnIRSParams_t params)`"""
+    """`cusolverStatus_t cusolverDnIRSParamsEnableFallback(cusolverDnIRSParams_t params)`
+
+    params: IRSParams.
+    """
     _irs_params_enable_fallback(params)
 
 
@@ -284,7 +314,10 @@ def _irs_params_disable_fallback() -> call.Table:
 
 
 def irs_params_disable_fallback(params: cusolver.IRSParams) -> None:
-    """`cusolverStatus_t cusolverDnIRSParamsDisableFallback(cusolverDnIRSParams_t params)`"""
+    """`cusolverStatus_t cusolverDnIRSParamsDisableFallback(cusolverDnIRSParams_t params)`
+
+    params: IRSParams.
+    """
     _irs_params_disable_fallback(params)
 
 
@@ -314,6 +347,7 @@ def irs_infos_get_niters(infos: cusolver.IRSInfos) -> int:
     """`cusolverStatus_t cusolverDnIRSInfosGetNiters(cusolverDnIRSInfos_t infos,
     cusolver_int_t *niters)`
 
+    infos: IRSInfos.
     Returns `niters`.
     """
     return _irs_infos_get_niters(infos)
@@ -328,6 +362,7 @@ def irs_infos_get_outer_niters(infos: cusolver.IRSInfos) -> int:
     """`cusolverStatus_t cusolverDnIRSInfosGetOuterNiters(cusolverDnIRSInfos_t infos,
     cusolver_int_t *outer_niters)`
 
+    infos: IRSInfos.
     Returns `outer_niters`.
     """
     return _irs_infos_get_outer_niters(infos)
@@ -339,7 +374,10 @@ def _irs_infos_request_residual() -> call.Table:
 
 
 def irs_infos_request_residual(infos: cusolver.IRSInfos) -> None:
-    """`cusolverStatus_t cusolverDnIRSInfosRequestResidual(cusolverDnIRSInfos_t infos)`"""
+    """`cusolverStatus_t cusolverDnIRSInfosRequestResidual(cusolverDnIRSInfos_t infos)`
+
+    infos: IRSInfos.
+    """
     _irs_infos_request_residual(infos)
 
 
@@ -354,6 +392,7 @@ def irs_infos_get_residual_history(infos: cusolver.IRSInfos) -> int:
     """`cusolverStatus_t cusolverDnIRSInfosGetResidualHistory(cusolverDnIRSInfos_t infos,
     void **residual_history)`
 
+    infos: IRSInfos.
     Returns `residual_history`.
     """
     return _irs_infos_get_residual_history(infos)
@@ -368,6 +407,7 @@ def irs_infos_get_max_iters(infos: cusolver.IRSInfos) -> int:
     """`cusolverStatus_t cusolverDnIRSInfosGetMaxIters(cusolverDnIRSInfos_t infos,
     cusolver_int_t *maxiters)`
 
+    infos: IRSInfos.
     Returns `maxiters`.
     """
     return _irs_infos_get_max_iters(infos)
@@ -416,15 +456,19 @@ def zz_gesv(
     cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: complex128 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _zz_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -473,15 +517,19 @@ def zc_gesv(
     cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: complex128 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _zc_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -530,15 +578,19 @@ def zk_gesv(
     cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: complex128 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _zk_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -587,15 +639,19 @@ def ze_gesv(
     cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: complex128 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _ze_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -644,15 +700,19 @@ def zy_gesv(
     cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: complex128 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _zy_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -701,15 +761,19 @@ def cc_gesv(
     cuComplex *dB, cusolver_int_t lddb, cuComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: complex64 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _cc_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -758,15 +822,19 @@ def ce_gesv(
     cuComplex *dB, cusolver_int_t lddb, cuComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: complex64 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _ce_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -815,15 +883,19 @@ def ck_gesv(
     cuComplex *dB, cusolver_int_t lddb, cuComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: complex64 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _ck_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -872,15 +944,19 @@ def cy_gesv(
     cuComplex *dB, cusolver_int_t lddb, cuComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: complex64 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _cy_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -929,13 +1005,19 @@ def dd_gesv(
     cusolver_int_t lddb, double *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: float64 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _dd_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -984,13 +1066,19 @@ def ds_gesv(
     cusolver_int_t lddb, double *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: float64 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _ds_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -1039,13 +1127,19 @@ def dh_gesv(
     cusolver_int_t lddb, double *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: float64 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _dh_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -1094,13 +1188,19 @@ def db_gesv(
     cusolver_int_t lddb, double *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: float64 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _db_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -1149,13 +1249,19 @@ def dx_gesv(
     cusolver_int_t lddb, double *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: float64 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _dx_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -1204,13 +1310,19 @@ def ss_gesv(
     cusolver_int_t lddb, float *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: float32 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float32 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _ss_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -1259,13 +1371,19 @@ def sh_gesv(
     cusolver_int_t lddb, float *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: float32 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float32 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _sh_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -1314,13 +1432,19 @@ def sb_gesv(
     cusolver_int_t lddb, float *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: float32 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float32 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _sb_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -1369,13 +1493,19 @@ def sx_gesv(
     cusolver_int_t lddb, float *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `ipiv` is device memory with int32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    ipiv: int32 device array, at least n elements. Written.
+    b: float32 device matrix, n x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float32 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _sx_gesv(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace, info)
@@ -1417,11 +1547,17 @@ def zz_gesv_buffer_size(
     cusolver_int_t *dipiv, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with complex128 elements.
-    `x` is device memory with complex128 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: complex128 device array.
+    ldb: int32.
+    x: complex128 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _zz_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1463,11 +1599,17 @@ def zc_gesv_buffer_size(
     cusolver_int_t *dipiv, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with complex128 elements.
-    `x` is device memory with complex128 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: complex128 device array.
+    ldb: int32.
+    x: complex128 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _zc_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1509,11 +1651,17 @@ def zk_gesv_buffer_size(
     cusolver_int_t *dipiv, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with complex128 elements.
-    `x` is device memory with complex128 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: complex128 device array.
+    ldb: int32.
+    x: complex128 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _zk_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1555,11 +1703,17 @@ def ze_gesv_buffer_size(
     cusolver_int_t *dipiv, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with complex128 elements.
-    `x` is device memory with complex128 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: complex128 device array.
+    ldb: int32.
+    x: complex128 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _ze_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1601,11 +1755,17 @@ def zy_gesv_buffer_size(
     cusolver_int_t *dipiv, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with complex128 elements.
-    `x` is device memory with complex128 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: complex128 device array.
+    ldb: int32.
+    x: complex128 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _zy_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1647,11 +1807,17 @@ def cc_gesv_buffer_size(
     cusolver_int_t *dipiv, cuComplex *dB, cusolver_int_t lddb, cuComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex64 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with complex64 elements.
-    `x` is device memory with complex64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: complex64 device array.
+    ldb: int32.
+    x: complex64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _cc_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1693,11 +1859,17 @@ def ck_gesv_buffer_size(
     cusolver_int_t *dipiv, cuComplex *dB, cusolver_int_t lddb, cuComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex64 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with complex64 elements.
-    `x` is device memory with complex64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: complex64 device array.
+    ldb: int32.
+    x: complex64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _ck_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1739,11 +1911,17 @@ def ce_gesv_buffer_size(
     cusolver_int_t *dipiv, cuComplex *dB, cusolver_int_t lddb, cuComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex64 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with complex64 elements.
-    `x` is device memory with complex64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: complex64 device array.
+    ldb: int32.
+    x: complex64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _ce_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1785,11 +1963,17 @@ def cy_gesv_buffer_size(
     cusolver_int_t *dipiv, cuComplex *dB, cusolver_int_t lddb, cuComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex64 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with complex64 elements.
-    `x` is device memory with complex64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: complex64 device array.
+    ldb: int32.
+    x: complex64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _cy_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1831,11 +2015,17 @@ def dd_gesv_buffer_size(
     cusolver_int_t *dipiv, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with float64 elements.
-    `x` is device memory with float64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float64 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: float64 device array.
+    ldb: int32.
+    x: float64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _dd_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1877,11 +2067,17 @@ def ds_gesv_buffer_size(
     cusolver_int_t *dipiv, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with float64 elements.
-    `x` is device memory with float64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float64 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: float64 device array.
+    ldb: int32.
+    x: float64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _ds_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1923,11 +2119,17 @@ def dh_gesv_buffer_size(
     cusolver_int_t *dipiv, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with float64 elements.
-    `x` is device memory with float64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float64 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: float64 device array.
+    ldb: int32.
+    x: float64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _dh_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -1969,11 +2171,17 @@ def db_gesv_buffer_size(
     cusolver_int_t *dipiv, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with float64 elements.
-    `x` is device memory with float64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float64 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: float64 device array.
+    ldb: int32.
+    x: float64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _db_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -2015,11 +2223,17 @@ def dx_gesv_buffer_size(
     cusolver_int_t *dipiv, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with float64 elements.
-    `x` is device memory with float64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float64 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: float64 device array.
+    ldb: int32.
+    x: float64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _dx_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -2061,11 +2275,17 @@ def ss_gesv_buffer_size(
     cusolver_int_t *dipiv, float *dB, cusolver_int_t lddb, float *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float32 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with float32 elements.
-    `x` is device memory with float32 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float32 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: float32 device array.
+    ldb: int32.
+    x: float32 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _ss_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -2107,11 +2327,17 @@ def sh_gesv_buffer_size(
     cusolver_int_t *dipiv, float *dB, cusolver_int_t lddb, float *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float32 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with float32 elements.
-    `x` is device memory with float32 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float32 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: float32 device array.
+    ldb: int32.
+    x: float32 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _sh_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -2153,11 +2379,17 @@ def sb_gesv_buffer_size(
     cusolver_int_t *dipiv, float *dB, cusolver_int_t lddb, float *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float32 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with float32 elements.
-    `x` is device memory with float32 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float32 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: float32 device array.
+    ldb: int32.
+    x: float32 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _sb_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -2199,11 +2431,17 @@ def sx_gesv_buffer_size(
     cusolver_int_t *dipiv, float *dB, cusolver_int_t lddb, float *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float32 elements.
-    `ipiv` is device memory with int32 elements.
-    `b` is device memory with float32 elements.
-    `x` is device memory with float32 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    n: int32.
+    nrhs: int32.
+    a: float32 device array.
+    lda: int32.
+    ipiv: int32 device array.
+    b: float32 device array.
+    ldb: int32.
+    x: float32 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _sx_gesv_buffer_size(handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, workspace)
@@ -2252,14 +2490,19 @@ def zz_gels(
     cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `b` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: complex128 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _zz_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2308,14 +2551,19 @@ def zc_gels(
     cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `b` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: complex128 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _zc_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2364,14 +2612,19 @@ def zk_gels(
     cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `b` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: complex128 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _zk_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2420,14 +2673,19 @@ def ze_gels(
     cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `b` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: complex128 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _ze_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2476,14 +2734,19 @@ def zy_gels(
     cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `b` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: complex128 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _zy_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2532,14 +2795,19 @@ def cc_gels(
     cuComplex *dB, cusolver_int_t lddb, cuComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `b` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: complex64 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _cc_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2588,14 +2856,19 @@ def ck_gels(
     cuComplex *dB, cusolver_int_t lddb, cuComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `b` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: complex64 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _ck_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2644,14 +2917,19 @@ def ce_gels(
     cuComplex *dB, cusolver_int_t lddb, cuComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `b` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: complex64 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _ce_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2700,14 +2978,19 @@ def cy_gels(
     cuComplex *dB, cusolver_int_t lddb, cuComplex *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `b` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: complex64 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: complex64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _cy_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2756,12 +3039,19 @@ def dd_gels(
     cusolver_int_t lddb, double *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: float64 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _dd_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2810,12 +3100,19 @@ def ds_gels(
     cusolver_int_t lddb, double *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: float64 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _ds_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2864,12 +3161,19 @@ def dh_gels(
     cusolver_int_t lddb, double *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: float64 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _dh_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2918,12 +3222,19 @@ def db_gels(
     cusolver_int_t lddb, double *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: float64 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _db_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -2972,12 +3283,19 @@ def dx_gels(
     cusolver_int_t lddb, double *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `b` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: float64 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _dx_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -3026,12 +3344,19 @@ def ss_gels(
     cusolver_int_t lddb, float *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float32 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: float32 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float32 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _ss_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -3080,12 +3405,19 @@ def sh_gels(
     cusolver_int_t lddb, float *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float32 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: float32 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float32 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _sh_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -3134,12 +3466,19 @@ def sb_gels(
     cusolver_int_t lddb, float *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float32 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: float32 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float32 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _sb_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -3188,12 +3527,19 @@ def sx_gels(
     cusolver_int_t lddb, float *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *iter, cusolver_int_t *d_info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `b` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float32 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    b: float32 device matrix, m x nrhs, column-major with leading dimension ldb.
+    ldb: int32.
+    x: float32 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `iter`.
     """
     return _sx_gels(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -3235,10 +3581,17 @@ def zz_gels_buffer_size(
     cusolver_int_t ldda, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements.
-    `b` is device memory with complex128 elements.
-    `x` is device memory with complex128 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device array.
+    lda: int32.
+    b: complex128 device array.
+    ldb: int32.
+    x: complex128 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _zz_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3280,10 +3633,17 @@ def zc_gels_buffer_size(
     cusolver_int_t ldda, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements.
-    `b` is device memory with complex128 elements.
-    `x` is device memory with complex128 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device array.
+    lda: int32.
+    b: complex128 device array.
+    ldb: int32.
+    x: complex128 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _zc_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3325,10 +3685,17 @@ def zk_gels_buffer_size(
     cusolver_int_t ldda, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements.
-    `b` is device memory with complex128 elements.
-    `x` is device memory with complex128 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device array.
+    lda: int32.
+    b: complex128 device array.
+    ldb: int32.
+    x: complex128 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _zk_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3370,10 +3737,17 @@ def ze_gels_buffer_size(
     cusolver_int_t ldda, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements.
-    `b` is device memory with complex128 elements.
-    `x` is device memory with complex128 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device array.
+    lda: int32.
+    b: complex128 device array.
+    ldb: int32.
+    x: complex128 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _ze_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3415,10 +3789,17 @@ def zy_gels_buffer_size(
     cusolver_int_t ldda, cuDoubleComplex *dB, cusolver_int_t lddb, cuDoubleComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex128 elements.
-    `b` is device memory with complex128 elements.
-    `x` is device memory with complex128 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex128 device array.
+    lda: int32.
+    b: complex128 device array.
+    ldb: int32.
+    x: complex128 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _zy_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3460,10 +3841,17 @@ def cc_gels_buffer_size(
     cusolver_int_t ldda, cuComplex *dB, cusolver_int_t lddb, cuComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex64 elements.
-    `b` is device memory with complex64 elements.
-    `x` is device memory with complex64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device array.
+    lda: int32.
+    b: complex64 device array.
+    ldb: int32.
+    x: complex64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _cc_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3505,10 +3893,17 @@ def ck_gels_buffer_size(
     cusolver_int_t ldda, cuComplex *dB, cusolver_int_t lddb, cuComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex64 elements.
-    `b` is device memory with complex64 elements.
-    `x` is device memory with complex64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device array.
+    lda: int32.
+    b: complex64 device array.
+    ldb: int32.
+    x: complex64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _ck_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3550,10 +3945,17 @@ def ce_gels_buffer_size(
     cusolver_int_t ldda, cuComplex *dB, cusolver_int_t lddb, cuComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex64 elements.
-    `b` is device memory with complex64 elements.
-    `x` is device memory with complex64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device array.
+    lda: int32.
+    b: complex64 device array.
+    ldb: int32.
+    x: complex64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _ce_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3595,10 +3997,17 @@ def cy_gels_buffer_size(
     cusolver_int_t ldda, cuComplex *dB, cusolver_int_t lddb, cuComplex *dX,
     cusolver_int_t lddx, void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with complex64 elements.
-    `b` is device memory with complex64 elements.
-    `x` is device memory with complex64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: complex64 device array.
+    lda: int32.
+    b: complex64 device array.
+    ldb: int32.
+    x: complex64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _cy_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3640,10 +4049,17 @@ def dd_gels_buffer_size(
     cusolver_int_t ldda, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements.
-    `b` is device memory with float64 elements.
-    `x` is device memory with float64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float64 device array.
+    lda: int32.
+    b: float64 device array.
+    ldb: int32.
+    x: float64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _dd_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3685,10 +4101,17 @@ def ds_gels_buffer_size(
     cusolver_int_t ldda, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements.
-    `b` is device memory with float64 elements.
-    `x` is device memory with float64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float64 device array.
+    lda: int32.
+    b: float64 device array.
+    ldb: int32.
+    x: float64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _ds_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3730,10 +4153,17 @@ def dh_gels_buffer_size(
     cusolver_int_t ldda, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements.
-    `b` is device memory with float64 elements.
-    `x` is device memory with float64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float64 device array.
+    lda: int32.
+    b: float64 device array.
+    ldb: int32.
+    x: float64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _dh_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3775,10 +4205,17 @@ def db_gels_buffer_size(
     cusolver_int_t ldda, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements.
-    `b` is device memory with float64 elements.
-    `x` is device memory with float64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float64 device array.
+    lda: int32.
+    b: float64 device array.
+    ldb: int32.
+    x: float64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _db_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3820,10 +4257,17 @@ def dx_gels_buffer_size(
     cusolver_int_t ldda, double *dB, cusolver_int_t lddb, double *dX, cusolver_int_t lddx,
     void *dWorkspace, size_t *lwork_bytes)`
 
-    `a` is device memory with float64 elements.
-    `b` is device memory with float64 elements.
-    `x` is device memory with float64 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float64 device array.
+    lda: int32.
+    b: float64 device array.
+    ldb: int32.
+    x: float64 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _dx_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3865,10 +4309,17 @@ def ss_gels_buffer_size(
     float *dB, cusolver_int_t lddb, float *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t *lwork_bytes)`
 
-    `a` is device memory with float32 elements.
-    `b` is device memory with float32 elements.
-    `x` is device memory with float32 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float32 device array.
+    lda: int32.
+    b: float32 device array.
+    ldb: int32.
+    x: float32 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _ss_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3910,10 +4361,17 @@ def sh_gels_buffer_size(
     float *dB, cusolver_int_t lddb, float *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t *lwork_bytes)`
 
-    `a` is device memory with float32 elements.
-    `b` is device memory with float32 elements.
-    `x` is device memory with float32 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float32 device array.
+    lda: int32.
+    b: float32 device array.
+    ldb: int32.
+    x: float32 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _sh_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -3955,10 +4413,17 @@ def sb_gels_buffer_size(
     float *dB, cusolver_int_t lddb, float *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t *lwork_bytes)`
 
-    `a` is device memory with float32 elements.
-    `b` is device memory with float32 elements.
-    `x` is device memory with float32 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float32 device array.
+    lda: int32.
+    b: float32 device array.
+    ldb: int32.
+    x: float32 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _sb_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -4000,10 +4465,17 @@ def sx_gels_buffer_size(
     float *dB, cusolver_int_t lddb, float *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t *lwork_bytes)`
 
-    `a` is device memory with float32 elements.
-    `b` is device memory with float32 elements.
-    `x` is device memory with float32 elements.
-    `workspace` is device memory.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: float32 device array.
+    lda: int32.
+    b: float32 device array.
+    ldb: int32.
+    x: float32 device array.
+    ldx: int32.
+    workspace: device array.
     Returns `lwork_bytes`.
     """
     return _sx_gels_buffer_size(handle, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace)
@@ -4060,12 +4532,23 @@ def irs_xgesv(
     cusolver_int_t lddb, void *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *niters, cusolver_int_t *d_info)`
 
-    `a` is device memory, checked for size. The call may write to it.
-    `b` is device memory, checked for size.
-    `x` is device memory, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    params: IRSParams.
+    infos: IRSInfos.
+    n: int32.
+    nrhs: int32.
+    a: device matrix of the type that params gives, n x n, column-major with leading
+        dimension lda. Written.
+    lda: int32.
+    b: device matrix of the type that params gives, n x nrhs, column-major with leading
+        dimension ldb.
+    ldb: int32.
+    x: device matrix of the type that params gives, n x nrhs, column-major with leading
+        dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `niters`.
     """
     return _irs_xgesv(handle, params, infos, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -4089,6 +4572,10 @@ def irs_xgesv_buffer_size(
     cusolverDnIRSParams_t params, cusolver_int_t n, cusolver_int_t nrhs,
     size_t *lwork_bytes)`
 
+    handle: Handle.
+    params: IRSParams.
+    n: int32.
+    nrhs: int32.
     Returns `lwork_bytes`.
     """
     return _irs_xgesv_buffer_size(handle, params, n, nrhs)
@@ -4147,12 +4634,24 @@ def irs_xgels(
     void *dB, cusolver_int_t lddb, void *dX, cusolver_int_t lddx, void *dWorkspace,
     size_t lwork_bytes, cusolver_int_t *niters, cusolver_int_t *d_info)`
 
-    `a` is device memory, checked for size. The call may write to it.
-    `b` is device memory, checked for size.
-    `x` is device memory, checked for size. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    params: IRSParams.
+    infos: IRSInfos.
+    m: int32.
+    n: int32.
+    nrhs: int32.
+    a: device matrix of the type that params gives, m x n, column-major with leading
+        dimension lda. Written.
+    lda: int32.
+    b: device matrix of the type that params gives, m x nrhs, column-major with leading
+        dimension ldb.
+    ldb: int32.
+    x: device matrix of the type that params gives, n x nrhs, column-major with leading
+        dimension ldx. Written.
+    ldx: int32.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `niters`.
     """
     return _irs_xgels(handle, params, infos, m, n, nrhs, a, lda, b, ldb, x, ldx, workspace, info)
@@ -4177,6 +4676,11 @@ def irs_xgels_buffer_size(
     cusolverDnIRSParams_t params, cusolver_int_t m, cusolver_int_t n, cusolver_int_t nrhs,
     size_t *lwork_bytes)`
 
+    handle: Handle.
+    params: IRSParams.
+    m: int32.
+    n: int32.
+    nrhs: int32.
     Returns `lwork_bytes`.
     """
     return _irs_xgels_buffer_size(handle, params, m, n, nrhs)

@@ -100,7 +100,11 @@ def sgeqrf_buffer_size(
     """`cusolverStatus_t cusolverDnSgeqrf_bufferSize(cusolverDnHandle_t handle, int m, int n,
     float *A, int lda, int *lwork)`
 
-    `a` is device memory with float32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _sgeqrf_buffer_size(handle, m, n, a, lda)
@@ -124,7 +128,11 @@ def dgeqrf_buffer_size(
     """`cusolverStatus_t cusolverDnDgeqrf_bufferSize(cusolverDnHandle_t handle, int m, int n,
     double *A, int lda, int *lwork)`
 
-    `a` is device memory with float64 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _dgeqrf_buffer_size(handle, m, n, a, lda)
@@ -148,7 +156,11 @@ def cgeqrf_buffer_size(
     """`cusolverStatus_t cusolverDnCgeqrf_bufferSize(cusolverDnHandle_t handle, int m, int n,
     cuComplex *A, int lda, int *lwork)`
 
-    `a` is device memory with complex64 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _cgeqrf_buffer_size(handle, m, n, a, lda)
@@ -172,7 +184,11 @@ def zgeqrf_buffer_size(
     """`cusolverStatus_t cusolverDnZgeqrf_bufferSize(cusolverDnHandle_t handle, int m, int n,
     cuDoubleComplex *A, int lda, int *lwork)`
 
-    `a` is device memory with complex128 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
     Returns `lwork`.
     """
     return _zgeqrf_buffer_size(handle, m, n, a, lda)
@@ -210,13 +226,16 @@ def sgeqrf(
     """`cusolverStatus_t cusolverDnSgeqrf(cusolverDnHandle_t handle, int m, int n, float *A,
     int lda, float *TAU, float *Workspace, int Lwork, int *devInfo)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `tau` is device memory with float32 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float32 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    tau: float32 device array, at least `min(m, n)` elements. Written.
+    work: device array, at least `4 * sgeqrf_buffer_size(handle, m, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _sgeqrf(handle, m, n, a, lda, tau, work, info)
 
@@ -253,13 +272,16 @@ def dgeqrf(
     """`cusolverStatus_t cusolverDnDgeqrf(cusolverDnHandle_t handle, int m, int n, double *A,
     int lda, double *TAU, double *Workspace, int Lwork, int *devInfo)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `tau` is device memory with float64 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    tau: float64 device array, at least `min(m, n)` elements. Written.
+    work: device array, at least `8 * dgeqrf_buffer_size(handle, m, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dgeqrf(handle, m, n, a, lda, tau, work, info)
 
@@ -296,14 +318,16 @@ def cgeqrf(
     """`cusolverStatus_t cusolverDnCgeqrf(cusolverDnHandle_t handle, int m, int n,
     cuComplex *A, int lda, cuComplex *TAU, cuComplex *Workspace, int Lwork, int *devInfo)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `tau` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    tau: complex64 device array, at least `min(m, n)` elements. Written.
+    work: device array, at least `8 * cgeqrf_buffer_size(handle, m, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _cgeqrf(handle, m, n, a, lda, tau, work, info)
 
@@ -341,14 +365,16 @@ def zgeqrf(
     cuDoubleComplex *A, int lda, cuDoubleComplex *TAU, cuDoubleComplex *Workspace,
     int Lwork, int *devInfo)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `tau` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    tau: complex128 device array, at least `min(m, n)` elements. Written.
+    work: device array, at least `16 * zgeqrf_buffer_size(handle, m, n, a, lda)` bytes.
+        Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zgeqrf(handle, m, n, a, lda, tau, work, info)
 
@@ -379,8 +405,13 @@ def sorgqr_buffer_size(
     """`cusolverStatus_t cusolverDnSorgqr_bufferSize(cusolverDnHandle_t handle, int m, int n,
     int k, const float *A, int lda, const float *tau, int *lwork)`
 
-    `a` is device memory with float32 elements.
-    `tau` is device memory with float32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: float32 device array.
+    lda: int32.
+    tau: float32 device array.
     Returns `lwork`.
     """
     return _sorgqr_buffer_size(handle, m, n, k, a, lda, tau)
@@ -412,8 +443,13 @@ def dorgqr_buffer_size(
     """`cusolverStatus_t cusolverDnDorgqr_bufferSize(cusolverDnHandle_t handle, int m, int n,
     int k, const double *A, int lda, const double *tau, int *lwork)`
 
-    `a` is device memory with float64 elements.
-    `tau` is device memory with float64 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: float64 device array.
+    lda: int32.
+    tau: float64 device array.
     Returns `lwork`.
     """
     return _dorgqr_buffer_size(handle, m, n, k, a, lda, tau)
@@ -445,8 +481,13 @@ def cungqr_buffer_size(
     """`cusolverStatus_t cusolverDnCungqr_bufferSize(cusolverDnHandle_t handle, int m, int n,
     int k, const cuComplex *A, int lda, const cuComplex *tau, int *lwork)`
 
-    `a` is device memory with complex64 elements.
-    `tau` is device memory with complex64 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: complex64 device array.
+    lda: int32.
+    tau: complex64 device array.
     Returns `lwork`.
     """
     return _cungqr_buffer_size(handle, m, n, k, a, lda, tau)
@@ -478,8 +519,13 @@ def zungqr_buffer_size(
     """`cusolverStatus_t cusolverDnZungqr_bufferSize(cusolverDnHandle_t handle, int m, int n,
     int k, const cuDoubleComplex *A, int lda, const cuDoubleComplex *tau, int *lwork)`
 
-    `a` is device memory with complex128 elements.
-    `tau` is device memory with complex128 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: complex128 device array.
+    lda: int32.
+    tau: complex128 device array.
     Returns `lwork`.
     """
     return _zungqr_buffer_size(handle, m, n, k, a, lda, tau)
@@ -521,12 +567,17 @@ def sorgqr(
     """`cusolverStatus_t cusolverDnSorgqr(cusolverDnHandle_t handle, int m, int n, int k,
     float *A, int lda, const float *tau, float *work, int lwork, int *info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `tau` is device memory with float32 elements, checked for size.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: float32 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    tau: float32 device array, at least k elements.
+    work: device array, at least `4 * sorgqr_buffer_size(handle, m, n, k, a, lda, tau)`
+        bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _sorgqr(handle, m, n, k, a, lda, tau, work, info)
 
@@ -567,12 +618,17 @@ def dorgqr(
     """`cusolverStatus_t cusolverDnDorgqr(cusolverDnHandle_t handle, int m, int n, int k,
     double *A, int lda, const double *tau, double *work, int lwork, int *info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `tau` is device memory with float64 elements, checked for size.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    tau: float64 device array, at least k elements.
+    work: device array, at least `8 * dorgqr_buffer_size(handle, m, n, k, a, lda, tau)`
+        bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dorgqr(handle, m, n, k, a, lda, tau, work, info)
 
@@ -613,13 +669,17 @@ def cungqr(
     """`cusolverStatus_t cusolverDnCungqr(cusolverDnHandle_t handle, int m, int n, int k,
     cuComplex *A, int lda, const cuComplex *tau, cuComplex *work, int lwork, int *info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `tau` is device memory with complex64 elements, checked for size.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    tau: complex64 device array, at least k elements.
+    work: device array, at least `8 * cungqr_buffer_size(handle, m, n, k, a, lda, tau)`
+        bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _cungqr(handle, m, n, k, a, lda, tau, work, info)
 
@@ -661,13 +721,17 @@ def zungqr(
     cuDoubleComplex *A, int lda, const cuDoubleComplex *tau, cuDoubleComplex *work,
     int lwork, int *info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `tau` is device memory with complex128 elements, checked for size.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    tau: complex128 device array, at least k elements.
+    work: device array, at least `16 * zungqr_buffer_size(handle, m, n, k, a, lda, tau)`
+        bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zungqr(handle, m, n, k, a, lda, tau, work, info)
 
@@ -707,9 +771,17 @@ def sormqr_buffer_size(
     cublasSideMode_t side, cublasOperation_t trans, int m, int n, int k, const float *A,
     int lda, const float *tau, const float *C, int ldc, int *lwork)`
 
-    `a` is device memory with float32 elements.
-    `tau` is device memory with float32 elements.
-    `c` is device memory with float32 elements.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: float32 device array.
+    lda: int32.
+    tau: float32 device array.
+    c: float32 device array.
+    ldc: int32.
     Returns `lwork`.
     """
     return _sormqr_buffer_size(handle, side, trans, m, n, k, a, lda, tau, c, ldc)
@@ -750,9 +822,17 @@ def dormqr_buffer_size(
     cublasSideMode_t side, cublasOperation_t trans, int m, int n, int k, const double *A,
     int lda, const double *tau, const double *C, int ldc, int *lwork)`
 
-    `a` is device memory with float64 elements.
-    `tau` is device memory with float64 elements.
-    `c` is device memory with float64 elements.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: float64 device array.
+    lda: int32.
+    tau: float64 device array.
+    c: float64 device array.
+    ldc: int32.
     Returns `lwork`.
     """
     return _dormqr_buffer_size(handle, side, trans, m, n, k, a, lda, tau, c, ldc)
@@ -793,9 +873,17 @@ def cunmqr_buffer_size(
     cublasSideMode_t side, cublasOperation_t trans, int m, int n, int k, const cuComplex *A,
     int lda, const cuComplex *tau, const cuComplex *C, int ldc, int *lwork)`
 
-    `a` is device memory with complex64 elements.
-    `tau` is device memory with complex64 elements.
-    `c` is device memory with complex64 elements.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: complex64 device array.
+    lda: int32.
+    tau: complex64 device array.
+    c: complex64 device array.
+    ldc: int32.
     Returns `lwork`.
     """
     return _cunmqr_buffer_size(handle, side, trans, m, n, k, a, lda, tau, c, ldc)
@@ -837,9 +925,17 @@ def zunmqr_buffer_size(
     const cuDoubleComplex *A, int lda, const cuDoubleComplex *tau, const cuDoubleComplex *C,
     int ldc, int *lwork)`
 
-    `a` is device memory with complex128 elements.
-    `tau` is device memory with complex128 elements.
-    `c` is device memory with complex128 elements.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: complex128 device array.
+    lda: int32.
+    tau: complex128 device array.
+    c: complex128 device array.
+    ldc: int32.
     Returns `lwork`.
     """
     return _zunmqr_buffer_size(handle, side, trans, m, n, k, a, lda, tau, c, ldc)
@@ -891,13 +987,22 @@ def sormqr(
     cublasOperation_t trans, int m, int n, int k, const float *A, int lda, const float *tau,
     float *C, int ldc, float *work, int lwork, int *devInfo)`
 
-    `a` is device memory with float32 elements, checked for size.
-    `tau` is device memory with float32 elements, checked for size.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: float32 device matrix, `m if side == SideMode.LEFT else n` x k, column-major with
+        leading dimension lda.
+    lda: int32.
+    tau: float32 device array, at least k elements.
+    c: float32 device matrix, m x n, column-major with leading dimension ldc. Written.
+    ldc: int32.
+    work: device array, at least `4 * sormqr_buffer_size(handle, side, trans, m, n, k, a,
+        lda, tau, c, ldc)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _sormqr(handle, side, trans, m, n, k, a, lda, tau, c, ldc, work, info)
 
@@ -948,13 +1053,22 @@ def dormqr(
     cublasOperation_t trans, int m, int n, int k, const double *A, int lda,
     const double *tau, double *C, int ldc, double *work, int lwork, int *devInfo)`
 
-    `a` is device memory with float64 elements, checked for size.
-    `tau` is device memory with float64 elements, checked for size.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: float64 device matrix, `m if side == SideMode.LEFT else n` x k, column-major with
+        leading dimension lda.
+    lda: int32.
+    tau: float64 device array, at least k elements.
+    c: float64 device matrix, m x n, column-major with leading dimension ldc. Written.
+    ldc: int32.
+    work: device array, at least `8 * dormqr_buffer_size(handle, side, trans, m, n, k, a,
+        lda, tau, c, ldc)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dormqr(handle, side, trans, m, n, k, a, lda, tau, c, ldc, work, info)
 
@@ -1005,14 +1119,22 @@ def cunmqr(
     cublasOperation_t trans, int m, int n, int k, const cuComplex *A, int lda,
     const cuComplex *tau, cuComplex *C, int ldc, cuComplex *work, int lwork, int *devInfo)`
 
-    `a` is device memory with complex64 elements, checked for size.
-    `tau` is device memory with complex64 elements, checked for size.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: complex64 device matrix, `m if side == SideMode.LEFT else n` x k, column-major with
+        leading dimension lda.
+    lda: int32.
+    tau: complex64 device array, at least k elements.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written.
+    ldc: int32.
+    work: device array, at least `8 * cunmqr_buffer_size(handle, side, trans, m, n, k, a,
+        lda, tau, c, ldc)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _cunmqr(handle, side, trans, m, n, k, a, lda, tau, c, ldc, work, info)
 
@@ -1064,14 +1186,22 @@ def zunmqr(
     const cuDoubleComplex *tau, cuDoubleComplex *C, int ldc, cuDoubleComplex *work,
     int lwork, int *devInfo)`
 
-    `a` is device memory with complex128 elements, checked for size.
-    `tau` is device memory with complex128 elements, checked for size.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: complex128 device matrix, `m if side == SideMode.LEFT else n` x k, column-major with
+        leading dimension lda.
+    lda: int32.
+    tau: complex128 device array, at least k elements.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written.
+    ldc: int32.
+    work: device array, at least `16 * zunmqr_buffer_size(handle, side, trans, m, n, k, a,
+        lda, tau, c, ldc)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zunmqr(handle, side, trans, m, n, k, a, lda, tau, c, ldc, work, info)
 
@@ -1090,6 +1220,9 @@ def sgebrd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
     """`cusolverStatus_t cusolverDnSgebrd_bufferSize(cusolverDnHandle_t handle, int m, int n,
     int *Lwork)`
 
+    handle: Handle.
+    m: int32.
+    n: int32.
     Returns `lwork`.
     """
     return _sgebrd_buffer_size(handle, m, n)
@@ -1109,6 +1242,9 @@ def dgebrd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
     """`cusolverStatus_t cusolverDnDgebrd_bufferSize(cusolverDnHandle_t handle, int m, int n,
     int *Lwork)`
 
+    handle: Handle.
+    m: int32.
+    n: int32.
     Returns `lwork`.
     """
     return _dgebrd_buffer_size(handle, m, n)
@@ -1128,6 +1264,9 @@ def cgebrd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
     """`cusolverStatus_t cusolverDnCgebrd_bufferSize(cusolverDnHandle_t handle, int m, int n,
     int *Lwork)`
 
+    handle: Handle.
+    m: int32.
+    n: int32.
     Returns `lwork`.
     """
     return _cgebrd_buffer_size(handle, m, n)
@@ -1147,6 +1286,9 @@ def zgebrd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
     """`cusolverStatus_t cusolverDnZgebrd_bufferSize(cusolverDnHandle_t handle, int m, int n,
     int *Lwork)`
 
+    handle: Handle.
+    m: int32.
+    n: int32.
     Returns `lwork`.
     """
     return _zgebrd_buffer_size(handle, m, n)
@@ -1193,19 +1335,19 @@ def sgebrd(
     int lda, float *D, float *E, float *TAUQ, float *TAUP, float *Work, int Lwork,
     int *devInfo)`
 
-    `m` must be positive.
-    `n` must be positive.
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `d` is device memory with float32 elements, checked for size. The call may write to it.
-    `e` is device memory with float32 elements, checked for size. The call may write to it.
-    `tauq` is device memory with float32 elements, checked for size. The call may write to
-    it.
-    `taup` is device memory with float32 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32. It must be positive.
+    n: int32. It must be positive.
+    a: float32 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    d: float32 device array, at least `min(m, n)` elements. Written.
+    e: float32 device array, at least `min(m, n) - 1` elements. Written.
+    tauq: float32 device array, at least `min(m, n)` elements. Written.
+    taup: float32 device array, at least `min(m, n)` elements. Written.
+    work: device array, at least `4 * sgebrd_buffer_size(handle, m, n)` bytes. Written. It
+        may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _sgebrd(handle, m, n, a, lda, d, e, tauq, taup, work, info)
 
@@ -1251,19 +1393,19 @@ def dgebrd(
     int lda, double *D, double *E, double *TAUQ, double *TAUP, double *Work, int Lwork,
     int *devInfo)`
 
-    `m` must be positive.
-    `n` must be positive.
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `d` is device memory with float64 elements, checked for size. The call may write to it.
-    `e` is device memory with float64 elements, checked for size. The call may write to it.
-    `tauq` is device memory with float64 elements, checked for size. The call may write to
-    it.
-    `taup` is device memory with float64 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32. It must be positive.
+    n: int32. It must be positive.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    d: float64 device array, at least `min(m, n)` elements. Written.
+    e: float64 device array, at least `min(m, n) - 1` elements. Written.
+    tauq: float64 device array, at least `min(m, n)` elements. Written.
+    taup: float64 device array, at least `min(m, n)` elements. Written.
+    work: device array, at least `8 * dgebrd_buffer_size(handle, m, n)` bytes. Written. It
+        may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dgebrd(handle, m, n, a, lda, d, e, tauq, taup, work, info)
 
@@ -1309,20 +1451,19 @@ def cgebrd(
     cuComplex *A, int lda, float *D, float *E, cuComplex *TAUQ, cuComplex *TAUP,
     cuComplex *Work, int Lwork, int *devInfo)`
 
-    `m` must be positive.
-    `n` must be positive.
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `d` is device memory with float32 elements, checked for size. The call may write to it.
-    `e` is device memory with float32 elements, checked for size. The call may write to it.
-    `tauq` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `taup` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32. It must be positive.
+    n: int32. It must be positive.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    d: float32 device array, at least `min(m, n)` elements. Written.
+    e: float32 device array, at least `min(m, n) - 1` elements. Written.
+    tauq: complex64 device array, at least `min(m, n)` elements. Written.
+    taup: complex64 device array, at least `min(m, n)` elements. Written.
+    work: device array, at least `8 * cgebrd_buffer_size(handle, m, n)` bytes. Written. It
+        may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _cgebrd(handle, m, n, a, lda, d, e, tauq, taup, work, info)
 
@@ -1368,20 +1509,19 @@ def zgebrd(
     cuDoubleComplex *A, int lda, double *D, double *E, cuDoubleComplex *TAUQ,
     cuDoubleComplex *TAUP, cuDoubleComplex *Work, int Lwork, int *devInfo)`
 
-    `m` must be positive.
-    `n` must be positive.
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `d` is device memory with float64 elements, checked for size. The call may write to it.
-    `e` is device memory with float64 elements, checked for size. The call may write to it.
-    `tauq` is device memory with complex128 elements, checked for size. The call may write
-    to it.
-    `taup` is device memory with complex128 elements, checked for size. The call may write
-    to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    m: int32. It must be positive.
+    n: int32. It must be positive.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    d: float64 device array, at least `min(m, n)` elements. Written.
+    e: float64 device array, at least `min(m, n) - 1` elements. Written.
+    tauq: complex128 device array, at least `min(m, n)` elements. Written.
+    taup: complex128 device array, at least `min(m, n)` elements. Written.
+    work: device array, at least `16 * zgebrd_buffer_size(handle, m, n)` bytes. Written. It
+        may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zgebrd(handle, m, n, a, lda, d, e, tauq, taup, work, info)
 
@@ -1415,8 +1555,14 @@ def sorgbr_buffer_size(
     cublasSideMode_t side, int m, int n, int k, const float *A, int lda, const float *tau,
     int *lwork)`
 
-    `a` is device memory with float32 elements.
-    `tau` is device memory with float32 elements.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: float32 device array.
+    lda: int32.
+    tau: float32 device array.
     Returns `lwork`.
     """
     return _sorgbr_buffer_size(handle, side, m, n, k, a, lda, tau)
@@ -1451,8 +1597,14 @@ def dorgbr_buffer_size(
     cublasSideMode_t side, int m, int n, int k, const double *A, int lda, const double *tau,
     int *lwork)`
 
-    `a` is device memory with float64 elements.
-    `tau` is device memory with float64 elements.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: float64 device array.
+    lda: int32.
+    tau: float64 device array.
     Returns `lwork`.
     """
     return _dorgbr_buffer_size(handle, side, m, n, k, a, lda, tau)
@@ -1487,8 +1639,14 @@ def cungbr_buffer_size(
     cublasSideMode_t side, int m, int n, int k, const cuComplex *A, int lda,
     const cuComplex *tau, int *lwork)`
 
-    `a` is device memory with complex64 elements.
-    `tau` is device memory with complex64 elements.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: complex64 device array.
+    lda: int32.
+    tau: complex64 device array.
     Returns `lwork`.
     """
     return _cungbr_buffer_size(handle, side, m, n, k, a, lda, tau)
@@ -1523,8 +1681,14 @@ def zungbr_buffer_size(
     cublasSideMode_t side, int m, int n, int k, const cuDoubleComplex *A, int lda,
     const cuDoubleComplex *tau, int *lwork)`
 
-    `a` is device memory with complex128 elements.
-    `tau` is device memory with complex128 elements.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: complex128 device array.
+    lda: int32.
+    tau: complex128 device array.
     Returns `lwork`.
     """
     return _zungbr_buffer_size(handle, side, m, n, k, a, lda, tau)
@@ -1569,12 +1733,19 @@ def sorgbr(
     int m, int n, int k, float *A, int lda, const float *tau, float *work, int lwork,
     int *info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `tau` is device memory with float32 elements, checked for size.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: float32 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    tau: float32 device array, at least `min(m if side == SideMode.LEFT else n, k)`
+        elements.
+    work: device array, at least `4 * sorgbr_buffer_size(handle, side, m, n, k, a, lda,
+        tau)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _sorgbr(handle, side, m, n, k, a, lda, tau, work, info)
 
@@ -1618,12 +1789,19 @@ def dorgbr(
     int m, int n, int k, double *A, int lda, const double *tau, double *work, int lwork,
     int *info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `tau` is device memory with float64 elements, checked for size.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    tau: float64 device array, at least `min(m if side == SideMode.LEFT else n, k)`
+        elements.
+    work: device array, at least `8 * dorgbr_buffer_size(handle, side, m, n, k, a, lda,
+        tau)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dorgbr(handle, side, m, n, k, a, lda, tau, work, info)
 
@@ -1667,13 +1845,19 @@ def cungbr(
     int m, int n, int k, cuComplex *A, int lda, const cuComplex *tau, cuComplex *work,
     int lwork, int *info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `tau` is device memory with complex64 elements, checked for size.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    tau: complex64 device array, at least `min(m if side == SideMode.LEFT else n, k)`
+        elements.
+    work: device array, at least `8 * cungbr_buffer_size(handle, side, m, n, k, a, lda,
+        tau)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _cungbr(handle, side, m, n, k, a, lda, tau, work, info)
 
@@ -1717,13 +1901,19 @@ def zungbr(
     int m, int n, int k, cuDoubleComplex *A, int lda, const cuDoubleComplex *tau,
     cuDoubleComplex *work, int lwork, int *info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `tau` is device memory with complex128 elements, checked for size.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    m: int32.
+    n: int32.
+    k: int32.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    tau: complex128 device array, at least `min(m if side == SideMode.LEFT else n, k)`
+        elements.
+    work: device array, at least `16 * zungbr_buffer_size(handle, side, m, n, k, a, lda,
+        tau)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zungbr(handle, side, m, n, k, a, lda, tau, work, info)
 
@@ -1757,10 +1947,14 @@ def ssytrd_buffer_size(
     cublasFillMode_t uplo, int n, const float *A, int lda, const float *d, const float *e,
     const float *tau, int *lwork)`
 
-    `a` is device memory with float32 elements.
-    `d` is device memory with float32 elements.
-    `e` is device memory with float32 elements.
-    `tau` is device memory with float32 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
+    d: float32 device array.
+    e: float32 device array.
+    tau: float32 device array.
     Returns `lwork`.
     """
     return _ssytrd_buffer_size(handle, uplo, n, a, lda, d, e, tau)
@@ -1795,10 +1989,14 @@ def dsytrd_buffer_size(
     cublasFillMode_t uplo, int n, const double *A, int lda, const double *d,
     const double *e, const double *tau, int *lwork)`
 
-    `a` is device memory with float64 elements.
-    `d` is device memory with float64 elements.
-    `e` is device memory with float64 elements.
-    `tau` is device memory with float64 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
+    d: float64 device array.
+    e: float64 device array.
+    tau: float64 device array.
     Returns `lwork`.
     """
     return _dsytrd_buffer_size(handle, uplo, n, a, lda, d, e, tau)
@@ -1833,10 +2031,14 @@ def chetrd_buffer_size(
     cublasFillMode_t uplo, int n, const cuComplex *A, int lda, const float *d,
     const float *e, const cuComplex *tau, int *lwork)`
 
-    `a` is device memory with complex64 elements.
-    `d` is device memory with float32 elements.
-    `e` is device memory with float32 elements.
-    `tau` is device memory with complex64 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
+    d: float32 device array.
+    e: float32 device array.
+    tau: complex64 device array.
     Returns `lwork`.
     """
     return _chetrd_buffer_size(handle, uplo, n, a, lda, d, e, tau)
@@ -1871,10 +2073,14 @@ def zhetrd_buffer_size(
     cublasFillMode_t uplo, int n, const cuDoubleComplex *A, int lda, const double *d,
     const double *e, const cuDoubleComplex *tau, int *lwork)`
 
-    `a` is device memory with complex128 elements.
-    `d` is device memory with float64 elements.
-    `e` is device memory with float64 elements.
-    `tau` is device memory with complex128 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
+    d: float64 device array.
+    e: float64 device array.
+    tau: complex128 device array.
     Returns `lwork`.
     """
     return _zhetrd_buffer_size(handle, uplo, n, a, lda, d, e, tau)
@@ -1919,15 +2125,18 @@ def ssytrd(
     int n, float *A, int lda, float *d, float *e, float *tau, float *work, int lwork,
     int *info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `d` is device memory with float32 elements, checked for size. The call may write to it.
-    `e` is device memory with float32 elements, checked for size. The call may write to it.
-    `tau` is device memory with float32 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    d: float32 device array, at least n elements. Written.
+    e: float32 device array, at least `n - 1` elements. Written.
+    tau: float32 device array, at least `n - 1` elements. Written.
+    work: device array, at least `4 * ssytrd_buffer_size(handle, uplo, n, a, lda, d, e,
+        tau)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _ssytrd(handle, uplo, n, a, lda, d, e, tau, work, info)
 
@@ -1971,15 +2180,18 @@ def dsytrd(
     int n, double *A, int lda, double *d, double *e, double *tau, double *work, int lwork,
     int *info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `d` is device memory with float64 elements, checked for size. The call may write to it.
-    `e` is device memory with float64 elements, checked for size. The call may write to it.
-    `tau` is device memory with float64 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    d: float64 device array, at least n elements. Written.
+    e: float64 device array, at least `n - 1` elements. Written.
+    tau: float64 device array, at least `n - 1` elements. Written.
+    work: device array, at least `8 * dsytrd_buffer_size(handle, uplo, n, a, lda, d, e,
+        tau)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dsytrd(handle, uplo, n, a, lda, d, e, tau, work, info)
 
@@ -2023,16 +2235,18 @@ def chetrd(
     int n, cuComplex *A, int lda, float *d, float *e, cuComplex *tau, cuComplex *work,
     int lwork, int *info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `d` is device memory with float32 elements, checked for size. The call may write to it.
-    `e` is device memory with float32 elements, checked for size. The call may write to it.
-    `tau` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    d: float32 device array, at least n elements. Written.
+    e: float32 device array, at least `n - 1` elements. Written.
+    tau: complex64 device array, at least `n - 1` elements. Written.
+    work: device array, at least `8 * chetrd_buffer_size(handle, uplo, n, a, lda, d, e,
+        tau)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _chetrd(handle, uplo, n, a, lda, d, e, tau, work, info)
 
@@ -2076,16 +2290,18 @@ def zhetrd(
     int n, cuDoubleComplex *A, int lda, double *d, double *e, cuDoubleComplex *tau,
     cuDoubleComplex *work, int lwork, int *info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `d` is device memory with float64 elements, checked for size. The call may write to it.
-    `e` is device memory with float64 elements, checked for size. The call may write to it.
-    `tau` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    d: float64 device array, at least n elements. Written.
+    e: float64 device array, at least `n - 1` elements. Written.
+    tau: complex128 device array, at least `n - 1` elements. Written.
+    work: device array, at least `16 * zhetrd_buffer_size(handle, uplo, n, a, lda, d, e,
+        tau)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zhetrd(handle, uplo, n, a, lda, d, e, tau, work, info)
 
@@ -2114,8 +2330,12 @@ def sorgtr_buffer_size(
     """`cusolverStatus_t cusolverDnSorgtr_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, const float *A, int lda, const float *tau, int *lwork)`
 
-    `a` is device memory with float32 elements.
-    `tau` is device memory with float32 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
+    tau: float32 device array.
     Returns `lwork`.
     """
     return _sorgtr_buffer_size(handle, uplo, n, a, lda, tau)
@@ -2145,8 +2365,12 @@ def dorgtr_buffer_size(
     """`cusolverStatus_t cusolverDnDorgtr_bufferSize(cusolverDnHandle_t handle,
     cublasFillMode_t uplo, int n, const double *A, int lda, const double *tau, int *lwork)`
 
-    `a` is device memory with float64 elements.
-    `tau` is device memory with float64 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
+    tau: float64 device array.
     Returns `lwork`.
     """
     return _dorgtr_buffer_size(handle, uplo, n, a, lda, tau)
@@ -2177,8 +2401,12 @@ def cungtr_buffer_size(
     cublasFillMode_t uplo, int n, const cuComplex *A, int lda, const cuComplex *tau,
     int *lwork)`
 
-    `a` is device memory with complex64 elements.
-    `tau` is device memory with complex64 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
+    tau: complex64 device array.
     Returns `lwork`.
     """
     return _cungtr_buffer_size(handle, uplo, n, a, lda, tau)
@@ -2209,8 +2437,12 @@ def zungtr_buffer_size(
     cublasFillMode_t uplo, int n, const cuDoubleComplex *A, int lda,
     const cuDoubleComplex *tau, int *lwork)`
 
-    `a` is device memory with complex128 elements.
-    `tau` is device memory with complex128 elements.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
+    tau: complex128 device array.
     Returns `lwork`.
     """
     return _zungtr_buffer_size(handle, uplo, n, a, lda, tau)
@@ -2252,12 +2484,16 @@ def sorgtr(
     """`cusolverStatus_t cusolverDnSorgtr(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, float *A, int lda, const float *tau, float *work, int lwork, int *info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `tau` is device memory with float32 elements, checked for size.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    tau: float32 device array, at least `n - 1` elements.
+    work: device array, at least `4 * sorgtr_buffer_size(handle, uplo, n, a, lda, tau)`
+        bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _sorgtr(handle, uplo, n, a, lda, tau, work, info)
 
@@ -2298,12 +2534,16 @@ def dorgtr(
     """`cusolverStatus_t cusolverDnDorgtr(cusolverDnHandle_t handle, cublasFillMode_t uplo,
     int n, double *A, int lda, const double *tau, double *work, int lwork, int *info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `tau` is device memory with float64 elements, checked for size.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    tau: float64 device array, at least `n - 1` elements.
+    work: device array, at least `8 * dorgtr_buffer_size(handle, uplo, n, a, lda, tau)`
+        bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dorgtr(handle, uplo, n, a, lda, tau, work, info)
 
@@ -2345,13 +2585,16 @@ def cungtr(
     int n, cuComplex *A, int lda, const cuComplex *tau, cuComplex *work, int lwork,
     int *info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `tau` is device memory with complex64 elements, checked for size.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    tau: complex64 device array, at least `n - 1` elements.
+    work: device array, at least `8 * cungtr_buffer_size(handle, uplo, n, a, lda, tau)`
+        bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _cungtr(handle, uplo, n, a, lda, tau, work, info)
 
@@ -2393,13 +2636,16 @@ def zungtr(
     int n, cuDoubleComplex *A, int lda, const cuDoubleComplex *tau, cuDoubleComplex *work,
     int lwork, int *info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `tau` is device memory with complex128 elements, checked for size.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    n: int32.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    tau: complex128 device array, at least `n - 1` elements.
+    work: device array, at least `16 * zungtr_buffer_size(handle, uplo, n, a, lda, tau)`
+        bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zungtr(handle, uplo, n, a, lda, tau, work, info)
 
@@ -2439,9 +2685,17 @@ def sormtr_buffer_size(
     cublasSideMode_t side, cublasFillMode_t uplo, cublasOperation_t trans, int m, int n,
     const float *A, int lda, const float *tau, const float *C, int ldc, int *lwork)`
 
-    `a` is device memory with float32 elements.
-    `tau` is device memory with float32 elements.
-    `c` is device memory with float32 elements.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
+    tau: float32 device array.
+    c: float32 device array.
+    ldc: int32.
     Returns `lwork`.
     """
     return _sormtr_buffer_size(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)
@@ -2482,9 +2736,17 @@ def dormtr_buffer_size(
     cublasSideMode_t side, cublasFillMode_t uplo, cublasOperation_t trans, int m, int n,
     const double *A, int lda, const double *tau, const double *C, int ldc, int *lwork)`
 
-    `a` is device memory with float64 elements.
-    `tau` is device memory with float64 elements.
-    `c` is device memory with float64 elements.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
+    tau: float64 device array.
+    c: float64 device array.
+    ldc: int32.
     Returns `lwork`.
     """
     return _dormtr_buffer_size(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)
@@ -2526,9 +2788,17 @@ def cunmtr_buffer_size(
     const cuComplex *A, int lda, const cuComplex *tau, const cuComplex *C, int ldc,
     int *lwork)`
 
-    `a` is device memory with complex64 elements.
-    `tau` is device memory with complex64 elements.
-    `c` is device memory with complex64 elements.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
+    tau: complex64 device array.
+    c: complex64 device array.
+    ldc: int32.
     Returns `lwork`.
     """
     return _cunmtr_buffer_size(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)
@@ -2570,9 +2840,17 @@ def zunmtr_buffer_size(
     const cuDoubleComplex *A, int lda, const cuDoubleComplex *tau, const cuDoubleComplex *C,
     int ldc, int *lwork)`
 
-    `a` is device memory with complex128 elements.
-    `tau` is device memory with complex128 elements.
-    `c` is device memory with complex128 elements.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
+    tau: complex128 device array.
+    c: complex128 device array.
+    ldc: int32.
     Returns `lwork`.
     """
     return _zunmtr_buffer_size(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)
@@ -2627,13 +2905,22 @@ def sormtr(
     cublasFillMode_t uplo, cublasOperation_t trans, int m, int n, float *A, int lda,
     float *tau, float *C, int ldc, float *work, int lwork, int *info)`
 
-    `a` is device memory with float32 elements, checked for size.
-    `tau` is device memory with float32 elements, checked for size.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    a: float32 device matrix, `m if side == SideMode.LEFT else n` x `m if side ==
+        SideMode.LEFT else n`, column-major with leading dimension lda.
+    lda: int32.
+    tau: float32 device array, at least `(m if side == SideMode.LEFT else n) - 1` elements.
+    c: float32 device matrix, m x n, column-major with leading dimension ldc. Written.
+    ldc: int32.
+    work: device array, at least `4 * sormtr_buffer_size(handle, side, uplo, trans, m, n, a,
+        lda, tau, c, ldc)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _sormtr(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc, work, info)
 
@@ -2687,13 +2974,22 @@ def dormtr(
     cublasFillMode_t uplo, cublasOperation_t trans, int m, int n, double *A, int lda,
     double *tau, double *C, int ldc, double *work, int lwork, int *info)`
 
-    `a` is device memory with float64 elements, checked for size.
-    `tau` is device memory with float64 elements, checked for size.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    a: float64 device matrix, `m if side == SideMode.LEFT else n` x `m if side ==
+        SideMode.LEFT else n`, column-major with leading dimension lda.
+    lda: int32.
+    tau: float64 device array, at least `(m if side == SideMode.LEFT else n) - 1` elements.
+    c: float64 device matrix, m x n, column-major with leading dimension ldc. Written.
+    ldc: int32.
+    work: device array, at least `8 * dormtr_buffer_size(handle, side, uplo, trans, m, n, a,
+        lda, tau, c, ldc)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dormtr(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc, work, info)
 
@@ -2747,14 +3043,23 @@ def cunmtr(
     cublasFillMode_t uplo, cublasOperation_t trans, int m, int n, cuComplex *A, int lda,
     cuComplex *tau, cuComplex *C, int ldc, cuComplex *work, int lwork, int *info)`
 
-    `a` is device memory with complex64 elements, checked for size.
-    `tau` is device memory with complex64 elements, checked for size.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    a: complex64 device matrix, `m if side == SideMode.LEFT else n` x `m if side ==
+        SideMode.LEFT else n`, column-major with leading dimension lda.
+    lda: int32.
+    tau: complex64 device array, at least `(m if side == SideMode.LEFT else n) - 1`
+        elements.
+    c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written.
+    ldc: int32.
+    work: device array, at least `8 * cunmtr_buffer_size(handle, side, uplo, trans, m, n, a,
+        lda, tau, c, ldc)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _cunmtr(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc, work, info)
 
@@ -2809,14 +3114,23 @@ def zunmtr(
     int lda, cuDoubleComplex *tau, cuDoubleComplex *C, int ldc, cuDoubleComplex *work,
     int lwork, int *info)`
 
-    `a` is device memory with complex128 elements, checked for size.
-    `tau` is device memory with complex128 elements, checked for size.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    side: SideMode, one of LEFT, RIGHT.
+    uplo: FillMode, one of LOWER, UPPER, FULL.
+    trans: Operation, one of N, T, C, HERMITAN, CONJG.
+    m: int32.
+    n: int32.
+    a: complex128 device matrix, `m if side == SideMode.LEFT else n` x `m if side ==
+        SideMode.LEFT else n`, column-major with leading dimension lda.
+    lda: int32.
+    tau: complex128 device array, at least `(m if side == SideMode.LEFT else n) - 1`
+        elements.
+    c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written.
+    ldc: int32.
+    work: device array, at least `16 * zunmtr_buffer_size(handle, side, uplo, trans, m, n,
+        a, lda, tau, c, ldc)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zunmtr(handle, side, uplo, trans, m, n, a, lda, tau, c, ldc, work, info)
 
@@ -2856,8 +3170,16 @@ def xgeqrf_buffer_size(
     int64_t lda, cudaDataType dataTypeTau, const void *tau, cudaDataType computeType,
     size_t *workspaceInBytesOnDevice, size_t *workspaceInBytesOnHost)`
 
-    `a` is device memory.
-    `tau` is device memory.
+    handle: Handle.
+    params: Params.
+    m: int64.
+    n: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    data_type_tau: DataType.
+    tau: device array of the type that data_type_tau gives.
+    compute_type: DataType.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
     return _xgeqrf_buffer_size(
@@ -2919,14 +3241,26 @@ def xgeqrf(
     size_t workspaceInBytesOnDevice, void *bufferOnHost, size_t workspaceInBytesOnHost,
     int *info)`
 
-    `a` is device memory, checked for size. The call may write to it.
-    `tau` is device memory, checked for size. The call may write to it.
-    `buffer_on_device` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `buffer_on_device` is too small.
-    `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
-    `buffer_on_host` is too small.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    params: Params.
+    m: int64.
+    n: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, m x n, column-major with leading
+        dimension lda. Written.
+    lda: int64.
+    data_type_tau: DataType.
+    tau: device array of the type that data_type_tau gives, at least `min(m, n)` elements.
+        Written.
+    compute_type: DataType.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
+        It needs at least `xgeqrf_buffer_size(handle, params, m, n, data_type_a, a, lda,
+        data_type_tau, tau, compute_type)[0]` bytes.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
+        least `xgeqrf_buffer_size(handle, params, m, n, data_type_a, a, lda, data_type_tau,
+        tau, compute_type)[-1]` bytes.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _xgeqrf(
         handle,
@@ -2992,9 +3326,21 @@ def xlarft_buffer_size(
     cudaDataType computeType, size_t *workspaceInBytesOnDevice,
     size_t *workspaceInBytesOnHost)`
 
-    `v` is device memory.
-    `tau` is device memory.
-    `t` is device memory.
+    handle: Handle.
+    params: Params.
+    direct: DirectMode, one of FORWARD, BACKWARD.
+    storev: StorevMode, one of COLUMNWISE, ROWWISE.
+    n: int64.
+    k: int64.
+    data_type_v: DataType.
+    v: device array of the type that data_type_v gives.
+    ldv: int64.
+    data_type_tau: DataType.
+    tau: device array of the type that data_type_tau gives.
+    data_type_t: DataType.
+    t: device array of the type that data_type_t gives.
+    ldt: int64.
+    compute_type: DataType.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
     return _xlarft_buffer_size(
@@ -3079,13 +3425,30 @@ def xlarft(
     void *bufferOnDevice, size_t workspaceInBytesOnDevice, void *bufferOnHost,
     size_t workspaceInBytesOnHost)`
 
-    `v` is device memory, checked for size.
-    `tau` is device memory, checked for size.
-    `t` is device memory, checked for size. The call may write to it.
-    `buffer_on_device` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `buffer_on_device` is too small.
-    `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
-    `buffer_on_host` is too small.
+    handle: Handle.
+    params: Params.
+    direct: DirectMode, one of FORWARD, BACKWARD.
+    storev: StorevMode, one of COLUMNWISE, ROWWISE.
+    n: int64.
+    k: int64.
+    data_type_v: DataType.
+    v: device matrix of the type that data_type_v gives, n x k, column-major with leading
+        dimension ldv.
+    ldv: int64.
+    data_type_tau: DataType.
+    tau: device array of the type that data_type_tau gives, at least k elements.
+    data_type_t: DataType.
+    t: device matrix of the type that data_type_t gives, k x k, column-major with leading
+        dimension ldt. Written.
+    ldt: int64.
+    compute_type: DataType.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
+        It needs at least `xlarft_buffer_size(handle, params, direct, storev, n, k,
+        data_type_v, v, ldv, data_type_tau, tau, data_type_t, t, ldt, compute_type)[0]`
+        bytes.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
+        least `xlarft_buffer_size(handle, params, direct, storev, n, k, data_type_v, v, ldv,
+        data_type_tau, tau, data_type_t, t, ldt, compute_type)[-1]` bytes.
     """
     _xlarft(
         handle,

@@ -72,6 +72,9 @@ def sgesvd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
     """`cusolverStatus_t cusolverDnSgesvd_bufferSize(cusolverDnHandle_t handle, int m, int n,
     int *lwork)`
 
+    handle: Handle.
+    m: int32.
+    n: int32.
     Returns `lwork`.
     """
     return _sgesvd_buffer_size(handle, m, n)
@@ -91,6 +94,9 @@ def dgesvd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
     """`cusolverStatus_t cusolverDnDgesvd_bufferSize(cusolverDnHandle_t handle, int m, int n,
     int *lwork)`
 
+    handle: Handle.
+    m: int32.
+    n: int32.
     Returns `lwork`.
     """
     return _dgesvd_buffer_size(handle, m, n)
@@ -110,6 +116,9 @@ def cgesvd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
     """`cusolverStatus_t cusolverDnCgesvd_bufferSize(cusolverDnHandle_t handle, int m, int n,
     int *lwork)`
 
+    handle: Handle.
+    m: int32.
+    n: int32.
     Returns `lwork`.
     """
     return _cgesvd_buffer_size(handle, m, n)
@@ -129,6 +138,9 @@ def zgesvd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
     """`cusolverStatus_t cusolverDnZgesvd_bufferSize(cusolverDnHandle_t handle, int m, int n,
     int *lwork)`
 
+    handle: Handle.
+    m: int32.
+    n: int32.
     Returns `lwork`.
     """
     return _zgesvd_buffer_size(handle, m, n)
@@ -191,18 +203,27 @@ def sgesvd(
     signed char jobvt, int m, int n, float *A, int lda, float *S, float *U, int ldu,
     float *VT, int ldvt, float *work, int lwork, float *rwork, int *info)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `s` is device memory with float32 elements, checked for size. The call may write to it.
-    `u` is device memory with float32 elements, checked for size. The call may write to it.
-    `u` may be None only where the call does not use it.
-    `vt` is device memory with float32 elements, checked for size. The call may write to it.
-    `vt` may be None only where the call does not use it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `rwork` is device memory with float32 elements, checked for size. The call may write to
-    it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobu: int8.
+    jobvt: int8.
+    m: int32.
+    n: int32.
+    a: float32 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    s: float32 device array, at least `min(m, n)` elements. Written.
+    u: float32 device matrix, m x `m if jobu == 65 else min(m, n) if jobu == 83 else 0`,
+        column-major with leading dimension ldu. Written. It may be None where the call does
+        not use it.
+    ldu: int32.
+    vt: float32 device matrix, `n if jobvt == 65 else min(m, n) if jobvt == 83 else 0` x n,
+        column-major with leading dimension ldvt. Written. It may be None where the call
+        does not use it.
+    ldvt: int32.
+    work: device array, at least `4 * sgesvd_buffer_size(handle, m, n)` bytes. Written. It
+        may be None where the call does not use it.
+    rwork: float32 device array, at least `min(m, n) - 1` elements. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _sgesvd(handle, jobu, jobvt, m, n, a, lda, s, u, ldu, vt, ldvt, work, rwork, info)
 
@@ -264,18 +285,27 @@ def dgesvd(
     signed char jobvt, int m, int n, double *A, int lda, double *S, double *U, int ldu,
     double *VT, int ldvt, double *work, int lwork, double *rwork, int *info)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `s` is device memory with float64 elements, checked for size. The call may write to it.
-    `u` is device memory with float64 elements, checked for size. The call may write to it.
-    `u` may be None only where the call does not use it.
-    `vt` is device memory with float64 elements, checked for size. The call may write to it.
-    `vt` may be None only where the call does not use it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `rwork` is device memory with float64 elements, checked for size. The call may write to
-    it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobu: int8.
+    jobvt: int8.
+    m: int32.
+    n: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    s: float64 device array, at least `min(m, n)` elements. Written.
+    u: float64 device matrix, m x `m if jobu == 65 else min(m, n) if jobu == 83 else 0`,
+        column-major with leading dimension ldu. Written. It may be None where the call does
+        not use it.
+    ldu: int32.
+    vt: float64 device matrix, `n if jobvt == 65 else min(m, n) if jobvt == 83 else 0` x n,
+        column-major with leading dimension ldvt. Written. It may be None where the call
+        does not use it.
+    ldvt: int32.
+    work: device array, at least `8 * dgesvd_buffer_size(handle, m, n)` bytes. Written. It
+        may be None where the call does not use it.
+    rwork: float64 device array, at least `min(m, n) - 1` elements. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _dgesvd(handle, jobu, jobvt, m, n, a, lda, s, u, ldu, vt, ldvt, work, rwork, info)
 
@@ -337,19 +367,27 @@ def cgesvd(
     signed char jobvt, int m, int n, cuComplex *A, int lda, float *S, cuComplex *U, int ldu,
     cuComplex *VT, int ldvt, cuComplex *work, int lwork, float *rwork, int *info)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `s` is device memory with float32 elements, checked for size. The call may write to it.
-    `u` is device memory with complex64 elements, checked for size. The call may write to
-    it. `u` may be None only where the call does not use it.
-    `vt` is device memory with complex64 elements, checked for size. The call may write to
-    it. `vt` may be None only where the call does not use it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `rwork` is device memory with float32 elements, checked for size. The call may write to
-    it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobu: int8.
+    jobvt: int8.
+    m: int32.
+    n: int32.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    s: float32 device array, at least `min(m, n)` elements. Written.
+    u: complex64 device matrix, m x `m if jobu == 65 else min(m, n) if jobu == 83 else 0`,
+        column-major with leading dimension ldu. Written. It may be None where the call does
+        not use it.
+    ldu: int32.
+    vt: complex64 device matrix, `n if jobvt == 65 else min(m, n) if jobvt == 83 else 0` x
+        n, column-major with leading dimension ldvt. Written. It may be None where the call
+        does not use it.
+    ldvt: int32.
+    work: device array, at least `8 * cgesvd_buffer_size(handle, m, n)` bytes. Written. It
+        may be None where the call does not use it.
+    rwork: float32 device array, at least `min(m, n) - 1` elements. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _cgesvd(handle, jobu, jobvt, m, n, a, lda, s, u, ldu, vt, ldvt, work, rwork, info)
 
@@ -412,19 +450,27 @@ def zgesvd(
     cuDoubleComplex *U, int ldu, cuDoubleComplex *VT, int ldvt, cuDoubleComplex *work,
     int lwork, double *rwork, int *info)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `s` is device memory with float64 elements, checked for size. The call may write to it.
-    `u` is device memory with complex128 elements, checked for size. The call may write to
-    it. `u` may be None only where the call does not use it.
-    `vt` is device memory with complex128 elements, checked for size. The call may write to
-    it. `vt` may be None only where the call does not use it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `rwork` is device memory with float64 elements, checked for size. The call may write to
-    it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobu: int8.
+    jobvt: int8.
+    m: int32.
+    n: int32.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    s: float64 device array, at least `min(m, n)` elements. Written.
+    u: complex128 device matrix, m x `m if jobu == 65 else min(m, n) if jobu == 83 else 0`,
+        column-major with leading dimension ldu. Written. It may be None where the call does
+        not use it.
+    ldu: int32.
+    vt: complex128 device matrix, `n if jobvt == 65 else min(m, n) if jobvt == 83 else 0` x
+        n, column-major with leading dimension ldvt. Written. It may be None where the call
+        does not use it.
+    ldvt: int32.
+    work: device array, at least `16 * zgesvd_buffer_size(handle, m, n)` bytes. Written. It
+        may be None where the call does not use it.
+    rwork: float64 device array, at least `min(m, n) - 1` elements. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _zgesvd(handle, jobu, jobvt, m, n, a, lda, s, u, ldu, vt, ldvt, work, rwork, info)
 
@@ -437,7 +483,11 @@ def _xgesvdj_set_tolerance() -> call.Table:
 
 
 def xgesvdj_set_tolerance(info: cusolver.GesvdjInfo, tolerance: float) -> None:
-    """`cusolverStatus_t cusolverDnXgesvdjSetTolerance(gesvdjInfo_t info, double tolerance)`"""
+    """`cusolverStatus_t cusolverDnXgesvdjSetTolerance(gesvdjInfo_t info, double tolerance)`
+
+    info: GesvdjInfo.
+    tolerance: float64.
+    """
     _xgesvdj_set_tolerance(info, tolerance)
 
 
@@ -449,7 +499,11 @@ def _xgesvdj_set_max_sweeps() -> call.Table:
 
 
 def xgesvdj_set_max_sweeps(info: cusolver.GesvdjInfo, max_sweeps: int) -> None:
-    """`cusolverStatus_t cusolverDnXgesvdjSetMaxSweeps(gesvdjInfo_t info, int max_sweeps)`"""
+    """`cusolverStatus_t cusolverDnXgesvdjSetMaxSweeps(gesvdjInfo_t info, int max_sweeps)`
+
+    info: GesvdjInfo.
+    max_sweeps: int32.
+    """
     _xgesvdj_set_max_sweeps(info, max_sweeps)
 
 
@@ -461,7 +515,11 @@ def _xgesvdj_set_sort_eig() -> call.Table:
 
 
 def xgesvdj_set_sort_eig(info: cusolver.GesvdjInfo, sort_svd: int) -> None:
-    """`cusolverStatus_t cusolverDnXgesvdjSetSortEig(gesvdjInfo_t info, int sort_svd)`"""
+    """`cusolverStatus_t cusolverDnXgesvdjSetSortEig(gesvdjInfo_t info, int sort_svd)`
+
+    info: GesvdjInfo.
+    sort_svd: int32.
+    """
     _xgesvdj_set_sort_eig(info, sort_svd)
 
 
@@ -478,6 +536,8 @@ def xgesvdj_get_residual(handle: cusolver.Handle, info: cusolver.GesvdjInfo) -> 
     """`cusolverStatus_t cusolverDnXgesvdjGetResidual(cusolverDnHandle_t handle,
     gesvdjInfo_t info, double *residual)`
 
+    handle: Handle.
+    info: GesvdjInfo.
     Returns `residual`.
     """
     return _xgesvdj_get_residual(handle, info)
@@ -496,6 +556,8 @@ def xgesvdj_get_sweeps(handle: cusolver.Handle, info: cusolver.GesvdjInfo) -> in
     """`cusolverStatus_t cusolverDnXgesvdjGetSweeps(cusolverDnHandle_t handle,
     gesvdjInfo_t info, int *executed_sweeps)`
 
+    handle: Handle.
+    info: GesvdjInfo.
     Returns `executed_sweeps`.
     """
     return _xgesvdj_get_sweeps(handle, info)
@@ -541,10 +603,19 @@ def sgesvdj_batched_buffer_size(
     const float *U, int ldu, const float *V, int ldv, int *lwork, gesvdjInfo_t params,
     int batchSize)`
 
-    `a` is device memory with float32 elements.
-    `s` is device memory with float32 elements.
-    `u` is device memory with float32 elements.
-    `v` is device memory with float32 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    m: int32.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
+    s: float32 device array.
+    u: float32 device array.
+    ldu: int32.
+    v: float32 device array.
+    ldv: int32.
+    params: GesvdjInfo.
+    batch_size: int32.
     Returns `lwork`.
     """
     return _sgesvdj_batched_buffer_size(
@@ -592,10 +663,19 @@ def dgesvdj_batched_buffer_size(
     const double *U, int ldu, const double *V, int ldv, int *lwork, gesvdjInfo_t params,
     int batchSize)`
 
-    `a` is device memory with float64 elements.
-    `s` is device memory with float64 elements.
-    `u` is device memory with float64 elements.
-    `v` is device memory with float64 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    m: int32.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
+    s: float64 device array.
+    u: float64 device array.
+    ldu: int32.
+    v: float64 device array.
+    ldv: int32.
+    params: GesvdjInfo.
+    batch_size: int32.
     Returns `lwork`.
     """
     return _dgesvdj_batched_buffer_size(
@@ -643,10 +723,19 @@ def cgesvdj_batched_buffer_size(
     const cuComplex *U, int ldu, const cuComplex *V, int ldv, int *lwork,
     gesvdjInfo_t params, int batchSize)`
 
-    `a` is device memory with complex64 elements.
-    `s` is device memory with float32 elements.
-    `u` is device memory with complex64 elements.
-    `v` is device memory with complex64 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    m: int32.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
+    s: float32 device array.
+    u: complex64 device array.
+    ldu: int32.
+    v: complex64 device array.
+    ldv: int32.
+    params: GesvdjInfo.
+    batch_size: int32.
     Returns `lwork`.
     """
     return _cgesvdj_batched_buffer_size(
@@ -694,10 +783,19 @@ def zgesvdj_batched_buffer_size(
     const double *S, const cuDoubleComplex *U, int ldu, const cuDoubleComplex *V, int ldv,
     int *lwork, gesvdjInfo_t params, int batchSize)`
 
-    `a` is device memory with complex128 elements.
-    `s` is device memory with float64 elements.
-    `u` is device memory with complex128 elements.
-    `v` is device memory with complex128 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    m: int32.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
+    s: float64 device array.
+    u: complex128 device array.
+    ldu: int32.
+    v: complex128 device array.
+    ldv: int32.
+    params: GesvdjInfo.
+    batch_size: int32.
     Returns `lwork`.
     """
     return _zgesvdj_batched_buffer_size(
@@ -760,14 +858,27 @@ def sgesvdj_batched(
     float *V, int ldv, float *work, int lwork, int *info, gesvdjInfo_t params,
     int batchSize)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `s` is device memory with float32 elements, checked for size. The call may write to it.
-    `u` is device memory with float32 elements, checked for size. The call may write to it.
-    `v` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    m: int32.
+    n: int32.
+    a: float32 device matrix, m x n, column-major with leading dimension lda; batch_size of
+        those, `lda * n` elements apart. Written.
+    lda: int32.
+    s: float32 device array, at least `min(m, n) * batch_size` elements. Written.
+    u: float32 device matrix, m x m, column-major with leading dimension ldu; batch_size of
+        those, `ldu * m` elements apart. Written.
+    ldu: int32.
+    v: float32 device matrix, n x n, column-major with leading dimension ldv; batch_size of
+        those, `ldv * n` elements apart. Written.
+    ldv: int32.
+    work: device array, at least `4 * sgesvdj_batched_buffer_size(handle, jobz, m, n, a,
+        lda, s, u, ldu, v, ldv, params, batch_size)` bytes. Written. It may be None where
+        the call does not use it.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    params: GesvdjInfo.
+    batch_size: int32.
     """
     _sgesvdj_batched(handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, work, info, params, batch_size)
 
@@ -827,14 +938,27 @@ def dgesvdj_batched(
     double *V, int ldv, double *work, int lwork, int *info, gesvdjInfo_t params,
     int batchSize)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `s` is device memory with float64 elements, checked for size. The call may write to it.
-    `u` is device memory with float64 elements, checked for size. The call may write to it.
-    `v` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    m: int32.
+    n: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda; batch_size of
+        those, `lda * n` elements apart. Written.
+    lda: int32.
+    s: float64 device array, at least `min(m, n) * batch_size` elements. Written.
+    u: float64 device matrix, m x m, column-major with leading dimension ldu; batch_size of
+        those, `ldu * m` elements apart. Written.
+    ldu: int32.
+    v: float64 device matrix, n x n, column-major with leading dimension ldv; batch_size of
+        those, `ldv * n` elements apart. Written.
+    ldv: int32.
+    work: device array, at least `8 * dgesvdj_batched_buffer_size(handle, jobz, m, n, a,
+        lda, s, u, ldu, v, ldv, params, batch_size)` bytes. Written. It may be None where
+        the call does not use it.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    params: GesvdjInfo.
+    batch_size: int32.
     """
     _dgesvdj_batched(handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, work, info, params, batch_size)
 
@@ -894,17 +1018,27 @@ def cgesvdj_batched(
     int ldu, cuComplex *V, int ldv, cuComplex *work, int lwork, int *info,
     gesvdjInfo_t params, int batchSize)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `s` is device memory with float32 elements, checked for size. The call may write to it.
-    `u` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `v` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    m: int32.
+    n: int32.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda; batch_size
+        of those, `lda * n` elements apart. Written.
+    lda: int32.
+    s: float32 device array, at least `min(m, n) * batch_size` elements. Written.
+    u: complex64 device matrix, m x m, column-major with leading dimension ldu; batch_size
+        of those, `ldu * m` elements apart. Written.
+    ldu: int32.
+    v: complex64 device matrix, n x n, column-major with leading dimension ldv; batch_size
+        of those, `ldv * n` elements apart. Written.
+    ldv: int32.
+    work: device array, at least `8 * cgesvdj_batched_buffer_size(handle, jobz, m, n, a,
+        lda, s, u, ldu, v, ldv, params, batch_size)` bytes. Written. It may be None where
+        the call does not use it.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    params: GesvdjInfo.
+    batch_size: int32.
     """
     _cgesvdj_batched(handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, work, info, params, batch_size)
 
@@ -964,17 +1098,27 @@ def zgesvdj_batched(
     cuDoubleComplex *U, int ldu, cuDoubleComplex *V, int ldv, cuDoubleComplex *work,
     int lwork, int *info, gesvdjInfo_t params, int batchSize)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `s` is device memory with float64 elements, checked for size. The call may write to it.
-    `u` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `v` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    m: int32.
+    n: int32.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda; batch_size
+        of those, `lda * n` elements apart. Written.
+    lda: int32.
+    s: float64 device array, at least `min(m, n) * batch_size` elements. Written.
+    u: complex128 device matrix, m x m, column-major with leading dimension ldu; batch_size
+        of those, `ldu * m` elements apart. Written.
+    ldu: int32.
+    v: complex128 device matrix, n x n, column-major with leading dimension ldv; batch_size
+        of those, `ldv * n` elements apart. Written.
+    ldv: int32.
+    work: device array, at least `16 * zgesvdj_batched_buffer_size(handle, jobz, m, n, a,
+        lda, s, u, ldu, v, ldv, params, batch_size)` bytes. Written. It may be None where
+        the call does not use it.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    params: GesvdjInfo.
+    batch_size: int32.
     """
     _zgesvdj_batched(handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, work, info, params, batch_size)
 
@@ -1018,10 +1162,19 @@ def sgesvdj_buffer_size(
     cusolverEigMode_t jobz, int econ, int m, int n, const float *A, int lda, const float *S,
     const float *U, int ldu, const float *V, int ldv, int *lwork, gesvdjInfo_t params)`
 
-    `a` is device memory with float32 elements.
-    `s` is device memory with float32 elements.
-    `u` is device memory with float32 elements.
-    `v` is device memory with float32 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    econ: int32.
+    m: int32.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
+    s: float32 device array.
+    u: float32 device array.
+    ldu: int32.
+    v: float32 device array.
+    ldv: int32.
+    params: GesvdjInfo.
     Returns `lwork`.
     """
     return _sgesvdj_buffer_size(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)
@@ -1067,10 +1220,19 @@ def dgesvdj_buffer_size(
     const double *S, const double *U, int ldu, const double *V, int ldv, int *lwork,
     gesvdjInfo_t params)`
 
-    `a` is device memory with float64 elements.
-    `s` is device memory with float64 elements.
-    `u` is device memory with float64 elements.
-    `v` is device memory with float64 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    econ: int32.
+    m: int32.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
+    s: float64 device array.
+    u: float64 device array.
+    ldu: int32.
+    v: float64 device array.
+    ldv: int32.
+    params: GesvdjInfo.
     Returns `lwork`.
     """
     return _dgesvdj_buffer_size(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)
@@ -1116,10 +1278,19 @@ def cgesvdj_buffer_size(
     const float *S, const cuComplex *U, int ldu, const cuComplex *V, int ldv, int *lwork,
     gesvdjInfo_t params)`
 
-    `a` is device memory with complex64 elements.
-    `s` is device memory with float32 elements.
-    `u` is device memory with complex64 elements.
-    `v` is device memory with complex64 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    econ: int32.
+    m: int32.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
+    s: float32 device array.
+    u: complex64 device array.
+    ldu: int32.
+    v: complex64 device array.
+    ldv: int32.
+    params: GesvdjInfo.
     Returns `lwork`.
     """
     return _cgesvdj_buffer_size(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)
@@ -1165,10 +1336,19 @@ def zgesvdj_buffer_size(
     const double *S, const cuDoubleComplex *U, int ldu, const cuDoubleComplex *V, int ldv,
     int *lwork, gesvdjInfo_t params)`
 
-    `a` is device memory with complex128 elements.
-    `s` is device memory with float64 elements.
-    `u` is device memory with complex128 elements.
-    `v` is device memory with complex128 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    econ: int32.
+    m: int32.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
+    s: float64 device array.
+    u: complex128 device array.
+    ldu: int32.
+    v: complex128 device array.
+    ldv: int32.
+    params: GesvdjInfo.
     Returns `lwork`.
     """
     return _zgesvdj_buffer_size(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)
@@ -1228,14 +1408,26 @@ def sgesvdj(
     int econ, int m, int n, float *A, int lda, float *S, float *U, int ldu, float *V,
     int ldv, float *work, int lwork, int *info, gesvdjInfo_t params)`
 
-    `a` is device memory with float32 elements, checked for size. The call may write to it.
-    `s` is device memory with float32 elements, checked for size. The call may write to it.
-    `u` is device memory with float32 elements, checked for size. The call may write to it.
-    `v` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    econ: int32.
+    m: int32.
+    n: int32.
+    a: float32 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    s: float32 device array, at least `min(m, n)` elements. Written.
+    u: float32 device matrix, m x `min(m, n) if econ else m`, column-major with leading
+        dimension ldu. Written.
+    ldu: int32.
+    v: float32 device matrix, n x `min(m, n) if econ else n`, column-major with leading
+        dimension ldv. Written.
+    ldv: int32.
+    work: device array, at least `4 * sgesvdj_buffer_size(handle, jobz, econ, m, n, a, lda,
+        s, u, ldu, v, ldv, params)` bytes. Written. It may be None where the call does not
+        use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    params: GesvdjInfo.
     """
     _sgesvdj(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, work, info, params)
 
@@ -1294,14 +1486,26 @@ def dgesvdj(
     int econ, int m, int n, double *A, int lda, double *S, double *U, int ldu, double *V,
     int ldv, double *work, int lwork, int *info, gesvdjInfo_t params)`
 
-    `a` is device memory with float64 elements, checked for size. The call may write to it.
-    `s` is device memory with float64 elements, checked for size. The call may write to it.
-    `u` is device memory with float64 elements, checked for size. The call may write to it.
-    `v` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    econ: int32.
+    m: int32.
+    n: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    s: float64 device array, at least `min(m, n)` elements. Written.
+    u: float64 device matrix, m x `min(m, n) if econ else m`, column-major with leading
+        dimension ldu. Written.
+    ldu: int32.
+    v: float64 device matrix, n x `min(m, n) if econ else n`, column-major with leading
+        dimension ldv. Written.
+    ldv: int32.
+    work: device array, at least `8 * dgesvdj_buffer_size(handle, jobz, econ, m, n, a, lda,
+        s, u, ldu, v, ldv, params)` bytes. Written. It may be None where the call does not
+        use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    params: GesvdjInfo.
     """
     _dgesvdj(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, work, info, params)
 
@@ -1360,17 +1564,26 @@ def cgesvdj(
     int econ, int m, int n, cuComplex *A, int lda, float *S, cuComplex *U, int ldu,
     cuComplex *V, int ldv, cuComplex *work, int lwork, int *info, gesvdjInfo_t params)`
 
-    `a` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `s` is device memory with float32 elements, checked for size. The call may write to it.
-    `u` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `v` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    econ: int32.
+    m: int32.
+    n: int32.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    s: float32 device array, at least `min(m, n)` elements. Written.
+    u: complex64 device matrix, m x `min(m, n) if econ else m`, column-major with leading
+        dimension ldu. Written.
+    ldu: int32.
+    v: complex64 device matrix, n x `min(m, n) if econ else n`, column-major with leading
+        dimension ldv. Written.
+    ldv: int32.
+    work: device array, at least `8 * cgesvdj_buffer_size(handle, jobz, econ, m, n, a, lda,
+        s, u, ldu, v, ldv, params)` bytes. Written. It may be None where the call does not
+        use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    params: GesvdjInfo.
     """
     _cgesvdj(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, work, info, params)
 
@@ -1430,17 +1643,26 @@ def zgesvdj(
     int ldu, cuDoubleComplex *V, int ldv, cuDoubleComplex *work, int lwork, int *info,
     gesvdjInfo_t params)`
 
-    `a` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `s` is device memory with float64 elements, checked for size. The call may write to it.
-    `u` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `v` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    econ: int32.
+    m: int32.
+    n: int32.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda. Written.
+    lda: int32.
+    s: float64 device array, at least `min(m, n)` elements. Written.
+    u: complex128 device matrix, m x `min(m, n) if econ else m`, column-major with leading
+        dimension ldu. Written.
+    ldu: int32.
+    v: complex128 device matrix, n x `min(m, n) if econ else n`, column-major with leading
+        dimension ldv. Written.
+    ldv: int32.
+    work: device array, at least `16 * zgesvdj_buffer_size(handle, jobz, econ, m, n, a, lda,
+        s, u, ldu, v, ldv, params)` bytes. Written. It may be None where the call does not
+        use it.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
+    params: GesvdjInfo.
     """
     _zgesvdj(handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, work, info, params)
 
@@ -1494,10 +1716,23 @@ def sgesvda_strided_batched_buffer_size(
     long long strideU, const float *d_V, int ldv, long long strideV, int *lwork,
     int batchSize)`
 
-    `a` is device memory with float32 elements.
-    `s` is device memory with float32 elements.
-    `u` is device memory with float32 elements.
-    `v` is device memory with float32 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    rank: int32.
+    m: int32.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
+    stride_a: int64.
+    s: float32 device array.
+    stride_s: int64.
+    u: float32 device array.
+    ldu: int32.
+    stride_u: int64.
+    v: float32 device array.
+    ldv: int32.
+    stride_v: int64.
+    batch_size: int32.
     Returns `lwork`.
     """
     return _sgesvda_strided_batched_buffer_size(
@@ -1570,10 +1805,23 @@ def dgesvda_strided_batched_buffer_size(
     long long strideU, const double *d_V, int ldv, long long strideV, int *lwork,
     int batchSize)`
 
-    `a` is device memory with float64 elements.
-    `s` is device memory with float64 elements.
-    `u` is device memory with float64 elements.
-    `v` is device memory with float64 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    rank: int32.
+    m: int32.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
+    stride_a: int64.
+    s: float64 device array.
+    stride_s: int64.
+    u: float64 device array.
+    ldu: int32.
+    stride_u: int64.
+    v: float64 device array.
+    ldv: int32.
+    stride_v: int64.
+    batch_size: int32.
     Returns `lwork`.
     """
     return _dgesvda_strided_batched_buffer_size(
@@ -1646,10 +1894,23 @@ def cgesvda_strided_batched_buffer_size(
     long long strideU, const cuComplex *d_V, int ldv, long long strideV, int *lwork,
     int batchSize)`
 
-    `a` is device memory with complex64 elements.
-    `s` is device memory with float32 elements.
-    `u` is device memory with complex64 elements.
-    `v` is device memory with complex64 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    rank: int32.
+    m: int32.
+    n: int32.
+    a: complex64 device array.
+    lda: int32.
+    stride_a: int64.
+    s: float32 device array.
+    stride_s: int64.
+    u: complex64 device array.
+    ldu: int32.
+    stride_u: int64.
+    v: complex64 device array.
+    ldv: int32.
+    stride_v: int64.
+    batch_size: int32.
     Returns `lwork`.
     """
     return _cgesvda_strided_batched_buffer_size(
@@ -1722,10 +1983,23 @@ def zgesvda_strided_batched_buffer_size(
     int ldu, long long strideU, const cuDoubleComplex *d_V, int ldv, long long strideV,
     int *lwork, int batchSize)`
 
-    `a` is device memory with complex128 elements.
-    `s` is device memory with float64 elements.
-    `u` is device memory with complex128 elements.
-    `v` is device memory with complex128 elements.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    rank: int32.
+    m: int32.
+    n: int32.
+    a: complex128 device array.
+    lda: int32.
+    stride_a: int64.
+    s: float64 device array.
+    stride_s: int64.
+    u: complex128 device array.
+    ldu: int32.
+    stride_u: int64.
+    v: complex128 device array.
+    ldv: int32.
+    stride_v: int64.
+    batch_size: int32.
     Returns `lwork`.
     """
     return _zgesvda_strided_batched_buffer_size(
@@ -1816,14 +2090,32 @@ def sgesvda_strided_batched(
     long long strideU, float *d_V, int ldv, long long strideV, float *d_work, int lwork,
     int *d_info, double *h_R_nrmF, int batchSize)`
 
-    `a` is device memory with float32 elements, checked for size.
-    `s` is device memory with float32 elements, checked for size. The call may write to it.
-    `u` is device memory with float32 elements, checked for size. The call may write to it.
-    `v` is device memory with float32 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    rank: int32.
+    m: int32.
+    n: int32.
+    a: float32 device matrix, m x n, column-major with leading dimension lda; batch_size of
+        those, stride_a elements apart.
+    lda: int32.
+    stride_a: int64.
+    s: float32 device array, at least `batched(rank, batch_size, stride_s)` elements.
+        Written.
+    stride_s: int64.
+    u: float32 device matrix, m x rank, column-major with leading dimension ldu; batch_size
+        of those, stride_u elements apart. Written.
+    ldu: int32.
+    stride_u: int64.
+    v: float32 device matrix, n x rank, column-major with leading dimension ldv; batch_size
+        of those, stride_v elements apart. Written.
+    ldv: int32.
+    stride_v: int64.
+    work: device array, at least `4 * sgesvda_strided_batched_buffer_size(handle, jobz,
+        rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v,
+        batch_size)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    batch_size: int32.
     Returns `residual_norms`.
     """
     return _sgesvda_strided_batched(
@@ -1916,14 +2208,32 @@ def dgesvda_strided_batched(
     long long strideU, double *d_V, int ldv, long long strideV, double *d_work, int lwork,
     int *d_info, double *h_R_nrmF, int batchSize)`
 
-    `a` is device memory with float64 elements, checked for size.
-    `s` is device memory with float64 elements, checked for size. The call may write to it.
-    `u` is device memory with float64 elements, checked for size. The call may write to it.
-    `v` is device memory with float64 elements, checked for size. The call may write to it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    rank: int32.
+    m: int32.
+    n: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda; batch_size of
+        those, stride_a elements apart.
+    lda: int32.
+    stride_a: int64.
+    s: float64 device array, at least `batched(rank, batch_size, stride_s)` elements.
+        Written.
+    stride_s: int64.
+    u: float64 device matrix, m x rank, column-major with leading dimension ldu; batch_size
+        of those, stride_u elements apart. Written.
+    ldu: int32.
+    stride_u: int64.
+    v: float64 device matrix, n x rank, column-major with leading dimension ldv; batch_size
+        of those, stride_v elements apart. Written.
+    ldv: int32.
+    stride_v: int64.
+    work: device array, at least `8 * dgesvda_strided_batched_buffer_size(handle, jobz,
+        rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v,
+        batch_size)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    batch_size: int32.
     Returns `residual_norms`.
     """
     return _dgesvda_strided_batched(
@@ -2016,16 +2326,32 @@ def cgesvda_strided_batched(
     long long strideU, cuComplex *d_V, int ldv, long long strideV, cuComplex *d_work,
     int lwork, int *d_info, double *h_R_nrmF, int batchSize)`
 
-    `a` is device memory with complex64 elements, checked for size.
-    `s` is device memory with float32 elements, checked for size. The call may write to it.
-    `u` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `v` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    rank: int32.
+    m: int32.
+    n: int32.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda; batch_size
+        of those, stride_a elements apart.
+    lda: int32.
+    stride_a: int64.
+    s: float32 device array, at least `batched(rank, batch_size, stride_s)` elements.
+        Written.
+    stride_s: int64.
+    u: complex64 device matrix, m x rank, column-major with leading dimension ldu;
+        batch_size of those, stride_u elements apart. Written.
+    ldu: int32.
+    stride_u: int64.
+    v: complex64 device matrix, n x rank, column-major with leading dimension ldv;
+        batch_size of those, stride_v elements apart. Written.
+    ldv: int32.
+    stride_v: int64.
+    work: device array, at least `8 * cgesvda_strided_batched_buffer_size(handle, jobz,
+        rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v,
+        batch_size)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    batch_size: int32.
     Returns `residual_norms`.
     """
     return _cgesvda_strided_batched(
@@ -2118,16 +2444,32 @@ def zgesvda_strided_batched(
     long long strideU, cuDoubleComplex *d_V, int ldv, long long strideV,
     cuDoubleComplex *d_work, int lwork, int *d_info, double *h_R_nrmF, int batchSize)`
 
-    `a` is device memory with complex128 elements, checked for size.
-    `s` is device memory with float64 elements, checked for size. The call may write to it.
-    `u` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `v` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `work` is device memory, checked for size. The call may write to it. `work` may be None
-    only where the call does not use it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    rank: int32.
+    m: int32.
+    n: int32.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda; batch_size
+        of those, stride_a elements apart.
+    lda: int32.
+    stride_a: int64.
+    s: float64 device array, at least `batched(rank, batch_size, stride_s)` elements.
+        Written.
+    stride_s: int64.
+    u: complex128 device matrix, m x rank, column-major with leading dimension ldu;
+        batch_size of those, stride_u elements apart. Written.
+    ldu: int32.
+    stride_u: int64.
+    v: complex128 device matrix, n x rank, column-major with leading dimension ldv;
+        batch_size of those, stride_v elements apart. Written.
+    ldv: int32.
+    stride_v: int64.
+    work: device array, at least `16 * zgesvda_strided_batched_buffer_size(handle, jobz,
+        rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v,
+        batch_size)` bytes. Written. It may be None where the call does not use it.
+    info: int32 device array, at least batch_size elements. Written. Without it, the call
+        waits, and raises if the method has failed.
+    batch_size: int32.
     Returns `residual_norms`.
     """
     return _zgesvda_strided_batched(
@@ -2206,10 +2548,24 @@ def xgesvd_buffer_size(
     cudaDataType dataTypeVT, const void *VT, int64_t ldvt, cudaDataType computeType,
     size_t *workspaceInBytesOnDevice, size_t *workspaceInBytesOnHost)`
 
-    `a` is device memory.
-    `s` is device memory.
-    `u` is device memory.
-    `vt` is device memory.
+    handle: Handle.
+    params: Params.
+    jobu: int8.
+    jobvt: int8.
+    m: int64.
+    n: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    data_type_s: DataType.
+    s: device array of the type that data_type_s gives.
+    data_type_u: DataType.
+    u: device array of the type that data_type_u gives.
+    ldu: int64.
+    data_type_vt: DataType.
+    vt: device array of the type that data_type_vt gives.
+    ldvt: int64.
+    compute_type: DataType.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
     return _xgesvd_buffer_size(
@@ -2317,18 +2673,40 @@ def xgesvd(
     void *bufferOnDevice, size_t workspaceInBytesOnDevice, void *bufferOnHost,
     size_t workspaceInBytesOnHost, int *info)`
 
-    `a` is device memory, checked for size. The call may write to it.
-    `s` is device memory, checked for size. The call may write to it.
-    `u` is device memory, checked for size. The call may write to it. `u` may be None only
-    where the call does not use it.
-    `vt` is device memory, checked for size. The call may write to it. `vt` may be None only
-    where the call does not use it.
-    `buffer_on_device` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `buffer_on_device` is too small.
-    `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
-    `buffer_on_host` is too small.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    params: Params.
+    jobu: int8.
+    jobvt: int8.
+    m: int64.
+    n: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, m x n, column-major with leading
+        dimension lda. Written.
+    lda: int64.
+    data_type_s: DataType.
+    s: device array of the type that data_type_s gives, at least `min(m, n)` elements.
+        Written.
+    data_type_u: DataType.
+    u: device matrix of the type that data_type_u gives, m x `m if jobu == 65 else min(m, n)
+        if jobu == 83 else 0`, column-major with leading dimension ldu. Written. It may be
+        None where the call does not use it.
+    ldu: int64.
+    data_type_vt: DataType.
+    vt: device matrix of the type that data_type_vt gives, `n if jobvt == 65 else min(m, n)
+        if jobvt == 83 else 0` x n, column-major with leading dimension ldvt. Written. It
+        may be None where the call does not use it.
+    ldvt: int64.
+    compute_type: DataType.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
+        It needs at least `xgesvd_buffer_size(handle, params, jobu, jobvt, m, n,
+        data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_vt, vt, ldvt,
+        compute_type)[0]` bytes.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
+        least `xgesvd_buffer_size(handle, params, jobu, jobvt, m, n, data_type_a, a, lda,
+        data_type_s, s, data_type_u, u, ldu, data_type_vt, vt, ldvt, compute_type)[-1]`
+        bytes.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _xgesvd(
         handle,
@@ -2408,10 +2786,24 @@ def xgesvdp_buffer_size(
     cudaDataType dataTypeV, const void *V, int64_t ldv, cudaDataType computeType,
     size_t *workspaceInBytesOnDevice, size_t *workspaceInBytesOnHost)`
 
-    `a` is device memory.
-    `s` is device memory.
-    `u` is device memory.
-    `v` is device memory.
+    handle: Handle.
+    params: Params.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    econ: int32.
+    m: int64.
+    n: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    data_type_s: DataType.
+    s: device array of the type that data_type_s gives.
+    data_type_u: DataType.
+    u: device array of the type that data_type_u gives.
+    ldu: int64.
+    data_type_v: DataType.
+    v: device array of the type that data_type_v gives.
+    ldv: int64.
+    compute_type: DataType.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
     return _xgesvdp_buffer_size(
@@ -2519,16 +2911,37 @@ def xgesvdp(
     size_t workspaceInBytesOnDevice, void *bufferOnHost, size_t workspaceInBytesOnHost,
     int *d_info, double *h_err_sigma)`
 
-    `a` is device memory, checked for size. The call may write to it.
-    `s` is device memory, checked for size. The call may write to it.
-    `u` is device memory, checked for size. The call may write to it.
-    `v` is device memory, checked for size. The call may write to it.
-    `buffer_on_device` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `buffer_on_device` is too small.
-    `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
-    `buffer_on_host` is too small.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    params: Params.
+    jobz: EigMode, one of NOVECTOR, VECTOR.
+    econ: int32.
+    m: int64.
+    n: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, m x n, column-major with leading
+        dimension lda. Written.
+    lda: int64.
+    data_type_s: DataType.
+    s: device array of the type that data_type_s gives, at least `min(m, n)` elements.
+        Written.
+    data_type_u: DataType.
+    u: device matrix of the type that data_type_u gives, m x `min(m, n) if econ else m`,
+        column-major with leading dimension ldu. Written.
+    ldu: int64.
+    data_type_v: DataType.
+    v: device matrix of the type that data_type_v gives, n x `min(m, n) if econ else n`,
+        column-major with leading dimension ldv. Written.
+    ldv: int64.
+    compute_type: DataType.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
+        It needs at least `xgesvdp_buffer_size(handle, params, jobz, econ, m, n,
+        data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_v, v, ldv,
+        compute_type)[0]` bytes.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
+        least `xgesvdp_buffer_size(handle, params, jobz, econ, m, n, data_type_a, a, lda,
+        data_type_s, s, data_type_u, u, ldu, data_type_v, v, ldv, compute_type)[-1]` bytes.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     Returns `err_sigma`.
     """
     return _xgesvdp(
@@ -2616,10 +3029,27 @@ def xgesvdr_buffer_size(
     int64_t ldVrand, cudaDataType computeType, size_t *workspaceInBytesOnDevice,
     size_t *workspaceInBytesOnHost)`
 
-    `a` is device memory.
-    `srand` is device memory.
-    `urand` is device memory.
-    `vrand` is device memory.
+    handle: Handle.
+    params: Params.
+    jobu: int8.
+    jobv: int8.
+    m: int64.
+    n: int64.
+    k: int64.
+    p: int64.
+    niters: int64.
+    data_type_a: DataType.
+    a: device array of the type that data_type_a gives.
+    lda: int64.
+    data_type_srand: DataType.
+    srand: device array of the type that data_type_srand gives.
+    data_type_urand: DataType.
+    urand: device array of the type that data_type_urand gives.
+    ld_urand: int64.
+    data_type_vrand: DataType.
+    vrand: device array of the type that data_type_vrand gives.
+    ld_vrand: int64.
+    compute_type: DataType.
     Returns `workspace_in_bytes_on_device` and `workspace_in_bytes_on_host`.
     """
     return _xgesvdr_buffer_size(
@@ -2746,18 +3176,43 @@ def xgesvdr(
     cudaDataType computeType, void *bufferOnDevice, size_t workspaceInBytesOnDevice,
     void *bufferOnHost, size_t workspaceInBytesOnHost, int *d_info)`
 
-    `a` is device memory, checked for size. The call may write to it.
-    `srand` is device memory, checked for size. The call may write to it.
-    `urand` is device memory, checked for size. The call may write to it. `urand` may be
-    None only where the call does not use it.
-    `vrand` is device memory, checked for size. The call may write to it. `vrand` may be
-    None only where the call does not use it.
-    `buffer_on_device` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `buffer_on_device` is too small.
-    `buffer_on_host` is host memory, with its size: a buffer, `(address, nbytes)` or None.
-    `buffer_on_host` is too small.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    handle: Handle.
+    params: Params.
+    jobu: int8.
+    jobv: int8.
+    m: int64.
+    n: int64.
+    k: int64.
+    p: int64.
+    niters: int64.
+    data_type_a: DataType.
+    a: device matrix of the type that data_type_a gives, m x n, column-major with leading
+        dimension lda. Written.
+    lda: int64.
+    data_type_srand: DataType.
+    srand: device array of the type that data_type_srand gives, at least k elements.
+        Written.
+    data_type_urand: DataType.
+    urand: device matrix of the type that data_type_urand gives, m x `k if jobu == 83 else
+        0`, column-major with leading dimension ld_urand. Written. It may be None where the
+        call does not use it.
+    ld_urand: int64.
+    data_type_vrand: DataType.
+    vrand: device matrix of the type that data_type_vrand gives, n x `k if jobv == 83 else
+        0`, column-major with leading dimension ld_vrand. Written. It may be None where the
+        call does not use it.
+    ld_vrand: int64.
+    compute_type: DataType.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
+        It needs at least `xgesvdr_buffer_size(handle, params, jobu, jobv, m, n, k, p,
+        niters, data_type_a, a, lda, data_type_srand, srand, data_type_urand, urand,
+        ld_urand, data_type_vrand, vrand, ld_vrand, compute_type)[0]` bytes.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
+        least `xgesvdr_buffer_size(handle, params, jobu, jobv, m, n, k, p, niters,
+        data_type_a, a, lda, data_type_srand, srand, data_type_urand, urand, ld_urand,
+        data_type_vrand, vrand, ld_vrand, compute_type)[-1]` bytes.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _xgesvdr(
         handle,

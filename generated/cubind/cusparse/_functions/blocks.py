@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _table
 from . import _package as cusparse
 
@@ -124,17 +124,23 @@ def sgemvi(
     const int *xInd, const float *beta, float *y, cusparseIndexBase_t idxBase,
     void *pBuffer)`
 
-    `m` must be positive.
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float32 elements, checked for size.
-    `x_val` is device memory with float32 elements, checked for size. `x_val` may be None
-    only where the call does not use it.
-    `x_ind` is device memory with int32 elements, checked for size. `x_ind` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    m: int32. It must be positive.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    a: float32 device matrix, m x n, column-major with leading dimension lda.
+    lda: int32.
+    nnz: int32.
+    x_val: float32 device array, at least nnz elements. It may be None where the call does
+        not use it.
+    x_ind: int32 device array, at least nnz elements. It may be None where the call does not
+        use it.
+    beta: a number of type float32, or in device pointer mode a device array.
+    y: float32 device array, at least `n if trans_a else m` elements. Written.
+    index_base: IndexBase, one of ZERO, ONE.
+    buffer: device array, at least `sgemvi_buffer_size(handle, trans_a, m, n, nnz)` bytes.
+        Written. It may be None where the call does not use it.
     """
     _sgemvi(handle, trans_a, m, n, alpha, a, lda, nnz, x_val, x_ind, beta, y, index_base, buffer)
 
@@ -158,7 +164,11 @@ def sgemvi_buffer_size(
     """`cusparseStatus_t cusparseSgemvi_bufferSize(cusparseHandle_t handle,
     cusparseOperation_t transA, int m, int n, int nnz, int *pBufferSize)`
 
-    `m` must be positive.
+    handle: Handle.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    m: int32. It must be positive.
+    n: int32.
+    nnz: int32.
     Returns `buffer_size`.
     """
     return _sgemvi_buffer_size(handle, trans_a, m, n, nnz)
@@ -219,17 +229,23 @@ def dgemvi(
     const double *xVal, const int *xInd, const double *beta, double *y,
     cusparseIndexBase_t idxBase, void *pBuffer)`
 
-    `m` must be positive.
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with float64 elements, checked for size.
-    `x_val` is device memory with float64 elements, checked for size. `x_val` may be None
-    only where the call does not use it.
-    `x_ind` is device memory with int32 elements, checked for size. `x_ind` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    m: int32. It must be positive.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    a: float64 device matrix, m x n, column-major with leading dimension lda.
+    lda: int32.
+    nnz: int32.
+    x_val: float64 device array, at least nnz elements. It may be None where the call does
+        not use it.
+    x_ind: int32 device array, at least nnz elements. It may be None where the call does not
+        use it.
+    beta: a number of type float64, or in device pointer mode a device array.
+    y: float64 device array, at least `n if trans_a else m` elements. Written.
+    index_base: IndexBase, one of ZERO, ONE.
+    buffer: device array, at least `dgemvi_buffer_size(handle, trans_a, m, n, nnz)` bytes.
+        Written. It may be None where the call does not use it.
     """
     _dgemvi(handle, trans_a, m, n, alpha, a, lda, nnz, x_val, x_ind, beta, y, index_base, buffer)
 
@@ -253,7 +269,11 @@ def dgemvi_buffer_size(
     """`cusparseStatus_t cusparseDgemvi_bufferSize(cusparseHandle_t handle,
     cusparseOperation_t transA, int m, int n, int nnz, int *pBufferSize)`
 
-    `m` must be positive.
+    handle: Handle.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    m: int32. It must be positive.
+    n: int32.
+    nnz: int32.
     Returns `buffer_size`.
     """
     return _dgemvi_buffer_size(handle, trans_a, m, n, nnz)
@@ -314,18 +334,23 @@ def cgemvi(
     const cuComplex *xVal, const int *xInd, const cuComplex *beta, cuComplex *y,
     cusparseIndexBase_t idxBase, void *pBuffer)`
 
-    `m` must be positive.
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex64 elements, checked for size.
-    `x_val` is device memory with complex64 elements, checked for size. `x_val` may be None
-    only where the call does not use it.
-    `x_ind` is device memory with int32 elements, checked for size. `x_ind` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    m: int32. It must be positive.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda.
+    lda: int32.
+    nnz: int32.
+    x_val: complex64 device array, at least nnz elements. It may be None where the call does
+        not use it.
+    x_ind: int32 device array, at least nnz elements. It may be None where the call does not
+        use it.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y: complex64 device array, at least `n if trans_a else m` elements. Written.
+    index_base: IndexBase, one of ZERO, ONE.
+    buffer: device array, at least `cgemvi_buffer_size(handle, trans_a, m, n, nnz)` bytes.
+        Written. It may be None where the call does not use it.
     """
     _cgemvi(handle, trans_a, m, n, alpha, a, lda, nnz, x_val, x_ind, beta, y, index_base, buffer)
 
@@ -349,7 +374,11 @@ def cgemvi_buffer_size(
     """`cusparseStatus_t cusparseCgemvi_bufferSize(cusparseHandle_t handle,
     cusparseOperation_t transA, int m, int n, int nnz, int *pBufferSize)`
 
-    `m` must be positive.
+    handle: Handle.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    m: int32. It must be positive.
+    n: int32.
+    nnz: int32.
     Returns `buffer_size`.
     """
     return _cgemvi_buffer_size(handle, trans_a, m, n, nnz)
@@ -410,18 +439,23 @@ def zgemvi(
     const cuDoubleComplex *xVal, const int *xInd, const cuDoubleComplex *beta,
     cuDoubleComplex *y, cusparseIndexBase_t idxBase, void *pBuffer)`
 
-    `m` must be positive.
-    In device pointer mode, `alpha` is a device array.
-    `a` is device memory with complex128 elements, checked for size.
-    `x_val` is device memory with complex128 elements, checked for size. `x_val` may be None
-    only where the call does not use it.
-    `x_ind` is device memory with int32 elements, checked for size. `x_ind` may be None only
-    where the call does not use it.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    m: int32. It must be positive.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda.
+    lda: int32.
+    nnz: int32.
+    x_val: complex128 device array, at least nnz elements. It may be None where the call
+        does not use it.
+    x_ind: int32 device array, at least nnz elements. It may be None where the call does not
+        use it.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y: complex128 device array, at least `n if trans_a else m` elements. Written.
+    index_base: IndexBase, one of ZERO, ONE.
+    buffer: device array, at least `zgemvi_buffer_size(handle, trans_a, m, n, nnz)` bytes.
+        Written. It may be None where the call does not use it.
     """
     _zgemvi(handle, trans_a, m, n, alpha, a, lda, nnz, x_val, x_ind, beta, y, index_base, buffer)
 
@@ -445,7 +479,11 @@ def zgemvi_buffer_size(
     """`cusparseStatus_t cusparseZgemvi_bufferSize(cusparseHandle_t handle,
     cusparseOperation_t transA, int m, int n, int nnz, int *pBufferSize)`
 
-    `m` must be positive.
+    handle: Handle.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    m: int32. It must be positive.
+    n: int32.
+    nnz: int32.
     Returns `buffer_size`.
     """
     return _zgemvi_buffer_size(handle, trans_a, m, n, nnz)
@@ -520,13 +558,21 @@ def sbsrmv(
     cusparseMatDescr_t descrA, const float *bsrSortedValA, const int *bsrSortedRowPtrA,
     const int *bsrSortedColIndA, int blockDim, const float *x, const float *beta, float *y)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float32 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    x: float32 device array, at least `nb * block_dim` elements.
+    beta: a number of type float32, or in device pointer mode a device array.
+    y: float32 device array, at least `mb * block_dim` elements. Written.
     """
     _sbsrmv(
         handle,
@@ -617,13 +663,21 @@ def dbsrmv(
     const int *bsrSortedColIndA, int blockDim, const double *x, const double *beta,
     double *y)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float64 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    x: float64 device array, at least `nb * block_dim` elements.
+    beta: a number of type float64, or in device pointer mode a device array.
+    y: float64 device array, at least `mb * block_dim` elements. Written.
     """
     _dbsrmv(
         handle,
@@ -714,14 +768,21 @@ def cbsrmv(
     const int *bsrSortedColIndA, int blockDim, const cuComplex *x, const cuComplex *beta,
     cuComplex *y)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val_a` is device memory with complex64 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex64 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    x: complex64 device array, at least `nb * block_dim` elements.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y: complex64 device array, at least `mb * block_dim` elements. Written.
     """
     _cbsrmv(
         handle,
@@ -812,14 +873,21 @@ def zbsrmv(
     const int *bsrSortedRowPtrA, const int *bsrSortedColIndA, int blockDim,
     const cuDoubleComplex *x, const cuDoubleComplex *beta, cuDoubleComplex *y)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val_a` is device memory with complex128 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex128 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    x: complex128 device array, at least `nb * block_dim` elements.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y: complex128 device array, at least `mb * block_dim` elements. Written.
     """
     _zbsrmv(
         handle,
@@ -921,15 +989,24 @@ def sbsrxmv(
     const int *bsrSortedMaskPtrA, const int *bsrSortedRowPtrA, const int *bsrSortedEndPtrA,
     const int *bsrSortedColIndA, int blockDim, const float *x, const float *beta, float *y)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `bsr_sorted_mask_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_end_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float32 elements, checked for size. The call may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    size_of_mask: int32.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float32 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_mask_ptr_a: int32 device array, at least size_of_mask elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least mb elements.
+    bsr_sorted_end_ptr_a: int32 device array, at least mb elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    x: float32 device array, at least `nb * block_dim` elements.
+    beta: a number of type float32, or in device pointer mode a device array.
+    y: float32 device array, at least `mb * block_dim` elements. Written.
     """
     _sbsrxmv(
         handle,
@@ -1035,15 +1112,24 @@ def dbsrxmv(
     const int *bsrSortedColIndA, int blockDim, const double *x, const double *beta,
     double *y)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `bsr_sorted_mask_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_end_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with float64 elements, checked for size. The call may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    size_of_mask: int32.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float64 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_mask_ptr_a: int32 device array, at least size_of_mask elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least mb elements.
+    bsr_sorted_end_ptr_a: int32 device array, at least mb elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    x: float64 device array, at least `nb * block_dim` elements.
+    beta: a number of type float64, or in device pointer mode a device array.
+    y: float64 device array, at least `mb * block_dim` elements. Written.
     """
     _dbsrxmv(
         handle,
@@ -1149,16 +1235,24 @@ def cbsrxmv(
     const int *bsrSortedColIndA, int blockDim, const cuComplex *x, const cuComplex *beta,
     cuComplex *y)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val_a` is device memory with complex64 elements, checked for size.
-    `bsr_sorted_mask_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_end_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    size_of_mask: int32.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex64 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_mask_ptr_a: int32 device array, at least size_of_mask elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least mb elements.
+    bsr_sorted_end_ptr_a: int32 device array, at least mb elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    x: complex64 device array, at least `nb * block_dim` elements.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    y: complex64 device array, at least `mb * block_dim` elements. Written.
     """
     _cbsrxmv(
         handle,
@@ -1265,16 +1359,24 @@ def zbsrxmv(
     int blockDim, const cuDoubleComplex *x, const cuDoubleComplex *beta,
     cuDoubleComplex *y)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val_a` is device memory with complex128 elements, checked for size.
-    `bsr_sorted_mask_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_end_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size.
-    In device pointer mode, `beta` is a device array.
-    `y` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    size_of_mask: int32.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex128 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_mask_ptr_a: int32 device array, at least size_of_mask elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least mb elements.
+    bsr_sorted_end_ptr_a: int32 device array, at least mb elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    x: complex128 device array, at least `nb * block_dim` elements.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    y: complex128 device array, at least `mb * block_dim` elements. Written.
     """
     _zbsrxmv(
         handle,
@@ -1321,7 +1423,9 @@ def xbsrsv2_zero_pivot(
     """`cusparseStatus_t cusparseXbsrsv2_zeroPivot(cusparseHandle_t handle, bsrsv2Info_t info,
     int *position)`
 
-    In device pointer mode, `position` is the device array that gets the result.
+    handle: Handle.
+    info: Bsrsv2Info.
+    position: in device pointer mode, the result goes to this int32 device array.
     Returns `position`.
     """
     return _xbsrsv2_zero_pivot(handle, info, position)
@@ -1364,9 +1468,17 @@ def sbsrsv2_buffer_size(
     cusparseMatDescr_t descrA, float *bsrSortedValA, const int *bsrSortedRowPtrA,
     const int *bsrSortedColIndA, int blockDim, bsrsv2Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val_a` is device memory with float32 elements.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float32 device array.
+    bsr_sorted_row_ptr_a: int32 device array.
+    bsr_sorted_col_ind_a: int32 device array.
+    block_dim: int32.
+    info: Bsrsv2Info.
     Returns `buffer_size_in_bytes`.
     """
     return _sbsrsv2_buffer_size(
@@ -1421,9 +1533,17 @@ def dbsrsv2_buffer_size(
     cusparseMatDescr_t descrA, double *bsrSortedValA, const int *bsrSortedRowPtrA,
     const int *bsrSortedColIndA, int blockDim, bsrsv2Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val_a` is device memory with float64 elements.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float64 device array.
+    bsr_sorted_row_ptr_a: int32 device array.
+    bsr_sorted_col_ind_a: int32 device array.
+    block_dim: int32.
+    info: Bsrsv2Info.
     Returns `buffer_size_in_bytes`.
     """
     return _dbsrsv2_buffer_size(
@@ -1478,9 +1598,17 @@ def cbsrsv2_buffer_size(
     cusparseMatDescr_t descrA, cuComplex *bsrSortedValA, const int *bsrSortedRowPtrA,
     const int *bsrSortedColIndA, int blockDim, bsrsv2Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val_a` is device memory with complex64 elements.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex64 device array.
+    bsr_sorted_row_ptr_a: int32 device array.
+    bsr_sorted_col_ind_a: int32 device array.
+    block_dim: int32.
+    info: Bsrsv2Info.
     Returns `buffer_size_in_bytes`.
     """
     return _cbsrsv2_buffer_size(
@@ -1535,9 +1663,17 @@ def zbsrsv2_buffer_size(
     cusparseMatDescr_t descrA, cuDoubleComplex *bsrSortedValA, const int *bsrSortedRowPtrA,
     const int *bsrSortedColIndA, int blockDim, bsrsv2Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val_a` is device memory with complex128 elements.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex128 device array.
+    bsr_sorted_row_ptr_a: int32 device array.
+    bsr_sorted_col_ind_a: int32 device array.
+    block_dim: int32.
+    info: Bsrsv2Info.
     Returns `buffer_size_in_bytes`.
     """
     return _zbsrsv2_buffer_size(
@@ -1592,9 +1728,17 @@ def sbsrsv2_buffer_size_ext(
     cusparseMatDescr_t descrA, float *bsrSortedValA, const int *bsrSortedRowPtrA,
     const int *bsrSortedColIndA, int blockSize, bsrsv2Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val_a` is device memory with float32 elements.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float32 device array.
+    bsr_sorted_row_ptr_a: int32 device array.
+    bsr_sorted_col_ind_a: int32 device array.
+    block_size: int32.
+    info: Bsrsv2Info.
     Returns `buffer_size`.
     """
     return _sbsrsv2_buffer_size_ext(
@@ -1649,9 +1793,17 @@ def dbsrsv2_buffer_size_ext(
     cusparseMatDescr_t descrA, double *bsrSortedValA, const int *bsrSortedRowPtrA,
     const int *bsrSortedColIndA, int blockSize, bsrsv2Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val_a` is device memory with float64 elements.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float64 device array.
+    bsr_sorted_row_ptr_a: int32 device array.
+    bsr_sorted_col_ind_a: int32 device array.
+    block_size: int32.
+    info: Bsrsv2Info.
     Returns `buffer_size`.
     """
     return _dbsrsv2_buffer_size_ext(
@@ -1706,9 +1858,17 @@ def cbsrsv2_buffer_size_ext(
     cusparseMatDescr_t descrA, cuComplex *bsrSortedValA, const int *bsrSortedRowPtrA,
     const int *bsrSortedColIndA, int blockSize, bsrsv2Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val_a` is device memory with complex64 elements.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex64 device array.
+    bsr_sorted_row_ptr_a: int32 device array.
+    bsr_sorted_col_ind_a: int32 device array.
+    block_size: int32.
+    info: Bsrsv2Info.
     Returns `buffer_size`.
     """
     return _cbsrsv2_buffer_size_ext(
@@ -1763,9 +1923,17 @@ def zbsrsv2_buffer_size_ext(
     cusparseMatDescr_t descrA, cuDoubleComplex *bsrSortedValA, const int *bsrSortedRowPtrA,
     const int *bsrSortedColIndA, int blockSize, bsrsv2Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val_a` is device memory with complex128 elements.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex128 device array.
+    bsr_sorted_row_ptr_a: int32 device array.
+    bsr_sorted_col_ind_a: int32 device array.
+    block_size: int32.
+    info: Bsrsv2Info.
     Returns `buffer_size`.
     """
     return _zbsrsv2_buffer_size_ext(
@@ -1841,11 +2009,22 @@ def sbsrsv2_analysis(
     const int *bsrSortedColIndA, int blockDim, bsrsv2Info_t info,
     cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float32 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsrsv2Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `sbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb,
+        descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim,
+        create_bsrsv2_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _sbsrsv2_analysis(
         handle,
@@ -1922,11 +2101,22 @@ def dbsrsv2_analysis(
     const int *bsrSortedColIndA, int blockDim, bsrsv2Info_t info,
     cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float64 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsrsv2Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `dbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb,
+        descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim,
+        create_bsrsv2_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _dbsrsv2_analysis(
         handle,
@@ -2003,11 +2193,22 @@ def cbsrsv2_analysis(
     const int *bsrSortedColIndA, int blockDim, bsrsv2Info_t info,
     cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val_a` is device memory with complex64 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex64 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsrsv2Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `cbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb,
+        descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim,
+        create_bsrsv2_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _cbsrsv2_analysis(
         handle,
@@ -2084,11 +2285,22 @@ def zbsrsv2_analysis(
     const int *bsrSortedRowPtrA, const int *bsrSortedColIndA, int blockDim,
     bsrsv2Info_t info, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val_a` is device memory with complex128 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex128 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsrsv2Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `zbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb,
+        descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim,
+        create_bsrsv2_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _zbsrsv2_analysis(
         handle,
@@ -2184,14 +2396,25 @@ def sbsrsv2_solve(
     bsrsv2Info_t info, const float *f, float *x, cusparseSolvePolicy_t policy,
     void *pBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `f` is device memory with float32 elements, checked for size. It may be `x`.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nnzb: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float32 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsrsv2Info.
+    f: float32 device array, at least `mb * block_dim` elements. It may be x itself.
+    x: float32 device array, at least `mb * block_dim` elements. Written.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `sbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb,
+        descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim,
+        create_bsrsv2_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _sbsrsv2_solve(
         handle,
@@ -2290,14 +2513,25 @@ def dbsrsv2_solve(
     bsrsv2Info_t info, const double *f, double *x, cusparseSolvePolicy_t policy,
     void *pBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `f` is device memory with float64 elements, checked for size. It may be `x`.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nnzb: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float64 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsrsv2Info.
+    f: float64 device array, at least `mb * block_dim` elements. It may be x itself.
+    x: float64 device array, at least `mb * block_dim` elements. Written.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `dbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb,
+        descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim,
+        create_bsrsv2_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _dbsrsv2_solve(
         handle,
@@ -2396,15 +2630,25 @@ def cbsrsv2_solve(
     bsrsv2Info_t info, const cuComplex *f, cuComplex *x, cusparseSolvePolicy_t policy,
     void *pBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val_a` is device memory with complex64 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `f` is device memory with complex64 elements, checked for size. It may be `x`.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nnzb: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex64 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsrsv2Info.
+    f: complex64 device array, at least `mb * block_dim` elements. It may be x itself.
+    x: complex64 device array, at least `mb * block_dim` elements. Written.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `cbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb,
+        descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim,
+        create_bsrsv2_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _cbsrsv2_solve(
         handle,
@@ -2503,15 +2747,25 @@ def zbsrsv2_solve(
     const int *bsrSortedColIndA, int blockDim, bsrsv2Info_t info, const cuDoubleComplex *f,
     cuDoubleComplex *x, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val_a` is device memory with complex128 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `f` is device memory with complex128 elements, checked for size. It may be `x`.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    nnzb: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex128 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsrsv2Info.
+    f: complex128 device array, at least `mb * block_dim` elements. It may be x itself.
+    x: complex128 device array, at least `mb * block_dim` elements. Written.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `zbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb,
+        descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim,
+        create_bsrsv2_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _zbsrsv2_solve(
         handle,
@@ -2615,13 +2869,27 @@ def sbsrmm(
     const int *bsrSortedRowPtrA, const int *bsrSortedColIndA, int blockSize, const float *B,
     int ldb, const float *beta, float *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float32 elements, checked for size. The call may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    kb: int32.
+    nnzb: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float32 device array, at least `nnzb * block_size ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_size: int32.
+    b: float32 device matrix, n x `kb * block_size` if trans_b, else `kb * block_size` x n,
+        column-major with leading dimension ldb.
+    ldb: int32.
+    beta: a number of type float32, or in device pointer mode a device array.
+    c: float32 device matrix, `mb * block_size` x n, column-major with leading dimension
+        ldc. Written.
+    ldc: int32.
     """
     _sbsrmm(
         handle,
@@ -2728,13 +2996,27 @@ def dbsrmm(
     const int *bsrSortedRowPtrA, const int *bsrSortedColIndA, int blockSize,
     const double *B, int ldb, const double *beta, double *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with float64 elements, checked for size. The call may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    kb: int32.
+    nnzb: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float64 device array, at least `nnzb * block_size ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_size: int32.
+    b: float64 device matrix, n x `kb * block_size` if trans_b, else `kb * block_size` x n,
+        column-major with leading dimension ldb.
+    ldb: int32.
+    beta: a number of type float64, or in device pointer mode a device array.
+    c: float64 device matrix, `mb * block_size` x n, column-major with leading dimension
+        ldc. Written.
+    ldc: int32.
     """
     _dbsrmm(
         handle,
@@ -2841,14 +3123,27 @@ def cbsrmm(
     const int *bsrSortedRowPtrA, const int *bsrSortedColIndA, int blockSize,
     const cuComplex *B, int ldb, const cuComplex *beta, cuComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val_a` is device memory with complex64 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex64 elements, checked for size. The call may write to
-    it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    kb: int32.
+    nnzb: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex64 device array, at least `nnzb * block_size ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_size: int32.
+    b: complex64 device matrix, n x `kb * block_size` if trans_b, else `kb * block_size` x
+        n, column-major with leading dimension ldb.
+    ldb: int32.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    c: complex64 device matrix, `mb * block_size` x n, column-major with leading dimension
+        ldc. Written.
+    ldc: int32.
     """
     _cbsrmm(
         handle,
@@ -2956,14 +3251,27 @@ def zbsrmm(
     const int *bsrSortedColIndA, int blockSize, const cuDoubleComplex *B, int ldb,
     const cuDoubleComplex *beta, cuDoubleComplex *C, int ldc)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val_a` is device memory with complex128 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size.
-    In device pointer mode, `beta` is a device array.
-    `c` is device memory with complex128 elements, checked for size. The call may write to
-    it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    kb: int32.
+    nnzb: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex128 device array, at least `nnzb * block_size ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    block_size: int32.
+    b: complex128 device matrix, n x `kb * block_size` if trans_b, else `kb * block_size` x
+        n, column-major with leading dimension ldb.
+    ldb: int32.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    c: complex128 device matrix, `mb * block_size` x n, column-major with leading dimension
+        ldc. Written.
+    ldc: int32.
     """
     _zbsrmm(
         handle,
@@ -3011,7 +3319,9 @@ def xbsrsm2_zero_pivot(
     """`cusparseStatus_t cusparseXbsrsm2_zeroPivot(cusparseHandle_t handle, bsrsm2Info_t info,
     int *position)`
 
-    In device pointer mode, `position` is the device array that gets the result.
+    handle: Handle.
+    info: Bsrsm2Info.
+    position: in device pointer mode, the result goes to this int32 device array.
     Returns `position`.
     """
     return _xbsrsm2_zero_pivot(handle, info, position)
@@ -3059,9 +3369,19 @@ def sbsrsm2_buffer_size(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with float32 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_xy: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float32 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_size: int32.
+    info: Bsrsm2Info.
     Returns `buffer_size_in_bytes`.
     """
     return _sbsrsm2_buffer_size(
@@ -3123,9 +3443,19 @@ def dbsrsm2_buffer_size(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with float64 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_xy: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float64 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_size: int32.
+    info: Bsrsm2Info.
     Returns `buffer_size_in_bytes`.
     """
     return _dbsrsm2_buffer_size(
@@ -3187,9 +3517,19 @@ def cbsrsm2_buffer_size(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with complex64 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_xy: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex64 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_size: int32.
+    info: Bsrsm2Info.
     Returns `buffer_size_in_bytes`.
     """
     return _cbsrsm2_buffer_size(
@@ -3251,9 +3591,19 @@ def zbsrsm2_buffer_size(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with complex128 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_xy: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex128 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_size: int32.
+    info: Bsrsm2Info.
     Returns `buffer_size_in_bytes`.
     """
     return _zbsrsm2_buffer_size(
@@ -3315,9 +3665,19 @@ def sbsrsm2_buffer_size_ext(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with float32 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float32 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_size: int32.
+    info: Bsrsm2Info.
     Returns `buffer_size`.
     """
     return _sbsrsm2_buffer_size_ext(
@@ -3379,9 +3739,19 @@ def dbsrsm2_buffer_size_ext(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with float64 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float64 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_size: int32.
+    info: Bsrsm2Info.
     Returns `buffer_size`.
     """
     return _dbsrsm2_buffer_size_ext(
@@ -3443,9 +3813,19 @@ def cbsrsm2_buffer_size_ext(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with complex64 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex64 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_size: int32.
+    info: Bsrsm2Info.
     Returns `buffer_size`.
     """
     return _cbsrsm2_buffer_size_ext(
@@ -3507,9 +3887,19 @@ def zbsrsm2_buffer_size_ext(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with complex128 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex128 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_size: int32.
+    info: Bsrsm2Info.
     Returns `buffer_size`.
     """
     return _zbsrsm2_buffer_size_ext(
@@ -3587,11 +3977,24 @@ def sbsrsm2_analysis(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with float32 elements, checked for size.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_xy: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float32 device array, at least `nnzb * block_size ** 2` elements.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_size: int32.
+    info: Bsrsm2Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `sbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy,
+        mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind,
+        block_size, create_bsrsm2_info())` bytes. Written. It may be None where the call
+        does not use it.
     """
     _sbsrsm2_analysis(
         handle,
@@ -3670,11 +4073,24 @@ def dbsrsm2_analysis(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with float64 elements, checked for size.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_xy: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float64 device array, at least `nnzb * block_size ** 2` elements.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_size: int32.
+    info: Bsrsm2Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `dbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy,
+        mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind,
+        block_size, create_bsrsm2_info())` bytes. Written. It may be None where the call
+        does not use it.
     """
     _dbsrsm2_analysis(
         handle,
@@ -3753,11 +4169,24 @@ def cbsrsm2_analysis(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with complex64 elements, checked for size.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_xy: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex64 device array, at least `nnzb * block_size ** 2` elements.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_size: int32.
+    info: Bsrsm2Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `cbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy,
+        mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind,
+        block_size, create_bsrsm2_info())` bytes. Written. It may be None where the call
+        does not use it.
     """
     _cbsrsm2_analysis(
         handle,
@@ -3836,11 +4265,24 @@ def zbsrsm2_analysis(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockSize,
     bsrsm2Info_t info, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with complex128 elements, checked for size.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_xy: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex128 device array, at least `nnzb * block_size ** 2` elements.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_size: int32.
+    info: Bsrsm2Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `zbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy,
+        mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind,
+        block_size, create_bsrsm2_info())` bytes. Written. It may be None where the call
+        does not use it.
     """
     _zbsrsm2_analysis(
         handle,
@@ -3953,14 +4395,31 @@ def sbsrsm2_solve(
     int blockSize, bsrsm2Info_t info, const float *B, int ldb, float *X, int ldx,
     cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val` is device memory with float32 elements, checked for size.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size. It may be `x`.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_xy: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    nnzb: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val: float32 device array, at least `nnzb * block_size ** 2` elements.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_size: int32.
+    info: Bsrsm2Info.
+    b: float32 device matrix, n x `mb * block_size` if trans_xy, else `mb * block_size` x n,
+        column-major with leading dimension ldb. It may be x itself.
+    ldb: int32.
+    x: float32 device matrix, n x `mb * block_size` if trans_xy, else `mb * block_size` x n,
+        column-major with leading dimension ldx. Written.
+    ldx: int32.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `sbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy,
+        mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind,
+        block_size, create_bsrsm2_info())` bytes. Written. It may be None where the call
+        does not use it.
     """
     _sbsrsm2_solve(
         handle,
@@ -4078,14 +4537,31 @@ def dbsrsm2_solve(
     int blockSize, bsrsm2Info_t info, const double *B, int ldb, double *X, int ldx,
     cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val` is device memory with float64 elements, checked for size.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size. It may be `x`.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_xy: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    nnzb: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val: float64 device array, at least `nnzb * block_size ** 2` elements.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_size: int32.
+    info: Bsrsm2Info.
+    b: float64 device matrix, n x `mb * block_size` if trans_xy, else `mb * block_size` x n,
+        column-major with leading dimension ldb. It may be x itself.
+    ldb: int32.
+    x: float64 device matrix, n x `mb * block_size` if trans_xy, else `mb * block_size` x n,
+        column-major with leading dimension ldx. Written.
+    ldx: int32.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `dbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy,
+        mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind,
+        block_size, create_bsrsm2_info())` bytes. Written. It may be None where the call
+        does not use it.
     """
     _dbsrsm2_solve(
         handle,
@@ -4203,15 +4679,31 @@ def cbsrsm2_solve(
     int blockSize, bsrsm2Info_t info, const cuComplex *B, int ldb, cuComplex *X, int ldx,
     cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val` is device memory with complex64 elements, checked for size.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size. It may be `x`.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_xy: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    nnzb: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex64 device array, at least `nnzb * block_size ** 2` elements.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_size: int32.
+    info: Bsrsm2Info.
+    b: complex64 device matrix, n x `mb * block_size` if trans_xy, else `mb * block_size` x
+        n, column-major with leading dimension ldb. It may be x itself.
+    ldb: int32.
+    x: complex64 device matrix, n x `mb * block_size` if trans_xy, else `mb * block_size` x
+        n, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `cbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy,
+        mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind,
+        block_size, create_bsrsm2_info())` bytes. Written. It may be None where the call
+        does not use it.
     """
     _cbsrsm2_solve(
         handle,
@@ -4329,15 +4821,31 @@ def zbsrsm2_solve(
     const int *bsrSortedColInd, int blockSize, bsrsm2Info_t info, const cuDoubleComplex *B,
     int ldb, cuDoubleComplex *X, int ldx, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    `bsr_sorted_val` is device memory with complex128 elements, checked for size.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size. It may be `x`.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    trans_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    trans_xy: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mb: int32.
+    n: int32.
+    nnzb: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex128 device array, at least `nnzb * block_size ** 2` elements.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_size: int32.
+    info: Bsrsm2Info.
+    b: complex128 device matrix, n x `mb * block_size` if trans_xy, else `mb * block_size` x
+        n, column-major with leading dimension ldb. It may be x itself.
+    ldb: int32.
+    x: complex128 device matrix, n x `mb * block_size` if trans_xy, else `mb * block_size` x
+        n, column-major with leading dimension ldx. Written.
+    ldx: int32.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `zbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy,
+        mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind,
+        block_size, create_bsrsm2_info())` bytes. Written. It may be None where the call
+        does not use it.
     """
     _zbsrsm2_solve(
         handle,

@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _table
 from . import _package as cusparse
 
@@ -193,17 +193,25 @@ def scsrgeam2_buffer_size_ext(
     const float *csrSortedValC, const int *csrSortedRowPtrC, const int *csrSortedColIndC,
     size_t *pBufferSizeInBytes)`
 
-    In device pointer mode, `alpha` is a device array.
-    `csr_sorted_val_a` is device memory with float32 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
-    In device pointer mode, `beta` is a device array.
-    `csr_sorted_val_b` is device memory with float32 elements.
-    `csr_sorted_row_ptr_b` is device memory with int32 elements.
-    `csr_sorted_col_ind_b` is device memory with int32 elements.
-    `csr_sorted_val_c` is device memory with float32 elements.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements.
-    `csr_sorted_col_ind_c` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    nnz_a: int32.
+    csr_sorted_val_a: float32 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    beta: a number of type float32, or in device pointer mode a device array.
+    descr_b: MatDescr.
+    nnz_b: int32.
+    csr_sorted_val_b: float32 device array.
+    csr_sorted_row_ptr_b: int32 device array.
+    csr_sorted_col_ind_b: int32 device array.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float32 device array.
+    csr_sorted_row_ptr_c: int32 device array.
+    csr_sorted_col_ind_c: int32 device array.
     Returns `buffer_size_in_bytes`.
     """
     return _scsrgeam2_buffer_size_ext(
@@ -292,17 +300,25 @@ def dcsrgeam2_buffer_size_ext(
     const double *csrSortedValC, const int *csrSortedRowPtrC, const int *csrSortedColIndC,
     size_t *pBufferSizeInBytes)`
 
-    In device pointer mode, `alpha` is a device array.
-    `csr_sorted_val_a` is device memory with float64 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
-    In device pointer mode, `beta` is a device array.
-    `csr_sorted_val_b` is device memory with float64 elements.
-    `csr_sorted_row_ptr_b` is device memory with int32 elements.
-    `csr_sorted_col_ind_b` is device memory with int32 elements.
-    `csr_sorted_val_c` is device memory with float64 elements.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements.
-    `csr_sorted_col_ind_c` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    nnz_a: int32.
+    csr_sorted_val_a: float64 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    beta: a number of type float64, or in device pointer mode a device array.
+    descr_b: MatDescr.
+    nnz_b: int32.
+    csr_sorted_val_b: float64 device array.
+    csr_sorted_row_ptr_b: int32 device array.
+    csr_sorted_col_ind_b: int32 device array.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float64 device array.
+    csr_sorted_row_ptr_c: int32 device array.
+    csr_sorted_col_ind_c: int32 device array.
     Returns `buffer_size_in_bytes`.
     """
     return _dcsrgeam2_buffer_size_ext(
@@ -391,17 +407,25 @@ def ccsrgeam2_buffer_size_ext(
     const int *csrSortedColIndB, cusparseMatDescr_t descrC, const cuComplex *csrSortedValC,
     const int *csrSortedRowPtrC, const int *csrSortedColIndC, size_t *pBufferSizeInBytes)`
 
-    In device pointer mode, `alpha` is a device array.
-    `csr_sorted_val_a` is device memory with complex64 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
-    In device pointer mode, `beta` is a device array.
-    `csr_sorted_val_b` is device memory with complex64 elements.
-    `csr_sorted_row_ptr_b` is device memory with int32 elements.
-    `csr_sorted_col_ind_b` is device memory with int32 elements.
-    `csr_sorted_val_c` is device memory with complex64 elements.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements.
-    `csr_sorted_col_ind_c` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    nnz_a: int32.
+    csr_sorted_val_a: complex64 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    descr_b: MatDescr.
+    nnz_b: int32.
+    csr_sorted_val_b: complex64 device array.
+    csr_sorted_row_ptr_b: int32 device array.
+    csr_sorted_col_ind_b: int32 device array.
+    descr_c: MatDescr.
+    csr_sorted_val_c: complex64 device array.
+    csr_sorted_row_ptr_c: int32 device array.
+    csr_sorted_col_ind_c: int32 device array.
     Returns `buffer_size_in_bytes`.
     """
     return _ccsrgeam2_buffer_size_ext(
@@ -491,17 +515,25 @@ def zcsrgeam2_buffer_size_ext(
     const cuDoubleComplex *csrSortedValC, const int *csrSortedRowPtrC,
     const int *csrSortedColIndC, size_t *pBufferSizeInBytes)`
 
-    In device pointer mode, `alpha` is a device array.
-    `csr_sorted_val_a` is device memory with complex128 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
-    In device pointer mode, `beta` is a device array.
-    `csr_sorted_val_b` is device memory with complex128 elements.
-    `csr_sorted_row_ptr_b` is device memory with int32 elements.
-    `csr_sorted_col_ind_b` is device memory with int32 elements.
-    `csr_sorted_val_c` is device memory with complex128 elements.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements.
-    `csr_sorted_col_ind_c` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    nnz_a: int32.
+    csr_sorted_val_a: complex128 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    descr_b: MatDescr.
+    nnz_b: int32.
+    csr_sorted_val_b: complex128 device array.
+    csr_sorted_row_ptr_b: int32 device array.
+    csr_sorted_col_ind_b: int32 device array.
+    descr_c: MatDescr.
+    csr_sorted_val_c: complex128 device array.
+    csr_sorted_row_ptr_c: int32 device array.
+    csr_sorted_col_ind_c: int32 device array.
     Returns `buffer_size_in_bytes`.
     """
     return _zcsrgeam2_buffer_size_ext(
@@ -597,15 +629,21 @@ def xcsrgeam2_nnz(
     const int *csrSortedRowPtrB, const int *csrSortedColIndB, cusparseMatDescr_t descrC,
     int *csrSortedRowPtrC, int *nnzTotalDevHostPtr, void *workspace)`
 
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_row_ptr_b` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_b` is device memory with int32 elements, checked for size.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `workspace` is device memory. The call may write to it. `workspace` must be aligned to
-    16 bytes.
-    In device pointer mode, `nnz_total` is the device array that gets the result.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    nnz_a: int32.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz_a elements.
+    descr_b: MatDescr.
+    nnz_b: int32.
+    csr_sorted_row_ptr_b: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_b: int32 device array, at least nnz_b elements.
+    descr_c: MatDescr.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
+    workspace: device array. Written. It must be aligned to 16 bytes.
+    nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
     return _xcsrgeam2_nnz(
@@ -727,22 +765,32 @@ def scsrgeam2(
     const int *csrSortedRowPtrB, const int *csrSortedColIndB, cusparseMatDescr_t descrC,
     float *csrSortedValC, int *csrSortedRowPtrC, int *csrSortedColIndC, void *pBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    `csr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    In device pointer mode, `beta` is a device array.
-    `csr_sorted_val_b` is device memory with float32 elements, checked for size.
-    `csr_sorted_row_ptr_b` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_b` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with float32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    nnz_a: int32.
+    csr_sorted_val_a: float32 device array, at least nnz_a elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz_a elements.
+    beta: a number of type float32, or in device pointer mode a device array.
+    descr_b: MatDescr.
+    nnz_b: int32.
+    csr_sorted_val_b: float32 device array, at least nnz_b elements.
+    csr_sorted_row_ptr_b: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_b: int32 device array, at least nnz_b elements.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    buffer: device array, at least `scsrgeam2_buffer_size_ext(handle, m, n, alpha, descr_a,
+        nnz_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, beta, descr_b,
+        nnz_b, csr_sorted_val_b, csr_sorted_row_ptr_b, csr_sorted_col_ind_b, descr_c,
+        csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)` bytes. Written. It
+        may be None where the call does not use it.
     """
     _scsrgeam2(
         handle,
@@ -868,22 +916,32 @@ def dcsrgeam2(
     const int *csrSortedRowPtrB, const int *csrSortedColIndB, cusparseMatDescr_t descrC,
     double *csrSortedValC, int *csrSortedRowPtrC, int *csrSortedColIndC, void *pBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    `csr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    In device pointer mode, `beta` is a device array.
-    `csr_sorted_val_b` is device memory with float64 elements, checked for size.
-    `csr_sorted_row_ptr_b` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_b` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with float64 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    alpha: a number of type float64, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    nnz_a: int32.
+    csr_sorted_val_a: float64 device array, at least nnz_a elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz_a elements.
+    beta: a number of type float64, or in device pointer mode a device array.
+    descr_b: MatDescr.
+    nnz_b: int32.
+    csr_sorted_val_b: float64 device array, at least nnz_b elements.
+    csr_sorted_row_ptr_b: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_b: int32 device array, at least nnz_b elements.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float64 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    buffer: device array, at least `dcsrgeam2_buffer_size_ext(handle, m, n, alpha, descr_a,
+        nnz_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, beta, descr_b,
+        nnz_b, csr_sorted_val_b, csr_sorted_row_ptr_b, csr_sorted_col_ind_b, descr_c,
+        csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)` bytes. Written. It
+        may be None where the call does not use it.
     """
     _dcsrgeam2(
         handle,
@@ -1010,22 +1068,32 @@ def ccsrgeam2(
     const int *csrSortedColIndB, cusparseMatDescr_t descrC, cuComplex *csrSortedValC,
     int *csrSortedRowPtrC, int *csrSortedColIndC, void *pBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    `csr_sorted_val_a` is device memory with complex64 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    In device pointer mode, `beta` is a device array.
-    `csr_sorted_val_b` is device memory with complex64 elements, checked for size.
-    `csr_sorted_row_ptr_b` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_b` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with complex64 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex64, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    nnz_a: int32.
+    csr_sorted_val_a: complex64 device array, at least nnz_a elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz_a elements.
+    beta: a number of type complex64, or in device pointer mode a device array.
+    descr_b: MatDescr.
+    nnz_b: int32.
+    csr_sorted_val_b: complex64 device array, at least nnz_b elements.
+    csr_sorted_row_ptr_b: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_b: int32 device array, at least nnz_b elements.
+    descr_c: MatDescr.
+    csr_sorted_val_c: complex64 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    buffer: device array, at least `ccsrgeam2_buffer_size_ext(handle, m, n, alpha, descr_a,
+        nnz_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, beta, descr_b,
+        nnz_b, csr_sorted_val_b, csr_sorted_row_ptr_b, csr_sorted_col_ind_b, descr_c,
+        csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)` bytes. Written. It
+        may be None where the call does not use it.
     """
     _ccsrgeam2(
         handle,
@@ -1152,22 +1220,32 @@ def zcsrgeam2(
     const int *csrSortedColIndB, cusparseMatDescr_t descrC, cuDoubleComplex *csrSortedValC,
     int *csrSortedRowPtrC, int *csrSortedColIndC, void *pBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    `csr_sorted_val_a` is device memory with complex128 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    In device pointer mode, `beta` is a device array.
-    `csr_sorted_val_b` is device memory with complex128 elements, checked for size.
-    `csr_sorted_row_ptr_b` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_b` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with complex128 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    alpha: a number of type complex128, or in device pointer mode a device array.
+    descr_a: MatDescr.
+    nnz_a: int32.
+    csr_sorted_val_a: complex128 device array, at least nnz_a elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz_a elements.
+    beta: a number of type complex128, or in device pointer mode a device array.
+    descr_b: MatDescr.
+    nnz_b: int32.
+    csr_sorted_val_b: complex128 device array, at least nnz_b elements.
+    csr_sorted_row_ptr_b: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_b: int32 device array, at least nnz_b elements.
+    descr_c: MatDescr.
+    csr_sorted_val_c: complex128 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    buffer: device array, at least `zcsrgeam2_buffer_size_ext(handle, m, n, alpha, descr_a,
+        nnz_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, beta, descr_b,
+        nnz_b, csr_sorted_val_b, csr_sorted_row_ptr_b, csr_sorted_col_ind_b, descr_c,
+        csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)` bytes. Written. It
+        may be None where the call does not use it.
     """
     _zcsrgeam2(
         handle,
@@ -1232,10 +1310,16 @@ def snnz(
     int n, cusparseMatDescr_t descrA, const float *A, int lda, int *nnzPerRowCol,
     int *nnzTotalDevHostPtr)`
 
-    `a` is device memory with float32 elements, checked for size.
-    `nnz_per_row_col` is device memory with int32 elements, checked for size. The call may
-    write to it.
-    In device pointer mode, `nnz_total` is the device array that gets the result.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    a: float32 device matrix, m x n, column-major with leading dimension lda.
+    lda: int32.
+    nnz_per_row_col: int32 device array, at least `n if dir_a == Direction.COLUMN else m`
+        elements. Written.
+    nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
     return _snnz(handle, dir_a, m, n, descr_a, a, lda, nnz_per_row_col, nnz_total)
@@ -1280,10 +1364,16 @@ def dnnz(
     int n, cusparseMatDescr_t descrA, const double *A, int lda, int *nnzPerRowCol,
     int *nnzTotalDevHostPtr)`
 
-    `a` is device memory with float64 elements, checked for size.
-    `nnz_per_row_col` is device memory with int32 elements, checked for size. The call may
-    write to it.
-    In device pointer mode, `nnz_total` is the device array that gets the result.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    a: float64 device matrix, m x n, column-major with leading dimension lda.
+    lda: int32.
+    nnz_per_row_col: int32 device array, at least `n if dir_a == Direction.COLUMN else m`
+        elements. Written.
+    nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
     return _dnnz(handle, dir_a, m, n, descr_a, a, lda, nnz_per_row_col, nnz_total)
@@ -1328,10 +1418,16 @@ def cnnz(
     int n, cusparseMatDescr_t descrA, const cuComplex *A, int lda, int *nnzPerRowCol,
     int *nnzTotalDevHostPtr)`
 
-    `a` is device memory with complex64 elements, checked for size.
-    `nnz_per_row_col` is device memory with int32 elements, checked for size. The call may
-    write to it.
-    In device pointer mode, `nnz_total` is the device array that gets the result.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    a: complex64 device matrix, m x n, column-major with leading dimension lda.
+    lda: int32.
+    nnz_per_row_col: int32 device array, at least `n if dir_a == Direction.COLUMN else m`
+        elements. Written.
+    nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
     return _cnnz(handle, dir_a, m, n, descr_a, a, lda, nnz_per_row_col, nnz_total)
@@ -1376,10 +1472,16 @@ def znnz(
     int n, cusparseMatDescr_t descrA, const cuDoubleComplex *A, int lda, int *nnzPerRowCol,
     int *nnzTotalDevHostPtr)`
 
-    `a` is device memory with complex128 elements, checked for size.
-    `nnz_per_row_col` is device memory with int32 elements, checked for size. The call may
-    write to it.
-    In device pointer mode, `nnz_total` is the device array that gets the result.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    a: complex128 device matrix, m x n, column-major with leading dimension lda.
+    lda: int32.
+    nnz_per_row_col: int32 device array, at least `n if dir_a == Direction.COLUMN else m`
+        elements. Written.
+    nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
     return _znnz(handle, dir_a, m, n, descr_a, a, lda, nnz_per_row_col, nnz_total)
@@ -1423,11 +1525,14 @@ def snnz_compress(
     cusparseMatDescr_t descr, const float *csrSortedValA, const int *csrSortedRowPtrA,
     int *nnzPerRow, int *nnzC, float tol)`
 
-    `csr_sorted_val_a` is device memory with float32 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `nnz_per_row` is device memory with int32 elements, checked for size. The call may write
-    to it.
-    In device pointer mode, `nnz_c` is the device array that gets the result.
+    handle: Handle.
+    m: int32.
+    descr: MatDescr.
+    csr_sorted_val_a: float32 device array.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    nnz_per_row: int32 device array, at least m elements. Written.
+    tol: float32.
+    nnz_c: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_c`.
     """
     return _snnz_compress(
@@ -1473,11 +1578,14 @@ def dnnz_compress(
     cusparseMatDescr_t descr, const double *csrSortedValA, const int *csrSortedRowPtrA,
     int *nnzPerRow, int *nnzC, double tol)`
 
-    `csr_sorted_val_a` is device memory with float64 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `nnz_per_row` is device memory with int32 elements, checked for size. The call may write
-    to it.
-    In device pointer mode, `nnz_c` is the device array that gets the result.
+    handle: Handle.
+    m: int32.
+    descr: MatDescr.
+    csr_sorted_val_a: float64 device array.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    nnz_per_row: int32 device array, at least m elements. Written.
+    tol: float64.
+    nnz_c: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_c`.
     """
     return _dnnz_compress(
@@ -1523,11 +1631,14 @@ def cnnz_compress(
     cusparseMatDescr_t descr, const cuComplex *csrSortedValA, const int *csrSortedRowPtrA,
     int *nnzPerRow, int *nnzC, cuComplex tol)`
 
-    `csr_sorted_val_a` is device memory with complex64 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `nnz_per_row` is device memory with int32 elements, checked for size. The call may write
-    to it.
-    In device pointer mode, `nnz_c` is the device array that gets the result.
+    handle: Handle.
+    m: int32.
+    descr: MatDescr.
+    csr_sorted_val_a: complex64 device array.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    nnz_per_row: int32 device array, at least m elements. Written.
+    tol: Float2, or a tuple or dict of its fields.
+    nnz_c: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_c`.
     """
     return _cnnz_compress(
@@ -1573,11 +1684,14 @@ def znnz_compress(
     cusparseMatDescr_t descr, const cuDoubleComplex *csrSortedValA,
     const int *csrSortedRowPtrA, int *nnzPerRow, int *nnzC, cuDoubleComplex tol)`
 
-    `csr_sorted_val_a` is device memory with complex128 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `nnz_per_row` is device memory with int32 elements, checked for size. The call may write
-    to it.
-    In device pointer mode, `nnz_c` is the device array that gets the result.
+    handle: Handle.
+    m: int32.
+    descr: MatDescr.
+    csr_sorted_val_a: complex128 device array.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    nnz_per_row: int32 device array, at least m elements. Written.
+    tol: Double2, or a tuple or dict of its fields.
+    nnz_c: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_c`.
     """
     return _znnz_compress(
@@ -1652,16 +1766,21 @@ def scsr2csr_compress(
     const int *csrSortedRowPtrA, int nnzA, const int *nnzPerRow, float *csrSortedValC,
     int *csrSortedColIndC, int *csrSortedRowPtrC, float tol)`
 
-    `csr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `nnz_per_row` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with float32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array, at least nnz_a elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz_a elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    nnz_a: int32.
+    nnz_per_row: int32 device array, at least m elements.
+    csr_sorted_val_c: float32 device array, at least `device_sum(handle, nnz_per_row, m)`
+        elements. Written.
+    csr_sorted_col_ind_c: int32 device array, at least `device_sum(handle, nnz_per_row, m)`
+        elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
+    tol: float32.
     """
     _scsr2csr_compress(
         handle,
@@ -1747,16 +1866,21 @@ def dcsr2csr_compress(
     const int *csrSortedRowPtrA, int nnzA, const int *nnzPerRow, double *csrSortedValC,
     int *csrSortedColIndC, int *csrSortedRowPtrC, double tol)`
 
-    `csr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `nnz_per_row` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with float64 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array, at least nnz_a elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz_a elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    nnz_a: int32.
+    nnz_per_row: int32 device array, at least m elements.
+    csr_sorted_val_c: float64 device array, at least `device_sum(handle, nnz_per_row, m)`
+        elements. Written.
+    csr_sorted_col_ind_c: int32 device array, at least `device_sum(handle, nnz_per_row, m)`
+        elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
+    tol: float64.
     """
     _dcsr2csr_compress(
         handle,
@@ -1842,16 +1966,21 @@ def ccsr2csr_compress(
     const int *csrSortedRowPtrA, int nnzA, const int *nnzPerRow, cuComplex *csrSortedValC,
     int *csrSortedColIndC, int *csrSortedRowPtrC, cuComplex tol)`
 
-    `csr_sorted_val_a` is device memory with complex64 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `nnz_per_row` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with complex64 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex64 device array, at least nnz_a elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz_a elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    nnz_a: int32.
+    nnz_per_row: int32 device array, at least m elements.
+    csr_sorted_val_c: complex64 device array, at least `device_sum(handle, nnz_per_row, m)`
+        elements. Written.
+    csr_sorted_col_ind_c: int32 device array, at least `device_sum(handle, nnz_per_row, m)`
+        elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
+    tol: Float2, or a tuple or dict of its fields.
     """
     _ccsr2csr_compress(
         handle,
@@ -1938,16 +2067,21 @@ def zcsr2csr_compress(
     const int *nnzPerRow, cuDoubleComplex *csrSortedValC, int *csrSortedColIndC,
     int *csrSortedRowPtrC, cuDoubleComplex tol)`
 
-    `csr_sorted_val_a` is device memory with complex128 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `nnz_per_row` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with complex128 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex128 device array, at least nnz_a elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz_a elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    nnz_a: int32.
+    nnz_per_row: int32 device array, at least m elements.
+    csr_sorted_val_c: complex128 device array, at least `device_sum(handle, nnz_per_row, m)`
+        elements. Written.
+    csr_sorted_col_ind_c: int32 device array, at least `device_sum(handle, nnz_per_row, m)`
+        elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
+    tol: Double2, or a tuple or dict of its fields.
     """
     _zcsr2csr_compress(
         handle,
@@ -1993,10 +2127,13 @@ def xcoo2csr(
     """`cusparseStatus_t cusparseXcoo2csr(cusparseHandle_t handle, const int *cooRowInd,
     int nnz, int m, int *csrSortedRowPtr, cusparseIndexBase_t idxBase)`
 
-    `row_indices` is device memory with int32 elements, checked for size. `row_indices` may
-    be None only where the call does not use it.
-    `csr_sorted_row_ptr` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    row_indices: int32 device array, at least nnz elements. It may be None where the call
+        does not use it.
+    nnz: int32.
+    m: int32.
+    csr_sorted_row_ptr: int32 device array, at least `m + 1` elements. Written.
+    index_base: IndexBase, one of ZERO, ONE.
     """
     _xcoo2csr(handle, row_indices, nnz, m, csr_sorted_row_ptr, index_base)
 
@@ -2028,9 +2165,13 @@ def xcsr2coo(
     """`cusparseStatus_t cusparseXcsr2coo(cusparseHandle_t handle, const int *csrSortedRowPtr,
     int nnz, int m, int *cooRowInd, cusparseIndexBase_t idxBase)`
 
-    `csr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `row_indices` is device memory with int32 elements, checked for size. The call may write
-    to it. `row_indices` may be None only where the call does not use it.
+    handle: Handle.
+    csr_sorted_row_ptr: int32 device array, at least `m + 1` elements.
+    nnz: int32.
+    m: int32.
+    row_indices: int32 device array, at least nnz elements. Written. It may be None where
+        the call does not use it.
+    index_base: IndexBase, one of ZERO, ONE.
     """
     _xcsr2coo(handle, csr_sorted_row_ptr, nnz, m, row_indices, index_base)
 
@@ -2093,11 +2234,19 @@ def xcsr2bsr_nnz(
     const int *csrSortedColIndA, int blockDim, cusparseMatDescr_t descrC,
     int *bsrSortedRowPtrC, int *nnzTotalDevHostPtr)`
 
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    In device pointer mode, `nnz_total` is the device array that gets the result.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    block_dim: int32.
+    descr_c: MatDescr.
+    bsr_sorted_row_ptr_c: int32 device array, at least `-(-m // max(block_dim, 1)) + 1`
+        elements. Written.
+    nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
     return _xcsr2bsr_nnz(
@@ -2187,15 +2336,25 @@ def scsr2bsr(
     cusparseMatDescr_t descrC, float *bsrSortedValC, int *bsrSortedRowPtrC,
     int *bsrSortedColIndC)`
 
-    `csr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_val_c` is device memory with float32 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    block_dim: int32.
+    descr_c: MatDescr.
+    bsr_sorted_val_c: float32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1))) * block_dim ** 2` elements.
+        Written.
+    bsr_sorted_row_ptr_c: int32 device array, at least `-(-m // max(block_dim, 1)) + 1`
+        elements. Written.
+    bsr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1)))` elements. Written.
     """
     _scsr2bsr(
         handle,
@@ -2286,15 +2445,25 @@ def dcsr2bsr(
     cusparseMatDescr_t descrC, double *bsrSortedValC, int *bsrSortedRowPtrC,
     int *bsrSortedColIndC)`
 
-    `csr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_val_c` is device memory with float64 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    block_dim: int32.
+    descr_c: MatDescr.
+    bsr_sorted_val_c: float64 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1))) * block_dim ** 2` elements.
+        Written.
+    bsr_sorted_row_ptr_c: int32 device array, at least `-(-m // max(block_dim, 1)) + 1`
+        elements. Written.
+    bsr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1)))` elements. Written.
     """
     _dcsr2bsr(
         handle,
@@ -2387,15 +2556,25 @@ def ccsr2bsr(
     cusparseMatDescr_t descrC, cuComplex *bsrSortedValC, int *bsrSortedRowPtrC,
     int *bsrSortedColIndC)`
 
-    `csr_sorted_val_a` is device memory with complex64 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_val_c` is device memory with complex64 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex64 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    block_dim: int32.
+    descr_c: MatDescr.
+    bsr_sorted_val_c: complex64 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1))) * block_dim ** 2` elements.
+        Written.
+    bsr_sorted_row_ptr_c: int32 device array, at least `-(-m // max(block_dim, 1)) + 1`
+        elements. Written.
+    bsr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1)))` elements. Written.
     """
     _ccsr2bsr(
         handle,
@@ -2488,15 +2667,25 @@ def zcsr2bsr(
     cusparseMatDescr_t descrC, cuDoubleComplex *bsrSortedValC, int *bsrSortedRowPtrC,
     int *bsrSortedColIndC)`
 
-    `csr_sorted_val_a` is device memory with complex128 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_val_c` is device memory with complex128 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex128 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    block_dim: int32.
+    descr_c: MatDescr.
+    bsr_sorted_val_c: complex128 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1))) * block_dim ** 2` elements.
+        Written.
+    bsr_sorted_row_ptr_c: int32 device array, at least `-(-m // max(block_dim, 1)) + 1`
+        elements. Written.
+    bsr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-m // max(block_dim, 1)))` elements. Written.
     """
     _zcsr2bsr(
         handle,
@@ -2589,15 +2778,24 @@ def sbsr2csr(
     cusparseMatDescr_t descrC, float *csrSortedValC, int *csrSortedRowPtrC,
     int *csrSortedColIndC)`
 
-    `bsr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with float32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * block_dim ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb)` elements.
+    block_dim: int32.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * block_dim ** 2` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `mb * block_dim + 1` elements.
+        Written.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * block_dim ** 2` elements. Written.
     """
     _sbsr2csr(
         handle,
@@ -2690,15 +2888,24 @@ def dbsr2csr(
     cusparseMatDescr_t descrC, double *csrSortedValC, int *csrSortedRowPtrC,
     int *csrSortedColIndC)`
 
-    `bsr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with float64 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float64 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * block_dim ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb)` elements.
+    block_dim: int32.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float64 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * block_dim ** 2` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `mb * block_dim + 1` elements.
+        Written.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * block_dim ** 2` elements. Written.
     """
     _dbsr2csr(
         handle,
@@ -2791,15 +2998,24 @@ def cbsr2csr(
     cusparseMatDescr_t descrC, cuComplex *csrSortedValC, int *csrSortedRowPtrC,
     int *csrSortedColIndC)`
 
-    `bsr_sorted_val_a` is device memory with complex64 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with complex64 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex64 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * block_dim ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb)` elements.
+    block_dim: int32.
+    descr_c: MatDescr.
+    csr_sorted_val_c: complex64 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * block_dim ** 2` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `mb * block_dim + 1` elements.
+        Written.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * block_dim ** 2` elements. Written.
     """
     _cbsr2csr(
         handle,
@@ -2892,15 +3108,24 @@ def zbsr2csr(
     cusparseMatDescr_t descrC, cuDoubleComplex *csrSortedValC, int *csrSortedRowPtrC,
     int *csrSortedColIndC)`
 
-    `bsr_sorted_val_a` is device memory with complex128 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with complex128 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex128 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * block_dim ** 2` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb)` elements.
+    block_dim: int32.
+    descr_c: MatDescr.
+    csr_sorted_val_c: complex128 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * block_dim ** 2` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `mb * block_dim + 1` elements.
+        Written.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * block_dim ** 2` elements. Written.
     """
     _zbsr2csr(
         handle,
@@ -2950,9 +3175,15 @@ def sgebsr2gebsc_buffer_size(
     int nb, int nnzb, const float *bsrSortedVal, const int *bsrSortedRowPtr,
     const int *bsrSortedColInd, int rowBlockDim, int colBlockDim, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with float32 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    bsr_sorted_val: float32 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    row_block_dim: int32.
+    col_block_dim: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _sgebsr2gebsc_buffer_size(
@@ -2999,9 +3230,15 @@ def dgebsr2gebsc_buffer_size(
     int nb, int nnzb, const double *bsrSortedVal, const int *bsrSortedRowPtr,
     const int *bsrSortedColInd, int rowBlockDim, int colBlockDim, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with float64 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    bsr_sorted_val: float64 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    row_block_dim: int32.
+    col_block_dim: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _dgebsr2gebsc_buffer_size(
@@ -3048,9 +3285,15 @@ def cgebsr2gebsc_buffer_size(
     int nb, int nnzb, const cuComplex *bsrSortedVal, const int *bsrSortedRowPtr,
     const int *bsrSortedColInd, int rowBlockDim, int colBlockDim, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with complex64 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    bsr_sorted_val: complex64 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    row_block_dim: int32.
+    col_block_dim: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _cgebsr2gebsc_buffer_size(
@@ -3097,9 +3340,15 @@ def zgebsr2gebsc_buffer_size(
     int nb, int nnzb, const cuDoubleComplex *bsrSortedVal, const int *bsrSortedRowPtr,
     const int *bsrSortedColInd, int rowBlockDim, int colBlockDim, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with complex128 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    bsr_sorted_val: complex128 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    row_block_dim: int32.
+    col_block_dim: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _zgebsr2gebsc_buffer_size(
@@ -3146,9 +3395,15 @@ def sgebsr2gebsc_buffer_size_ext(
     int nb, int nnzb, const float *bsrSortedVal, const int *bsrSortedRowPtr,
     const int *bsrSortedColInd, int rowBlockDim, int colBlockDim, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with float32 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    bsr_sorted_val: float32 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    row_block_dim: int32.
+    col_block_dim: int32.
     Returns `buffer_size`.
     """
     return _sgebsr2gebsc_buffer_size_ext(
@@ -3195,9 +3450,15 @@ def dgebsr2gebsc_buffer_size_ext(
     int nb, int nnzb, const double *bsrSortedVal, const int *bsrSortedRowPtr,
     const int *bsrSortedColInd, int rowBlockDim, int colBlockDim, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with float64 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    bsr_sorted_val: float64 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    row_block_dim: int32.
+    col_block_dim: int32.
     Returns `buffer_size`.
     """
     return _dgebsr2gebsc_buffer_size_ext(
@@ -3244,9 +3505,15 @@ def cgebsr2gebsc_buffer_size_ext(
     int nb, int nnzb, const cuComplex *bsrSortedVal, const int *bsrSortedRowPtr,
     const int *bsrSortedColInd, int rowBlockDim, int colBlockDim, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with complex64 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    bsr_sorted_val: complex64 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    row_block_dim: int32.
+    col_block_dim: int32.
     Returns `buffer_size`.
     """
     return _cgebsr2gebsc_buffer_size_ext(
@@ -3293,9 +3560,15 @@ def zgebsr2gebsc_buffer_size_ext(
     int nb, int nnzb, const cuDoubleComplex *bsrSortedVal, const int *bsrSortedRowPtr,
     const int *bsrSortedColInd, int rowBlockDim, int colBlockDim, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with complex128 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    bsr_sorted_val: complex128 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    row_block_dim: int32.
+    col_block_dim: int32.
     Returns `buffer_size`.
     """
     return _zgebsr2gebsc_buffer_size_ext(
@@ -3387,17 +3660,26 @@ def sgebsr2gebsc(
     int *bscRowInd, int *bscColPtr, cusparseAction_t copyValues,
     cusparseIndexBase_t idxBase, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with float32 elements, checked for size.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `bsc_val` is device memory with float32 elements, checked for size. The call may write
-    to it. `bsc_val` may be None only where the call does not use it.
-    `bsc_row_ind` is device memory with int32 elements, checked for size. The call may write
-    to it.
-    `bsc_col_ptr` is device memory with int32 elements, checked for size. The call may write
-    to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    bsr_sorted_val: float32 device array, at least `nnzb * row_block_dim * col_block_dim`
+        elements.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    row_block_dim: int32.
+    col_block_dim: int32.
+    bsc_val: float32 device array, at least `nnzb * row_block_dim * col_block_dim if
+        copy_values else 0` elements. Written. It may be None where the call does not use
+        it.
+    bsc_row_ind: int32 device array, at least nnzb elements. Written.
+    bsc_col_ptr: int32 device array, at least `nb + 1` elements. Written.
+    copy_values: Action, one of SYMBOLIC, NUMERIC.
+    index_base: IndexBase, one of ZERO, ONE.
+    buffer: device array, at least `sgebsr2gebsc_buffer_size(handle, mb, nb, nnzb,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim,
+        col_block_dim)` bytes. Written. It may be None where the call does not use it.
     """
     _sgebsr2gebsc(
         handle,
@@ -3494,17 +3776,26 @@ def dgebsr2gebsc(
     int *bscRowInd, int *bscColPtr, cusparseAction_t copyValues,
     cusparseIndexBase_t idxBase, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with float64 elements, checked for size.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `bsc_val` is device memory with float64 elements, checked for size. The call may write
-    to it. `bsc_val` may be None only where the call does not use it.
-    `bsc_row_ind` is device memory with int32 elements, checked for size. The call may write
-    to it.
-    `bsc_col_ptr` is device memory with int32 elements, checked for size. The call may write
-    to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    bsr_sorted_val: float64 device array, at least `nnzb * row_block_dim * col_block_dim`
+        elements.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    row_block_dim: int32.
+    col_block_dim: int32.
+    bsc_val: float64 device array, at least `nnzb * row_block_dim * col_block_dim if
+        copy_values else 0` elements. Written. It may be None where the call does not use
+        it.
+    bsc_row_ind: int32 device array, at least nnzb elements. Written.
+    bsc_col_ptr: int32 device array, at least `nb + 1` elements. Written.
+    copy_values: Action, one of SYMBOLIC, NUMERIC.
+    index_base: IndexBase, one of ZERO, ONE.
+    buffer: device array, at least `dgebsr2gebsc_buffer_size(handle, mb, nb, nnzb,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim,
+        col_block_dim)` bytes. Written. It may be None where the call does not use it.
     """
     _dgebsr2gebsc(
         handle,
@@ -3601,17 +3892,26 @@ def cgebsr2gebsc(
     int *bscRowInd, int *bscColPtr, cusparseAction_t copyValues,
     cusparseIndexBase_t idxBase, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with complex64 elements, checked for size.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `bsc_val` is device memory with complex64 elements, checked for size. The call may write
-    to it. `bsc_val` may be None only where the call does not use it.
-    `bsc_row_ind` is device memory with int32 elements, checked for size. The call may write
-    to it.
-    `bsc_col_ptr` is device memory with int32 elements, checked for size. The call may write
-    to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    bsr_sorted_val: complex64 device array, at least `nnzb * row_block_dim * col_block_dim`
+        elements.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    row_block_dim: int32.
+    col_block_dim: int32.
+    bsc_val: complex64 device array, at least `nnzb * row_block_dim * col_block_dim if
+        copy_values else 0` elements. Written. It may be None where the call does not use
+        it.
+    bsc_row_ind: int32 device array, at least nnzb elements. Written.
+    bsc_col_ptr: int32 device array, at least `nb + 1` elements. Written.
+    copy_values: Action, one of SYMBOLIC, NUMERIC.
+    index_base: IndexBase, one of ZERO, ONE.
+    buffer: device array, at least `cgebsr2gebsc_buffer_size(handle, mb, nb, nnzb,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim,
+        col_block_dim)` bytes. Written. It may be None where the call does not use it.
     """
     _cgebsr2gebsc(
         handle,
@@ -3708,17 +4008,26 @@ def zgebsr2gebsc(
     int *bscRowInd, int *bscColPtr, cusparseAction_t copyValues,
     cusparseIndexBase_t idxBase, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with complex128 elements, checked for size.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `bsc_val` is device memory with complex128 elements, checked for size. The call may
-    write to it. `bsc_val` may be None only where the call does not use it.
-    `bsc_row_ind` is device memory with int32 elements, checked for size. The call may write
-    to it.
-    `bsc_col_ptr` is device memory with int32 elements, checked for size. The call may write
-    to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    bsr_sorted_val: complex128 device array, at least `nnzb * row_block_dim * col_block_dim`
+        elements.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    row_block_dim: int32.
+    col_block_dim: int32.
+    bsc_val: complex128 device array, at least `nnzb * row_block_dim * col_block_dim if
+        copy_values else 0` elements. Written. It may be None where the call does not use
+        it.
+    bsc_row_ind: int32 device array, at least nnzb elements. Written.
+    bsc_col_ptr: int32 device array, at least `nb + 1` elements. Written.
+    copy_values: Action, one of SYMBOLIC, NUMERIC.
+    index_base: IndexBase, one of ZERO, ONE.
+    buffer: device array, at least `zgebsr2gebsc_buffer_size(handle, mb, nb, nnzb,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim,
+        col_block_dim)` bytes. Written. It may be None where the call does not use it.
     """
     _zgebsr2gebsc(
         handle,
@@ -3800,12 +4109,21 @@ def xgebsr2csr(
     const int *bsrSortedColIndA, int rowBlockDim, int colBlockDim,
     cusparseMatDescr_t descrC, int *csrSortedRowPtrC, int *csrSortedColIndC)`
 
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb)` elements.
+    row_block_dim: int32.
+    col_block_dim: int32.
+    descr_c: MatDescr.
+    csr_sorted_row_ptr_c: int32 device array, at least `mb * row_block_dim + 1` elements.
+        Written.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim` elements. Written.
     """
     _xgebsr2csr(
         handle,
@@ -3900,15 +4218,25 @@ def sgebsr2csr(
     int colBlockDim, cusparseMatDescr_t descrC, float *csrSortedValC, int *csrSortedRowPtrC,
     int *csrSortedColIndC)`
 
-    `bsr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with float32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb)` elements.
+    row_block_dim: int32.
+    col_block_dim: int32.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `mb * row_block_dim + 1` elements.
+        Written.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim` elements. Written.
     """
     _sgebsr2csr(
         handle,
@@ -4005,15 +4333,25 @@ def dgebsr2csr(
     int colBlockDim, cusparseMatDescr_t descrC, double *csrSortedValC,
     int *csrSortedRowPtrC, int *csrSortedColIndC)`
 
-    `bsr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with float64 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float64 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb)` elements.
+    row_block_dim: int32.
+    col_block_dim: int32.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float64 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `mb * row_block_dim + 1` elements.
+        Written.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim` elements. Written.
     """
     _dgebsr2csr(
         handle,
@@ -4110,15 +4448,25 @@ def cgebsr2csr(
     int colBlockDim, cusparseMatDescr_t descrC, cuComplex *csrSortedValC,
     int *csrSortedRowPtrC, int *csrSortedColIndC)`
 
-    `bsr_sorted_val_a` is device memory with complex64 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with complex64 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex64 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb)` elements.
+    row_block_dim: int32.
+    col_block_dim: int32.
+    descr_c: MatDescr.
+    csr_sorted_val_c: complex64 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `mb * row_block_dim + 1` elements.
+        Written.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim` elements. Written.
     """
     _cgebsr2csr(
         handle,
@@ -4215,15 +4563,25 @@ def zgebsr2csr(
     int colBlockDim, cusparseMatDescr_t descrC, cuDoubleComplex *csrSortedValC,
     int *csrSortedRowPtrC, int *csrSortedColIndC)`
 
-    `bsr_sorted_val_a` is device memory with complex128 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with complex128 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex128 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb)` elements.
+    row_block_dim: int32.
+    col_block_dim: int32.
+    descr_c: MatDescr.
+    csr_sorted_val_c: complex128 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `mb * row_block_dim + 1` elements.
+        Written.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_a, mb) * row_block_dim * col_block_dim` elements. Written.
     """
     _zgebsr2csr(
         handle,
@@ -4277,9 +4635,16 @@ def scsr2gebsr_buffer_size(
     const float *csrSortedValA, const int *csrSortedRowPtrA, const int *csrSortedColIndA,
     int rowBlockDim, int colBlockDim, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with float32 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    row_block_dim: int32.
+    col_block_dim: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _scsr2gebsr_buffer_size(
@@ -4330,9 +4695,16 @@ def dcsr2gebsr_buffer_size(
     const double *csrSortedValA, const int *csrSortedRowPtrA, const int *csrSortedColIndA,
     int rowBlockDim, int colBlockDim, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with float64 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    row_block_dim: int32.
+    col_block_dim: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _dcsr2gebsr_buffer_size(
@@ -4383,9 +4755,16 @@ def ccsr2gebsr_buffer_size(
     const cuComplex *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, int rowBlockDim, int colBlockDim, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with complex64 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex64 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    row_block_dim: int32.
+    col_block_dim: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _ccsr2gebsr_buffer_size(
@@ -4436,9 +4815,16 @@ def zcsr2gebsr_buffer_size(
     const cuDoubleComplex *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, int rowBlockDim, int colBlockDim, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with complex128 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex128 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    row_block_dim: int32.
+    col_block_dim: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _zcsr2gebsr_buffer_size(
@@ -4489,9 +4875,16 @@ def scsr2gebsr_buffer_size_ext(
     const float *csrSortedValA, const int *csrSortedRowPtrA, const int *csrSortedColIndA,
     int rowBlockDim, int colBlockDim, size_t *pBufferSize)`
 
-    `csr_sorted_val_a` is device memory with float32 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    row_block_dim: int32.
+    col_block_dim: int32.
     Returns `buffer_size`.
     """
     return _scsr2gebsr_buffer_size_ext(
@@ -4542,9 +4935,16 @@ def dcsr2gebsr_buffer_size_ext(
     const double *csrSortedValA, const int *csrSortedRowPtrA, const int *csrSortedColIndA,
     int rowBlockDim, int colBlockDim, size_t *pBufferSize)`
 
-    `csr_sorted_val_a` is device memory with float64 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    row_block_dim: int32.
+    col_block_dim: int32.
     Returns `buffer_size`.
     """
     return _dcsr2gebsr_buffer_size_ext(
@@ -4595,9 +4995,16 @@ def ccsr2gebsr_buffer_size_ext(
     const cuComplex *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, int rowBlockDim, int colBlockDim, size_t *pBufferSize)`
 
-    `csr_sorted_val_a` is device memory with complex64 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex64 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    row_block_dim: int32.
+    col_block_dim: int32.
     Returns `buffer_size`.
     """
     return _ccsr2gebsr_buffer_size_ext(
@@ -4648,9 +5055,16 @@ def zcsr2gebsr_buffer_size_ext(
     const cuDoubleComplex *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, int rowBlockDim, int colBlockDim, size_t *pBufferSize)`
 
-    `csr_sorted_val_a` is device memory with complex128 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex128 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    row_block_dim: int32.
+    col_block_dim: int32.
     Returns `buffer_size`.
     """
     return _zcsr2gebsr_buffer_size_ext(
@@ -4735,13 +5149,23 @@ def xcsr2gebsr_nnz(
     int *bsrSortedRowPtrC, int rowBlockDim, int colBlockDim, int *nnzTotalDevHostPtr,
     void *pBuffer)`
 
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
-    In device pointer mode, `nnz_total` is the device array that gets the result.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    descr_c: MatDescr.
+    bsr_sorted_row_ptr_c: int32 device array, at least `-(-m // max(row_block_dim, 1)) + 1`
+        elements. Written.
+    row_block_dim: int32.
+    col_block_dim: int32.
+    buffer: device array, at least `scsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a,
+        None, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim, col_block_dim)`
+        bytes. Written. It may be None where the call does not use it.
+    nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
     return _xcsr2gebsr_nnz(
@@ -4842,17 +5266,29 @@ def scsr2gebsr(
     float *bsrSortedValC, int *bsrSortedRowPtrC, int *bsrSortedColIndC, int rowBlockDim,
     int colBlockDim, void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_val_c` is device memory with float32 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    descr_c: MatDescr.
+    bsr_sorted_val_c: float32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1))) * row_block_dim *
+        col_block_dim` elements. Written.
+    bsr_sorted_row_ptr_c: int32 device array, at least `-(-m // max(row_block_dim, 1)) + 1`
+        elements. Written.
+    bsr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1)))` elements. Written.
+    row_block_dim: int32.
+    col_block_dim: int32.
+    buffer: device array, at least `scsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim,
+        col_block_dim)` bytes. Written. It may be None where the call does not use it.
     """
     _scsr2gebsr(
         handle,
@@ -4954,17 +5390,29 @@ def dcsr2gebsr(
     double *bsrSortedValC, int *bsrSortedRowPtrC, int *bsrSortedColIndC, int rowBlockDim,
     int colBlockDim, void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_val_c` is device memory with float64 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    descr_c: MatDescr.
+    bsr_sorted_val_c: float64 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1))) * row_block_dim *
+        col_block_dim` elements. Written.
+    bsr_sorted_row_ptr_c: int32 device array, at least `-(-m // max(row_block_dim, 1)) + 1`
+        elements. Written.
+    bsr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1)))` elements. Written.
+    row_block_dim: int32.
+    col_block_dim: int32.
+    buffer: device array, at least `dcsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim,
+        col_block_dim)` bytes. Written. It may be None where the call does not use it.
     """
     _dcsr2gebsr(
         handle,
@@ -5068,17 +5516,29 @@ def ccsr2gebsr(
     cuComplex *bsrSortedValC, int *bsrSortedRowPtrC, int *bsrSortedColIndC, int rowBlockDim,
     int colBlockDim, void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with complex64 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_val_c` is device memory with complex64 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex64 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    descr_c: MatDescr.
+    bsr_sorted_val_c: complex64 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1))) * row_block_dim *
+        col_block_dim` elements. Written.
+    bsr_sorted_row_ptr_c: int32 device array, at least `-(-m // max(row_block_dim, 1)) + 1`
+        elements. Written.
+    bsr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1)))` elements. Written.
+    row_block_dim: int32.
+    col_block_dim: int32.
+    buffer: device array, at least `ccsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim,
+        col_block_dim)` bytes. Written. It may be None where the call does not use it.
     """
     _ccsr2gebsr(
         handle,
@@ -5182,17 +5642,29 @@ def zcsr2gebsr(
     cuDoubleComplex *bsrSortedValC, int *bsrSortedRowPtrC, int *bsrSortedColIndC,
     int rowBlockDim, int colBlockDim, void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with complex128 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_val_c` is device memory with complex128 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    m: int32.
+    n: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex128 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_a, m)` elements.
+    descr_c: MatDescr.
+    bsr_sorted_val_c: complex128 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1))) * row_block_dim *
+        col_block_dim` elements. Written.
+    bsr_sorted_row_ptr_c: int32 device array, at least `-(-m // max(row_block_dim, 1)) + 1`
+        elements. Written.
+    bsr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-m // max(row_block_dim, 1)))` elements. Written.
+    row_block_dim: int32.
+    col_block_dim: int32.
+    buffer: device array, at least `zcsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim,
+        col_block_dim)` bytes. Written. It may be None where the call does not use it.
     """
     _zcsr2gebsr(
         handle,
@@ -5255,9 +5727,19 @@ def sgebsr2gebsr_buffer_size(
     int rowBlockDimA, int colBlockDimA, int rowBlockDimC, int colBlockDimC,
     int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val_a` is device memory with float32 elements.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float32 device array.
+    bsr_sorted_row_ptr_a: int32 device array.
+    bsr_sorted_col_ind_a: int32 device array.
+    row_block_dim_a: int32.
+    col_block_dim_a: int32.
+    row_block_dim_c: int32.
+    col_block_dim_c: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _sgebsr2gebsr_buffer_size(
@@ -5319,9 +5801,19 @@ def dgebsr2gebsr_buffer_size(
     int rowBlockDimA, int colBlockDimA, int rowBlockDimC, int colBlockDimC,
     int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val_a` is device memory with float64 elements.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float64 device array.
+    bsr_sorted_row_ptr_a: int32 device array.
+    bsr_sorted_col_ind_a: int32 device array.
+    row_block_dim_a: int32.
+    col_block_dim_a: int32.
+    row_block_dim_c: int32.
+    col_block_dim_c: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _dgebsr2gebsr_buffer_size(
@@ -5383,9 +5875,19 @@ def cgebsr2gebsr_buffer_size(
     const int *bsrSortedColIndA, int rowBlockDimA, int colBlockDimA, int rowBlockDimC,
     int colBlockDimC, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val_a` is device memory with complex64 elements.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex64 device array.
+    bsr_sorted_row_ptr_a: int32 device array.
+    bsr_sorted_col_ind_a: int32 device array.
+    row_block_dim_a: int32.
+    col_block_dim_a: int32.
+    row_block_dim_c: int32.
+    col_block_dim_c: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _cgebsr2gebsr_buffer_size(
@@ -5447,9 +5949,19 @@ def zgebsr2gebsr_buffer_size(
     const int *bsrSortedColIndA, int rowBlockDimA, int colBlockDimA, int rowBlockDimC,
     int colBlockDimC, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val_a` is device memory with complex128 elements.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex128 device array.
+    bsr_sorted_row_ptr_a: int32 device array.
+    bsr_sorted_col_ind_a: int32 device array.
+    row_block_dim_a: int32.
+    col_block_dim_a: int32.
+    row_block_dim_c: int32.
+    col_block_dim_c: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _zgebsr2gebsr_buffer_size(
@@ -5511,9 +6023,19 @@ def sgebsr2gebsr_buffer_size_ext(
     int rowBlockDimA, int colBlockDimA, int rowBlockDimC, int colBlockDimC,
     size_t *pBufferSize)`
 
-    `bsr_sorted_val_a` is device memory with float32 elements.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float32 device array.
+    bsr_sorted_row_ptr_a: int32 device array.
+    bsr_sorted_col_ind_a: int32 device array.
+    row_block_dim_a: int32.
+    col_block_dim_a: int32.
+    row_block_dim_c: int32.
+    col_block_dim_c: int32.
     Returns `buffer_size`.
     """
     return _sgebsr2gebsr_buffer_size_ext(
@@ -5575,9 +6097,19 @@ def dgebsr2gebsr_buffer_size_ext(
     int rowBlockDimA, int colBlockDimA, int rowBlockDimC, int colBlockDimC,
     size_t *pBufferSize)`
 
-    `bsr_sorted_val_a` is device memory with float64 elements.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float64 device array.
+    bsr_sorted_row_ptr_a: int32 device array.
+    bsr_sorted_col_ind_a: int32 device array.
+    row_block_dim_a: int32.
+    col_block_dim_a: int32.
+    row_block_dim_c: int32.
+    col_block_dim_c: int32.
     Returns `buffer_size`.
     """
     return _dgebsr2gebsr_buffer_size_ext(
@@ -5639,9 +6171,19 @@ def cgebsr2gebsr_buffer_size_ext(
     const int *bsrSortedColIndA, int rowBlockDimA, int colBlockDimA, int rowBlockDimC,
     int colBlockDimC, size_t *pBufferSize)`
 
-    `bsr_sorted_val_a` is device memory with complex64 elements.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex64 device array.
+    bsr_sorted_row_ptr_a: int32 device array.
+    bsr_sorted_col_ind_a: int32 device array.
+    row_block_dim_a: int32.
+    col_block_dim_a: int32.
+    row_block_dim_c: int32.
+    col_block_dim_c: int32.
     Returns `buffer_size`.
     """
     return _cgebsr2gebsr_buffer_size_ext(
@@ -5703,9 +6245,19 @@ def zgebsr2gebsr_buffer_size_ext(
     const int *bsrSortedColIndA, int rowBlockDimA, int colBlockDimA, int rowBlockDimC,
     int colBlockDimC, size_t *pBufferSize)`
 
-    `bsr_sorted_val_a` is device memory with complex128 elements.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex128 device array.
+    bsr_sorted_row_ptr_a: int32 device array.
+    bsr_sorted_col_ind_a: int32 device array.
+    row_block_dim_a: int32.
+    col_block_dim_a: int32.
+    row_block_dim_c: int32.
+    col_block_dim_c: int32.
     Returns `buffer_size`.
     """
     return _zgebsr2gebsr_buffer_size_ext(
@@ -5800,13 +6352,26 @@ def xgebsr2gebsr_nnz(
     int colBlockDimA, cusparseMatDescr_t descrC, int *bsrSortedRowPtrC, int rowBlockDimC,
     int colBlockDimC, int *nnzTotalDevHostPtr, void *pBuffer)`
 
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
-    In device pointer mode, `nnz_total` is the device array that gets the result.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    row_block_dim_a: int32.
+    col_block_dim_a: int32.
+    descr_c: MatDescr.
+    bsr_sorted_row_ptr_c: int32 device array, at least `-(-mb * row_block_dim_a //
+        max(row_block_dim_c, 1)) + 1` elements. Written.
+    row_block_dim_c: int32.
+    col_block_dim_c: int32.
+    buffer: device array, at least `sgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb,
+        descr_a, None, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, row_block_dim_a,
+        col_block_dim_a, row_block_dim_c, col_block_dim_c)` bytes. Written. It may be None
+        where the call does not use it.
+    nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
     return _xgebsr2gebsr_nnz(
@@ -5918,17 +6483,33 @@ def sgebsr2gebsr(
     int *bsrSortedRowPtrC, int *bsrSortedColIndC, int rowBlockDimC, int colBlockDimC,
     void *pBuffer)`
 
-    `bsr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_val_c` is device memory with float32 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float32 device array, at least `nnzb * row_block_dim_a *
+        col_block_dim_a` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    row_block_dim_a: int32.
+    col_block_dim_a: int32.
+    descr_c: MatDescr.
+    bsr_sorted_val_c: float32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-mb * row_block_dim_a // max(row_block_dim_c, 1))) *
+        row_block_dim_c * col_block_dim_c` elements. Written.
+    bsr_sorted_row_ptr_c: int32 device array, at least `-(-mb * row_block_dim_a //
+        max(row_block_dim_c, 1)) + 1` elements. Written.
+    bsr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-mb * row_block_dim_a // max(row_block_dim_c, 1)))`
+        elements. Written.
+    row_block_dim_c: int32.
+    col_block_dim_c: int32.
+    buffer: device array, at least `sgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb,
+        descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a,
+        row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)` bytes. Written.
+        It may be None where the call does not use it.
     """
     _sgebsr2gebsr(
         handle,
@@ -6041,17 +6622,33 @@ def dgebsr2gebsr(
     int *bsrSortedRowPtrC, int *bsrSortedColIndC, int rowBlockDimC, int colBlockDimC,
     void *pBuffer)`
 
-    `bsr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_val_c` is device memory with float64 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: float64 device array, at least `nnzb * row_block_dim_a *
+        col_block_dim_a` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    row_block_dim_a: int32.
+    col_block_dim_a: int32.
+    descr_c: MatDescr.
+    bsr_sorted_val_c: float64 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-mb * row_block_dim_a // max(row_block_dim_c, 1))) *
+        row_block_dim_c * col_block_dim_c` elements. Written.
+    bsr_sorted_row_ptr_c: int32 device array, at least `-(-mb * row_block_dim_a //
+        max(row_block_dim_c, 1)) + 1` elements. Written.
+    bsr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-mb * row_block_dim_a // max(row_block_dim_c, 1)))`
+        elements. Written.
+    row_block_dim_c: int32.
+    col_block_dim_c: int32.
+    buffer: device array, at least `dgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb,
+        descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a,
+        row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)` bytes. Written.
+        It may be None where the call does not use it.
     """
     _dgebsr2gebsr(
         handle,
@@ -6164,17 +6761,33 @@ def cgebsr2gebsr(
     cusparseMatDescr_t descrC, cuComplex *bsrSortedValC, int *bsrSortedRowPtrC,
     int *bsrSortedColIndC, int rowBlockDimC, int colBlockDimC, void *pBuffer)`
 
-    `bsr_sorted_val_a` is device memory with complex64 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_val_c` is device memory with complex64 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex64 device array, at least `nnzb * row_block_dim_a *
+        col_block_dim_a` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    row_block_dim_a: int32.
+    col_block_dim_a: int32.
+    descr_c: MatDescr.
+    bsr_sorted_val_c: complex64 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-mb * row_block_dim_a // max(row_block_dim_c, 1))) *
+        row_block_dim_c * col_block_dim_c` elements. Written.
+    bsr_sorted_row_ptr_c: int32 device array, at least `-(-mb * row_block_dim_a //
+        max(row_block_dim_c, 1)) + 1` elements. Written.
+    bsr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-mb * row_block_dim_a // max(row_block_dim_c, 1)))`
+        elements. Written.
+    row_block_dim_c: int32.
+    col_block_dim_c: int32.
+    buffer: device array, at least `cgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb,
+        descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a,
+        row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)` bytes. Written.
+        It may be None where the call does not use it.
     """
     _cgebsr2gebsr(
         handle,
@@ -6287,17 +6900,33 @@ def zgebsr2gebsr(
     cusparseMatDescr_t descrC, cuDoubleComplex *bsrSortedValC, int *bsrSortedRowPtrC,
     int *bsrSortedColIndC, int rowBlockDimC, int colBlockDimC, void *pBuffer)`
 
-    `bsr_sorted_val_a` is device memory with complex128 elements, checked for size.
-    `bsr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `bsr_sorted_val_c` is device memory with complex128 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val_a: complex128 device array, at least `nnzb * row_block_dim_a *
+        col_block_dim_a` elements.
+    bsr_sorted_row_ptr_a: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind_a: int32 device array, at least nnzb elements.
+    row_block_dim_a: int32.
+    col_block_dim_a: int32.
+    descr_c: MatDescr.
+    bsr_sorted_val_c: complex128 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-mb * row_block_dim_a // max(row_block_dim_c, 1))) *
+        row_block_dim_c * col_block_dim_c` elements. Written.
+    bsr_sorted_row_ptr_c: int32 device array, at least `-(-mb * row_block_dim_a //
+        max(row_block_dim_c, 1)) + 1` elements. Written.
+    bsr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        bsr_sorted_row_ptr_c, -(-mb * row_block_dim_a // max(row_block_dim_c, 1)))`
+        elements. Written.
+    row_block_dim_c: int32.
+    col_block_dim_c: int32.
+    buffer: device array, at least `zgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb,
+        descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a,
+        row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)` bytes. Written.
+        It may be None where the call does not use it.
     """
     _zgebsr2gebsr(
         handle,
@@ -6345,8 +6974,12 @@ def xcoosort_buffer_size_ext(
     """`cusparseStatus_t cusparseXcoosort_bufferSizeExt(cusparseHandle_t handle, int m, int n,
     int nnz, const int *cooRowsA, const int *cooColsA, size_t *pBufferSizeInBytes)`
 
-    `coo_rows_a` is device memory with int32 elements.
-    `coo_cols_a` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    coo_rows_a: int32 device array.
+    coo_cols_a: int32 device array.
     Returns `buffer_size_in_bytes`.
     """
     return _xcoosort_buffer_size_ext(handle, m, n, nnz, coo_rows_a, coo_cols_a)
@@ -6388,14 +7021,18 @@ def xcoosort_by_row(
     """`cusparseStatus_t cusparseXcoosortByRow(cusparseHandle_t handle, int m, int n, int nnz,
     int *cooRowsA, int *cooColsA, int *P, void *pBuffer)`
 
-    `coo_rows_a` is device memory with int32 elements, checked for size. The call may write
-    to it. `coo_rows_a` may be None only where the call does not use it.
-    `coo_cols_a` is device memory with int32 elements, checked for size. The call may write
-    to it. `coo_cols_a` may be None only where the call does not use it.
-    `p` is device memory with int32 elements, checked for size. The call may write to it.
-    `p` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    coo_rows_a: int32 device array, at least nnz elements. Written. It may be None where the
+        call does not use it.
+    coo_cols_a: int32 device array, at least nnz elements. Written. It may be None where the
+        call does not use it.
+    p: int32 device array, at least nnz elements. Written. It may be None where the call
+        does not use it.
+    buffer: device array, at least `xcoosort_buffer_size_ext(handle, m, n, nnz, coo_rows_a,
+        coo_cols_a)` bytes. Written. It may be None where the call does not use it.
     """
     _xcoosort_by_row(handle, m, n, nnz, coo_rows_a, coo_cols_a, p, buffer)
 
@@ -6436,14 +7073,18 @@ def xcoosort_by_column(
     """`cusparseStatus_t cusparseXcoosortByColumn(cusparseHandle_t handle, int m, int n,
     int nnz, int *cooRowsA, int *cooColsA, int *P, void *pBuffer)`
 
-    `coo_rows_a` is device memory with int32 elements, checked for size. The call may write
-    to it. `coo_rows_a` may be None only where the call does not use it.
-    `coo_cols_a` is device memory with int32 elements, checked for size. The call may write
-    to it. `coo_cols_a` may be None only where the call does not use it.
-    `p` is device memory with int32 elements, checked for size. The call may write to it.
-    `p` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    coo_rows_a: int32 device array, at least nnz elements. Written. It may be None where the
+        call does not use it.
+    coo_cols_a: int32 device array, at least nnz elements. Written. It may be None where the
+        call does not use it.
+    p: int32 device array, at least nnz elements. Written. It may be None where the call
+        does not use it.
+    buffer: device array, at least `xcoosort_buffer_size_ext(handle, m, n, nnz, coo_rows_a,
+        coo_cols_a)` bytes. Written. It may be None where the call does not use it.
     """
     _xcoosort_by_column(handle, m, n, nnz, coo_rows_a, coo_cols_a, p, buffer)
 
@@ -6472,8 +7113,12 @@ def xcsrsort_buffer_size_ext(
     """`cusparseStatus_t cusparseXcsrsort_bufferSizeExt(cusparseHandle_t handle, int m, int n,
     int nnz, const int *csrRowPtrA, const int *csrColIndA, size_t *pBufferSizeInBytes)`
 
-    `csr_row_ptr_a` is device memory with int32 elements.
-    `csr_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    csr_row_ptr_a: int32 device array.
+    csr_col_ind_a: int32 device array.
     Returns `buffer_size_in_bytes`.
     """
     return _xcsrsort_buffer_size_ext(handle, m, n, nnz, csr_row_ptr_a, csr_col_ind_a)
@@ -6518,13 +7163,19 @@ def xcsrsort(
     cusparseMatDescr_t descrA, const int *csrRowPtrA, int *csrColIndA, int *P,
     void *pBuffer)`
 
-    `csr_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_col_ind_a` is device memory with int32 elements, checked for size. The call may
-    write to it. `csr_col_ind_a` may be None only where the call does not use it.
-    `p` is device memory with int32 elements, checked for size. The call may write to it.
-    `p` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_col_ind_a: int32 device array, at least nnz elements. Written. It may be None where
+        the call does not use it.
+    p: int32 device array, at least nnz elements. Written. It may be None where the call
+        does not use it.
+    buffer: device array, at least `xcsrsort_buffer_size_ext(handle, m, n, nnz,
+        csr_row_ptr_a, csr_col_ind_a)` bytes. Written. It may be None where the call does
+        not use it.
     """
     _xcsrsort(handle, m, n, nnz, descr_a, csr_row_ptr_a, csr_col_ind_a, p, buffer)
 
@@ -6553,8 +7204,12 @@ def xcscsort_buffer_size_ext(
     """`cusparseStatus_t cusparseXcscsort_bufferSizeExt(cusparseHandle_t handle, int m, int n,
     int nnz, const int *cscColPtrA, const int *cscRowIndA, size_t *pBufferSizeInBytes)`
 
-    `csc_col_ptr_a` is device memory with int32 elements.
-    `csc_row_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    csc_col_ptr_a: int32 device array.
+    csc_row_ind_a: int32 device array.
     Returns `buffer_size_in_bytes`.
     """
     return _xcscsort_buffer_size_ext(handle, m, n, nnz, csc_col_ptr_a, csc_row_ind_a)
@@ -6599,13 +7254,19 @@ def xcscsort(
     cusparseMatDescr_t descrA, const int *cscColPtrA, int *cscRowIndA, int *P,
     void *pBuffer)`
 
-    `csc_col_ptr_a` is device memory with int32 elements, checked for size.
-    `csc_row_ind_a` is device memory with int32 elements, checked for size. The call may
-    write to it. `csc_row_ind_a` may be None only where the call does not use it.
-    `p` is device memory with int32 elements, checked for size. The call may write to it.
-    `p` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csc_col_ptr_a: int32 device array, at least `n + 1` elements.
+    csc_row_ind_a: int32 device array, at least nnz elements. Written. It may be None where
+        the call does not use it.
+    p: int32 device array, at least nnz elements. Written. It may be None where the call
+        does not use it.
+    buffer: device array, at least `xcscsort_buffer_size_ext(handle, m, n, nnz,
+        csc_col_ptr_a, csc_row_ind_a)` bytes. Written. It may be None where the call does
+        not use it.
     """
     _xcscsort(handle, m, n, nnz, descr_a, csc_col_ptr_a, csc_row_ind_a, p, buffer)
 
@@ -6640,9 +7301,14 @@ def scsru2csr_buffer_size_ext(
     int nnz, float *csrVal, const int *csrRowPtr, int *csrColInd, csru2csrInfo_t info,
     size_t *pBufferSizeInBytes)`
 
-    `csr_val` is device memory with float32 elements.
-    `csr_row_ptr` is device memory with int32 elements.
-    `col_indices` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    csr_val: float32 device array.
+    csr_row_ptr: int32 device array.
+    col_indices: int32 device array.
+    info: Csru2csrInfo.
     Returns `buffer_size_in_bytes`.
     """
     return _scsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, info)
@@ -6678,9 +7344,14 @@ def dcsru2csr_buffer_size_ext(
     int nnz, double *csrVal, const int *csrRowPtr, int *csrColInd, csru2csrInfo_t info,
     size_t *pBufferSizeInBytes)`
 
-    `csr_val` is device memory with float64 elements.
-    `csr_row_ptr` is device memory with int32 elements.
-    `col_indices` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    csr_val: float64 device array.
+    csr_row_ptr: int32 device array.
+    col_indices: int32 device array.
+    info: Csru2csrInfo.
     Returns `buffer_size_in_bytes`.
     """
     return _dcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, info)
@@ -6716,9 +7387,14 @@ def ccsru2csr_buffer_size_ext(
     int nnz, cuComplex *csrVal, const int *csrRowPtr, int *csrColInd, csru2csrInfo_t info,
     size_t *pBufferSizeInBytes)`
 
-    `csr_val` is device memory with complex64 elements.
-    `csr_row_ptr` is device memory with int32 elements.
-    `col_indices` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    csr_val: complex64 device array.
+    csr_row_ptr: int32 device array.
+    col_indices: int32 device array.
+    info: Csru2csrInfo.
     Returns `buffer_size_in_bytes`.
     """
     return _ccsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, info)
@@ -6754,9 +7430,14 @@ def zcsru2csr_buffer_size_ext(
     int nnz, cuDoubleComplex *csrVal, const int *csrRowPtr, int *csrColInd,
     csru2csrInfo_t info, size_t *pBufferSizeInBytes)`
 
-    `csr_val` is device memory with complex128 elements.
-    `csr_row_ptr` is device memory with int32 elements.
-    `col_indices` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    csr_val: complex128 device array.
+    csr_row_ptr: int32 device array.
+    col_indices: int32 device array.
+    info: Csru2csrInfo.
     Returns `buffer_size_in_bytes`.
     """
     return _zcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, info)
@@ -6804,13 +7485,20 @@ def scsru2csr(
     cusparseMatDescr_t descrA, float *csrVal, const int *csrRowPtr, int *csrColInd,
     csru2csrInfo_t info, void *pBuffer)`
 
-    `csr_val` is device memory with float32 elements, checked for size. The call may write
-    to it. `csr_val` may be None only where the call does not use it.
-    `csr_row_ptr` is device memory with int32 elements, checked for size.
-    `col_indices` is device memory with int32 elements, checked for size. The call may write
-    to it. `col_indices` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_val: float32 device array, at least nnz elements. Written. It may be None where the
+        call does not use it.
+    csr_row_ptr: int32 device array, at least `m + 1` elements.
+    col_indices: int32 device array, at least nnz elements. Written. It may be None where
+        the call does not use it.
+    info: Csru2csrInfo.
+    buffer: device array, at least `scsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val,
+        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. It may be None
+        where the call does not use it.
     """
     _scsru2csr(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
 
@@ -6857,13 +7545,20 @@ def dcsru2csr(
     cusparseMatDescr_t descrA, double *csrVal, const int *csrRowPtr, int *csrColInd,
     csru2csrInfo_t info, void *pBuffer)`
 
-    `csr_val` is device memory with float64 elements, checked for size. The call may write
-    to it. `csr_val` may be None only where the call does not use it.
-    `csr_row_ptr` is device memory with int32 elements, checked for size.
-    `col_indices` is device memory with int32 elements, checked for size. The call may write
-    to it. `col_indices` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_val: float64 device array, at least nnz elements. Written. It may be None where the
+        call does not use it.
+    csr_row_ptr: int32 device array, at least `m + 1` elements.
+    col_indices: int32 device array, at least nnz elements. Written. It may be None where
+        the call does not use it.
+    info: Csru2csrInfo.
+    buffer: device array, at least `dcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val,
+        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. It may be None
+        where the call does not use it.
     """
     _dcsru2csr(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
 
@@ -6910,13 +7605,20 @@ def ccsru2csr(
     cusparseMatDescr_t descrA, cuComplex *csrVal, const int *csrRowPtr, int *csrColInd,
     csru2csrInfo_t info, void *pBuffer)`
 
-    `csr_val` is device memory with complex64 elements, checked for size. The call may write
-    to it. `csr_val` may be None only where the call does not use it.
-    `csr_row_ptr` is device memory with int32 elements, checked for size.
-    `col_indices` is device memory with int32 elements, checked for size. The call may write
-    to it. `col_indices` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_val: complex64 device array, at least nnz elements. Written. It may be None where
+        the call does not use it.
+    csr_row_ptr: int32 device array, at least `m + 1` elements.
+    col_indices: int32 device array, at least nnz elements. Written. It may be None where
+        the call does not use it.
+    info: Csru2csrInfo.
+    buffer: device array, at least `ccsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val,
+        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. It may be None
+        where the call does not use it.
     """
     _ccsru2csr(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
 
@@ -6963,13 +7665,20 @@ def zcsru2csr(
     cusparseMatDescr_t descrA, cuDoubleComplex *csrVal, const int *csrRowPtr,
     int *csrColInd, csru2csrInfo_t info, void *pBuffer)`
 
-    `csr_val` is device memory with complex128 elements, checked for size. The call may
-    write to it. `csr_val` may be None only where the call does not use it.
-    `csr_row_ptr` is device memory with int32 elements, checked for size.
-    `col_indices` is device memory with int32 elements, checked for size. The call may write
-    to it. `col_indices` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_val: complex128 device array, at least nnz elements. Written. It may be None where
+        the call does not use it.
+    csr_row_ptr: int32 device array, at least `m + 1` elements.
+    col_indices: int32 device array, at least nnz elements. Written. It may be None where
+        the call does not use it.
+    info: Csru2csrInfo.
+    buffer: device array, at least `zcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val,
+        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. It may be None
+        where the call does not use it.
     """
     _zcsru2csr(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
 
@@ -7016,13 +7725,20 @@ def scsr2csru(
     cusparseMatDescr_t descrA, float *csrVal, const int *csrRowPtr, int *csrColInd,
     csru2csrInfo_t info, void *pBuffer)`
 
-    `csr_val` is device memory with float32 elements, checked for size. The call may write
-    to it. `csr_val` may be None only where the call does not use it.
-    `csr_row_ptr` is device memory with int32 elements, checked for size.
-    `col_indices` is device memory with int32 elements, checked for size. The call may write
-    to it. `col_indices` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_val: float32 device array, at least nnz elements. Written. It may be None where the
+        call does not use it.
+    csr_row_ptr: int32 device array, at least `m + 1` elements.
+    col_indices: int32 device array, at least nnz elements. Written. It may be None where
+        the call does not use it.
+    info: Csru2csrInfo.
+    buffer: device array, at least `scsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val,
+        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. It may be None
+        where the call does not use it.
     """
     _scsr2csru(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
 
@@ -7069,13 +7785,20 @@ def dcsr2csru(
     cusparseMatDescr_t descrA, double *csrVal, const int *csrRowPtr, int *csrColInd,
     csru2csrInfo_t info, void *pBuffer)`
 
-    `csr_val` is device memory with float64 elements, checked for size. The call may write
-    to it. `csr_val` may be None only where the call does not use it.
-    `csr_row_ptr` is device memory with int32 elements, checked for size.
-    `col_indices` is device memory with int32 elements, checked for size. The call may write
-    to it. `col_indices` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_val: float64 device array, at least nnz elements. Written. It may be None where the
+        call does not use it.
+    csr_row_ptr: int32 device array, at least `m + 1` elements.
+    col_indices: int32 device array, at least nnz elements. Written. It may be None where
+        the call does not use it.
+    info: Csru2csrInfo.
+    buffer: device array, at least `dcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val,
+        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. It may be None
+        where the call does not use it.
     """
     _dcsr2csru(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
 
@@ -7122,13 +7845,20 @@ def ccsr2csru(
     cusparseMatDescr_t descrA, cuComplex *csrVal, const int *csrRowPtr, int *csrColInd,
     csru2csrInfo_t info, void *pBuffer)`
 
-    `csr_val` is device memory with complex64 elements, checked for size. The call may write
-    to it. `csr_val` may be None only where the call does not use it.
-    `csr_row_ptr` is device memory with int32 elements, checked for size.
-    `col_indices` is device memory with int32 elements, checked for size. The call may write
-    to it. `col_indices` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_val: complex64 device array, at least nnz elements. Written. It may be None where
+        the call does not use it.
+    csr_row_ptr: int32 device array, at least `m + 1` elements.
+    col_indices: int32 device array, at least nnz elements. Written. It may be None where
+        the call does not use it.
+    info: Csru2csrInfo.
+    buffer: device array, at least `ccsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val,
+        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. It may be None
+        where the call does not use it.
     """
     _ccsr2csru(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
 
@@ -7175,13 +7905,20 @@ def zcsr2csru(
     cusparseMatDescr_t descrA, cuDoubleComplex *csrVal, const int *csrRowPtr,
     int *csrColInd, csru2csrInfo_t info, void *pBuffer)`
 
-    `csr_val` is device memory with complex128 elements, checked for size. The call may
-    write to it. `csr_val` may be None only where the call does not use it.
-    `csr_row_ptr` is device memory with int32 elements, checked for size.
-    `col_indices` is device memory with int32 elements, checked for size. The call may write
-    to it. `col_indices` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_val: complex128 device array, at least nnz elements. Written. It may be None where
+        the call does not use it.
+    csr_row_ptr: int32 device array, at least `m + 1` elements.
+    col_indices: int32 device array, at least nnz elements. Written. It may be None where
+        the call does not use it.
+    info: Csru2csrInfo.
+    buffer: device array, at least `zcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val,
+        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. It may be None
+        where the call does not use it.
     """
     _zcsr2csru(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
 
@@ -7263,19 +8000,27 @@ def csr2csc_ex2(
     int *cscColPtr, int *cscRowInd, cudaDataType valType, cusparseAction_t copyValues,
     cusparseIndexBase_t idxBase, cusparseCsr2CscAlg_t alg, void *buffer)`
 
-    `csr_val` is device memory, checked for size. `csr_val` may be None only where the call
-    does not use it.
-    `csr_row_ptr` is device memory with int32 elements, checked for size.
-    `col_indices` is device memory with int32 elements, checked for size. `col_indices` may
-    be None only where the call does not use it.
-    `csc_val` is device memory, checked for size. The call may write to it. `csc_val` may be
-    None only where the call does not use it.
-    `csc_col_ptr` is device memory with int32 elements, checked for size. The call may write
-    to it.
-    `row_indices` is device memory with int32 elements, checked for size. The call may write
-    to it. `row_indices` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    csr_val: device array of the type that val_type gives, at least `nnz if copy_values else
+        0` elements. It may be None where the call does not use it.
+    csr_row_ptr: int32 device array, at least `m + 1` elements.
+    col_indices: int32 device array, at least nnz elements. It may be None where the call
+        does not use it.
+    csc_val: device array of the type that val_type gives, at least `nnz if copy_values else
+        0` elements. Written. It may be None where the call does not use it.
+    csc_col_ptr: int32 device array, at least `n + 1` elements. Written.
+    row_indices: int32 device array, at least nnz elements. Written. It may be None where
+        the call does not use it.
+    val_type: DataType.
+    copy_values: Action, one of SYMBOLIC, NUMERIC.
+    index_base: IndexBase, one of ZERO, ONE.
+    alg: Csr2CscAlg, one of DEFAULT, ALG1.
+    buffer: device array, at least `csr2csc_ex2_buffer_size(handle, m, n, nnz, csr_val,
+        csr_row_ptr, col_indices, csc_val, csc_col_ptr, row_indices, val_type, copy_values,
+        index_base, alg)` bytes. Written. It may be None where the call does not use it.
     """
     _csr2csc_ex2(
         handle,
@@ -7342,14 +8087,22 @@ def csr2csc_ex2_buffer_size(
     int *cscColPtr, int *cscRowInd, cudaDataType valType, cusparseAction_t copyValues,
     cusparseIndexBase_t idxBase, cusparseCsr2CscAlg_t alg, size_t *bufferSize)`
 
-    `csr_val` is device memory, checked for size. `csr_val` may be None only where the call
-    does not use it.
-    `csr_row_ptr` is device memory with int32 elements.
-    `col_indices` is device memory with int32 elements.
-    `csc_val` is device memory, checked for size. `csc_val` may be None only where the call
-    does not use it.
-    `csc_col_ptr` is device memory with int32 elements.
-    `row_indices` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz: int32.
+    csr_val: device array of the type that val_type gives, at least `nnz if copy_values else
+        0` elements. It may be None where the call does not use it.
+    csr_row_ptr: int32 device array.
+    col_indices: int32 device array.
+    csc_val: device array of the type that val_type gives, at least `nnz if copy_values else
+        0` elements. It may be None where the call does not use it.
+    csc_col_ptr: int32 device array.
+    row_indices: int32 device array.
+    val_type: DataType.
+    copy_values: Action, one of SYMBOLIC, NUMERIC.
+    index_base: IndexBase, one of ZERO, ONE.
+    alg: Csr2CscAlg, one of DEFAULT, ALG1.
     Returns `buffer_size`.
     """
     return _csr2csc_ex2_buffer_size(

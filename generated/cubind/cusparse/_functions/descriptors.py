@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as cusparse
@@ -276,7 +276,9 @@ def create_identity_permutation(handle: cusparse.Handle, n: int, p: gpu.DeviceAr
     """`cusparseStatus_t cusparseCreateIdentityPermutation(cusparseHandle_t handle, int n,
     int *p)`
 
-    `p` is device memory with int32 elements, checked for size. The call may write to it.
+    handle: Handle.
+    n: int32.
+    p: int32 device array, at least n elements. Written.
     """
     _create_identity_permutation(handle, n, p)
 
@@ -315,8 +317,15 @@ def create_sp_vec(
     int64_t nnz, void *indices, void *values, cusparseIndexType_t idxType,
     cusparseIndexBase_t idxBase, cudaDataType valueType)`
 
-    `indices` is device memory, checked for size. `sp_vec_descr` keeps `indices` alive.
-    `values` is device memory, checked for size. `sp_vec_descr` keeps `values` alive.
+    size: int64.
+    nnz: int64.
+    indices: device array of the type that index_type gives, at least nnz elements. It is
+        kept alive by sp_vec_descr.
+    values: device array of the type that value_type gives, at least nnz elements. It is
+        kept alive by sp_vec_descr.
+    index_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_base: IndexBase, one of ZERO, ONE.
+    value_type: DataType.
     Returns `sp_vec_descr`. The caller owns `sp_vec_descr`, and may close it.
     """
     return _create_sp_vec(size, nnz, indices, values, index_type, index_base, value_type)
@@ -356,8 +365,15 @@ def create_const_sp_vec(
     int64_t size, int64_t nnz, const void *indices, const void *values,
     cusparseIndexType_t idxType, cusparseIndexBase_t idxBase, cudaDataType valueType)`
 
-    `indices` is device memory, checked for size. `sp_vec_descr` keeps `indices` alive.
-    `values` is device memory, checked for size. `sp_vec_descr` keeps `values` alive.
+    size: int64.
+    nnz: int64.
+    indices: device array of the type that index_type gives, at least nnz elements. It is
+        kept alive by sp_vec_descr.
+    values: device array of the type that value_type gives, at least nnz elements. It is
+        kept alive by sp_vec_descr.
+    index_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_base: IndexBase, one of ZERO, ONE.
+    value_type: DataType.
     Returns `sp_vec_descr`. The caller owns `sp_vec_descr`, and may close it.
     """
     return _create_const_sp_vec(size, nnz, indices, values, index_type, index_base, value_type)
@@ -384,6 +400,7 @@ def sp_vec_get(
     int64_t *nnz, void **indices, void **values, cusparseIndexType_t *idxType,
     cusparseIndexBase_t *idxBase, cudaDataType *valueType)`
 
+    sp_vec_descr: SpVecDescr.
     Returns `size`, `nnz`, `indices`, `values`, `index_type`, `index_base` and `value_type`.
     """
     return _sp_vec_get(sp_vec_descr)
@@ -410,6 +427,7 @@ def const_sp_vec_get(
     int64_t *size, int64_t *nnz, const void **indices, const void **values,
     cusparseIndexType_t *idxType, cusparseIndexBase_t *idxBase, cudaDataType *valueType)`
 
+    sp_vec_descr: SpVecDescr.
     Returns `size`, `nnz`, `indices`, `values`, `index_type`, `index_base` and `value_type`.
     """
     return _const_sp_vec_get(sp_vec_descr)
@@ -427,6 +445,7 @@ def sp_vec_get_index_base(sp_vec_descr: cusparse.SpVecDescr) -> cusparse.IndexBa
     """`cusparseStatus_t cusparseSpVecGetIndexBase(cusparseConstSpVecDescr_t spVecDescr,
     cusparseIndexBase_t *idxBase)`
 
+    sp_vec_descr: SpVecDescr.
     Returns `index_base`.
     """
     return _sp_vec_get_index_base(sp_vec_descr)
@@ -443,6 +462,7 @@ def sp_vec_get_values(sp_vec_descr: cusparse.SpVecDescr) -> int:
     """`cusparseStatus_t cusparseSpVecGetValues(cusparseSpVecDescr_t spVecDescr,
     void **values)`
 
+    sp_vec_descr: SpVecDescr.
     Returns `values`.
     """
     return _sp_vec_get_values(sp_vec_descr)
@@ -459,6 +479,7 @@ def const_sp_vec_get_values(sp_vec_descr: cusparse.SpVecDescr) -> int:
     """`cusparseStatus_t cusparseConstSpVecGetValues(cusparseConstSpVecDescr_t spVecDescr,
     const void **values)`
 
+    sp_vec_descr: SpVecDescr.
     Returns `values`.
     """
     return _const_sp_vec_get_values(sp_vec_descr)
@@ -477,7 +498,8 @@ def _sp_vec_set_values() -> call.Table:
 def sp_vec_set_values(sp_vec_descr: cusparse.SpVecDescr, values: gpu.DeviceArray | None) -> None:
     """`cusparseStatus_t cusparseSpVecSetValues(cusparseSpVecDescr_t spVecDescr, void *values)`
 
-    `values` is device memory. `sp_vec_descr` keeps `values` alive.
+    sp_vec_descr: SpVecDescr.
+    values: device array. It is kept alive by sp_vec_descr.
     """
     _sp_vec_set_values(sp_vec_descr, values)
 
@@ -503,7 +525,10 @@ def create_dn_vec(
     """`cusparseStatus_t cusparseCreateDnVec(cusparseDnVecDescr_t *dnVecDescr, int64_t size,
     void *values, cudaDataType valueType)`
 
-    `values` is device memory, checked for size. `dn_vec_descr` keeps `values` alive.
+    size: int64.
+    values: device array of the type that value_type gives, at least size elements. It is
+        kept alive by dn_vec_descr.
+    value_type: DataType.
     Returns `dn_vec_descr`. The caller owns `dn_vec_descr`, and may close it.
     """
     return _create_dn_vec(size, values, value_type)
@@ -530,7 +555,10 @@ def create_const_dn_vec(
     """`cusparseStatus_t cusparseCreateConstDnVec(cusparseConstDnVecDescr_t *dnVecDescr,
     int64_t size, const void *values, cudaDataType valueType)`
 
-    `values` is device memory, checked for size. `dn_vec_descr` keeps `values` alive.
+    size: int64.
+    values: device array of the type that value_type gives, at least size elements. It is
+        kept alive by dn_vec_descr.
+    value_type: DataType.
     Returns `dn_vec_descr`. The caller owns `dn_vec_descr`, and may close it.
     """
     return _create_const_dn_vec(size, values, value_type)
@@ -550,6 +578,7 @@ def dn_vec_get(dn_vec_descr: cusparse.DnVecDescr) -> tuple[int, int, cusparse.Da
     """`cusparseStatus_t cusparseDnVecGet(cusparseDnVecDescr_t dnVecDescr, int64_t *size,
     void **values, cudaDataType *valueType)`
 
+    dn_vec_descr: DnVecDescr.
     Returns `size`, `values` and `value_type`.
     """
     return _dn_vec_get(dn_vec_descr)
@@ -569,6 +598,7 @@ def const_dn_vec_get(dn_vec_descr: cusparse.DnVecDescr) -> tuple[int, int, cuspa
     """`cusparseStatus_t cusparseConstDnVecGet(cusparseConstDnVecDescr_t dnVecDescr,
     int64_t *size, const void **values, cudaDataType *valueType)`
 
+    dn_vec_descr: DnVecDescr.
     Returns `size`, `values` and `value_type`.
     """
     return _const_dn_vec_get(dn_vec_descr)
@@ -585,6 +615,7 @@ def dn_vec_get_values(dn_vec_descr: cusparse.DnVecDescr) -> int:
     """`cusparseStatus_t cusparseDnVecGetValues(cusparseDnVecDescr_t dnVecDescr,
     void **values)`
 
+    dn_vec_descr: DnVecDescr.
     Returns `values`.
     """
     return _dn_vec_get_values(dn_vec_descr)
@@ -601,6 +632,7 @@ def const_dn_vec_get_values(dn_vec_descr: cusparse.DnVecDescr) -> int:
     """`cusparseStatus_t cusparseConstDnVecGetValues(cusparseConstDnVecDescr_t dnVecDescr,
     const void **values)`
 
+    dn_vec_descr: DnVecDescr.
     Returns `values`.
     """
     return _const_dn_vec_get_values(dn_vec_descr)
@@ -619,7 +651,8 @@ def _dn_vec_set_values() -> call.Table:
 def dn_vec_set_values(dn_vec_descr: cusparse.DnVecDescr, values: gpu.DeviceArray | None) -> None:
     """`cusparseStatus_t cusparseDnVecSetValues(cusparseDnVecDescr_t dnVecDescr, void *values)`
 
-    `values` is device memory. `dn_vec_descr` keeps `values` alive.
+    dn_vec_descr: DnVecDescr.
+    values: device array. It is kept alive by dn_vec_descr.
     """
     _dn_vec_set_values(dn_vec_descr, values)
 
@@ -635,6 +668,7 @@ def sp_mat_get_format(sp_mat_descr: cusparse.SpMatDescr) -> cusparse.Format:
     """`cusparseStatus_t cusparseSpMatGetFormat(cusparseConstSpMatDescr_t spMatDescr,
     cusparseFormat_t *format)`
 
+    sp_mat_descr: SpMatDescr.
     Returns `format`.
     """
     return _sp_mat_get_format(sp_mat_descr)
@@ -652,6 +686,7 @@ def sp_mat_get_index_base(sp_mat_descr: cusparse.SpMatDescr) -> cusparse.IndexBa
     """`cusparseStatus_t cusparseSpMatGetIndexBase(cusparseConstSpMatDescr_t spMatDescr,
     cusparseIndexBase_t *idxBase)`
 
+    sp_mat_descr: SpMatDescr.
     Returns `index_base`.
     """
     return _sp_mat_get_index_base(sp_mat_descr)
@@ -668,6 +703,7 @@ def sp_mat_get_values(sp_mat_descr: cusparse.SpMatDescr) -> int:
     """`cusparseStatus_t cusparseSpMatGetValues(cusparseSpMatDescr_t spMatDescr,
     void **values)`
 
+    sp_mat_descr: SpMatDescr.
     Returns `values`.
     """
     return _sp_mat_get_values(sp_mat_descr)
@@ -684,6 +720,7 @@ def const_sp_mat_get_values(sp_mat_descr: cusparse.SpMatDescr) -> int:
     """`cusparseStatus_t cusparseConstSpMatGetValues(cusparseConstSpMatDescr_t spMatDescr,
     const void **values)`
 
+    sp_mat_descr: SpMatDescr.
     Returns `values`.
     """
     return _const_sp_mat_get_values(sp_mat_descr)
@@ -703,7 +740,8 @@ def _sp_mat_set_values() -> call.Table:
 def sp_mat_set_values(sp_mat_descr: cusparse.SpMatDescr, values: gpu.DeviceArray | None) -> None:
     """`cusparseStatus_t cusparseSpMatSetValues(cusparseSpMatDescr_t spMatDescr, void *values)`
 
-    `values` is device memory. `sp_mat_descr` keeps `values` alive.
+    sp_mat_descr: SpMatDescr.
+    values: device array. It is kept alive by sp_mat_descr.
     """
     _sp_mat_set_values(sp_mat_descr, values)
 
@@ -722,6 +760,7 @@ def sp_mat_get_size(sp_mat_descr: cusparse.SpMatDescr) -> tuple[int, int, int]:
     """`cusparseStatus_t cusparseSpMatGetSize(cusparseConstSpMatDescr_t spMatDescr,
     int64_t *rows, int64_t *cols, int64_t *nnz)`
 
+    sp_mat_descr: SpMatDescr.
     Returns `rows`, `cols` and `nnz`.
     """
     return _sp_mat_get_size(sp_mat_descr)
@@ -736,6 +775,7 @@ def sp_mat_get_strided_batch(sp_mat_descr: cusparse.SpMatDescr) -> int:
     """`cusparseStatus_t cusparseSpMatGetStridedBatch(cusparseConstSpMatDescr_t spMatDescr,
     int *batchCount)`
 
+    sp_mat_descr: SpMatDescr.
     Returns `batch_count`.
     """
     return _sp_mat_get_strided_batch(sp_mat_descr)
@@ -759,6 +799,10 @@ def coo_set_strided_batch(
 ) -> None:
     """`cusparseStatus_t cusparseCooSetStridedBatch(cusparseSpMatDescr_t spMatDescr,
     int batchCount, int64_t batchStride)`
+
+    sp_mat_descr: SpMatDescr.
+    batch_count: int32.
+    batch_stride: int64.
     """
     _coo_set_strided_batch(sp_mat_descr, batch_count, batch_stride)
 
@@ -788,6 +832,11 @@ def csr_set_strided_batch(
 ) -> None:
     """`cusparseStatus_t cusparseCsrSetStridedBatch(cusparseSpMatDescr_t spMatDescr,
     int batchCount, int64_t offsetsBatchStride, int64_t columnsValuesBatchStride)`
+
+    sp_mat_descr: SpMatDescr.
+    batch_count: int32.
+    offsets_batch_stride: int64.
+    columns_values_batch_stride: int64.
     """
     _csr_set_strided_batch(
         sp_mat_descr, batch_count, offsets_batch_stride, columns_values_batch_stride
@@ -821,6 +870,12 @@ def bsr_set_strided_batch(
     """`cusparseStatus_t cusparseBsrSetStridedBatch(cusparseSpMatDescr_t spMatDescr,
     int batchCount, int64_t offsetsBatchStride, int64_t columnsBatchStride,
     int64_t ValuesBatchStride)`
+
+    sp_mat_descr: SpMatDescr.
+    batch_count: int32.
+    offsets_batch_stride: int64.
+    columns_batch_stride: int64.
+    values_batch_stride: int64.
     """
     _bsr_set_strided_batch(
         sp_mat_descr, batch_count, offsets_batch_stride, columns_batch_stride, values_batch_stride
@@ -843,6 +898,8 @@ def sp_mat_get_attribute(
     """`cusparseStatus_t cusparseSpMatGetAttribute(cusparseConstSpMatDescr_t spMatDescr,
     cusparseSpMatAttribute_t attribute, void *data, size_t dataSize)`
 
+    sp_mat_descr: SpMatDescr.
+    attribute: SpMatAttribute, one of FILL_MODE, DIAG_TYPE.
     Returns `data`. The type of `data` depends on `attribute`.
     """
     return _sp_mat_get_attribute(sp_mat_descr, attribute)
@@ -866,7 +923,9 @@ def sp_mat_set_attribute(
     """`cusparseStatus_t cusparseSpMatSetAttribute(cusparseSpMatDescr_t spMatDescr,
     cusparseSpMatAttribute_t attribute, void *data, size_t dataSize)`
 
-    The type of `data` depends on `attribute`.
+    sp_mat_descr: SpMatDescr.
+    attribute: SpMatAttribute, one of FILL_MODE, DIAG_TYPE.
+    data: a value of the type that attribute has.
     """
     _sp_mat_set_attribute(sp_mat_descr, attribute, data)
 
@@ -917,11 +976,19 @@ def create_csr(
     cusparseIndexType_t csrRowOffsetsType, cusparseIndexType_t csrColIndType,
     cusparseIndexBase_t idxBase, cudaDataType valueType)`
 
-    `row_offsets` is device memory, checked for size. `sp_mat_descr` keeps `row_offsets`
-    alive.
-    `col_indices` is device memory, checked for size. `sp_mat_descr` keeps `col_indices`
-    alive.
-    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
+    rows: int64.
+    cols: int64.
+    nnz: int64.
+    row_offsets: device array of the type that offsets_type gives, at least `rows + 1`
+        elements. It is kept alive by sp_mat_descr.
+    col_indices: device array of the type that index_type gives, at least nnz elements. It
+        is kept alive by sp_mat_descr.
+    values: device array of the type that value_type gives, at least nnz elements. It is
+        kept alive by sp_mat_descr.
+    offsets_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_base: IndexBase, one of ZERO, ONE.
+    value_type: DataType.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_csr(
@@ -984,11 +1051,19 @@ def create_const_csr(
     const void *csrColInd, const void *csrValues, cusparseIndexType_t csrRowOffsetsType,
     cusparseIndexType_t csrColIndType, cusparseIndexBase_t idxBase, cudaDataType valueType)`
 
-    `row_offsets` is device memory, checked for size. `sp_mat_descr` keeps `row_offsets`
-    alive.
-    `col_indices` is device memory, checked for size. `sp_mat_descr` keeps `col_indices`
-    alive.
-    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
+    rows: int64.
+    cols: int64.
+    nnz: int64.
+    row_offsets: device array of the type that offsets_type gives, at least `rows + 1`
+        elements. It is kept alive by sp_mat_descr.
+    col_indices: device array of the type that index_type gives, at least nnz elements. It
+        is kept alive by sp_mat_descr.
+    values: device array of the type that value_type gives, at least nnz elements. It is
+        kept alive by sp_mat_descr.
+    offsets_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_base: IndexBase, one of ZERO, ONE.
+    value_type: DataType.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_const_csr(
@@ -1051,11 +1126,19 @@ def create_csc(
     cusparseIndexType_t cscColOffsetsType, cusparseIndexType_t cscRowIndType,
     cusparseIndexBase_t idxBase, cudaDataType valueType)`
 
-    `col_offsets` is device memory, checked for size. `sp_mat_descr` keeps `col_offsets`
-    alive.
-    `row_indices` is device memory, checked for size. `sp_mat_descr` keeps `row_indices`
-    alive.
-    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
+    rows: int64.
+    cols: int64.
+    nnz: int64.
+    col_offsets: device array of the type that offsets_type gives, at least `cols + 1`
+        elements. It is kept alive by sp_mat_descr.
+    row_indices: device array of the type that index_type gives, at least nnz elements. It
+        is kept alive by sp_mat_descr.
+    values: device array of the type that value_type gives, at least nnz elements. It is
+        kept alive by sp_mat_descr.
+    offsets_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_base: IndexBase, one of ZERO, ONE.
+    value_type: DataType.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_csc(
@@ -1118,11 +1201,19 @@ def create_const_csc(
     const void *cscRowInd, const void *cscValues, cusparseIndexType_t cscColOffsetsType,
     cusparseIndexType_t cscRowIndType, cusparseIndexBase_t idxBase, cudaDataType valueType)`
 
-    `col_offsets` is device memory, checked for size. `sp_mat_descr` keeps `col_offsets`
-    alive.
-    `row_indices` is device memory, checked for size. `sp_mat_descr` keeps `row_indices`
-    alive.
-    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
+    rows: int64.
+    cols: int64.
+    nnz: int64.
+    col_offsets: device array of the type that offsets_type gives, at least `cols + 1`
+        elements. It is kept alive by sp_mat_descr.
+    row_indices: device array of the type that index_type gives, at least nnz elements. It
+        is kept alive by sp_mat_descr.
+    values: device array of the type that value_type gives, at least nnz elements. It is
+        kept alive by sp_mat_descr.
+    offsets_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_base: IndexBase, one of ZERO, ONE.
+    value_type: DataType.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_const_csc(
@@ -1175,8 +1266,9 @@ def csr_get(
     cusparseIndexType_t *csrRowOffsetsType, cusparseIndexType_t *csrColIndType,
     cusparseIndexBase_t *idxBase, cudaDataType *valueType)`
 
+    sp_mat_descr: SpMatDescr.
     Returns `rows`, `cols`, `nnz`, `row_offsets`, `col_indices`, `values`, `offsets_type`,
-    `index_type`, `index_base` and `value_type`.
+        `index_type`, `index_base` and `value_type`.
     """
     return _csr_get(sp_mat_descr)
 
@@ -1218,8 +1310,9 @@ def const_csr_get(
     cusparseIndexType_t *csrColIndType, cusparseIndexBase_t *idxBase,
     cudaDataType *valueType)`
 
+    sp_mat_descr: SpMatDescr.
     Returns `rows`, `cols`, `nnz`, `row_offsets`, `col_indices`, `values`, `offsets_type`,
-    `index_type`, `index_base` and `value_type`.
+        `index_type`, `index_base` and `value_type`.
     """
     return _const_csr_get(sp_mat_descr)
 
@@ -1260,8 +1353,9 @@ def csc_get(
     cusparseIndexType_t *cscColOffsetsType, cusparseIndexType_t *cscRowIndType,
     cusparseIndexBase_t *idxBase, cudaDataType *valueType)`
 
+    sp_mat_descr: SpMatDescr.
     Returns `rows`, `cols`, `nnz`, `col_offsets`, `row_indices`, `values`, `offsets_type`,
-    `index_type`, `index_base` and `value_type`.
+        `index_type`, `index_base` and `value_type`.
     """
     return _csc_get(sp_mat_descr)
 
@@ -1303,8 +1397,9 @@ def const_csc_get(
     cusparseIndexType_t *cscRowIndType, cusparseIndexBase_t *idxBase,
     cudaDataType *valueType)`
 
+    sp_mat_descr: SpMatDescr.
     Returns `rows`, `cols`, `nnz`, `col_offsets`, `row_indices`, `values`, `offsets_type`,
-    `index_type`, `index_base` and `value_type`.
+        `index_type`, `index_base` and `value_type`.
     """
     return _const_csc_get(sp_mat_descr)
 
@@ -1336,9 +1431,10 @@ def csr_set_pointers(
     """`cusparseStatus_t cusparseCsrSetPointers(cusparseSpMatDescr_t spMatDescr,
     void *csrRowOffsets, void *csrColInd, void *csrValues)`
 
-    `row_offsets` is device memory. `sp_mat_descr` keeps `row_offsets` alive.
-    `col_indices` is device memory. `sp_mat_descr` keeps `col_indices` alive.
-    `values` is device memory. `sp_mat_descr` keeps `values` alive.
+    sp_mat_descr: SpMatDescr.
+    row_offsets: device array. It is kept alive by sp_mat_descr.
+    col_indices: device array. It is kept alive by sp_mat_descr.
+    values: device array. It is kept alive by sp_mat_descr.
     """
     _csr_set_pointers(sp_mat_descr, row_offsets, col_indices, values)
 
@@ -1370,9 +1466,10 @@ def csc_set_pointers(
     """`cusparseStatus_t cusparseCscSetPointers(cusparseSpMatDescr_t spMatDescr,
     void *cscColOffsets, void *cscRowInd, void *cscValues)`
 
-    `col_offsets` is device memory. `sp_mat_descr` keeps `col_offsets` alive.
-    `row_indices` is device memory. `sp_mat_descr` keeps `row_indices` alive.
-    `values` is device memory. `sp_mat_descr` keeps `values` alive.
+    sp_mat_descr: SpMatDescr.
+    col_offsets: device array. It is kept alive by sp_mat_descr.
+    row_indices: device array. It is kept alive by sp_mat_descr.
+    values: device array. It is kept alive by sp_mat_descr.
     """
     _csc_set_pointers(sp_mat_descr, col_offsets, row_indices, values)
 
@@ -1438,11 +1535,22 @@ def create_bsr(
     cusparseIndexType_t bsrRowOffsetsType, cusparseIndexType_t bsrColIndType,
     cusparseIndexBase_t idxBase, cudaDataType valueType, cusparseOrder_t order)`
 
-    `row_offsets` is device memory, checked for size. `sp_mat_descr` keeps `row_offsets`
-    alive.
-    `col_indices` is device memory, checked for size. `sp_mat_descr` keeps `col_indices`
-    alive.
-    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
+    brows: int64.
+    bcols: int64.
+    bnnz: int64.
+    row_block_size: int64.
+    col_block_size: int64.
+    row_offsets: device array of the type that offsets_type gives, at least `brows + 1`
+        elements. It is kept alive by sp_mat_descr.
+    col_indices: device array of the type that index_type gives, at least bnnz elements. It
+        is kept alive by sp_mat_descr.
+    values: device array of the type that value_type gives, at least `bnnz * row_block_size
+        * col_block_size` elements. It is kept alive by sp_mat_descr.
+    offsets_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_base: IndexBase, one of ZERO, ONE.
+    value_type: DataType.
+    order: Order, one of COL, ROW.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_bsr(
@@ -1521,11 +1629,22 @@ def create_const_bsr(
     cusparseIndexType_t bsrRowOffsetsType, cusparseIndexType_t bsrColIndType,
     cusparseIndexBase_t idxBase, cudaDataType valueType, cusparseOrder_t order)`
 
-    `row_offsets` is device memory, checked for size. `sp_mat_descr` keeps `row_offsets`
-    alive.
-    `col_indices` is device memory, checked for size. `sp_mat_descr` keeps `col_indices`
-    alive.
-    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
+    brows: int64.
+    bcols: int64.
+    bnnz: int64.
+    row_block_dim: int64.
+    col_block_dim: int64.
+    row_offsets: device array of the type that offsets_type gives, at least `brows + 1`
+        elements. It is kept alive by sp_mat_descr.
+    col_indices: device array of the type that index_type gives, at least bnnz elements. It
+        is kept alive by sp_mat_descr.
+    values: device array of the type that value_type gives, at least `bnnz * row_block_dim *
+        col_block_dim` elements. It is kept alive by sp_mat_descr.
+    offsets_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_base: IndexBase, one of ZERO, ONE.
+    value_type: DataType.
+    order: Order, one of COL, ROW.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_const_bsr(
@@ -1587,11 +1706,18 @@ def create_coo(
     int64_t cols, int64_t nnz, void *cooRowInd, void *cooColInd, void *cooValues,
     cusparseIndexType_t cooIdxType, cusparseIndexBase_t idxBase, cudaDataType valueType)`
 
-    `row_indices` is device memory, checked for size. `sp_mat_descr` keeps `row_indices`
-    alive.
-    `col_indices` is device memory, checked for size. `sp_mat_descr` keeps `col_indices`
-    alive.
-    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
+    rows: int64.
+    cols: int64.
+    nnz: int64.
+    row_indices: device array of the type that index_type gives, at least nnz elements. It
+        is kept alive by sp_mat_descr.
+    col_indices: device array of the type that index_type gives, at least nnz elements. It
+        is kept alive by sp_mat_descr.
+    values: device array of the type that value_type gives, at least nnz elements. It is
+        kept alive by sp_mat_descr.
+    index_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_base: IndexBase, one of ZERO, ONE.
+    value_type: DataType.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_coo(
@@ -1642,11 +1768,18 @@ def create_const_coo(
     const void *cooValues, cusparseIndexType_t cooIdxType, cusparseIndexBase_t idxBase,
     cudaDataType valueType)`
 
-    `row_indices` is device memory, checked for size. `sp_mat_descr` keeps `row_indices`
-    alive.
-    `col_indices` is device memory, checked for size. `sp_mat_descr` keeps `col_indices`
-    alive.
-    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
+    rows: int64.
+    cols: int64.
+    nnz: int64.
+    row_indices: device array of the type that index_type gives, at least nnz elements. It
+        is kept alive by sp_mat_descr.
+    col_indices: device array of the type that index_type gives, at least nnz elements. It
+        is kept alive by sp_mat_descr.
+    values: device array of the type that value_type gives, at least nnz elements. It is
+        kept alive by sp_mat_descr.
+    index_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_base: IndexBase, one of ZERO, ONE.
+    value_type: DataType.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_const_coo(
@@ -1677,8 +1810,9 @@ def coo_get(
     int64_t *cols, int64_t *nnz, void **cooRowInd, void **cooColInd, void **cooValues,
     cusparseIndexType_t *idxType, cusparseIndexBase_t *idxBase, cudaDataType *valueType)`
 
+    sp_mat_descr: SpMatDescr.
     Returns `rows`, `cols`, `nnz`, `row_indices`, `col_indices`, `values`, `index_type`,
-    `index_base` and `value_type`.
+        `index_base` and `value_type`.
     """
     return _coo_get(sp_mat_descr)
 
@@ -1707,8 +1841,9 @@ def const_coo_get(
     const void **cooColInd, const void **cooValues, cusparseIndexType_t *idxType,
     cusparseIndexBase_t *idxBase, cudaDataType *valueType)`
 
+    sp_mat_descr: SpMatDescr.
     Returns `rows`, `cols`, `nnz`, `row_indices`, `col_indices`, `values`, `index_type`,
-    `index_base` and `value_type`.
+        `index_base` and `value_type`.
     """
     return _const_coo_get(sp_mat_descr)
 
@@ -1740,9 +1875,10 @@ def coo_set_pointers(
     """`cusparseStatus_t cusparseCooSetPointers(cusparseSpMatDescr_t spMatDescr, void *cooRows,
     void *cooColumns, void *cooValues)`
 
-    `row_indices` is device memory. `sp_mat_descr` keeps `row_indices` alive.
-    `col_indices` is device memory. `sp_mat_descr` keeps `col_indices` alive.
-    `values` is device memory. `sp_mat_descr` keeps `values` alive.
+    sp_mat_descr: SpMatDescr.
+    row_indices: device array. It is kept alive by sp_mat_descr.
+    col_indices: device array. It is kept alive by sp_mat_descr.
+    values: device array. It is kept alive by sp_mat_descr.
     """
     _coo_set_pointers(sp_mat_descr, row_indices, col_indices, values)
 
@@ -1794,9 +1930,17 @@ def create_blocked_ell(
     void *ellValue, cusparseIndexType_t ellIdxType, cusparseIndexBase_t idxBase,
     cudaDataType valueType)`
 
-    `col_indices` is device memory, checked for size. `sp_mat_descr` keeps `col_indices`
-    alive.
-    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
+    rows: int64.
+    cols: int64.
+    ell_block_size: int64.
+    ell_cols: int64.
+    col_indices: device array of the type that index_type gives, at least `rows * ell_cols
+        // max(ell_block_size, 1) ** 2` elements. It is kept alive by sp_mat_descr.
+    values: device array of the type that value_type gives, at least `rows * ell_cols`
+        elements. It is kept alive by sp_mat_descr.
+    index_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_base: IndexBase, one of ZERO, ONE.
+    value_type: DataType.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_blocked_ell(
@@ -1859,9 +2003,17 @@ def create_const_blocked_ell(
     const void *ellColInd, const void *ellValue, cusparseIndexType_t ellIdxType,
     cusparseIndexBase_t idxBase, cudaDataType valueType)`
 
-    `col_indices` is device memory, checked for size. `sp_mat_descr` keeps `col_indices`
-    alive.
-    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
+    rows: int64.
+    cols: int64.
+    ell_block_size: int64.
+    ell_cols: int64.
+    col_indices: device array of the type that index_type gives, at least `rows * ell_cols
+        // max(ell_block_size, 1) ** 2` elements. It is kept alive by sp_mat_descr.
+    values: device array of the type that value_type gives, at least `rows * ell_cols`
+        elements. It is kept alive by sp_mat_descr.
+    index_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_base: IndexBase, one of ZERO, ONE.
+    value_type: DataType.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_const_blocked_ell(
@@ -1901,8 +2053,9 @@ def blocked_ell_get(
     void **ellValue, cusparseIndexType_t *ellIdxType, cusparseIndexBase_t *idxBase,
     cudaDataType *valueType)`
 
+    sp_mat_descr: SpMatDescr.
     Returns `rows`, `cols`, `ell_block_size`, `ell_cols`, `col_indices`, `values`,
-    `index_type`, `index_base` and `value_type`.
+        `index_type`, `index_base` and `value_type`.
     """
     return _blocked_ell_get(sp_mat_descr)
 
@@ -1931,8 +2084,9 @@ def const_blocked_ell_get(
     const void **ellColInd, const void **ellValue, cusparseIndexType_t *ellIdxType,
     cusparseIndexBase_t *idxBase, cudaDataType *valueType)`
 
+    sp_mat_descr: SpMatDescr.
     Returns `rows`, `cols`, `ell_block_size`, `ell_cols`, `col_indices`, `values`,
-    `index_type`, `index_base` and `value_type`.
+        `index_type`, `index_base` and `value_type`.
     """
     return _const_blocked_ell_get(sp_mat_descr)
 
@@ -1991,11 +2145,21 @@ def create_sliced_ell(
     cusparseIndexType_t sellSliceOffsetsType, cusparseIndexType_t sellColIndType,
     cusparseIndexBase_t idxBase, cudaDataType valueType)`
 
-    `slice_offsets` is device memory, checked for size. `sp_mat_descr` keeps `slice_offsets`
-    alive.
-    `col_indices` is device memory, checked for size. `sp_mat_descr` keeps `col_indices`
-    alive.
-    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
+    rows: int64.
+    cols: int64.
+    nnz: int64.
+    sell_values_size: int64.
+    slice_size: int64.
+    slice_offsets: device array of the type that offsets_type gives, at least `-(-rows //
+        max(slice_size, 1)) + 1` elements. It is kept alive by sp_mat_descr.
+    col_indices: device array of the type that index_type gives, at least sell_values_size
+        elements. It is kept alive by sp_mat_descr.
+    values: device array of the type that value_type gives, at least sell_values_size
+        elements. It is kept alive by sp_mat_descr.
+    offsets_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_base: IndexBase, one of ZERO, ONE.
+    value_type: DataType.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_sliced_ell(
@@ -2068,11 +2232,21 @@ def create_const_sliced_ell(
     cusparseIndexType_t sellSliceOffsetsType, cusparseIndexType_t sellColIndType,
     cusparseIndexBase_t idxBase, cudaDataType valueType)`
 
-    `slice_offsets` is device memory, checked for size. `sp_mat_descr` keeps `slice_offsets`
-    alive.
-    `col_indices` is device memory, checked for size. `sp_mat_descr` keeps `col_indices`
-    alive.
-    `values` is device memory, checked for size. `sp_mat_descr` keeps `values` alive.
+    rows: int64.
+    cols: int64.
+    nnz: int64.
+    sell_values_size: int64.
+    slice_size: int64.
+    slice_offsets: device array of the type that offsets_type gives, at least `-(-rows //
+        max(slice_size, 1)) + 1` elements. It is kept alive by sp_mat_descr.
+    col_indices: device array of the type that index_type gives, at least sell_values_size
+        elements. It is kept alive by sp_mat_descr.
+    values: device array of the type that value_type gives, at least sell_values_size
+        elements. It is kept alive by sp_mat_descr.
+    offsets_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_type: IndexType, one of INDEX_16U, INDEX_32I, INDEX_64I.
+    index_base: IndexBase, one of ZERO, ONE.
+    value_type: DataType.
     Returns `sp_mat_descr`. The caller owns `sp_mat_descr`, and may close it.
     """
     return _create_const_sliced_ell(
@@ -2124,7 +2298,14 @@ def create_dn_mat(
     """`cusparseStatus_t cusparseCreateDnMat(cusparseDnMatDescr_t *dnMatDescr, int64_t rows,
     int64_t cols, int64_t ld, void *values, cudaDataType valueType, cusparseOrder_t order)`
 
-    `values` is device memory, checked for size. `dn_mat_descr` keeps `values` alive.
+    rows: int64.
+    cols: int64.
+    ld: int64.
+    values: device matrix of the type that value_type gives, cols x rows if `order ==
+        Order.ROW`, else rows x cols, column-major with leading dimension ld. It is kept
+        alive by dn_mat_descr.
+    value_type: DataType.
+    order: Order, one of COL, ROW.
     Returns `dn_mat_descr`. The caller owns `dn_mat_descr`, and may close it.
     """
     return _create_dn_mat(rows, cols, ld, values, value_type, order)
@@ -2164,7 +2345,14 @@ def create_const_dn_mat(
     int64_t rows, int64_t cols, int64_t ld, const void *values, cudaDataType valueType,
     cusparseOrder_t order)`
 
-    `values` is device memory, checked for size. `dn_mat_descr` keeps `values` alive.
+    rows: int64.
+    cols: int64.
+    ld: int64.
+    values: device matrix of the type that value_type gives, cols x rows if `order ==
+        Order.ROW`, else rows x cols, column-major with leading dimension ld. It is kept
+        alive by dn_mat_descr.
+    value_type: DataType.
+    order: Order, one of COL, ROW.
     Returns `dn_mat_descr`. The caller owns `dn_mat_descr`, and may close it.
     """
     return _create_const_dn_mat(rows, cols, ld, values, value_type, order)
@@ -2189,6 +2377,7 @@ def dn_mat_get(
     """`cusparseStatus_t cusparseDnMatGet(cusparseDnMatDescr_t dnMatDescr, int64_t *rows,
     int64_t *cols, int64_t *ld, void **values, cudaDataType *type, cusparseOrder_t *order)`
 
+    dn_mat_descr: DnMatDescr.
     Returns `rows`, `cols`, `ld`, `values`, `type` and `order`.
     """
     return _dn_mat_get(dn_mat_descr)
@@ -2214,6 +2403,7 @@ def const_dn_mat_get(
     int64_t *rows, int64_t *cols, int64_t *ld, const void **values, cudaDataType *type,
     cusparseOrder_t *order)`
 
+    dn_mat_descr: DnMatDescr.
     Returns `rows`, `cols`, `ld`, `values`, `type` and `order`.
     """
     return _const_dn_mat_get(dn_mat_descr)
@@ -2230,6 +2420,7 @@ def dn_mat_get_values(dn_mat_descr: cusparse.DnMatDescr) -> int:
     """`cusparseStatus_t cusparseDnMatGetValues(cusparseDnMatDescr_t dnMatDescr,
     void **values)`
 
+    dn_mat_descr: DnMatDescr.
     Returns `values`.
     """
     return _dn_mat_get_values(dn_mat_descr)
@@ -2246,6 +2437,7 @@ def const_dn_mat_get_values(dn_mat_descr: cusparse.DnMatDescr) -> int:
     """`cusparseStatus_t cusparseConstDnMatGetValues(cusparseConstDnMatDescr_t dnMatDescr,
     const void **values)`
 
+    dn_mat_descr: DnMatDescr.
     Returns `values`.
     """
     return _const_dn_mat_get_values(dn_mat_descr)
@@ -2264,7 +2456,8 @@ def _dn_mat_set_values() -> call.Table:
 def dn_mat_set_values(dn_mat_descr: cusparse.DnMatDescr, values: gpu.DeviceArray | None) -> None:
     """`cusparseStatus_t cusparseDnMatSetValues(cusparseDnMatDescr_t dnMatDescr, void *values)`
 
-    `values` is device memory. `dn_mat_descr` keeps `values` alive.
+    dn_mat_descr: DnMatDescr.
+    values: device array. It is kept alive by dn_mat_descr.
     """
     _dn_mat_set_values(dn_mat_descr, values)
 
@@ -2283,6 +2476,10 @@ def dn_mat_set_strided_batch(
 ) -> None:
     """`cusparseStatus_t cusparseDnMatSetStridedBatch(cusparseDnMatDescr_t dnMatDescr,
     int batchCount, int64_t batchStride)`
+
+    dn_mat_descr: DnMatDescr.
+    batch_count: int32.
+    batch_stride: int64.
     """
     _dn_mat_set_strided_batch(dn_mat_descr, batch_count, batch_stride)
 
@@ -2300,6 +2497,7 @@ def dn_mat_get_strided_batch(dn_mat_descr: cusparse.DnMatDescr) -> tuple[int, in
     """`cusparseStatus_t cusparseDnMatGetStridedBatch(cusparseConstDnMatDescr_t dnMatDescr,
     int *batchCount, int64_t *batchStride)`
 
+    dn_mat_descr: DnMatDescr.
     Returns `batch_count` and `batch_stride`.
     """
     return _dn_mat_get_strided_batch(dn_mat_descr)

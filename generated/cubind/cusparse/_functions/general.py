@@ -45,6 +45,7 @@ def _get_version() -> call.Table:
 def get_version(handle: cusparse.Handle) -> int:
     """`cusparseStatus_t cusparseGetVersion(cusparseHandle_t handle, int *version)`
 
+    handle: Handle.
     Returns `version`.
     """
     return _get_version(handle)
@@ -58,6 +59,7 @@ def _get_property() -> call.Table:
 def get_property(type: cusparse.LibraryPropertyType | hints.PlainInt) -> int:
     """`cusparseStatus_t cusparseGetProperty(libraryPropertyType type, int *value)`
 
+    type: LibraryPropertyType, one of MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL.
     Returns `value`.
     """
     return _get_property(type)
@@ -71,7 +73,10 @@ def _get_error_name() -> call.Table:
 
 
 def get_error_name(status: cusparse.Status | hints.PlainInt) -> str:
-    """`const char *cusparseGetErrorName(cusparseStatus_t status)`"""
+    """`const char *cusparseGetErrorName(cusparseStatus_t status)`
+
+    status: Status.
+    """
     return _get_error_name(status)
 
 
@@ -83,7 +88,10 @@ def _get_error_string() -> call.Table:
 
 
 def get_error_string(status: cusparse.Status | hints.PlainInt) -> str:
-    """`const char *cusparseGetErrorString(cusparseStatus_t status)`"""
+    """`const char *cusparseGetErrorString(cusparseStatus_t status)`
+
+    status: Status.
+    """
     return _get_error_string(status)
 
 
@@ -101,7 +109,9 @@ def _set_stream() -> call.Table:
 def set_stream(handle: cusparse.Handle, stream: gpu.StreamLike) -> None:
     """`cusparseStatus_t cusparseSetStream(cusparseHandle_t handle, cudaStream_t streamId)`
 
-    `handle` keeps `stream` alive.
+    handle: Handle.
+    stream: a stream of any library. With None, each call runs on the current stream. It is
+        kept alive by handle.
     """
     _set_stream(handle, stream)
 
@@ -117,6 +127,7 @@ def _get_stream() -> call.Table:
 def get_stream(handle: cusparse.Handle) -> cusparse.Stream:
     """`cusparseStatus_t cusparseGetStream(cusparseHandle_t handle, cudaStream_t *streamId)`
 
+    handle: Handle.
     Returns `stream`. Closing `stream` destroys nothing, since it is borrowed.
     """
     return _get_stream(handle)
@@ -133,6 +144,7 @@ def get_pointer_mode(handle: cusparse.Handle) -> cusparse.PointerMode:
     """`cusparseStatus_t cusparseGetPointerMode(cusparseHandle_t handle,
     cusparsePointerMode_t *mode)`
 
+    handle: Handle.
     Returns `mode`.
     """
     return _get_pointer_mode(handle)
@@ -148,6 +160,9 @@ def _set_pointer_mode() -> call.Table:
 def set_pointer_mode(handle: cusparse.Handle, mode: cusparse.PointerMode | hints.PlainInt) -> None:
     """`cusparseStatus_t cusparseSetPointerMode(cusparseHandle_t handle,
     cusparsePointerMode_t mode)`
+
+    handle: Handle.
+    mode: PointerMode, one of HOST, DEVICE.
     """
     _set_pointer_mode(handle, mode)
 
@@ -160,7 +175,7 @@ def _logger_set_callback() -> call.Table:
 def logger_set_callback(callback: hints.Callable[[int, str, str], object] | None) -> None:
     """`cusparseStatus_t cusparseLoggerSetCallback(cusparseLoggerCallback_t callback)`
 
-    `callback` is kept alive for as long as the library may call it.
+    callback: a function. It is kept alive for as long as the library may call it.
     """
     _logger_set_callback(callback)
 
@@ -171,7 +186,10 @@ def _logger_set_file() -> call.Table:
 
 
 def logger_set_file(file: hints.Address) -> None:
-    """`cusparseStatus_t cusparseLoggerSetFile(FILE *file)`"""
+    """`cusparseStatus_t cusparseLoggerSetFile(FILE *file)`
+
+    file: an address, or anything that has one. It is not checked.
+    """
     _logger_set_file(file)
 
 
@@ -181,7 +199,10 @@ def _logger_open_file() -> call.Table:
 
 
 def logger_open_file(log_file: hints.PathLike) -> None:
-    """`cusparseStatus_t cusparseLoggerOpenFile(const char *logFile)`"""
+    """`cusparseStatus_t cusparseLoggerOpenFile(const char *logFile)`
+
+    log_file: the path of a file.
+    """
     _logger_open_file(log_file)
 
 
@@ -191,7 +212,10 @@ def _logger_set_level() -> call.Table:
 
 
 def logger_set_level(level: int) -> None:
-    """`cusparseStatus_t cusparseLoggerSetLevel(int level)`"""
+    """`cusparseStatus_t cusparseLoggerSetLevel(int level)`
+
+    level: int32.
+    """
     _logger_set_level(level)
 
 
@@ -201,7 +225,10 @@ def _logger_set_mask() -> call.Table:
 
 
 def logger_set_mask(mask: int) -> None:
-    """`cusparseStatus_t cusparseLoggerSetMask(int mask)`"""
+    """`cusparseStatus_t cusparseLoggerSetMask(int mask)`
+
+    mask: int32.
+    """
     _logger_set_mask(mask)
 
 
@@ -225,6 +252,9 @@ def _set_mat_type() -> call.Table:
 def set_mat_type(descr_a: cusparse.MatDescr, type: cusparse.MatrixType | hints.PlainInt) -> None:
     """`cusparseStatus_t cusparseSetMatType(cusparseMatDescr_t descrA,
     cusparseMatrixType_t type)`
+
+    descr_a: MatDescr.
+    type: MatrixType, one of GENERAL, SYMMETRIC, HERMITIAN, TRIANGULAR.
     """
     _set_mat_type(descr_a, type)
 
@@ -237,7 +267,10 @@ def _get_mat_type() -> call.Table:
 
 
 def get_mat_type(descr_a: cusparse.MatDescr) -> cusparse.MatrixType:
-    """`cusparseMatrixType_t cusparseGetMatType(cusparseMatDescr_t descrA)`"""
+    """`cusparseMatrixType_t cusparseGetMatType(cusparseMatDescr_t descrA)`
+
+    descr_a: MatDescr.
+    """
     return _get_mat_type(descr_a)
 
 
@@ -253,6 +286,9 @@ def set_mat_fill_mode(
 ) -> None:
     """`cusparseStatus_t cusparseSetMatFillMode(cusparseMatDescr_t descrA,
     cusparseFillMode_t fillMode)`
+
+    descr_a: MatDescr.
+    fill_mode: FillMode, one of LOWER, UPPER.
     """
     _set_mat_fill_mode(descr_a, fill_mode)
 
@@ -265,7 +301,10 @@ def _get_mat_fill_mode() -> call.Table:
 
 
 def get_mat_fill_mode(descr_a: cusparse.MatDescr) -> cusparse.FillMode:
-    """`cusparseFillMode_t cusparseGetMatFillMode(cusparseMatDescr_t descrA)`"""
+    """`cusparseFillMode_t cusparseGetMatFillMode(cusparseMatDescr_t descrA)`
+
+    descr_a: MatDescr.
+    """
     return _get_mat_fill_mode(descr_a)
 
 
@@ -281,6 +320,9 @@ def set_mat_diag_type(
 ) -> None:
     """`cusparseStatus_t cusparseSetMatDiagType(cusparseMatDescr_t descrA,
     cusparseDiagType_t diagType)`
+
+    descr_a: MatDescr.
+    diag_type: DiagType, one of NON_UNIT, UNIT.
     """
     _set_mat_diag_type(descr_a, diag_type)
 
@@ -293,7 +335,10 @@ def _get_mat_diag_type() -> call.Table:
 
 
 def get_mat_diag_type(descr_a: cusparse.MatDescr) -> cusparse.DiagType:
-    """`cusparseDiagType_t cusparseGetMatDiagType(cusparseMatDescr_t descrA)`"""
+    """`cusparseDiagType_t cusparseGetMatDiagType(cusparseMatDescr_t descrA)`
+
+    descr_a: MatDescr.
+    """
     return _get_mat_diag_type(descr_a)
 
 
@@ -309,6 +354,9 @@ def set_mat_index_base(
 ) -> None:
     """`cusparseStatus_t cusparseSetMatIndexBase(cusparseMatDescr_t descrA,
     cusparseIndexBase_t base)`
+
+    descr_a: MatDescr.
+    base: IndexBase, one of ZERO, ONE.
     """
     _set_mat_index_base(descr_a, base)
 
@@ -321,5 +369,8 @@ def _get_mat_index_base() -> call.Table:
 
 
 def get_mat_index_base(descr_a: cusparse.MatDescr) -> cusparse.IndexBase:
-    """`cusparseIndexBase_t cusparseGetMatIndexBase(cusparseMatDescr_t descrA)`"""
+    """`cusparseIndexBase_t cusparseGetMatIndexBase(cusparseMatDescr_t descrA)`
+
+    descr_a: MatDescr.
+    """
     return _get_mat_index_base(descr_a)

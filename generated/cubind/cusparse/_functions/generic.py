@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as cusparse
@@ -93,8 +93,11 @@ def axpby(
     """`cusparseStatus_t cusparseAxpby(cusparseHandle_t handle, const void *alpha,
     cusparseConstSpVecDescr_t vecX, const void *beta, cusparseDnVecDescr_t vecY)`
 
-    In device pointer mode, `alpha` is a device array.
-    In device pointer mode, `beta` is a device array.
+    handle: Handle.
+    alpha: a number of the type that vec_y gives, or in device pointer mode a device array.
+    vec_x: SpVecDescr.
+    beta: a number of the type that vec_y gives, or in device pointer mode a device array.
+    vec_y: DnVecDescr. Its arrays are written.
     """
     _axpby(handle, alpha, vec_x, beta, vec_y)
 
@@ -117,6 +120,10 @@ def _gather() -> call.Table:
 def gather(handle: cusparse.Handle, vec_y: cusparse.DnVecDescr, vec_x: cusparse.SpVecDescr) -> None:
     """`cusparseStatus_t cusparseGather(cusparseHandle_t handle,
     cusparseConstDnVecDescr_t vecY, cusparseSpVecDescr_t vecX)`
+
+    handle: Handle.
+    vec_y: DnVecDescr.
+    vec_x: SpVecDescr. Its arrays are written.
     """
     _gather(handle, vec_y, vec_x)
 
@@ -141,6 +148,10 @@ def scatter(
 ) -> None:
     """`cusparseStatus_t cusparseScatter(cusparseHandle_t handle,
     cusparseConstSpVecDescr_t vecX, cusparseDnVecDescr_t vecY)`
+
+    handle: Handle.
+    vec_x: SpVecDescr.
+    vec_y: DnVecDescr. Its arrays are written.
     """
     _scatter(handle, vec_x, vec_y)
 
@@ -180,8 +191,13 @@ def rot(
     """`cusparseStatus_t cusparseRot(cusparseHandle_t handle, const void *c_coeff,
     const void *s_coeff, cusparseSpVecDescr_t vecX, cusparseDnVecDescr_t vecY)`
 
-    In device pointer mode, `c_coeff` is a device array.
-    In device pointer mode, `s_coeff` is a device array.
+    handle: Handle.
+    c_coeff: a number of the type that vec_y gives, or in device pointer mode a device
+        array.
+    s_coeff: a number of the type that vec_y gives, or in device pointer mode a device
+        array.
+    vec_x: SpVecDescr. Its arrays are written.
+    vec_y: DnVecDescr. Its arrays are written.
     """
     _rot(handle, c_coeff, s_coeff, vec_x, vec_y)
 
@@ -217,6 +233,11 @@ def spvv_buffer_size(
     cusparseOperation_t opX, cusparseConstSpVecDescr_t vecX, cusparseConstDnVecDescr_t vecY,
     const void *result, cudaDataType computeType, size_t *bufferSize)`
 
+    handle: Handle.
+    op_x: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    vec_x: SpVecDescr.
+    vec_y: DnVecDescr.
+    compute_type: DataType.
     Returns `buffer_size`.
     """
     return _spvv_buffer_size(handle, op_x, vec_x, vec_y, compute_type)
@@ -263,9 +284,15 @@ def spvv(
     cusparseConstSpVecDescr_t vecX, cusparseConstDnVecDescr_t vecY, void *result,
     cudaDataType computeType, void *externalBuffer)`
 
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
-    In device pointer mode, `result` is the device array that gets the result.
+    handle: Handle.
+    op_x: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    vec_x: SpVecDescr.
+    vec_y: DnVecDescr.
+    compute_type: DataType.
+    buffer: device array, at least `spvv_buffer_size(handle, op_x, vec_x, vec_y,
+        compute_type)` bytes. Written. It may be None where the call does not use it.
+    result: in device pointer mode, the result goes to this device array of the type that
+        compute_type gives.
     Returns `result`.
     """
     return _spvv(handle, op_x, vec_x, vec_y, result, compute_type, buffer)
@@ -298,6 +325,10 @@ def sparse_to_dense_buffer_size(
     cusparseConstSpMatDescr_t matA, cusparseDnMatDescr_t matB,
     cusparseSparseToDenseAlg_t alg, size_t *bufferSize)`
 
+    handle: Handle.
+    mat_a: SpMatDescr.
+    mat_b: DnMatDescr.
+    alg: SparseToDenseAlg, one of DEFAULT.
     Returns `buffer_size`.
     """
     return _sparse_to_dense_buffer_size(handle, mat_a, mat_b, alg)
@@ -335,8 +366,12 @@ def sparse_to_dense(
     cusparseConstSpMatDescr_t matA, cusparseDnMatDescr_t matB,
     cusparseSparseToDenseAlg_t alg, void *externalBuffer)`
 
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    mat_a: SpMatDescr.
+    mat_b: DnMatDescr. Its arrays are written.
+    alg: SparseToDenseAlg, one of DEFAULT.
+    buffer: device array, at least `sparse_to_dense_buffer_size(handle, mat_a, mat_b, alg)`
+        bytes. Written. It may be None where the call does not use it.
     """
     _sparse_to_dense(handle, mat_a, mat_b, alg, buffer)
 
@@ -367,7 +402,10 @@ def dense_to_sparse_buffer_size(
     cusparseConstDnMatDescr_t matA, cusparseSpMatDescr_t matB,
     cusparseDenseToSparseAlg_t alg, size_t *bufferSize)`
 
-    The call fills in `mat_b`.
+    handle: Handle.
+    mat_a: DnMatDescr.
+    mat_b: SpMatDescr. The call fills it in.
+    alg: DenseToSparseAlg, one of DEFAULT.
     Returns `buffer_size`.
     """
     return _dense_to_sparse_buffer_size(handle, mat_a, mat_b, alg)
@@ -405,9 +443,12 @@ def dense_to_sparse_analysis(
     cusparseConstDnMatDescr_t matA, cusparseSpMatDescr_t matB,
     cusparseDenseToSparseAlg_t alg, void *externalBuffer)`
 
-    The call fills in `mat_b`.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    mat_a: DnMatDescr.
+    mat_b: SpMatDescr. The call fills it in.
+    alg: DenseToSparseAlg, one of DEFAULT.
+    buffer: device array, at least `dense_to_sparse_buffer_size(handle, mat_a, mat_b, alg)`
+        bytes. Written. It may be None where the call does not use it.
     """
     _dense_to_sparse_analysis(handle, mat_a, mat_b, alg, buffer)
 
@@ -445,8 +486,12 @@ def dense_to_sparse_convert(
     cusparseConstDnMatDescr_t matA, cusparseSpMatDescr_t matB,
     cusparseDenseToSparseAlg_t alg, void *externalBuffer)`
 
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    mat_a: DnMatDescr.
+    mat_b: SpMatDescr. Its arrays are written.
+    alg: DenseToSparseAlg, one of DEFAULT.
+    buffer: device array, at least `dense_to_sparse_buffer_size(handle, mat_a, mat_b, alg)`
+        bytes. Written. It may be None where the call does not use it.
     """
     _dense_to_sparse_convert(handle, mat_a, mat_b, alg, buffer)
 
@@ -501,10 +546,21 @@ def spmv(
     const void *beta, cusparseDnVecDescr_t vecY, cudaDataType computeType,
     cusparseSpMVAlg_t alg, void *externalBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    In device pointer mode, `beta` is a device array.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr.
+    vec_x: DnVecDescr.
+    beta: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    vec_y: DnVecDescr. Its arrays are written.
+    compute_type: DataType.
+    alg: SpMVAlg, one of DEFAULT, CSR_ALG1, CSR_ALG2, COO_ALG1, COO_ALG2, SELL_ALG1,
+        BSR_ALG1.
+    buffer: device array, at least `spmv_buffer_size(handle, op_a, alpha, mat_a, vec_x,
+        beta, vec_y, compute_type, alg)` bytes. Written. It may be None where the call does
+        not use it.
     """
     _spmv(handle, op_a, alpha, mat_a, vec_x, beta, vec_y, compute_type, alg, buffer)
 
@@ -554,8 +610,18 @@ def spmv_buffer_size(
     cusparseConstDnVecDescr_t vecX, const void *beta, cusparseDnVecDescr_t vecY,
     cudaDataType computeType, cusparseSpMVAlg_t alg, size_t *bufferSize)`
 
-    In device pointer mode, `alpha` is a device array.
-    In device pointer mode, `beta` is a device array.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr.
+    vec_x: DnVecDescr.
+    beta: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    vec_y: DnVecDescr.
+    compute_type: DataType.
+    alg: SpMVAlg, one of DEFAULT, CSR_ALG1, CSR_ALG2, COO_ALG1, COO_ALG2, SELL_ALG1,
+        BSR_ALG1.
     Returns `buffer_size`.
     """
     return _spmv_buffer_size(handle, op_a, alpha, mat_a, vec_x, beta, vec_y, compute_type, alg)
@@ -612,10 +678,21 @@ def spmv_preprocess(
     cusparseConstDnVecDescr_t vecX, const void *beta, cusparseDnVecDescr_t vecY,
     cudaDataType computeType, cusparseSpMVAlg_t alg, void *externalBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    In device pointer mode, `beta` is a device array.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it. `mat_a` keeps `buffer` alive.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr.
+    vec_x: DnVecDescr.
+    beta: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    vec_y: DnVecDescr.
+    compute_type: DataType.
+    alg: SpMVAlg, one of DEFAULT, CSR_ALG1, CSR_ALG2, COO_ALG1, COO_ALG2, SELL_ALG1,
+        BSR_ALG1.
+    buffer: device array, at least `spmv_buffer_size(handle, op_a, alpha, mat_a, vec_x,
+        beta, vec_y, compute_type, alg)` bytes. Written. It may be None where the call does
+        not use it. It is kept alive by mat_a.
     """
     _spmv_preprocess(handle, op_a, alpha, mat_a, vec_x, beta, vec_y, compute_type, alg, buffer)
 
@@ -679,7 +756,16 @@ def spsv_buffer_size(
     cusparseConstDnVecDescr_t vecX, cusparseDnVecDescr_t vecY, cudaDataType computeType,
     cusparseSpSVAlg_t alg, cusparseSpSVDescr_t spsvDescr, size_t *bufferSize)`
 
-    In device pointer mode, `alpha` is a device array.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr.
+    vec_x: DnVecDescr.
+    vec_y: DnVecDescr.
+    compute_type: DataType.
+    alg: SpSVAlg, one of DEFAULT.
+    spsv_descr: SpSVDescr.
     Returns `buffer_size`.
     """
     return _spsv_buffer_size(
@@ -737,10 +823,19 @@ def spsv_analysis(
     cusparseConstDnVecDescr_t vecX, cusparseDnVecDescr_t vecY, cudaDataType computeType,
     cusparseSpSVAlg_t alg, cusparseSpSVDescr_t spsvDescr, void *externalBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    `spsv_descr` keeps `mat_a` alive.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it. `spsv_descr` keeps `buffer` alive.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr. It is kept alive by spsv_descr.
+    vec_x: DnVecDescr.
+    vec_y: DnVecDescr.
+    compute_type: DataType.
+    alg: SpSVAlg, one of DEFAULT.
+    spsv_descr: SpSVDescr.
+    buffer: device array, at least `spsv_buffer_size(handle, op_a, alpha, mat_a, vec_x,
+        vec_y, compute_type, alg, spsv_descr)` bytes. Written. It may be None where the call
+        does not use it. It is kept alive by spsv_descr.
     """
     _spsv_analysis(handle, op_a, alpha, mat_a, vec_x, vec_y, compute_type, alg, spsv_descr, buffer)
 
@@ -798,8 +893,16 @@ def spsv_solve(
     cusparseDnVecDescr_t vecY, cudaDataType computeType, cusparseSpSVAlg_t alg,
     cusparseSpSVDescr_t spsvDescr)`
 
-    In device pointer mode, `alpha` is a device array.
-    It may be `vec_y`.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array. Its type, shape and strides must be those that spsv_descr is for.
+    mat_a: SpMatDescr.
+    vec_x: DnVecDescr. It may be vec_y itself.
+    vec_y: DnVecDescr. Its arrays are written.
+    compute_type: DataType.
+    alg: SpSVAlg, one of DEFAULT.
+    spsv_descr: SpSVDescr.
     """
     _spsv_solve(handle, op_a, alpha, mat_a, vec_x, vec_y, compute_type, alg, spsv_descr)
 
@@ -828,7 +931,10 @@ def spsv_update_matrix(
     """`cusparseStatus_t cusparseSpSV_updateMatrix(cusparseHandle_t handle,
     cusparseSpSVDescr_t spsvDescr, void *newValues, cusparseSpSVUpdate_t updatePart)`
 
-    `new_values` is device memory.
+    handle: Handle.
+    spsv_descr: SpSVDescr.
+    new_values: device array.
+    update_part: SpSVUpdate, one of GENERAL, DIAGONAL.
     """
     _spsv_update_matrix(handle, spsv_descr, new_values, update_part)
 
@@ -893,7 +999,17 @@ def spsm_buffer_size(
     cusparseDnMatDescr_t matC, cudaDataType computeType, cusparseSpSMAlg_t alg,
     cusparseSpSMDescr_t spsmDescr, size_t *bufferSize)`
 
-    In device pointer mode, `alpha` is a device array.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr.
+    mat_b: DnMatDescr.
+    mat_c: DnMatDescr.
+    compute_type: DataType.
+    alg: SpSMAlg, one of DEFAULT.
+    spsm_descr: SpSMDescr.
     Returns `buffer_size`.
     """
     return _spsm_buffer_size(
@@ -952,10 +1068,20 @@ def spsm_analysis(
     cusparseDnMatDescr_t matC, cudaDataType computeType, cusparseSpSMAlg_t alg,
     cusparseSpSMDescr_t spsmDescr, void *externalBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    `spsm_descr` keeps `mat_a` alive.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it. `spsm_descr` keeps `buffer` alive.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr. It is kept alive by spsm_descr.
+    mat_b: DnMatDescr.
+    mat_c: DnMatDescr.
+    compute_type: DataType.
+    alg: SpSMAlg, one of DEFAULT.
+    spsm_descr: SpSMDescr.
+    buffer: device array, at least `spsm_buffer_size(handle, op_a, op_b, alpha, mat_a,
+        mat_b, mat_c, compute_type, alg, spsm_descr)` bytes. Written. It may be None where
+        the call does not use it. It is kept alive by spsm_descr.
     """
     _spsm_analysis(
         handle, op_a, op_b, alpha, mat_a, mat_b, mat_c, compute_type, alg, spsm_descr, buffer
@@ -1018,8 +1144,17 @@ def spsm_solve(
     cusparseConstDnMatDescr_t matB, cusparseDnMatDescr_t matC, cudaDataType computeType,
     cusparseSpSMAlg_t alg, cusparseSpSMDescr_t spsmDescr)`
 
-    In device pointer mode, `alpha` is a device array.
-    It may be `mat_c`.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array. Its type, shape and strides must be those that spsm_descr is for.
+    mat_a: SpMatDescr.
+    mat_b: DnMatDescr. It may be mat_c itself.
+    mat_c: DnMatDescr. Its arrays are written.
+    compute_type: DataType.
+    alg: SpSMAlg, one of DEFAULT.
+    spsm_descr: SpSMDescr.
     """
     _spsm_solve(handle, op_a, op_b, alpha, mat_a, mat_b, mat_c, compute_type, alg, spsm_descr)
 
@@ -1048,7 +1183,10 @@ def spsm_update_matrix(
     """`cusparseStatus_t cusparseSpSM_updateMatrix(cusparseHandle_t handle,
     cusparseSpSMDescr_t spsmDescr, void *newValues, cusparseSpSMUpdate_t updatePart)`
 
-    `new_values` is device memory.
+    handle: Handle.
+    spsm_descr: SpSMDescr.
+    new_values: device array.
+    update_part: SpSMUpdate, one of GENERAL, DIAGONAL.
     """
     _spsm_update_matrix(handle, spsm_descr, new_values, update_part)
 
@@ -1101,8 +1239,18 @@ def spmm_buffer_size(
     cusparseDnMatDescr_t matC, cudaDataType computeType, cusparseSpMMAlg_t alg,
     size_t *bufferSize)`
 
-    In device pointer mode, `alpha` is a device array.
-    In device pointer mode, `beta` is a device array.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr.
+    mat_b: DnMatDescr.
+    beta: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_c: DnMatDescr.
+    compute_type: DataType.
+    alg: SpMMAlg.
     Returns `buffer_size`.
     """
     return _spmm_buffer_size(
@@ -1164,10 +1312,21 @@ def spmm_preprocess(
     cusparseDnMatDescr_t matC, cudaDataType computeType, cusparseSpMMAlg_t alg,
     void *externalBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    In device pointer mode, `beta` is a device array.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it. `mat_a` keeps `buffer` alive.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr.
+    mat_b: DnMatDescr.
+    beta: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_c: DnMatDescr.
+    compute_type: DataType.
+    alg: SpMMAlg.
+    buffer: device array, at least `spmm_buffer_size(handle, op_a, op_b, alpha, mat_a,
+        mat_b, beta, mat_c, compute_type, alg)` bytes. Written. It may be None where the
+        call does not use it. It is kept alive by mat_a.
     """
     _spmm_preprocess(
         handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg, buffer
@@ -1226,10 +1385,21 @@ def spmm(
     cusparseConstDnMatDescr_t matB, const void *beta, cusparseDnMatDescr_t matC,
     cudaDataType computeType, cusparseSpMMAlg_t alg, void *externalBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    In device pointer mode, `beta` is a device array.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr.
+    mat_b: DnMatDescr.
+    beta: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_c: DnMatDescr. Its arrays are written.
+    compute_type: DataType.
+    alg: SpMMAlg.
+    buffer: device array, at least `spmm_buffer_size(handle, op_a, op_b, alpha, mat_a,
+        mat_b, beta, mat_c, compute_type, alg)` bytes. Written. It may be None where the
+        call does not use it.
     """
     _spmm(handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg, buffer)
 
@@ -1306,12 +1476,22 @@ def spgemm_work_estimation(
     cusparseSpMatDescr_t matC, cudaDataType computeType, cusparseSpGEMMAlg_t alg,
     cusparseSpGEMMDescr_t spgemmDescr, size_t *bufferSize1, void *externalBuffer1)`
 
-    In device pointer mode, `alpha` is a device array.
-    In device pointer mode, `beta` is a device array.
-    The call fills in `mat_c`.
-    `external_buffer1` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `external_buffer1` must be aligned to 16 bytes. `spgemm_descr` keeps
-    `external_buffer1` alive.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr.
+    mat_b: SpMatDescr.
+    beta: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_c: SpMatDescr. The call fills it in.
+    compute_type: DataType.
+    alg: SpGEMMAlg, one of DEFAULT, CSR_ALG_DETERMINISTIC, CSR_ALG_NONDETERMINISTIC, ALG1,
+        ALG2, ALG3.
+    spgemm_descr: SpGEMMDescr.
+    external_buffer1: device array, (address, nbytes) or None. C is told its size. Written.
+        It must be aligned to 16 bytes. It is kept alive by spgemm_descr.
     Returns `buffer_size1`.
     """
     return _spgemm_work_estimation(
@@ -1339,6 +1519,7 @@ def spgemm_get_num_products(spgemm_descr: cusparse.SpGEMMDescr) -> int:
     """`cusparseStatus_t cusparseSpGEMM_getNumProducts(cusparseSpGEMMDescr_t spgemmDescr,
     int64_t *num_prods)`
 
+    spgemm_descr: SpGEMMDescr.
     Returns `num_prods`.
     """
     return _spgemm_get_num_products(spgemm_descr)
@@ -1405,11 +1586,23 @@ def spgemm_estimate_memory(
     cusparseSpGEMMDescr_t spgemmDescr, float chunk_fraction, size_t *bufferSize3,
     void *externalBuffer3, size_t *bufferSize2)`
 
-    In device pointer mode, `alpha` is a device array.
-    In device pointer mode, `beta` is a device array.
-    The call fills in `mat_c`.
-    The new value of `buffer_size3` is returned.
-    `external_buffer3` is device memory, checked for size. The call may write to it.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr.
+    mat_b: SpMatDescr.
+    beta: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_c: SpMatDescr. The call fills it in.
+    compute_type: DataType.
+    alg: SpGEMMAlg, one of DEFAULT, CSR_ALG_DETERMINISTIC, CSR_ALG_NONDETERMINISTIC, ALG1,
+        ALG2, ALG3.
+    spgemm_descr: SpGEMMDescr.
+    chunk_fraction: float32.
+    buffer_size3: uint64. Its new value is returned.
+    external_buffer3: device array, at least buffer_size3 bytes. Written.
     Returns `buffer_size3` and `buffer_size2`.
     """
     return _spgemm_estimate_memory(
@@ -1485,12 +1678,22 @@ def spgemm_compute(
     cusparseSpMatDescr_t matC, cudaDataType computeType, cusparseSpGEMMAlg_t alg,
     cusparseSpGEMMDescr_t spgemmDescr, size_t *bufferSize2, void *externalBuffer2)`
 
-    In device pointer mode, `alpha` is a device array.
-    In device pointer mode, `beta` is a device array.
-    The call fills in `mat_c`.
-    `external_buffer2` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `external_buffer2` must be aligned to 16 bytes. `spgemm_descr` keeps
-    `external_buffer2` alive.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr.
+    mat_b: SpMatDescr.
+    beta: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_c: SpMatDescr. The call fills it in.
+    compute_type: DataType.
+    alg: SpGEMMAlg, one of DEFAULT, CSR_ALG_DETERMINISTIC, CSR_ALG_NONDETERMINISTIC, ALG1,
+        ALG2, ALG3.
+    spgemm_descr: SpGEMMDescr.
+    external_buffer2: device array, (address, nbytes) or None. C is told its size. Written.
+        It must be aligned to 16 bytes. It is kept alive by spgemm_descr.
     Returns `buffer_size2`.
     """
     return _spgemm_compute(
@@ -1557,8 +1760,20 @@ def spgemm_copy(
     cusparseConstSpMatDescr_t matB, const void *beta, cusparseSpMatDescr_t matC,
     cudaDataType computeType, cusparseSpGEMMAlg_t alg, cusparseSpGEMMDescr_t spgemmDescr)`
 
-    In device pointer mode, `alpha` is a device array.
-    In device pointer mode, `beta` is a device array.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr.
+    mat_b: SpMatDescr.
+    beta: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_c: SpMatDescr. Its arrays are written.
+    compute_type: DataType.
+    alg: SpGEMMAlg, one of DEFAULT, CSR_ALG_DETERMINISTIC, CSR_ALG_NONDETERMINISTIC, ALG1,
+        ALG2, ALG3.
+    spgemm_descr: SpGEMMDescr.
     """
     _spgemm_copy(
         handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg, spgemm_descr
@@ -1605,10 +1820,17 @@ def spgemm_reuse_work_estimation(
     cusparseConstSpMatDescr_t matB, cusparseSpMatDescr_t matC, cusparseSpGEMMAlg_t alg,
     cusparseSpGEMMDescr_t spgemmDescr, size_t *bufferSize1, void *externalBuffer1)`
 
-    The call fills in `mat_c`.
-    `external_buffer1` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `external_buffer1` must be aligned to 16 bytes. `spgemm_descr` keeps
-    `external_buffer1` alive.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mat_a: SpMatDescr.
+    mat_b: SpMatDescr.
+    mat_c: SpMatDescr. The call fills it in.
+    alg: SpGEMMAlg, one of DEFAULT, CSR_ALG_DETERMINISTIC, CSR_ALG_NONDETERMINISTIC, ALG1,
+        ALG2, ALG3.
+    spgemm_descr: SpGEMMDescr.
+    external_buffer1: device array, (address, nbytes) or None. C is told its size. Written.
+        It must be aligned to 16 bytes. It is kept alive by spgemm_descr.
     Returns `buffer_size1`.
     """
     return _spgemm_reuse_work_estimation(
@@ -1687,17 +1909,23 @@ def spgemm_reuse_nnz(
     cusparseSpGEMMDescr_t spgemmDescr, size_t *bufferSize2, void *externalBuffer2,
     size_t *bufferSize3, void *externalBuffer3, size_t *bufferSize4, void *externalBuffer4)`
 
-    The call fills in `mat_c`.
-    The new value of `buffer_size2` is returned.
-    `external_buffer2` is device memory, checked for size. The call may write to it.
-    The new value of `buffer_size3` is returned.
-    `external_buffer3` is device memory, checked for size. The call may write to it.
-    `external_buffer3` must be aligned to 16 bytes. `spgemm_descr` keeps `external_buffer3`
-    alive.
-    The new value of `buffer_size4` is returned.
-    `external_buffer4` is device memory, checked for size. The call may write to it.
-    `external_buffer4` must be aligned to 16 bytes. `spgemm_descr` keeps `external_buffer4`
-    alive.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mat_a: SpMatDescr.
+    mat_b: SpMatDescr.
+    mat_c: SpMatDescr. The call fills it in.
+    alg: SpGEMMAlg, one of DEFAULT, CSR_ALG_DETERMINISTIC, CSR_ALG_NONDETERMINISTIC, ALG1,
+        ALG2, ALG3.
+    spgemm_descr: SpGEMMDescr.
+    buffer_size2: uint64. Its new value is returned.
+    external_buffer2: device array, at least buffer_size2 bytes. Written.
+    buffer_size3: uint64. Its new value is returned.
+    external_buffer3: device array, at least buffer_size3 bytes. Written. It must be aligned
+        to 16 bytes. It is kept alive by spgemm_descr.
+    buffer_size4: uint64. Its new value is returned.
+    external_buffer4: device array, at least buffer_size4 bytes. Written. It must be aligned
+        to 16 bytes. It is kept alive by spgemm_descr.
     Returns `buffer_size2`, `buffer_size3` and `buffer_size4`.
     """
     return _spgemm_reuse_nnz(
@@ -1759,9 +1987,17 @@ def spgemm_reuse_copy(
     cusparseConstSpMatDescr_t matB, cusparseSpMatDescr_t matC, cusparseSpGEMMAlg_t alg,
     cusparseSpGEMMDescr_t spgemmDescr, size_t *bufferSize5, void *externalBuffer5)`
 
-    `external_buffer5` is device memory, with its size: a buffer, `(address, nbytes)` or
-    None. `external_buffer5` must be aligned to 16 bytes. `spgemm_descr` keeps
-    `external_buffer5` alive.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mat_a: SpMatDescr.
+    mat_b: SpMatDescr.
+    mat_c: SpMatDescr.
+    alg: SpGEMMAlg, one of DEFAULT, CSR_ALG_DETERMINISTIC, CSR_ALG_NONDETERMINISTIC, ALG1,
+        ALG2, ALG3.
+    spgemm_descr: SpGEMMDescr.
+    external_buffer5: device array, (address, nbytes) or None. C is told its size. Written.
+        It must be aligned to 16 bytes. It is kept alive by spgemm_descr.
     Returns `buffer_size5`.
     """
     return _spgemm_reuse_copy(
@@ -1818,8 +2054,20 @@ def spgemm_reuse_compute(
     cusparseSpMatDescr_t matC, cudaDataType computeType, cusparseSpGEMMAlg_t alg,
     cusparseSpGEMMDescr_t spgemmDescr)`
 
-    In device pointer mode, `alpha` is a device array.
-    In device pointer mode, `beta` is a device array.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: SpMatDescr.
+    mat_b: SpMatDescr.
+    beta: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_c: SpMatDescr. Its arrays are written.
+    compute_type: DataType.
+    alg: SpGEMMAlg, one of DEFAULT, CSR_ALG_DETERMINISTIC, CSR_ALG_NONDETERMINISTIC, ALG1,
+        ALG2, ALG3.
+    spgemm_descr: SpGEMMDescr.
     """
     _spgemm_reuse_compute(
         handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg, spgemm_descr
@@ -1874,8 +2122,18 @@ def sddmm_buffer_size(
     cusparseSpMatDescr_t matC, cudaDataType computeType, cusparseSDDMMAlg_t alg,
     size_t *bufferSize)`
 
-    In device pointer mode, `alpha` is a device array.
-    In device pointer mode, `beta` is a device array.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: DnMatDescr.
+    mat_b: DnMatDescr.
+    beta: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_c: SpMatDescr.
+    compute_type: DataType.
+    alg: SDDMMAlg, one of DEFAULT.
     Returns `buffer_size`.
     """
     return _sddmm_buffer_size(
@@ -1937,10 +2195,21 @@ def sddmm_preprocess(
     cusparseSpMatDescr_t matC, cudaDataType computeType, cusparseSDDMMAlg_t alg,
     void *externalBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    In device pointer mode, `beta` is a device array.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it. `mat_c` keeps `buffer` alive.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: DnMatDescr.
+    mat_b: DnMatDescr.
+    beta: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_c: SpMatDescr.
+    compute_type: DataType.
+    alg: SDDMMAlg, one of DEFAULT.
+    buffer: device array, at least `sddmm_buffer_size(handle, op_a, op_b, alpha, mat_a,
+        mat_b, beta, mat_c, compute_type, alg)` bytes. Written. It may be None where the
+        call does not use it. It is kept alive by mat_c.
     """
     _sddmm_preprocess(
         handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg, buffer
@@ -1999,10 +2268,21 @@ def sddmm(
     cusparseConstDnMatDescr_t matB, const void *beta, cusparseSpMatDescr_t matC,
     cudaDataType computeType, cusparseSDDMMAlg_t alg, void *externalBuffer)`
 
-    In device pointer mode, `alpha` is a device array.
-    In device pointer mode, `beta` is a device array.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    alpha: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_a: DnMatDescr.
+    mat_b: DnMatDescr.
+    beta: a number of the type that compute_type gives, or in device pointer mode a device
+        array.
+    mat_c: SpMatDescr. Its arrays are written.
+    compute_type: DataType.
+    alg: SDDMMAlg, one of DEFAULT.
+    buffer: device array, at least `sddmm_buffer_size(handle, op_a, op_b, alpha, mat_a,
+        mat_b, beta, mat_c, compute_type, alg)` bytes. Written. It may be None where the
+        call does not use it.
     """
     _sddmm(handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg, buffer)
 
@@ -2087,16 +2367,17 @@ def spmm_op_create_plan(
     const void *mulOperationNvvmBuffer, size_t mulOperationBufferSize,
     const void *epilogueNvvmBuffer, size_t epilogueBufferSize, size_t *SpMMWorkspaceSize)`
 
-    `plan` keeps `handle` alive.
-    `plan` keeps `mat_a` alive.
-    `plan` keeps `mat_b` alive.
-    `plan` keeps `mat_c` alive.
-    `add_operation_nvvm_buffer` is host memory, with its size: a buffer, `(address, nbytes)`
-    or None.
-    `mul_operation_nvvm_buffer` is host memory, with its size: a buffer, `(address, nbytes)`
-    or None.
-    `epilogue_nvvm_buffer` is host memory, with its size: a buffer, `(address, nbytes)` or
-    None.
+    handle: Handle. It is kept alive by plan.
+    op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
+    mat_a: SpMatDescr. It is kept alive by plan.
+    mat_b: DnMatDescr. It is kept alive by plan.
+    mat_c: DnMatDescr. It is kept alive by plan.
+    compute_type: DataType.
+    alg: SpMMOpAlg, one of DEFAULT.
+    add_operation_nvvm_buffer: host array, (address, nbytes) or None. C is told its size.
+    mul_operation_nvvm_buffer: host array, (address, nbytes) or None. C is told its size.
+    epilogue_nvvm_buffer: host array, (address, nbytes) or None. C is told its size.
     Returns `plan` and `workspace_size`. The caller owns `plan`, and may close it.
     """
     return _spmm_op_create_plan(
@@ -2131,6 +2412,7 @@ def _spmm_op() -> call.Table:
 def spmm_op(plan: cusparse.SpMMOpPlan, buffer: gpu.DeviceArray) -> None:
     """`cusparseStatus_t cusparseSpMMOp(cusparseSpMMOpPlan_t plan, void *externalBuffer)`
 
-    `buffer` is device memory, checked for size. The call may write to it.
+    plan: SpMMOpPlan. Its arrays are written.
+    buffer: device array, at least `plan.workspace_size` bytes. Written.
     """
     _spmm_op(plan, buffer)

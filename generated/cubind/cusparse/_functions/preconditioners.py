@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _table
 from . import _package as cusparse
 
@@ -125,8 +125,11 @@ def scsrilu02_numeric_boost(
     """`cusparseStatus_t cusparseScsrilu02_numericBoost(cusparseHandle_t handle,
     csrilu02Info_t info, int enable_boost, double *tol, float *boost_val)`
 
-    In device pointer mode, `tol` is a device array.
-    In device pointer mode, `boost_val` is a device array.
+    handle: Handle.
+    info: Csrilu02Info.
+    enable_boost: int32.
+    tol: a number of type float64, or in device pointer mode a device array.
+    boost_val: a number of type float32, or in device pointer mode a device array.
     """
     _scsrilu02_numeric_boost(handle, info, enable_boost, tol, boost_val)
 
@@ -161,8 +164,11 @@ def dcsrilu02_numeric_boost(
     """`cusparseStatus_t cusparseDcsrilu02_numericBoost(cusparseHandle_t handle,
     csrilu02Info_t info, int enable_boost, double *tol, double *boost_val)`
 
-    In device pointer mode, `tol` is a device array.
-    In device pointer mode, `boost_val` is a device array.
+    handle: Handle.
+    info: Csrilu02Info.
+    enable_boost: int32.
+    tol: a number of type float64, or in device pointer mode a device array.
+    boost_val: a number of type float64, or in device pointer mode a device array.
     """
     _dcsrilu02_numeric_boost(handle, info, enable_boost, tol, boost_val)
 
@@ -197,8 +203,11 @@ def ccsrilu02_numeric_boost(
     """`cusparseStatus_t cusparseCcsrilu02_numericBoost(cusparseHandle_t handle,
     csrilu02Info_t info, int enable_boost, double *tol, cuComplex *boost_val)`
 
-    In device pointer mode, `tol` is a device array.
-    In device pointer mode, `boost_val` is a device array.
+    handle: Handle.
+    info: Csrilu02Info.
+    enable_boost: int32.
+    tol: a number of type float64, or in device pointer mode a device array.
+    boost_val: a number of type complex64, or in device pointer mode a device array.
     """
     _ccsrilu02_numeric_boost(handle, info, enable_boost, tol, boost_val)
 
@@ -233,8 +242,11 @@ def zcsrilu02_numeric_boost(
     """`cusparseStatus_t cusparseZcsrilu02_numericBoost(cusparseHandle_t handle,
     csrilu02Info_t info, int enable_boost, double *tol, cuDoubleComplex *boost_val)`
 
-    In device pointer mode, `tol` is a device array.
-    In device pointer mode, `boost_val` is a device array.
+    handle: Handle.
+    info: Csrilu02Info.
+    enable_boost: int32.
+    tol: a number of type float64, or in device pointer mode a device array.
+    boost_val: a number of type complex128, or in device pointer mode a device array.
     """
     _zcsrilu02_numeric_boost(handle, info, enable_boost, tol, boost_val)
 
@@ -262,7 +274,9 @@ def xcsrilu02_zero_pivot(
     """`cusparseStatus_t cusparseXcsrilu02_zeroPivot(cusparseHandle_t handle,
     csrilu02Info_t info, int *position)`
 
-    In device pointer mode, `position` is the device array that gets the result.
+    handle: Handle.
+    info: Csrilu02Info.
+    position: in device pointer mode, the result goes to this int32 device array.
     Returns `position`.
     """
     return _xcsrilu02_zero_pivot(handle, info, position)
@@ -298,9 +312,14 @@ def scsrilu02_buffer_size(
     cusparseMatDescr_t descrA, float *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, csrilu02Info_t info, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with float32 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    info: Csrilu02Info.
     Returns `buffer_size_in_bytes`.
     """
     return _scsrilu02_buffer_size(
@@ -338,9 +357,14 @@ def dcsrilu02_buffer_size(
     cusparseMatDescr_t descrA, double *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, csrilu02Info_t info, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with float64 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    info: Csrilu02Info.
     Returns `buffer_size_in_bytes`.
     """
     return _dcsrilu02_buffer_size(
@@ -378,9 +402,14 @@ def ccsrilu02_buffer_size(
     cusparseMatDescr_t descrA, cuComplex *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, csrilu02Info_t info, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with complex64 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex64 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    info: Csrilu02Info.
     Returns `buffer_size_in_bytes`.
     """
     return _ccsrilu02_buffer_size(
@@ -418,9 +447,14 @@ def zcsrilu02_buffer_size(
     cusparseMatDescr_t descrA, cuDoubleComplex *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, csrilu02Info_t info, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with complex128 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex128 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    info: Csrilu02Info.
     Returns `buffer_size_in_bytes`.
     """
     return _zcsrilu02_buffer_size(
@@ -458,9 +492,14 @@ def scsrilu02_buffer_size_ext(
     int nnz, cusparseMatDescr_t descrA, float *csrSortedVal, const int *csrSortedRowPtr,
     const int *csrSortedColInd, csrilu02Info_t info, size_t *pBufferSize)`
 
-    `csr_sorted_val` is device memory with float32 elements.
-    `csr_sorted_row_ptr` is device memory with int32 elements.
-    `csr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val: float32 device array.
+    csr_sorted_row_ptr: int32 device array.
+    csr_sorted_col_ind: int32 device array.
+    info: Csrilu02Info.
     Returns `buffer_size`.
     """
     return _scsrilu02_buffer_size_ext(
@@ -498,9 +537,14 @@ def dcsrilu02_buffer_size_ext(
     int nnz, cusparseMatDescr_t descrA, double *csrSortedVal, const int *csrSortedRowPtr,
     const int *csrSortedColInd, csrilu02Info_t info, size_t *pBufferSize)`
 
-    `csr_sorted_val` is device memory with float64 elements.
-    `csr_sorted_row_ptr` is device memory with int32 elements.
-    `csr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val: float64 device array.
+    csr_sorted_row_ptr: int32 device array.
+    csr_sorted_col_ind: int32 device array.
+    info: Csrilu02Info.
     Returns `buffer_size`.
     """
     return _dcsrilu02_buffer_size_ext(
@@ -538,9 +582,14 @@ def ccsrilu02_buffer_size_ext(
     int nnz, cusparseMatDescr_t descrA, cuComplex *csrSortedVal, const int *csrSortedRowPtr,
     const int *csrSortedColInd, csrilu02Info_t info, size_t *pBufferSize)`
 
-    `csr_sorted_val` is device memory with complex64 elements.
-    `csr_sorted_row_ptr` is device memory with int32 elements.
-    `csr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val: complex64 device array.
+    csr_sorted_row_ptr: int32 device array.
+    csr_sorted_col_ind: int32 device array.
+    info: Csrilu02Info.
     Returns `buffer_size`.
     """
     return _ccsrilu02_buffer_size_ext(
@@ -579,9 +628,14 @@ def zcsrilu02_buffer_size_ext(
     const int *csrSortedRowPtr, const int *csrSortedColInd, csrilu02Info_t info,
     size_t *pBufferSize)`
 
-    `csr_sorted_val` is device memory with complex128 elements.
-    `csr_sorted_row_ptr` is device memory with int32 elements.
-    `csr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val: complex128 device array.
+    csr_sorted_row_ptr: int32 device array.
+    csr_sorted_col_ind: int32 device array.
+    info: Csrilu02Info.
     Returns `buffer_size`.
     """
     return _zcsrilu02_buffer_size_ext(
@@ -640,13 +694,21 @@ def scsrilu02_analysis(
     const int *csrSortedColIndA, csrilu02Info_t info, cusparseSolvePolicy_t policy,
     void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array, at least nnz elements. It may be None where the
+        call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    info: Csrilu02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `scsrilu02_buffer_size(handle, m, nnz, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        create_csrilu02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _scsrilu02_analysis(
         handle,
@@ -713,13 +775,21 @@ def dcsrilu02_analysis(
     const int *csrSortedColIndA, csrilu02Info_t info, cusparseSolvePolicy_t policy,
     void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array, at least nnz elements. It may be None where the
+        call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    info: Csrilu02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `dcsrilu02_buffer_size(handle, m, nnz, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        create_csrilu02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _dcsrilu02_analysis(
         handle,
@@ -786,13 +856,21 @@ def ccsrilu02_analysis(
     const int *csrSortedColIndA, csrilu02Info_t info, cusparseSolvePolicy_t policy,
     void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with complex64 elements, checked for size.
-    `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex64 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    info: Csrilu02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `ccsrilu02_buffer_size(handle, m, nnz, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        create_csrilu02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _ccsrilu02_analysis(
         handle,
@@ -859,13 +937,21 @@ def zcsrilu02_analysis(
     const int *csrSortedRowPtrA, const int *csrSortedColIndA, csrilu02Info_t info,
     cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with complex128 elements, checked for size.
-    `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex128 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    info: Csrilu02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `zcsrilu02_buffer_size(handle, m, nnz, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        create_csrilu02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _zcsrilu02_analysis(
         handle,
@@ -932,13 +1018,21 @@ def scsrilu02(
     const int *csrSortedColIndA, csrilu02Info_t info, cusparseSolvePolicy_t policy,
     void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float32 elements, checked for size. The call
-    may write to it. `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array, at least nnz elements. Written. It may be None
+        where the call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    info: Csrilu02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `scsrilu02_buffer_size(handle, m, nnz, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        create_csrilu02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _scsrilu02(
         handle,
@@ -1005,13 +1099,21 @@ def dcsrilu02(
     const int *csrSortedColIndA, csrilu02Info_t info, cusparseSolvePolicy_t policy,
     void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float64 elements, checked for size. The call
-    may write to it. `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array, at least nnz elements. Written. It may be None
+        where the call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    info: Csrilu02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `dcsrilu02_buffer_size(handle, m, nnz, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        create_csrilu02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _dcsrilu02(
         handle,
@@ -1078,13 +1180,21 @@ def ccsrilu02(
     const int *csrSortedColIndA, csrilu02Info_t info, cusparseSolvePolicy_t policy,
     void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with complex64 elements, checked for size. The call
-    may write to it. `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex64 device array, at least nnz elements. Written. It may be None
+        where the call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    info: Csrilu02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `ccsrilu02_buffer_size(handle, m, nnz, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        create_csrilu02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _ccsrilu02(
         handle,
@@ -1151,13 +1261,21 @@ def zcsrilu02(
     const int *csrSortedRowPtrA, const int *csrSortedColIndA, csrilu02Info_t info,
     cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with complex128 elements, checked for size. The call
-    may write to it. `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex128 device array, at least nnz elements. Written. It may be
+        None where the call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    info: Csrilu02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `zcsrilu02_buffer_size(handle, m, nnz, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        create_csrilu02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _zcsrilu02(
         handle,
@@ -1203,8 +1321,11 @@ def sbsrilu02_numeric_boost(
     """`cusparseStatus_t cusparseSbsrilu02_numericBoost(cusparseHandle_t handle,
     bsrilu02Info_t info, int enable_boost, double *tol, float *boost_val)`
 
-    In device pointer mode, `tol` is a device array.
-    In device pointer mode, `boost_val` is a device array.
+    handle: Handle.
+    info: Bsrilu02Info.
+    enable_boost: int32.
+    tol: a number of type float64, or in device pointer mode a device array.
+    boost_val: a number of type float32, or in device pointer mode a device array.
     """
     _sbsrilu02_numeric_boost(handle, info, enable_boost, tol, boost_val)
 
@@ -1239,8 +1360,11 @@ def dbsrilu02_numeric_boost(
     """`cusparseStatus_t cusparseDbsrilu02_numericBoost(cusparseHandle_t handle,
     bsrilu02Info_t info, int enable_boost, double *tol, double *boost_val)`
 
-    In device pointer mode, `tol` is a device array.
-    In device pointer mode, `boost_val` is a device array.
+    handle: Handle.
+    info: Bsrilu02Info.
+    enable_boost: int32.
+    tol: a number of type float64, or in device pointer mode a device array.
+    boost_val: a number of type float64, or in device pointer mode a device array.
     """
     _dbsrilu02_numeric_boost(handle, info, enable_boost, tol, boost_val)
 
@@ -1275,8 +1399,11 @@ def cbsrilu02_numeric_boost(
     """`cusparseStatus_t cusparseCbsrilu02_numericBoost(cusparseHandle_t handle,
     bsrilu02Info_t info, int enable_boost, double *tol, cuComplex *boost_val)`
 
-    In device pointer mode, `tol` is a device array.
-    In device pointer mode, `boost_val` is a device array.
+    handle: Handle.
+    info: Bsrilu02Info.
+    enable_boost: int32.
+    tol: a number of type float64, or in device pointer mode a device array.
+    boost_val: a number of type complex64, or in device pointer mode a device array.
     """
     _cbsrilu02_numeric_boost(handle, info, enable_boost, tol, boost_val)
 
@@ -1311,8 +1438,11 @@ def zbsrilu02_numeric_boost(
     """`cusparseStatus_t cusparseZbsrilu02_numericBoost(cusparseHandle_t handle,
     bsrilu02Info_t info, int enable_boost, double *tol, cuDoubleComplex *boost_val)`
 
-    In device pointer mode, `tol` is a device array.
-    In device pointer mode, `boost_val` is a device array.
+    handle: Handle.
+    info: Bsrilu02Info.
+    enable_boost: int32.
+    tol: a number of type float64, or in device pointer mode a device array.
+    boost_val: a number of type complex128, or in device pointer mode a device array.
     """
     _zbsrilu02_numeric_boost(handle, info, enable_boost, tol, boost_val)
 
@@ -1340,7 +1470,9 @@ def xbsrilu02_zero_pivot(
     """`cusparseStatus_t cusparseXbsrilu02_zeroPivot(cusparseHandle_t handle,
     bsrilu02Info_t info, int *position)`
 
-    In device pointer mode, `position` is the device array that gets the result.
+    handle: Handle.
+    info: Bsrilu02Info.
+    position: in device pointer mode, the result goes to this int32 device array.
     Returns `position`.
     """
     return _xbsrilu02_zero_pivot(handle, info, position)
@@ -1381,9 +1513,16 @@ def sbsrilu02_buffer_size(
     float *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsrilu02Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with float32 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float32 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_dim: int32.
+    info: Bsrilu02Info.
     Returns `buffer_size_in_bytes`.
     """
     return _sbsrilu02_buffer_size(
@@ -1435,9 +1574,16 @@ def dbsrilu02_buffer_size(
     double *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsrilu02Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with float64 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float64 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_dim: int32.
+    info: Bsrilu02Info.
     Returns `buffer_size_in_bytes`.
     """
     return _dbsrilu02_buffer_size(
@@ -1489,9 +1635,16 @@ def cbsrilu02_buffer_size(
     cuComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsrilu02Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with complex64 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex64 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_dim: int32.
+    info: Bsrilu02Info.
     Returns `buffer_size_in_bytes`.
     """
     return _cbsrilu02_buffer_size(
@@ -1543,9 +1696,16 @@ def zbsrilu02_buffer_size(
     cuDoubleComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsrilu02Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with complex128 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex128 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_dim: int32.
+    info: Bsrilu02Info.
     Returns `buffer_size_in_bytes`.
     """
     return _zbsrilu02_buffer_size(
@@ -1597,9 +1757,16 @@ def sbsrilu02_buffer_size_ext(
     float *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockSize, bsrilu02Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with float32 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float32 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_size: int32.
+    info: Bsrilu02Info.
     Returns `buffer_size`.
     """
     return _sbsrilu02_buffer_size_ext(
@@ -1651,9 +1818,16 @@ def dbsrilu02_buffer_size_ext(
     double *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockSize, bsrilu02Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with float64 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float64 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_size: int32.
+    info: Bsrilu02Info.
     Returns `buffer_size`.
     """
     return _dbsrilu02_buffer_size_ext(
@@ -1705,9 +1879,16 @@ def cbsrilu02_buffer_size_ext(
     cuComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockSize, bsrilu02Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with complex64 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex64 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_size: int32.
+    info: Bsrilu02Info.
     Returns `buffer_size`.
     """
     return _cbsrilu02_buffer_size_ext(
@@ -1759,9 +1940,16 @@ def zbsrilu02_buffer_size_ext(
     cuDoubleComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockSize, bsrilu02Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with complex128 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex128 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_size: int32.
+    info: Bsrilu02Info.
     Returns `buffer_size`.
     """
     return _zbsrilu02_buffer_size_ext(
@@ -1829,12 +2017,22 @@ def sbsrilu02_analysis(
     float *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsrilu02Info_t info, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with float32 elements, checked for size. The call may
-    write to it.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float32 device array, at least `nnzb * block_dim ** 2` elements.
+        Written.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsrilu02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `sbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
+        create_bsrilu02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _sbsrilu02_analysis(
         handle,
@@ -1903,12 +2101,22 @@ def dbsrilu02_analysis(
     double *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsrilu02Info_t info, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with float64 elements, checked for size. The call may
-    write to it.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float64 device array, at least `nnzb * block_dim ** 2` elements.
+        Written.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsrilu02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `dbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
+        create_bsrilu02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _dbsrilu02_analysis(
         handle,
@@ -1977,12 +2185,22 @@ def cbsrilu02_analysis(
     cuComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsrilu02Info_t info, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with complex64 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex64 device array, at least `nnzb * block_dim ** 2` elements.
+        Written.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsrilu02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `cbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
+        create_bsrilu02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _cbsrilu02_analysis(
         handle,
@@ -2051,12 +2269,22 @@ def zbsrilu02_analysis(
     cuDoubleComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsrilu02Info_t info, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with complex128 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex128 device array, at least `nnzb * block_dim ** 2` elements.
+        Written.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsrilu02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `zbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
+        create_bsrilu02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _zbsrilu02_analysis(
         handle,
@@ -2125,12 +2353,22 @@ def sbsrilu02(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockDim,
     bsrilu02Info_t info, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with float32 elements, checked for size. The call may
-    write to it.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float32 device array, at least `nnzb * block_dim ** 2` elements.
+        Written.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsrilu02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `sbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
+        create_bsrilu02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _sbsrilu02(
         handle,
@@ -2199,12 +2437,22 @@ def dbsrilu02(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockDim,
     bsrilu02Info_t info, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with float64 elements, checked for size. The call may
-    write to it.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float64 device array, at least `nnzb * block_dim ** 2` elements.
+        Written.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsrilu02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `dbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
+        create_bsrilu02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _dbsrilu02(
         handle,
@@ -2273,12 +2521,22 @@ def cbsrilu02(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockDim,
     bsrilu02Info_t info, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with complex64 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex64 device array, at least `nnzb * block_dim ** 2` elements.
+        Written.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsrilu02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `cbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
+        create_bsrilu02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _cbsrilu02(
         handle,
@@ -2347,12 +2605,22 @@ def zbsrilu02(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockDim,
     bsrilu02Info_t info, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with complex128 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex128 device array, at least `nnzb * block_dim ** 2` elements.
+        Written.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsrilu02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `zbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
+        create_bsrilu02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _zbsrilu02(
         handle,
@@ -2393,7 +2661,9 @@ def xcsric02_zero_pivot(
     """`cusparseStatus_t cusparseXcsric02_zeroPivot(cusparseHandle_t handle,
     csric02Info_t info, int *position)`
 
-    In device pointer mode, `position` is the device array that gets the result.
+    handle: Handle.
+    info: Csric02Info.
+    position: in device pointer mode, the result goes to this int32 device array.
     Returns `position`.
     """
     return _xcsric02_zero_pivot(handle, info, position)
@@ -2429,9 +2699,14 @@ def scsric02_buffer_size(
     cusparseMatDescr_t descrA, float *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, csric02Info_t info, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with float32 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    info: Csric02Info.
     Returns `buffer_size_in_bytes`.
     """
     return _scsric02_buffer_size(
@@ -2469,9 +2744,14 @@ def dcsric02_buffer_size(
     cusparseMatDescr_t descrA, double *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, csric02Info_t info, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with float64 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    info: Csric02Info.
     Returns `buffer_size_in_bytes`.
     """
     return _dcsric02_buffer_size(
@@ -2509,9 +2789,14 @@ def ccsric02_buffer_size(
     cusparseMatDescr_t descrA, cuComplex *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, csric02Info_t info, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with complex64 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex64 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    info: Csric02Info.
     Returns `buffer_size_in_bytes`.
     """
     return _ccsric02_buffer_size(
@@ -2549,9 +2834,14 @@ def zcsric02_buffer_size(
     cusparseMatDescr_t descrA, cuDoubleComplex *csrSortedValA, const int *csrSortedRowPtrA,
     const int *csrSortedColIndA, csric02Info_t info, int *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with complex128 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex128 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    info: Csric02Info.
     Returns `buffer_size_in_bytes`.
     """
     return _zcsric02_buffer_size(
@@ -2589,9 +2879,14 @@ def scsric02_buffer_size_ext(
     int nnz, cusparseMatDescr_t descrA, float *csrSortedVal, const int *csrSortedRowPtr,
     const int *csrSortedColInd, csric02Info_t info, size_t *pBufferSize)`
 
-    `csr_sorted_val` is device memory with float32 elements.
-    `csr_sorted_row_ptr` is device memory with int32 elements.
-    `csr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val: float32 device array.
+    csr_sorted_row_ptr: int32 device array.
+    csr_sorted_col_ind: int32 device array.
+    info: Csric02Info.
     Returns `buffer_size`.
     """
     return _scsric02_buffer_size_ext(
@@ -2629,9 +2924,14 @@ def dcsric02_buffer_size_ext(
     int nnz, cusparseMatDescr_t descrA, double *csrSortedVal, const int *csrSortedRowPtr,
     const int *csrSortedColInd, csric02Info_t info, size_t *pBufferSize)`
 
-    `csr_sorted_val` is device memory with float64 elements.
-    `csr_sorted_row_ptr` is device memory with int32 elements.
-    `csr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val: float64 device array.
+    csr_sorted_row_ptr: int32 device array.
+    csr_sorted_col_ind: int32 device array.
+    info: Csric02Info.
     Returns `buffer_size`.
     """
     return _dcsric02_buffer_size_ext(
@@ -2669,9 +2969,14 @@ def ccsric02_buffer_size_ext(
     int nnz, cusparseMatDescr_t descrA, cuComplex *csrSortedVal, const int *csrSortedRowPtr,
     const int *csrSortedColInd, csric02Info_t info, size_t *pBufferSize)`
 
-    `csr_sorted_val` is device memory with complex64 elements.
-    `csr_sorted_row_ptr` is device memory with int32 elements.
-    `csr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val: complex64 device array.
+    csr_sorted_row_ptr: int32 device array.
+    csr_sorted_col_ind: int32 device array.
+    info: Csric02Info.
     Returns `buffer_size`.
     """
     return _ccsric02_buffer_size_ext(
@@ -2710,9 +3015,14 @@ def zcsric02_buffer_size_ext(
     const int *csrSortedRowPtr, const int *csrSortedColInd, csric02Info_t info,
     size_t *pBufferSize)`
 
-    `csr_sorted_val` is device memory with complex128 elements.
-    `csr_sorted_row_ptr` is device memory with int32 elements.
-    `csr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val: complex128 device array.
+    csr_sorted_row_ptr: int32 device array.
+    csr_sorted_col_ind: int32 device array.
+    info: Csric02Info.
     Returns `buffer_size`.
     """
     return _zcsric02_buffer_size_ext(
@@ -2771,13 +3081,21 @@ def scsric02_analysis(
     const int *csrSortedColIndA, csric02Info_t info, cusparseSolvePolicy_t policy,
     void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array, at least nnz elements. It may be None where the
+        call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    info: Csric02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `scsric02_buffer_size(handle, m, nnz, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        create_csric02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _scsric02_analysis(
         handle,
@@ -2844,13 +3162,21 @@ def dcsric02_analysis(
     const int *csrSortedColIndA, csric02Info_t info, cusparseSolvePolicy_t policy,
     void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array, at least nnz elements. It may be None where the
+        call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    info: Csric02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `dcsric02_buffer_size(handle, m, nnz, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        create_csric02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _dcsric02_analysis(
         handle,
@@ -2917,13 +3243,21 @@ def ccsric02_analysis(
     const int *csrSortedColIndA, csric02Info_t info, cusparseSolvePolicy_t policy,
     void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with complex64 elements, checked for size.
-    `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex64 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    info: Csric02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `ccsric02_buffer_size(handle, m, nnz, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        create_csric02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _ccsric02_analysis(
         handle,
@@ -2990,13 +3324,21 @@ def zcsric02_analysis(
     const int *csrSortedRowPtrA, const int *csrSortedColIndA, csric02Info_t info,
     cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with complex128 elements, checked for size.
-    `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex128 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    info: Csric02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `zcsric02_buffer_size(handle, m, nnz, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        create_csric02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _zcsric02_analysis(
         handle,
@@ -3063,13 +3405,21 @@ def scsric02(
     const int *csrSortedColIndA, csric02Info_t info, cusparseSolvePolicy_t policy,
     void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float32 elements, checked for size. The call
-    may write to it. `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array, at least nnz elements. Written. It may be None
+        where the call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    info: Csric02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `scsric02_buffer_size(handle, m, nnz, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        create_csric02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _scsric02(
         handle,
@@ -3136,13 +3486,21 @@ def dcsric02(
     const int *csrSortedColIndA, csric02Info_t info, cusparseSolvePolicy_t policy,
     void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float64 elements, checked for size. The call
-    may write to it. `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array, at least nnz elements. Written. It may be None
+        where the call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    info: Csric02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `dcsric02_buffer_size(handle, m, nnz, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        create_csric02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _dcsric02(
         handle,
@@ -3209,13 +3567,21 @@ def ccsric02(
     const int *csrSortedColIndA, csric02Info_t info, cusparseSolvePolicy_t policy,
     void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with complex64 elements, checked for size. The call
-    may write to it. `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex64 device array, at least nnz elements. Written. It may be None
+        where the call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    info: Csric02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `ccsric02_buffer_size(handle, m, nnz, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        create_csric02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _ccsric02(
         handle,
@@ -3282,13 +3648,21 @@ def zcsric02(
     const int *csrSortedRowPtrA, const int *csrSortedColIndA, csric02Info_t info,
     cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with complex128 elements, checked for size. The call
-    may write to it. `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex128 device array, at least nnz elements. Written. It may be
+        None where the call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    info: Csric02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `zcsric02_buffer_size(handle, m, nnz, descr_a,
+        csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        create_csric02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _zcsric02(
         handle,
@@ -3327,7 +3701,9 @@ def xbsric02_zero_pivot(
     """`cusparseStatus_t cusparseXbsric02_zeroPivot(cusparseHandle_t handle,
     bsric02Info_t info, int *position)`
 
-    In device pointer mode, `position` is the device array that gets the result.
+    handle: Handle.
+    info: Bsric02Info.
+    position: in device pointer mode, the result goes to this int32 device array.
     Returns `position`.
     """
     return _xbsric02_zero_pivot(handle, info, position)
@@ -3368,9 +3744,16 @@ def sbsric02_buffer_size(
     float *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsric02Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with float32 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float32 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_dim: int32.
+    info: Bsric02Info.
     Returns `buffer_size_in_bytes`.
     """
     return _sbsric02_buffer_size(
@@ -3422,9 +3805,16 @@ def dbsric02_buffer_size(
     double *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsric02Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with float64 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float64 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_dim: int32.
+    info: Bsric02Info.
     Returns `buffer_size_in_bytes`.
     """
     return _dbsric02_buffer_size(
@@ -3476,9 +3866,16 @@ def cbsric02_buffer_size(
     cuComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsric02Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with complex64 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex64 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_dim: int32.
+    info: Bsric02Info.
     Returns `buffer_size_in_bytes`.
     """
     return _cbsric02_buffer_size(
@@ -3530,9 +3927,16 @@ def zbsric02_buffer_size(
     cuDoubleComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsric02Info_t info, int *pBufferSizeInBytes)`
 
-    `bsr_sorted_val` is device memory with complex128 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex128 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_dim: int32.
+    info: Bsric02Info.
     Returns `buffer_size_in_bytes`.
     """
     return _zbsric02_buffer_size(
@@ -3584,9 +3988,16 @@ def sbsric02_buffer_size_ext(
     float *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockSize, bsric02Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with float32 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float32 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_size: int32.
+    info: Bsric02Info.
     Returns `buffer_size`.
     """
     return _sbsric02_buffer_size_ext(
@@ -3638,9 +4049,16 @@ def dbsric02_buffer_size_ext(
     double *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockSize, bsric02Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with float64 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float64 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_size: int32.
+    info: Bsric02Info.
     Returns `buffer_size`.
     """
     return _dbsric02_buffer_size_ext(
@@ -3692,9 +4110,16 @@ def cbsric02_buffer_size_ext(
     cuComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockSize, bsric02Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with complex64 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex64 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_size: int32.
+    info: Bsric02Info.
     Returns `buffer_size`.
     """
     return _cbsric02_buffer_size_ext(
@@ -3746,9 +4171,16 @@ def zbsric02_buffer_size_ext(
     cuDoubleComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockSize, bsric02Info_t info, size_t *pBufferSize)`
 
-    `bsr_sorted_val` is device memory with complex128 elements.
-    `bsr_sorted_row_ptr` is device memory with int32 elements.
-    `bsr_sorted_col_ind` is device memory with int32 elements.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex128 device array.
+    bsr_sorted_row_ptr: int32 device array.
+    bsr_sorted_col_ind: int32 device array.
+    block_size: int32.
+    info: Bsric02Info.
     Returns `buffer_size`.
     """
     return _zbsric02_buffer_size_ext(
@@ -3816,11 +4248,21 @@ def sbsric02_analysis(
     const float *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsric02Info_t info, cusparseSolvePolicy_t policy, void *pInputBuffer)`
 
-    `bsr_sorted_val` is device memory with float32 elements, checked for size.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float32 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsric02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `sbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
+        create_bsric02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _sbsric02_analysis(
         handle,
@@ -3889,11 +4331,21 @@ def dbsric02_analysis(
     const double *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsric02Info_t info, cusparseSolvePolicy_t policy, void *pInputBuffer)`
 
-    `bsr_sorted_val` is device memory with float64 elements, checked for size.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float64 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsric02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `dbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
+        create_bsric02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _dbsric02_analysis(
         handle,
@@ -3962,11 +4414,21 @@ def cbsric02_analysis(
     const cuComplex *bsrSortedVal, const int *bsrSortedRowPtr, const int *bsrSortedColInd,
     int blockDim, bsric02Info_t info, cusparseSolvePolicy_t policy, void *pInputBuffer)`
 
-    `bsr_sorted_val` is device memory with complex64 elements, checked for size.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex64 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsric02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `cbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
+        create_bsric02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _cbsric02_analysis(
         handle,
@@ -4036,11 +4498,21 @@ def zbsric02_analysis(
     const int *bsrSortedColInd, int blockDim, bsric02Info_t info,
     cusparseSolvePolicy_t policy, void *pInputBuffer)`
 
-    `bsr_sorted_val` is device memory with complex128 elements, checked for size.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex128 device array, at least `nnzb * block_dim ** 2` elements.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsric02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `zbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
+        create_bsric02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _zbsric02_analysis(
         handle,
@@ -4109,12 +4581,22 @@ def sbsric02(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockDim,
     bsric02Info_t info, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with float32 elements, checked for size. The call may
-    write to it.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float32 device array, at least `nnzb * block_dim ** 2` elements.
+        Written.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsric02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `sbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
+        create_bsric02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _sbsric02(
         handle,
@@ -4183,12 +4665,22 @@ def dbsric02(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockDim,
     bsric02Info_t info, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with float64 elements, checked for size. The call may
-    write to it.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: float64 device array, at least `nnzb * block_dim ** 2` elements.
+        Written.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsric02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `dbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
+        create_bsric02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _dbsric02(
         handle,
@@ -4257,12 +4749,22 @@ def cbsric02(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockDim,
     bsric02Info_t info, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with complex64 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex64 device array, at least `nnzb * block_dim ** 2` elements.
+        Written.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsric02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `cbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
+        create_bsric02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _cbsric02(
         handle,
@@ -4331,12 +4833,22 @@ def zbsric02(
     const int *bsrSortedRowPtr, const int *bsrSortedColInd, int blockDim,
     bsric02Info_t info, cusparseSolvePolicy_t policy, void *pBuffer)`
 
-    `bsr_sorted_val` is device memory with complex128 elements, checked for size. The call
-    may write to it.
-    `bsr_sorted_row_ptr` is device memory with int32 elements, checked for size.
-    `bsr_sorted_col_ind` is device memory with int32 elements, checked for size.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    dir_a: Direction, one of ROW, COLUMN.
+    mb: int32.
+    nnzb: int32.
+    descr_a: MatDescr.
+    bsr_sorted_val: complex128 device array, at least `nnzb * block_dim ** 2` elements.
+        Written.
+    bsr_sorted_row_ptr: int32 device array, at least `mb + 1` elements.
+    bsr_sorted_col_ind: int32 device array, at least nnzb elements.
+    block_dim: int32.
+    info: Bsric02Info.
+    policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
+    buffer: device array, at least `zbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
+        bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
+        create_bsric02_info())` bytes. Written. It may be None where the call does not use
+        it.
     """
     _zbsric02(
         handle,
@@ -4419,17 +4931,20 @@ def scsrcolor(
     const int *csrSortedColIndA, const float *fractionToColor, int *ncolors, int *coloring,
     int *reordering, cusparseColorInfo_t info)`
 
-    `csr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    In device pointer mode, `fraction_to_color` is a device array.
-    `coloring` is device memory with int32 elements, checked for size. The call may write to
-    it.
-    `reordering` is device memory with int32 elements, checked for size. The call may write
-    to it.
-    In device pointer mode, `ncolors` is the device array that gets the result.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array, at least nnz elements. It may be None where the
+        call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    fraction_to_color: a number of type float32, or in device pointer mode a device array.
+    coloring: int32 device array, at least m elements. Written.
+    reordering: int32 device array, at least m elements. Written.
+    info: ColorInfo.
+    ncolors: in device pointer mode, the result goes to this int32 device array.
     Returns `ncolors`.
     """
     return _scsrcolor(
@@ -4513,17 +5028,20 @@ def dcsrcolor(
     const int *csrSortedColIndA, const double *fractionToColor, int *ncolors, int *coloring,
     int *reordering, cusparseColorInfo_t info)`
 
-    `csr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    In device pointer mode, `fraction_to_color` is a device array.
-    `coloring` is device memory with int32 elements, checked for size. The call may write to
-    it.
-    `reordering` is device memory with int32 elements, checked for size. The call may write
-    to it.
-    In device pointer mode, `ncolors` is the device array that gets the result.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array, at least nnz elements. It may be None where the
+        call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    fraction_to_color: a number of type float64, or in device pointer mode a device array.
+    coloring: int32 device array, at least m elements. Written.
+    reordering: int32 device array, at least m elements. Written.
+    info: ColorInfo.
+    ncolors: in device pointer mode, the result goes to this int32 device array.
     Returns `ncolors`.
     """
     return _dcsrcolor(
@@ -4607,17 +5125,20 @@ def ccsrcolor(
     const int *csrSortedColIndA, const float *fractionToColor, int *ncolors, int *coloring,
     int *reordering, cusparseColorInfo_t info)`
 
-    `csr_sorted_val_a` is device memory with complex64 elements, checked for size.
-    `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    In device pointer mode, `fraction_to_color` is a device array.
-    `coloring` is device memory with int32 elements, checked for size. The call may write to
-    it.
-    `reordering` is device memory with int32 elements, checked for size. The call may write
-    to it.
-    In device pointer mode, `ncolors` is the device array that gets the result.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex64 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    fraction_to_color: a number of type float32, or in device pointer mode a device array.
+    coloring: int32 device array, at least m elements. Written.
+    reordering: int32 device array, at least m elements. Written.
+    info: ColorInfo.
+    ncolors: in device pointer mode, the result goes to this int32 device array.
     Returns `ncolors`.
     """
     return _ccsrcolor(
@@ -4701,17 +5222,20 @@ def zcsrcolor(
     const int *csrSortedRowPtrA, const int *csrSortedColIndA, const double *fractionToColor,
     int *ncolors, int *coloring, int *reordering, cusparseColorInfo_t info)`
 
-    `csr_sorted_val_a` is device memory with complex128 elements, checked for size.
-    `csr_sorted_val_a` may be None only where the call does not use it.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` may be None only where the call does not use it.
-    In device pointer mode, `fraction_to_color` is a device array.
-    `coloring` is device memory with int32 elements, checked for size. The call may write to
-    it.
-    `reordering` is device memory with int32 elements, checked for size. The call may write
-    to it.
-    In device pointer mode, `ncolors` is the device array that gets the result.
+    handle: Handle.
+    m: int32.
+    nnz: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: complex128 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz elements. It may be None where
+        the call does not use it.
+    fraction_to_color: a number of type float64, or in device pointer mode a device array.
+    coloring: int32 device array, at least m elements. Written.
+    reordering: int32 device array, at least m elements. Written.
+    info: ColorInfo.
+    ncolors: in device pointer mode, the result goes to this int32 device array.
     Returns `ncolors`.
     """
     return _zcsrcolor(

@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _table
 from . import _package as cusparse
 
@@ -80,11 +80,16 @@ def sprune_dense2csr_buffer_size_ext(
     const float *csrSortedValC, const int *csrSortedRowPtrC, const int *csrSortedColIndC,
     size_t *pBufferSizeInBytes)`
 
-    `a` is device memory with float32 elements.
-    In device pointer mode, `threshold` is a device array.
-    `csr_sorted_val_c` is device memory with float32 elements.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements.
-    `csr_sorted_col_ind_c` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
+    threshold: a number of type float32, or in device pointer mode a device array.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float32 device array.
+    csr_sorted_row_ptr_c: int32 device array.
+    csr_sorted_col_ind_c: int32 device array.
     Returns `buffer_size_in_bytes`.
     """
     return _sprune_dense2csr_buffer_size_ext(
@@ -142,11 +147,16 @@ def dprune_dense2csr_buffer_size_ext(
     const double *csrSortedValC, const int *csrSortedRowPtrC, const int *csrSortedColIndC,
     size_t *pBufferSizeInBytes)`
 
-    `a` is device memory with float64 elements.
-    In device pointer mode, `threshold` is a device array.
-    `csr_sorted_val_c` is device memory with float64 elements.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements.
-    `csr_sorted_col_ind_c` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
+    threshold: a number of type float64, or in device pointer mode a device array.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float64 device array.
+    csr_sorted_row_ptr_c: int32 device array.
+    csr_sorted_col_ind_c: int32 device array.
     Returns `buffer_size_in_bytes`.
     """
     return _dprune_dense2csr_buffer_size_ext(
@@ -210,13 +220,18 @@ def sprune_dense2csr_nnz(
     const float *A, int lda, const float *threshold, cusparseMatDescr_t descrC,
     int *csrRowPtrC, int *nnzTotalDevHostPtr, void *pBuffer)`
 
-    `a` is device memory with float32 elements, checked for size.
-    In device pointer mode, `threshold` is a device array.
-    `csr_row_ptr_c` is device memory with int32 elements, checked for size. The call may
-    write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
-    In device pointer mode, `nnz_total` is the device array that gets the result.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float32 device matrix, m x n, column-major with leading dimension lda.
+    lda: int32.
+    threshold: a number of type float32, or in device pointer mode a device array.
+    descr_c: MatDescr.
+    csr_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
+    buffer: device array, at least `sprune_dense2csr_buffer_size_ext(handle, m, n, a, lda,
+        threshold, descr_c, None, csr_row_ptr_c, None)` bytes. Written. It may be None where
+        the call does not use it.
+    nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
     return _sprune_dense2csr_nnz(
@@ -273,13 +288,18 @@ def dprune_dense2csr_nnz(
     const double *A, int lda, const double *threshold, cusparseMatDescr_t descrC,
     int *csrSortedRowPtrC, int *nnzTotalDevHostPtr, void *pBuffer)`
 
-    `a` is device memory with float64 elements, checked for size.
-    In device pointer mode, `threshold` is a device array.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
-    In device pointer mode, `nnz_total` is the device array that gets the result.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda.
+    lda: int32.
+    threshold: a number of type float64, or in device pointer mode a device array.
+    descr_c: MatDescr.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
+    buffer: device array, at least `dprune_dense2csr_buffer_size_ext(handle, m, n, a, lda,
+        threshold, descr_c, None, csr_sorted_row_ptr_c, None)` bytes. Written. It may be
+        None where the call does not use it.
+    nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
     return _dprune_dense2csr_nnz(
@@ -354,15 +374,21 @@ def sprune_dense2csr(
     float *csrSortedValC, const int *csrSortedRowPtrC, int *csrSortedColIndC,
     void *pBuffer)`
 
-    `a` is device memory with float32 elements, checked for size.
-    In device pointer mode, `threshold` is a device array.
-    `csr_sorted_val_c` is device memory with float32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float32 device matrix, m x n, column-major with leading dimension lda.
+    lda: int32.
+    threshold: a number of type float32, or in device pointer mode a device array.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    buffer: device array, at least `sprune_dense2csr_buffer_size_ext(handle, m, n, a, lda,
+        threshold, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)`
+        bytes. Written. It may be None where the call does not use it.
     """
     _sprune_dense2csr(
         handle,
@@ -446,15 +472,21 @@ def dprune_dense2csr(
     double *csrSortedValC, const int *csrSortedRowPtrC, int *csrSortedColIndC,
     void *pBuffer)`
 
-    `a` is device memory with float64 elements, checked for size.
-    In device pointer mode, `threshold` is a device array.
-    `csr_sorted_val_c` is device memory with float64 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda.
+    lda: int32.
+    threshold: a number of type float64, or in device pointer mode a device array.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float64 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    buffer: device array, at least `dprune_dense2csr_buffer_size_ext(handle, m, n, a, lda,
+        threshold, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)`
+        bytes. Written. It may be None where the call does not use it.
     """
     _dprune_dense2csr(
         handle,
@@ -519,13 +551,19 @@ def sprune_csr2csr_buffer_size_ext(
     cusparseMatDescr_t descrC, const float *csrSortedValC, const int *csrSortedRowPtrC,
     const int *csrSortedColIndC, size_t *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with float32 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
-    In device pointer mode, `threshold` is a device array.
-    `csr_sorted_val_c` is device memory with float32 elements.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements.
-    `csr_sorted_col_ind_c` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz_a: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    threshold: a number of type float32, or in device pointer mode a device array.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float32 device array.
+    csr_sorted_row_ptr_c: int32 device array.
+    csr_sorted_col_ind_c: int32 device array.
     Returns `buffer_size_in_bytes`.
     """
     return _sprune_csr2csr_buffer_size_ext(
@@ -593,13 +631,19 @@ def dprune_csr2csr_buffer_size_ext(
     cusparseMatDescr_t descrC, const double *csrSortedValC, const int *csrSortedRowPtrC,
     const int *csrSortedColIndC, size_t *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with float64 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
-    In device pointer mode, `threshold` is a device array.
-    `csr_sorted_val_c` is device memory with float64 elements.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements.
-    `csr_sorted_col_ind_c` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz_a: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    threshold: a number of type float64, or in device pointer mode a device array.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float64 device array.
+    csr_sorted_row_ptr_c: int32 device array.
+    csr_sorted_col_ind_c: int32 device array.
     Returns `buffer_size_in_bytes`.
     """
     return _dprune_csr2csr_buffer_size_ext(
@@ -692,15 +736,22 @@ def sprune_csr2csr_nnz(
     cusparseMatDescr_t descrC, int *csrSortedRowPtrC, int *nnzTotalDevHostPtr,
     void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    In device pointer mode, `threshold` is a device array.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
-    In device pointer mode, `nnz_total` is the device array that gets the result.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz_a: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array, at least nnz_a elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz_a elements.
+    threshold: a number of type float32, or in device pointer mode a device array.
+    descr_c: MatDescr.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
+    buffer: device array, at least `sprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a,
+        descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold,
+        descr_c, None, csr_sorted_row_ptr_c, None)` bytes. Written. It may be None where the
+        call does not use it.
+    nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
     return _sprune_csr2csr_nnz(
@@ -793,15 +844,22 @@ def dprune_csr2csr_nnz(
     cusparseMatDescr_t descrC, int *csrSortedRowPtrC, int *nnzTotalDevHostPtr,
     void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    In device pointer mode, `threshold` is a device array.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
-    In device pointer mode, `nnz_total` is the device array that gets the result.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz_a: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array, at least nnz_a elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz_a elements.
+    threshold: a number of type float64, or in device pointer mode a device array.
+    descr_c: MatDescr.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
+    buffer: device array, at least `dprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a,
+        descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold,
+        descr_c, None, csr_sorted_row_ptr_c, None)` bytes. Written. It may be None where the
+        call does not use it.
+    nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
     return _dprune_csr2csr_nnz(
@@ -899,17 +957,25 @@ def sprune_csr2csr(
     float *csrSortedValC, const int *csrSortedRowPtrC, int *csrSortedColIndC,
     void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    In device pointer mode, `threshold` is a device array.
-    `csr_sorted_val_c` is device memory with float32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz_a: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array, at least nnz_a elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz_a elements.
+    threshold: a number of type float32, or in device pointer mode a device array.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    buffer: device array, at least `sprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a,
+        descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold,
+        descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)` bytes.
+        Written. It may be None where the call does not use it.
     """
     _sprune_csr2csr(
         handle,
@@ -1007,17 +1073,25 @@ def dprune_csr2csr(
     double *csrSortedValC, const int *csrSortedRowPtrC, int *csrSortedColIndC,
     void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    In device pointer mode, `threshold` is a device array.
-    `csr_sorted_val_c` is device memory with float64 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz_a: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array, at least nnz_a elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz_a elements.
+    threshold: a number of type float64, or in device pointer mode a device array.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float64 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    buffer: device array, at least `dprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a,
+        descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold,
+        descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)` bytes.
+        Written. It may be None where the call does not use it.
     """
     _dprune_csr2csr(
         handle,
@@ -1074,10 +1148,17 @@ def sprune_dense2csr_by_percentage_buffer_size_ext(
     const float *csrSortedValC, const int *csrSortedRowPtrC, const int *csrSortedColIndC,
     pruneInfo_t info, size_t *pBufferSizeInBytes)`
 
-    `a` is device memory with float32 elements.
-    `csr_sorted_val_c` is device memory with float32 elements.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements.
-    `csr_sorted_col_ind_c` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float32 device array.
+    lda: int32.
+    percentage: float32.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float32 device array.
+    csr_sorted_row_ptr_c: int32 device array.
+    csr_sorted_col_ind_c: int32 device array.
+    info: PruneInfo.
     Returns `buffer_size_in_bytes`.
     """
     return _sprune_dense2csr_by_percentage_buffer_size_ext(
@@ -1132,10 +1213,17 @@ def dprune_dense2csr_by_percentage_buffer_size_ext(
     const double *csrSortedValC, const int *csrSortedRowPtrC, const int *csrSortedColIndC,
     pruneInfo_t info, size_t *pBufferSizeInBytes)`
 
-    `a` is device memory with float64 elements.
-    `csr_sorted_val_c` is device memory with float64 elements.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements.
-    `csr_sorted_col_ind_c` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float64 device array.
+    lda: int32.
+    percentage: float32.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float64 device array.
+    csr_sorted_row_ptr_c: int32 device array.
+    csr_sorted_col_ind_c: int32 device array.
+    info: PruneInfo.
     Returns `buffer_size_in_bytes`.
     """
     return _dprune_dense2csr_by_percentage_buffer_size_ext(
@@ -1200,12 +1288,19 @@ def sprune_dense2csr_nnz_by_percentage(
     int n, const float *A, int lda, float percentage, cusparseMatDescr_t descrC,
     int *csrRowPtrC, int *nnzTotalDevHostPtr, pruneInfo_t info, void *pBuffer)`
 
-    `a` is device memory with float32 elements, checked for size.
-    `csr_row_ptr_c` is device memory with int32 elements, checked for size. The call may
-    write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
-    In device pointer mode, `nnz_total` is the device array that gets the result.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float32 device matrix, m x n, column-major with leading dimension lda.
+    lda: int32.
+    percentage: float32.
+    descr_c: MatDescr.
+    csr_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
+    info: PruneInfo.
+    buffer: device array, at least `sprune_dense2csr_by_percentage_buffer_size_ext(handle,
+        m, n, a, lda, percentage, descr_c, None, csr_row_ptr_c, None, info)` bytes. Written.
+        It may be None where the call does not use it.
+    nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
     return _sprune_dense2csr_nnz_by_percentage(
@@ -1260,12 +1355,19 @@ def dprune_dense2csr_nnz_by_percentage(
     int n, const double *A, int lda, float percentage, cusparseMatDescr_t descrC,
     int *csrRowPtrC, int *nnzTotalDevHostPtr, pruneInfo_t info, void *pBuffer)`
 
-    `a` is device memory with float64 elements, checked for size.
-    `csr_row_ptr_c` is device memory with int32 elements, checked for size. The call may
-    write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
-    In device pointer mode, `nnz_total` is the device array that gets the result.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda.
+    lda: int32.
+    percentage: float32.
+    descr_c: MatDescr.
+    csr_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
+    info: PruneInfo.
+    buffer: device array, at least `dprune_dense2csr_by_percentage_buffer_size_ext(handle,
+        m, n, a, lda, percentage, descr_c, None, csr_row_ptr_c, None, info)` bytes. Written.
+        It may be None where the call does not use it.
+    nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
     return _dprune_dense2csr_nnz_by_percentage(
@@ -1338,14 +1440,23 @@ def sprune_dense2csr_by_percentage(
     float *csrSortedValC, const int *csrSortedRowPtrC, int *csrSortedColIndC,
     pruneInfo_t info, void *pBuffer)`
 
-    `a` is device memory with float32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with float32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float32 device matrix, m x n, column-major with leading dimension lda.
+    lda: int32.
+    percentage: float32.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    info: PruneInfo.
+    buffer: device array, at least `sprune_dense2csr_by_percentage_buffer_size_ext(handle,
+        m, n, a, lda, percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c,
+        csr_sorted_col_ind_c, info)` bytes. Written. It may be None where the call does not
+        use it.
     """
     _sprune_dense2csr_by_percentage(
         handle,
@@ -1428,14 +1539,23 @@ def dprune_dense2csr_by_percentage(
     double *csrSortedValC, const int *csrSortedRowPtrC, int *csrSortedColIndC,
     pruneInfo_t info, void *pBuffer)`
 
-    `a` is device memory with float64 elements, checked for size.
-    `csr_sorted_val_c` is device memory with float64 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    a: float64 device matrix, m x n, column-major with leading dimension lda.
+    lda: int32.
+    percentage: float32.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float64 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    info: PruneInfo.
+    buffer: device array, at least `dprune_dense2csr_by_percentage_buffer_size_ext(handle,
+        m, n, a, lda, percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c,
+        csr_sorted_col_ind_c, info)` bytes. Written. It may be None where the call does not
+        use it.
     """
     _dprune_dense2csr_by_percentage(
         handle,
@@ -1497,12 +1617,20 @@ def sprune_csr2csr_by_percentage_buffer_size_ext(
     cusparseMatDescr_t descrC, const float *csrSortedValC, const int *csrSortedRowPtrC,
     const int *csrSortedColIndC, pruneInfo_t info, size_t *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with float32 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
-    `csr_sorted_val_c` is device memory with float32 elements.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements.
-    `csr_sorted_col_ind_c` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz_a: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    percentage: float32.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float32 device array.
+    csr_sorted_row_ptr_c: int32 device array.
+    csr_sorted_col_ind_c: int32 device array.
+    info: PruneInfo.
     Returns `buffer_size_in_bytes`.
     """
     return _sprune_csr2csr_by_percentage_buffer_size_ext(
@@ -1567,12 +1695,20 @@ def dprune_csr2csr_by_percentage_buffer_size_ext(
     cusparseMatDescr_t descrC, const double *csrSortedValC, const int *csrSortedRowPtrC,
     const int *csrSortedColIndC, pruneInfo_t info, size_t *pBufferSizeInBytes)`
 
-    `csr_sorted_val_a` is device memory with float64 elements.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements.
-    `csr_sorted_col_ind_a` is device memory with int32 elements.
-    `csr_sorted_val_c` is device memory with float64 elements.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements.
-    `csr_sorted_col_ind_c` is device memory with int32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz_a: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array.
+    csr_sorted_row_ptr_a: int32 device array.
+    csr_sorted_col_ind_a: int32 device array.
+    percentage: float32.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float64 device array.
+    csr_sorted_row_ptr_c: int32 device array.
+    csr_sorted_col_ind_c: int32 device array.
+    info: PruneInfo.
     Returns `buffer_size_in_bytes`.
     """
     return _dprune_csr2csr_by_percentage_buffer_size_ext(
@@ -1664,14 +1800,23 @@ def sprune_csr2csr_nnz_by_percentage(
     cusparseMatDescr_t descrC, int *csrSortedRowPtrC, int *nnzTotalDevHostPtr,
     pruneInfo_t info, void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
-    In device pointer mode, `nnz_total` is the device array that gets the result.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz_a: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array, at least nnz_a elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz_a elements.
+    percentage: float32.
+    descr_c: MatDescr.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
+    info: PruneInfo.
+    buffer: device array, at least `sprune_csr2csr_by_percentage_buffer_size_ext(handle, m,
+        n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        percentage, descr_c, None, csr_sorted_row_ptr_c, None, info)` bytes. Written. It may
+        be None where the call does not use it.
+    nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
     return _sprune_csr2csr_nnz_by_percentage(
@@ -1763,14 +1908,23 @@ def dprune_csr2csr_nnz_by_percentage(
     cusparseMatDescr_t descrC, int *csrSortedRowPtrC, int *nnzTotalDevHostPtr,
     pruneInfo_t info, void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
-    In device pointer mode, `nnz_total` is the device array that gets the result.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz_a: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array, at least nnz_a elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz_a elements.
+    percentage: float32.
+    descr_c: MatDescr.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
+    info: PruneInfo.
+    buffer: device array, at least `dprune_csr2csr_by_percentage_buffer_size_ext(handle, m,
+        n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        percentage, descr_c, None, csr_sorted_row_ptr_c, None, info)` bytes. Written. It may
+        be None where the call does not use it.
+    nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
     return _dprune_csr2csr_nnz_by_percentage(
@@ -1867,16 +2021,26 @@ def sprune_csr2csr_by_percentage(
     cusparseMatDescr_t descrC, float *csrSortedValC, const int *csrSortedRowPtrC,
     int *csrSortedColIndC, pruneInfo_t info, void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float32 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with float32 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz_a: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float32 device array, at least nnz_a elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz_a elements.
+    percentage: float32.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    info: PruneInfo.
+    buffer: device array, at least `sprune_csr2csr_by_percentage_buffer_size_ext(handle, m,
+        n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c,
+        info)` bytes. Written. It may be None where the call does not use it.
     """
     _sprune_csr2csr_by_percentage(
         handle,
@@ -1973,16 +2137,26 @@ def dprune_csr2csr_by_percentage(
     cusparseMatDescr_t descrC, double *csrSortedValC, const int *csrSortedRowPtrC,
     int *csrSortedColIndC, pruneInfo_t info, void *pBuffer)`
 
-    `csr_sorted_val_a` is device memory with float64 elements, checked for size.
-    `csr_sorted_row_ptr_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_a` is device memory with int32 elements, checked for size.
-    `csr_sorted_val_c` is device memory with float64 elements, checked for size. The call
-    may write to it.
-    `csr_sorted_row_ptr_c` is device memory with int32 elements, checked for size.
-    `csr_sorted_col_ind_c` is device memory with int32 elements, checked for size. The call
-    may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    nnz_a: int32.
+    descr_a: MatDescr.
+    csr_sorted_val_a: float64 device array, at least nnz_a elements.
+    csr_sorted_row_ptr_a: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_a: int32 device array, at least nnz_a elements.
+    percentage: float32.
+    descr_c: MatDescr.
+    csr_sorted_val_c: float64 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements.
+    csr_sorted_col_ind_c: int32 device array, at least `device_range(handle,
+        csr_sorted_row_ptr_c, m)` elements. Written.
+    info: PruneInfo.
+    buffer: device array, at least `dprune_csr2csr_by_percentage_buffer_size_ext(handle, m,
+        n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
+        percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c,
+        info)` bytes. Written. It may be None where the call does not use it.
     """
     _dprune_csr2csr_by_percentage(
         handle,

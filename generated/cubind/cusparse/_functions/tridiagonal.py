@@ -82,10 +82,14 @@ def sgtsv2_buffer_size_ext(
     const float *dl, const float *d, const float *du, const float *B, int ldb,
     size_t *bufferSizeInBytes)`
 
-    `dl` is device memory with float32 elements.
-    `d` is device memory with float32 elements.
-    `du` is device memory with float32 elements.
-    `b` is device memory with float32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    dl: float32 device array.
+    d: float32 device array.
+    du: float32 device array.
+    b: float32 device array.
+    ldb: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _sgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
@@ -120,10 +124,14 @@ def dgtsv2_buffer_size_ext(
     const double *dl, const double *d, const double *du, const double *B, int ldb,
     size_t *bufferSizeInBytes)`
 
-    `dl` is device memory with float64 elements.
-    `d` is device memory with float64 elements.
-    `du` is device memory with float64 elements.
-    `b` is device memory with float64 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    dl: float64 device array.
+    d: float64 device array.
+    du: float64 device array.
+    b: float64 device array.
+    ldb: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _dgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
@@ -158,10 +166,14 @@ def cgtsv2_buffer_size_ext(
     const cuComplex *dl, const cuComplex *d, const cuComplex *du, const cuComplex *B,
     int ldb, size_t *bufferSizeInBytes)`
 
-    `dl` is device memory with complex64 elements.
-    `d` is device memory with complex64 elements.
-    `du` is device memory with complex64 elements.
-    `b` is device memory with complex64 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    dl: complex64 device array.
+    d: complex64 device array.
+    du: complex64 device array.
+    b: complex64 device array.
+    ldb: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _cgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
@@ -196,10 +208,14 @@ def zgtsv2_buffer_size_ext(
     const cuDoubleComplex *dl, const cuDoubleComplex *d, const cuDoubleComplex *du,
     const cuDoubleComplex *B, int ldb, size_t *bufferSizeInBytes)`
 
-    `dl` is device memory with complex128 elements.
-    `d` is device memory with complex128 elements.
-    `du` is device memory with complex128 elements.
-    `b` is device memory with complex128 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    dl: complex128 device array.
+    d: complex128 device array.
+    du: complex128 device array.
+    b: complex128 device array.
+    ldb: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _zgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
@@ -242,12 +258,16 @@ def sgtsv2(
     """`cusparseStatus_t cusparseSgtsv2(cusparseHandle_t handle, int m, int n, const float *dl,
     const float *d, const float *du, float *B, int ldb, void *pBuffer)`
 
-    `dl` is device memory with float32 elements, checked for size.
-    `d` is device memory with float32 elements, checked for size.
-    `du` is device memory with float32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size. The call may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    dl: float32 device array, at least m elements.
+    d: float32 device array, at least m elements.
+    du: float32 device array, at least m elements.
+    b: float32 device matrix, m x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    buffer: device array, at least `sgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)`
+        bytes. Written. It may be None where the call does not use it.
     """
     _sgtsv2(handle, m, n, dl, d, du, b, ldb, buffer)
 
@@ -289,12 +309,16 @@ def dgtsv2(
     """`cusparseStatus_t cusparseDgtsv2(cusparseHandle_t handle, int m, int n,
     const double *dl, const double *d, const double *du, double *B, int ldb, void *pBuffer)`
 
-    `dl` is device memory with float64 elements, checked for size.
-    `d` is device memory with float64 elements, checked for size.
-    `du` is device memory with float64 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    dl: float64 device array, at least m elements.
+    d: float64 device array, at least m elements.
+    du: float64 device array, at least m elements.
+    b: float64 device matrix, m x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    buffer: device array, at least `dgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)`
+        bytes. Written. It may be None where the call does not use it.
     """
     _dgtsv2(handle, m, n, dl, d, du, b, ldb, buffer)
 
@@ -337,13 +361,16 @@ def cgtsv2(
     const cuComplex *dl, const cuComplex *d, const cuComplex *du, cuComplex *B, int ldb,
     void *pBuffer)`
 
-    `dl` is device memory with complex64 elements, checked for size.
-    `d` is device memory with complex64 elements, checked for size.
-    `du` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    dl: complex64 device array, at least m elements.
+    d: complex64 device array, at least m elements.
+    du: complex64 device array, at least m elements.
+    b: complex64 device matrix, m x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    buffer: device array, at least `cgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)`
+        bytes. Written. It may be None where the call does not use it.
     """
     _cgtsv2(handle, m, n, dl, d, du, b, ldb, buffer)
 
@@ -386,13 +413,16 @@ def zgtsv2(
     const cuDoubleComplex *dl, const cuDoubleComplex *d, const cuDoubleComplex *du,
     cuDoubleComplex *B, int ldb, void *pBuffer)`
 
-    `dl` is device memory with complex128 elements, checked for size.
-    `d` is device memory with complex128 elements, checked for size.
-    `du` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    dl: complex128 device array, at least m elements.
+    d: complex128 device array, at least m elements.
+    du: complex128 device array, at least m elements.
+    b: complex128 device matrix, m x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    buffer: device array, at least `zgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)`
+        bytes. Written. It may be None where the call does not use it.
     """
     _zgtsv2(handle, m, n, dl, d, du, b, ldb, buffer)
 
@@ -426,10 +456,14 @@ def sgtsv2_nopivot_buffer_size_ext(
     int n, const float *dl, const float *d, const float *du, const float *B, int ldb,
     size_t *bufferSizeInBytes)`
 
-    `dl` is device memory with float32 elements.
-    `d` is device memory with float32 elements.
-    `du` is device memory with float32 elements.
-    `b` is device memory with float32 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    dl: float32 device array.
+    d: float32 device array.
+    du: float32 device array.
+    b: float32 device array.
+    ldb: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _sgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
@@ -464,10 +498,14 @@ def dgtsv2_nopivot_buffer_size_ext(
     int n, const double *dl, const double *d, const double *du, const double *B, int ldb,
     size_t *bufferSizeInBytes)`
 
-    `dl` is device memory with float64 elements.
-    `d` is device memory with float64 elements.
-    `du` is device memory with float64 elements.
-    `b` is device memory with float64 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    dl: float64 device array.
+    d: float64 device array.
+    du: float64 device array.
+    b: float64 device array.
+    ldb: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _dgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
@@ -502,10 +540,14 @@ def cgtsv2_nopivot_buffer_size_ext(
     int n, const cuComplex *dl, const cuComplex *d, const cuComplex *du, const cuComplex *B,
     int ldb, size_t *bufferSizeInBytes)`
 
-    `dl` is device memory with complex64 elements.
-    `d` is device memory with complex64 elements.
-    `du` is device memory with complex64 elements.
-    `b` is device memory with complex64 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    dl: complex64 device array.
+    d: complex64 device array.
+    du: complex64 device array.
+    b: complex64 device array.
+    ldb: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _cgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
@@ -540,10 +582,14 @@ def zgtsv2_nopivot_buffer_size_ext(
     int n, const cuDoubleComplex *dl, const cuDoubleComplex *d, const cuDoubleComplex *du,
     const cuDoubleComplex *B, int ldb, size_t *bufferSizeInBytes)`
 
-    `dl` is device memory with complex128 elements.
-    `d` is device memory with complex128 elements.
-    `du` is device memory with complex128 elements.
-    `b` is device memory with complex128 elements.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    dl: complex128 device array.
+    d: complex128 device array.
+    du: complex128 device array.
+    b: complex128 device array.
+    ldb: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _zgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)
@@ -586,12 +632,16 @@ def sgtsv2_nopivot(
     """`cusparseStatus_t cusparseSgtsv2_nopivot(cusparseHandle_t handle, int m, int n,
     const float *dl, const float *d, const float *du, float *B, int ldb, void *pBuffer)`
 
-    `dl` is device memory with float32 elements, checked for size.
-    `d` is device memory with float32 elements, checked for size.
-    `du` is device memory with float32 elements, checked for size.
-    `b` is device memory with float32 elements, checked for size. The call may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    dl: float32 device array, at least m elements.
+    d: float32 device array, at least m elements.
+    du: float32 device array, at least m elements.
+    b: float32 device matrix, m x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    buffer: device array, at least `sgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du,
+        b, ldb)` bytes. Written. It may be None where the call does not use it.
     """
     _sgtsv2_nopivot(handle, m, n, dl, d, du, b, ldb, buffer)
 
@@ -633,12 +683,16 @@ def dgtsv2_nopivot(
     """`cusparseStatus_t cusparseDgtsv2_nopivot(cusparseHandle_t handle, int m, int n,
     const double *dl, const double *d, const double *du, double *B, int ldb, void *pBuffer)`
 
-    `dl` is device memory with float64 elements, checked for size.
-    `d` is device memory with float64 elements, checked for size.
-    `du` is device memory with float64 elements, checked for size.
-    `b` is device memory with float64 elements, checked for size. The call may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    dl: float64 device array, at least m elements.
+    d: float64 device array, at least m elements.
+    du: float64 device array, at least m elements.
+    b: float64 device matrix, m x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    buffer: device array, at least `dgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du,
+        b, ldb)` bytes. Written. It may be None where the call does not use it.
     """
     _dgtsv2_nopivot(handle, m, n, dl, d, du, b, ldb, buffer)
 
@@ -681,13 +735,16 @@ def cgtsv2_nopivot(
     const cuComplex *dl, const cuComplex *d, const cuComplex *du, cuComplex *B, int ldb,
     void *pBuffer)`
 
-    `dl` is device memory with complex64 elements, checked for size.
-    `d` is device memory with complex64 elements, checked for size.
-    `du` is device memory with complex64 elements, checked for size.
-    `b` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    dl: complex64 device array, at least m elements.
+    d: complex64 device array, at least m elements.
+    du: complex64 device array, at least m elements.
+    b: complex64 device matrix, m x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    buffer: device array, at least `cgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du,
+        b, ldb)` bytes. Written. It may be None where the call does not use it.
     """
     _cgtsv2_nopivot(handle, m, n, dl, d, du, b, ldb, buffer)
 
@@ -730,13 +787,16 @@ def zgtsv2_nopivot(
     const cuDoubleComplex *dl, const cuDoubleComplex *d, const cuDoubleComplex *du,
     cuDoubleComplex *B, int ldb, void *pBuffer)`
 
-    `dl` is device memory with complex128 elements, checked for size.
-    `d` is device memory with complex128 elements, checked for size.
-    `du` is device memory with complex128 elements, checked for size.
-    `b` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    n: int32.
+    dl: complex128 device array, at least m elements.
+    d: complex128 device array, at least m elements.
+    du: complex128 device array, at least m elements.
+    b: complex128 device matrix, m x n, column-major with leading dimension ldb. Written.
+    ldb: int32.
+    buffer: device array, at least `zgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du,
+        b, ldb)` bytes. Written. It may be None where the call does not use it.
     """
     _zgtsv2_nopivot(handle, m, n, dl, d, du, b, ldb, buffer)
 
@@ -770,10 +830,14 @@ def sgtsv2_strided_batch_buffer_size_ext(
     int m, const float *dl, const float *d, const float *du, const float *x, int batchCount,
     int batchStride, size_t *bufferSizeInBytes)`
 
-    `dl` is device memory with float32 elements.
-    `d` is device memory with float32 elements.
-    `du` is device memory with float32 elements.
-    `x` is device memory with float32 elements.
+    handle: Handle.
+    m: int32.
+    dl: float32 device array.
+    d: float32 device array.
+    du: float32 device array.
+    x: float32 device array.
+    batch_count: int32.
+    batch_stride: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _sgtsv2_strided_batch_buffer_size_ext(handle, m, dl, d, du, x, batch_count, batch_stride)
@@ -808,10 +872,14 @@ def dgtsv2_strided_batch_buffer_size_ext(
     int m, const double *dl, const double *d, const double *du, const double *x,
     int batchCount, int batchStride, size_t *bufferSizeInBytes)`
 
-    `dl` is device memory with float64 elements.
-    `d` is device memory with float64 elements.
-    `du` is device memory with float64 elements.
-    `x` is device memory with float64 elements.
+    handle: Handle.
+    m: int32.
+    dl: float64 device array.
+    d: float64 device array.
+    du: float64 device array.
+    x: float64 device array.
+    batch_count: int32.
+    batch_stride: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _dgtsv2_strided_batch_buffer_size_ext(handle, m, dl, d, du, x, batch_count, batch_stride)
@@ -846,10 +914,14 @@ def cgtsv2_strided_batch_buffer_size_ext(
     int m, const cuComplex *dl, const cuComplex *d, const cuComplex *du, const cuComplex *x,
     int batchCount, int batchStride, size_t *bufferSizeInBytes)`
 
-    `dl` is device memory with complex64 elements.
-    `d` is device memory with complex64 elements.
-    `du` is device memory with complex64 elements.
-    `x` is device memory with complex64 elements.
+    handle: Handle.
+    m: int32.
+    dl: complex64 device array.
+    d: complex64 device array.
+    du: complex64 device array.
+    x: complex64 device array.
+    batch_count: int32.
+    batch_stride: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _cgtsv2_strided_batch_buffer_size_ext(handle, m, dl, d, du, x, batch_count, batch_stride)
@@ -884,10 +956,14 @@ def zgtsv2_strided_batch_buffer_size_ext(
     int m, const cuDoubleComplex *dl, const cuDoubleComplex *d, const cuDoubleComplex *du,
     const cuDoubleComplex *x, int batchCount, int batchStride, size_t *bufferSizeInBytes)`
 
-    `dl` is device memory with complex128 elements.
-    `d` is device memory with complex128 elements.
-    `du` is device memory with complex128 elements.
-    `x` is device memory with complex128 elements.
+    handle: Handle.
+    m: int32.
+    dl: complex128 device array.
+    d: complex128 device array.
+    du: complex128 device array.
+    x: complex128 device array.
+    batch_count: int32.
+    batch_stride: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _zgtsv2_strided_batch_buffer_size_ext(handle, m, dl, d, du, x, batch_count, batch_stride)
@@ -931,12 +1007,18 @@ def sgtsv2_strided_batch(
     const float *dl, const float *d, const float *du, float *x, int batchCount,
     int batchStride, void *pBuffer)`
 
-    `dl` is device memory with float32 elements, checked for size.
-    `d` is device memory with float32 elements, checked for size.
-    `du` is device memory with float32 elements, checked for size.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    dl: float32 device array, at least `batched(m, batch_count, batch_stride)` elements.
+    d: float32 device array, at least `batched(m, batch_count, batch_stride)` elements.
+    du: float32 device array, at least `batched(m, batch_count, batch_stride)` elements.
+    x: float32 device array, at least `batched(m, batch_count, batch_stride)` elements.
+        Written.
+    batch_count: int32.
+    batch_stride: int32.
+    buffer: device array, at least `sgtsv2_strided_batch_buffer_size_ext(handle, m, dl, d,
+        du, x, batch_count, batch_stride)` bytes. Written. It may be None where the call
+        does not use it.
     """
     _sgtsv2_strided_batch(handle, m, dl, d, du, x, batch_count, batch_stride, buffer)
 
@@ -979,12 +1061,18 @@ def dgtsv2_strided_batch(
     const double *dl, const double *d, const double *du, double *x, int batchCount,
     int batchStride, void *pBuffer)`
 
-    `dl` is device memory with float64 elements, checked for size.
-    `d` is device memory with float64 elements, checked for size.
-    `du` is device memory with float64 elements, checked for size.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    dl: float64 device array, at least `batched(m, batch_count, batch_stride)` elements.
+    d: float64 device array, at least `batched(m, batch_count, batch_stride)` elements.
+    du: float64 device array, at least `batched(m, batch_count, batch_stride)` elements.
+    x: float64 device array, at least `batched(m, batch_count, batch_stride)` elements.
+        Written.
+    batch_count: int32.
+    batch_stride: int32.
+    buffer: device array, at least `dgtsv2_strided_batch_buffer_size_ext(handle, m, dl, d,
+        du, x, batch_count, batch_stride)` bytes. Written. It may be None where the call
+        does not use it.
     """
     _dgtsv2_strided_batch(handle, m, dl, d, du, x, batch_count, batch_stride, buffer)
 
@@ -1027,13 +1115,18 @@ def cgtsv2_strided_batch(
     const cuComplex *dl, const cuComplex *d, const cuComplex *du, cuComplex *x,
     int batchCount, int batchStride, void *pBuffer)`
 
-    `dl` is device memory with complex64 elements, checked for size.
-    `d` is device memory with complex64 elements, checked for size.
-    `du` is device memory with complex64 elements, checked for size.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    dl: complex64 device array, at least `batched(m, batch_count, batch_stride)` elements.
+    d: complex64 device array, at least `batched(m, batch_count, batch_stride)` elements.
+    du: complex64 device array, at least `batched(m, batch_count, batch_stride)` elements.
+    x: complex64 device array, at least `batched(m, batch_count, batch_stride)` elements.
+        Written.
+    batch_count: int32.
+    batch_stride: int32.
+    buffer: device array, at least `cgtsv2_strided_batch_buffer_size_ext(handle, m, dl, d,
+        du, x, batch_count, batch_stride)` bytes. Written. It may be None where the call
+        does not use it.
     """
     _cgtsv2_strided_batch(handle, m, dl, d, du, x, batch_count, batch_stride, buffer)
 
@@ -1076,13 +1169,18 @@ def zgtsv2_strided_batch(
     const cuDoubleComplex *dl, const cuDoubleComplex *d, const cuDoubleComplex *du,
     cuDoubleComplex *x, int batchCount, int batchStride, void *pBuffer)`
 
-    `dl` is device memory with complex128 elements, checked for size.
-    `d` is device memory with complex128 elements, checked for size.
-    `du` is device memory with complex128 elements, checked for size.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    m: int32.
+    dl: complex128 device array, at least `batched(m, batch_count, batch_stride)` elements.
+    d: complex128 device array, at least `batched(m, batch_count, batch_stride)` elements.
+    du: complex128 device array, at least `batched(m, batch_count, batch_stride)` elements.
+    x: complex128 device array, at least `batched(m, batch_count, batch_stride)` elements.
+        Written.
+    batch_count: int32.
+    batch_stride: int32.
+    buffer: device array, at least `zgtsv2_strided_batch_buffer_size_ext(handle, m, dl, d,
+        du, x, batch_count, batch_stride)` bytes. Written. It may be None where the call
+        does not use it.
     """
     _zgtsv2_strided_batch(handle, m, dl, d, du, x, batch_count, batch_stride, buffer)
 
@@ -1116,10 +1214,14 @@ def sgtsv_interleaved_batch_buffer_size_ext(
     int algo, int m, const float *dl, const float *d, const float *du, const float *x,
     int batchCount, size_t *pBufferSizeInBytes)`
 
-    `dl` is device memory with float32 elements.
-    `d` is device memory with float32 elements.
-    `du` is device memory with float32 elements.
-    `x` is device memory with float32 elements.
+    handle: Handle.
+    algo: int32.
+    m: int32.
+    dl: float32 device array.
+    d: float32 device array.
+    du: float32 device array.
+    x: float32 device array.
+    batch_count: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _sgtsv_interleaved_batch_buffer_size_ext(handle, algo, m, dl, d, du, x, batch_count)
@@ -1154,10 +1256,14 @@ def dgtsv_interleaved_batch_buffer_size_ext(
     int algo, int m, const double *dl, const double *d, const double *du, const double *x,
     int batchCount, size_t *pBufferSizeInBytes)`
 
-    `dl` is device memory with float64 elements.
-    `d` is device memory with float64 elements.
-    `du` is device memory with float64 elements.
-    `x` is device memory with float64 elements.
+    handle: Handle.
+    algo: int32.
+    m: int32.
+    dl: float64 device array.
+    d: float64 device array.
+    du: float64 device array.
+    x: float64 device array.
+    batch_count: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _dgtsv_interleaved_batch_buffer_size_ext(handle, algo, m, dl, d, du, x, batch_count)
@@ -1192,10 +1298,14 @@ def cgtsv_interleaved_batch_buffer_size_ext(
     int algo, int m, const cuComplex *dl, const cuComplex *d, const cuComplex *du,
     const cuComplex *x, int batchCount, size_t *pBufferSizeInBytes)`
 
-    `dl` is device memory with complex64 elements.
-    `d` is device memory with complex64 elements.
-    `du` is device memory with complex64 elements.
-    `x` is device memory with complex64 elements.
+    handle: Handle.
+    algo: int32.
+    m: int32.
+    dl: complex64 device array.
+    d: complex64 device array.
+    du: complex64 device array.
+    x: complex64 device array.
+    batch_count: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _cgtsv_interleaved_batch_buffer_size_ext(handle, algo, m, dl, d, du, x, batch_count)
@@ -1231,10 +1341,14 @@ def zgtsv_interleaved_batch_buffer_size_ext(
     const cuDoubleComplex *du, const cuDoubleComplex *x, int batchCount,
     size_t *pBufferSizeInBytes)`
 
-    `dl` is device memory with complex128 elements.
-    `d` is device memory with complex128 elements.
-    `du` is device memory with complex128 elements.
-    `x` is device memory with complex128 elements.
+    handle: Handle.
+    algo: int32.
+    m: int32.
+    dl: complex128 device array.
+    d: complex128 device array.
+    du: complex128 device array.
+    x: complex128 device array.
+    batch_count: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _zgtsv_interleaved_batch_buffer_size_ext(handle, algo, m, dl, d, du, x, batch_count)
@@ -1277,12 +1391,17 @@ def sgtsv_interleaved_batch(
     """`cusparseStatus_t cusparseSgtsvInterleavedBatch(cusparseHandle_t handle, int algo,
     int m, float *dl, float *d, float *du, float *x, int batchCount, void *pBuffer)`
 
-    `dl` is device memory with float32 elements, checked for size. The call may write to it.
-    `d` is device memory with float32 elements, checked for size. The call may write to it.
-    `du` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    algo: int32.
+    m: int32.
+    dl: float32 device array, at least `m * batch_count` elements. Written.
+    d: float32 device array, at least `m * batch_count` elements. Written.
+    du: float32 device array, at least `m * batch_count` elements. Written.
+    x: float32 device array, at least `m * batch_count` elements. Written.
+    batch_count: int32.
+    buffer: device array, at least `sgtsv_interleaved_batch_buffer_size_ext(handle, algo, m,
+        dl, d, du, x, batch_count)` bytes. Written. It may be None where the call does not
+        use it.
     """
     _sgtsv_interleaved_batch(handle, algo, m, dl, d, du, x, batch_count, buffer)
 
@@ -1324,12 +1443,17 @@ def dgtsv_interleaved_batch(
     """`cusparseStatus_t cusparseDgtsvInterleavedBatch(cusparseHandle_t handle, int algo,
     int m, double *dl, double *d, double *du, double *x, int batchCount, void *pBuffer)`
 
-    `dl` is device memory with float64 elements, checked for size. The call may write to it.
-    `d` is device memory with float64 elements, checked for size. The call may write to it.
-    `du` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    algo: int32.
+    m: int32.
+    dl: float64 device array, at least `m * batch_count` elements. Written.
+    d: float64 device array, at least `m * batch_count` elements. Written.
+    du: float64 device array, at least `m * batch_count` elements. Written.
+    x: float64 device array, at least `m * batch_count` elements. Written.
+    batch_count: int32.
+    buffer: device array, at least `dgtsv_interleaved_batch_buffer_size_ext(handle, algo, m,
+        dl, d, du, x, batch_count)` bytes. Written. It may be None where the call does not
+        use it.
     """
     _dgtsv_interleaved_batch(handle, algo, m, dl, d, du, x, batch_count, buffer)
 
@@ -1372,16 +1496,17 @@ def cgtsv_interleaved_batch(
     int m, cuComplex *dl, cuComplex *d, cuComplex *du, cuComplex *x, int batchCount,
     void *pBuffer)`
 
-    `dl` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `d` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `du` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    algo: int32.
+    m: int32.
+    dl: complex64 device array, at least `m * batch_count` elements. Written.
+    d: complex64 device array, at least `m * batch_count` elements. Written.
+    du: complex64 device array, at least `m * batch_count` elements. Written.
+    x: complex64 device array, at least `m * batch_count` elements. Written.
+    batch_count: int32.
+    buffer: device array, at least `cgtsv_interleaved_batch_buffer_size_ext(handle, algo, m,
+        dl, d, du, x, batch_count)` bytes. Written. It may be None where the call does not
+        use it.
     """
     _cgtsv_interleaved_batch(handle, algo, m, dl, d, du, x, batch_count, buffer)
 
@@ -1424,16 +1549,17 @@ def zgtsv_interleaved_batch(
     int m, cuDoubleComplex *dl, cuDoubleComplex *d, cuDoubleComplex *du, cuDoubleComplex *x,
     int batchCount, void *pBuffer)`
 
-    `dl` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `d` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `du` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    algo: int32.
+    m: int32.
+    dl: complex128 device array, at least `m * batch_count` elements. Written.
+    d: complex128 device array, at least `m * batch_count` elements. Written.
+    du: complex128 device array, at least `m * batch_count` elements. Written.
+    x: complex128 device array, at least `m * batch_count` elements. Written.
+    batch_count: int32.
+    buffer: device array, at least `zgtsv_interleaved_batch_buffer_size_ext(handle, algo, m,
+        dl, d, du, x, batch_count)` bytes. Written. It may be None where the call does not
+        use it.
     """
     _zgtsv_interleaved_batch(handle, algo, m, dl, d, du, x, batch_count, buffer)
 
@@ -1471,12 +1597,16 @@ def sgpsv_interleaved_batch_buffer_size_ext(
     int algo, int m, const float *ds, const float *dl, const float *d, const float *du,
     const float *dw, const float *x, int batchCount, size_t *pBufferSizeInBytes)`
 
-    `ds` is device memory with float32 elements.
-    `dl` is device memory with float32 elements.
-    `d` is device memory with float32 elements.
-    `du` is device memory with float32 elements.
-    `dw` is device memory with float32 elements.
-    `x` is device memory with float32 elements.
+    handle: Handle.
+    algo: int32.
+    m: int32.
+    ds: float32 device array.
+    dl: float32 device array.
+    d: float32 device array.
+    du: float32 device array.
+    dw: float32 device array.
+    x: float32 device array.
+    batch_count: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _sgpsv_interleaved_batch_buffer_size_ext(
@@ -1517,12 +1647,16 @@ def dgpsv_interleaved_batch_buffer_size_ext(
     int algo, int m, const double *ds, const double *dl, const double *d, const double *du,
     const double *dw, const double *x, int batchCount, size_t *pBufferSizeInBytes)`
 
-    `ds` is device memory with float64 elements.
-    `dl` is device memory with float64 elements.
-    `d` is device memory with float64 elements.
-    `du` is device memory with float64 elements.
-    `dw` is device memory with float64 elements.
-    `x` is device memory with float64 elements.
+    handle: Handle.
+    algo: int32.
+    m: int32.
+    ds: float64 device array.
+    dl: float64 device array.
+    d: float64 device array.
+    du: float64 device array.
+    dw: float64 device array.
+    x: float64 device array.
+    batch_count: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _dgpsv_interleaved_batch_buffer_size_ext(
@@ -1564,12 +1698,16 @@ def cgpsv_interleaved_batch_buffer_size_ext(
     const cuComplex *du, const cuComplex *dw, const cuComplex *x, int batchCount,
     size_t *pBufferSizeInBytes)`
 
-    `ds` is device memory with complex64 elements.
-    `dl` is device memory with complex64 elements.
-    `d` is device memory with complex64 elements.
-    `du` is device memory with complex64 elements.
-    `dw` is device memory with complex64 elements.
-    `x` is device memory with complex64 elements.
+    handle: Handle.
+    algo: int32.
+    m: int32.
+    ds: complex64 device array.
+    dl: complex64 device array.
+    d: complex64 device array.
+    du: complex64 device array.
+    dw: complex64 device array.
+    x: complex64 device array.
+    batch_count: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _cgpsv_interleaved_batch_buffer_size_ext(
@@ -1611,12 +1749,16 @@ def zgpsv_interleaved_batch_buffer_size_ext(
     const cuDoubleComplex *d, const cuDoubleComplex *du, const cuDoubleComplex *dw,
     const cuDoubleComplex *x, int batchCount, size_t *pBufferSizeInBytes)`
 
-    `ds` is device memory with complex128 elements.
-    `dl` is device memory with complex128 elements.
-    `d` is device memory with complex128 elements.
-    `du` is device memory with complex128 elements.
-    `dw` is device memory with complex128 elements.
-    `x` is device memory with complex128 elements.
+    handle: Handle.
+    algo: int32.
+    m: int32.
+    ds: complex128 device array.
+    dl: complex128 device array.
+    d: complex128 device array.
+    du: complex128 device array.
+    dw: complex128 device array.
+    x: complex128 device array.
+    batch_count: int32.
     Returns `buffer_size_in_bytes`.
     """
     return _zgpsv_interleaved_batch_buffer_size_ext(
@@ -1666,14 +1808,19 @@ def sgpsv_interleaved_batch(
     int m, float *ds, float *dl, float *d, float *du, float *dw, float *x, int batchCount,
     void *pBuffer)`
 
-    `ds` is device memory with float32 elements, checked for size. The call may write to it.
-    `dl` is device memory with float32 elements, checked for size. The call may write to it.
-    `d` is device memory with float32 elements, checked for size. The call may write to it.
-    `du` is device memory with float32 elements, checked for size. The call may write to it.
-    `dw` is device memory with float32 elements, checked for size. The call may write to it.
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    algo: int32.
+    m: int32.
+    ds: float32 device array, at least `m * batch_count` elements. Written.
+    dl: float32 device array, at least `m * batch_count` elements. Written.
+    d: float32 device array, at least `m * batch_count` elements. Written.
+    du: float32 device array, at least `m * batch_count` elements. Written.
+    dw: float32 device array, at least `m * batch_count` elements. Written.
+    x: float32 device array, at least `m * batch_count` elements. Written.
+    batch_count: int32.
+    buffer: device array, at least `sgpsv_interleaved_batch_buffer_size_ext(handle, algo, m,
+        ds, dl, d, du, dw, x, batch_count)` bytes. Written. It may be None where the call
+        does not use it.
     """
     _sgpsv_interleaved_batch(handle, algo, m, ds, dl, d, du, dw, x, batch_count, buffer)
 
@@ -1720,14 +1867,19 @@ def dgpsv_interleaved_batch(
     int m, double *ds, double *dl, double *d, double *du, double *dw, double *x,
     int batchCount, void *pBuffer)`
 
-    `ds` is device memory with float64 elements, checked for size. The call may write to it.
-    `dl` is device memory with float64 elements, checked for size. The call may write to it.
-    `d` is device memory with float64 elements, checked for size. The call may write to it.
-    `du` is device memory with float64 elements, checked for size. The call may write to it.
-    `dw` is device memory with float64 elements, checked for size. The call may write to it.
-    `x` is device memory with float64 elements, checked for size. The call may write to it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    algo: int32.
+    m: int32.
+    ds: float64 device array, at least `m * batch_count` elements. Written.
+    dl: float64 device array, at least `m * batch_count` elements. Written.
+    d: float64 device array, at least `m * batch_count` elements. Written.
+    du: float64 device array, at least `m * batch_count` elements. Written.
+    dw: float64 device array, at least `m * batch_count` elements. Written.
+    x: float64 device array, at least `m * batch_count` elements. Written.
+    batch_count: int32.
+    buffer: device array, at least `dgpsv_interleaved_batch_buffer_size_ext(handle, algo, m,
+        ds, dl, d, du, dw, x, batch_count)` bytes. Written. It may be None where the call
+        does not use it.
     """
     _dgpsv_interleaved_batch(handle, algo, m, ds, dl, d, du, dw, x, batch_count, buffer)
 
@@ -1774,20 +1926,19 @@ def cgpsv_interleaved_batch(
     int m, cuComplex *ds, cuComplex *dl, cuComplex *d, cuComplex *du, cuComplex *dw,
     cuComplex *x, int batchCount, void *pBuffer)`
 
-    `ds` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `dl` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `d` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `du` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `dw` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `x` is device memory with complex64 elements, checked for size. The call may write to
-    it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    algo: int32.
+    m: int32.
+    ds: complex64 device array, at least `m * batch_count` elements. Written.
+    dl: complex64 device array, at least `m * batch_count` elements. Written.
+    d: complex64 device array, at least `m * batch_count` elements. Written.
+    du: complex64 device array, at least `m * batch_count` elements. Written.
+    dw: complex64 device array, at least `m * batch_count` elements. Written.
+    x: complex64 device array, at least `m * batch_count` elements. Written.
+    batch_count: int32.
+    buffer: device array, at least `cgpsv_interleaved_batch_buffer_size_ext(handle, algo, m,
+        ds, dl, d, du, dw, x, batch_count)` bytes. Written. It may be None where the call
+        does not use it.
     """
     _cgpsv_interleaved_batch(handle, algo, m, ds, dl, d, du, dw, x, batch_count, buffer)
 
@@ -1835,19 +1986,18 @@ def zgpsv_interleaved_batch(
     cuDoubleComplex *du, cuDoubleComplex *dw, cuDoubleComplex *x, int batchCount,
     void *pBuffer)`
 
-    `ds` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `dl` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `d` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `du` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `dw` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `x` is device memory with complex128 elements, checked for size. The call may write to
-    it.
-    `buffer` is device memory, checked for size. The call may write to it. `buffer` may be
-    None only where the call does not use it.
+    handle: Handle.
+    algo: int32.
+    m: int32.
+    ds: complex128 device array, at least `m * batch_count` elements. Written.
+    dl: complex128 device array, at least `m * batch_count` elements. Written.
+    d: complex128 device array, at least `m * batch_count` elements. Written.
+    du: complex128 device array, at least `m * batch_count` elements. Written.
+    dw: complex128 device array, at least `m * batch_count` elements. Written.
+    x: complex128 device array, at least `m * batch_count` elements. Written.
+    batch_count: int32.
+    buffer: device array, at least `zgpsv_interleaved_batch_buffer_size_ext(handle, algo, m,
+        ds, dl, d, du, dw, x, batch_count)` bytes. Written. It may be None where the call
+        does not use it.
     """
     _zgpsv_interleaved_batch(handle, algo, m, ds, dl, d, du, dw, x, batch_count, buffer)

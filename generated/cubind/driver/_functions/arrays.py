@@ -36,6 +36,7 @@ def array_create(allocate_array: driver.ArrayDescriptor | hints.Fields) -> drive
     """`CUresult cuArrayCreate_v2(CUarray *pHandle,
     const CUDA_ARRAY_DESCRIPTOR *pAllocateArray)`
 
+    allocate_array: ArrayDescriptor, or a tuple or dict of its fields.
     Returns `handle`. The caller owns `handle`, and may close it.
     """
     return _array_create(allocate_array)
@@ -52,6 +53,7 @@ def array_get_descriptor(array: driver.Array) -> driver.ArrayDescriptor:
     """`CUresult cuArrayGetDescriptor_v2(CUDA_ARRAY_DESCRIPTOR *pArrayDescriptor,
     CUarray hArray)`
 
+    array: Array.
     Returns `array_descriptor`.
     """
     return _array_get_descriptor(array)
@@ -69,6 +71,7 @@ def array_get_sparse_properties(array: driver.Array) -> driver.ArraySparseProper
     """`CUresult cuArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
     CUarray array)`
 
+    array: Array.
     Returns `sparse_properties`.
     """
     return _array_get_sparse_properties(array)
@@ -88,6 +91,7 @@ def mipmapped_array_get_sparse_properties(
     """`CUresult cuMipmappedArrayGetSparseProperties(CUDA_ARRAY_SPARSE_PROPERTIES *sparseProperties,
     CUmipmappedArray mipmap)`
 
+    mipmap: MipmappedArray.
     Returns `sparse_properties`.
     """
     return _mipmapped_array_get_sparse_properties(mipmap)
@@ -108,6 +112,8 @@ def array_get_memory_requirements(
     """`CUresult cuArrayGetMemoryRequirements(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements,
     CUarray array, CUdevice device)`
 
+    array: Array.
+    device: int32.
     Returns `memory_requirements`.
     """
     return _array_get_memory_requirements(array, device)
@@ -128,6 +134,8 @@ def mipmapped_array_get_memory_requirements(
     """`CUresult cuMipmappedArrayGetMemoryRequirements(CUDA_ARRAY_MEMORY_REQUIREMENTS *memoryRequirements,
     CUmipmappedArray mipmap, CUdevice device)`
 
+    mipmap: MipmappedArray.
+    device: int32.
     Returns `memory_requirements`.
     """
     return _mipmapped_array_get_memory_requirements(mipmap, device)
@@ -145,6 +153,8 @@ def _array_get_plane() -> call.Table:
 def array_get_plane(array: driver.Array, plane_idx: int) -> driver.Array:
     """`CUresult cuArrayGetPlane(CUarray *pPlaneArray, CUarray hArray, unsigned int planeIdx)`
 
+    array: Array.
+    plane_idx: uint32.
     Returns `plane_array`. Closing `plane_array` destroys nothing, since it is borrowed.
     """
     return _array_get_plane(array, plane_idx)
@@ -162,6 +172,7 @@ def array_3d_create(allocate_array: driver.Array3DDescriptor | hints.Fields) -> 
     """`CUresult cuArray3DCreate_v2(CUarray *pHandle,
     const CUDA_ARRAY3D_DESCRIPTOR *pAllocateArray)`
 
+    allocate_array: Array3DDescriptor, or a tuple or dict of its fields.
     Returns `handle`. The caller owns `handle`, and may close it.
     """
     return _array_3d_create(allocate_array)
@@ -179,6 +190,7 @@ def array_3d_get_descriptor(array: driver.Array) -> driver.Array3DDescriptor:
     """`CUresult cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR *pArrayDescriptor,
     CUarray hArray)`
 
+    array: Array.
     Returns `array_descriptor`.
     """
     return _array_3d_get_descriptor(array)
@@ -201,6 +213,8 @@ def mipmapped_array_create(
     """`CUresult cuMipmappedArrayCreate(CUmipmappedArray *pHandle,
     const CUDA_ARRAY3D_DESCRIPTOR *pMipmappedArrayDesc, unsigned int numMipmapLevels)`
 
+    mipmapped_array_desc: Array3DDescriptor, or a tuple or dict of its fields.
+    num_mipmap_levels: uint32.
     Returns `handle`. The caller owns `handle`, and may close it.
     """
     return _mipmapped_array_create(mipmapped_array_desc, num_mipmap_levels)
@@ -219,6 +233,8 @@ def mipmapped_array_get_level(mipmapped_array: driver.MipmappedArray, level: int
     """`CUresult cuMipmappedArrayGetLevel(CUarray *pLevelArray,
     CUmipmappedArray hMipmappedArray, unsigned int level)`
 
+    mipmapped_array: MipmappedArray.
+    level: uint32.
     Returns `level_array`. Closing `level_array` destroys nothing, since it is borrowed.
     """
     return _mipmapped_array_get_level(mipmapped_array, level)

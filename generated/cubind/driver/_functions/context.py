@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as driver
@@ -68,6 +68,7 @@ def _device_primary_ctx_retain() -> call.Table:
 def device_primary_ctx_retain(device: int) -> driver.Context:
     """`CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev)`
 
+    device: int32.
     Returns `ctx`. Closing `ctx` destroys nothing, since it is borrowed.
     """
     return _device_primary_ctx_retain(device)
@@ -79,7 +80,10 @@ def _device_primary_ctx_release() -> call.Table:
 
 
 def device_primary_ctx_release(device: int) -> None:
-    """`CUresult cuDevicePrimaryCtxRelease_v2(CUdevice dev)`"""
+    """`CUresult cuDevicePrimaryCtxRelease_v2(CUdevice dev)`
+
+    device: int32.
+    """
     _device_primary_ctx_release(device)
 
 
@@ -89,7 +93,11 @@ def _device_primary_ctx_set_flags() -> call.Table:
 
 
 def device_primary_ctx_set_flags(device: int, flags: int = 0) -> None:
-    """`CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags)`"""
+    """`CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice dev, unsigned int flags)`
+
+    device: int32.
+    flags: uint32.
+    """
     _device_primary_ctx_set_flags(device, flags)
 
 
@@ -103,6 +111,7 @@ def _device_primary_ctx_get_state() -> call.Table:
 def device_primary_ctx_get_state(device: int) -> tuple[int, bool]:
     """`CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *active)`
 
+    device: int32.
     Returns `flags` and `active`.
     """
     return _device_primary_ctx_get_state(device)
@@ -114,7 +123,10 @@ def _device_primary_ctx_reset() -> call.Table:
 
 
 def device_primary_ctx_reset(device: int) -> None:
-    """`CUresult cuDevicePrimaryCtxReset_v2(CUdevice dev)`"""
+    """`CUresult cuDevicePrimaryCtxReset_v2(CUdevice dev)`
+
+    device: int32.
+    """
     _device_primary_ctx_reset(device)
 
 
@@ -134,6 +146,9 @@ def ctx_create(
     """`CUresult cuCtxCreate_v4(CUcontext *pctx, CUctxCreateParams *ctxCreateParams,
     unsigned int flags, CUdevice dev)`
 
+    ctx_create_params: CtxCreateParams, or a tuple or dict of its fields.
+    flags: uint32.
+    device: int32.
     Returns `ctx`. The caller owns `ctx`, and may close it.
     """
     return _ctx_create(ctx_create_params, flags, device)
@@ -145,7 +160,10 @@ def _ctx_push_current() -> call.Table:
 
 
 def ctx_push_current(ctx: driver.Context) -> None:
-    """`CUresult cuCtxPushCurrent_v2(CUcontext ctx)`"""
+    """`CUresult cuCtxPushCurrent_v2(CUcontext ctx)`
+
+    ctx: Context.
+    """
     _ctx_push_current(ctx)
 
 
@@ -168,7 +186,10 @@ def _ctx_set_current() -> call.Table:
 
 
 def ctx_set_current(ctx: driver.Context | None) -> None:
-    """`CUresult cuCtxSetCurrent(CUcontext ctx)`"""
+    """`CUresult cuCtxSetCurrent(CUcontext ctx)`
+
+    ctx: Context.
+    """
     _ctx_set_current(ctx)
 
 
@@ -206,6 +227,7 @@ def _ctx_get_device_v2() -> call.Table:
 def ctx_get_device_v2(ctx: driver.Context | None) -> int:
     """`CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx)`
 
+    ctx: Context.
     Returns `device`.
     """
     return _ctx_get_device_v2(ctx)
@@ -230,7 +252,10 @@ def _ctx_set_flags() -> call.Table:
 
 
 def ctx_set_flags(flags: int = 0) -> None:
-    """`CUresult cuCtxSetFlags(unsigned int flags)`"""
+    """`CUresult cuCtxSetFlags(unsigned int flags)`
+
+    flags: uint32.
+    """
     _ctx_set_flags(flags)
 
 
@@ -242,6 +267,7 @@ def _ctx_get_id() -> call.Table:
 def ctx_get_id(ctx: driver.Context | None) -> int:
     """`CUresult cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)`
 
+    ctx: Context.
     Returns `ctx_id`.
     """
     return _ctx_get_id(ctx)
@@ -263,7 +289,10 @@ def _ctx_synchronize_v2() -> call.Table:
 
 
 def ctx_synchronize_v2(ctx: driver.Context | None) -> None:
-    """`CUresult cuCtxSynchronize_v2(CUcontext ctx)`"""
+    """`CUresult cuCtxSynchronize_v2(CUcontext ctx)`
+
+    ctx: Context.
+    """
     _ctx_synchronize_v2(ctx)
 
 
@@ -273,7 +302,11 @@ def _ctx_set_limit() -> call.Table:
 
 
 def ctx_set_limit(limit: driver.Limit | hints.PlainInt, value: int) -> None:
-    """`CUresult cuCtxSetLimit(CUlimit limit, size_t value)`"""
+    """`CUresult cuCtxSetLimit(CUlimit limit, size_t value)`
+
+    limit: Limit.
+    value: uint64.
+    """
     _ctx_set_limit(limit, value)
 
 
@@ -285,6 +318,7 @@ def _ctx_get_limit() -> call.Table:
 def ctx_get_limit(limit: driver.Limit | hints.PlainInt) -> int:
     """`CUresult cuCtxGetLimit(size_t *pvalue, CUlimit limit)`
 
+    limit: Limit.
     Returns `value`.
     """
     return _ctx_get_limit(limit)
@@ -309,7 +343,10 @@ def _ctx_set_cache_config() -> call.Table:
 
 
 def ctx_set_cache_config(config: driver.FuncCache | hints.PlainInt) -> None:
-    """`CUresult cuCtxSetCacheConfig(CUfunc_cache config)`"""
+    """`CUresult cuCtxSetCacheConfig(CUfunc_cache config)`
+
+    config: FuncCache, one of NONE, SHARED, L1, EQUAL.
+    """
     _ctx_set_cache_config(config)
 
 
@@ -321,6 +358,7 @@ def _ctx_get_api_version() -> call.Table:
 def ctx_get_api_version(ctx: driver.Context | None) -> int:
     """`CUresult cuCtxGetApiVersion(CUcontext ctx, unsigned int *version)`
 
+    ctx: Context.
     Returns `version`.
     """
     return _ctx_get_api_version(ctx)
@@ -363,6 +401,7 @@ def ctx_get_exec_affinity(
     """`CUresult cuCtxGetExecAffinity(CUexecAffinityParam *pExecAffinity,
     CUexecAffinityType type)`
 
+    type: ExecAffinityType, one of SM_COUNT, MAX.
     Returns `exec_affinity`.
     """
     return _ctx_get_exec_affinity(type)
@@ -374,7 +413,11 @@ def _ctx_record_event() -> call.Table:
 
 
 def ctx_record_event(ctx: driver.Context, event: driver.Event | gpu.EventLike) -> None:
-    """`CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)`"""
+    """`CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)`
+
+    ctx: Context.
+    event: Event, or another library's.
+    """
     _ctx_record_event(ctx, event)
 
 
@@ -384,7 +427,11 @@ def _ctx_wait_event() -> call.Table:
 
 
 def ctx_wait_event(ctx: driver.Context, event: driver.Event | gpu.EventLike) -> None:
-    """`CUresult cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent)`"""
+    """`CUresult cuCtxWaitEvent(CUcontext hCtx, CUevent hEvent)`
+
+    ctx: Context.
+    event: Event, or another library's.
+    """
     _ctx_wait_event(ctx, event)
 
 
@@ -409,7 +456,11 @@ def _ctx_set_shared_mem_config() -> call.Table:
 
 @deprecated("cuCtxSetSharedMemConfig is deprecated")
 def ctx_set_shared_mem_config(config: driver.SharedConfig | hints.PlainInt) -> None:
-    """`CUresult cuCtxSetSharedMemConfig(CUsharedconfig config)`"""
+    """`CUresult cuCtxSetSharedMemConfig(CUsharedconfig config)`
+
+    config: SharedConfig, one of DEFAULT_BANK_SIZE, FOUR_BYTE_BANK_SIZE,
+        EIGHT_BYTE_BANK_SIZE.
+    """
     _ctx_set_shared_mem_config(config)
 
 
@@ -419,7 +470,11 @@ def _ctx_enable_peer_access() -> call.Table:
 
 
 def ctx_enable_peer_access(peer_context: driver.Context, flags: int = 0) -> None:
-    """`CUresult cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)`"""
+    """`CUresult cuCtxEnablePeerAccess(CUcontext peerContext, unsigned int Flags)`
+
+    peer_context: Context.
+    flags: uint32.
+    """
     _ctx_enable_peer_access(peer_context, flags)
 
 
@@ -429,7 +484,10 @@ def _ctx_disable_peer_access() -> call.Table:
 
 
 def ctx_disable_peer_access(peer_context: driver.Context) -> None:
-    """`CUresult cuCtxDisablePeerAccess(CUcontext peerContext)`"""
+    """`CUresult cuCtxDisablePeerAccess(CUcontext peerContext)`
+
+    peer_context: Context.
+    """
     _ctx_disable_peer_access(peer_context)
 
 
@@ -451,6 +509,9 @@ def green_ctx_create(
     """`CUresult cuGreenCtxCreate(CUgreenCtx *phCtx, CUdevResourceDesc desc, CUdevice dev,
     unsigned int flags)`
 
+    desc: DevResourceDesc.
+    device: int32.
+    flags: uint32.
     Returns `ctx`. The caller owns `ctx`, and may close it.
     """
     return _green_ctx_create(desc, device, flags)
@@ -467,6 +528,7 @@ def _ctx_from_green_ctx() -> call.Table:
 def ctx_from_green_ctx(ctx: driver.GreenCtx) -> driver.Context:
     """`CUresult cuCtxFromGreenCtx(CUcontext *pContext, CUgreenCtx hCtx)`
 
+    ctx: GreenCtx.
     Returns `context`. Closing `context` destroys nothing, since it is borrowed.
     """
     return _ctx_from_green_ctx(ctx)
@@ -487,6 +549,8 @@ def device_get_dev_resource(
     """`CUresult cuDeviceGetDevResource(CUdevice device, CUdevResource *resource,
     CUdevResourceType type)`
 
+    device: int32.
+    type: DevResourceType, one of INVALID, SM.
     Returns `resource`.
     """
     return _device_get_dev_resource(device, type)
@@ -507,6 +571,8 @@ def ctx_get_dev_resource(
     """`CUresult cuCtxGetDevResource(CUcontext hCtx, CUdevResource *resource,
     CUdevResourceType type)`
 
+    ctx: Context.
+    type: DevResourceType, one of INVALID, SM.
     Returns `resource`.
     """
     return _ctx_get_dev_resource(ctx, type)
@@ -527,6 +593,8 @@ def green_ctx_get_dev_resource(
     """`CUresult cuGreenCtxGetDevResource(CUgreenCtx hCtx, CUdevResource *resource,
     CUdevResourceType type)`
 
+    ctx: GreenCtx.
+    type: DevResourceType, one of INVALID, SM.
     Returns `resource`.
     """
     return _green_ctx_get_dev_resource(ctx, type)
@@ -553,6 +621,9 @@ def dev_sm_resource_split_by_count(
     const CUdevResource *input, CUdevResource *remaining, unsigned int useFlags,
     unsigned int minCount)`
 
+    input: DevResource, or a tuple or dict of its fields.
+    use_flags: uint32.
+    min_count: uint32.
     Returns `result` and `remaining`.
     """
     return _dev_sm_resource_split_by_count(input, use_flags, min_count)
@@ -573,8 +644,7 @@ def dev_resource_generate_desc(
     """`CUresult cuDevResourceGenerateDesc(CUdevResourceDesc *phDesc, CUdevResource *resources,
     unsigned int nbResources)`
 
-    `resources` is a sequence on the host, and C is told its length. `resources` must not be
-    empty.
+    resources: a sequence of DevResource. C is told its length. It must not be empty.
     Returns `desc`. Closing `desc` destroys nothing, since it is borrowed.
     """
     return _dev_resource_generate_desc(resources)
@@ -586,7 +656,11 @@ def _green_ctx_record_event() -> call.Table:
 
 
 def green_ctx_record_event(ctx: driver.GreenCtx, event: driver.Event | gpu.EventLike) -> None:
-    """`CUresult cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent)`"""
+    """`CUresult cuGreenCtxRecordEvent(CUgreenCtx hCtx, CUevent hEvent)`
+
+    ctx: GreenCtx.
+    event: Event, or another library's.
+    """
     _green_ctx_record_event(ctx, event)
 
 
@@ -596,7 +670,11 @@ def _green_ctx_wait_event() -> call.Table:
 
 
 def green_ctx_wait_event(ctx: driver.GreenCtx, event: driver.Event | gpu.EventLike) -> None:
-    """`CUresult cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent)`"""
+    """`CUresult cuGreenCtxWaitEvent(CUgreenCtx hCtx, CUevent hEvent)`
+
+    ctx: GreenCtx.
+    event: Event, or another library's.
+    """
     _green_ctx_wait_event(ctx, event)
 
 
@@ -618,6 +696,9 @@ def green_ctx_stream_create(
     """`CUresult cuGreenCtxStreamCreate(CUstream *phStream, CUgreenCtx greenCtx,
     unsigned int flags, int priority)`
 
+    green_ctx: GreenCtx.
+    flags: uint32.
+    priority: int32.
     Returns `stream`. The caller owns `stream`, and may close it.
     """
     return _green_ctx_stream_create(green_ctx, flags, priority)
@@ -633,6 +714,7 @@ def _green_ctx_get_id() -> call.Table:
 def green_ctx_get_id(green_ctx: driver.GreenCtx | None) -> int:
     """`CUresult cuGreenCtxGetId(CUgreenCtx greenCtx, unsigned long long *greenCtxId)`
 
+    green_ctx: GreenCtx.
     Returns `green_ctx_id`.
     """
     return _green_ctx_get_id(green_ctx)

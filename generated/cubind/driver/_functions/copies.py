@@ -70,9 +70,9 @@ def memcpy(
 ) -> None:
     """`CUresult cuMemcpy(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount)`
 
-    `dst` is host or device memory. The call may write to it.
-    `src` is host or device memory. It may be `dst`.
-    `byte_count` is checked against `dst` and `src`. None stands for all of `src`.
+    dst: host or device array, as long as byte_count says. Written.
+    src: host or device array, as long as byte_count says. It may be dst itself.
+    byte_count: a count of bytes, within dst and src. None stands for all of src.
     """
     _memcpy(dst, src, byte_count)
 
@@ -101,10 +101,12 @@ def memcpy_peer(
     """`CUresult cuMemcpyPeer(CUdeviceptr dstDevice, CUcontext dstContext,
     CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount)`
 
-    `dst_device` is device memory. The call may write to it.
-    `src_device` is device memory. It may be `dst_device`.
-    `byte_count` is checked against `dst_device` and `src_device`. None stands for all of
-    `src_device`.
+    dst_device: device array, as long as byte_count says. Written.
+    dst_context: Context.
+    src_device: device array, as long as byte_count says. It may be dst_device itself.
+    src_context: Context.
+    byte_count: a count of bytes, within dst_device and src_device. None stands for all of
+        src_device.
     """
     _memcpy_peer(dst_device, dst_context, src_device, src_context, byte_count)
 
@@ -126,10 +128,10 @@ def memcpy_htod(
 ) -> None:
     """`CUresult cuMemcpyHtoD_v2(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount)`
 
-    `dst_device` is device memory. The call may write to it.
-    `src_host` is host memory.
-    `byte_count` is checked against `dst_device` and `src_host`. None stands for all of
-    `src_host`.
+    dst_device: device array, as long as byte_count says. Written.
+    src_host: host array, as long as byte_count says.
+    byte_count: a count of bytes, within dst_device and src_host. None stands for all of
+        src_host.
     """
     _memcpy_htod(dst_device, src_host, byte_count)
 
@@ -151,10 +153,10 @@ def memcpy_dtoh(
 ) -> None:
     """`CUresult cuMemcpyDtoH_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)`
 
-    `dst_host` is host memory. The call may write to it.
-    `src_device` is device memory.
-    `byte_count` is checked against `dst_host` and `src_device`. None stands for all of
-    `src_device`.
+    dst_host: host array, as long as byte_count says. Written.
+    src_device: device array, as long as byte_count says.
+    byte_count: a count of bytes, within dst_host and src_device. None stands for all of
+        src_device.
     """
     _memcpy_dtoh(dst_host, src_device, byte_count)
 
@@ -177,10 +179,10 @@ def memcpy_dtod(
     """`CUresult cuMemcpyDtoD_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
     size_t ByteCount)`
 
-    `dst_device` is device memory. The call may write to it.
-    `src_device` is device memory. It may be `dst_device`.
-    `byte_count` is checked against `dst_device` and `src_device`. None stands for all of
-    `src_device`.
+    dst_device: device array, as long as byte_count says. Written.
+    src_device: device array, as long as byte_count says. It may be dst_device itself.
+    byte_count: a count of bytes, within dst_device and src_device. None stands for all of
+        src_device.
     """
     _memcpy_dtod(dst_device, src_device, byte_count)
 
@@ -204,8 +206,10 @@ def memcpy_dtoa(
     """`CUresult cuMemcpyDtoA_v2(CUarray dstArray, size_t dstOffset, CUdeviceptr srcDevice,
     size_t ByteCount)`
 
-    `src_device` is device memory.
-    `byte_count` is checked against `src_device`. None stands for all of `src_device`.
+    dst_array: Array.
+    dst_offset: uint64.
+    src_device: device array, as long as byte_count says.
+    byte_count: a count of bytes, within src_device. None stands for all of src_device.
     """
     _memcpy_dtoa(dst_array, dst_offset, src_device, byte_count)
 
@@ -229,8 +233,10 @@ def memcpy_atod(
     """`CUresult cuMemcpyAtoD_v2(CUdeviceptr dstDevice, CUarray srcArray, size_t srcOffset,
     size_t ByteCount)`
 
-    `dst_device` is device memory. The call may write to it.
-    `byte_count` is checked against `dst_device`. None stands for all of `dst_device`.
+    dst_device: device array, as long as byte_count says. Written.
+    src_array: Array.
+    src_offset: uint64.
+    byte_count: a count of bytes, within dst_device. None stands for all of dst_device.
     """
     _memcpy_atod(dst_device, src_array, src_offset, byte_count)
 
@@ -254,8 +260,10 @@ def memcpy_htoa(
     """`CUresult cuMemcpyHtoA_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
     size_t ByteCount)`
 
-    `src_host` is host memory.
-    `byte_count` is checked against `src_host`. None stands for all of `src_host`.
+    dst_array: Array.
+    dst_offset: uint64.
+    src_host: host array, as long as byte_count says.
+    byte_count: a count of bytes, within src_host. None stands for all of src_host.
     """
     _memcpy_htoa(dst_array, dst_offset, src_host, byte_count)
 
@@ -279,8 +287,10 @@ def memcpy_atoh(
     """`CUresult cuMemcpyAtoH_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
     size_t ByteCount)`
 
-    `dst_host` is host memory. The call may write to it.
-    `byte_count` is checked against `dst_host`. None stands for all of `dst_host`.
+    dst_host: host array, as long as byte_count says. Written.
+    src_array: Array.
+    src_offset: uint64.
+    byte_count: a count of bytes, within dst_host. None stands for all of dst_host.
     """
     _memcpy_atoh(dst_host, src_array, src_offset, byte_count)
 
@@ -305,6 +315,12 @@ def memcpy_atoa(
 ) -> None:
     """`CUresult cuMemcpyAtoA_v2(CUarray dstArray, size_t dstOffset, CUarray srcArray,
     size_t srcOffset, size_t ByteCount)`
+
+    dst_array: Array.
+    dst_offset: uint64.
+    src_array: Array.
+    src_offset: uint64.
+    byte_count: uint64.
     """
     _memcpy_atoa(dst_array, dst_offset, src_array, src_offset, byte_count)
 
@@ -330,7 +346,8 @@ def _memcpy_2d() -> call.Table:
 def memcpy_2d(copy: driver.Memcpy2D | hints.Fields) -> None:
     """`CUresult cuMemcpy2D_v2(const CUDA_MEMCPY2D *pCopy)`
 
-    The arrays in `copy` are checked for size.
+    copy: Memcpy2D, or a tuple or dict of its fields. Its arrays must be as large as its
+        other fields say.
     """
     _memcpy_2d(copy)
 
@@ -356,7 +373,8 @@ def _memcpy_2d_unaligned() -> call.Table:
 def memcpy_2d_unaligned(copy: driver.Memcpy2D | hints.Fields) -> None:
     """`CUresult cuMemcpy2DUnaligned_v2(const CUDA_MEMCPY2D *pCopy)`
 
-    The arrays in `copy` are checked for size.
+    copy: Memcpy2D, or a tuple or dict of its fields. Its arrays must be as large as its
+        other fields say.
     """
     _memcpy_2d_unaligned(copy)
 
@@ -382,7 +400,8 @@ def _memcpy_3d() -> call.Table:
 def memcpy_3d(copy: driver.Memcpy3D | hints.Fields) -> None:
     """`CUresult cuMemcpy3D_v2(const CUDA_MEMCPY3D *pCopy)`
 
-    The arrays in `copy` are checked for size.
+    copy: Memcpy3D, or a tuple or dict of its fields. Its arrays must be as large as its
+        other fields say.
     """
     _memcpy_3d(copy)
 
@@ -408,7 +427,8 @@ def _memcpy_3d_peer() -> call.Table:
 def memcpy_3d_peer(copy: driver.Memcpy3DPeer | hints.Fields) -> None:
     """`CUresult cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER *pCopy)`
 
-    The arrays in `copy` are checked for size.
+    copy: Memcpy3DPeer, or a tuple or dict of its fields. Its arrays must be as large as its
+        other fields say.
     """
     _memcpy_3d_peer(copy)
 
@@ -432,9 +452,10 @@ def memcpy_async(
     """`CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount,
     CUstream hStream)`
 
-    `dst` is host or device memory. The call may write to it.
-    `src` is host or device memory. It may be `dst`.
-    `byte_count` is checked against `dst` and `src`. None stands for all of `src`.
+    dst: host or device array, as long as byte_count says. Written.
+    src: host or device array, as long as byte_count says. It may be dst itself.
+    byte_count: a count of bytes, within dst and src. None stands for all of src.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_async(dst, src, byte_count, stream)
 
@@ -465,10 +486,13 @@ def memcpy_peer_async(
     """`CUresult cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext,
     CUdeviceptr srcDevice, CUcontext srcContext, size_t ByteCount, CUstream hStream)`
 
-    `dst_device` is device memory. The call may write to it.
-    `src_device` is device memory. It may be `dst_device`.
-    `byte_count` is checked against `dst_device` and `src_device`. None stands for all of
-    `src_device`.
+    dst_device: device array, as long as byte_count says. Written.
+    dst_context: Context.
+    src_device: device array, as long as byte_count says. It may be dst_device itself.
+    src_context: Context.
+    byte_count: a count of bytes, within dst_device and src_device. None stands for all of
+        src_device.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_peer_async(dst_device, dst_context, src_device, src_context, byte_count, stream)
 
@@ -495,10 +519,11 @@ def memcpy_htod_async(
     """`CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr dstDevice, const void *srcHost,
     size_t ByteCount, CUstream hStream)`
 
-    `dst_device` is device memory. The call may write to it.
-    `src_host` is host memory.
-    `byte_count` is checked against `dst_device` and `src_host`. None stands for all of
-    `src_host`.
+    dst_device: device array, as long as byte_count says. Written.
+    src_host: host array, as long as byte_count says.
+    byte_count: a count of bytes, within dst_device and src_host. None stands for all of
+        src_host.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_htod_async(dst_device, src_host, byte_count, stream)
 
@@ -525,10 +550,11 @@ def memcpy_dtoh_async(
     """`CUresult cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
     CUstream hStream)`
 
-    `dst_host` is host memory. The call may write to it.
-    `src_device` is device memory.
-    `byte_count` is checked against `dst_host` and `src_device`. None stands for all of
-    `src_device`.
+    dst_host: host array, as long as byte_count says. Written.
+    src_device: device array, as long as byte_count says.
+    byte_count: a count of bytes, within dst_host and src_device. None stands for all of
+        src_device.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_dtoh_async(dst_host, src_device, byte_count, stream)
 
@@ -555,10 +581,11 @@ def memcpy_dtod_async(
     """`CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice,
     size_t ByteCount, CUstream hStream)`
 
-    `dst_device` is device memory. The call may write to it.
-    `src_device` is device memory. It may be `dst_device`.
-    `byte_count` is checked against `dst_device` and `src_device`. None stands for all of
-    `src_device`.
+    dst_device: device array, as long as byte_count says. Written.
+    src_device: device array, as long as byte_count says. It may be dst_device itself.
+    byte_count: a count of bytes, within dst_device and src_device. None stands for all of
+        src_device.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_dtod_async(dst_device, src_device, byte_count, stream)
 
@@ -584,8 +611,11 @@ def memcpy_htoa_async(
     """`CUresult cuMemcpyHtoAAsync_v2(CUarray dstArray, size_t dstOffset, const void *srcHost,
     size_t ByteCount, CUstream hStream)`
 
-    `src_host` is host memory.
-    `byte_count` is checked against `src_host`. None stands for all of `src_host`.
+    dst_array: Array.
+    dst_offset: uint64.
+    src_host: host array, as long as byte_count says.
+    byte_count: a count of bytes, within src_host. None stands for all of src_host.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_htoa_async(dst_array, dst_offset, src_host, byte_count, stream)
 
@@ -611,8 +641,11 @@ def memcpy_atoh_async(
     """`CUresult cuMemcpyAtoHAsync_v2(void *dstHost, CUarray srcArray, size_t srcOffset,
     size_t ByteCount, CUstream hStream)`
 
-    `dst_host` is host memory. The call may write to it.
-    `byte_count` is checked against `dst_host`. None stands for all of `dst_host`.
+    dst_host: host array, as long as byte_count says. Written.
+    src_array: Array.
+    src_offset: uint64.
+    byte_count: a count of bytes, within dst_host. None stands for all of dst_host.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_atoh_async(dst_host, src_array, src_offset, byte_count, stream)
 
@@ -638,7 +671,9 @@ def _memcpy_2d_async() -> call.Table:
 def memcpy_2d_async(copy: driver.Memcpy2D | hints.Fields, stream: gpu.StreamLike = None) -> None:
     """`CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *pCopy, CUstream hStream)`
 
-    The arrays in `copy` are checked for size.
+    copy: Memcpy2D, or a tuple or dict of its fields. Its arrays must be as large as its
+        other fields say.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_2d_async(copy, stream)
 
@@ -664,7 +699,9 @@ def _memcpy_3d_async() -> call.Table:
 def memcpy_3d_async(copy: driver.Memcpy3D | hints.Fields, stream: gpu.StreamLike = None) -> None:
     """`CUresult cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D *pCopy, CUstream hStream)`
 
-    The arrays in `copy` are checked for size.
+    copy: Memcpy3D, or a tuple or dict of its fields. Its arrays must be as large as its
+        other fields say.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_3d_async(copy, stream)
 
@@ -692,7 +729,9 @@ def memcpy_3d_peer_async(
 ) -> None:
     """`CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream)`
 
-    The arrays in `copy` are checked for size.
+    copy: Memcpy3DPeer, or a tuple or dict of its fields. Its arrays must be as large as its
+        other fields say.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_3d_peer_async(copy, stream)
 
@@ -723,11 +762,12 @@ def memcpy_batch_async(
     size_t count, CUmemcpyAttributes *attrs, size_t *attrsIdxs, size_t numAttrs,
     CUstream hStream)`
 
-    `dsts` is a sequence of buffers, each checked against `sizes`.
-    `srcs` is a sequence of buffers, each checked against `sizes`.
-    `sizes` is a sequence on the host, of length `len(dsts)`.
-    `attrs` is a sequence on the host, and C is told its length.
-    `attrs_idxs` is a sequence on the host, of length `len(attrs)`.
+    dsts: a sequence of host or device arrays, each with the bytes that sizes says. Written.
+    srcs: a sequence of host or device arrays, each with the bytes that sizes says.
+    sizes: a sequence of uint64, of length `len(dsts)`.
+    attrs: a sequence of MemcpyAttributes. C is told its length.
+    attrs_idxs: a sequence of uint64, of length `len(attrs)`.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_batch_async(dsts, srcs, sizes, attrs, attrs_idxs, stream)
 
@@ -762,8 +802,10 @@ def memcpy_3d_batch_async(
     """`CUresult cuMemcpy3DBatchAsync_v2(size_t numOps, CUDA_MEMCPY3D_BATCH_OP *opList,
     unsigned long long flags, CUstream hStream)`
 
-    `op_list` is a sequence on the host, and C is told its length. The arrays in `op_list`
-    are checked for size.
+    op_list: a sequence of Memcpy3DBatchOp. C is told its length. Its arrays must be as
+        large as its other fields say.
+    flags: uint64.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_3d_batch_async(op_list, flags, stream)
 
@@ -780,8 +822,9 @@ def _memset_d8() -> call.Table:
 def memset_d8(dst_device: gpu.DeviceArray, value: int, count: int | None = None) -> None:
     """`CUresult cuMemsetD8_v2(CUdeviceptr dstDevice, unsigned char uc, size_t N)`
 
-    `dst_device` is device memory. The call may write to it.
-    `count` is checked against `dst_device`. None stands for all of `dst_device`.
+    dst_device: device array, as long as count says. Written.
+    value: uint8.
+    count: a count of bytes, within dst_device. None stands for all of dst_device.
     """
     _memset_d8(dst_device, value, count)
 
@@ -798,8 +841,10 @@ def _memset_d16() -> call.Table:
 def memset_d16(dst_device: gpu.DeviceArray, value: int, count: int | None = None) -> None:
     """`CUresult cuMemsetD16_v2(CUdeviceptr dstDevice, unsigned short us, size_t N)`
 
-    `dst_device` is device memory. The call may write to it.
-    `count` is checked against `dst_device`. None stands for all of `dst_device`.
+    dst_device: device array, as long as count says. Written.
+    value: uint16.
+    count: a count of units of 2 bytes, within dst_device. None stands for all of
+        dst_device.
     """
     _memset_d16(dst_device, value, count)
 
@@ -816,8 +861,10 @@ def _memset_d32() -> call.Table:
 def memset_d32(dst_device: gpu.DeviceArray, value: int, count: int | None = None) -> None:
     """`CUresult cuMemsetD32_v2(CUdeviceptr dstDevice, unsigned int ui, size_t N)`
 
-    `dst_device` is device memory. The call may write to it.
-    `count` is checked against `dst_device`. None stands for all of `dst_device`.
+    dst_device: device array, as long as count says. Written.
+    value: uint32.
+    count: a count of units of 4 bytes, within dst_device. None stands for all of
+        dst_device.
     """
     _memset_d32(dst_device, value, count)
 
@@ -839,7 +886,12 @@ def memset_d2d8(
     """`CUresult cuMemsetD2D8_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
     size_t Width, size_t Height)`
 
-    `dst_device` is device memory, checked for size. The call may write to it.
+    dst_device: device array, height rows of width bytes that start dst_pitch apart.
+        Written.
+    dst_pitch: uint64.
+    value: uint8.
+    width: uint64.
+    height: uint64.
     """
     _memset_d2d8(dst_device, dst_pitch, value, width, height)
 
@@ -861,7 +913,12 @@ def memset_d2d16(
     """`CUresult cuMemsetD2D16_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
     size_t Width, size_t Height)`
 
-    `dst_device` is device memory, checked for size. The call may write to it.
+    dst_device: device array, height rows of `2 * width` bytes that start dst_pitch apart.
+        Written.
+    dst_pitch: uint64.
+    value: uint16.
+    width: uint64.
+    height: uint64.
     """
     _memset_d2d16(dst_device, dst_pitch, value, width, height)
 
@@ -883,7 +940,12 @@ def memset_d2d32(
     """`CUresult cuMemsetD2D32_v2(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
     size_t Width, size_t Height)`
 
-    `dst_device` is device memory, checked for size. The call may write to it.
+    dst_device: device array, height rows of `4 * width` bytes that start dst_pitch apart.
+        Written.
+    dst_pitch: uint64.
+    value: uint32.
+    width: uint64.
+    height: uint64.
     """
     _memset_d2d32(dst_device, dst_pitch, value, width, height)
 
@@ -904,8 +966,10 @@ def memset_d8_async(
     """`CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N,
     CUstream hStream)`
 
-    `dst_device` is device memory. The call may write to it.
-    `count` is checked against `dst_device`. None stands for all of `dst_device`.
+    dst_device: device array, as long as count says. Written.
+    value: uint8.
+    count: a count of bytes, within dst_device. None stands for all of dst_device.
+    stream: a stream of any library, or None for the current one.
     """
     _memset_d8_async(dst_device, value, count, stream)
 
@@ -926,8 +990,11 @@ def memset_d16_async(
     """`CUresult cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N,
     CUstream hStream)`
 
-    `dst_device` is device memory. The call may write to it.
-    `count` is checked against `dst_device`. None stands for all of `dst_device`.
+    dst_device: device array, as long as count says. Written.
+    value: uint16.
+    count: a count of units of 2 bytes, within dst_device. None stands for all of
+        dst_device.
+    stream: a stream of any library, or None for the current one.
     """
     _memset_d16_async(dst_device, value, count, stream)
 
@@ -948,8 +1015,11 @@ def memset_d32_async(
     """`CUresult cuMemsetD32Async(CUdeviceptr dstDevice, unsigned int ui, size_t N,
     CUstream hStream)`
 
-    `dst_device` is device memory. The call may write to it.
-    `count` is checked against `dst_device`. None stands for all of `dst_device`.
+    dst_device: device array, as long as count says. Written.
+    value: uint32.
+    count: a count of units of 4 bytes, within dst_device. None stands for all of
+        dst_device.
+    stream: a stream of any library, or None for the current one.
     """
     _memset_d32_async(dst_device, value, count, stream)
 
@@ -977,7 +1047,13 @@ def memset_d2d8_async(
     """`CUresult cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc,
     size_t Width, size_t Height, CUstream hStream)`
 
-    `dst_device` is device memory, checked for size. The call may write to it.
+    dst_device: device array, height rows of width bytes that start dst_pitch apart.
+        Written.
+    dst_pitch: uint64.
+    value: uint8.
+    width: uint64.
+    height: uint64.
+    stream: a stream of any library, or None for the current one.
     """
     _memset_d2d8_async(dst_device, dst_pitch, value, width, height, stream)
 
@@ -1005,7 +1081,13 @@ def memset_d2d16_async(
     """`CUresult cuMemsetD2D16Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned short us,
     size_t Width, size_t Height, CUstream hStream)`
 
-    `dst_device` is device memory, checked for size. The call may write to it.
+    dst_device: device array, height rows of `2 * width` bytes that start dst_pitch apart.
+        Written.
+    dst_pitch: uint64.
+    value: uint16.
+    width: uint64.
+    height: uint64.
+    stream: a stream of any library, or None for the current one.
     """
     _memset_d2d16_async(dst_device, dst_pitch, value, width, height, stream)
 
@@ -1033,7 +1115,13 @@ def memset_d2d32_async(
     """`CUresult cuMemsetD2D32Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned int ui,
     size_t Width, size_t Height, CUstream hStream)`
 
-    `dst_device` is device memory, checked for size. The call may write to it.
+    dst_device: device array, height rows of `4 * width` bytes that start dst_pitch apart.
+        Written.
+    dst_pitch: uint64.
+    value: uint32.
+    width: uint64.
+    height: uint64.
+    stream: a stream of any library, or None for the current one.
     """
     _memset_d2d32_async(dst_device, dst_pitch, value, width, height, stream)
 
@@ -1067,8 +1155,10 @@ def mem_batch_decompress_async(
     """`CUresult cuMemBatchDecompressAsync(CUmemDecompressParams *paramsArray, size_t count,
     unsigned int flags, size_t *errorIndex, CUstream stream)`
 
-    `params_array` is a sequence on the host, and C is told its length. The arrays in
-    `params_array` are checked for size.
+    params_array: a sequence of MemDecompressParams. C is told its length. Its arrays must
+        be as large as its other fields say.
+    flags: uint32.
+    stream: a stream of any library, or None for the current one.
     Returns `error_index`.
     """
     return _mem_batch_decompress_async(params_array, flags, stream)

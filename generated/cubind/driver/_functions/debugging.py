@@ -41,6 +41,8 @@ def _coredump_get_attribute() -> call.Table:
 def coredump_get_attribute(attribute: driver.CoredumpSettings | hints.PlainInt) -> hints.Any:
     """`CUresult cuCoredumpGetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)`
 
+    attribute: CoredumpSettings, one of ENABLE_ON_EXCEPTION, TRIGGER_HOST, LIGHTWEIGHT,
+        ENABLE_USER_TRIGGER, FILE, PIPE, GENERATION_FLAGS, MAX.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _coredump_get_attribute(attribute)
@@ -59,6 +61,8 @@ def coredump_get_attribute_global(attribute: driver.CoredumpSettings | hints.Pla
     """`CUresult cuCoredumpGetAttributeGlobal(CUcoredumpSettings attrib, void *value,
     size_t *size)`
 
+    attribute: CoredumpSettings, one of ENABLE_ON_EXCEPTION, TRIGGER_HOST, LIGHTWEIGHT,
+        ENABLE_USER_TRIGGER, FILE, PIPE, GENERATION_FLAGS, MAX.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _coredump_get_attribute_global(attribute)
@@ -78,7 +82,9 @@ def coredump_set_attribute(
 ) -> None:
     """`CUresult cuCoredumpSetAttribute(CUcoredumpSettings attrib, void *value, size_t *size)`
 
-    The type of `value` depends on `attribute`.
+    attribute: CoredumpSettings, one of ENABLE_ON_EXCEPTION, TRIGGER_HOST, LIGHTWEIGHT,
+        ENABLE_USER_TRIGGER, FILE, PIPE, GENERATION_FLAGS, MAX.
+    value: a value of the type that attribute has.
     """
     _coredump_set_attribute(attribute, value)
 
@@ -98,7 +104,9 @@ def coredump_set_attribute_global(
     """`CUresult cuCoredumpSetAttributeGlobal(CUcoredumpSettings attrib, void *value,
     size_t *size)`
 
-    The type of `value` depends on `attribute`.
+    attribute: CoredumpSettings, one of ENABLE_ON_EXCEPTION, TRIGGER_HOST, LIGHTWEIGHT,
+        ENABLE_USER_TRIGGER, FILE, PIPE, GENERATION_FLAGS, MAX.
+    value: a value of the type that attribute has.
     """
     _coredump_set_attribute_global(attribute, value)
 
@@ -121,8 +129,8 @@ def logs_register_callback(
     """`CUresult cuLogsRegisterCallback(CUlogsCallback callbackFunc, void *userData,
     CUlogsCallbackHandle *callback_out)`
 
-    `callback_func` is kept alive for as long as the library may call it.
-    `user_data` is any object, and `callback_func` gets it back.
+    callback_func: a function. It is kept alive for as long as the library may call it.
+    user_data: any object, which callback_func gets back.
     Returns `callback`. Closing `callback` destroys nothing, since it is borrowed.
     """
     return _logs_register_callback(callback_func, user_data)
@@ -134,7 +142,10 @@ def _logs_unregister_callback() -> call.Table:
 
 
 def logs_unregister_callback(callback: driver.LogsCallbackHandle) -> None:
-    """`CUresult cuLogsUnregisterCallback(CUlogsCallbackHandle callback)`"""
+    """`CUresult cuLogsUnregisterCallback(CUlogsCallbackHandle callback)`
+
+    callback: LogsCallbackHandle.
+    """
     _logs_unregister_callback(callback)
 
 
@@ -146,6 +157,7 @@ def _logs_current() -> call.Table:
 def logs_current(flags: int = 0) -> int:
     """`CUresult cuLogsCurrent(CUlogIterator *iterator_out, unsigned int flags)`
 
+    flags: uint32.
     Returns `iterator`.
     """
     return _logs_current(flags)
@@ -164,7 +176,9 @@ def logs_dump_to_file(iterator: int | None, path: hints.PathLike, flags: int = 0
     """`CUresult cuLogsDumpToFile(CUlogIterator *iterator, const char *pathToFile,
     unsigned int flags)`
 
-    The new value of `iterator` is returned.
+    iterator: uint32. Its new value is returned.
+    path: the path of a file.
+    flags: uint32.
     Returns `iterator`.
     """
     return _logs_dump_to_file(iterator, path, flags)
@@ -184,7 +198,8 @@ def logs_dump_to_memory(iterator: int | None, flags: int = 0) -> tuple[int | Non
     """`CUresult cuLogsDumpToMemory(CUlogIterator *iterator, char *buffer, size_t *size,
     unsigned int flags)`
 
-    The new value of `iterator` is returned.
+    iterator: uint32. Its new value is returned.
+    flags: uint32.
     Returns `iterator` and `buffer`.
     """
     return _logs_dump_to_memory(iterator, flags)
@@ -198,6 +213,7 @@ def _checkpoint_process_get_restore_thread_id() -> call.Table:
 def checkpoint_process_get_restore_thread_id(pid: int) -> int:
     """`CUresult cuCheckpointProcessGetRestoreThreadId(int pid, int *tid)`
 
+    pid: int32.
     Returns `tid`.
     """
     return _checkpoint_process_get_restore_thread_id(pid)
@@ -211,6 +227,7 @@ def _checkpoint_process_get_state() -> call.Table:
 def checkpoint_process_get_state(pid: int) -> driver.ProcessState:
     """`CUresult cuCheckpointProcessGetState(int pid, CUprocessState *state)`
 
+    pid: int32.
     Returns `state`.
     """
     return _checkpoint_process_get_state(pid)
@@ -226,7 +243,11 @@ def _checkpoint_process_lock() -> call.Table:
 def checkpoint_process_lock(
     pid: int, args: driver.CheckpointLockArgs | hints.Fields | None = None
 ) -> None:
-    """`CUresult cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args)`"""
+    """`CUresult cuCheckpointProcessLock(int pid, CUcheckpointLockArgs *args)`
+
+    pid: int32.
+    args: CheckpointLockArgs, or a tuple or dict of its fields.
+    """
     _checkpoint_process_lock(pid, args)
 
 
@@ -240,7 +261,11 @@ def _checkpoint_process_checkpoint() -> call.Table:
 def checkpoint_process_checkpoint(
     pid: int, args: driver.CheckpointCheckpointArgs | hints.Fields | None = None
 ) -> None:
-    """`CUresult cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArgs *args)`"""
+    """`CUresult cuCheckpointProcessCheckpoint(int pid, CUcheckpointCheckpointArgs *args)`
+
+    pid: int32.
+    args: CheckpointCheckpointArgs, or a tuple or dict of its fields.
+    """
     _checkpoint_process_checkpoint(pid, args)
 
 
@@ -254,7 +279,11 @@ def _checkpoint_process_restore() -> call.Table:
 def checkpoint_process_restore(
     pid: int, args: driver.CheckpointRestoreArgs | hints.Fields | None = None
 ) -> None:
-    """`CUresult cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args)`"""
+    """`CUresult cuCheckpointProcessRestore(int pid, CUcheckpointRestoreArgs *args)`
+
+    pid: int32.
+    args: CheckpointRestoreArgs, or a tuple or dict of its fields.
+    """
     _checkpoint_process_restore(pid, args)
 
 
@@ -268,5 +297,9 @@ def _checkpoint_process_unlock() -> call.Table:
 def checkpoint_process_unlock(
     pid: int, args: driver.CheckpointUnlockArgs | hints.Fields | None = None
 ) -> None:
-    """`CUresult cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args)`"""
+    """`CUresult cuCheckpointProcessUnlock(int pid, CUcheckpointUnlockArgs *args)`
+
+    pid: int32.
+    args: CheckpointUnlockArgs, or a tuple or dict of its fields.
+    """
     _checkpoint_process_unlock(pid, args)

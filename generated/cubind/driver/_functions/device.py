@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as driver
@@ -47,6 +47,7 @@ def _device_get() -> call.Table:
 def device_get(ordinal: int) -> int:
     """`CUresult cuDeviceGet(CUdevice *device, int ordinal)`
 
+    ordinal: int32.
     Returns `device`.
     """
     return _device_get(ordinal)
@@ -77,6 +78,7 @@ def _device_get_name() -> call.Table:
 def device_get_name(device: int) -> str:
     """`CUresult cuDeviceGetName(char *name, int len, CUdevice dev)`
 
+    device: int32.
     Returns `name`.
     """
     return _device_get_name(device)
@@ -90,6 +92,7 @@ def _device_get_uuid() -> call.Table:
 def device_get_uuid(device: int) -> driver.Uuid:
     """`CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)`
 
+    device: int32.
     Returns `uuid`.
     """
     return _device_get_uuid(device)
@@ -105,6 +108,7 @@ def _device_get_luid() -> call.Table:
 def device_get_luid(device: int) -> tuple[bytes, int]:
     """`CUresult cuDeviceGetLuid(char *luid, unsigned int *deviceNodeMask, CUdevice dev)`
 
+    device: int32.
     Returns `luid` and `device_node_mask`.
     """
     return _device_get_luid(device)
@@ -118,6 +122,7 @@ def _device_total_mem() -> call.Table:
 def device_total_mem(device: int) -> int:
     """`CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice dev)`
 
+    device: int32.
     Returns `nbytes`.
     """
     return _device_total_mem(device)
@@ -139,6 +144,9 @@ def device_get_texture_1d_linear_max_width(
     """`CUresult cuDeviceGetTexture1DLinearMaxWidth(size_t *maxWidthInElements,
     CUarray_format format, unsigned int numChannels, CUdevice dev)`
 
+    format: ArrayFormat.
+    num_channels: uint32.
+    device: int32.
     Returns `max_width_in_elements`.
     """
     return _device_get_texture_1d_linear_max_width(format, num_channels, device)
@@ -156,6 +164,8 @@ def _device_get_attribute() -> call.Table:
 def device_get_attribute(attribute: driver.DeviceAttribute | hints.PlainInt, device: int) -> int:
     """`CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)`
 
+    attribute: DeviceAttribute.
+    device: int32.
     Returns `value`.
     """
     return _device_get_attribute(attribute, device)
@@ -177,7 +187,8 @@ def device_get_host_atomic_capabilities(
     """`CUresult cuDeviceGetHostAtomicCapabilities(unsigned int *capabilities,
     const CUatomicOperation *operations, unsigned int count, CUdevice dev)`
 
-    `operations` is a sequence on the host, and C is told its length.
+    operations: a sequence of AtomicOperation. C is told its length.
+    device: int32.
     Returns `capabilities`.
     """
     return _device_get_host_atomic_capabilities(operations, device)
@@ -195,6 +206,10 @@ def device_get_nvsci_sync_attributes(
 ) -> None:
     """`CUresult cuDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, CUdevice dev,
     int flags)`
+
+    nv_sci_sync_attr_list: an address, or anything that has one. It is not checked.
+    device: int32.
+    flags: int32.
     """
     _device_get_nvsci_sync_attributes(nv_sci_sync_attr_list, device, flags)
 
@@ -207,7 +222,11 @@ def _device_set_mem_pool() -> call.Table:
 
 
 def device_set_mem_pool(device: int, pool: driver.MemoryPool) -> None:
-    """`CUresult cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool)`"""
+    """`CUresult cuDeviceSetMemPool(CUdevice dev, CUmemoryPool pool)`
+
+    device: int32.
+    pool: MemoryPool.
+    """
     _device_set_mem_pool(device, pool)
 
 
@@ -221,6 +240,7 @@ def _device_get_mem_pool() -> call.Table:
 def device_get_mem_pool(device: int) -> driver.MemoryPool:
     """`CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice dev)`
 
+    device: int32.
     Returns `pool`. Closing `pool` destroys nothing, since it is borrowed.
     """
     return _device_get_mem_pool(device)
@@ -236,6 +256,7 @@ def _device_get_default_mem_pool() -> call.Table:
 def device_get_default_mem_pool(device: int) -> driver.MemoryPool:
     """`CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool_out, CUdevice dev)`
 
+    device: int32.
     Returns `pool`. Closing `pool` destroys nothing, since it is borrowed.
     """
     return _device_get_default_mem_pool(device)
@@ -254,6 +275,8 @@ def device_get_exec_affinity_support(
     """`CUresult cuDeviceGetExecAffinitySupport(int *pi, CUexecAffinityType type,
     CUdevice dev)`
 
+    type: ExecAffinityType, one of SM_COUNT, MAX.
+    device: int32.
     Returns `value`.
     """
     return _device_get_exec_affinity_support(type, device)
@@ -273,6 +296,9 @@ def flush_gpu_direct_rdma_writes(
 ) -> None:
     """`CUresult cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget target,
     CUflushGPUDirectRDMAWritesScope scope)`
+
+    target: FlushGPUDirectRDMAWritesTarget, one of CURRENT_CTX.
+    scope: FlushGPUDirectRDMAWritesScope, one of OWNER, ALL_DEVICES.
     """
     _flush_gpu_direct_rdma_writes(target, scope)
 
@@ -286,6 +312,7 @@ def _device_get_properties() -> call.Table:
 def device_get_properties(device: int) -> driver.DevProp:
     """`CUresult cuDeviceGetProperties(CUdevprop *prop, CUdevice dev)`
 
+    device: int32.
     Returns `prop`.
     """
     return _device_get_properties(device)
@@ -300,6 +327,7 @@ def _device_compute_capability() -> call.Table:
 def device_compute_capability(device: int) -> tuple[int, int]:
     """`CUresult cuDeviceComputeCapability(int *major, int *minor, CUdevice dev)`
 
+    device: int32.
     Returns `major` and `minor`.
     """
     return _device_compute_capability(device)
@@ -330,8 +358,9 @@ def device_register_async_notification(
     """`CUresult cuDeviceRegisterAsyncNotification(CUdevice device,
     CUasyncCallback callbackFunc, void *userData, CUasyncCallbackHandle *callback)`
 
-    `callback_func` is kept alive for as long as the library may call it.
-    `user_data` is any object, and `callback_func` gets it back.
+    device: int32.
+    callback_func: a function. It is kept alive for as long as the library may call it.
+    user_data: any object, which callback_func gets back.
     Returns `callback`. Closing `callback` destroys nothing, since it is borrowed.
     """
     return _device_register_async_notification(device, callback_func, user_data)
@@ -345,6 +374,9 @@ def _device_unregister_async_notification() -> call.Table:
 def device_unregister_async_notification(device: int, callback: driver.AsyncCallbackHandle) -> None:
     """`CUresult cuDeviceUnregisterAsyncNotification(CUdevice device,
     CUasyncCallbackHandle callback)`
+
+    device: int32.
+    callback: AsyncCallbackHandle.
     """
     _device_unregister_async_notification(device, callback)
 
@@ -357,6 +389,7 @@ def _device_get_by_pci_bus_id() -> call.Table:
 def device_get_by_pci_bus_id(pci_bus_id: str) -> int:
     """`CUresult cuDeviceGetByPCIBusId(CUdevice *dev, const char *pciBusId)`
 
+    pci_bus_id: text with no NUL.
     Returns `device`.
     """
     return _device_get_by_pci_bus_id(pci_bus_id)
@@ -374,6 +407,7 @@ def _device_get_pci_bus_id() -> call.Table:
 def device_get_pci_bus_id(device: int) -> str:
     """`CUresult cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)`
 
+    device: int32.
     Returns `pci_bus_id`.
     """
     return _device_get_pci_bus_id(device)
@@ -391,6 +425,8 @@ def _device_can_access_peer() -> call.Table:
 def device_can_access_peer(device: int, peer_dev: int) -> bool:
     """`CUresult cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDev)`
 
+    device: int32.
+    peer_dev: int32.
     Returns `can_access_peer`.
     """
     return _device_can_access_peer(device, peer_dev)
@@ -412,6 +448,11 @@ def device_get_p2p_attribute(
     """`CUresult cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib,
     CUdevice srcDevice, CUdevice dstDevice)`
 
+    attribute: DeviceP2PAttribute, one of PERFORMANCE_RANK, ACCESS_SUPPORTED,
+        NATIVE_ATOMIC_SUPPORTED, ACCESS_ACCESS_SUPPORTED, CUDA_ARRAY_ACCESS_SUPPORTED,
+        ONLY_PARTIAL_NATIVE_ATOMIC_SUPPORTED.
+    src_device: int32.
+    dst_device: int32.
     Returns `value`.
     """
     return _device_get_p2p_attribute(attribute, src_device, dst_device)
@@ -437,7 +478,9 @@ def device_get_p2p_atomic_capabilities(
     const CUatomicOperation *operations, unsigned int count, CUdevice srcDevice,
     CUdevice dstDevice)`
 
-    `operations` is a sequence on the host, and C is told its length.
+    operations: a sequence of AtomicOperation. C is told its length.
+    src_device: int32.
+    dst_device: int32.
     Returns `capabilities`.
     """
     return _device_get_p2p_atomic_capabilities(operations, src_device, dst_device)

@@ -30,6 +30,7 @@ def _event_create() -> call.Table:
 def event_create(flags: int = 0) -> driver.Event:
     """`CUresult cuEventCreate(CUevent *phEvent, unsigned int Flags)`
 
+    flags: uint32.
     Returns `event`. The caller owns `event`, and may close it.
     """
     return _event_create(flags)
@@ -41,7 +42,11 @@ def _event_record() -> call.Table:
 
 
 def event_record(event: driver.Event | gpu.EventLike, stream: gpu.StreamLike = None) -> None:
-    """`CUresult cuEventRecord(CUevent hEvent, CUstream hStream)`"""
+    """`CUresult cuEventRecord(CUevent hEvent, CUstream hStream)`
+
+    event: Event, or another library's.
+    stream: a stream of any library, or None for the current one.
+    """
     _event_record(event, stream)
 
 
@@ -53,7 +58,12 @@ def _event_record_with_flags() -> call.Table:
 def event_record_with_flags(
     event: driver.Event | gpu.EventLike, stream: gpu.StreamLike = None, flags: int = 0
 ) -> None:
-    """`CUresult cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags)`"""
+    """`CUresult cuEventRecordWithFlags(CUevent hEvent, CUstream hStream, unsigned int flags)`
+
+    event: Event, or another library's.
+    stream: a stream of any library, or None for the current one.
+    flags: uint32.
+    """
     _event_record_with_flags(event, stream, flags)
 
 
@@ -68,6 +78,7 @@ def _event_query() -> call.Table:
 def event_query(event: driver.Event | gpu.EventLike) -> bool:
     """`CUresult cuEventQuery(CUevent hEvent)`
 
+    event: Event, or another library's.
     Returns False if the work is not done yet, and True if it is.
     """
     return _event_query(event)
@@ -79,7 +90,10 @@ def _event_synchronize() -> call.Table:
 
 
 def event_synchronize(event: driver.Event | gpu.EventLike) -> None:
-    """`CUresult cuEventSynchronize(CUevent hEvent)`"""
+    """`CUresult cuEventSynchronize(CUevent hEvent)`
+
+    event: Event, or another library's.
+    """
     _event_synchronize(event)
 
 
@@ -95,6 +109,8 @@ def event_elapsed_time(
 ) -> float:
     """`CUresult cuEventElapsedTime_v2(float *pMilliseconds, CUevent hStart, CUevent hEnd)`
 
+    start: Event, or another library's.
+    end: Event, or another library's.
     Returns `milliseconds`.
     """
     return _event_elapsed_time(start, end)

@@ -27,6 +27,7 @@ def _get_error_string() -> call.Table:
 def get_error_string(error: driver.Status | hints.PlainInt) -> str:
     """`CUresult cuGetErrorString(CUresult error, const char **pStr)`
 
+    error: Status.
     Returns `str_`.
     """
     return _get_error_string(error)
@@ -40,6 +41,7 @@ def _get_error_name() -> call.Table:
 def get_error_name(error: driver.Status | hints.PlainInt) -> str:
     """`CUresult cuGetErrorName(CUresult error, const char **pStr)`
 
+    error: Status.
     Returns `str_`.
     """
     return _get_error_name(error)
@@ -51,7 +53,10 @@ def _init() -> call.Table:
 
 
 def init(flags: int = 0) -> None:
-    """`CUresult cuInit(unsigned int Flags)`"""
+    """`CUresult cuInit(unsigned int Flags)`
+
+    flags: uint32.
+    """
     _init(flags)
 
 
@@ -85,6 +90,9 @@ def get_proc_address(
     """`CUresult cuGetProcAddress_v2(const char *symbol, void **pfn, int cudaVersion,
     cuuint64_t flags, CUdriverProcAddressQueryResult *symbolStatus)`
 
+    symbol: text with no NUL.
+    cuda_version: int32.
+    flags: uint64.
     Returns `pfn` and `symbol_status`.
     """
     return _get_proc_address(symbol, cuda_version, flags)
@@ -100,6 +108,7 @@ def _get_export_table() -> call.Table:
 def get_export_table(export_table_id: driver.Uuid | hints.Fields) -> int:
     """`CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)`
 
+    export_table_id: Uuid, or a tuple or dict of its fields.
     Returns `export_table`.
     """
     return _get_export_table(export_table_id)

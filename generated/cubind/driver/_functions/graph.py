@@ -107,6 +107,7 @@ def _graph_create() -> call.Table:
 def graph_create(flags: int = 0) -> driver.Graph:
     """`CUresult cuGraphCreate(CUgraph *phGraph, unsigned int flags)`
 
+    flags: uint32.
     Returns `graph`. The caller owns `graph`, and may close it.
     """
     return _graph_create(flags)
@@ -132,8 +133,10 @@ def graph_add_kernel_node(
     const CUgraphNode *dependencies, size_t numDependencies,
     const CUDA_KERNEL_NODE_PARAMS *nodeParams)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `graph_node` keeps `node_params` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    node_params: KernelNodeParams, or a tuple or dict of its fields. It is kept alive by
+        graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_kernel_node(graph, dependencies, node_params)
@@ -150,6 +153,7 @@ def graph_kernel_node_get_params(node: driver.GraphNode) -> driver.KernelNodePar
     """`CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode hNode,
     CUDA_KERNEL_NODE_PARAMS *nodeParams)`
 
+    node: GraphNode.
     Returns `node_params`.
     """
     return _graph_kernel_node_get_params(node)
@@ -169,7 +173,9 @@ def graph_kernel_node_set_params(
     """`CUresult cuGraphKernelNodeSetParams_v2(CUgraphNode hNode,
     const CUDA_KERNEL_NODE_PARAMS *nodeParams)`
 
-    `node` keeps `node_params` alive.
+    node: GraphNode.
+    node_params: KernelNodeParams, or a tuple or dict of its fields. It is kept alive by
+        node.
     """
     _graph_kernel_node_set_params(node, node_params)
 
@@ -209,9 +215,11 @@ def graph_add_memcpy_node(
     const CUgraphNode *dependencies, size_t numDependencies,
     const CUDA_MEMCPY3D *copyParams, CUcontext ctx)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    The arrays in `copy_params` are checked for size. `graph_node` keeps `copy_params`
-    alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    copy_params: Memcpy3D, or a tuple or dict of its fields. Its arrays must be as large as
+        its other fields say. It is kept alive by graph_node.
+    ctx: Context.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_memcpy_node(graph, dependencies, copy_params, ctx)
@@ -227,6 +235,7 @@ def _graph_memcpy_node_get_params() -> call.Table:
 def graph_memcpy_node_get_params(node: driver.GraphNode) -> driver.Memcpy3D:
     """`CUresult cuGraphMemcpyNodeGetParams(CUgraphNode hNode, CUDA_MEMCPY3D *nodeParams)`
 
+    node: GraphNode.
     Returns `node_params`.
     """
     return _graph_memcpy_node_get_params(node)
@@ -258,7 +267,9 @@ def graph_memcpy_node_set_params(
     """`CUresult cuGraphMemcpyNodeSetParams(CUgraphNode hNode,
     const CUDA_MEMCPY3D *nodeParams)`
 
-    The arrays in `node_params` are checked for size. `node` keeps `node_params` alive.
+    node: GraphNode.
+    node_params: Memcpy3D, or a tuple or dict of its fields. Its arrays must be as large as
+        its other fields say. It is kept alive by node.
     """
     _graph_memcpy_node_set_params(node, node_params)
 
@@ -300,9 +311,12 @@ def graph_add_memset_node(
     const CUgraphNode *dependencies, size_t numDependencies,
     const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `memset_params` must have a value that fits its elementSize. The arrays in
-    `memset_params` are checked for size. `graph_node` keeps `memset_params` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    memset_params: MemsetNodeParams, or a tuple or dict of its fields. It must have a value
+        that fits its elementSize. Its arrays must be as large as its other fields say. It
+        is kept alive by graph_node.
+    ctx: Context.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_memset_node(graph, dependencies, memset_params, ctx)
@@ -319,6 +333,7 @@ def graph_memset_node_get_params(node: driver.GraphNode) -> driver.MemsetNodePar
     """`CUresult cuGraphMemsetNodeGetParams(CUgraphNode hNode,
     CUDA_MEMSET_NODE_PARAMS *nodeParams)`
 
+    node: GraphNode.
     Returns `node_params`.
     """
     return _graph_memset_node_get_params(node)
@@ -353,8 +368,10 @@ def graph_memset_node_set_params(
     """`CUresult cuGraphMemsetNodeSetParams(CUgraphNode hNode,
     const CUDA_MEMSET_NODE_PARAMS *nodeParams)`
 
-    `node_params` must have a value that fits its elementSize. The arrays in `node_params`
-    are checked for size. `node` keeps `node_params` alive.
+    node: GraphNode.
+    node_params: MemsetNodeParams, or a tuple or dict of its fields. It must have a value
+        that fits its elementSize. Its arrays must be as large as its other fields say. It
+        is kept alive by node.
     """
     _graph_memset_node_set_params(node, node_params)
 
@@ -379,8 +396,10 @@ def graph_add_host_node(
     const CUgraphNode *dependencies, size_t numDependencies,
     const CUDA_HOST_NODE_PARAMS *nodeParams)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `graph_node` keeps `node_params` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    node_params: HostNodeParams, or a tuple or dict of its fields. It is kept alive by
+        graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_host_node(graph, dependencies, node_params)
@@ -397,6 +416,7 @@ def graph_host_node_get_params(node: driver.GraphNode) -> driver.HostNodeParams:
     """`CUresult cuGraphHostNodeGetParams(CUgraphNode hNode,
     CUDA_HOST_NODE_PARAMS *nodeParams)`
 
+    node: GraphNode.
     Returns `node_params`.
     """
     return _graph_host_node_get_params(node)
@@ -416,7 +436,8 @@ def graph_host_node_set_params(
     """`CUresult cuGraphHostNodeSetParams(CUgraphNode hNode,
     const CUDA_HOST_NODE_PARAMS *nodeParams)`
 
-    `node` keeps `node_params` alive.
+    node: GraphNode.
+    node_params: HostNodeParams, or a tuple or dict of its fields. It is kept alive by node.
     """
     _graph_host_node_set_params(node, node_params)
 
@@ -438,7 +459,9 @@ def graph_add_child_graph_node(
     """`CUresult cuGraphAddChildGraphNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     const CUgraphNode *dependencies, size_t numDependencies, CUgraph childGraph)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    child_graph: Graph.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_child_graph_node(graph, dependencies, child_graph)
@@ -455,6 +478,7 @@ def _graph_child_graph_node_get_graph() -> call.Table:
 def graph_child_graph_node_get_graph(node: driver.GraphNode) -> driver.Graph:
     """`CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode hNode, CUgraph *phGraph)`
 
+    node: GraphNode.
     Returns `graph`. Closing `graph` destroys nothing, since it is borrowed.
     """
     return _graph_child_graph_node_get_graph(node)
@@ -476,7 +500,8 @@ def graph_add_empty_node(
     """`CUresult cuGraphAddEmptyNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     const CUgraphNode *dependencies, size_t numDependencies)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_empty_node(graph, dependencies)
@@ -501,8 +526,9 @@ def graph_add_event_record_node(
     """`CUresult cuGraphAddEventRecordNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     const CUgraphNode *dependencies, size_t numDependencies, CUevent event)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `graph_node` keeps `event` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    event: Event, or another library's. It is kept alive by graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_event_record_node(graph, dependencies, event)
@@ -518,6 +544,7 @@ def _graph_event_record_node_get_event() -> call.Table:
 def graph_event_record_node_get_event(node: driver.GraphNode) -> driver.Event:
     """`CUresult cuGraphEventRecordNodeGetEvent(CUgraphNode hNode, CUevent *event_out)`
 
+    node: GraphNode.
     Returns `event`. Closing `event` destroys nothing, since it is borrowed.
     """
     return _graph_event_record_node_get_event(node)
@@ -535,7 +562,8 @@ def graph_event_record_node_set_event(
 ) -> None:
     """`CUresult cuGraphEventRecordNodeSetEvent(CUgraphNode hNode, CUevent event)`
 
-    `node` keeps `event` alive.
+    node: GraphNode.
+    event: Event, or another library's. It is kept alive by node.
     """
     _graph_event_record_node_set_event(node, event)
 
@@ -559,8 +587,9 @@ def graph_add_event_wait_node(
     """`CUresult cuGraphAddEventWaitNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     const CUgraphNode *dependencies, size_t numDependencies, CUevent event)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `graph_node` keeps `event` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    event: Event, or another library's. It is kept alive by graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_event_wait_node(graph, dependencies, event)
@@ -576,6 +605,7 @@ def _graph_event_wait_node_get_event() -> call.Table:
 def graph_event_wait_node_get_event(node: driver.GraphNode) -> driver.Event:
     """`CUresult cuGraphEventWaitNodeGetEvent(CUgraphNode hNode, CUevent *event_out)`
 
+    node: GraphNode.
     Returns `event`. Closing `event` destroys nothing, since it is borrowed.
     """
     return _graph_event_wait_node_get_event(node)
@@ -593,7 +623,8 @@ def graph_event_wait_node_set_event(
 ) -> None:
     """`CUresult cuGraphEventWaitNodeSetEvent(CUgraphNode hNode, CUevent event)`
 
-    `node` keeps `event` alive.
+    node: GraphNode.
+    event: Event, or another library's. It is kept alive by node.
     """
     _graph_event_wait_node_set_event(node, event)
 
@@ -618,8 +649,10 @@ def graph_add_external_semaphores_signal_node(
     CUgraph hGraph, const CUgraphNode *dependencies, size_t numDependencies,
     const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `graph_node` keeps `node_params` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    node_params: ExtSemSignalNodeParams, or a tuple or dict of its fields. It is kept alive
+        by graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_external_semaphores_signal_node(graph, dependencies, node_params)
@@ -638,6 +671,7 @@ def graph_external_semaphores_signal_node_get_params(
     """`CUresult cuGraphExternalSemaphoresSignalNodeGetParams(CUgraphNode hNode,
     CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *params_out)`
 
+    node: GraphNode.
     Returns `params`.
     """
     return _graph_external_semaphores_signal_node_get_params(node)
@@ -657,7 +691,9 @@ def graph_external_semaphores_signal_node_set_params(
     """`CUresult cuGraphExternalSemaphoresSignalNodeSetParams(CUgraphNode hNode,
     const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)`
 
-    `node` keeps `node_params` alive.
+    node: GraphNode.
+    node_params: ExtSemSignalNodeParams, or a tuple or dict of its fields. It is kept alive
+        by node.
     """
     _graph_external_semaphores_signal_node_set_params(node, node_params)
 
@@ -682,8 +718,10 @@ def graph_add_external_semaphores_wait_node(
     const CUgraphNode *dependencies, size_t numDependencies,
     const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `graph_node` keeps `node_params` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    node_params: ExtSemWaitNodeParams, or a tuple or dict of its fields. It is kept alive by
+        graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_external_semaphores_wait_node(graph, dependencies, node_params)
@@ -702,6 +740,7 @@ def graph_external_semaphores_wait_node_get_params(
     """`CUresult cuGraphExternalSemaphoresWaitNodeGetParams(CUgraphNode hNode,
     CUDA_EXT_SEM_WAIT_NODE_PARAMS *params_out)`
 
+    node: GraphNode.
     Returns `params`.
     """
     return _graph_external_semaphores_wait_node_get_params(node)
@@ -721,7 +760,9 @@ def graph_external_semaphores_wait_node_set_params(
     """`CUresult cuGraphExternalSemaphoresWaitNodeSetParams(CUgraphNode hNode,
     const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)`
 
-    `node` keeps `node_params` alive.
+    node: GraphNode.
+    node_params: ExtSemWaitNodeParams, or a tuple or dict of its fields. It is kept alive by
+        node.
     """
     _graph_external_semaphores_wait_node_set_params(node, node_params)
 
@@ -746,8 +787,10 @@ def graph_add_batch_mem_op_node(
     const CUgraphNode *dependencies, size_t numDependencies,
     const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `graph_node` keeps `node_params` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    node_params: BatchMemOpNodeParams, or a tuple or dict of its fields. It is kept alive by
+        graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_batch_mem_op_node(graph, dependencies, node_params)
@@ -765,6 +808,7 @@ def graph_batch_mem_op_node_get_params(node: driver.GraphNode) -> driver.BatchMe
     """`CUresult cuGraphBatchMemOpNodeGetParams(CUgraphNode hNode,
     CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams_out)`
 
+    node: GraphNode.
     Returns `node_params`.
     """
     return _graph_batch_mem_op_node_get_params(node)
@@ -784,7 +828,9 @@ def graph_batch_mem_op_node_set_params(
     """`CUresult cuGraphBatchMemOpNodeSetParams(CUgraphNode hNode,
     const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)`
 
-    `node` keeps `node_params` alive.
+    node: GraphNode.
+    node_params: BatchMemOpNodeParams, or a tuple or dict of its fields. It is kept alive by
+        node.
     """
     _graph_batch_mem_op_node_set_params(node, node_params)
 
@@ -806,7 +852,10 @@ def graph_exec_batch_mem_op_node_set_params(
     """`CUresult cuGraphExecBatchMemOpNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     const CUDA_BATCH_MEM_OP_NODE_PARAMS *nodeParams)`
 
-    `graph_exec` keeps `node_params` alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    node_params: BatchMemOpNodeParams, or a tuple or dict of its fields. It is kept alive by
+        graph_exec.
     """
     _graph_exec_batch_mem_op_node_set_params(graph_exec, node, node_params)
 
@@ -831,8 +880,9 @@ def graph_add_mem_alloc_node(
     const CUgraphNode *dependencies, size_t numDependencies,
     CUDA_MEM_ALLOC_NODE_PARAMS *nodeParams)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    The call changes `node_params`. `graph_node` keeps `node_params` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    node_params: MemAllocNodeParams. Written. It is kept alive by graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_mem_alloc_node(graph, dependencies, node_params)
@@ -849,6 +899,7 @@ def graph_mem_alloc_node_get_params(node: driver.GraphNode) -> driver.MemAllocNo
     """`CUresult cuGraphMemAllocNodeGetParams(CUgraphNode hNode,
     CUDA_MEM_ALLOC_NODE_PARAMS *params_out)`
 
+    node: GraphNode.
     Returns `params`.
     """
     return _graph_mem_alloc_node_get_params(node)
@@ -871,8 +922,9 @@ def graph_add_mem_free_node(
     """`CUresult cuGraphAddMemFreeNode(CUgraphNode *phGraphNode, CUgraph hGraph,
     const CUgraphNode *dependencies, size_t numDependencies, CUdeviceptr dptr)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `dptr` is device memory.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    dptr: device array.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_mem_free_node(graph, dependencies, dptr)
@@ -886,6 +938,7 @@ def _graph_mem_free_node_get_params() -> call.Table:
 def graph_mem_free_node_get_params(node: driver.GraphNode) -> int:
     """`CUresult cuGraphMemFreeNodeGetParams(CUgraphNode hNode, CUdeviceptr *dptr_out)`
 
+    node: GraphNode.
     Returns `dptr`.
     """
     return _graph_mem_free_node_get_params(node)
@@ -897,7 +950,10 @@ def _device_graph_mem_trim() -> call.Table:
 
 
 def device_graph_mem_trim(device: int) -> None:
-    """`CUresult cuDeviceGraphMemTrim(CUdevice device)`"""
+    """`CUresult cuDeviceGraphMemTrim(CUdevice device)`
+
+    device: int32.
+    """
     _device_graph_mem_trim(device)
 
 
@@ -916,6 +972,9 @@ def device_get_graph_mem_attribute(
     """`CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
     void *value)`
 
+    device: int32.
+    attribute: GraphMemAttribute, one of USED_MEM_CURRENT, USED_MEM_HIGH,
+        RESERVED_MEM_CURRENT, RESERVED_MEM_HIGH.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _device_get_graph_mem_attribute(device, attribute)
@@ -936,7 +995,10 @@ def device_set_graph_mem_attribute(
     """`CUresult cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr,
     void *value)`
 
-    The type of `value` depends on `attribute`.
+    device: int32.
+    attribute: GraphMemAttribute, one of USED_MEM_CURRENT, USED_MEM_HIGH,
+        RESERVED_MEM_CURRENT, RESERVED_MEM_HIGH.
+    value: a value of the type that attribute has.
     """
     _device_set_graph_mem_attribute(device, attribute, value)
 
@@ -952,6 +1014,7 @@ def _graph_clone() -> call.Table:
 def graph_clone(original_graph: driver.Graph) -> driver.Graph:
     """`CUresult cuGraphClone(CUgraph *phGraphClone, CUgraph originalGraph)`
 
+    original_graph: Graph.
     Returns `graph_clone`. The caller owns `graph_clone`, and may close it.
     """
     return _graph_clone(original_graph)
@@ -972,6 +1035,8 @@ def graph_node_find_in_clone(
     """`CUresult cuGraphNodeFindInClone(CUgraphNode *phNode, CUgraphNode hOriginalNode,
     CUgraph hClonedGraph)`
 
+    original_node: GraphNode.
+    cloned_graph: Graph.
     Returns `node`. Closing `node` destroys nothing, since it is borrowed.
     """
     return _graph_node_find_in_clone(original_node, cloned_graph)
@@ -987,6 +1052,7 @@ def _graph_node_get_type() -> call.Table:
 def graph_node_get_type(node: driver.GraphNode) -> driver.GraphNodeType:
     """`CUresult cuGraphNodeGetType(CUgraphNode hNode, CUgraphNodeType *type)`
 
+    node: GraphNode.
     Returns `type`.
     """
     return _graph_node_get_type(node)
@@ -1011,6 +1077,7 @@ def _graph_get_nodes() -> call.Table:
 def graph_get_nodes(graph: driver.Graph) -> list[driver.GraphNode]:
     """`CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes)`
 
+    graph: Graph.
     Returns `nodes`.
     """
     return _graph_get_nodes(graph)
@@ -1036,6 +1103,7 @@ def graph_get_root_nodes(graph: driver.Graph) -> list[driver.GraphNode]:
     """`CUresult cuGraphGetRootNodes(CUgraph hGraph, CUgraphNode *rootNodes,
     size_t *numRootNodes)`
 
+    graph: Graph.
     Returns `root_nodes`.
     """
     return _graph_get_root_nodes(graph)
@@ -1074,6 +1142,7 @@ def graph_get_edges(
     """`CUresult cuGraphGetEdges_v2(CUgraph hGraph, CUgraphNode *from, CUgraphNode *to,
     CUgraphEdgeData *edgeData, size_t *numEdges)`
 
+    graph: Graph.
     Returns `from_nodes`, `to_nodes` and `edge_data`.
     """
     return _graph_get_edges(graph)
@@ -1108,6 +1177,7 @@ def graph_node_get_dependencies(
     """`CUresult cuGraphNodeGetDependencies_v2(CUgraphNode hNode, CUgraphNode *dependencies,
     CUgraphEdgeData *edgeData, size_t *numDependencies)`
 
+    node: GraphNode.
     Returns `dependencies` and `edge_data`.
     """
     return _graph_node_get_dependencies(node)
@@ -1142,6 +1212,7 @@ def graph_node_get_dependent_nodes(
     """`CUresult cuGraphNodeGetDependentNodes_v2(CUgraphNode hNode,
     CUgraphNode *dependentNodes, CUgraphEdgeData *edgeData, size_t *numDependentNodes)`
 
+    node: GraphNode.
     Returns `dependent_nodes` and `edge_data`.
     """
     return _graph_node_get_dependent_nodes(node)
@@ -1167,9 +1238,10 @@ def graph_add_dependencies(
     """`CUresult cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
     const CUgraphNode *to, const CUgraphEdgeData *edgeData, size_t numDependencies)`
 
-    `from_nodes` is a sequence on the host, and C is told its length.
-    `to_nodes` is a sequence on the host, of length `len(from_nodes)`.
-    `edge_data` is a sequence on the host, of length `len(from_nodes)`.
+    graph: Graph.
+    from_nodes: a sequence of GraphNode. C is told its length.
+    to_nodes: a sequence of GraphNode, of length `len(from_nodes)`.
+    edge_data: a sequence of GraphEdgeData, of length `len(from_nodes)`.
     """
     _graph_add_dependencies(graph, from_nodes, to_nodes, edge_data)
 
@@ -1194,9 +1266,10 @@ def graph_remove_dependencies(
     """`CUresult cuGraphRemoveDependencies_v2(CUgraph hGraph, const CUgraphNode *from,
     const CUgraphNode *to, const CUgraphEdgeData *edgeData, size_t numDependencies)`
 
-    `from_nodes` is a sequence on the host, and C is told its length.
-    `to_nodes` is a sequence on the host, of length `len(from_nodes)`.
-    `edge_data` is a sequence on the host, of length `len(from_nodes)`.
+    graph: Graph.
+    from_nodes: a sequence of GraphNode. C is told its length.
+    to_nodes: a sequence of GraphNode, of length `len(from_nodes)`.
+    edge_data: a sequence of GraphEdgeData, of length `len(from_nodes)`.
     """
     _graph_remove_dependencies(graph, from_nodes, to_nodes, edge_data)
 
@@ -1209,7 +1282,7 @@ def _graph_destroy_node() -> call.Table:
 def graph_destroy_node(node: driver.GraphNode) -> None:
     """`CUresult cuGraphDestroyNode(CUgraphNode hNode)`
 
-    The call destroys `node`.
+    node: GraphNode. The call destroys it.
     """
     _graph_destroy_node(node)
 
@@ -1229,6 +1302,8 @@ def graph_instantiate_with_flags(graph: driver.Graph, flags: int = 0) -> driver.
     """`CUresult cuGraphInstantiateWithFlags(CUgraphExec *phGraphExec, CUgraph hGraph,
     unsigned long long flags)`
 
+    graph: Graph.
+    flags: uint64.
     Returns `graph_exec`. The caller owns `graph_exec`, and may close it.
     """
     return _graph_instantiate_with_flags(graph, flags)
@@ -1251,7 +1326,8 @@ def graph_instantiate_with_params(
     """`CUresult cuGraphInstantiateWithParams(CUgraphExec *phGraphExec, CUgraph hGraph,
     CUDA_GRAPH_INSTANTIATE_PARAMS *instantiateParams)`
 
-    The call changes `instantiate_params`.
+    graph: Graph.
+    instantiate_params: GraphInstantiateParams. Written.
     Returns `graph_exec`. The caller owns `graph_exec`, and may close it.
     """
     return _graph_instantiate_with_params(graph, instantiate_params)
@@ -1265,6 +1341,7 @@ def _graph_exec_get_flags() -> call.Table:
 def graph_exec_get_flags(graph_exec: driver.GraphExec) -> int:
     """`CUresult cuGraphExecGetFlags(CUgraphExec hGraphExec, cuuint64_t *flags)`
 
+    graph_exec: GraphExec.
     Returns `flags`.
     """
     return _graph_exec_get_flags(graph_exec)
@@ -1287,7 +1364,10 @@ def graph_exec_kernel_node_set_params(
     """`CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec hGraphExec, CUgraphNode hNode,
     const CUDA_KERNEL_NODE_PARAMS *nodeParams)`
 
-    `graph_exec` keeps `node_params` alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    node_params: KernelNodeParams, or a tuple or dict of its fields. It is kept alive by
+        graph_exec.
     """
     _graph_exec_kernel_node_set_params(graph_exec, node, node_params)
 
@@ -1324,8 +1404,11 @@ def graph_exec_memcpy_node_set_params(
     """`CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     const CUDA_MEMCPY3D *copyParams, CUcontext ctx)`
 
-    The arrays in `copy_params` are checked for size. `graph_exec` keeps `copy_params`
-    alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    copy_params: Memcpy3D, or a tuple or dict of its fields. Its arrays must be as large as
+        its other fields say. It is kept alive by graph_exec.
+    ctx: Context.
     """
     _graph_exec_memcpy_node_set_params(graph_exec, node, copy_params, ctx)
 
@@ -1364,8 +1447,12 @@ def graph_exec_memset_node_set_params(
     """`CUresult cuGraphExecMemsetNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     const CUDA_MEMSET_NODE_PARAMS *memsetParams, CUcontext ctx)`
 
-    `memset_params` must have a value that fits its elementSize. The arrays in
-    `memset_params` are checked for size. `graph_exec` keeps `memset_params` alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    memset_params: MemsetNodeParams, or a tuple or dict of its fields. It must have a value
+        that fits its elementSize. Its arrays must be as large as its other fields say. It
+        is kept alive by graph_exec.
+    ctx: Context.
     """
     _graph_exec_memset_node_set_params(graph_exec, node, memset_params, ctx)
 
@@ -1387,7 +1474,10 @@ def graph_exec_host_node_set_params(
     """`CUresult cuGraphExecHostNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     const CUDA_HOST_NODE_PARAMS *nodeParams)`
 
-    `graph_exec` keeps `node_params` alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    node_params: HostNodeParams, or a tuple or dict of its fields. It is kept alive by
+        graph_exec.
     """
     _graph_exec_host_node_set_params(graph_exec, node, node_params)
 
@@ -1406,6 +1496,10 @@ def graph_exec_child_graph_node_set_params(
 ) -> None:
     """`CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     CUgraph childGraph)`
+
+    graph_exec: GraphExec.
+    node: GraphNode.
+    child_graph: Graph.
     """
     _graph_exec_child_graph_node_set_params(graph_exec, node, child_graph)
 
@@ -1425,7 +1519,9 @@ def graph_exec_event_record_node_set_event(
     """`CUresult cuGraphExecEventRecordNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
     CUevent event)`
 
-    `graph_exec` keeps `event` alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    event: Event, or another library's. It is kept alive by graph_exec.
     """
     _graph_exec_event_record_node_set_event(graph_exec, node, event)
 
@@ -1445,7 +1541,9 @@ def graph_exec_event_wait_node_set_event(
     """`CUresult cuGraphExecEventWaitNodeSetEvent(CUgraphExec hGraphExec, CUgraphNode hNode,
     CUevent event)`
 
-    `graph_exec` keeps `event` alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    event: Event, or another library's. It is kept alive by graph_exec.
     """
     _graph_exec_event_wait_node_set_event(graph_exec, node, event)
 
@@ -1467,7 +1565,10 @@ def graph_exec_external_semaphores_signal_node_set_params(
     """`CUresult cuGraphExecExternalSemaphoresSignalNodeSetParams(CUgraphExec hGraphExec,
     CUgraphNode hNode, const CUDA_EXT_SEM_SIGNAL_NODE_PARAMS *nodeParams)`
 
-    `graph_exec` keeps `node_params` alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    node_params: ExtSemSignalNodeParams, or a tuple or dict of its fields. It is kept alive
+        by graph_exec.
     """
     _graph_exec_external_semaphores_signal_node_set_params(graph_exec, node, node_params)
 
@@ -1489,7 +1590,10 @@ def graph_exec_external_semaphores_wait_node_set_params(
     """`CUresult cuGraphExecExternalSemaphoresWaitNodeSetParams(CUgraphExec hGraphExec,
     CUgraphNode hNode, const CUDA_EXT_SEM_WAIT_NODE_PARAMS *nodeParams)`
 
-    `graph_exec` keeps `node_params` alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    node_params: ExtSemWaitNodeParams, or a tuple or dict of its fields. It is kept alive by
+        graph_exec.
     """
     _graph_exec_external_semaphores_wait_node_set_params(graph_exec, node, node_params)
 
@@ -1508,6 +1612,10 @@ def graph_node_set_enabled(
 ) -> None:
     """`CUresult cuGraphNodeSetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
     unsigned int isEnabled)`
+
+    graph_exec: GraphExec.
+    node: GraphNode.
+    is_enabled: uint32.
     """
     _graph_node_set_enabled(graph_exec, node, is_enabled)
 
@@ -1525,6 +1633,8 @@ def graph_node_get_enabled(graph_exec: driver.GraphExec, node: driver.GraphNode)
     """`CUresult cuGraphNodeGetEnabled(CUgraphExec hGraphExec, CUgraphNode hNode,
     unsigned int *isEnabled)`
 
+    graph_exec: GraphExec.
+    node: GraphNode.
     Returns `is_enabled`.
     """
     return _graph_node_get_enabled(graph_exec, node)
@@ -1536,7 +1646,11 @@ def _graph_upload() -> call.Table:
 
 
 def graph_upload(graph_exec: driver.GraphExec, stream: gpu.StreamLike = None) -> None:
-    """`CUresult cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)`"""
+    """`CUresult cuGraphUpload(CUgraphExec hGraphExec, CUstream hStream)`
+
+    graph_exec: GraphExec.
+    stream: a stream of any library, or None for the current one.
+    """
     _graph_upload(graph_exec, stream)
 
 
@@ -1546,7 +1660,11 @@ def _graph_launch() -> call.Table:
 
 
 def graph_launch(graph_exec: driver.GraphExec, stream: gpu.StreamLike = None) -> None:
-    """`CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)`"""
+    """`CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream)`
+
+    graph_exec: GraphExec.
+    stream: a stream of any library, or None for the current one.
+    """
     _graph_launch(graph_exec, stream)
 
 
@@ -1567,6 +1685,8 @@ def graph_exec_update(
     """`CUresult cuGraphExecUpdate_v2(CUgraphExec hGraphExec, CUgraph hGraph,
     CUgraphExecUpdateResultInfo *resultInfo)`
 
+    graph_exec: GraphExec.
+    graph: Graph.
     Returns `result_info`.
     """
     return _graph_exec_update(graph_exec, graph)
@@ -1578,7 +1698,11 @@ def _graph_kernel_node_copy_attributes() -> call.Table:
 
 
 def graph_kernel_node_copy_attributes(dst: driver.GraphNode, src: driver.GraphNode) -> None:
-    """`CUresult cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src)`"""
+    """`CUresult cuGraphKernelNodeCopyAttributes(CUgraphNode dst, CUgraphNode src)`
+
+    dst: GraphNode.
+    src: GraphNode.
+    """
     _graph_kernel_node_copy_attributes(dst, src)
 
 
@@ -1597,6 +1721,8 @@ def graph_kernel_node_get_attribute(
     """`CUresult cuGraphKernelNodeGetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
     CUkernelNodeAttrValue *value_out)`
 
+    node: GraphNode.
+    attribute: LaunchAttributeID.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _graph_kernel_node_get_attribute(node, attribute)
@@ -1617,7 +1743,9 @@ def graph_kernel_node_set_attribute(
     """`CUresult cuGraphKernelNodeSetAttribute(CUgraphNode hNode, CUkernelNodeAttrID attr,
     const CUkernelNodeAttrValue *value)`
 
-    The type of `value` depends on `attribute`.
+    node: GraphNode.
+    attribute: LaunchAttributeID.
+    value: a value of the type that attribute has.
     """
     _graph_kernel_node_set_attribute(node, attribute, value)
 
@@ -1628,7 +1756,12 @@ def _graph_debug_dot_print() -> call.Table:
 
 
 def graph_debug_dot_print(graph: driver.Graph, path: hints.PathLike, flags: int = 0) -> None:
-    """`CUresult cuGraphDebugDotPrint(CUgraph hGraph, const char *path, unsigned int flags)`"""
+    """`CUresult cuGraphDebugDotPrint(CUgraph hGraph, const char *path, unsigned int flags)`
+
+    graph: Graph.
+    path: the path of a file.
+    flags: uint32.
+    """
     _graph_debug_dot_print(graph, path, flags)
 
 
@@ -1652,8 +1785,10 @@ def user_object_create(
     """`CUresult cuUserObjectCreate(CUuserObject *object_out, void *ptr, CUhostFn destroy,
     unsigned int initialRefcount, unsigned int flags)`
 
-    `ptr` is any object, and `destroy` gets it back.
-    `destroy` is kept alive for as long as the library may call it.
+    ptr: any object, which destroy gets back.
+    destroy: a function. It is kept alive for as long as the library may call it.
+    initial_refcount: uint32.
+    flags: uint32.
     Returns `object_`. Closing `object_` destroys nothing, since it is borrowed.
     """
     return _user_object_create(ptr, destroy, initial_refcount, flags)
@@ -1665,7 +1800,11 @@ def _user_object_retain() -> call.Table:
 
 
 def user_object_retain(user_object: driver.UserObject, count: int) -> None:
-    """`CUresult cuUserObjectRetain(CUuserObject object, unsigned int count)`"""
+    """`CUresult cuUserObjectRetain(CUuserObject object, unsigned int count)`
+
+    user_object: UserObject.
+    count: uint32.
+    """
     _user_object_retain(user_object, count)
 
 
@@ -1675,7 +1814,11 @@ def _user_object_release() -> call.Table:
 
 
 def user_object_release(user_object: driver.UserObject, count: int) -> None:
-    """`CUresult cuUserObjectRelease(CUuserObject object, unsigned int count)`"""
+    """`CUresult cuUserObjectRelease(CUuserObject object, unsigned int count)`
+
+    user_object: UserObject.
+    count: uint32.
+    """
     _user_object_release(user_object, count)
 
 
@@ -1694,6 +1837,11 @@ def graph_retain_user_object(
 ) -> None:
     """`CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object,
     unsigned int count, unsigned int flags)`
+
+    graph: Graph.
+    user_object: UserObject.
+    count: uint32.
+    flags: uint32.
     """
     _graph_retain_user_object(graph, user_object, count, flags)
 
@@ -1712,6 +1860,10 @@ def graph_release_user_object(
 ) -> None:
     """`CUresult cuGraphReleaseUserObject(CUgraph graph, CUuserObject object,
     unsigned int count)`
+
+    graph: Graph.
+    user_object: UserObject.
+    count: uint32.
     """
     _graph_release_user_object(graph, user_object, count)
 
@@ -1763,11 +1915,11 @@ def graph_add_node(
     const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
     size_t numDependencies, CUgraphNodeParams *nodeParams)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `dependency_data` is a sequence on the host, of length `len(dependencies)`.
-    The call changes `node_params`. `node_params` must have a value that fits its
-    elementSize. The arrays in `node_params` are checked for size. `graph_node` keeps
-    `node_params` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    dependency_data: a sequence of GraphEdgeData, of length `len(dependencies)`.
+    node_params: GraphNodeParams. Written. It must have a value that fits its elementSize.
+        Its arrays must be as large as its other fields say. It is kept alive by graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_node(graph, dependencies, dependency_data, node_params)
@@ -1803,9 +1955,9 @@ def _graph_node_set_params() -> call.Table:
 def graph_node_set_params(node: driver.GraphNode, node_params: driver.GraphNodeParams) -> None:
     """`CUresult cuGraphNodeSetParams(CUgraphNode hNode, CUgraphNodeParams *nodeParams)`
 
-    The call changes `node_params`. `node_params` must have a value that fits its
-    elementSize. The arrays in `node_params` are checked for size. `node` keeps
-    `node_params` alive.
+    node: GraphNode.
+    node_params: GraphNodeParams. Written. It must have a value that fits its elementSize.
+        Its arrays must be as large as its other fields say. It is kept alive by node.
     """
     _graph_node_set_params(node, node_params)
 
@@ -1844,9 +1996,10 @@ def graph_exec_node_set_params(
     """`CUresult cuGraphExecNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
     CUgraphNodeParams *nodeParams)`
 
-    The call changes `node_params`. `node_params` must have a value that fits its
-    elementSize. The arrays in `node_params` are checked for size. `graph_exec` keeps
-    `node_params` alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    node_params: GraphNodeParams. Written. It must have a value that fits its elementSize.
+        Its arrays must be as large as its other fields say. It is kept alive by graph_exec.
     """
     _graph_exec_node_set_params(graph_exec, node, node_params)
 
@@ -1868,6 +2021,10 @@ def graph_conditional_handle_create(
     """`CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle *pHandle_out,
     CUgraph hGraph, CUcontext ctx, unsigned int defaultLaunchValue, unsigned int flags)`
 
+    graph: Graph.
+    ctx: Context.
+    default_launch_value: uint32.
+    flags: uint32.
     Returns `handle`.
     """
     return _graph_conditional_handle_create(graph, ctx, default_launch_value, flags)

@@ -44,6 +44,7 @@ def import_external_memory(
     """`CUresult cuImportExternalMemory(CUexternalMemory *extMem_out,
     const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *memHandleDesc)`
 
+    mem_handle_desc: ExternalMemoryHandleDesc, or a tuple or dict of its fields.
     Returns `ext_mem`. The caller owns `ext_mem`, and may close it.
     """
     return _import_external_memory(mem_handle_desc)
@@ -66,6 +67,8 @@ def external_memory_get_mapped_buffer(
     """`CUresult cuExternalMemoryGetMappedBuffer(CUdeviceptr *devPtr, CUexternalMemory extMem,
     const CUDA_EXTERNAL_MEMORY_BUFFER_DESC *bufferDesc)`
 
+    ext_mem: ExternalMemory.
+    buffer_desc: ExternalMemoryBufferDesc, or a tuple or dict of its fields.
     Returns `dev_ptr`. The caller owns `dev_ptr`, and may close it.
     """
     return _external_memory_get_mapped_buffer(ext_mem, buffer_desc)
@@ -92,6 +95,8 @@ def external_memory_get_mapped_mipmapped_array(
     """`CUresult cuExternalMemoryGetMappedMipmappedArray(CUmipmappedArray *mipmap,
     CUexternalMemory extMem, const CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC *mipmapDesc)`
 
+    ext_mem: ExternalMemory.
+    mipmap_desc: ExternalMemoryMipmappedArrayDesc, or a tuple or dict of its fields.
     Returns `mipmap`. The caller owns `mipmap`, and may close it.
     """
     return _external_memory_get_mapped_mipmapped_array(ext_mem, mipmap_desc)
@@ -113,6 +118,7 @@ def import_external_semaphore(
     """`CUresult cuImportExternalSemaphore(CUexternalSemaphore *extSem_out,
     const CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC *semHandleDesc)`
 
+    sem_handle_desc: ExternalSemaphoreHandleDesc, or a tuple or dict of its fields.
     Returns `ext_sem`. The caller owns `ext_sem`, and may close it.
     """
     return _import_external_semaphore(sem_handle_desc)
@@ -137,8 +143,10 @@ def signal_external_semaphores_async(
     const CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS *paramsArray, unsigned int numExtSems,
     CUstream stream)`
 
-    `ext_sem_array` is a sequence on the host, and C is told its length.
-    `params_array` is a sequence on the host, of length `len(ext_sem_array)`.
+    ext_sem_array: a sequence of ExternalSemaphore. C is told its length.
+    params_array: a sequence of ExternalSemaphoreSignalParams, of length
+        `len(ext_sem_array)`.
+    stream: a stream of any library, or None for the current one.
     """
     _signal_external_semaphores_async(ext_sem_array, params_array, stream)
 
@@ -162,8 +170,9 @@ def wait_external_semaphores_async(
     const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *paramsArray, unsigned int numExtSems,
     CUstream stream)`
 
-    `ext_sem_array` is a sequence on the host, and C is told its length.
-    `params_array` is a sequence on the host, of length `len(ext_sem_array)`.
+    ext_sem_array: a sequence of ExternalSemaphore. C is told its length.
+    params_array: a sequence of ExternalSemaphoreWaitParams, of length `len(ext_sem_array)`.
+    stream: a stream of any library, or None for the current one.
     """
     _wait_external_semaphores_async(ext_sem_array, params_array, stream)
 
@@ -174,7 +183,10 @@ def _graphics_unregister_resource() -> call.Table:
 
 
 def graphics_unregister_resource(resource: driver.GraphicsResource) -> None:
-    """`CUresult cuGraphicsUnregisterResource(CUgraphicsResource resource)`"""
+    """`CUresult cuGraphicsUnregisterResource(CUgraphicsResource resource)`
+
+    resource: GraphicsResource.
+    """
     _graphics_unregister_resource(resource)
 
 
@@ -194,6 +206,9 @@ def graphics_sub_resource_get_mapped_array(
     """`CUresult cuGraphicsSubResourceGetMappedArray(CUarray *pArray,
     CUgraphicsResource resource, unsigned int arrayIndex, unsigned int mipLevel)`
 
+    resource: GraphicsResource.
+    array_index: uint32.
+    mip_level: uint32.
     Returns `array`. Closing `array` destroys nothing, since it is borrowed.
     """
     return _graphics_sub_resource_get_mapped_array(resource, array_index, mip_level)
@@ -213,8 +228,9 @@ def graphics_resource_get_mapped_mipmapped_array(
     """`CUresult cuGraphicsResourceGetMappedMipmappedArray(CUmipmappedArray *pMipmappedArray,
     CUgraphicsResource resource)`
 
+    resource: GraphicsResource.
     Returns `mipmapped_array`. Closing `mipmapped_array` destroys nothing, since it is
-    borrowed.
+        borrowed.
     """
     return _graphics_resource_get_mapped_mipmapped_array(resource)
 
@@ -232,6 +248,7 @@ def graphics_resource_get_mapped_pointer(resource: driver.GraphicsResource) -> t
     """`CUresult cuGraphicsResourceGetMappedPointer_v2(CUdeviceptr *pDevPtr, size_t *pSize,
     CUgraphicsResource resource)`
 
+    resource: GraphicsResource.
     Returns `dev_ptr` and `size`.
     """
     return _graphics_resource_get_mapped_pointer(resource)
@@ -247,6 +264,9 @@ def _graphics_resource_set_map_flags() -> call.Table:
 def graphics_resource_set_map_flags(resource: driver.GraphicsResource, flags: int = 0) -> None:
     """`CUresult cuGraphicsResourceSetMapFlags_v2(CUgraphicsResource resource,
     unsigned int flags)`
+
+    resource: GraphicsResource.
+    flags: uint32.
     """
     _graphics_resource_set_map_flags(resource, flags)
 
@@ -266,7 +286,8 @@ def graphics_map_resources(
     """`CUresult cuGraphicsMapResources(unsigned int count, CUgraphicsResource *resources,
     CUstream hStream)`
 
-    `resources` is a sequence on the host, and C is told its length.
+    resources: a sequence of GraphicsResource. C is told its length.
+    stream: a stream of any library, or None for the current one.
     """
     _graphics_map_resources(resources, stream)
 
@@ -286,6 +307,7 @@ def graphics_unmap_resources(
     """`CUresult cuGraphicsUnmapResources(unsigned int count, CUgraphicsResource *resources,
     CUstream hStream)`
 
-    `resources` is a sequence on the host, and C is told its length.
+    resources: a sequence of GraphicsResource. C is told its length.
+    stream: a stream of any library, or None for the current one.
     """
     _graphics_unmap_resources(resources, stream)

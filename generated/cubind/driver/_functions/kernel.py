@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as driver
@@ -51,6 +51,7 @@ def _kernel_get_function() -> call.Table:
 def kernel_get_function(kernel: driver.Kernel) -> driver.Function:
     """`CUresult cuKernelGetFunction(CUfunction *pFunc, CUkernel kernel)`
 
+    kernel: Kernel.
     Returns `func`. Closing `func` destroys nothing, since it is borrowed.
     """
     return _kernel_get_function(kernel)
@@ -66,6 +67,7 @@ def _kernel_get_library() -> call.Table:
 def kernel_get_library(kernel: driver.Kernel) -> driver.Library:
     """`CUresult cuKernelGetLibrary(CUlibrary *pLib, CUkernel kernel)`
 
+    kernel: Kernel.
     Returns `lib`. Closing `lib` destroys nothing, since it is borrowed.
     """
     return _kernel_get_library(kernel)
@@ -87,7 +89,9 @@ def kernel_get_attribute(
     """`CUresult cuKernelGetAttribute(int *pi, CUfunction_attribute attrib, CUkernel kernel,
     CUdevice dev)`
 
-    `attribute` must not be negative.
+    attribute: FunctionAttribute. It must not be negative.
+    kernel: Kernel.
+    device: int32.
     Returns `value`.
     """
     return _kernel_get_attribute(attribute, kernel, device)
@@ -112,7 +116,10 @@ def kernel_set_attribute(
     """`CUresult cuKernelSetAttribute(CUfunction_attribute attrib, int val, CUkernel kernel,
     CUdevice dev)`
 
-    `attribute` must not be negative.
+    attribute: FunctionAttribute. It must not be negative.
+    value: int32.
+    kernel: Kernel.
+    device: int32.
     """
     _kernel_set_attribute(attribute, value, kernel, device)
 
@@ -129,7 +136,12 @@ def _kernel_set_cache_config() -> call.Table:
 def kernel_set_cache_config(
     kernel: driver.Kernel, config: driver.FuncCache | hints.PlainInt, device: int
 ) -> None:
-    """`CUresult cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice dev)`"""
+    """`CUresult cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache config, CUdevice dev)`
+
+    kernel: Kernel.
+    config: FuncCache, one of NONE, SHARED, L1, EQUAL.
+    device: int32.
+    """
     _kernel_set_cache_config(kernel, config, device)
 
 
@@ -141,6 +153,7 @@ def _kernel_get_name() -> call.Table:
 def kernel_get_name(function: driver.Kernel) -> str:
     """`CUresult cuKernelGetName(const char **name, CUkernel hfunc)`
 
+    function: Kernel.
     Returns `name`.
     """
     return _kernel_get_name(function)
@@ -160,6 +173,8 @@ def kernel_get_param_info(kernel: driver.Kernel, param_index: int) -> tuple[int,
     """`CUresult cuKernelGetParamInfo(CUkernel kernel, size_t paramIndex, size_t *paramOffset,
     size_t *paramSize)`
 
+    kernel: Kernel.
+    param_index: uint64.
     Returns `param_offset` and `param_size`.
     """
     return _kernel_get_param_info(kernel, param_index)
@@ -179,7 +194,8 @@ def func_get_attribute(
 ) -> int:
     """`CUresult cuFuncGetAttribute(int *pi, CUfunction_attribute attrib, CUfunction hfunc)`
 
-    `attribute` must not be negative.
+    attribute: FunctionAttribute. It must not be negative.
+    function: Function.
     Returns `value`.
     """
     return _func_get_attribute(attribute, function)
@@ -199,7 +215,9 @@ def func_set_attribute(
 ) -> None:
     """`CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value)`
 
-    `attribute` must not be negative.
+    function: Function.
+    attribute: FunctionAttribute. It must not be negative.
+    value: int32.
     """
     _func_set_attribute(function, attribute, value)
 
@@ -214,7 +232,11 @@ def _func_set_cache_config() -> call.Table:
 def func_set_cache_config(
     function: driver.Function, config: driver.FuncCache | hints.PlainInt
 ) -> None:
-    """`CUresult cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config)`"""
+    """`CUresult cuFuncSetCacheConfig(CUfunction hfunc, CUfunc_cache config)`
+
+    function: Function.
+    config: FuncCache, one of NONE, SHARED, L1, EQUAL.
+    """
     _func_set_cache_config(function, config)
 
 
@@ -229,6 +251,7 @@ def _func_get_module() -> call.Table:
 def func_get_module(function: driver.Function) -> driver.Module:
     """`CUresult cuFuncGetModule(CUmodule *hmod, CUfunction hfunc)`
 
+    function: Function.
     Returns `module`. Closing `module` destroys nothing, since it is borrowed.
     """
     return _func_get_module(function)
@@ -242,6 +265,7 @@ def _func_get_name() -> call.Table:
 def func_get_name(function: driver.Function) -> str:
     """`CUresult cuFuncGetName(const char **name, CUfunction hfunc)`
 
+    function: Function.
     Returns `name`.
     """
     return _func_get_name(function)
@@ -261,6 +285,8 @@ def func_get_param_info(function: driver.Function, param_index: int) -> tuple[in
     """`CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
     size_t *paramSize)`
 
+    function: Function.
+    param_index: uint64.
     Returns `param_offset` and `param_size`.
     """
     return _func_get_param_info(function, param_index)
@@ -276,6 +302,7 @@ def _func_is_loaded() -> call.Table:
 def func_is_loaded(function: driver.Function) -> driver.FunctionLoadingState:
     """`CUresult cuFuncIsLoaded(CUfunctionLoadingState *state, CUfunction function)`
 
+    function: Function.
     Returns `state`.
     """
     return _func_is_loaded(function)
@@ -287,7 +314,10 @@ def _func_load() -> call.Table:
 
 
 def func_load(function: driver.Function) -> None:
-    """`CUresult cuFuncLoad(CUfunction function)`"""
+    """`CUresult cuFuncLoad(CUfunction function)`
+
+    function: Function.
+    """
     _func_load(function)
 
 
@@ -303,7 +333,13 @@ def _func_set_block_shape() -> call.Table:
 
 @deprecated("cuFuncSetBlockShape is deprecated")
 def func_set_block_shape(function: driver.Function, x: int, y: int, z: int) -> None:
-    """`CUresult cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z)`"""
+    """`CUresult cuFuncSetBlockShape(CUfunction hfunc, int x, int y, int z)`
+
+    function: Function.
+    x: int32.
+    y: int32.
+    z: int32.
+    """
     _func_set_block_shape(function, x, y, z)
 
 
@@ -316,7 +352,11 @@ def _func_set_shared_size() -> call.Table:
 
 @deprecated("cuFuncSetSharedSize is deprecated")
 def func_set_shared_size(function: driver.Function, nbytes: int) -> None:
-    """`CUresult cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes)`"""
+    """`CUresult cuFuncSetSharedSize(CUfunction hfunc, unsigned int bytes)`
+
+    function: Function.
+    nbytes: uint32.
+    """
     _func_set_shared_size(function, nbytes)
 
 
@@ -331,7 +371,12 @@ def _func_set_shared_mem_config() -> call.Table:
 def func_set_shared_mem_config(
     function: driver.Function, config: driver.SharedConfig | hints.PlainInt
 ) -> None:
-    """`CUresult cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config)`"""
+    """`CUresult cuFuncSetSharedMemConfig(CUfunction hfunc, CUsharedconfig config)`
+
+    function: Function.
+    config: SharedConfig, one of DEFAULT_BANK_SIZE, FOUR_BYTE_BANK_SIZE,
+        EIGHT_BYTE_BANK_SIZE.
+    """
     _func_set_shared_mem_config(function, config)
 
 
@@ -351,6 +396,9 @@ def occupancy_max_active_blocks_per_multiprocessor(
     """`CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, CUfunction func,
     int blockSize, size_t dynamicSMemSize)`
 
+    function: Function or Kernel.
+    block_size: int32.
+    dynamic_smem_size: uint64.
     Returns `num_blocks`.
     """
     return _occupancy_max_active_blocks_per_multiprocessor(function, block_size, dynamic_smem_size)
@@ -376,6 +424,10 @@ def occupancy_max_active_blocks_per_multiprocessor_with_flags(
     """`CUresult cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *numBlocks,
     CUfunction func, int blockSize, size_t dynamicSMemSize, unsigned int flags)`
 
+    function: Function or Kernel.
+    block_size: int32.
+    dynamic_smem_size: uint64.
+    flags: uint32.
     Returns `num_blocks`.
     """
     return _occupancy_max_active_blocks_per_multiprocessor_with_flags(
@@ -405,7 +457,11 @@ def occupancy_max_potential_block_size(
     CUfunction func, CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize,
     int blockSizeLimit)`
 
-    `block_size_to_dynamic_smem_size` is kept alive for as long as the library may call it.
+    function: Function or Kernel.
+    block_size_to_dynamic_smem_size: a function. It is kept alive for as long as the library
+        may call it.
+    dynamic_smem_size: uint64.
+    block_size_limit: int32.
     Returns `min_grid_size` and `block_size`.
     """
     return _occupancy_max_potential_block_size(
@@ -437,7 +493,12 @@ def occupancy_max_potential_block_size_with_flags(
     CUfunction func, CUoccupancyB2DSize blockSizeToDynamicSMemSize, size_t dynamicSMemSize,
     int blockSizeLimit, unsigned int flags)`
 
-    `block_size_to_dynamic_smem_size` is kept alive for as long as the library may call it.
+    function: Function or Kernel.
+    block_size_to_dynamic_smem_size: a function. It is kept alive for as long as the library
+        may call it.
+    dynamic_smem_size: uint64.
+    block_size_limit: int32.
+    flags: uint32.
     Returns `min_grid_size` and `block_size`.
     """
     return _occupancy_max_potential_block_size_with_flags(
@@ -461,6 +522,9 @@ def occupancy_available_dynamic_smem_per_block(
     """`CUresult cuOccupancyAvailableDynamicSMemPerBlock(size_t *dynamicSmemSize,
     CUfunction func, int numBlocks, int blockSize)`
 
+    function: Function or Kernel.
+    num_blocks: int32.
+    block_size: int32.
     Returns `dynamic_smem_size`.
     """
     return _occupancy_available_dynamic_smem_per_block(function, num_blocks, block_size)
@@ -481,6 +545,8 @@ def occupancy_max_potential_cluster_size(
     """`CUresult cuOccupancyMaxPotentialClusterSize(int *clusterSize, CUfunction func,
     const CUlaunchConfig *config)`
 
+    function: Function or Kernel.
+    config: LaunchConfig, or a tuple or dict of its fields.
     Returns `cluster_size`.
     """
     return _occupancy_max_potential_cluster_size(function, config)
@@ -501,6 +567,8 @@ def occupancy_max_active_clusters(
     """`CUresult cuOccupancyMaxActiveClusters(int *numClusters, CUfunction func,
     const CUlaunchConfig *config)`
 
+    function: Function or Kernel.
+    config: LaunchConfig, or a tuple or dict of its fields.
     Returns `num_clusters`.
     """
     return _occupancy_max_active_clusters(function, config)

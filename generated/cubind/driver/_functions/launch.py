@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as driver
@@ -67,7 +67,16 @@ def launch_kernel(
     unsigned int blockDimZ, unsigned int sharedMemBytes, CUstream hStream,
     void **kernelParams, void **extra)`
 
-    `kernel_params` holds numbers, records and device arrays, each checked.
+    function: Function or Kernel.
+    grid_dim_x: uint32.
+    grid_dim_y: uint32.
+    grid_dim_z: uint32.
+    block_dim_x: uint32.
+    block_dim_y: uint32.
+    block_dim_z: uint32.
+    shared_mem_bytes: uint32.
+    stream: a stream of any library, or None for the current one.
+    kernel_params: a number, record or device array for each parameter of function.
     """
     _launch_kernel(
         function,
@@ -105,7 +114,9 @@ def launch_kernel_ex(
     """`CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f,
     void **kernelParams, void **extra)`
 
-    `kernel_params` holds numbers, records and device arrays, each checked.
+    config: LaunchConfig, or a tuple or dict of its fields.
+    function: Function or Kernel.
+    kernel_params: a number, record or device array for each parameter of function.
     """
     _launch_kernel_ex(config, function, kernel_params)
 
@@ -147,7 +158,16 @@ def launch_cooperative_kernel(
     unsigned int blockDimY, unsigned int blockDimZ, unsigned int sharedMemBytes,
     CUstream hStream, void **kernelParams)`
 
-    `kernel_params` holds numbers, records and device arrays, each checked.
+    function: Function or Kernel.
+    grid_dim_x: uint32.
+    grid_dim_y: uint32.
+    grid_dim_z: uint32.
+    block_dim_x: uint32.
+    block_dim_y: uint32.
+    block_dim_z: uint32.
+    shared_mem_bytes: uint32.
+    stream: a stream of any library, or None for the current one.
+    kernel_params: a number, record or device array for each parameter of function.
     """
     _launch_cooperative_kernel(
         function,
@@ -179,7 +199,8 @@ def launch_cooperative_kernel_multi_device(
     """`CUresult cuLaunchCooperativeKernelMultiDevice(CUDA_LAUNCH_PARAMS *launchParamsList,
     unsigned int numDevices, unsigned int flags)`
 
-    `launch_params_list` is a sequence on the host, and C is told its length.
+    launch_params_list: a sequence of LaunchParams. C is told its length.
+    flags: uint32.
     """
     _launch_cooperative_kernel_multi_device(launch_params_list, flags)
 
@@ -204,8 +225,9 @@ def launch_host_func(
 ) -> None:
     """`CUresult cuLaunchHostFunc(CUstream hStream, CUhostFn fn, void *userData)`
 
-    `fn` is kept alive for as long as the library may call it.
-    `user_data` is any object, and `fn` gets it back.
+    stream: a stream of any library, or None for the current one.
+    fn: a function. It is kept alive for as long as the library may call it.
+    user_data: any object, which fn gets back.
     """
     _launch_host_func(stream, fn, user_data)
 
@@ -219,7 +241,11 @@ def _param_set_size() -> call.Table:
 
 @deprecated("cuParamSetSize is deprecated")
 def param_set_size(function: driver.Function, numbytes: int) -> None:
-    """`CUresult cuParamSetSize(CUfunction hfunc, unsigned int numbytes)`"""
+    """`CUresult cuParamSetSize(CUfunction hfunc, unsigned int numbytes)`
+
+    function: Function.
+    numbytes: uint32.
+    """
     _param_set_size(function, numbytes)
 
 
@@ -232,7 +258,12 @@ def _param_seti() -> call.Table:
 
 @deprecated("cuParamSeti is deprecated")
 def param_seti(function: driver.Function, offset: int, value: int) -> None:
-    """`CUresult cuParamSeti(CUfunction hfunc, int offset, unsigned int value)`"""
+    """`CUresult cuParamSeti(CUfunction hfunc, int offset, unsigned int value)`
+
+    function: Function.
+    offset: int32.
+    value: uint32.
+    """
     _param_seti(function, offset, value)
 
 
@@ -245,7 +276,12 @@ def _param_setf() -> call.Table:
 
 @deprecated("cuParamSetf is deprecated")
 def param_setf(function: driver.Function, offset: int, value: float) -> None:
-    """`CUresult cuParamSetf(CUfunction hfunc, int offset, float value)`"""
+    """`CUresult cuParamSetf(CUfunction hfunc, int offset, float value)`
+
+    function: Function.
+    offset: int32.
+    value: float32.
+    """
     _param_setf(function, offset, value)
 
 
@@ -265,7 +301,9 @@ def param_setv(
 ) -> None:
     """`CUresult cuParamSetv(CUfunction hfunc, int offset, void *ptr, unsigned int numbytes)`
 
-    `ptr` is host memory, with its size: a buffer, `(address, nbytes)` or None.
+    function: Function.
+    offset: int32.
+    ptr: host array, (address, nbytes) or None. C is told its size.
     """
     _param_setv(function, offset, ptr)
 
@@ -277,7 +315,10 @@ def _launch() -> call.Table:
 
 @deprecated("cuLaunch is deprecated")
 def launch(function: driver.Function) -> None:
-    """`CUresult cuLaunch(CUfunction f)`"""
+    """`CUresult cuLaunch(CUfunction f)`
+
+    function: Function.
+    """
     _launch(function)
 
 
@@ -292,7 +333,12 @@ def _launch_grid() -> call.Table:
 
 @deprecated("cuLaunchGrid is deprecated")
 def launch_grid(function: driver.Function, grid_width: int, grid_height: int) -> None:
-    """`CUresult cuLaunchGrid(CUfunction f, int grid_width, int grid_height)`"""
+    """`CUresult cuLaunchGrid(CUfunction f, int grid_width, int grid_height)`
+
+    function: Function.
+    grid_width: int32.
+    grid_height: int32.
+    """
     _launch_grid(function, grid_width, grid_height)
 
 
@@ -312,6 +358,11 @@ def launch_grid_async(
 ) -> None:
     """`CUresult cuLaunchGridAsync(CUfunction f, int grid_width, int grid_height,
     CUstream hStream)`
+
+    function: Function.
+    grid_width: int32.
+    grid_height: int32.
+    stream: a stream of any library, or None for the current one.
     """
     _launch_grid_async(function, grid_width, grid_height, stream)
 
@@ -327,5 +378,10 @@ def _param_set_tex_ref() -> call.Table:
 
 @deprecated("cuParamSetTexRef is deprecated")
 def param_set_tex_ref(function: driver.Function, texunit: int, tex_ref: driver.TexRef) -> None:
-    """`CUresult cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef)`"""
+    """`CUresult cuParamSetTexRef(CUfunction hfunc, int texunit, CUtexref hTexRef)`
+
+    function: Function.
+    texunit: int32.
+    tex_ref: TexRef.
+    """
     _param_set_tex_ref(function, texunit, tex_ref)

@@ -37,6 +37,8 @@ def _mem_alloc_managed() -> call.Table:
 def mem_alloc_managed(nbytes: int, flags: int = driver.MemAttachFlags.GLOBAL) -> gpu.ManagedMemory:
     """`CUresult cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned int flags)`
 
+    nbytes: uint64.
+    flags: uint32.
     Returns `dptr`. The caller owns `dptr`, and may close it.
     """
     return _mem_alloc_managed(nbytes, flags)
@@ -63,8 +65,11 @@ def mem_prefetch_async(
     """`CUresult cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count,
     CUmemLocation location, unsigned int flags, CUstream hStream)`
 
-    `dev_ptr` is host or device memory.
-    `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
+    dev_ptr: host or device array, as long as count says.
+    count: a count of bytes, within dev_ptr. None stands for all of dev_ptr.
+    location: MemLocation, or a tuple or dict of its fields.
+    flags: uint32.
+    stream: a stream of any library, or None for the current one.
     """
     _mem_prefetch_async(dev_ptr, count, location, flags, stream)
 
@@ -88,8 +93,11 @@ def mem_advise(
     """`CUresult cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
     CUmemLocation location)`
 
-    `dev_ptr` is host or device memory.
-    `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
+    dev_ptr: host or device array, as long as count says.
+    count: a count of bytes, within dev_ptr. None stands for all of dev_ptr.
+    advice: MemAdvise, one of SET_READ_MOSTLY, UNSET_READ_MOSTLY, SET_PREFERRED_LOCATION,
+        UNSET_PREFERRED_LOCATION, SET_ACCESSED_BY, UNSET_ACCESSED_BY.
+    location: MemLocation, or a tuple or dict of its fields.
     """
     _mem_advise(dev_ptr, count, advice, location)
 
@@ -120,10 +128,12 @@ def mem_prefetch_batch_async(
     CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs,
     unsigned long long flags, CUstream hStream)`
 
-    `dptrs` is a sequence of buffers, each checked against `sizes`.
-    `sizes` is a sequence on the host, of length `len(dptrs)`.
-    `prefetch_locs` is a sequence on the host, and C is told its length.
-    `prefetch_loc_idxs` is a sequence on the host, of length `len(prefetch_locs)`.
+    dptrs: a sequence of host or device arrays, each with the bytes that sizes says.
+    sizes: a sequence of uint64, of length `len(dptrs)`.
+    prefetch_locs: a sequence of MemLocation. C is told its length.
+    prefetch_loc_idxs: a sequence of uint64, of length `len(prefetch_locs)`.
+    flags: uint64.
+    stream: a stream of any library, or None for the current one.
     """
     _mem_prefetch_batch_async(dptrs, sizes, prefetch_locs, prefetch_loc_idxs, flags, stream)
 
@@ -148,8 +158,10 @@ def mem_discard_batch_async(
     """`CUresult cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
     unsigned long long flags, CUstream hStream)`
 
-    `dptrs` is a sequence of buffers, each checked against `sizes`.
-    `sizes` is a sequence on the host, of length `len(dptrs)`.
+    dptrs: a sequence of host or device arrays, each with the bytes that sizes says.
+    sizes: a sequence of uint64, of length `len(dptrs)`.
+    flags: uint64.
+    stream: a stream of any library, or None for the current one.
     """
     _mem_discard_batch_async(dptrs, sizes, flags, stream)
 
@@ -180,10 +192,12 @@ def mem_discard_and_prefetch_batch_async(
     size_t count, CUmemLocation *prefetchLocs, size_t *prefetchLocIdxs,
     size_t numPrefetchLocs, unsigned long long flags, CUstream hStream)`
 
-    `dptrs` is a sequence of buffers, each checked against `sizes`.
-    `sizes` is a sequence on the host, of length `len(dptrs)`.
-    `prefetch_locs` is a sequence on the host, and C is told its length.
-    `prefetch_loc_idxs` is a sequence on the host, of length `len(prefetch_locs)`.
+    dptrs: a sequence of host or device arrays, each with the bytes that sizes says.
+    sizes: a sequence of uint64, of length `len(dptrs)`.
+    prefetch_locs: a sequence of MemLocation. C is told its length.
+    prefetch_loc_idxs: a sequence of uint64, of length `len(prefetch_locs)`.
+    flags: uint64.
+    stream: a stream of any library, or None for the current one.
     """
     _mem_discard_and_prefetch_batch_async(
         dptrs, sizes, prefetch_locs, prefetch_loc_idxs, flags, stream
@@ -209,8 +223,11 @@ def mem_range_get_attribute(
     """`CUresult cuMemRangeGetAttribute(void *data, size_t dataSize,
     CUmem_range_attribute attribute, CUdeviceptr devPtr, size_t count)`
 
-    `dev_ptr` is host or device memory.
-    `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
+    attribute: MemRangeAttribute, one of READ_MOSTLY, PREFERRED_LOCATION, ACCESSED_BY,
+        LAST_PREFETCH_LOCATION, PREFERRED_LOCATION_TYPE, PREFERRED_LOCATION_ID,
+        LAST_PREFETCH_LOCATION_TYPE, LAST_PREFETCH_LOCATION_ID.
+    dev_ptr: host or device array, as long as count says.
+    count: a count of bytes, within dev_ptr. None stands for all of dev_ptr.
     Returns `data`. The type of `data` depends on `attribute`.
     """
     return _mem_range_get_attribute(attribute, dev_ptr, count)
@@ -239,9 +256,9 @@ def mem_range_get_attributes(
     CUmem_range_attribute *attributes, size_t numAttributes, CUdeviceptr devPtr,
     size_t count)`
 
-    `attributes` is a sequence on the host, and C is told its length.
-    `dev_ptr` is host or device memory.
-    `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
+    attributes: a sequence of MemRangeAttribute. C is told its length.
+    dev_ptr: host or device array, as long as count says.
+    count: a count of bytes, within dev_ptr. None stands for all of dev_ptr.
     Returns `data`. The type of `data` depends on `attributes`.
     """
     return _mem_range_get_attributes(attributes, dev_ptr, count)

@@ -59,6 +59,7 @@ def _mem_alloc() -> call.Table:
 def mem_alloc(nbytes: int) -> gpu.DeviceMemory:
     """`CUresult cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize)`
 
+    nbytes: uint64.
     Returns `dptr`. The caller owns `dptr`, and may close it.
     """
     return _mem_alloc(nbytes)
@@ -84,6 +85,9 @@ def mem_alloc_pitch(
     """`CUresult cuMemAllocPitch_v2(CUdeviceptr *dptr, size_t *pPitch, size_t WidthInBytes,
     size_t Height, unsigned int ElementSizeBytes)`
 
+    width_in_bytes: uint64.
+    height: uint64.
+    element_size_bytes: uint32.
     Returns `dptr` and `pitch`. The caller owns `dptr`, and may close it.
     """
     return _mem_alloc_pitch(width_in_bytes, height, element_size_bytes)
@@ -97,7 +101,7 @@ def _mem_get_address_range() -> call.Table:
 def mem_get_address_range(dptr: gpu.DeviceArray) -> tuple[int, int]:
     """`CUresult cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)`
 
-    `dptr` is device memory.
+    dptr: device array.
     Returns `base` and `size`.
     """
     return _mem_get_address_range(dptr)
@@ -116,6 +120,7 @@ def _mem_alloc_host() -> call.Table:
 def mem_alloc_host(nbytes: int) -> gpu.HostMemory:
     """`CUresult cuMemAllocHost_v2(void **pp, size_t bytesize)`
 
+    nbytes: uint64.
     Returns `ptr`. The caller owns `ptr`, and may close it.
     """
     return _mem_alloc_host(nbytes)
@@ -135,6 +140,8 @@ def _mem_host_alloc() -> call.Table:
 def mem_host_alloc(nbytes: int, flags: int = 0) -> gpu.HostMemory:
     """`CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Flags)`
 
+    nbytes: uint64.
+    flags: uint32.
     Returns `ptr`. The caller owns `ptr`, and may close it.
     """
     return _mem_host_alloc(nbytes, flags)
@@ -148,7 +155,8 @@ def _mem_host_get_device_pointer() -> call.Table:
 def mem_host_get_device_pointer(ptr: hints.HostBuffer, flags: int = 0) -> int:
     """`CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsigned int Flags)`
 
-    `ptr` is host memory.
+    ptr: host array.
+    flags: uint32.
     Returns `dptr`.
     """
     return _mem_host_get_device_pointer(ptr, flags)
@@ -162,7 +170,7 @@ def _mem_host_get_flags() -> call.Table:
 def mem_host_get_flags(ptr: hints.HostBuffer) -> int:
     """`CUresult cuMemHostGetFlags(unsigned int *pFlags, void *p)`
 
-    `ptr` is host memory.
+    ptr: host array.
     Returns `flags`.
     """
     return _mem_host_get_flags(ptr)
@@ -178,6 +186,7 @@ def _ipc_get_event_handle() -> call.Table:
 def ipc_get_event_handle(event: driver.Event | gpu.EventLike) -> driver.IpcEventHandle:
     """`CUresult cuIpcGetEventHandle(CUipcEventHandle *pHandle, CUevent event)`
 
+    event: Event, or another library's.
     Returns `handle`.
     """
     return _ipc_get_event_handle(event)
@@ -194,6 +203,7 @@ def _ipc_open_event_handle() -> call.Table:
 def ipc_open_event_handle(handle: driver.IpcEventHandle | hints.Fields) -> driver.Event:
     """`CUresult cuIpcOpenEventHandle(CUevent *phEvent, CUipcEventHandle handle)`
 
+    handle: IpcEventHandle, or a tuple or dict of its fields.
     Returns `event`. The caller owns `event`, and may close it.
     """
     return _ipc_open_event_handle(handle)
@@ -213,9 +223,8 @@ def _ipc_get_mem_handle() -> call.Table:
 def ipc_get_mem_handle(dptr: gpu.DeviceArray) -> driver.IpcMemHandle:
     """`CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)`
 
-    `dptr` is device memory. `dptr` must start its allocation, since the handle has no
-    offset; share the base that `mem_get_address_range` gives, and send the offset beside
-    it.
+    dptr: device array. It must start its allocation, since the handle has no offset; share
+        the base that `mem_get_address_range` gives, and send the offset beside it.
     Returns `handle`.
     """
     return _ipc_get_mem_handle(dptr)
@@ -239,6 +248,8 @@ def ipc_open_mem_handle(
     """`CUresult cuIpcOpenMemHandle_v2(CUdeviceptr *pdptr, CUipcMemHandle handle,
     unsigned int Flags)`
 
+    handle: IpcMemHandle, or a tuple or dict of its fields.
+    flags: uint32.
     Returns `dptr`. The caller owns `dptr`, and may close it.
     """
     return _ipc_open_mem_handle(handle, flags)
@@ -256,8 +267,9 @@ def _mem_host_register() -> call.Table:
 def mem_host_register(ptr: hints.HostBuffer, nbytes: int | None = None, flags: int = 0) -> None:
     """`CUresult cuMemHostRegister_v2(void *p, size_t bytesize, unsigned int Flags)`
 
-    `ptr` is host memory.
-    `nbytes` is checked against `ptr`. None stands for all of `ptr`.
+    ptr: host array, as long as nbytes says.
+    nbytes: a count of bytes, within ptr. None stands for all of ptr.
+    flags: uint32.
     """
     _mem_host_register(ptr, nbytes, flags)
 
@@ -270,7 +282,7 @@ def _mem_host_unregister() -> call.Table:
 def mem_host_unregister(ptr: hints.HostBuffer) -> None:
     """`CUresult cuMemHostUnregister(void *p)`
 
-    `ptr` is host memory.
+    ptr: host array.
     """
     _mem_host_unregister(ptr)
 
@@ -295,7 +307,10 @@ def mem_get_handle_for_address_range(
     """`CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr dptr, size_t size,
     CUmemRangeHandleType handleType, unsigned long long flags)`
 
-    `dptr` is host or device memory.
+    dptr: host or device array.
+    size: uint64.
+    handle_type: MemRangeHandleType, one of DMA_BUF_FD, MAX.
+    flags: uint64.
     Returns `handle`.
     """
     return _mem_get_handle_for_address_range(dptr, size, handle_type, flags)
@@ -316,7 +331,8 @@ def pointer_get_attribute(
     """`CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute,
     CUdeviceptr ptr)`
 
-    `ptr` is host or device memory.
+    attribute: PointerAttribute.
+    ptr: host or device array.
     Returns `data`. The type of `data` depends on `attribute`.
     """
     return _pointer_get_attribute(attribute, ptr)
@@ -339,8 +355,9 @@ def pointer_set_attribute(
     """`CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
     CUdeviceptr ptr)`
 
-    The type of `value` depends on `attribute`.
-    `ptr` is host or device memory.
+    value: a value of the type that attribute has.
+    attribute: PointerAttribute.
+    ptr: host or device array.
     """
     _pointer_set_attribute(value, attribute, ptr)
 
@@ -364,8 +381,8 @@ def pointer_get_attributes(
     """`CUresult cuPointerGetAttributes(unsigned int numAttributes,
     CUpointer_attribute *attributes, void **data, CUdeviceptr ptr)`
 
-    `attributes` is a sequence on the host, and C is told its length.
-    `ptr` is host or device memory.
+    attributes: a sequence of PointerAttribute. C is told its length.
+    ptr: host or device array.
     Returns `data`. The type of `data` depends on `attributes`.
     """
     return _pointer_get_attributes(attributes, ptr)

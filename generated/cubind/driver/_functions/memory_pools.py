@@ -41,7 +41,8 @@ def _mem_free_async() -> call.Table:
 def mem_free_async(dptr: gpu.DeviceArray, stream: gpu.StreamLike = None) -> None:
     """`CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream)`
 
-    `dptr` is device memory. The call destroys `dptr`.
+    dptr: device array. The call destroys it.
+    stream: a stream of any library, or None for the current one.
     """
     _mem_free_async(dptr, stream)
 
@@ -63,6 +64,8 @@ def _mem_alloc_async() -> call.Table:
 def mem_alloc_async(nbytes: int, stream: gpu.StreamLike = None) -> gpu.DeviceMemory:
     """`CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)`
 
+    nbytes: uint64.
+    stream: a stream of any library, or None for the current one.
     Returns `dptr`. The caller owns `dptr`, and closing it frees it in the stream's order.
     """
     return _mem_alloc_async(nbytes, stream)
@@ -74,7 +77,11 @@ def _mem_pool_trim_to() -> call.Table:
 
 
 def mem_pool_trim_to(pool: driver.MemoryPool, min_bytes_to_keep: int) -> None:
-    """`CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep)`"""
+    """`CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t minBytesToKeep)`
+
+    pool: MemoryPool.
+    min_bytes_to_keep: uint64.
+    """
     _mem_pool_trim_to(pool, min_bytes_to_keep)
 
 
@@ -93,7 +100,11 @@ def mem_pool_set_attribute(
     """`CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attr,
     void *value)`
 
-    The type of `value` depends on `attribute`.
+    pool: MemoryPool.
+    attribute: MemPoolAttribute, one of REUSE_FOLLOW_EVENT_DEPENDENCIES,
+        REUSE_ALLOW_OPPORTUNISTIC, REUSE_ALLOW_INTERNAL_DEPENDENCIES, RELEASE_THRESHOLD,
+        RESERVED_MEM_CURRENT, RESERVED_MEM_HIGH, USED_MEM_CURRENT, USED_MEM_HIGH.
+    value: a value of the type that attribute has.
     """
     _mem_pool_set_attribute(pool, attribute, value)
 
@@ -113,6 +124,10 @@ def mem_pool_get_attribute(
     """`CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attr,
     void *value)`
 
+    pool: MemoryPool.
+    attribute: MemPoolAttribute, one of REUSE_FOLLOW_EVENT_DEPENDENCIES,
+        REUSE_ALLOW_OPPORTUNISTIC, REUSE_ALLOW_INTERNAL_DEPENDENCIES, RELEASE_THRESHOLD,
+        RESERVED_MEM_CURRENT, RESERVED_MEM_HIGH, USED_MEM_CURRENT, USED_MEM_HIGH.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _mem_pool_get_attribute(pool, attribute)
@@ -133,7 +148,8 @@ def mem_pool_set_access(
     """`CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *map,
     size_t count)`
 
-    `map` is a sequence on the host, and C is told its length.
+    pool: MemoryPool.
+    map: a sequence of MemAccessDesc. C is told its length.
     """
     _mem_pool_set_access(pool, map)
 
@@ -153,6 +169,8 @@ def mem_pool_get_access(
     """`CUresult cuMemPoolGetAccess(CUmemAccess_flags *flags, CUmemoryPool memPool,
     CUmemLocation *location)`
 
+    mem_pool: MemoryPool.
+    location: MemLocation, or a tuple or dict of its fields.
     Returns `flags`.
     """
     return _mem_pool_get_access(mem_pool, location)
@@ -169,6 +187,7 @@ def _mem_pool_create() -> call.Table:
 def mem_pool_create(pool_props: driver.MemPoolProps | hints.Fields) -> driver.MemoryPool:
     """`CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps)`
 
+    pool_props: MemPoolProps, or a tuple or dict of its fields.
     Returns `pool`. The caller owns `pool`, and may close it.
     """
     return _mem_pool_create(pool_props)
@@ -189,6 +208,8 @@ def mem_get_default_mem_pool(
     """`CUresult cuMemGetDefaultMemPool(CUmemoryPool *pool_out, CUmemLocation *location,
     CUmemAllocationType type)`
 
+    location: MemLocation, or a tuple or dict of its fields.
+    type: MemAllocationType, one of INVALID, PINNED, MANAGED, MAX.
     Returns `pool`. Closing `pool` destroys nothing, since it is borrowed.
     """
     return _mem_get_default_mem_pool(location, type)
@@ -209,6 +230,8 @@ def mem_get_mem_pool(
     """`CUresult cuMemGetMemPool(CUmemoryPool *pool, CUmemLocation *location,
     CUmemAllocationType type)`
 
+    location: MemLocation, or a tuple or dict of its fields.
+    type: MemAllocationType, one of INVALID, PINNED, MANAGED, MAX.
     Returns `pool`. Closing `pool` destroys nothing, since it is borrowed.
     """
     return _mem_get_mem_pool(location, type)
@@ -230,6 +253,10 @@ def mem_set_mem_pool(
 ) -> None:
     """`CUresult cuMemSetMemPool(CUmemLocation *location, CUmemAllocationType type,
     CUmemoryPool pool)`
+
+    location: MemLocation, or a tuple or dict of its fields.
+    type: MemAllocationType, one of INVALID, PINNED, MANAGED, MAX.
+    pool: MemoryPool.
     """
     _mem_set_mem_pool(location, type, pool)
 
@@ -255,6 +282,9 @@ def mem_alloc_from_pool_async(
     """`CUresult cuMemAllocFromPoolAsync(CUdeviceptr *dptr, size_t bytesize, CUmemoryPool pool,
     CUstream hStream)`
 
+    nbytes: uint64.
+    pool: MemoryPool.
+    stream: a stream of any library, or None for the current one.
     Returns `dptr`. The caller owns `dptr`, and closing it frees it in the stream's order.
     """
     return _mem_alloc_from_pool_async(nbytes, pool, stream)
@@ -280,6 +310,10 @@ def mem_pool_export_to_shareable_handle(
     """`CUresult cuMemPoolExportToShareableHandle(void *handle_out, CUmemoryPool pool,
     CUmemAllocationHandleType handleType, unsigned long long flags)`
 
+    pool: MemoryPool.
+    handle_type: MemAllocationHandleType, one of NONE, POSIX_FILE_DESCRIPTOR, WIN32,
+        WIN32_KMT, FABRIC, MAX.
+    flags: uint64.
     Returns `handle`. The type of `handle` depends on `handle_type`.
     """
     return _mem_pool_export_to_shareable_handle(pool, handle_type, flags)
@@ -303,6 +337,10 @@ def mem_pool_import_from_shareable_handle(
     """`CUresult cuMemPoolImportFromShareableHandle(CUmemoryPool *pool_out, void *handle,
     CUmemAllocationHandleType handleType, unsigned long long flags)`
 
+    handle: an address, or anything that has one. It is not checked.
+    handle_type: MemAllocationHandleType, one of NONE, POSIX_FILE_DESCRIPTOR, WIN32,
+        WIN32_KMT, FABRIC, MAX.
+    flags: uint64.
     Returns `pool`. The caller owns `pool`, and may close it.
     """
     return _mem_pool_import_from_shareable_handle(handle, handle_type, flags)
@@ -317,7 +355,7 @@ def mem_pool_export_pointer(ptr: gpu.DeviceArray) -> driver.MemPoolPtrExportData
     """`CUresult cuMemPoolExportPointer(CUmemPoolPtrExportData *shareData_out,
     CUdeviceptr ptr)`
 
-    `ptr` is device memory.
+    ptr: device array.
     Returns `share_data`.
     """
     return _mem_pool_export_pointer(ptr)
@@ -338,6 +376,8 @@ def mem_pool_import_pointer(
     """`CUresult cuMemPoolImportPointer(CUdeviceptr *ptr_out, CUmemoryPool pool,
     CUmemPoolPtrExportData *shareData)`
 
+    pool: MemoryPool.
+    share_data: MemPoolPtrExportData, or a tuple or dict of its fields.
     Returns `ptr`. The caller owns `ptr`, and may close it.
     """
     return _mem_pool_import_pointer(pool, share_data)

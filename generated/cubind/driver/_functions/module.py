@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as driver
@@ -51,6 +51,7 @@ def _module_load() -> call.Table:
 def module_load(path: hints.PathLike) -> driver.Module:
     """`CUresult cuModuleLoad(CUmodule *module, const char *fname)`
 
+    path: the path of a file.
     Returns `module`. The caller owns `module`, and may close it.
     """
     return _module_load(path)
@@ -67,7 +68,7 @@ def _module_load_data() -> call.Table:
 def module_load_data(image: hints.HostBuffer | str) -> driver.Module:
     """`CUresult cuModuleLoadData(CUmodule *module, const void *image)`
 
-    `image` is host memory.
+    image: host array. Text will do too.
     Returns `module`. The caller owns `module`, and may close it.
     """
     return _module_load_data(image)
@@ -90,8 +91,8 @@ def module_load_data_ex(
     """`CUresult cuModuleLoadDataEx(CUmodule *module, const void *image,
     unsigned int numOptions, CUjit_option *options, void **optionValues)`
 
-    `image` is host memory.
-    `options` maps each option to a number or a buffer.
+    image: host array. Text will do too.
+    options: a mapping from JitOption to a number or a buffer.
     Returns `module`. The caller owns `module`, and may close it.
     """
     return _module_load_data_ex(image, options)
@@ -108,7 +109,7 @@ def _module_load_fat_binary() -> call.Table:
 def module_load_fat_binary(fat_cubin: hints.HostBuffer | str) -> driver.Module:
     """`CUresult cuModuleLoadFatBinary(CUmodule *module, const void *fatCubin)`
 
-    `fat_cubin` is host memory.
+    fat_cubin: host array. Text will do too.
     Returns `module`. The caller owns `module`, and may close it.
     """
     return _module_load_fat_binary(fat_cubin)
@@ -139,6 +140,8 @@ def _module_get_function() -> call.Table:
 def module_get_function(module: driver.Module, name: str) -> driver.Function:
     """`CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)`
 
+    module: Module.
+    name: text with no NUL.
     Returns `function`. Closing `function` destroys nothing, since it is borrowed.
     """
     return _module_get_function(module, name)
@@ -152,6 +155,7 @@ def _module_get_function_count() -> call.Table:
 def module_get_function_count(module: driver.Module) -> int:
     """`CUresult cuModuleGetFunctionCount(unsigned int *count, CUmodule mod)`
 
+    module: Module.
     Returns `count`.
     """
     return _module_get_function_count(module)
@@ -172,6 +176,7 @@ def module_enumerate_functions(module: driver.Module) -> list[driver.Function]:
     """`CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned int numFunctions,
     CUmodule mod)`
 
+    module: Module.
     Returns `functions`.
     """
     return _module_enumerate_functions(module)
@@ -191,6 +196,8 @@ def module_get_global(module: driver.Module, name: str) -> tuple[gpu.DeviceMemor
     """`CUresult cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod,
     const char *name)`
 
+    module: Module.
+    name: text with no NUL.
     Returns `dptr` and `nbytes`. Closing `dptr` destroys nothing, since it is borrowed.
     """
     return _module_get_global(module, name)
@@ -212,7 +219,7 @@ def link_create(
     """`CUresult cuLinkCreate_v2(unsigned int numOptions, CUjit_option *options,
     void **optionValues, CUlinkState *stateOut)`
 
-    `options` maps each option to a number or a buffer. `state` keeps `options` alive.
+    options: a mapping from JitOption to a number or a buffer. It is kept alive by state.
     Returns `state`. The caller owns `state`, and may close it.
     """
     return _link_create(options)
@@ -243,8 +250,12 @@ def link_add_data(
     size_t size, const char *name, unsigned int numOptions, CUjit_option *options,
     void **optionValues)`
 
-    `data` is host memory, with its size: a buffer, `(address, nbytes)` or None.
-    `options` maps each option to a number or a buffer.
+    state: LinkState.
+    type: JitInputType, one of CUBIN, PTX, FATBINARY, OBJECT, LIBRARY, NVVM,
+        NUM_INPUT_TYPES.
+    data: host array, (address, nbytes) or None. C is told its size.
+    name: text with no NUL.
+    options: a mapping from JitOption to a number or a buffer.
     """
     _link_add_data(state, type, data, name, options)
 
@@ -270,7 +281,11 @@ def link_add_file(
     """`CUresult cuLinkAddFile_v2(CUlinkState state, CUjitInputType type, const char *path,
     unsigned int numOptions, CUjit_option *options, void **optionValues)`
 
-    `options` maps each option to a number or a buffer.
+    state: LinkState.
+    type: JitInputType, one of CUBIN, PTX, FATBINARY, OBJECT, LIBRARY, NVVM,
+        NUM_INPUT_TYPES.
+    path: the path of a file.
+    options: a mapping from JitOption to a number or a buffer.
     """
     _link_add_file(state, type, path, options)
 
@@ -287,6 +302,7 @@ def _link_complete() -> call.Table:
 def link_complete(state: driver.LinkState) -> bytes:
     """`CUresult cuLinkComplete(CUlinkState state, void **cubinOut, size_t *sizeOut)`
 
+    state: LinkState.
     Returns `cubin`.
     """
     return _link_complete(state)
@@ -305,6 +321,8 @@ def _module_get_tex_ref() -> call.Table:
 def module_get_tex_ref(module: driver.Module, name: str) -> driver.TexRef:
     """`CUresult cuModuleGetTexRef(CUtexref *pTexRef, CUmodule hmod, const char *name)`
 
+    module: Module.
+    name: text with no NUL.
     Returns `tex_ref`. Closing `tex_ref` destroys nothing, since it is borrowed.
     """
     return _module_get_tex_ref(module, name)
@@ -323,6 +341,8 @@ def _module_get_surf_ref() -> call.Table:
 def module_get_surf_ref(module: driver.Module, name: str) -> driver.SurfRef:
     """`CUresult cuModuleGetSurfRef(CUsurfref *pSurfRef, CUmodule hmod, const char *name)`
 
+    module: Module.
+    name: text with no NUL.
     Returns `surf_ref`. Closing `surf_ref` destroys nothing, since it is borrowed.
     """
     return _module_get_surf_ref(module, name)
@@ -358,11 +378,11 @@ def library_load_data(
     CUlibraryOption *libraryOptions, void **libraryOptionValues,
     unsigned int numLibraryOptions)`
 
-    `code` is host memory. `library` keeps `code` alive.
-    `jit_options` maps each option to a number or a buffer. `library` keeps `jit_options`
-    alive.
-    `library_options` maps each option to a number or a buffer. `library` keeps
-    `library_options` alive.
+    code: host array. Text will do too. It is kept alive by library.
+    jit_options: a mapping from JitOption to a number or a buffer. It is kept alive by
+        library.
+    library_options: a mapping from LibraryOption to a number or a buffer. It is kept alive
+        by library.
     Returns `library`. The caller owns `library`, and may close it.
     """
     return _library_load_data(code, jit_options, library_options)
@@ -397,10 +417,11 @@ def library_load_from_file(
     CUlibraryOption *libraryOptions, void **libraryOptionValues,
     unsigned int numLibraryOptions)`
 
-    `jit_options` maps each option to a number or a buffer. `library` keeps `jit_options`
-    alive.
-    `library_options` maps each option to a number or a buffer. `library` keeps
-    `library_options` alive.
+    path: the path of a file.
+    jit_options: a mapping from JitOption to a number or a buffer. It is kept alive by
+        library.
+    library_options: a mapping from LibraryOption to a number or a buffer. It is kept alive
+        by library.
     Returns `library`. The caller owns `library`, and may close it.
     """
     return _library_load_from_file(path, jit_options, library_options)
@@ -418,6 +439,8 @@ def _library_get_kernel() -> call.Table:
 def library_get_kernel(library: driver.Library, name: str) -> driver.Kernel:
     """`CUresult cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, const char *name)`
 
+    library: Library.
+    name: text with no NUL.
     Returns `kernel`. Closing `kernel` destroys nothing, since it is borrowed.
     """
     return _library_get_kernel(library, name)
@@ -431,6 +454,7 @@ def _library_get_kernel_count() -> call.Table:
 def library_get_kernel_count(library: driver.Library) -> int:
     """`CUresult cuLibraryGetKernelCount(unsigned int *count, CUlibrary lib)`
 
+    library: Library.
     Returns `count`.
     """
     return _library_get_kernel_count(library)
@@ -449,6 +473,7 @@ def library_enumerate_kernels(library: driver.Library) -> list[driver.Kernel]:
     """`CUresult cuLibraryEnumerateKernels(CUkernel *kernels, unsigned int numKernels,
     CUlibrary lib)`
 
+    library: Library.
     Returns `kernels`.
     """
     return _library_enumerate_kernels(library)
@@ -465,6 +490,7 @@ def _library_get_module() -> call.Table:
 def library_get_module(library: driver.Library) -> driver.Module:
     """`CUresult cuLibraryGetModule(CUmodule *pMod, CUlibrary library)`
 
+    library: Library.
     Returns `mod`. Closing `mod` destroys nothing, since it is borrowed.
     """
     return _library_get_module(library)
@@ -486,6 +512,8 @@ def library_get_global(library: driver.Library, name: str) -> tuple[gpu.DeviceMe
     """`CUresult cuLibraryGetGlobal(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
     const char *name)`
 
+    library: Library.
+    name: text with no NUL.
     Returns `dptr` and `nbytes`. Closing `dptr` destroys nothing, since it is borrowed.
     """
     return _library_get_global(library, name)
@@ -507,6 +535,8 @@ def library_get_managed(library: driver.Library, name: str) -> tuple[gpu.Managed
     """`CUresult cuLibraryGetManaged(CUdeviceptr *dptr, size_t *bytes, CUlibrary library,
     const char *name)`
 
+    library: Library.
+    name: text with no NUL.
     Returns `dptr` and `nbytes`. Closing `dptr` destroys nothing, since it is borrowed.
     """
     return _library_get_managed(library, name)
@@ -525,6 +555,8 @@ def library_get_unified_function(library: driver.Library, symbol: str) -> int:
     """`CUresult cuLibraryGetUnifiedFunction(void **fptr, CUlibrary library,
     const char *symbol)`
 
+    library: Library.
+    symbol: text with no NUL.
     Returns `fptr`.
     """
     return _library_get_unified_function(library, symbol)

@@ -55,6 +55,7 @@ def _stream_create() -> call.Table:
 def stream_create(flags: int = 0) -> driver.Stream:
     """`CUresult cuStreamCreate(CUstream *phStream, unsigned int Flags)`
 
+    flags: uint32.
     Returns `stream`. The caller owns `stream`, and may close it.
     """
     return _stream_create(flags)
@@ -73,6 +74,8 @@ def stream_create_with_priority(flags: int, priority: int) -> driver.Stream:
     """`CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned int flags,
     int priority)`
 
+    flags: uint32.
+    priority: int32.
     Returns `stream`. The caller owns `stream`, and may close it.
     """
     return _stream_create_with_priority(flags, priority)
@@ -86,6 +89,7 @@ def _stream_get_priority() -> call.Table:
 def stream_get_priority(stream: gpu.StreamLike = None) -> int:
     """`CUresult cuStreamGetPriority(CUstream hStream, int *priority)`
 
+    stream: a stream of any library, or None for the current one.
     Returns `priority`.
     """
     return _stream_get_priority(stream)
@@ -99,6 +103,7 @@ def _stream_get_device() -> call.Table:
 def stream_get_device(stream: gpu.StreamLike = None) -> int:
     """`CUresult cuStreamGetDevice(CUstream hStream, CUdevice *device)`
 
+    stream: a stream of any library, or None for the current one.
     Returns `device`.
     """
     return _stream_get_device(stream)
@@ -112,6 +117,7 @@ def _stream_get_flags() -> call.Table:
 def stream_get_flags(stream: gpu.StreamLike = None) -> int:
     """`CUresult cuStreamGetFlags(CUstream hStream, unsigned int *flags)`
 
+    stream: a stream of any library, or None for the current one.
     Returns `flags`.
     """
     return _stream_get_flags(stream)
@@ -125,6 +131,7 @@ def _stream_get_id() -> call.Table:
 def stream_get_id(stream: gpu.StreamLike = None) -> int:
     """`CUresult cuStreamGetId(CUstream hStream, unsigned long long *streamId)`
 
+    stream: a stream of any library, or None for the current one.
     Returns `stream_id`.
     """
     return _stream_get_id(stream)
@@ -138,6 +145,7 @@ def _stream_get_ctx() -> call.Table:
 def stream_get_ctx(stream: gpu.StreamLike = None) -> driver.Context:
     """`CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)`
 
+    stream: a stream of any library, or None for the current one.
     Returns `ctx`. Closing `ctx` destroys nothing, since it is borrowed.
     """
     return _stream_get_ctx(stream)
@@ -157,8 +165,9 @@ def stream_get_ctx_v2(
 ) -> tuple[driver.Context, driver.GreenCtx | None]:
     """`CUresult cuStreamGetCtx_v2(CUstream hStream, CUcontext *pCtx, CUgreenCtx *pGreenCtx)`
 
+    stream: a stream of any library, or None for the current one.
     Returns `ctx` and `green_ctx`. Closing `ctx` destroys nothing, since it is borrowed.
-    Closing `green_ctx` destroys nothing, since it is borrowed.
+        Closing `green_ctx` destroys nothing, since it is borrowed.
     """
     return _stream_get_ctx_v2(stream)
 
@@ -171,7 +180,12 @@ def _stream_wait_event() -> call.Table:
 def stream_wait_event(
     stream: gpu.StreamLike, event: driver.Event | gpu.EventLike, flags: int = 0
 ) -> None:
-    """`CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)`"""
+    """`CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned int Flags)`
+
+    stream: a stream of any library, or None for the current one.
+    event: Event, or another library's.
+    flags: uint32.
+    """
     _stream_wait_event(stream, event, flags)
 
 
@@ -196,8 +210,10 @@ def stream_add_callback(
     """`CUresult cuStreamAddCallback(CUstream hStream, CUstreamCallback callback,
     void *userData, unsigned int flags)`
 
-    `callback` is kept alive for as long as the library may call it.
-    `user_data` is any object, and `callback` gets it back.
+    stream: a stream of any library, or None for the current one.
+    callback: a function. It is kept alive for as long as the library may call it.
+    user_data: any object, which callback gets back.
+    flags: uint32.
     """
     _stream_add_callback(stream, callback, user_data, flags)
 
@@ -213,7 +229,11 @@ def stream_begin_capture(
     stream: gpu.StreamLike = None,
     mode: driver.StreamCaptureMode | hints.PlainInt = driver.StreamCaptureMode.GLOBAL,
 ) -> None:
-    """`CUresult cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)`"""
+    """`CUresult cuStreamBeginCapture_v2(CUstream hStream, CUstreamCaptureMode mode)`
+
+    stream: a stream of any library, or None for the current one.
+    mode: StreamCaptureMode, one of GLOBAL, THREAD_LOCAL, RELAXED.
+    """
     _stream_begin_capture(stream, mode)
 
 
@@ -242,8 +262,11 @@ def stream_begin_capture_to_graph(
     const CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
     size_t numDependencies, CUstreamCaptureMode mode)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `dependency_data` is a sequence on the host, of length `len(dependencies)`.
+    stream: a stream of any library, or None for the current one.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    dependency_data: a sequence of GraphEdgeData, of length `len(dependencies)`.
+    mode: StreamCaptureMode, one of GLOBAL, THREAD_LOCAL, RELAXED.
     """
     _stream_begin_capture_to_graph(stream, graph, dependencies, dependency_data, mode)
 
@@ -258,7 +281,8 @@ def thread_exchange_stream_capture_mode(
 ) -> driver.StreamCaptureMode:
     """`CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)`
 
-    The new value of `mode` is returned.
+    mode: StreamCaptureMode, one of GLOBAL, THREAD_LOCAL, RELAXED. Its new value is
+        returned.
     Returns `mode`.
     """
     return _thread_exchange_stream_capture_mode(mode)
@@ -277,6 +301,7 @@ def _stream_end_capture() -> call.Table:
 def stream_end_capture(stream: gpu.StreamLike = None) -> driver.Graph:
     """`CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph)`
 
+    stream: a stream of any library, or None for the current one.
     Returns `graph`. The caller owns `graph`, and may close it.
     """
     return _stream_end_capture(stream)
@@ -292,6 +317,7 @@ def _stream_is_capturing() -> call.Table:
 def stream_is_capturing(stream: gpu.StreamLike = None) -> driver.StreamCaptureStatus:
     """`CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)`
 
+    stream: a stream of any library, or None for the current one.
     Returns `capture_status`.
     """
     return _stream_is_capturing(stream)
@@ -324,8 +350,9 @@ def stream_get_capture_info(
     const CUgraphNode **dependencies_out, const CUgraphEdgeData **edgeData_out,
     size_t *numDependencies_out)`
 
+    stream: a stream of any library, or None for the current one.
     Returns `capture_status`, `id`, `graph`, `dependencies` and `edge_data`. Closing `graph`
-    destroys nothing, since it is borrowed.
+        destroys nothing, since it is borrowed.
     """
     return _stream_get_capture_info(stream)
 
@@ -353,8 +380,10 @@ def stream_update_capture_dependencies(
     CUgraphNode *dependencies, const CUgraphEdgeData *dependencyData,
     size_t numDependencies, unsigned int flags)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `dependency_data` is a sequence on the host, of length `len(dependencies)`.
+    stream: a stream of any library, or None for the current one.
+    dependencies: a sequence of GraphNode. C is told its length.
+    dependency_data: a sequence of GraphEdgeData, of length `len(dependencies)`.
+    flags: uint32.
     """
     _stream_update_capture_dependencies(stream, dependencies, dependency_data, flags)
 
@@ -378,7 +407,10 @@ def stream_attach_mem_async(
     """`CUresult cuStreamAttachMemAsync(CUstream hStream, CUdeviceptr dptr, size_t length,
     unsigned int flags)`
 
-    `dptr` is host or device memory.
+    stream: a stream of any library, or None for the current one.
+    dptr: host or device array.
+    length: uint64.
+    flags: uint32.
     """
     _stream_attach_mem_async(stream, dptr, length, flags)
 
@@ -394,6 +426,7 @@ def _stream_query() -> call.Table:
 def stream_query(stream: gpu.StreamLike = None) -> bool:
     """`CUresult cuStreamQuery(CUstream hStream)`
 
+    stream: a stream of any library, or None for the current one.
     Returns False if the work is not done yet, and True if it is.
     """
     return _stream_query(stream)
@@ -405,7 +438,10 @@ def _stream_synchronize() -> call.Table:
 
 
 def stream_synchronize(stream: gpu.StreamLike = None) -> None:
-    """`CUresult cuStreamSynchronize(CUstream hStream)`"""
+    """`CUresult cuStreamSynchronize(CUstream hStream)`
+
+    stream: a stream of any library, or None for the current one.
+    """
     _stream_synchronize(stream)
 
 
@@ -415,7 +451,11 @@ def _stream_copy_attributes() -> call.Table:
 
 
 def stream_copy_attributes(dst: gpu.StreamLike = None, src: gpu.StreamLike = None) -> None:
-    """`CUresult cuStreamCopyAttributes(CUstream dst, CUstream src)`"""
+    """`CUresult cuStreamCopyAttributes(CUstream dst, CUstream src)`
+
+    dst: a stream of any library, or None for the current one.
+    src: a stream of any library, or None for the current one.
+    """
     _stream_copy_attributes(dst, src)
 
 
@@ -434,6 +474,8 @@ def stream_get_attribute(
     """`CUresult cuStreamGetAttribute(CUstream hStream, CUstreamAttrID attr,
     CUstreamAttrValue *value_out)`
 
+    stream: a stream of any library, or None for the current one.
+    attribute: LaunchAttributeID.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _stream_get_attribute(stream, attribute)
@@ -454,7 +496,9 @@ def stream_set_attribute(
     """`CUresult cuStreamSetAttribute(CUstream hStream, CUstreamAttrID attr,
     const CUstreamAttrValue *value)`
 
-    The type of `value` depends on `attribute`.
+    stream: a stream of any library, or None for the current one.
+    attribute: LaunchAttributeID.
+    value: a value of the type that attribute has.
     """
     _stream_set_attribute(stream, attribute, value)
 
@@ -475,7 +519,10 @@ def stream_wait_value32(
     """`CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
     unsigned int flags)`
 
-    `addr` is device memory, checked for size.
+    stream: a stream of any library, or None for the current one.
+    addr: device array, at least 4 bytes.
+    value: uint32.
+    flags: uint32.
     """
     _stream_wait_value32(stream, addr, value, flags)
 
@@ -496,7 +543,10 @@ def stream_wait_value64(
     """`CUresult cuStreamWaitValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
     unsigned int flags)`
 
-    `addr` is device memory, checked for size.
+    stream: a stream of any library, or None for the current one.
+    addr: device array, at least 8 bytes.
+    value: uint64.
+    flags: uint32.
     """
     _stream_wait_value64(stream, addr, value, flags)
 
@@ -517,7 +567,10 @@ def stream_write_value32(
     """`CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr addr, cuuint32_t value,
     unsigned int flags)`
 
-    `addr` is device memory, checked for size. The call may write to it.
+    stream: a stream of any library, or None for the current one.
+    addr: device array, at least 4 bytes. Written.
+    value: uint32.
+    flags: uint32.
     """
     _stream_write_value32(stream, addr, value, flags)
 
@@ -538,7 +591,10 @@ def stream_write_value64(
     """`CUresult cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr addr, cuuint64_t value,
     unsigned int flags)`
 
-    `addr` is device memory, checked for size. The call may write to it.
+    stream: a stream of any library, or None for the current one.
+    addr: device array, at least 8 bytes. Written.
+    value: uint64.
+    flags: uint32.
     """
     _stream_write_value64(stream, addr, value, flags)
 
@@ -572,8 +628,10 @@ def stream_batch_mem_op(
     """`CUresult cuStreamBatchMemOp_v2(CUstream stream, unsigned int count,
     CUstreamBatchMemOpParams *paramArray, unsigned int flags)`
 
-    `param_array` is a sequence on the host, and C is told its length. The arrays in
-    `param_array` are checked for size.
+    stream: a stream of any library, or None for the current one.
+    param_array: a sequence of StreamBatchMemOpParams. C is told its length. Its arrays must
+        be as large as its other fields say.
+    flags: uint32.
     """
     _stream_batch_mem_op(stream, param_array, flags)
 
@@ -588,6 +646,7 @@ def _stream_get_green_ctx() -> call.Table:
 def stream_get_green_ctx(stream: gpu.StreamLike = None) -> driver.GreenCtx | None:
     """`CUresult cuStreamGetGreenCtx(CUstream hStream, CUgreenCtx *phCtx)`
 
+    stream: a stream of any library, or None for the current one.
     Returns `ctx`. Closing `ctx` destroys nothing, since it is borrowed.
     """
     return _stream_get_green_ctx(stream)

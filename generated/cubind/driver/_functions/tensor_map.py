@@ -58,12 +58,19 @@ def tensor_map_encode_tiled(
     CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion,
     CUtensorMapFloatOOBfill oobFill)`
 
-    `global_address` is device memory, checked for size. `tensor_map` keeps `global_address`
-    alive.
-    `global_dim` is a sequence on the host, and C is told its length.
-    `global_strides` is a sequence on the host, of length `len(global_dim) - 1`.
-    `box_dim` is a sequence on the host, of length `len(global_dim)`.
-    `element_strides` is a sequence on the host, of length `len(global_dim)`.
+    tensor_data_type: TensorMapDataType.
+    global_address: device array, if interleave, of any size; else at least
+        `strided(global_dim[0] * itemsize(_MAP_ELEMENT.get(tensor_data_type)),
+        global_dim[1:], global_strides)` bytes. It is kept alive by tensor_map.
+    global_dim: a sequence of uint64. C is told its length.
+    global_strides: a sequence of uint64, of length `len(global_dim) - 1`.
+    box_dim: a sequence of uint32, of length `len(global_dim)`.
+    element_strides: a sequence of uint32, of length `len(global_dim)`.
+    interleave: TensorMapInterleave, one of NONE, INTERLEAVE_16B, INTERLEAVE_32B.
+    swizzle: TensorMapSwizzle, one of NONE, SWIZZLE_32B, SWIZZLE_64B, SWIZZLE_128B,
+        SWIZZLE_128B_ATOM_32B, SWIZZLE_128B_ATOM_32B_FLIP_8B, SWIZZLE_128B_ATOM_64B.
+    l2_promotion: TensorMapL2Promotion, one of NONE, L2_64B, L2_128B, L2_256B.
+    oob_fill: TensorMapFloatOOBFill, one of NONE, NAN_REQUEST_ZERO_FMA.
     Returns `tensor_map`.
     """
     return _tensor_map_encode_tiled(
@@ -127,13 +134,22 @@ def tensor_map_encode_im2col(
     CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion,
     CUtensorMapFloatOOBfill oobFill)`
 
-    `global_address` is device memory, checked for size. `tensor_map` keeps `global_address`
-    alive.
-    `global_dim` is a sequence on the host, and C is told its length.
-    `global_strides` is a sequence on the host, of length `len(global_dim) - 1`.
-    `pixel_box_lower_corner` is a sequence on the host, of length `len(global_dim) - 2`.
-    `pixel_box_upper_corner` is a sequence on the host, of length `len(global_dim) - 2`.
-    `element_strides` is a sequence on the host, of length `len(global_dim)`.
+    tensor_data_type: TensorMapDataType.
+    global_address: device array, if interleave, of any size; else at least
+        `strided(global_dim[0] * itemsize(_MAP_ELEMENT.get(tensor_data_type)),
+        global_dim[1:], global_strides)` bytes. It is kept alive by tensor_map.
+    global_dim: a sequence of uint64. C is told its length.
+    global_strides: a sequence of uint64, of length `len(global_dim) - 1`.
+    pixel_box_lower_corner: a sequence of int32, of length `len(global_dim) - 2`.
+    pixel_box_upper_corner: a sequence of int32, of length `len(global_dim) - 2`.
+    channels_per_pixel: uint32.
+    pixels_per_column: uint32.
+    element_strides: a sequence of uint32, of length `len(global_dim)`.
+    interleave: TensorMapInterleave, one of NONE, INTERLEAVE_16B, INTERLEAVE_32B.
+    swizzle: TensorMapSwizzle, one of NONE, SWIZZLE_32B, SWIZZLE_64B, SWIZZLE_128B,
+        SWIZZLE_128B_ATOM_32B, SWIZZLE_128B_ATOM_32B_FLIP_8B, SWIZZLE_128B_ATOM_64B.
+    l2_promotion: TensorMapL2Promotion, one of NONE, L2_64B, L2_128B, L2_256B.
+    oob_fill: TensorMapFloatOOBFill, one of NONE, NAN_REQUEST_ZERO_FMA.
     Returns `tensor_map`.
     """
     return _tensor_map_encode_im2col(
@@ -202,11 +218,23 @@ def tensor_map_encode_im2col_wide(
     CUtensorMapSwizzle swizzle, CUtensorMapL2promotion l2Promotion,
     CUtensorMapFloatOOBfill oobFill)`
 
-    `global_address` is device memory, checked for size. `tensor_map` keeps `global_address`
-    alive.
-    `global_dim` is a sequence on the host, and C is told its length.
-    `global_strides` is a sequence on the host, of length `len(global_dim) - 1`.
-    `element_strides` is a sequence on the host, of length `len(global_dim)`.
+    tensor_data_type: TensorMapDataType.
+    global_address: device array, if interleave, of any size; else at least
+        `strided(global_dim[0] * itemsize(_MAP_ELEMENT.get(tensor_data_type)),
+        global_dim[1:], global_strides)` bytes. It is kept alive by tensor_map.
+    global_dim: a sequence of uint64. C is told its length.
+    global_strides: a sequence of uint64, of length `len(global_dim) - 1`.
+    pixel_box_lower_corner_width: int32.
+    pixel_box_upper_corner_width: int32.
+    channels_per_pixel: uint32.
+    pixels_per_column: uint32.
+    element_strides: a sequence of uint32, of length `len(global_dim)`.
+    interleave: TensorMapInterleave, one of NONE, INTERLEAVE_16B, INTERLEAVE_32B.
+    mode: TensorMapIm2ColWideMode, one of W, W128.
+    swizzle: TensorMapSwizzle, one of NONE, SWIZZLE_32B, SWIZZLE_64B, SWIZZLE_128B,
+        SWIZZLE_128B_ATOM_32B, SWIZZLE_128B_ATOM_32B_FLIP_8B, SWIZZLE_128B_ATOM_64B.
+    l2_promotion: TensorMapL2Promotion, one of NONE, L2_64B, L2_128B, L2_256B.
+    oob_fill: TensorMapFloatOOBFill, one of NONE, NAN_REQUEST_ZERO_FMA.
     Returns `tensor_map`.
     """
     return _tensor_map_encode_im2col_wide(
@@ -239,7 +267,7 @@ def tensor_map_replace_address(
 ) -> None:
     """`CUresult cuTensorMapReplaceAddress(CUtensorMap *tensorMap, void *globalAddress)`
 
-    The call changes `tensor_map`.
-    `global_address` is device memory. `tensor_map` keeps `global_address` alive.
+    tensor_map: TensorMap. Written.
+    global_address: device array. It is kept alive by tensor_map.
     """
     _tensor_map_replace_address(tensor_map, global_address)

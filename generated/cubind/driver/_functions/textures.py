@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as driver
@@ -61,7 +61,12 @@ def _tex_ref_set_array() -> call.Table:
 
 @deprecated("cuTexRefSetArray is deprecated")
 def tex_ref_set_array(tex_ref: driver.TexRef, array: driver.Array, flags: int = 0) -> None:
-    """`CUresult cuTexRefSetArray(CUtexref hTexRef, CUarray hArray, unsigned int Flags)`"""
+    """`CUresult cuTexRefSetArray(CUtexref hTexRef, CUarray hArray, unsigned int Flags)`
+
+    tex_ref: TexRef.
+    array: Array.
+    flags: uint32.
+    """
     _tex_ref_set_array(tex_ref, array, flags)
 
 
@@ -80,6 +85,10 @@ def tex_ref_set_mipmapped_array(
 ) -> None:
     """`CUresult cuTexRefSetMipmappedArray(CUtexref hTexRef, CUmipmappedArray hMipmappedArray,
     unsigned int Flags)`
+
+    tex_ref: TexRef.
+    mipmapped_array: MipmappedArray.
+    flags: uint32.
     """
     _tex_ref_set_mipmapped_array(tex_ref, mipmapped_array, flags)
 
@@ -99,7 +108,9 @@ def tex_ref_set_address(tex_ref: driver.TexRef, dptr: gpu.DeviceArray, nbytes: i
     """`CUresult cuTexRefSetAddress_v2(size_t *ByteOffset, CUtexref hTexRef, CUdeviceptr dptr,
     size_t bytes)`
 
-    `dptr` is device memory.
+    tex_ref: TexRef.
+    dptr: device array.
+    nbytes: uint64.
     Returns `byte_offset`.
     """
     return _tex_ref_set_address(tex_ref, dptr, nbytes)
@@ -125,7 +136,10 @@ def tex_ref_set_address_2d(
     """`CUresult cuTexRefSetAddress2D_v3(CUtexref hTexRef, const CUDA_ARRAY_DESCRIPTOR *desc,
     CUdeviceptr dptr, size_t Pitch)`
 
-    `dptr` is device memory.
+    tex_ref: TexRef.
+    desc: ArrayDescriptor, or a tuple or dict of its fields.
+    dptr: device array.
+    pitch: uint64.
     """
     _tex_ref_set_address_2d(tex_ref, desc, dptr, pitch)
 
@@ -145,6 +159,10 @@ def tex_ref_set_format(
 ) -> None:
     """`CUresult cuTexRefSetFormat(CUtexref hTexRef, CUarray_format fmt,
     int NumPackedComponents)`
+
+    tex_ref: TexRef.
+    format: ArrayFormat.
+    num_packed_components: int32.
     """
     _tex_ref_set_format(tex_ref, format, num_packed_components)
 
@@ -162,7 +180,12 @@ def _tex_ref_set_address_mode() -> call.Table:
 def tex_ref_set_address_mode(
     tex_ref: driver.TexRef, dim: int, address_mode: driver.AddressMode | hints.PlainInt
 ) -> None:
-    """`CUresult cuTexRefSetAddressMode(CUtexref hTexRef, int dim, CUaddress_mode am)`"""
+    """`CUresult cuTexRefSetAddressMode(CUtexref hTexRef, int dim, CUaddress_mode am)`
+
+    tex_ref: TexRef.
+    dim: int32.
+    address_mode: AddressMode, one of WRAP, CLAMP, MIRROR, BORDER.
+    """
     _tex_ref_set_address_mode(tex_ref, dim, address_mode)
 
 
@@ -177,7 +200,11 @@ def _tex_ref_set_filter_mode() -> call.Table:
 def tex_ref_set_filter_mode(
     tex_ref: driver.TexRef, filter_mode: driver.FilterMode | hints.PlainInt
 ) -> None:
-    """`CUresult cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm)`"""
+    """`CUresult cuTexRefSetFilterMode(CUtexref hTexRef, CUfilter_mode fm)`
+
+    tex_ref: TexRef.
+    filter_mode: FilterMode, one of POINT, LINEAR.
+    """
     _tex_ref_set_filter_mode(tex_ref, filter_mode)
 
 
@@ -192,7 +219,11 @@ def _tex_ref_set_mipmap_filter_mode() -> call.Table:
 def tex_ref_set_mipmap_filter_mode(
     tex_ref: driver.TexRef, filter_mode: driver.FilterMode | hints.PlainInt
 ) -> None:
-    """`CUresult cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm)`"""
+    """`CUresult cuTexRefSetMipmapFilterMode(CUtexref hTexRef, CUfilter_mode fm)`
+
+    tex_ref: TexRef.
+    filter_mode: FilterMode, one of POINT, LINEAR.
+    """
     _tex_ref_set_mipmap_filter_mode(tex_ref, filter_mode)
 
 
@@ -203,7 +234,11 @@ def _tex_ref_set_mipmap_level_bias() -> call.Table:
 
 @deprecated("cuTexRefSetMipmapLevelBias is deprecated")
 def tex_ref_set_mipmap_level_bias(tex_ref: driver.TexRef, bias: float) -> None:
-    """`CUresult cuTexRefSetMipmapLevelBias(CUtexref hTexRef, float bias)`"""
+    """`CUresult cuTexRefSetMipmapLevelBias(CUtexref hTexRef, float bias)`
+
+    tex_ref: TexRef.
+    bias: float32.
+    """
     _tex_ref_set_mipmap_level_bias(tex_ref, bias)
 
 
@@ -222,6 +257,10 @@ def tex_ref_set_mipmap_level_clamp(
 ) -> None:
     """`CUresult cuTexRefSetMipmapLevelClamp(CUtexref hTexRef, float minMipmapLevelClamp,
     float maxMipmapLevelClamp)`
+
+    tex_ref: TexRef.
+    min_mipmap_level_clamp: float32.
+    max_mipmap_level_clamp: float32.
     """
     _tex_ref_set_mipmap_level_clamp(tex_ref, min_mipmap_level_clamp, max_mipmap_level_clamp)
 
@@ -235,7 +274,11 @@ def _tex_ref_set_max_anisotropy() -> call.Table:
 
 @deprecated("cuTexRefSetMaxAnisotropy is deprecated")
 def tex_ref_set_max_anisotropy(tex_ref: driver.TexRef, max_aniso: int) -> None:
-    """`CUresult cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso)`"""
+    """`CUresult cuTexRefSetMaxAnisotropy(CUtexref hTexRef, unsigned int maxAniso)`
+
+    tex_ref: TexRef.
+    max_aniso: uint32.
+    """
     _tex_ref_set_max_anisotropy(tex_ref, max_aniso)
 
 
@@ -251,7 +294,8 @@ def _tex_ref_set_border_color() -> call.Table:
 def tex_ref_set_border_color(tex_ref: driver.TexRef, border_color: hints.Sequence[float]) -> None:
     """`CUresult cuTexRefSetBorderColor(CUtexref hTexRef, float *pBorderColor)`
 
-    `border_color` is a sequence on the host, of length `4`.
+    tex_ref: TexRef.
+    border_color: a sequence of float32, of length 4.
     """
     _tex_ref_set_border_color(tex_ref, border_color)
 
@@ -263,7 +307,11 @@ def _tex_ref_set_flags() -> call.Table:
 
 @deprecated("cuTexRefSetFlags is deprecated")
 def tex_ref_set_flags(tex_ref: driver.TexRef, flags: int = 0) -> None:
-    """`CUresult cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags)`"""
+    """`CUresult cuTexRefSetFlags(CUtexref hTexRef, unsigned int Flags)`
+
+    tex_ref: TexRef.
+    flags: uint32.
+    """
     _tex_ref_set_flags(tex_ref, flags)
 
 
@@ -276,6 +324,7 @@ def _tex_ref_get_address() -> call.Table:
 def tex_ref_get_address(tex_ref: driver.TexRef) -> int:
     """`CUresult cuTexRefGetAddress_v2(CUdeviceptr *pdptr, CUtexref hTexRef)`
 
+    tex_ref: TexRef.
     Returns `dptr`.
     """
     return _tex_ref_get_address(tex_ref)
@@ -292,6 +341,7 @@ def _tex_ref_get_array() -> call.Table:
 def tex_ref_get_array(tex_ref: driver.TexRef) -> driver.Array:
     """`CUresult cuTexRefGetArray(CUarray *phArray, CUtexref hTexRef)`
 
+    tex_ref: TexRef.
     Returns `array`. Closing `array` destroys nothing, since it is borrowed.
     """
     return _tex_ref_get_array(tex_ref)
@@ -310,8 +360,9 @@ def tex_ref_get_mipmapped_array(tex_ref: driver.TexRef) -> driver.MipmappedArray
     """`CUresult cuTexRefGetMipmappedArray(CUmipmappedArray *phMipmappedArray,
     CUtexref hTexRef)`
 
+    tex_ref: TexRef.
     Returns `mipmapped_array`. Closing `mipmapped_array` destroys nothing, since it is
-    borrowed.
+        borrowed.
     """
     return _tex_ref_get_mipmapped_array(tex_ref)
 
@@ -329,6 +380,8 @@ def _tex_ref_get_address_mode() -> call.Table:
 def tex_ref_get_address_mode(tex_ref: driver.TexRef, dim: int) -> driver.AddressMode:
     """`CUresult cuTexRefGetAddressMode(CUaddress_mode *pam, CUtexref hTexRef, int dim)`
 
+    tex_ref: TexRef.
+    dim: int32.
     Returns `pam`.
     """
     return _tex_ref_get_address_mode(tex_ref, dim)
@@ -343,6 +396,7 @@ def _tex_ref_get_filter_mode() -> call.Table:
 def tex_ref_get_filter_mode(tex_ref: driver.TexRef) -> driver.FilterMode:
     """`CUresult cuTexRefGetFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)`
 
+    tex_ref: TexRef.
     Returns `pfm`.
     """
     return _tex_ref_get_filter_mode(tex_ref)
@@ -362,6 +416,7 @@ def tex_ref_get_format(tex_ref: driver.TexRef) -> tuple[driver.ArrayFormat, int]
     """`CUresult cuTexRefGetFormat(CUarray_format *pFormat, int *pNumChannels,
     CUtexref hTexRef)`
 
+    tex_ref: TexRef.
     Returns `format` and `num_channels`.
     """
     return _tex_ref_get_format(tex_ref)
@@ -376,6 +431,7 @@ def _tex_ref_get_mipmap_filter_mode() -> call.Table:
 def tex_ref_get_mipmap_filter_mode(tex_ref: driver.TexRef) -> driver.FilterMode:
     """`CUresult cuTexRefGetMipmapFilterMode(CUfilter_mode *pfm, CUtexref hTexRef)`
 
+    tex_ref: TexRef.
     Returns `pfm`.
     """
     return _tex_ref_get_mipmap_filter_mode(tex_ref)
@@ -390,6 +446,7 @@ def _tex_ref_get_mipmap_level_bias() -> call.Table:
 def tex_ref_get_mipmap_level_bias(tex_ref: driver.TexRef) -> float:
     """`CUresult cuTexRefGetMipmapLevelBias(float *pbias, CUtexref hTexRef)`
 
+    tex_ref: TexRef.
     Returns `pbias`.
     """
     return _tex_ref_get_mipmap_level_bias(tex_ref)
@@ -409,6 +466,7 @@ def tex_ref_get_mipmap_level_clamp(tex_ref: driver.TexRef) -> tuple[float, float
     """`CUresult cuTexRefGetMipmapLevelClamp(float *pminMipmapLevelClamp,
     float *pmaxMipmapLevelClamp, CUtexref hTexRef)`
 
+    tex_ref: TexRef.
     Returns `pmin_mipmap_level_clamp` and `pmax_mipmap_level_clamp`.
     """
     return _tex_ref_get_mipmap_level_clamp(tex_ref)
@@ -423,6 +481,7 @@ def _tex_ref_get_max_anisotropy() -> call.Table:
 def tex_ref_get_max_anisotropy(tex_ref: driver.TexRef) -> int:
     """`CUresult cuTexRefGetMaxAnisotropy(int *pmaxAniso, CUtexref hTexRef)`
 
+    tex_ref: TexRef.
     Returns `pmax_aniso`.
     """
     return _tex_ref_get_max_anisotropy(tex_ref)
@@ -439,6 +498,7 @@ def _tex_ref_get_border_color() -> call.Table:
 def tex_ref_get_border_color(tex_ref: driver.TexRef) -> tuple[float, ...]:
     """`CUresult cuTexRefGetBorderColor(float *pBorderColor, CUtexref hTexRef)`
 
+    tex_ref: TexRef.
     Returns `border_color`.
     """
     return _tex_ref_get_border_color(tex_ref)
@@ -453,6 +513,7 @@ def _tex_ref_get_flags() -> call.Table:
 def tex_ref_get_flags(tex_ref: driver.TexRef) -> int:
     """`CUresult cuTexRefGetFlags(unsigned int *pFlags, CUtexref hTexRef)`
 
+    tex_ref: TexRef.
     Returns `flags`.
     """
     return _tex_ref_get_flags(tex_ref)
@@ -485,7 +546,12 @@ def _surf_ref_set_array() -> call.Table:
 
 @deprecated("cuSurfRefSetArray is deprecated")
 def surf_ref_set_array(surf_ref: driver.SurfRef, array: driver.Array, flags: int = 0) -> None:
-    """`CUresult cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray, unsigned int Flags)`"""
+    """`CUresult cuSurfRefSetArray(CUsurfref hSurfRef, CUarray hArray, unsigned int Flags)`
+
+    surf_ref: SurfRef.
+    array: Array.
+    flags: uint32.
+    """
     _surf_ref_set_array(surf_ref, array, flags)
 
 
@@ -500,6 +566,7 @@ def _surf_ref_get_array() -> call.Table:
 def surf_ref_get_array(surf_ref: driver.SurfRef) -> driver.Array:
     """`CUresult cuSurfRefGetArray(CUarray *phArray, CUsurfref hSurfRef)`
 
+    surf_ref: SurfRef.
     Returns `array`. Closing `array` destroys nothing, since it is borrowed.
     """
     return _surf_ref_get_array(surf_ref)
@@ -525,7 +592,10 @@ def tex_object_create(
     """`CUresult cuTexObjectCreate(CUtexObject *pTexObject, const CUDA_RESOURCE_DESC *pResDesc,
     const CUDA_TEXTURE_DESC *pTexDesc, const CUDA_RESOURCE_VIEW_DESC *pResViewDesc)`
 
-    `tex_object` keeps `res_desc` alive.
+    res_desc: ResourceDesc, or a tuple or dict of its fields. It is kept alive by
+        tex_object.
+    tex_desc: TextureDesc, or a tuple or dict of its fields.
+    res_view_desc: ResourceViewDesc, or a tuple or dict of its fields.
     Returns `tex_object`. The caller owns `tex_object`, and may close it.
     """
     return _tex_object_create(res_desc, tex_desc, res_view_desc)
@@ -542,6 +612,7 @@ def tex_object_get_resource_desc(tex_object: driver.TexObject) -> driver.Resourc
     """`CUresult cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc,
     CUtexObject texObject)`
 
+    tex_object: TexObject.
     Returns `res_desc`.
     """
     return _tex_object_get_resource_desc(tex_object)
@@ -557,6 +628,7 @@ def _tex_object_get_texture_desc() -> call.Table:
 def tex_object_get_texture_desc(tex_object: driver.TexObject) -> driver.TextureDesc:
     """`CUresult cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *pTexDesc, CUtexObject texObject)`
 
+    tex_object: TexObject.
     Returns `tex_desc`.
     """
     return _tex_object_get_texture_desc(tex_object)
@@ -574,6 +646,7 @@ def tex_object_get_resource_view_desc(tex_object: driver.TexObject) -> driver.Re
     """`CUresult cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC *pResViewDesc,
     CUtexObject texObject)`
 
+    tex_object: TexObject.
     Returns `res_view_desc`.
     """
     return _tex_object_get_resource_view_desc(tex_object)
@@ -593,7 +666,8 @@ def surf_object_create(res_desc: driver.ResourceDesc | hints.Fields) -> driver.S
     """`CUresult cuSurfObjectCreate(CUsurfObject *pSurfObject,
     const CUDA_RESOURCE_DESC *pResDesc)`
 
-    `surf_object` keeps `res_desc` alive.
+    res_desc: ResourceDesc, or a tuple or dict of its fields. It is kept alive by
+        surf_object.
     Returns `surf_object`. The caller owns `surf_object`, and may close it.
     """
     return _surf_object_create(res_desc)
@@ -610,6 +684,7 @@ def surf_object_get_resource_desc(surf_object: driver.SurfObject) -> driver.Reso
     """`CUresult cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC *pResDesc,
     CUsurfObject surfObject)`
 
+    surf_object: SurfObject.
     Returns `res_desc`.
     """
     return _surf_object_get_resource_desc(surf_object)

@@ -49,6 +49,10 @@ def mem_address_reserve(size: int, alignment: int = 0, addr: int = 0, flags: int
     """`CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, size_t alignment,
     CUdeviceptr addr, unsigned long long flags)`
 
+    size: uint64.
+    alignment: uint64.
+    addr: uint64.
+    flags: uint64.
     Returns `ptr`.
     """
     return _mem_address_reserve(size, alignment, addr, flags)
@@ -62,7 +66,8 @@ def _mem_address_free() -> call.Table:
 def mem_address_free(ptr: gpu.DeviceArray, size: int) -> None:
     """`CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size)`
 
-    `ptr` is device memory.
+    ptr: device array.
+    size: uint64.
     """
     _mem_address_free(ptr, size)
 
@@ -85,6 +90,9 @@ def mem_create(
     """`CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     const CUmemAllocationProp *prop, unsigned long long flags)`
 
+    size: uint64.
+    prop: MemAllocationProp, or a tuple or dict of its fields.
+    flags: uint64.
     Returns `handle`. The caller owns `handle`, and may close it.
     """
     return _mem_create(size, prop, flags)
@@ -111,7 +119,11 @@ def mem_map(
     """`CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset,
     CUmemGenericAllocationHandle handle, unsigned long long flags)`
 
-    `ptr` is device memory.
+    ptr: device array.
+    size: uint64.
+    offset: uint64.
+    handle: MemGenericAllocationHandle.
+    flags: uint64.
     """
     _mem_map(ptr, size, offset, handle, flags)
 
@@ -131,7 +143,8 @@ def mem_map_array_async(
     """`CUresult cuMemMapArrayAsync(CUarrayMapInfo *mapInfoList, unsigned int count,
     CUstream hStream)`
 
-    `map_info_list` is a sequence on the host, and C is told its length.
+    map_info_list: a sequence of ArrayMapInfo. C is told its length.
+    stream: a stream of any library, or None for the current one.
     """
     _mem_map_array_async(map_info_list, stream)
 
@@ -144,7 +157,8 @@ def _mem_unmap() -> call.Table:
 def mem_unmap(ptr: gpu.DeviceArray, size: int) -> None:
     """`CUresult cuMemUnmap(CUdeviceptr ptr, size_t size)`
 
-    `ptr` is device memory.
+    ptr: device array.
+    size: uint64.
     """
     _mem_unmap(ptr, size)
 
@@ -165,8 +179,9 @@ def mem_set_access(
     """`CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *desc,
     size_t count)`
 
-    `ptr` is device memory.
-    `desc` is a sequence on the host, and C is told its length.
+    ptr: device array.
+    size: uint64.
+    desc: a sequence of MemAccessDesc. C is told its length.
     """
     _mem_set_access(ptr, size, desc)
 
@@ -182,7 +197,8 @@ def mem_get_access(location: driver.MemLocation | hints.Fields, ptr: gpu.DeviceA
     """`CUresult cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location,
     CUdeviceptr ptr)`
 
-    `ptr` is device memory.
+    location: MemLocation, or a tuple or dict of its fields.
+    ptr: device array.
     Returns `flags`.
     """
     return _mem_get_access(location, ptr)
@@ -209,6 +225,10 @@ def mem_export_to_shareable_handle(
     CUmemGenericAllocationHandle handle, CUmemAllocationHandleType handleType,
     unsigned long long flags)`
 
+    handle: MemGenericAllocationHandle.
+    handle_type: MemAllocationHandleType, one of NONE, POSIX_FILE_DESCRIPTOR, WIN32,
+        WIN32_KMT, FABRIC, MAX.
+    flags: uint64.
     Returns `shareable_handle`. The type of `shareable_handle` depends on `handle_type`.
     """
     return _mem_export_to_shareable_handle(handle, handle_type, flags)
@@ -231,6 +251,9 @@ def mem_import_from_shareable_handle(
     """`CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle,
     void *osHandle, CUmemAllocationHandleType shHandleType)`
 
+    os_handle: an address, or anything that has one. It is not checked.
+    sh_handle_type: MemAllocationHandleType, one of NONE, POSIX_FILE_DESCRIPTOR, WIN32,
+        WIN32_KMT, FABRIC, MAX.
     Returns `handle`. The caller owns `handle`, and may close it.
     """
     return _mem_import_from_shareable_handle(os_handle, sh_handle_type)
@@ -252,6 +275,8 @@ def mem_get_allocation_granularity(
     """`CUresult cuMemGetAllocationGranularity(size_t *granularity,
     const CUmemAllocationProp *prop, CUmemAllocationGranularity_flags option)`
 
+    prop: MemAllocationProp, or a tuple or dict of its fields.
+    option: MemAllocationGranularityFlags, one of MINIMUM, RECOMMENDED.
     Returns `granularity`.
     """
     return _mem_get_allocation_granularity(prop, option)
@@ -271,6 +296,7 @@ def mem_get_allocation_properties_from_handle(
     """`CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp *prop,
     CUmemGenericAllocationHandle handle)`
 
+    handle: MemGenericAllocationHandle.
     Returns `prop`.
     """
     return _mem_get_allocation_properties_from_handle(handle)
@@ -289,6 +315,7 @@ def _mem_retain_allocation_handle() -> call.Table:
 def mem_retain_allocation_handle(addr: hints.Address) -> driver.MemGenericAllocationHandle:
     """`CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *addr)`
 
+    addr: an address, or anything that has one. It is not checked.
     Returns `handle`. The caller owns `handle`, and may close it.
     """
     return _mem_retain_allocation_handle(addr)
@@ -310,6 +337,7 @@ def multicast_create(
     """`CUresult cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle,
     const CUmulticastObjectProp *prop)`
 
+    prop: MulticastObjectProp, or a tuple or dict of its fields.
     Returns `mc_handle`. The caller owns `mc_handle`, and may close it.
     """
     return _multicast_create(prop)
@@ -323,7 +351,11 @@ def _multicast_add_device() -> call.Table:
 
 
 def multicast_add_device(mc_handle: driver.MemGenericAllocationHandle, device: int) -> None:
-    """`CUresult cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle, CUdevice dev)`"""
+    """`CUresult cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle, CUdevice dev)`
+
+    mc_handle: MemGenericAllocationHandle.
+    device: int32.
+    """
     _multicast_add_device(mc_handle, device)
 
 
@@ -350,6 +382,13 @@ def multicast_bind_mem(
     """`CUresult cuMulticastBindMem(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
     CUmemGenericAllocationHandle memHandle, size_t memOffset, size_t size,
     unsigned long long flags)`
+
+    mc_handle: MemGenericAllocationHandle.
+    mc_offset: uint64.
+    mem_handle: MemGenericAllocationHandle.
+    mem_offset: uint64.
+    size: uint64.
+    flags: uint64.
     """
     _multicast_bind_mem(mc_handle, mc_offset, mem_handle, mem_offset, size, flags)
 
@@ -375,7 +414,11 @@ def multicast_bind_addr(
     """`CUresult cuMulticastBindAddr(CUmemGenericAllocationHandle mcHandle, size_t mcOffset,
     CUdeviceptr memptr, size_t size, unsigned long long flags)`
 
-    `memptr` is device memory.
+    mc_handle: MemGenericAllocationHandle.
+    mc_offset: uint64.
+    memptr: device array.
+    size: uint64.
+    flags: uint64.
     """
     _multicast_bind_addr(mc_handle, mc_offset, memptr, size, flags)
 
@@ -395,6 +438,11 @@ def multicast_unbind(
 ) -> None:
     """`CUresult cuMulticastUnbind(CUmemGenericAllocationHandle mcHandle, CUdevice dev,
     size_t mcOffset, size_t size)`
+
+    mc_handle: MemGenericAllocationHandle.
+    device: int32.
+    mc_offset: uint64.
+    size: uint64.
     """
     _multicast_unbind(mc_handle, device, mc_offset, size)
 
@@ -415,6 +463,8 @@ def multicast_get_granularity(
     """`CUresult cuMulticastGetGranularity(size_t *granularity,
     const CUmulticastObjectProp *prop, CUmulticastGranularity_flags option)`
 
+    prop: MulticastObjectProp, or a tuple or dict of its fields.
+    option: MulticastGranularityFlags, one of MINIMUM, RECOMMENDED.
     Returns `granularity`.
     """
     return _multicast_get_granularity(prop, option)

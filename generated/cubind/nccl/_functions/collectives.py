@@ -66,9 +66,17 @@ def reduce(
     ncclDataType_t datatype, ncclRedOp_t op, int root, ncclComm_t comm,
     cudaStream_t stream)`
 
-    `sendbuff` is device memory, checked for size. It may be `recvbuff`.
-    `recvbuff` is device memory, checked for size. The call may write to it. `recvbuff` may
-    be None only where the call does not use it.
+    sendbuff: device array of the type that datatype gives, at least count elements. It may
+        be recvbuff itself. Its type, shape and strides must be those that comm is for.
+    recvbuff: device array of the type that datatype gives, at least `count if
+        comm_user_rank(comm) == root else 0` elements. Written. It may be None where the
+        call does not use it. Its type, shape and strides must be those that comm is for.
+    count: uint64.
+    datatype: DataType.
+    op: RedOp, one of SUM, PROD, MAX, MIN, AVG, NUM_OPS, MAX_RED_OP.
+    root: int32.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
     """
     return _reduce(sendbuff, recvbuff, count, datatype, op, root, comm, stream)
 
@@ -103,7 +111,13 @@ def bcast(
     """`ncclResult_t ncclBcast(void *buff, size_t count, ncclDataType_t datatype, int root,
     ncclComm_t comm, cudaStream_t stream)`
 
-    `buff` is device memory, checked for size. The call may write to it.
+    buff: device array of the type that datatype gives, at least count elements. Written.
+        Its type, shape and strides must be those that comm is for.
+    count: uint64.
+    datatype: DataType.
+    root: int32.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
     """
     return _bcast(buff, count, datatype, root, comm, stream)
 
@@ -145,9 +159,17 @@ def broadcast(
     """`ncclResult_t ncclBroadcast(const void *sendbuff, void *recvbuff, size_t count,
     ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream)`
 
-    `sendbuff` is device memory, checked for size. `sendbuff` may be None only where the
-    call does not use it. It may be `recvbuff`.
-    `recvbuff` is device memory, checked for size. The call may write to it.
+    sendbuff: device array of the type that datatype gives, at least `count if
+        comm_user_rank(comm) == root else 0` elements. It may be None where the call does
+        not use it. It may be recvbuff itself. Its type, shape and strides must be those
+        that comm is for.
+    recvbuff: device array of the type that datatype gives, at least count elements.
+        Written. Its type, shape and strides must be those that comm is for.
+    count: uint64.
+    datatype: DataType.
+    root: int32.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
     """
     return _broadcast(sendbuff, recvbuff, count, datatype, root, comm, stream)
 
@@ -185,8 +207,15 @@ def all_reduce(
     """`ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size_t count,
     ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream)`
 
-    `sendbuff` is device memory, checked for size. It may be `recvbuff`.
-    `recvbuff` is device memory, checked for size. The call may write to it.
+    sendbuff: device array of the type that datatype gives, at least count elements. It may
+        be recvbuff itself. Its type, shape and strides must be those that comm is for.
+    recvbuff: device array of the type that datatype gives, at least count elements.
+        Written. Its type, shape and strides must be those that comm is for.
+    count: uint64.
+    datatype: DataType.
+    op: RedOp, one of SUM, PROD, MAX, MIN, AVG, NUM_OPS, MAX_RED_OP.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
     """
     return _all_reduce(sendbuff, recvbuff, count, datatype, op, comm, stream)
 
@@ -230,8 +259,16 @@ def reduce_scatter(
     """`ncclResult_t ncclReduceScatter(const void *sendbuff, void *recvbuff, size_t recvcount,
     ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream)`
 
-    `sendbuff` is device memory, checked for size. It may be `recvbuff` in some cases.
-    `recvbuff` is device memory, checked for size. The call may write to it.
+    sendbuff: device array of the type that datatype gives, at least `recvcount *
+        comm_count(comm)` elements. It may be recvbuff itself in some cases. Its type, shape
+        and strides must be those that comm is for.
+    recvbuff: device array of the type that datatype gives, at least recvcount elements.
+        Written. Its type, shape and strides must be those that comm is for.
+    recvcount: uint64.
+    datatype: DataType.
+    op: RedOp, one of SUM, PROD, MAX, MIN, AVG, NUM_OPS, MAX_RED_OP.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
     """
     return _reduce_scatter(sendbuff, recvbuff, recvcount, datatype, op, comm, stream)
 
@@ -275,8 +312,16 @@ def all_gather(
     """`ncclResult_t ncclAllGather(const void *sendbuff, void *recvbuff, size_t sendcount,
     ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream)`
 
-    `sendbuff` is device memory, checked for size. It may be `recvbuff` in some cases.
-    `recvbuff` is device memory, checked for size. The call may write to it.
+    sendbuff: device array of the type that datatype gives, at least sendcount elements. It
+        may be recvbuff itself in some cases. Its type, shape and strides must be those that
+        comm is for.
+    recvbuff: device array of the type that datatype gives, at least `sendcount *
+        comm_count(comm)` elements. Written. Its type, shape and strides must be those that
+        comm is for.
+    sendcount: uint64.
+    datatype: DataType.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
     """
     return _all_gather(sendbuff, recvbuff, sendcount, datatype, comm, stream)
 
@@ -318,8 +363,16 @@ def all_to_all(
     """`ncclResult_t ncclAlltoAll(const void *sendbuff, void *recvbuff, size_t count,
     ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream)`
 
-    `sendbuff` is device memory, checked for size.
-    `recvbuff` is device memory, checked for size. The call may write to it.
+    sendbuff: device array of the type that datatype gives, at least `count *
+        comm_count(comm)` elements. Its type, shape and strides must be those that comm is
+        for.
+    recvbuff: device array of the type that datatype gives, at least `count *
+        comm_count(comm)` elements. Written. Its type, shape and strides must be those that
+        comm is for.
+    count: uint64.
+    datatype: DataType.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
     """
     return _all_to_all(sendbuff, recvbuff, count, datatype, comm, stream)
 
@@ -366,9 +419,18 @@ def gather(
     """`ncclResult_t ncclGather(const void *sendbuff, void *recvbuff, size_t count,
     ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream)`
 
-    `sendbuff` is device memory, checked for size. It may be `recvbuff` in some cases.
-    `recvbuff` is device memory, checked for size. The call may write to it. `recvbuff` may
-    be None only where the call does not use it.
+    sendbuff: device array of the type that datatype gives, at least count elements. It may
+        be recvbuff itself in some cases. Its type, shape and strides must be those that
+        comm is for.
+    recvbuff: device array of the type that datatype gives, at least `count *
+        comm_count(comm) if comm_user_rank(comm) == root else 0` elements. Written. It may
+        be None where the call does not use it. Its type, shape and strides must be those
+        that comm is for.
+    count: uint64.
+    datatype: DataType.
+    root: int32.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
     """
     return _gather(sendbuff, recvbuff, count, datatype, root, comm, stream)
 
@@ -414,9 +476,17 @@ def scatter(
     """`ncclResult_t ncclScatter(const void *sendbuff, void *recvbuff, size_t count,
     ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream)`
 
-    `sendbuff` is device memory, checked for size. `sendbuff` may be None only where the
-    call does not use it. It may be `recvbuff` in some cases.
-    `recvbuff` is device memory, checked for size. The call may write to it.
+    sendbuff: device array of the type that datatype gives, at least `count *
+        comm_count(comm) if comm_user_rank(comm) == root else 0` elements. It may be None
+        where the call does not use it. It may be recvbuff itself in some cases. Its type,
+        shape and strides must be those that comm is for.
+    recvbuff: device array of the type that datatype gives, at least count elements.
+        Written. Its type, shape and strides must be those that comm is for.
+    count: uint64.
+    datatype: DataType.
+    root: int32.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
     """
     return _scatter(sendbuff, recvbuff, count, datatype, root, comm, stream)
 
@@ -451,7 +521,13 @@ def send(
     """`ncclResult_t ncclSend(const void *sendbuff, size_t count, ncclDataType_t datatype,
     int peer, ncclComm_t comm, cudaStream_t stream)`
 
-    `sendbuff` is device memory, checked for size.
+    sendbuff: device array of the type that datatype gives, at least count elements. Its
+        type, shape and strides must be those that comm is for.
+    count: uint64.
+    datatype: DataType.
+    peer: int32.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
     """
     return _send(sendbuff, count, datatype, peer, comm, stream)
 
@@ -486,6 +562,12 @@ def recv(
     """`ncclResult_t ncclRecv(void *recvbuff, size_t count, ncclDataType_t datatype, int peer,
     ncclComm_t comm, cudaStream_t stream)`
 
-    `recvbuff` is device memory, checked for size. The call may write to it.
+    recvbuff: device array of the type that datatype gives, at least count elements.
+        Written. Its type, shape and strides must be those that comm is for.
+    count: uint64.
+    datatype: DataType.
+    peer: int32.
+    comm: Comm.
+    stream: a stream of any library, or None for the current one.
     """
     return _recv(recvbuff, count, datatype, peer, comm, stream)

@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as nccl
@@ -53,6 +53,7 @@ def _mem_alloc() -> call.Table:
 def mem_alloc(size: int) -> gpu.DeviceMemory:
     """`ncclResult_t ncclMemAlloc(void **ptr, size_t size)`
 
+    size: uint64.
     Returns `ptr`. The caller owns `ptr`, and may close it.
     """
     return _mem_alloc(size)
@@ -106,6 +107,10 @@ def comm_init_rank_config(
     """`ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId commId,
     int rank, ncclConfig_t *config)`
 
+    nranks: int32.
+    comm_id: UniqueId, or a tuple or dict of its fields.
+    rank: int32.
+    config: Config, or a tuple or dict of its fields.
     Returns `comm`. The caller owns `comm`, and may close it.
     """
     return _comm_init_rank_config(nranks, comm_id, rank, config)
@@ -125,6 +130,9 @@ def comm_init_rank(nranks: int, comm_id: nccl.UniqueId | hints.Fields, rank: int
     """`ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId,
     int rank)`
 
+    nranks: int32.
+    comm_id: UniqueId, or a tuple or dict of its fields.
+    rank: int32.
     Returns `comm`. The caller owns `comm`, and may close it.
     """
     return _comm_init_rank(nranks, comm_id, rank)
@@ -138,7 +146,10 @@ def _comm_finalize() -> call.Table:
 
 
 def comm_finalize(comm: nccl.Comm) -> nccl.Status:
-    """`ncclResult_t ncclCommFinalize(ncclComm_t comm)`"""
+    """`ncclResult_t ncclCommFinalize(ncclComm_t comm)`
+
+    comm: Comm.
+    """
     return _comm_finalize(comm)
 
 
@@ -152,7 +163,7 @@ def _comm_abort() -> call.Table:
 def comm_abort(comm: nccl.Comm) -> nccl.Status:
     """`ncclResult_t ncclCommAbort(ncclComm_t comm)`
 
-    The call destroys `comm`.
+    comm: Comm. The call destroys it.
     """
     return _comm_abort(comm)
 
@@ -165,7 +176,11 @@ def _comm_revoke() -> call.Table:
 
 
 def comm_revoke(comm: nccl.Comm, revoke_flags: int = 0) -> nccl.Status:
-    """`ncclResult_t ncclCommRevoke(ncclComm_t comm, int revokeFlags)`"""
+    """`ncclResult_t ncclCommRevoke(ncclComm_t comm, int revokeFlags)`
+
+    comm: Comm.
+    revoke_flags: int32.
+    """
     return _comm_revoke(comm, revoke_flags)
 
 
@@ -193,8 +208,10 @@ def comm_split(
     """`ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t *newcomm,
     ncclConfig_t *config)`
 
-    `comm` must be blocking, and outside a group.
-    `config` must be blocking.
+    comm: Comm. It must be blocking, and outside a group.
+    color: int32.
+    key: int32.
+    config: Config, or a tuple or dict of its fields. It must be blocking.
     Returns `newcomm`. The caller owns `newcomm`, and may close it.
     """
     return _comm_split(comm, color, key, config)
@@ -227,9 +244,10 @@ def comm_shrink(
     """`ncclResult_t ncclCommShrink(ncclComm_t comm, int *excludeRanksList,
     int excludeRanksCount, ncclComm_t *newcomm, ncclConfig_t *config, int shrinkFlags)`
 
-    `comm` must be blocking, and outside a group.
-    `exclude_ranks_list` is a sequence on the host, and C is told its length.
-    `config` must be blocking.
+    comm: Comm. It must be blocking, and outside a group.
+    exclude_ranks_list: a sequence of int32. C is told its length.
+    config: Config, or a tuple or dict of its fields. It must be blocking.
+    shrink_flags: int32.
     Returns `newcomm`. The caller owns `newcomm`, and may close it.
     """
     return _comm_shrink(comm, exclude_ranks_list, config, shrink_flags)
@@ -256,7 +274,10 @@ def comm_init_rank_scalable(
     """`ncclResult_t ncclCommInitRankScalable(ncclComm_t *newcomm, int nranks, int myrank,
     int nId, ncclUniqueId *commIds, ncclConfig_t *config)`
 
-    `comm_ids` is a sequence on the host, and C is told its length.
+    nranks: int32.
+    rank: int32.
+    comm_ids: a sequence of UniqueId. C is told its length.
+    config: Config, or a tuple or dict of its fields.
     Returns `newcomm`. The caller owns `newcomm`, and may close it.
     """
     return _comm_init_rank_scalable(nranks, rank, comm_ids, config)
@@ -270,7 +291,10 @@ def _get_error_string() -> call.Table:
 
 
 def get_error_string(result: nccl.Status | hints.PlainInt) -> str:
-    """`const char *ncclGetErrorString(ncclResult_t result)`"""
+    """`const char *ncclGetErrorString(ncclResult_t result)`
+
+    result: Status.
+    """
     return _get_error_string(result)
 
 
@@ -282,7 +306,10 @@ def _get_last_error() -> call.Table:
 
 
 def get_last_error(comm: nccl.Comm | None = None) -> str:
-    """`const char *ncclGetLastError(ncclComm_t comm)`"""
+    """`const char *ncclGetLastError(ncclComm_t comm)`
+
+    comm: Comm.
+    """
     return _get_last_error(comm)
 
 
@@ -307,6 +334,7 @@ def _comm_get_async_error() -> call.Table:
 def comm_get_async_error(comm: nccl.Comm) -> nccl.Status:
     """`ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *asyncError)`
 
+    comm: Comm.
     Returns `async_error`.
     """
     return _comm_get_async_error(comm)
@@ -322,6 +350,7 @@ def _comm_count() -> call.Table:
 def comm_count(comm: nccl.Comm) -> int:
     """`ncclResult_t ncclCommCount(ncclComm_t comm, int *count)`
 
+    comm: Comm.
     Returns `count`.
     """
     return _comm_count(comm)
@@ -337,6 +366,7 @@ def _comm_cu_device() -> call.Table:
 def comm_cu_device(comm: nccl.Comm) -> int:
     """`ncclResult_t ncclCommCuDevice(ncclComm_t comm, int *device)`
 
+    comm: Comm.
     Returns `device`.
     """
     return _comm_cu_device(comm)
@@ -352,6 +382,7 @@ def _comm_user_rank() -> call.Table:
 def comm_user_rank(comm: nccl.Comm) -> int:
     """`ncclResult_t ncclCommUserRank(ncclComm_t comm, int *rank)`
 
+    comm: Comm.
     Returns `rank`.
     """
     return _comm_user_rank(comm)
@@ -370,8 +401,9 @@ def _comm_register() -> call.Table:
 def comm_register(comm: nccl.Comm, buff: gpu.Workspace) -> int:
     """`ncclResult_t ncclCommRegister(ncclComm_t comm, void *buff, size_t size, void **handle)`
 
-    `buff` is device memory, with its size: a buffer, `(address, nbytes)` or None. `comm`
-    keeps `buff` alive.
+    comm: Comm.
+    buff: device array, (address, nbytes) or None. C is told its size. Written. It is kept
+        alive by comm.
     Returns `handle`.
     """
     return _comm_register(comm, buff)
@@ -389,7 +421,9 @@ def _comm_deregister() -> call.Table:
 def comm_deregister(comm: nccl.Comm, handle: hints.Address) -> nccl.Status:
     """`ncclResult_t ncclCommDeregister(ncclComm_t comm, void *handle)`
 
-    `comm` keeps `handle` alive.
+    comm: Comm.
+    handle: an address, or anything that has one. It is not checked. It is kept alive by
+        comm.
     """
     return _comm_deregister(comm, handle)
 
@@ -414,9 +448,10 @@ def comm_window_register(comm: nccl.Comm, buff: gpu.Workspace, win_flags: int = 
     """`ncclResult_t ncclCommWindowRegister(ncclComm_t comm, void *buff, size_t size,
     ncclWindow_t *win, int winFlags)`
 
-    `comm` must be blocking, and outside a group.
-    `buff` is device memory, with its size: a buffer, `(address, nbytes)` or None. `comm`
-    keeps `buff` alive.
+    comm: Comm. It must be blocking, and outside a group.
+    buff: device array, (address, nbytes) or None. C is told its size. Written. It is kept
+        alive by comm.
+    win_flags: int32.
     Returns `win`. Closing `win` destroys nothing, since it is borrowed.
     """
     return _comm_window_register(comm, buff, win_flags)
@@ -432,7 +467,8 @@ def _comm_window_deregister() -> call.Table:
 def comm_window_deregister(comm: nccl.Comm, win: nccl.Window) -> nccl.Status:
     """`ncclResult_t ncclCommWindowDeregister(ncclComm_t comm, ncclWindow_t win)`
 
-    The call destroys `win`.
+    comm: Comm.
+    win: Window. The call destroys it.
     """
     return _comm_window_deregister(comm, win)
 
@@ -464,7 +500,11 @@ def red_op_create_pre_mul_sum(
     """`ncclResult_t ncclRedOpCreatePreMulSum(ncclRedOp_t *op, void *scalar,
     ncclDataType_t datatype, ncclScalarResidence_t residence, ncclComm_t comm)`
 
-    In device pointer mode, `scalar` is a device array. `comm` keeps `scalar` alive.
+    scalar: a number of the type that datatype gives, or in device pointer mode a device
+        array. It is kept alive by comm.
+    datatype: DataType.
+    residence: ScalarResidence, one of DEVICE, HOST_IMMEDIATE.
+    comm: Comm.
     Returns `op`.
     """
     return _red_op_create_pre_mul_sum(scalar, datatype, residence, comm)
@@ -478,5 +518,9 @@ def _red_op_destroy() -> call.Table:
 
 
 def red_op_destroy(op: nccl.RedOp | hints.PlainInt, comm: nccl.Comm) -> nccl.Status:
-    """`ncclResult_t ncclRedOpDestroy(ncclRedOp_t op, ncclComm_t comm)`"""
+    """`ncclResult_t ncclRedOpDestroy(ncclRedOp_t op, ncclComm_t comm)`
+
+    op: RedOp, one of SUM, PROD, MAX, MIN, AVG, NUM_OPS, MAX_RED_OP.
+    comm: Comm.
+    """
     return _red_op_destroy(op, comm)

@@ -9,9 +9,9 @@ from ..._support import gpu as _gpu
 from ..._support import hints as _hints
 from ..._support.lazy import Methods as _Methods
 from ..._support.lazy import import_module as _import_module
-from ..._support.functions import Tables as _Tables
-from ..._support.library import Library as _Library
-from ..._support.library import Symbols as _Symbols
+from ..._support.loading.functions import Tables as _Tables
+from ..._support.loading.library import Library as _Library
+from ..._support.loading.library import Symbols as _Symbols
 from .._types import _tables
 
 TYPE_CHECKING = False

@@ -45,7 +45,7 @@ def create(options: hints.Sequence[str]) -> nvjitlink.Handle:
     """`nvJitLinkResult __nvJitLinkCreate_13_0(nvJitLinkHandle *handle, uint32_t numOptions,
     const char *const *options)`
 
-    `options` is a sequence on the host, and C is told its length.
+    options: a sequence of str. C is told its length.
     Returns `handle`. The caller owns `handle`, and may close it.
     """
     return _create(options)
@@ -71,7 +71,10 @@ def add_data(
     """`nvJitLinkResult __nvJitLinkAddData_13_0(nvJitLinkHandle handle,
     nvJitLinkInputType inputType, const void *data, size_t size, const char *name)`
 
-    `data` is host memory, with its size: a buffer, `(address, nbytes)` or None.
+    handle: Handle.
+    input_type: InputType.
+    data: host array, (address, nbytes) or None. C is told its size.
+    name: text with no NUL.
     """
     _add_data(handle, input_type, data, name)
 
@@ -94,6 +97,10 @@ def add_file(
 ) -> None:
     """`nvJitLinkResult __nvJitLinkAddFile_13_0(nvJitLinkHandle handle,
     nvJitLinkInputType inputType, const char *fileName)`
+
+    handle: Handle.
+    input_type: InputType.
+    file_name: the path of a file.
     """
     _add_file(handle, input_type, file_name)
 
@@ -106,7 +113,10 @@ def _complete() -> call.Table:
 
 
 def complete(handle: nvjitlink.Handle) -> None:
-    """`nvJitLinkResult __nvJitLinkComplete_13_0(nvJitLinkHandle handle)`"""
+    """`nvJitLinkResult __nvJitLinkComplete_13_0(nvJitLinkHandle handle)`
+
+    handle: Handle.
+    """
     _complete(handle)
 
 
@@ -119,6 +129,7 @@ def get_linked_cubin_size(handle: nvjitlink.Handle) -> int:
     """`nvJitLinkResult __nvJitLinkGetLinkedCubinSize_13_0(nvJitLinkHandle handle,
     size_t *size)`
 
+    handle: Handle.
     Returns `size`.
     """
     return _get_linked_cubin_size(handle)
@@ -135,6 +146,7 @@ def _get_linked_cubin() -> call.Table:
 def get_linked_cubin(handle: nvjitlink.Handle) -> bytes:
     """`nvJitLinkResult __nvJitLinkGetLinkedCubin_13_0(nvJitLinkHandle handle, void *cubin)`
 
+    handle: Handle.
     Returns `cubin`.
     """
     return _get_linked_cubin(handle)
@@ -148,6 +160,7 @@ def _get_linked_ptx_size() -> call.Table:
 def get_linked_ptx_size(handle: nvjitlink.Handle) -> int:
     """`nvJitLinkResult __nvJitLinkGetLinkedPtxSize_13_0(nvJitLinkHandle handle, size_t *size)`
 
+    handle: Handle.
     Returns `size`.
     """
     return _get_linked_ptx_size(handle)
@@ -164,6 +177,7 @@ def _get_linked_ptx() -> call.Table:
 def get_linked_ptx(handle: nvjitlink.Handle) -> str:
     """`nvJitLinkResult __nvJitLinkGetLinkedPtx_13_0(nvJitLinkHandle handle, char *ptx)`
 
+    handle: Handle.
     Returns `ptx`.
     """
     return _get_linked_ptx(handle)
@@ -177,6 +191,7 @@ def _get_error_log_size() -> call.Table:
 def get_error_log_size(handle: nvjitlink.Handle) -> int:
     """`nvJitLinkResult __nvJitLinkGetErrorLogSize_13_0(nvJitLinkHandle handle, size_t *size)`
 
+    handle: Handle.
     Returns `size`.
     """
     return _get_error_log_size(handle)
@@ -193,6 +208,7 @@ def _get_error_log() -> call.Table:
 def get_error_log(handle: nvjitlink.Handle) -> str:
     """`nvJitLinkResult __nvJitLinkGetErrorLog_13_0(nvJitLinkHandle handle, char *log)`
 
+    handle: Handle.
     Returns `log`.
     """
     return _get_error_log(handle)
@@ -206,6 +222,7 @@ def _get_info_log_size() -> call.Table:
 def get_info_log_size(handle: nvjitlink.Handle) -> int:
     """`nvJitLinkResult __nvJitLinkGetInfoLogSize_13_0(nvJitLinkHandle handle, size_t *size)`
 
+    handle: Handle.
     Returns `size`.
     """
     return _get_info_log_size(handle)
@@ -222,6 +239,7 @@ def _get_info_log() -> call.Table:
 def get_info_log(handle: nvjitlink.Handle) -> str:
     """`nvJitLinkResult __nvJitLinkGetInfoLog_13_0(nvJitLinkHandle handle, char *log)`
 
+    handle: Handle.
     Returns `log`.
     """
     return _get_info_log(handle)

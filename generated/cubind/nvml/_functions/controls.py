@@ -64,7 +64,10 @@ def _device_set_cpu_affinity() -> call.Table:
 
 
 def device_set_cpu_affinity(device: nvml.Device) -> None:
-    """`nvmlReturn_t nvmlDeviceSetCpuAffinity(nvmlDevice_t device)`"""
+    """`nvmlReturn_t nvmlDeviceSetCpuAffinity(nvmlDevice_t device)`
+
+    device: Device.
+    """
     _device_set_cpu_affinity(device)
 
 
@@ -74,7 +77,10 @@ def _device_clear_cpu_affinity() -> call.Table:
 
 
 def device_clear_cpu_affinity(device: nvml.Device) -> None:
-    """`nvmlReturn_t nvmlDeviceClearCpuAffinity(nvmlDevice_t device)`"""
+    """`nvmlReturn_t nvmlDeviceClearCpuAffinity(nvmlDevice_t device)`
+
+    device: Device.
+    """
     _device_clear_cpu_affinity(device)
 
 
@@ -86,7 +92,11 @@ def _device_set_clock_offsets() -> call.Table:
 
 
 def device_set_clock_offsets(device: nvml.Device, info: nvml.ClockOffsetV1 | hints.Fields) -> None:
-    """`nvmlReturn_t nvmlDeviceSetClockOffsets(nvmlDevice_t device, nvmlClockOffset_t *info)`"""
+    """`nvmlReturn_t nvmlDeviceSetClockOffsets(nvmlDevice_t device, nvmlClockOffset_t *info)`
+
+    device: Device.
+    info: ClockOffsetV1, or a tuple or dict of its fields.
+    """
     _device_set_clock_offsets(device, info)
 
 
@@ -103,6 +113,9 @@ def device_set_power_mizer_mode_v1(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetPowerMizerMode_v1(nvmlDevice_t device,
     nvmlDevicePowerMizerModes_v1_t *powerMizerMode)`
+
+    device: Device.
+    power_mizer_mode: DevicePowerMizerModesV1, or a tuple or dict of its fields.
     """
     _device_set_power_mizer_mode_v1(device, power_mizer_mode)
 
@@ -120,6 +133,9 @@ def device_set_dram_encryption_mode(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetDramEncryptionMode(nvmlDevice_t device,
     const nvmlDramEncryptionInfo_t *dramEncryption)`
+
+    device: Device.
+    dram_encryption: DramEncryptionInfoV1, or a tuple or dict of its fields.
     """
     _device_set_dram_encryption_mode(device, dram_encryption)
 
@@ -132,6 +148,9 @@ def _device_set_conf_compute_unprotected_mem_size() -> call.Table:
 def device_set_conf_compute_unprotected_mem_size(device: nvml.Device, size_kib: int) -> None:
     """`nvmlReturn_t nvmlDeviceSetConfComputeUnprotectedMemSize(nvmlDevice_t device,
     unsigned long long sizeKiB)`
+
+    device: Device.
+    size_kib: uint64.
     """
     _device_set_conf_compute_unprotected_mem_size(device, size_kib)
 
@@ -148,6 +167,9 @@ def device_set_power_management_limit_v2(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetPowerManagementLimit_v2(nvmlDevice_t device,
     nvmlPowerValue_v2_t *powerValue)`
+
+    device: Device.
+    power_value: PowerValueV2, or a tuple or dict of its fields.
     """
     _device_set_power_management_limit_v2(device, power_value)
 
@@ -162,6 +184,9 @@ def _device_set_hostname_v1() -> call.Table:
 def device_set_hostname_v1(device: nvml.Device, hostname: nvml.HostnameV1 | hints.Fields) -> None:
     """`nvmlReturn_t nvmlDeviceSetHostname_v1(nvmlDevice_t device,
     nvmlHostname_v1_t *hostname)`
+
+    device: Device.
+    hostname: HostnameV1, or a tuple or dict of its fields.
     """
     _device_set_hostname_v1(device, hostname)
 
@@ -176,7 +201,11 @@ def _device_set_persistence_mode() -> call.Table:
 def device_set_persistence_mode(
     device: nvml.Device, mode: nvml.EnableState | hints.PlainInt
 ) -> None:
-    """`nvmlReturn_t nvmlDeviceSetPersistenceMode(nvmlDevice_t device, nvmlEnableState_t mode)`"""
+    """`nvmlReturn_t nvmlDeviceSetPersistenceMode(nvmlDevice_t device, nvmlEnableState_t mode)`
+
+    device: Device.
+    mode: EnableState, one of DISABLED, ENABLED.
+    """
     _device_set_persistence_mode(device, mode)
 
 
@@ -188,7 +217,12 @@ def _device_set_compute_mode() -> call.Table:
 
 
 def device_set_compute_mode(device: nvml.Device, mode: nvml.ComputeMode | hints.PlainInt) -> None:
-    """`nvmlReturn_t nvmlDeviceSetComputeMode(nvmlDevice_t device, nvmlComputeMode_t mode)`"""
+    """`nvmlReturn_t nvmlDeviceSetComputeMode(nvmlDevice_t device, nvmlComputeMode_t mode)`
+
+    device: Device.
+    mode: ComputeMode, one of DEFAULT, EXCLUSIVE_THREAD, PROHIBITED, EXCLUSIVE_PROCESS,
+        COUNT.
+    """
     _device_set_compute_mode(device, mode)
 
 
@@ -200,7 +234,11 @@ def _device_set_ecc_mode() -> call.Table:
 
 
 def device_set_ecc_mode(device: nvml.Device, ecc: nvml.EnableState | hints.PlainInt) -> None:
-    """`nvmlReturn_t nvmlDeviceSetEccMode(nvmlDevice_t device, nvmlEnableState_t ecc)`"""
+    """`nvmlReturn_t nvmlDeviceSetEccMode(nvmlDevice_t device, nvmlEnableState_t ecc)`
+
+    device: Device.
+    ecc: EnableState, one of DISABLED, ENABLED.
+    """
     _device_set_ecc_mode(device, ecc)
 
 
@@ -214,6 +252,10 @@ def device_clear_ecc_error_counts(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceClearEccErrorCounts(nvmlDevice_t device,
     nvmlEccCounterType_t counterType)`
+
+    device: Device.
+    counter_type: EccCounterType, one of VOLATILE_ECC, AGGREGATE_ECC,
+        ECC_COUNTER_TYPE_COUNT.
     """
     _device_clear_ecc_error_counts(device, counter_type)
 
@@ -232,6 +274,10 @@ def device_set_driver_model(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetDriverModel(nvmlDevice_t device,
     nvmlDriverModel_t driverModel, unsigned int flags)`
+
+    device: Device.
+    driver_model: DriverModel, one of WDDM, WDM, MCDM.
+    flags: uint32.
     """
     _device_set_driver_model(device, driver_model, flags)
 
@@ -250,6 +296,10 @@ def device_set_gpu_locked_clocks(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetGpuLockedClocks(nvmlDevice_t device,
     unsigned int minGpuClockMHz, unsigned int maxGpuClockMHz)`
+
+    device: Device.
+    min_gpu_clock_mhz: uint32.
+    max_gpu_clock_mhz: uint32.
     """
     _device_set_gpu_locked_clocks(device, min_gpu_clock_mhz, max_gpu_clock_mhz)
 
@@ -260,7 +310,10 @@ def _device_reset_gpu_locked_clocks() -> call.Table:
 
 
 def device_reset_gpu_locked_clocks(device: nvml.Device) -> None:
-    """`nvmlReturn_t nvmlDeviceResetGpuLockedClocks(nvmlDevice_t device)`"""
+    """`nvmlReturn_t nvmlDeviceResetGpuLockedClocks(nvmlDevice_t device)`
+
+    device: Device.
+    """
     _device_reset_gpu_locked_clocks(device)
 
 
@@ -278,6 +331,10 @@ def device_set_memory_locked_clocks(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetMemoryLockedClocks(nvmlDevice_t device,
     unsigned int minMemClockMHz, unsigned int maxMemClockMHz)`
+
+    device: Device.
+    min_mem_clock_mhz: uint32.
+    max_mem_clock_mhz: uint32.
     """
     _device_set_memory_locked_clocks(device, min_mem_clock_mhz, max_mem_clock_mhz)
 
@@ -288,7 +345,10 @@ def _device_reset_memory_locked_clocks() -> call.Table:
 
 
 def device_reset_memory_locked_clocks(device: nvml.Device) -> None:
-    """`nvmlReturn_t nvmlDeviceResetMemoryLockedClocks(nvmlDevice_t device)`"""
+    """`nvmlReturn_t nvmlDeviceResetMemoryLockedClocks(nvmlDevice_t device)`
+
+    device: Device.
+    """
     _device_reset_memory_locked_clocks(device)
 
 
@@ -306,6 +366,10 @@ def device_set_applications_clocks(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetApplicationsClocks(nvmlDevice_t device,
     unsigned int memClockMHz, unsigned int graphicsClockMHz)`
+
+    device: Device.
+    mem_clock_mhz: uint32.
+    graphics_clock_mhz: uint32.
     """
     _device_set_applications_clocks(device, mem_clock_mhz, graphics_clock_mhz)
 
@@ -316,7 +380,10 @@ def _device_reset_applications_clocks() -> call.Table:
 
 
 def device_reset_applications_clocks(device: nvml.Device) -> None:
-    """`nvmlReturn_t nvmlDeviceResetApplicationsClocks(nvmlDevice_t device)`"""
+    """`nvmlReturn_t nvmlDeviceResetApplicationsClocks(nvmlDevice_t device)`
+
+    device: Device.
+    """
     _device_reset_applications_clocks(device)
 
 
@@ -332,6 +399,9 @@ def device_set_auto_boosted_clocks_enabled(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetAutoBoostedClocksEnabled(nvmlDevice_t device,
     nvmlEnableState_t enabled)`
+
+    device: Device.
+    enabled: EnableState, one of DISABLED, ENABLED.
     """
     _device_set_auto_boosted_clocks_enabled(device, enabled)
 
@@ -350,6 +420,10 @@ def device_set_default_auto_boosted_clocks_enabled(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetDefaultAutoBoostedClocksEnabled(nvmlDevice_t device,
     nvmlEnableState_t enabled, unsigned int flags)`
+
+    device: Device.
+    enabled: EnableState, one of DISABLED, ENABLED.
+    flags: uint32.
     """
     _device_set_default_auto_boosted_clocks_enabled(device, enabled, flags)
 
@@ -360,7 +434,11 @@ def _device_set_default_fan_speed_v2() -> call.Table:
 
 
 def device_set_default_fan_speed_v2(device: nvml.Device, fan: int) -> None:
-    """`nvmlReturn_t nvmlDeviceSetDefaultFanSpeed_v2(nvmlDevice_t device, unsigned int fan)`"""
+    """`nvmlReturn_t nvmlDeviceSetDefaultFanSpeed_v2(nvmlDevice_t device, unsigned int fan)`
+
+    device: Device.
+    fan: uint32.
+    """
     _device_set_default_fan_speed_v2(device, fan)
 
 
@@ -376,6 +454,10 @@ def _device_set_fan_control_policy() -> call.Table:
 def device_set_fan_control_policy(device: nvml.Device, fan: int, policy: int) -> None:
     """`nvmlReturn_t nvmlDeviceSetFanControlPolicy(nvmlDevice_t device, unsigned int fan,
     nvmlFanControlPolicy_t policy)`
+
+    device: Device.
+    fan: uint32.
+    policy: uint32.
     """
     _device_set_fan_control_policy(device, fan, policy)
 
@@ -395,7 +477,9 @@ def device_set_temperature_threshold(
     """`nvmlReturn_t nvmlDeviceSetTemperatureThreshold(nvmlDevice_t device,
     nvmlTemperatureThresholds_t thresholdType, int *temp)`
 
-    The new value of `temp` is returned.
+    device: Device.
+    threshold_type: TemperatureThresholds.
+    temp: int32. Its new value is returned.
     Returns `temp`.
     """
     return _device_set_temperature_threshold(device, threshold_type, temp)
@@ -409,6 +493,9 @@ def _device_set_power_management_limit() -> call.Table:
 def device_set_power_management_limit(device: nvml.Device, limit: int) -> None:
     """`nvmlReturn_t nvmlDeviceSetPowerManagementLimit(nvmlDevice_t device,
     unsigned int limit)`
+
+    device: Device.
+    limit: uint32.
     """
     _device_set_power_management_limit(device, limit)
 
@@ -425,6 +512,9 @@ def device_set_gpu_operation_mode(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetGpuOperationMode(nvmlDevice_t device,
     nvmlGpuOperationMode_t mode)`
+
+    device: Device.
+    mode: GpuOperationMode, one of ALL_ON, COMPUTE, LOW_DP.
     """
     _device_set_gpu_operation_mode(device, mode)
 
@@ -445,6 +535,10 @@ def device_set_api_restriction(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetAPIRestriction(nvmlDevice_t device,
     nvmlRestrictedAPI_t apiType, nvmlEnableState_t isRestricted)`
+
+    device: Device.
+    api_type: RestrictedAPI, one of SET_APPLICATION_CLOCKS, SET_AUTO_BOOSTED_CLOCKS, COUNT.
+    is_restricted: EnableState, one of DISABLED, ENABLED.
     """
     _device_set_api_restriction(device, api_type, is_restricted)
 
@@ -461,6 +555,10 @@ def _device_set_fan_speed_v2() -> call.Table:
 def device_set_fan_speed_v2(device: nvml.Device, fan: int, speed: int) -> None:
     """`nvmlReturn_t nvmlDeviceSetFanSpeed_v2(nvmlDevice_t device, unsigned int fan,
     unsigned int speed)`
+
+    device: Device.
+    fan: uint32.
+    speed: uint32.
     """
     _device_set_fan_speed_v2(device, fan, speed)
 
@@ -471,7 +569,11 @@ def _device_set_gpc_clk_vf_offset() -> call.Table:
 
 
 def device_set_gpc_clk_vf_offset(device: nvml.Device, offset: int) -> None:
-    """`nvmlReturn_t nvmlDeviceSetGpcClkVfOffset(nvmlDevice_t device, int offset)`"""
+    """`nvmlReturn_t nvmlDeviceSetGpcClkVfOffset(nvmlDevice_t device, int offset)`
+
+    device: Device.
+    offset: int32.
+    """
     _device_set_gpc_clk_vf_offset(device, offset)
 
 
@@ -481,7 +583,11 @@ def _device_set_mem_clk_vf_offset() -> call.Table:
 
 
 def device_set_mem_clk_vf_offset(device: nvml.Device, offset: int) -> None:
-    """`nvmlReturn_t nvmlDeviceSetMemClkVfOffset(nvmlDevice_t device, int offset)`"""
+    """`nvmlReturn_t nvmlDeviceSetMemClkVfOffset(nvmlDevice_t device, int offset)`
+
+    device: Device.
+    offset: int32.
+    """
     _device_set_mem_clk_vf_offset(device, offset)
 
 
@@ -495,7 +601,11 @@ def _device_set_accounting_mode() -> call.Table:
 def device_set_accounting_mode(
     device: nvml.Device, mode: nvml.EnableState | hints.PlainInt
 ) -> None:
-    """`nvmlReturn_t nvmlDeviceSetAccountingMode(nvmlDevice_t device, nvmlEnableState_t mode)`"""
+    """`nvmlReturn_t nvmlDeviceSetAccountingMode(nvmlDevice_t device, nvmlEnableState_t mode)`
+
+    device: Device.
+    mode: EnableState, one of DISABLED, ENABLED.
+    """
     _device_set_accounting_mode(device, mode)
 
 
@@ -505,7 +615,10 @@ def _device_clear_accounting_pids() -> call.Table:
 
 
 def device_clear_accounting_pids(device: nvml.Device) -> None:
-    """`nvmlReturn_t nvmlDeviceClearAccountingPids(nvmlDevice_t device)`"""
+    """`nvmlReturn_t nvmlDeviceClearAccountingPids(nvmlDevice_t device)`
+
+    device: Device.
+    """
     _device_clear_accounting_pids(device)
 
 
@@ -519,6 +632,9 @@ def device_modify_drain_state(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceModifyDrainState(nvmlPciInfo_t *pciInfo,
     nvmlEnableState_t newState)`
+
+    pci_info: PciInfo, or a tuple or dict of its fields.
+    new_state: EnableState, one of DISABLED, ENABLED.
     """
     _device_modify_drain_state(pci_info, new_state)
 
@@ -534,6 +650,7 @@ def device_query_drain_state(pci_info: nvml.PciInfo | hints.Fields) -> nvml.Enab
     """`nvmlReturn_t nvmlDeviceQueryDrainState(nvmlPciInfo_t *pciInfo,
     nvmlEnableState_t *currentState)`
 
+    pci_info: PciInfo, or a tuple or dict of its fields.
     Returns `current_state`.
     """
     return _device_query_drain_state(pci_info)
@@ -555,6 +672,10 @@ def device_remove_gpu(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceRemoveGpu_v2(nvmlPciInfo_t *pciInfo,
     nvmlDetachGpuState_t gpuState, nvmlPcieLinkState_t linkState)`
+
+    pci_info: PciInfo, or a tuple or dict of its fields.
+    gpu_state: DetachGpuState, one of KEEP, REMOVE.
+    link_state: PcieLinkState, one of KEEP, SHUT_DOWN.
     """
     _device_remove_gpu(pci_info, gpu_state, link_state)
 
@@ -565,7 +686,10 @@ def _device_discover_gpus() -> call.Table:
 
 
 def device_discover_gpus(pci_info: nvml.PciInfo | hints.Fields) -> None:
-    """`nvmlReturn_t nvmlDeviceDiscoverGpus(nvmlPciInfo_t *pciInfo)`"""
+    """`nvmlReturn_t nvmlDeviceDiscoverGpus(nvmlPciInfo_t *pciInfo)`
+
+    pci_info: PciInfo, or a tuple or dict of its fields.
+    """
     _device_discover_gpus(pci_info)
 
 
@@ -584,8 +708,10 @@ def device_clear_field_values(
     """`nvmlReturn_t nvmlDeviceClearFieldValues(nvmlDevice_t device, int valuesCount,
     nvmlFieldValue_t *values)`
 
-    `values_count` is checked against `values`. None stands for all of `values`.
-    `values` is host memory. The call may write to it.
+    device: Device.
+    values_count: a count of units of 40 bytes, within values. None stands for all of
+        values.
+    values: host array, as long as values_count says. Written.
     """
     _device_clear_field_values(device, values_count, values)
 
@@ -604,6 +730,7 @@ def device_workload_power_profile_get_profiles_info(
     """`nvmlReturn_t nvmlDeviceWorkloadPowerProfileGetProfilesInfo(nvmlDevice_t device,
     nvmlWorkloadPowerProfileProfilesInfo_t *profilesInfo)`
 
+    device: Device.
     Returns `profiles_info`.
     """
     return _device_workload_power_profile_get_profiles_info(device)
@@ -623,6 +750,7 @@ def device_workload_power_profile_get_current_profiles(
     """`nvmlReturn_t nvmlDeviceWorkloadPowerProfileGetCurrentProfiles(nvmlDevice_t device,
     nvmlWorkloadPowerProfileCurrentProfiles_t *currentProfiles)`
 
+    device: Device.
     Returns `current_profiles`.
     """
     return _device_workload_power_profile_get_current_profiles(device)
@@ -642,7 +770,8 @@ def device_workload_power_profile_set_requested_profiles(
     """`nvmlReturn_t nvmlDeviceWorkloadPowerProfileSetRequestedProfiles(nvmlDevice_t device,
     nvmlWorkloadPowerProfileRequestedProfiles_t *requestedProfiles)`
 
-    The call changes `requested_profiles`.
+    device: Device.
+    requested_profiles: WorkloadPowerProfileRequestedProfilesV1. Written.
     """
     _device_workload_power_profile_set_requested_profiles(device, requested_profiles)
 
@@ -661,7 +790,8 @@ def device_workload_power_profile_clear_requested_profiles(
     """`nvmlReturn_t nvmlDeviceWorkloadPowerProfileClearRequestedProfiles(nvmlDevice_t device,
     nvmlWorkloadPowerProfileRequestedProfiles_t *requestedProfiles)`
 
-    The call changes `requested_profiles`.
+    device: Device.
+    requested_profiles: WorkloadPowerProfileRequestedProfilesV1. Written.
     """
     _device_workload_power_profile_clear_requested_profiles(device, requested_profiles)
 
@@ -678,6 +808,9 @@ def device_power_smoothing_activate_preset_profile(
 ) -> None:
     """`nvmlReturn_t nvmlDevicePowerSmoothingActivatePresetProfile(nvmlDevice_t device,
     nvmlPowerSmoothingProfile_t *profile)`
+
+    device: Device.
+    profile: PowerSmoothingProfileV1, or a tuple or dict of its fields.
     """
     _device_power_smoothing_activate_preset_profile(device, profile)
 
@@ -694,6 +827,9 @@ def device_power_smoothing_update_preset_profile_param(
 ) -> None:
     """`nvmlReturn_t nvmlDevicePowerSmoothingUpdatePresetProfileParam(nvmlDevice_t device,
     nvmlPowerSmoothingProfile_t *profile)`
+
+    device: Device.
+    profile: PowerSmoothingProfileV1, or a tuple or dict of its fields.
     """
     _device_power_smoothing_update_preset_profile_param(device, profile)
 
@@ -710,5 +846,8 @@ def device_power_smoothing_set_state(
 ) -> None:
     """`nvmlReturn_t nvmlDevicePowerSmoothingSetState(nvmlDevice_t device,
     nvmlPowerSmoothingState_t *state)`
+
+    device: Device.
+    state: PowerSmoothingStateV1, or a tuple or dict of its fields.
     """
     _device_power_smoothing_set_state(device, state)

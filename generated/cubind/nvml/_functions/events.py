@@ -54,6 +54,10 @@ def _device_register_events() -> call.Table:
 def device_register_events(device: nvml.Device, event_types: int, set: nvml.EventSet) -> None:
     """`nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device,
     unsigned long long eventTypes, nvmlEventSet_t set)`
+
+    device: Device.
+    event_types: uint64.
+    set: EventSet.
     """
     _device_register_events(device, event_types, set)
 
@@ -67,6 +71,7 @@ def device_get_supported_event_types(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetSupportedEventTypes(nvmlDevice_t device,
     unsigned long long *eventTypes)`
 
+    device: Device.
     Returns `event_types`.
     """
     return _device_get_supported_event_types(device)
@@ -85,6 +90,8 @@ def event_set_wait(set: nvml.EventSet, timeout_ms: int) -> nvml.EventData:
     """`nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t *data,
     unsigned int timeoutms)`
 
+    set: EventSet.
+    timeout_ms: uint32.
     Returns `data`.
     """
     return _event_set_wait(set, timeout_ms)
@@ -98,7 +105,7 @@ def _system_event_set_create() -> call.Table:
 def system_event_set_create(request: nvml.SystemEventSetCreateRequestV1) -> None:
     """`nvmlReturn_t nvmlSystemEventSetCreate(nvmlSystemEventSetCreateRequest_t *request)`
 
-    The call changes `request`.
+    request: SystemEventSetCreateRequestV1. Written.
     """
     _system_event_set_create(request)
 
@@ -111,7 +118,7 @@ def _system_event_set_free() -> call.Table:
 def system_event_set_free(request: nvml.SystemEventSetFreeRequestV1) -> None:
     """`nvmlReturn_t nvmlSystemEventSetFree(nvmlSystemEventSetFreeRequest_t *request)`
 
-    The call changes `request`.
+    request: SystemEventSetFreeRequestV1. Written.
     """
     _system_event_set_free(request)
 
@@ -124,7 +131,7 @@ def _system_register_events() -> call.Table:
 def system_register_events(request: nvml.SystemRegisterEventRequestV1) -> None:
     """`nvmlReturn_t nvmlSystemRegisterEvents(nvmlSystemRegisterEventRequest_t *request)`
 
-    The call changes `request`.
+    request: SystemRegisterEventRequestV1. Written.
     """
     _system_register_events(request)
 
@@ -137,7 +144,7 @@ def _system_event_set_wait() -> call.Table:
 def system_event_set_wait(request: nvml.SystemEventSetWaitRequestV1) -> None:
     """`nvmlReturn_t nvmlSystemEventSetWait(nvmlSystemEventSetWaitRequest_t *request)`
 
-    The call changes `request`.
+    request: SystemEventSetWaitRequestV1. Written.
     """
     _system_event_set_wait(request)
 
@@ -156,7 +163,7 @@ def _gpm_metrics_get() -> call.Table:
 def gpm_metrics_get(metrics_get: nvml.GpmMetricsGet) -> None:
     """`nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *metricsGet)`
 
-    The call changes `metrics_get`. `metrics_get` must have a numMetrics that fits it.
+    metrics_get: GpmMetricsGet. Written. It must have a numMetrics that fits it.
     """
     _gpm_metrics_get(metrics_get)
 
@@ -182,7 +189,11 @@ def _gpm_sample_get() -> call.Table:
 
 
 def gpm_sample_get(device: nvml.Device, gpm_sample: nvml.GpmSample) -> None:
-    """`nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t device, nvmlGpmSample_t gpmSample)`"""
+    """`nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t device, nvmlGpmSample_t gpmSample)`
+
+    device: Device.
+    gpm_sample: GpmSample.
+    """
     _gpm_sample_get(device, gpm_sample)
 
 
@@ -200,6 +211,10 @@ def gpm_mig_sample_get(
 ) -> None:
     """`nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t device, unsigned int gpuInstanceId,
     nvmlGpmSample_t gpmSample)`
+
+    device: Device.
+    gpu_instance_id: uint32.
+    gpm_sample: GpmSample.
     """
     _gpm_mig_sample_get(device, gpu_instance_id, gpm_sample)
 
@@ -215,6 +230,7 @@ def gpm_query_device_support(device: nvml.Device) -> nvml.GpmSupport:
     """`nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device,
     nvmlGpmSupport_t *gpmSupport)`
 
+    device: Device.
     Returns `gpm_support`.
     """
     return _gpm_query_device_support(device)
@@ -228,6 +244,7 @@ def _gpm_query_if_streaming_enabled() -> call.Table:
 def gpm_query_if_streaming_enabled(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlGpmQueryIfStreamingEnabled(nvmlDevice_t device, unsigned int *state)`
 
+    device: Device.
     Returns `state`.
     """
     return _gpm_query_if_streaming_enabled(device)
@@ -239,5 +256,9 @@ def _gpm_set_streaming_enabled() -> call.Table:
 
 
 def gpm_set_streaming_enabled(device: nvml.Device, state: int) -> None:
-    """`nvmlReturn_t nvmlGpmSetStreamingEnabled(nvmlDevice_t device, unsigned int state)`"""
+    """`nvmlReturn_t nvmlGpmSetStreamingEnabled(nvmlDevice_t device, unsigned int state)`
+
+    device: Device.
+    state: uint32.
+    """
     _gpm_set_streaming_enabled(device, state)

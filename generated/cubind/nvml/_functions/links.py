@@ -45,6 +45,8 @@ def device_get_nvlink_state(device: nvml.Device, link: int) -> nvml.EnableState:
     """`nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned int link,
     nvmlEnableState_t *isActive)`
 
+    device: Device.
+    link: uint32.
     Returns `is_active`.
     """
     return _device_get_nvlink_state(device, link)
@@ -61,6 +63,8 @@ def device_get_nvlink_version(device: nvml.Device, link: int) -> int:
     """`nvmlReturn_t nvmlDeviceGetNvLinkVersion(nvmlDevice_t device, unsigned int link,
     unsigned int *version)`
 
+    device: Device.
+    link: uint32.
     Returns `version`.
     """
     return _device_get_nvlink_version(device, link)
@@ -82,6 +86,10 @@ def device_get_nvlink_capability(
     """`nvmlReturn_t nvmlDeviceGetNvLinkCapability(nvmlDevice_t device, unsigned int link,
     nvmlNvLinkCapability_t capability, unsigned int *capResult)`
 
+    device: Device.
+    link: uint32.
+    capability: NvLinkCapability, one of P2P_SUPPORTED, SYSMEM_ACCESS, P2P_ATOMICS,
+        SYSMEM_ATOMICS, SLI_BRIDGE, VALID, COUNT.
     Returns `cap_result`.
     """
     return _device_get_nvlink_capability(device, link, capability)
@@ -100,6 +108,8 @@ def device_get_nvlink_remote_pci_info(device: nvml.Device, link: int) -> nvml.Pc
     """`nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t device,
     unsigned int link, nvmlPciInfo_t *pci)`
 
+    device: Device.
+    link: uint32.
     Returns `pci`.
     """
     return _device_get_nvlink_remote_pci_info(device, link)
@@ -121,6 +131,10 @@ def device_get_nvlink_error_counter(
     """`nvmlReturn_t nvmlDeviceGetNvLinkErrorCounter(nvmlDevice_t device, unsigned int link,
     nvmlNvLinkErrorCounter_t counter, unsigned long long *counterValue)`
 
+    device: Device.
+    link: uint32.
+    counter: NvLinkErrorCounter, one of DL_REPLAY, DL_RECOVERY, DL_CRC_FLIT, DL_CRC_DATA,
+        DL_ECC_DATA, COUNT.
     Returns `counter_value`.
     """
     return _device_get_nvlink_error_counter(device, link, counter)
@@ -134,6 +148,9 @@ def _device_reset_nvlink_error_counters() -> call.Table:
 def device_reset_nvlink_error_counters(device: nvml.Device, link: int) -> None:
     """`nvmlReturn_t nvmlDeviceResetNvLinkErrorCounters(nvmlDevice_t device,
     unsigned int link)`
+
+    device: Device.
+    link: uint32.
     """
     _device_reset_nvlink_error_counters(device, link)
 
@@ -159,6 +176,12 @@ def device_set_nvlink_utilization_control(
     """`nvmlReturn_t nvmlDeviceSetNvLinkUtilizationControl(nvmlDevice_t device,
     unsigned int link, unsigned int counter, nvmlNvLinkUtilizationControl_t *control,
     unsigned int reset)`
+
+    device: Device.
+    link: uint32.
+    counter: uint32.
+    control: NvLinkUtilizationControl, or a tuple or dict of its fields.
+    reset: uint32.
     """
     _device_set_nvlink_utilization_control(device, link, counter, control, reset)
 
@@ -179,6 +202,9 @@ def device_get_nvlink_utilization_control(
     """`nvmlReturn_t nvmlDeviceGetNvLinkUtilizationControl(nvmlDevice_t device,
     unsigned int link, unsigned int counter, nvmlNvLinkUtilizationControl_t *control)`
 
+    device: Device.
+    link: uint32.
+    counter: uint32.
     Returns `control`.
     """
     return _device_get_nvlink_utilization_control(device, link, counter)
@@ -202,6 +228,9 @@ def device_get_nvlink_utilization_counter(
     unsigned int link, unsigned int counter, unsigned long long *rxcounter,
     unsigned long long *txcounter)`
 
+    device: Device.
+    link: uint32.
+    counter: uint32.
     Returns `rxcounter` and `txcounter`.
     """
     return _device_get_nvlink_utilization_counter(device, link, counter)
@@ -222,6 +251,11 @@ def device_freeze_nvlink_utilization_counter(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceFreezeNvLinkUtilizationCounter(nvmlDevice_t device,
     unsigned int link, unsigned int counter, nvmlEnableState_t freeze)`
+
+    device: Device.
+    link: uint32.
+    counter: uint32.
+    freeze: EnableState, one of DISABLED, ENABLED.
     """
     _device_freeze_nvlink_utilization_counter(device, link, counter, freeze)
 
@@ -236,6 +270,10 @@ def _device_reset_nvlink_utilization_counter() -> call.Table:
 def device_reset_nvlink_utilization_counter(device: nvml.Device, link: int, counter: int) -> None:
     """`nvmlReturn_t nvmlDeviceResetNvLinkUtilizationCounter(nvmlDevice_t device,
     unsigned int link, unsigned int counter)`
+
+    device: Device.
+    link: uint32.
+    counter: uint32.
     """
     _device_reset_nvlink_utilization_counter(device, link, counter)
 
@@ -255,6 +293,8 @@ def device_get_nvlink_remote_device_type(
     """`nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(nvmlDevice_t device,
     unsigned int link, nvmlIntNvLinkDeviceType_t *pNvLinkDeviceType)`
 
+    device: Device.
+    link: uint32.
     Returns `nvlink_device_type`.
     """
     return _device_get_nvlink_remote_device_type(device, link)
@@ -272,6 +312,9 @@ def device_set_nvlink_device_low_power_threshold(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetNvLinkDeviceLowPowerThreshold(nvmlDevice_t device,
     nvmlNvLinkPowerThres_t *info)`
+
+    device: Device.
+    info: NvLinkPowerThres, or a tuple or dict of its fields.
     """
     _device_set_nvlink_device_low_power_threshold(device, info)
 
@@ -282,7 +325,10 @@ def _system_set_nvlink_bw_mode() -> call.Table:
 
 
 def system_set_nvlink_bw_mode(nvlink_bw_mode: int) -> None:
-    """`nvmlReturn_t nvmlSystemSetNvlinkBwMode(unsigned int nvlinkBwMode)`"""
+    """`nvmlReturn_t nvmlSystemSetNvlinkBwMode(unsigned int nvlinkBwMode)`
+
+    nvlink_bw_mode: uint32.
+    """
     _system_set_nvlink_bw_mode(nvlink_bw_mode)
 
 
@@ -311,6 +357,7 @@ def device_get_nvlink_supported_bw_modes(device: nvml.Device) -> nvml.NvLinkSupp
     """`nvmlReturn_t nvmlDeviceGetNvlinkSupportedBwModes(nvmlDevice_t device,
     nvmlNvlinkSupportedBwModes_t *supportedBwMode)`
 
+    device: Device.
     Returns `supported_bw_mode`.
     """
     return _device_get_nvlink_supported_bw_modes(device)
@@ -328,7 +375,8 @@ def device_get_nvlink_bw_mode(device: nvml.Device, get_bw_mode: nvml.NvLinkGetBw
     """`nvmlReturn_t nvmlDeviceGetNvlinkBwMode(nvmlDevice_t device,
     nvmlNvlinkGetBwMode_t *getBwMode)`
 
-    The call changes `get_bw_mode`.
+    device: Device.
+    get_bw_mode: NvLinkGetBwModeV1. Written.
     """
     _device_get_nvlink_bw_mode(device, get_bw_mode)
 
@@ -346,6 +394,9 @@ def device_set_nvlink_bw_mode(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetNvlinkBwMode(nvmlDevice_t device,
     nvmlNvlinkSetBwMode_t *setBwMode)`
+
+    device: Device.
+    set_bw_mode: NvLinkSetBwModeV1, or a tuple or dict of its fields.
     """
     _device_set_nvlink_bw_mode(device, set_bw_mode)
 
@@ -358,6 +409,7 @@ def _device_get_nvlink_info() -> call.Table:
 def device_get_nvlink_info(device: nvml.Device) -> nvml.NvLinkInfoV2:
     """`nvmlReturn_t nvmlDeviceGetNvLinkInfo(nvmlDevice_t device, nvmlNvLinkInfo_t *info)`
 
+    device: Device.
     Returns `info`.
     """
     return _device_get_nvlink_info(device)

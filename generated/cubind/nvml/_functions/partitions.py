@@ -55,6 +55,8 @@ def device_set_mig_mode(device: nvml.Device, mode: int) -> nvml.Status:
     """`nvmlReturn_t nvmlDeviceSetMigMode(nvmlDevice_t device, unsigned int mode,
     nvmlReturn_t *activationStatus)`
 
+    device: Device.
+    mode: uint32.
     Returns `activation_status`.
     """
     return _device_set_mig_mode(device, mode)
@@ -73,6 +75,7 @@ def device_get_mig_mode(device: nvml.Device) -> tuple[int, int]:
     """`nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned int *currentMode,
     unsigned int *pendingMode)`
 
+    device: Device.
     Returns `current_mode` and `pending_mode`.
     """
     return _device_get_mig_mode(device)
@@ -93,6 +96,8 @@ def device_get_gpu_instance_profile_info(
     """`nvmlReturn_t nvmlDeviceGetGpuInstanceProfileInfo(nvmlDevice_t device,
     unsigned int profile, nvmlGpuInstanceProfileInfo_t *info)`
 
+    device: Device.
+    profile: uint32.
     Returns `info`.
     """
     return _device_get_gpu_instance_profile_info(device, profile)
@@ -113,6 +118,8 @@ def device_get_gpu_instance_profile_info_v(
     """`nvmlReturn_t nvmlDeviceGetGpuInstanceProfileInfoV(nvmlDevice_t device,
     unsigned int profile, nvmlGpuInstanceProfileInfo_v2_t *info)`
 
+    device: Device.
+    profile: uint32.
     Returns `info`.
     """
     return _device_get_gpu_instance_profile_info_v(device, profile)
@@ -133,6 +140,8 @@ def device_get_gpu_instance_profile_info_by_id_v(
     """`nvmlReturn_t nvmlDeviceGetGpuInstanceProfileInfoByIdV(nvmlDevice_t device,
     unsigned int profileId, nvmlGpuInstanceProfileInfo_v2_t *info)`
 
+    device: Device.
+    profile_id: uint32.
     Returns `info`.
     """
     return _device_get_gpu_instance_profile_info_by_id_v(device, profile_id)
@@ -156,6 +165,8 @@ def device_get_gpu_instance_possible_placements(
     """`nvmlReturn_t nvmlDeviceGetGpuInstancePossiblePlacements_v2(nvmlDevice_t device,
     unsigned int profileId, nvmlGpuInstancePlacement_t *placements, unsigned int *count)`
 
+    device: Device.
+    profile_id: uint32.
     Returns `placements`.
     """
     return _device_get_gpu_instance_possible_placements(device, profile_id)
@@ -172,6 +183,8 @@ def device_get_gpu_instance_remaining_capacity(device: nvml.Device, profile_id: 
     """`nvmlReturn_t nvmlDeviceGetGpuInstanceRemainingCapacity(nvmlDevice_t device,
     unsigned int profileId, unsigned int *count)`
 
+    device: Device.
+    profile_id: uint32.
     Returns `count`.
     """
     return _device_get_gpu_instance_remaining_capacity(device, profile_id)
@@ -190,6 +203,8 @@ def device_create_gpu_instance(device: nvml.Device, profile_id: int) -> nvml.Gpu
     """`nvmlReturn_t nvmlDeviceCreateGpuInstance(nvmlDevice_t device, unsigned int profileId,
     nvmlGpuInstance_t *gpuInstance)`
 
+    device: Device.
+    profile_id: uint32.
     Returns `gpu_instance`. Closing `gpu_instance` destroys nothing, since it is borrowed.
     """
     return _device_create_gpu_instance(device, profile_id)
@@ -212,6 +227,9 @@ def device_create_gpu_instance_with_placement(
     unsigned int profileId, const nvmlGpuInstancePlacement_t *placement,
     nvmlGpuInstance_t *gpuInstance)`
 
+    device: Device.
+    profile_id: uint32.
+    placement: GpuInstancePlacement, or a tuple or dict of its fields.
     Returns `gpu_instance`. Closing `gpu_instance` destroys nothing, since it is borrowed.
     """
     return _device_create_gpu_instance_with_placement(device, profile_id, placement)
@@ -223,7 +241,10 @@ def _gpu_instance_destroy() -> call.Table:
 
 
 def gpu_instance_destroy(gpu_instance: nvml.GpuInstance) -> None:
-    """`nvmlReturn_t nvmlGpuInstanceDestroy(nvmlGpuInstance_t gpuInstance)`"""
+    """`nvmlReturn_t nvmlGpuInstanceDestroy(nvmlGpuInstance_t gpuInstance)`
+
+    gpu_instance: GpuInstance.
+    """
     _gpu_instance_destroy(gpu_instance)
 
 
@@ -236,7 +257,7 @@ def _device_get_gpu_instances() -> call.Table:
             _codec("^GpuInstance"),
             "_count[0]",
             "_count[0]",
-            within_room="nvmlDeviceGetGpuInstances",
+            within_capacity="nvmlDeviceGetGpuInstances",
             as_list=True,
         ),
         count=call.Cell(_codec("u32"), value="1024"),
@@ -247,6 +268,8 @@ def device_get_gpu_instances(device: nvml.Device, profile_id: int) -> list[nvml.
     """`nvmlReturn_t nvmlDeviceGetGpuInstances(nvmlDevice_t device, unsigned int profileId,
     nvmlGpuInstance_t *gpuInstances, unsigned int *count)`
 
+    device: Device.
+    profile_id: uint32.
     Returns `gpu_instances`.
     """
     return _device_get_gpu_instances(device, profile_id)
@@ -265,6 +288,8 @@ def device_get_gpu_instance_by_id(device: nvml.Device, id: int) -> nvml.GpuInsta
     """`nvmlReturn_t nvmlDeviceGetGpuInstanceById(nvmlDevice_t device, unsigned int id,
     nvmlGpuInstance_t *gpuInstance)`
 
+    device: Device.
+    id: uint32.
     Returns `gpu_instance`. Closing `gpu_instance` destroys nothing, since it is borrowed.
     """
     return _device_get_gpu_instance_by_id(device, id)
@@ -281,6 +306,7 @@ def gpu_instance_get_info(gpu_instance: nvml.GpuInstance) -> nvml.GpuInstanceInf
     """`nvmlReturn_t nvmlGpuInstanceGetInfo(nvmlGpuInstance_t gpuInstance,
     nvmlGpuInstanceInfo_t *info)`
 
+    gpu_instance: GpuInstance.
     Returns `info`.
     """
     return _gpu_instance_get_info(gpu_instance)
@@ -302,6 +328,9 @@ def gpu_instance_get_compute_instance_profile_info(
     """`nvmlReturn_t nvmlGpuInstanceGetComputeInstanceProfileInfo(nvmlGpuInstance_t gpuInstance,
     unsigned int profile, unsigned int engProfile, nvmlComputeInstanceProfileInfo_t *info)`
 
+    gpu_instance: GpuInstance.
+    profile: uint32.
+    eng_profile: uint32.
     Returns `info`.
     """
     return _gpu_instance_get_compute_instance_profile_info(gpu_instance, profile, eng_profile)
@@ -324,6 +353,9 @@ def gpu_instance_get_compute_instance_profile_info_v(
     unsigned int profile, unsigned int engProfile,
     nvmlComputeInstanceProfileInfo_v2_t *info)`
 
+    gpu_instance: GpuInstance.
+    profile: uint32.
+    eng_profile: uint32.
     Returns `info`.
     """
     return _gpu_instance_get_compute_instance_profile_info_v(gpu_instance, profile, eng_profile)
@@ -344,6 +376,8 @@ def gpu_instance_get_compute_instance_remaining_capacity(
     """`nvmlReturn_t nvmlGpuInstanceGetComputeInstanceRemainingCapacity(nvmlGpuInstance_t gpuInstance,
     unsigned int profileId, unsigned int *count)`
 
+    gpu_instance: GpuInstance.
+    profile_id: uint32.
     Returns `count`.
     """
     return _gpu_instance_get_compute_instance_remaining_capacity(gpu_instance, profile_id)
@@ -368,6 +402,8 @@ def gpu_instance_get_compute_instance_possible_placements(
     unsigned int profileId, nvmlComputeInstancePlacement_t *placements,
     unsigned int *count)`
 
+    gpu_instance: GpuInstance.
+    profile_id: uint32.
     Returns `placements`.
     """
     return _gpu_instance_get_compute_instance_possible_placements(gpu_instance, profile_id)
@@ -388,8 +424,10 @@ def gpu_instance_create_compute_instance(
     """`nvmlReturn_t nvmlGpuInstanceCreateComputeInstance(nvmlGpuInstance_t gpuInstance,
     unsigned int profileId, nvmlComputeInstance_t *computeInstance)`
 
+    gpu_instance: GpuInstance.
+    profile_id: uint32.
     Returns `compute_instance`. Closing `compute_instance` destroys nothing, since it is
-    borrowed.
+        borrowed.
     """
     return _gpu_instance_create_compute_instance(gpu_instance, profile_id)
 
@@ -413,8 +451,11 @@ def gpu_instance_create_compute_instance_with_placement(
     unsigned int profileId, const nvmlComputeInstancePlacement_t *placement,
     nvmlComputeInstance_t *computeInstance)`
 
+    gpu_instance: GpuInstance.
+    profile_id: uint32.
+    placement: ComputeInstancePlacement, or a tuple or dict of its fields.
     Returns `compute_instance`. Closing `compute_instance` destroys nothing, since it is
-    borrowed.
+        borrowed.
     """
     return _gpu_instance_create_compute_instance_with_placement(gpu_instance, profile_id, placement)
 
@@ -425,7 +466,10 @@ def _compute_instance_destroy() -> call.Table:
 
 
 def compute_instance_destroy(compute_instance: nvml.ComputeInstance) -> None:
-    """`nvmlReturn_t nvmlComputeInstanceDestroy(nvmlComputeInstance_t computeInstance)`"""
+    """`nvmlReturn_t nvmlComputeInstanceDestroy(nvmlComputeInstance_t computeInstance)`
+
+    compute_instance: ComputeInstance.
+    """
     _compute_instance_destroy(compute_instance)
 
 
@@ -438,7 +482,7 @@ def _gpu_instance_get_compute_instances() -> call.Table:
             _codec("^ComputeInstance"),
             "_count[0]",
             "_count[0]",
-            within_room="nvmlGpuInstanceGetComputeInstances",
+            within_capacity="nvmlGpuInstanceGetComputeInstances",
             as_list=True,
         ),
         count=call.Cell(_codec("u32"), value="1024"),
@@ -451,6 +495,8 @@ def gpu_instance_get_compute_instances(
     """`nvmlReturn_t nvmlGpuInstanceGetComputeInstances(nvmlGpuInstance_t gpuInstance,
     unsigned int profileId, nvmlComputeInstance_t *computeInstances, unsigned int *count)`
 
+    gpu_instance: GpuInstance.
+    profile_id: uint32.
     Returns `compute_instances`.
     """
     return _gpu_instance_get_compute_instances(gpu_instance, profile_id)
@@ -471,8 +517,10 @@ def gpu_instance_get_compute_instance_by_id(
     """`nvmlReturn_t nvmlGpuInstanceGetComputeInstanceById(nvmlGpuInstance_t gpuInstance,
     unsigned int id, nvmlComputeInstance_t *computeInstance)`
 
+    gpu_instance: GpuInstance.
+    id: uint32.
     Returns `compute_instance`. Closing `compute_instance` destroys nothing, since it is
-    borrowed.
+        borrowed.
     """
     return _gpu_instance_get_compute_instance_by_id(gpu_instance, id)
 
@@ -489,6 +537,7 @@ def compute_instance_get_info(compute_instance: nvml.ComputeInstance) -> nvml.Co
     """`nvmlReturn_t nvmlComputeInstanceGetInfo_v2(nvmlComputeInstance_t computeInstance,
     nvmlComputeInstanceInfo_t *info)`
 
+    compute_instance: ComputeInstance.
     Returns `info`.
     """
     return _compute_instance_get_info(compute_instance)
@@ -503,6 +552,7 @@ def device_is_mig_device_handle(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceIsMigDeviceHandle(nvmlDevice_t device,
     unsigned int *isMigDevice)`
 
+    device: Device.
     Returns `is_mig_device`.
     """
     return _device_is_mig_device_handle(device)
@@ -516,6 +566,7 @@ def _device_get_gpu_instance_id() -> call.Table:
 def device_get_gpu_instance_id(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetGpuInstanceId(nvmlDevice_t device, unsigned int *id)`
 
+    device: Device.
     Returns `id`.
     """
     return _device_get_gpu_instance_id(device)
@@ -529,6 +580,7 @@ def _device_get_max_mig_device_count() -> call.Table:
 def device_get_max_mig_device_count(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetMaxMigDeviceCount(nvmlDevice_t device, unsigned int *count)`
 
+    device: Device.
     Returns `count`.
     """
     return _device_get_max_mig_device_count(device)
@@ -547,6 +599,8 @@ def device_get_mig_device_handle_by_index(device: nvml.Device, index: int) -> nv
     """`nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device,
     unsigned int index, nvmlDevice_t *migDevice)`
 
+    device: Device.
+    index: uint32.
     Returns `mig_device`. Closing `mig_device` destroys nothing, since it is borrowed.
     """
     return _device_get_mig_device_handle_by_index(device, index)
@@ -563,6 +617,7 @@ def device_get_device_handle_from_mig_device_handle(mig_device: nvml.Device) -> 
     """`nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t migDevice,
     nvmlDevice_t *device)`
 
+    mig_device: Device.
     Returns `device`. Closing `device` destroys nothing, since it is borrowed.
     """
     return _device_get_device_handle_from_mig_device_handle(mig_device)

@@ -199,6 +199,7 @@ def device_get_attributes(device: nvml.Device) -> nvml.DeviceAttributes:
     """`nvmlReturn_t nvmlDeviceGetAttributes_v2(nvmlDevice_t device,
     nvmlDeviceAttributes_t *attributes)`
 
+    device: Device.
     Returns `attributes`.
     """
     return _device_get_attributes(device)
@@ -214,6 +215,7 @@ def _device_get_handle_by_index() -> call.Table:
 def device_get_handle_by_index(index: int) -> nvml.Device:
     """`nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned int index, nvmlDevice_t *device)`
 
+    index: uint32.
     Returns `device`. Closing `device` destroys nothing, since it is borrowed.
     """
     return _device_get_handle_by_index(index)
@@ -227,6 +229,7 @@ def _device_get_handle_by_serial() -> call.Table:
 def device_get_handle_by_serial(serial: str) -> nvml.Device:
     """`nvmlReturn_t nvmlDeviceGetHandleBySerial(const char *serial, nvmlDevice_t *device)`
 
+    serial: text with no NUL.
     Returns `device`. Closing `device` destroys nothing, since it is borrowed.
     """
     return _device_get_handle_by_serial(serial)
@@ -240,6 +243,7 @@ def _device_get_handle_by_uuid() -> call.Table:
 def device_get_handle_by_uuid(uuid: str) -> nvml.Device:
     """`nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)`
 
+    uuid: text with no NUL.
     Returns `device`. Closing `device` destroys nothing, since it is borrowed.
     """
     return _device_get_handle_by_uuid(uuid)
@@ -255,6 +259,7 @@ def _device_get_handle_by_uuid_v() -> call.Table:
 def device_get_handle_by_uuid_v(uuid: nvml.UuidV1 | hints.Fields) -> nvml.Device:
     """`nvmlReturn_t nvmlDeviceGetHandleByUUIDV(const nvmlUUID_t *uuid, nvmlDevice_t *device)`
 
+    uuid: UuidV1, or a tuple or dict of its fields.
     Returns `device`. Closing `device` destroys nothing, since it is borrowed.
     """
     return _device_get_handle_by_uuid_v(uuid)
@@ -269,6 +274,7 @@ def device_get_handle_by_pci_bus_id(pci_bus_id: str) -> nvml.Device:
     """`nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char *pciBusId,
     nvmlDevice_t *device)`
 
+    pci_bus_id: text with no NUL.
     Returns `device`. Closing `device` destroys nothing, since it is borrowed.
     """
     return _device_get_handle_by_pci_bus_id(pci_bus_id)
@@ -286,6 +292,7 @@ def _device_get_name() -> call.Table:
 def device_get_name(device: nvml.Device) -> str:
     """`nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned int length)`
 
+    device: Device.
     Returns `name`.
     """
     return _device_get_name(device)
@@ -299,6 +306,7 @@ def _device_get_brand() -> call.Table:
 def device_get_brand(device: nvml.Device) -> nvml.BrandType:
     """`nvmlReturn_t nvmlDeviceGetBrand(nvmlDevice_t device, nvmlBrandType_t *type)`
 
+    device: Device.
     Returns `type`.
     """
     return _device_get_brand(device)
@@ -312,6 +320,7 @@ def _device_get_index() -> call.Table:
 def device_get_index(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t device, unsigned int *index)`
 
+    device: Device.
     Returns `index`.
     """
     return _device_get_index(device)
@@ -330,6 +339,7 @@ def device_get_serial(device: nvml.Device) -> str:
     """`nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t device, char *serial,
     unsigned int length)`
 
+    device: Device.
     Returns `serial`.
     """
     return _device_get_serial(device)
@@ -343,6 +353,7 @@ def _device_get_module_id() -> call.Table:
 def device_get_module_id(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetModuleId(nvmlDevice_t device, unsigned int *moduleId)`
 
+    device: Device.
     Returns `module_id`.
     """
     return _device_get_module_id(device)
@@ -359,6 +370,7 @@ def device_get_c2c_mode_info_v(device: nvml.Device) -> nvml.C2CModeInfoV1:
     """`nvmlReturn_t nvmlDeviceGetC2cModeInfoV(nvmlDevice_t device,
     nvmlC2cModeInfo_v1_t *c2cModeInfo)`
 
+    device: Device.
     Returns `c2c_mode_info`.
     """
     return _device_get_c2c_mode_info_v(device)
@@ -380,6 +392,9 @@ def device_get_memory_affinity(
     """`nvmlReturn_t nvmlDeviceGetMemoryAffinity(nvmlDevice_t device, unsigned int nodeSetSize,
     unsigned long *nodeSet, nvmlAffinityScope_t scope)`
 
+    device: Device.
+    node_set_size: uint32.
+    scope: uint32.
     Returns `node_set`.
     """
     return _device_get_memory_affinity(device, node_set_size, scope)
@@ -401,6 +416,9 @@ def device_get_cpu_affinity_within_scope(
     """`nvmlReturn_t nvmlDeviceGetCpuAffinityWithinScope(nvmlDevice_t device,
     unsigned int cpuSetSize, unsigned long *cpuSet, nvmlAffinityScope_t scope)`
 
+    device: Device.
+    cpu_set_size: uint32.
+    scope: uint32.
     Returns `cpu_set`.
     """
     return _device_get_cpu_affinity_within_scope(device, cpu_set_size, scope)
@@ -419,6 +437,8 @@ def device_get_cpu_affinity(device: nvml.Device, cpu_set_size: int) -> tuple[int
     """`nvmlReturn_t nvmlDeviceGetCpuAffinity(nvmlDevice_t device, unsigned int cpuSetSize,
     unsigned long *cpuSet)`
 
+    device: Device.
+    cpu_set_size: uint32.
     Returns `cpu_set`.
     """
     return _device_get_cpu_affinity(device, cpu_set_size)
@@ -432,6 +452,7 @@ def _device_get_numa_node_id() -> call.Table:
 def device_get_numa_node_id(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetNumaNodeId(nvmlDevice_t device, unsigned int *node)`
 
+    device: Device.
     Returns `node`.
     """
     return _device_get_numa_node_id(device)
@@ -448,6 +469,7 @@ def device_get_addressing_mode(device: nvml.Device) -> nvml.DeviceAddressingMode
     """`nvmlReturn_t nvmlDeviceGetAddressingMode(nvmlDevice_t device,
     nvmlDeviceAddressingMode_t *mode)`
 
+    device: Device.
     Returns `mode`.
     """
     return _device_get_addressing_mode(device)
@@ -464,6 +486,7 @@ def device_get_repair_status(device: nvml.Device) -> nvml.RepairStatusV1:
     """`nvmlReturn_t nvmlDeviceGetRepairStatus(nvmlDevice_t device,
     nvmlRepairStatus_t *repairStatus)`
 
+    device: Device.
     Returns `repair_status`.
     """
     return _device_get_repair_status(device)
@@ -484,6 +507,8 @@ def device_get_topology_common_ancestor(
     """`nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t device1,
     nvmlDevice_t device2, nvmlGpuTopologyLevel_t *pathInfo)`
 
+    device1: Device.
+    device2: Device.
     Returns `path_info`.
     """
     return _device_get_topology_common_ancestor(device1, device2)
@@ -507,6 +532,8 @@ def device_get_topology_nearest_gpus(
     """`nvmlReturn_t nvmlDeviceGetTopologyNearestGpus(nvmlDevice_t device,
     nvmlGpuTopologyLevel_t level, unsigned int *count, nvmlDevice_t *deviceArray)`
 
+    device: Device.
+    level: GpuTopologyLevel, one of INTERNAL, SINGLE, MULTIPLE, HOSTBRIDGE, NODE, SYSTEM.
     Returns `device_array`.
     """
     return _device_get_topology_nearest_gpus(device, level)
@@ -528,6 +555,9 @@ def device_get_p2p_status(
     """`nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t device1, nvmlDevice_t device2,
     nvmlGpuP2PCapsIndex_t p2pIndex, nvmlGpuP2PStatus_t *p2pStatus)`
 
+    device1: Device.
+    device2: Device.
+    p2p_index: GpuP2PCapsIndex, one of READ, WRITE, NVLINK, ATOMICS, PCI, PROP, UNKNOWN.
     Returns `p2p_status`.
     """
     return _device_get_p2p_status(device1, device2, p2p_index)
@@ -545,6 +575,7 @@ def _device_get_uuid() -> call.Table:
 def device_get_uuid(device: nvml.Device) -> str:
     """`nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned int length)`
 
+    device: Device.
     Returns `uuid`.
     """
     return _device_get_uuid(device)
@@ -558,6 +589,7 @@ def _device_get_minor_number() -> call.Table:
 def device_get_minor_number(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned int *minorNumber)`
 
+    device: Device.
     Returns `minor_number`.
     """
     return _device_get_minor_number(device)
@@ -576,6 +608,7 @@ def device_get_board_part_number(device: nvml.Device) -> str:
     """`nvmlReturn_t nvmlDeviceGetBoardPartNumber(nvmlDevice_t device, char *partNumber,
     unsigned int length)`
 
+    device: Device.
     Returns `part_number`.
     """
     return _device_get_board_part_number(device)
@@ -597,6 +630,8 @@ def device_get_inforom_version(
     """`nvmlReturn_t nvmlDeviceGetInforomVersion(nvmlDevice_t device,
     nvmlInforomObject_t object, char *version, unsigned int length)`
 
+    device: Device.
+    object_: InforomObject, one of OEM, ECC, POWER, DEN, COUNT.
     Returns `version`.
     """
     return _device_get_inforom_version(device, object_)
@@ -615,6 +650,7 @@ def device_get_inforom_image_version(device: nvml.Device) -> str:
     """`nvmlReturn_t nvmlDeviceGetInforomImageVersion(nvmlDevice_t device, char *version,
     unsigned int length)`
 
+    device: Device.
     Returns `version`.
     """
     return _device_get_inforom_image_version(device)
@@ -629,6 +665,7 @@ def device_get_inforom_configuration_checksum(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetInforomConfigurationChecksum(nvmlDevice_t device,
     unsigned int *checksum)`
 
+    device: Device.
     Returns `checksum`.
     """
     return _device_get_inforom_configuration_checksum(device)
@@ -640,7 +677,10 @@ def _device_validate_inforom() -> call.Table:
 
 
 def device_validate_inforom(device: nvml.Device) -> None:
-    """`nvmlReturn_t nvmlDeviceValidateInforom(nvmlDevice_t device)`"""
+    """`nvmlReturn_t nvmlDeviceValidateInforom(nvmlDevice_t device)`
+
+    device: Device.
+    """
     _device_validate_inforom(device)
 
 
@@ -657,6 +697,7 @@ def device_get_last_bbx_flush_time(device: nvml.Device) -> tuple[int, int]:
     """`nvmlReturn_t nvmlDeviceGetLastBBXFlushTime(nvmlDevice_t device,
     unsigned long long *timestamp, unsigned long *durationUs)`
 
+    device: Device.
     Returns `timestamp` and `duration_us`.
     """
     return _device_get_last_bbx_flush_time(device)
@@ -670,6 +711,7 @@ def _device_get_display_mode() -> call.Table:
 def device_get_display_mode(device: nvml.Device) -> nvml.EnableState:
     """`nvmlReturn_t nvmlDeviceGetDisplayMode(nvmlDevice_t device, nvmlEnableState_t *display)`
 
+    device: Device.
     Returns `display`.
     """
     return _device_get_display_mode(device)
@@ -686,6 +728,7 @@ def device_get_display_active(device: nvml.Device) -> nvml.EnableState:
     """`nvmlReturn_t nvmlDeviceGetDisplayActive(nvmlDevice_t device,
     nvmlEnableState_t *isActive)`
 
+    device: Device.
     Returns `is_active`.
     """
     return _device_get_display_active(device)
@@ -700,6 +743,7 @@ def device_get_persistence_mode(device: nvml.Device) -> nvml.EnableState:
     """`nvmlReturn_t nvmlDeviceGetPersistenceMode(nvmlDevice_t device,
     nvmlEnableState_t *mode)`
 
+    device: Device.
     Returns `mode`.
     """
     return _device_get_persistence_mode(device)
@@ -713,6 +757,7 @@ def _device_get_pci_info_ext() -> call.Table:
 def device_get_pci_info_ext(device: nvml.Device) -> nvml.PciInfoExtV1:
     """`nvmlReturn_t nvmlDeviceGetPciInfoExt(nvmlDevice_t device, nvmlPciInfoExt_t *pci)`
 
+    device: Device.
     Returns `pci`.
     """
     return _device_get_pci_info_ext(device)
@@ -726,6 +771,7 @@ def _device_get_pci_info() -> call.Table:
 def device_get_pci_info(device: nvml.Device) -> nvml.PciInfo:
     """`nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci)`
 
+    device: Device.
     Returns `pci`.
     """
     return _device_get_pci_info(device)
@@ -740,6 +786,7 @@ def device_get_max_pcie_link_generation(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetMaxPcieLinkGeneration(nvmlDevice_t device,
     unsigned int *maxLinkGen)`
 
+    device: Device.
     Returns `max_link_gen`.
     """
     return _device_get_max_pcie_link_generation(device)
@@ -754,6 +801,7 @@ def device_get_gpu_max_pcie_link_generation(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetGpuMaxPcieLinkGeneration(nvmlDevice_t device,
     unsigned int *maxLinkGenDevice)`
 
+    device: Device.
     Returns `max_link_gen_device`.
     """
     return _device_get_gpu_max_pcie_link_generation(device)
@@ -768,6 +816,7 @@ def device_get_max_pcie_link_width(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t device,
     unsigned int *maxLinkWidth)`
 
+    device: Device.
     Returns `max_link_width`.
     """
     return _device_get_max_pcie_link_width(device)
@@ -782,6 +831,7 @@ def device_get_curr_pcie_link_generation(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetCurrPcieLinkGeneration(nvmlDevice_t device,
     unsigned int *currLinkGen)`
 
+    device: Device.
     Returns `curr_link_gen`.
     """
     return _device_get_curr_pcie_link_generation(device)
@@ -796,6 +846,7 @@ def device_get_curr_pcie_link_width(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t device,
     unsigned int *currLinkWidth)`
 
+    device: Device.
     Returns `curr_link_width`.
     """
     return _device_get_curr_pcie_link_width(device)
@@ -816,6 +867,8 @@ def device_get_pcie_throughput(
     """`nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t device,
     nvmlPcieUtilCounter_t counter, unsigned int *value)`
 
+    device: Device.
+    counter: PcieUtilCounter, one of TX_BYTES, RX_BYTES, COUNT.
     Returns `value`.
     """
     return _device_get_pcie_throughput(device, counter)
@@ -829,6 +882,7 @@ def _device_get_pcie_replay_counter() -> call.Table:
 def device_get_pcie_replay_counter(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetPcieReplayCounter(nvmlDevice_t device, unsigned int *value)`
 
+    device: Device.
     Returns `value`.
     """
     return _device_get_pcie_replay_counter(device)
@@ -845,6 +899,8 @@ def device_get_clock_info(device: nvml.Device, type: nvml.ClockType | hints.Plai
     """`nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type,
     unsigned int *clock)`
 
+    device: Device.
+    type: ClockType, one of GRAPHICS, SM, MEM, VIDEO, COUNT.
     Returns `clock`.
     """
     return _device_get_clock_info(device, type)
@@ -861,6 +917,8 @@ def device_get_max_clock_info(device: nvml.Device, type: nvml.ClockType | hints.
     """`nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type,
     unsigned int *clock)`
 
+    device: Device.
+    type: ClockType, one of GRAPHICS, SM, MEM, VIDEO, COUNT.
     Returns `clock`.
     """
     return _device_get_max_clock_info(device, type)
@@ -874,6 +932,7 @@ def _device_get_gpc_clk_vf_offset() -> call.Table:
 def device_get_gpc_clk_vf_offset(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetGpcClkVfOffset(nvmlDevice_t device, int *offset)`
 
+    device: Device.
     Returns `offset`.
     """
     return _device_get_gpc_clk_vf_offset(device)
@@ -894,6 +953,8 @@ def device_get_applications_clock(
     """`nvmlReturn_t nvmlDeviceGetApplicationsClock(nvmlDevice_t device,
     nvmlClockType_t clockType, unsigned int *clockMHz)`
 
+    device: Device.
+    clock_type: ClockType, one of GRAPHICS, SM, MEM, VIDEO, COUNT.
     Returns `clock_mhz`.
     """
     return _device_get_applications_clock(device, clock_type)
@@ -914,6 +975,8 @@ def device_get_default_applications_clock(
     """`nvmlReturn_t nvmlDeviceGetDefaultApplicationsClock(nvmlDevice_t device,
     nvmlClockType_t clockType, unsigned int *clockMHz)`
 
+    device: Device.
+    clock_type: ClockType, one of GRAPHICS, SM, MEM, VIDEO, COUNT.
     Returns `clock_mhz`.
     """
     return _device_get_default_applications_clock(device, clock_type)
@@ -937,6 +1000,10 @@ def device_get_clock(
     """`nvmlReturn_t nvmlDeviceGetClock(nvmlDevice_t device, nvmlClockType_t clockType,
     nvmlClockId_t clockId, unsigned int *clockMHz)`
 
+    device: Device.
+    clock_type: ClockType, one of GRAPHICS, SM, MEM, VIDEO, COUNT.
+    clock_id: ClockId, one of CURRENT, APP_CLOCK_TARGET, APP_CLOCK_DEFAULT,
+        CUSTOMER_BOOST_MAX, COUNT.
     Returns `clock_mhz`.
     """
     return _device_get_clock(device, clock_type, clock_id)
@@ -957,6 +1024,8 @@ def device_get_max_customer_boost_clock(
     """`nvmlReturn_t nvmlDeviceGetMaxCustomerBoostClock(nvmlDevice_t device,
     nvmlClockType_t clockType, unsigned int *clockMHz)`
 
+    device: Device.
+    clock_type: ClockType, one of GRAPHICS, SM, MEM, VIDEO, COUNT.
     Returns `clock_mhz`.
     """
     return _device_get_max_customer_boost_clock(device, clock_type)
@@ -971,7 +1040,7 @@ def _device_get_supported_memory_clocks() -> call.Table:
             _codec("u32"),
             "_count[0]",
             "_count[0]",
-            within_room="nvmlDeviceGetSupportedMemoryClocks",
+            within_capacity="nvmlDeviceGetSupportedMemoryClocks",
         ),
     )
 
@@ -980,6 +1049,8 @@ def device_get_supported_memory_clocks(device: nvml.Device, count: int = 1024) -
     """`nvmlReturn_t nvmlDeviceGetSupportedMemoryClocks(nvmlDevice_t device,
     unsigned int *count, unsigned int *clocksMHz)`
 
+    device: Device.
+    count: uint32.
     Returns `clocks_mhz`.
     """
     return _device_get_supported_memory_clocks(device, count)
@@ -995,7 +1066,7 @@ def _device_get_supported_graphics_clocks() -> call.Table:
             _codec("u32"),
             "_count[0]",
             "_count[0]",
-            within_room="nvmlDeviceGetSupportedGraphicsClocks",
+            within_capacity="nvmlDeviceGetSupportedGraphicsClocks",
         ),
     )
 
@@ -1006,6 +1077,9 @@ def device_get_supported_graphics_clocks(
     """`nvmlReturn_t nvmlDeviceGetSupportedGraphicsClocks(nvmlDevice_t device,
     unsigned int memoryClockMHz, unsigned int *count, unsigned int *clocksMHz)`
 
+    device: Device.
+    memory_clock_mhz: uint32.
+    count: uint32.
     Returns `clocks_mhz`.
     """
     return _device_get_supported_graphics_clocks(device, memory_clock_mhz, count)
@@ -1026,6 +1100,7 @@ def device_get_auto_boosted_clocks_enabled(
     """`nvmlReturn_t nvmlDeviceGetAutoBoostedClocksEnabled(nvmlDevice_t device,
     nvmlEnableState_t *isEnabled, nvmlEnableState_t *defaultIsEnabled)`
 
+    device: Device.
     Returns `is_enabled` and `default_is_enabled`.
     """
     return _device_get_auto_boosted_clocks_enabled(device)
@@ -1039,6 +1114,7 @@ def _device_get_fan_speed() -> call.Table:
 def device_get_fan_speed(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetFanSpeed(nvmlDevice_t device, unsigned int *speed)`
 
+    device: Device.
     Returns `speed`.
     """
     return _device_get_fan_speed(device)
@@ -1055,6 +1131,8 @@ def device_get_fan_speed_v2(device: nvml.Device, fan: int) -> int:
     """`nvmlReturn_t nvmlDeviceGetFanSpeed_v2(nvmlDevice_t device, unsigned int fan,
     unsigned int *speed)`
 
+    device: Device.
+    fan: uint32.
     Returns `speed`.
     """
     return _device_get_fan_speed_v2(device, fan)
@@ -1071,7 +1149,8 @@ def device_get_fan_speed_rpm(device: nvml.Device, fan_speed: nvml.FanSpeedInfoV1
     """`nvmlReturn_t nvmlDeviceGetFanSpeedRPM(nvmlDevice_t device,
     nvmlFanSpeedInfo_t *fanSpeed)`
 
-    The call changes `fan_speed`.
+    device: Device.
+    fan_speed: FanSpeedInfoV1. Written.
     """
     _device_get_fan_speed_rpm(device, fan_speed)
 
@@ -1087,6 +1166,8 @@ def device_get_target_fan_speed(device: nvml.Device, fan: int) -> int:
     """`nvmlReturn_t nvmlDeviceGetTargetFanSpeed(nvmlDevice_t device, unsigned int fan,
     unsigned int *targetSpeed)`
 
+    device: Device.
+    fan: uint32.
     Returns `target_speed`.
     """
     return _device_get_target_fan_speed(device, fan)
@@ -1103,6 +1184,7 @@ def device_get_min_max_fan_speed(device: nvml.Device) -> tuple[int, int]:
     """`nvmlReturn_t nvmlDeviceGetMinMaxFanSpeed(nvmlDevice_t device, unsigned int *minSpeed,
     unsigned int *maxSpeed)`
 
+    device: Device.
     Returns `min_speed` and `max_speed`.
     """
     return _device_get_min_max_fan_speed(device)
@@ -1119,6 +1201,8 @@ def device_get_fan_control_policy_v2(device: nvml.Device, fan: int) -> int:
     """`nvmlReturn_t nvmlDeviceGetFanControlPolicy_v2(nvmlDevice_t device, unsigned int fan,
     nvmlFanControlPolicy_t *policy)`
 
+    device: Device.
+    fan: uint32.
     Returns `policy`.
     """
     return _device_get_fan_control_policy_v2(device, fan)
@@ -1132,6 +1216,7 @@ def _device_get_num_fans() -> call.Table:
 def device_get_num_fans(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetNumFans(nvmlDevice_t device, unsigned int *numFans)`
 
+    device: Device.
     Returns `num_fans`.
     """
     return _device_get_num_fans(device)
@@ -1152,6 +1237,8 @@ def device_get_temperature(
     """`nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device,
     nvmlTemperatureSensors_t sensorType, unsigned int *temp)`
 
+    device: Device.
+    sensor_type: TemperatureSensors, one of GPU, COUNT.
     Returns `temp`.
     """
     return _device_get_temperature(device, sensor_type)
@@ -1168,7 +1255,8 @@ def device_get_cooler_info(device: nvml.Device, cooler_info: nvml.CoolerInfoV1) 
     """`nvmlReturn_t nvmlDeviceGetCoolerInfo(nvmlDevice_t device,
     nvmlCoolerInfo_t *coolerInfo)`
 
-    The call changes `cooler_info`.
+    device: Device.
+    cooler_info: CoolerInfoV1. Written.
     """
     _device_get_cooler_info(device, cooler_info)
 
@@ -1184,7 +1272,8 @@ def device_get_temperature_v(device: nvml.Device, temperature: nvml.TemperatureV
     """`nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device,
     nvmlTemperature_t *temperature)`
 
-    The call changes `temperature`.
+    device: Device.
+    temperature: TemperatureV1. Written.
     """
     _device_get_temperature_v(device, temperature)
 
@@ -1204,6 +1293,8 @@ def device_get_temperature_threshold(
     """`nvmlReturn_t nvmlDeviceGetTemperatureThreshold(nvmlDevice_t device,
     nvmlTemperatureThresholds_t thresholdType, unsigned int *temp)`
 
+    device: Device.
+    threshold_type: TemperatureThresholds.
     Returns `temp`.
     """
     return _device_get_temperature_threshold(device, threshold_type)
@@ -1221,6 +1312,7 @@ def device_get_margin_temperature(device: nvml.Device) -> nvml.MarginTemperature
     """`nvmlReturn_t nvmlDeviceGetMarginTemperature(nvmlDevice_t device,
     nvmlMarginTemperature_t *marginTempInfo)`
 
+    device: Device.
     Returns `margin_temp_info`.
     """
     return _device_get_margin_temperature(device)
@@ -1239,6 +1331,8 @@ def device_get_thermal_settings(device: nvml.Device, sensor_index: int) -> nvml.
     """`nvmlReturn_t nvmlDeviceGetThermalSettings(nvmlDevice_t device,
     unsigned int sensorIndex, nvmlGpuThermalSettings_t *pThermalSettings)`
 
+    device: Device.
+    sensor_index: uint32.
     Returns `thermal_settings`.
     """
     return _device_get_thermal_settings(device, sensor_index)
@@ -1252,6 +1346,7 @@ def _device_get_performance_state() -> call.Table:
 def device_get_performance_state(device: nvml.Device) -> nvml.Pstates:
     """`nvmlReturn_t nvmlDeviceGetPerformanceState(nvmlDevice_t device, nvmlPstates_t *pState)`
 
+    device: Device.
     Returns `state`.
     """
     return _device_get_performance_state(device)
@@ -1266,6 +1361,7 @@ def device_get_current_clocks_event_reasons(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device,
     unsigned long long *clocksEventReasons)`
 
+    device: Device.
     Returns `clocks_event_reasons`.
     """
     return _device_get_current_clocks_event_reasons(device)
@@ -1280,6 +1376,7 @@ def device_get_current_clocks_throttle_reasons(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device,
     unsigned long long *clocksThrottleReasons)`
 
+    device: Device.
     Returns `clocks_throttle_reasons`.
     """
     return _device_get_current_clocks_throttle_reasons(device)
@@ -1296,6 +1393,7 @@ def device_get_supported_clocks_event_reasons(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetSupportedClocksEventReasons(nvmlDevice_t device,
     unsigned long long *supportedClocksEventReasons)`
 
+    device: Device.
     Returns `supported_clocks_event_reasons`.
     """
     return _device_get_supported_clocks_event_reasons(device)
@@ -1312,6 +1410,7 @@ def device_get_supported_clocks_throttle_reasons(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetSupportedClocksThrottleReasons(nvmlDevice_t device,
     unsigned long long *supportedClocksThrottleReasons)`
 
+    device: Device.
     Returns `supported_clocks_throttle_reasons`.
     """
     return _device_get_supported_clocks_throttle_reasons(device)
@@ -1325,6 +1424,7 @@ def _device_get_power_state() -> call.Table:
 def device_get_power_state(device: nvml.Device) -> nvml.Pstates:
     """`nvmlReturn_t nvmlDeviceGetPowerState(nvmlDevice_t device, nvmlPstates_t *pState)`
 
+    device: Device.
     Returns `state`.
     """
     return _device_get_power_state(device)
@@ -1342,6 +1442,7 @@ def device_get_dynamic_pstates_info(device: nvml.Device) -> nvml.GpuDynamicPstat
     """`nvmlReturn_t nvmlDeviceGetDynamicPstatesInfo(nvmlDevice_t device,
     nvmlGpuDynamicPstatesInfo_t *pDynamicPstatesInfo)`
 
+    device: Device.
     Returns `dynamic_pstates_info`.
     """
     return _device_get_dynamic_pstates_info(device)
@@ -1355,6 +1456,7 @@ def _device_get_mem_clk_vf_offset() -> call.Table:
 def device_get_mem_clk_vf_offset(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetMemClkVfOffset(nvmlDevice_t device, int *offset)`
 
+    device: Device.
     Returns `offset`.
     """
     return _device_get_mem_clk_vf_offset(device)
@@ -1380,6 +1482,9 @@ def device_get_min_max_clock_of_pstate(
     nvmlClockType_t type, nvmlPstates_t pstate, unsigned int *minClockMHz,
     unsigned int *maxClockMHz)`
 
+    device: Device.
+    type: ClockType, one of GRAPHICS, SM, MEM, VIDEO, COUNT.
+    pstate: Pstates.
     Returns `min_clock_mhz` and `max_clock_mhz`.
     """
     return _device_get_min_max_clock_of_pstate(device, type, pstate)
@@ -1398,6 +1503,7 @@ def device_get_supported_performance_states(device: nvml.Device) -> tuple[nvml.P
     """`nvmlReturn_t nvmlDeviceGetSupportedPerformanceStates(nvmlDevice_t device,
     nvmlPstates_t *pstates, unsigned int size)`
 
+    device: Device.
     Returns `pstates`.
     """
     return _device_get_supported_performance_states(device)
@@ -1416,6 +1522,7 @@ def device_get_gpc_clk_min_max_vf_offset(device: nvml.Device) -> tuple[int, int]
     """`nvmlReturn_t nvmlDeviceGetGpcClkMinMaxVfOffset(nvmlDevice_t device, int *minOffset,
     int *maxOffset)`
 
+    device: Device.
     Returns `min_offset` and `max_offset`.
     """
     return _device_get_gpc_clk_min_max_vf_offset(device)
@@ -1434,6 +1541,7 @@ def device_get_mem_clk_min_max_vf_offset(device: nvml.Device) -> tuple[int, int]
     """`nvmlReturn_t nvmlDeviceGetMemClkMinMaxVfOffset(nvmlDevice_t device, int *minOffset,
     int *maxOffset)`
 
+    device: Device.
     Returns `min_offset` and `max_offset`.
     """
     return _device_get_mem_clk_min_max_vf_offset(device)
@@ -1449,7 +1557,8 @@ def _device_get_clock_offsets() -> call.Table:
 def device_get_clock_offsets(device: nvml.Device, info: nvml.ClockOffsetV1) -> None:
     """`nvmlReturn_t nvmlDeviceGetClockOffsets(nvmlDevice_t device, nvmlClockOffset_t *info)`
 
-    The call changes `info`.
+    device: Device.
+    info: ClockOffsetV1. Written.
     """
     _device_get_clock_offsets(device, info)
 
@@ -1465,6 +1574,7 @@ def device_get_performance_modes(device: nvml.Device) -> nvml.DevicePerfModesV1:
     """`nvmlReturn_t nvmlDeviceGetPerformanceModes(nvmlDevice_t device,
     nvmlDevicePerfModes_t *perfModes)`
 
+    device: Device.
     Returns `perf_modes`.
     """
     return _device_get_performance_modes(device)
@@ -1482,6 +1592,7 @@ def device_get_current_clock_freqs(device: nvml.Device) -> nvml.DeviceCurrentClo
     """`nvmlReturn_t nvmlDeviceGetCurrentClockFreqs(nvmlDevice_t device,
     nvmlDeviceCurrentClockFreqs_t *currentClockFreqs)`
 
+    device: Device.
     Returns `current_clock_freqs`.
     """
     return _device_get_current_clock_freqs(device)
@@ -1496,6 +1607,7 @@ def device_get_power_management_mode(device: nvml.Device) -> nvml.EnableState:
     """`nvmlReturn_t nvmlDeviceGetPowerManagementMode(nvmlDevice_t device,
     nvmlEnableState_t *mode)`
 
+    device: Device.
     Returns `mode`.
     """
     return _device_get_power_management_mode(device)
@@ -1510,6 +1622,7 @@ def device_get_power_management_limit(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetPowerManagementLimit(nvmlDevice_t device,
     unsigned int *limit)`
 
+    device: Device.
     Returns `limit`.
     """
     return _device_get_power_management_limit(device)
@@ -1526,6 +1639,7 @@ def device_get_power_management_limit_constraints(device: nvml.Device) -> tuple[
     """`nvmlReturn_t nvmlDeviceGetPowerManagementLimitConstraints(nvmlDevice_t device,
     unsigned int *minLimit, unsigned int *maxLimit)`
 
+    device: Device.
     Returns `min_limit` and `max_limit`.
     """
     return _device_get_power_management_limit_constraints(device)
@@ -1540,6 +1654,7 @@ def device_get_power_management_default_limit(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetPowerManagementDefaultLimit(nvmlDevice_t device,
     unsigned int *defaultLimit)`
 
+    device: Device.
     Returns `default_limit`.
     """
     return _device_get_power_management_default_limit(device)
@@ -1553,6 +1668,7 @@ def _device_get_power_usage() -> call.Table:
 def device_get_power_usage(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned int *power)`
 
+    device: Device.
     Returns `power`.
     """
     return _device_get_power_usage(device)
@@ -1570,6 +1686,7 @@ def device_get_power_mizer_mode_v1(device: nvml.Device) -> nvml.DevicePowerMizer
     """`nvmlReturn_t nvmlDeviceGetPowerMizerMode_v1(nvmlDevice_t device,
     nvmlDevicePowerMizerModes_v1_t *powerMizerMode)`
 
+    device: Device.
     Returns `power_mizer_mode`.
     """
     return _device_get_power_mizer_mode_v1(device)
@@ -1584,6 +1701,7 @@ def device_get_total_energy_consumption(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device,
     unsigned long long *energy)`
 
+    device: Device.
     Returns `energy`.
     """
     return _device_get_total_energy_consumption(device)
@@ -1597,6 +1715,7 @@ def _device_get_enforced_power_limit() -> call.Table:
 def device_get_enforced_power_limit(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned int *limit)`
 
+    device: Device.
     Returns `limit`.
     """
     return _device_get_enforced_power_limit(device)
@@ -1617,6 +1736,7 @@ def device_get_gpu_operation_mode(
     """`nvmlReturn_t nvmlDeviceGetGpuOperationMode(nvmlDevice_t device,
     nvmlGpuOperationMode_t *current, nvmlGpuOperationMode_t *pending)`
 
+    device: Device.
     Returns `current` and `pending`.
     """
     return _device_get_gpu_operation_mode(device)
@@ -1630,6 +1750,7 @@ def _device_get_memory_info() -> call.Table:
 def device_get_memory_info(device: nvml.Device) -> nvml.Memory:
     """`nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory)`
 
+    device: Device.
     Returns `memory`.
     """
     return _device_get_memory_info(device)
@@ -1643,6 +1764,7 @@ def _device_get_memory_info_v2() -> call.Table:
 def device_get_memory_info_v2(device: nvml.Device) -> nvml.MemoryV2:
     """`nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory)`
 
+    device: Device.
     Returns `memory`.
     """
     return _device_get_memory_info_v2(device)
@@ -1656,6 +1778,7 @@ def _device_get_compute_mode() -> call.Table:
 def device_get_compute_mode(device: nvml.Device) -> nvml.ComputeMode:
     """`nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t device, nvmlComputeMode_t *mode)`
 
+    device: Device.
     Returns `mode`.
     """
     return _device_get_compute_mode(device)
@@ -1672,6 +1795,7 @@ def device_get_cuda_compute_capability(device: nvml.Device) -> tuple[int, int]:
     """`nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major,
     int *minor)`
 
+    device: Device.
     Returns `major` and `minor`.
     """
     return _device_get_cuda_compute_capability(device)
@@ -1692,6 +1816,7 @@ def device_get_dram_encryption_mode(
     """`nvmlReturn_t nvmlDeviceGetDramEncryptionMode(nvmlDevice_t device,
     nvmlDramEncryptionInfo_t *current, nvmlDramEncryptionInfo_t *pending)`
 
+    device: Device.
     Returns `current` and `pending`.
     """
     return _device_get_dram_encryption_mode(device)
@@ -1710,6 +1835,7 @@ def device_get_ecc_mode(device: nvml.Device) -> tuple[nvml.EnableState, nvml.Ena
     """`nvmlReturn_t nvmlDeviceGetEccMode(nvmlDevice_t device, nvmlEnableState_t *current,
     nvmlEnableState_t *pending)`
 
+    device: Device.
     Returns `current` and `pending`.
     """
     return _device_get_ecc_mode(device)
@@ -1726,6 +1852,7 @@ def device_get_default_ecc_mode(device: nvml.Device) -> nvml.EnableState:
     """`nvmlReturn_t nvmlDeviceGetDefaultEccMode(nvmlDevice_t device,
     nvmlEnableState_t *defaultMode)`
 
+    device: Device.
     Returns `default_mode`.
     """
     return _device_get_default_ecc_mode(device)
@@ -1739,6 +1866,7 @@ def _device_get_board_id() -> call.Table:
 def device_get_board_id(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetBoardId(nvmlDevice_t device, unsigned int *boardId)`
 
+    device: Device.
     Returns `board_id`.
     """
     return _device_get_board_id(device)
@@ -1753,6 +1881,7 @@ def device_get_multi_gpu_board(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetMultiGpuBoard(nvmlDevice_t device,
     unsigned int *multiGpuBool)`
 
+    device: Device.
     Returns `multi_gpu_bool`.
     """
     return _device_get_multi_gpu_board(device)
@@ -1777,6 +1906,10 @@ def device_get_total_ecc_errors(
     nvmlMemoryErrorType_t errorType, nvmlEccCounterType_t counterType,
     unsigned long long *eccCounts)`
 
+    device: Device.
+    error_type: MemoryErrorType, one of CORRECTED, UNCORRECTED, COUNT.
+    counter_type: EccCounterType, one of VOLATILE_ECC, AGGREGATE_ECC,
+        ECC_COUNTER_TYPE_COUNT.
     Returns `ecc_counts`.
     """
     return _device_get_total_ecc_errors(device, error_type, counter_type)
@@ -1801,6 +1934,10 @@ def device_get_detailed_ecc_errors(
     nvmlMemoryErrorType_t errorType, nvmlEccCounterType_t counterType,
     nvmlEccErrorCounts_t *eccCounts)`
 
+    device: Device.
+    error_type: MemoryErrorType, one of CORRECTED, UNCORRECTED, COUNT.
+    counter_type: EccCounterType, one of VOLATILE_ECC, AGGREGATE_ECC,
+        ECC_COUNTER_TYPE_COUNT.
     Returns `ecc_counts`.
     """
     return _device_get_detailed_ecc_errors(device, error_type, counter_type)
@@ -1827,6 +1964,11 @@ def device_get_memory_error_counter(
     nvmlMemoryErrorType_t errorType, nvmlEccCounterType_t counterType,
     nvmlMemoryLocation_t locationType, unsigned long long *count)`
 
+    device: Device.
+    error_type: MemoryErrorType, one of CORRECTED, UNCORRECTED, COUNT.
+    counter_type: EccCounterType, one of VOLATILE_ECC, AGGREGATE_ECC,
+        ECC_COUNTER_TYPE_COUNT.
+    location_type: MemoryLocation.
     Returns `count`.
     """
     return _device_get_memory_error_counter(device, error_type, counter_type, location_type)
@@ -1843,6 +1985,7 @@ def device_get_utilization_rates(device: nvml.Device) -> nvml.Utilization:
     """`nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device,
     nvmlUtilization_t *utilization)`
 
+    device: Device.
     Returns `utilization`.
     """
     return _device_get_utilization_rates(device)
@@ -1861,6 +2004,7 @@ def device_get_encoder_utilization(device: nvml.Device) -> tuple[int, int]:
     """`nvmlReturn_t nvmlDeviceGetEncoderUtilization(nvmlDevice_t device,
     unsigned int *utilization, unsigned int *samplingPeriodUs)`
 
+    device: Device.
     Returns `utilization` and `sampling_period_us`.
     """
     return _device_get_encoder_utilization(device)
@@ -1881,6 +2025,8 @@ def device_get_encoder_capacity(
     """`nvmlReturn_t nvmlDeviceGetEncoderCapacity(nvmlDevice_t device,
     nvmlEncoderType_t encoderQueryType, unsigned int *encoderCapacity)`
 
+    device: Device.
+    encoder_query_type: EncoderType, one of H264, HEVC, AV1, UNKNOWN.
     Returns `encoder_capacity`.
     """
     return _device_get_encoder_capacity(device, encoder_query_type)
@@ -1900,6 +2046,7 @@ def device_get_encoder_stats(device: nvml.Device) -> tuple[int, int, int]:
     """`nvmlReturn_t nvmlDeviceGetEncoderStats(nvmlDevice_t device, unsigned int *sessionCount,
     unsigned int *averageFps, unsigned int *averageLatency)`
 
+    device: Device.
     Returns `session_count`, `average_fps` and `average_latency`.
     """
     return _device_get_encoder_stats(device)
@@ -1914,7 +2061,7 @@ def _device_get_encoder_sessions() -> call.Table:
             _codec("@EncoderSessionInfo"),
             "_session_count[0]",
             "_session_count[0]",
-            within_room="nvmlDeviceGetEncoderSessions",
+            within_capacity="nvmlDeviceGetEncoderSessions",
             as_list=True,
         ),
     )
@@ -1926,6 +2073,8 @@ def device_get_encoder_sessions(
     """`nvmlReturn_t nvmlDeviceGetEncoderSessions(nvmlDevice_t device,
     unsigned int *sessionCount, nvmlEncoderSessionInfo_t *sessionInfos)`
 
+    device: Device.
+    session_count: uint32.
     Returns `session_infos`.
     """
     return _device_get_encoder_sessions(device, session_count)
@@ -1944,6 +2093,7 @@ def device_get_decoder_utilization(device: nvml.Device) -> tuple[int, int]:
     """`nvmlReturn_t nvmlDeviceGetDecoderUtilization(nvmlDevice_t device,
     unsigned int *utilization, unsigned int *samplingPeriodUs)`
 
+    device: Device.
     Returns `utilization` and `sampling_period_us`.
     """
     return _device_get_decoder_utilization(device)
@@ -1962,6 +2112,7 @@ def device_get_jpg_utilization(device: nvml.Device) -> tuple[int, int]:
     """`nvmlReturn_t nvmlDeviceGetJpgUtilization(nvmlDevice_t device,
     unsigned int *utilization, unsigned int *samplingPeriodUs)`
 
+    device: Device.
     Returns `utilization` and `sampling_period_us`.
     """
     return _device_get_jpg_utilization(device)
@@ -1980,6 +2131,7 @@ def device_get_ofa_utilization(device: nvml.Device) -> tuple[int, int]:
     """`nvmlReturn_t nvmlDeviceGetOfaUtilization(nvmlDevice_t device,
     unsigned int *utilization, unsigned int *samplingPeriodUs)`
 
+    device: Device.
     Returns `utilization` and `sampling_period_us`.
     """
     return _device_get_ofa_utilization(device)
@@ -1993,6 +2145,7 @@ def _device_get_fbc_stats() -> call.Table:
 def device_get_fbc_stats(device: nvml.Device) -> nvml.FBCStats:
     """`nvmlReturn_t nvmlDeviceGetFBCStats(nvmlDevice_t device, nvmlFBCStats_t *fbcStats)`
 
+    device: Device.
     Returns `fbc_stats`.
     """
     return _device_get_fbc_stats(device)
@@ -2007,7 +2160,7 @@ def _device_get_fbc_sessions() -> call.Table:
             _codec("@FBCSessionInfo"),
             "_session_count[0]",
             "_session_count[0]",
-            within_room="nvmlDeviceGetFBCSessions",
+            within_capacity="nvmlDeviceGetFBCSessions",
             as_list=True,
         ),
     )
@@ -2019,6 +2172,8 @@ def device_get_fbc_sessions(
     """`nvmlReturn_t nvmlDeviceGetFBCSessions(nvmlDevice_t device, unsigned int *sessionCount,
     nvmlFBCSessionInfo_t *sessionInfo)`
 
+    device: Device.
+    session_count: uint32.
     Returns `session_info`.
     """
     return _device_get_fbc_sessions(device, session_count)
@@ -2037,6 +2192,7 @@ def device_get_driver_model(device: nvml.Device) -> tuple[nvml.DriverModel, nvml
     """`nvmlReturn_t nvmlDeviceGetDriverModel_v2(nvmlDevice_t device,
     nvmlDriverModel_t *current, nvmlDriverModel_t *pending)`
 
+    device: Device.
     Returns `current` and `pending`.
     """
     return _device_get_driver_model(device)
@@ -2055,6 +2211,7 @@ def device_get_vbios_version(device: nvml.Device) -> str:
     """`nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t device, char *version,
     unsigned int length)`
 
+    device: Device.
     Returns `version`.
     """
     return _device_get_vbios_version(device)
@@ -2072,6 +2229,7 @@ def device_get_bridge_chip_info(device: nvml.Device) -> nvml.BridgeChipHierarchy
     """`nvmlReturn_t nvmlDeviceGetBridgeChipInfo(nvmlDevice_t device,
     nvmlBridgeChipHierarchy_t *bridgeHierarchy)`
 
+    device: Device.
     Returns `bridge_hierarchy`.
     """
     return _device_get_bridge_chip_info(device)
@@ -2086,7 +2244,7 @@ def _device_get_compute_running_processes() -> call.Table:
             _codec("@ProcessInfoV2"),
             "_info_count[0]",
             "_info_count[0]",
-            within_room="nvmlDeviceGetComputeRunningProcesses_v3",
+            within_capacity="nvmlDeviceGetComputeRunningProcesses_v3",
             as_list=True,
         ),
     )
@@ -2098,6 +2256,8 @@ def device_get_compute_running_processes(
     """`nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device,
     unsigned int *infoCount, nvmlProcessInfo_t *infos)`
 
+    device: Device.
+    info_count: uint32.
     Returns `infos`.
     """
     return _device_get_compute_running_processes(device, info_count)
@@ -2112,7 +2272,7 @@ def _device_get_graphics_running_processes() -> call.Table:
             _codec("@ProcessInfoV2"),
             "_info_count[0]",
             "_info_count[0]",
-            within_room="nvmlDeviceGetGraphicsRunningProcesses_v3",
+            within_capacity="nvmlDeviceGetGraphicsRunningProcesses_v3",
             as_list=True,
         ),
     )
@@ -2124,6 +2284,8 @@ def device_get_graphics_running_processes(
     """`nvmlReturn_t nvmlDeviceGetGraphicsRunningProcesses_v3(nvmlDevice_t device,
     unsigned int *infoCount, nvmlProcessInfo_t *infos)`
 
+    device: Device.
+    info_count: uint32.
     Returns `infos`.
     """
     return _device_get_graphics_running_processes(device, info_count)
@@ -2138,7 +2300,7 @@ def _device_get_mps_compute_running_processes() -> call.Table:
             _codec("@ProcessInfoV2"),
             "_info_count[0]",
             "_info_count[0]",
-            within_room="nvmlDeviceGetMPSComputeRunningProcesses_v3",
+            within_capacity="nvmlDeviceGetMPSComputeRunningProcesses_v3",
             as_list=True,
         ),
     )
@@ -2150,6 +2312,8 @@ def device_get_mps_compute_running_processes(
     """`nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device,
     unsigned int *infoCount, nvmlProcessInfo_t *infos)`
 
+    device: Device.
+    info_count: uint32.
     Returns `infos`.
     """
     return _device_get_mps_compute_running_processes(device, info_count)
@@ -2168,7 +2332,8 @@ def device_get_running_process_detail_list(
     """`nvmlReturn_t nvmlDeviceGetRunningProcessDetailList(nvmlDevice_t device,
     nvmlProcessDetailList_t *plist)`
 
-    The call changes `plist`.
+    device: Device.
+    plist: ProcessDetailListV1. Written.
     """
     _device_get_running_process_detail_list(device, plist)
 
@@ -2186,6 +2351,8 @@ def device_on_same_board(device1: nvml.Device, device2: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceOnSameBoard(nvmlDevice_t device1, nvmlDevice_t device2,
     int *onSameBoard)`
 
+    device1: Device.
+    device2: Device.
     Returns `on_same_board`.
     """
     return _device_on_same_board(device1, device2)
@@ -2206,6 +2373,8 @@ def device_get_api_restriction(
     """`nvmlReturn_t nvmlDeviceGetAPIRestriction(nvmlDevice_t device,
     nvmlRestrictedAPI_t apiType, nvmlEnableState_t *isRestricted)`
 
+    device: Device.
+    api_type: RestrictedAPI, one of SET_APPLICATION_CLOCKS, SET_AUTO_BOOSTED_CLOCKS, COUNT.
     Returns `is_restricted`.
     """
     return _device_get_api_restriction(device, api_type)
@@ -2232,6 +2401,9 @@ def device_get_samples(
     unsigned long long lastSeenTimeStamp, nvmlValueType_t *sampleValType,
     unsigned int *sampleCount, nvmlSample_t *samples)`
 
+    device: Device.
+    type: SamplingType.
+    last_seen_time_stamp: uint64.
     Returns `sample_val_type` and `samples`.
     """
     return _device_get_samples(device, type, last_seen_time_stamp)
@@ -2248,6 +2420,7 @@ def device_get_bar1_memory_info(device: nvml.Device) -> nvml.BAR1Memory:
     """`nvmlReturn_t nvmlDeviceGetBAR1MemoryInfo(nvmlDevice_t device,
     nvmlBAR1Memory_t *bar1Memory)`
 
+    device: Device.
     Returns `bar1_memory`.
     """
     return _device_get_bar1_memory_info(device)
@@ -2268,6 +2441,8 @@ def device_get_violation_status(
     """`nvmlReturn_t nvmlDeviceGetViolationStatus(nvmlDevice_t device,
     nvmlPerfPolicyType_t perfPolicyType, nvmlViolationTime_t *violTime)`
 
+    device: Device.
+    perf_policy_type: PerfPolicyType.
     Returns `viol_time`.
     """
     return _device_get_violation_status(device, perf_policy_type)
@@ -2281,6 +2456,7 @@ def _device_get_irq_num() -> call.Table:
 def device_get_irq_num(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetIrqNum(nvmlDevice_t device, unsigned int *irqNum)`
 
+    device: Device.
     Returns `irq_num`.
     """
     return _device_get_irq_num(device)
@@ -2294,6 +2470,7 @@ def _device_get_num_gpu_cores() -> call.Table:
 def device_get_num_gpu_cores(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetNumGpuCores(nvmlDevice_t device, unsigned int *numCores)`
 
+    device: Device.
     Returns `num_cores`.
     """
     return _device_get_num_gpu_cores(device)
@@ -2308,6 +2485,7 @@ def device_get_power_source(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetPowerSource(nvmlDevice_t device,
     nvmlPowerSource_t *powerSource)`
 
+    device: Device.
     Returns `power_source`.
     """
     return _device_get_power_source(device)
@@ -2321,6 +2499,7 @@ def _device_get_memory_bus_width() -> call.Table:
 def device_get_memory_bus_width(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetMemoryBusWidth(nvmlDevice_t device, unsigned int *busWidth)`
 
+    device: Device.
     Returns `bus_width`.
     """
     return _device_get_memory_bus_width(device)
@@ -2335,6 +2514,7 @@ def device_get_pcie_link_max_speed(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetPcieLinkMaxSpeed(nvmlDevice_t device,
     unsigned int *maxSpeed)`
 
+    device: Device.
     Returns `max_speed`.
     """
     return _device_get_pcie_link_max_speed(device)
@@ -2348,6 +2528,7 @@ def _device_get_pcie_speed() -> call.Table:
 def device_get_pcie_speed(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetPcieSpeed(nvmlDevice_t device, unsigned int *pcieSpeed)`
 
+    device: Device.
     Returns `pcie_speed`.
     """
     return _device_get_pcie_speed(device)
@@ -2362,6 +2543,7 @@ def device_get_adaptive_clock_info_status(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetAdaptiveClockInfoStatus(nvmlDevice_t device,
     unsigned int *adaptiveClockStatus)`
 
+    device: Device.
     Returns `adaptive_clock_status`.
     """
     return _device_get_adaptive_clock_info_status(device)
@@ -2375,6 +2557,7 @@ def _device_get_bus_type() -> call.Table:
 def device_get_bus_type(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetBusType(nvmlDevice_t device, nvmlBusType_t *type)`
 
+    device: Device.
     Returns `type`.
     """
     return _device_get_bus_type(device)
@@ -2391,6 +2574,7 @@ def device_get_gpu_fabric_info(device: nvml.Device) -> nvml.GpuFabricInfo:
     """`nvmlReturn_t nvmlDeviceGetGpuFabricInfo(nvmlDevice_t device,
     nvmlGpuFabricInfo_t *gpuFabricInfo)`
 
+    device: Device.
     Returns `gpu_fabric_info`.
     """
     return _device_get_gpu_fabric_info(device)
@@ -2407,6 +2591,7 @@ def device_get_gpu_fabric_info_v(device: nvml.Device) -> nvml.GpuFabricInfoV3:
     """`nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device,
     nvmlGpuFabricInfoV_t *gpuFabricInfo)`
 
+    device: Device.
     Returns `gpu_fabric_info`.
     """
     return _device_get_gpu_fabric_info_v(device)
@@ -2423,6 +2608,7 @@ def device_get_conf_compute_mem_size_info(device: nvml.Device) -> nvml.ConfCompu
     """`nvmlReturn_t nvmlDeviceGetConfComputeMemSizeInfo(nvmlDevice_t device,
     nvmlConfComputeMemSizeInfo_t *memInfo)`
 
+    device: Device.
     Returns `mem_info`.
     """
     return _device_get_conf_compute_mem_size_info(device)
@@ -2437,6 +2623,7 @@ def device_get_conf_compute_protected_memory_usage(device: nvml.Device) -> nvml.
     """`nvmlReturn_t nvmlDeviceGetConfComputeProtectedMemoryUsage(nvmlDevice_t device,
     nvmlMemory_t *memory)`
 
+    device: Device.
     Returns `memory`.
     """
     return _device_get_conf_compute_protected_memory_usage(device)
@@ -2453,6 +2640,7 @@ def device_get_conf_compute_gpu_certificate(device: nvml.Device) -> nvml.ConfCom
     """`nvmlReturn_t nvmlDeviceGetConfComputeGpuCertificate(nvmlDevice_t device,
     nvmlConfComputeGpuCertificate_t *gpuCert)`
 
+    device: Device.
     Returns `gpu_cert`.
     """
     return _device_get_conf_compute_gpu_certificate(device)
@@ -2472,7 +2660,8 @@ def device_get_conf_compute_gpu_attestation_report(
     """`nvmlReturn_t nvmlDeviceGetConfComputeGpuAttestationReport(nvmlDevice_t device,
     nvmlConfComputeGpuAttestationReport_t *gpuAtstReport)`
 
-    The call changes `gpu_atst_report`.
+    device: Device.
+    gpu_atst_report: ConfComputeGpuAttestationReport. Written.
     """
     _device_get_conf_compute_gpu_attestation_report(device, gpu_atst_report)
 
@@ -2485,6 +2674,7 @@ def _device_get_gsp_firmware_version() -> call.Table:
 def device_get_gsp_firmware_version(device: nvml.Device) -> str:
     """`nvmlReturn_t nvmlDeviceGetGspFirmwareVersion(nvmlDevice_t device, char *version)`
 
+    device: Device.
     Returns `version`.
     """
     return _device_get_gsp_firmware_version(device)
@@ -2503,6 +2693,7 @@ def device_get_gsp_firmware_mode(device: nvml.Device) -> tuple[int, int]:
     """`nvmlReturn_t nvmlDeviceGetGspFirmwareMode(nvmlDevice_t device, unsigned int *isEnabled,
     unsigned int *defaultMode)`
 
+    device: Device.
     Returns `is_enabled` and `default_mode`.
     """
     return _device_get_gsp_firmware_mode(device)
@@ -2519,6 +2710,7 @@ def device_get_sram_ecc_error_status(device: nvml.Device) -> nvml.EccSramErrorSt
     """`nvmlReturn_t nvmlDeviceGetSramEccErrorStatus(nvmlDevice_t device,
     nvmlEccSramErrorStatus_t *status)`
 
+    device: Device.
     Returns `status`.
     """
     return _device_get_sram_ecc_error_status(device)
@@ -2532,6 +2724,7 @@ def _device_get_accounting_mode() -> call.Table:
 def device_get_accounting_mode(device: nvml.Device) -> nvml.EnableState:
     """`nvmlReturn_t nvmlDeviceGetAccountingMode(nvmlDevice_t device, nvmlEnableState_t *mode)`
 
+    device: Device.
     Returns `mode`.
     """
     return _device_get_accounting_mode(device)
@@ -2550,6 +2743,8 @@ def device_get_accounting_stats(device: nvml.Device, pid: int) -> nvml.Accountin
     """`nvmlReturn_t nvmlDeviceGetAccountingStats(nvmlDevice_t device, unsigned int pid,
     nvmlAccountingStats_t *stats)`
 
+    device: Device.
+    pid: uint32.
     Returns `stats`.
     """
     return _device_get_accounting_stats(device, pid)
@@ -2561,7 +2756,7 @@ def _device_get_accounting_pids() -> call.Table:
         device=call.Handle(nvml.Device),
         count=call.Cell(_codec("u32")),
         pids=call.OutputArray(
-            _codec("u32"), "_count[0]", "_count[0]", within_room="nvmlDeviceGetAccountingPids"
+            _codec("u32"), "_count[0]", "_count[0]", within_capacity="nvmlDeviceGetAccountingPids"
         ),
     )
 
@@ -2570,6 +2765,8 @@ def device_get_accounting_pids(device: nvml.Device, count: int = 8192) -> tuple[
     """`nvmlReturn_t nvmlDeviceGetAccountingPids(nvmlDevice_t device, unsigned int *count,
     unsigned int *pids)`
 
+    device: Device.
+    count: uint32.
     Returns `pids`.
     """
     return _device_get_accounting_pids(device, count)
@@ -2584,6 +2781,7 @@ def device_get_accounting_buffer_size(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetAccountingBufferSize(nvmlDevice_t device,
     unsigned int *bufferSize)`
 
+    device: Device.
     Returns `buffer_size`.
     """
     return _device_get_accounting_buffer_size(device)
@@ -2599,7 +2797,7 @@ def _device_get_retired_pages() -> call.Table:
             _codec("u64"),
             "_page_count[0]",
             "_page_count[0]",
-            within_room="nvmlDeviceGetRetiredPages",
+            within_capacity="nvmlDeviceGetRetiredPages",
         ),
     )
 
@@ -2611,6 +2809,10 @@ def device_get_retired_pages(
     nvmlPageRetirementCause_t cause, unsigned int *pageCount,
     unsigned long long *addresses)`
 
+    device: Device.
+    cause: PageRetirementCause, one of MULTIPLE_SINGLE_BIT_ECC_ERRORS, DOUBLE_BIT_ECC_ERROR,
+        COUNT.
+    page_count: uint32.
     Returns `addresses`.
     """
     return _device_get_retired_pages(device, cause, page_count)
@@ -2626,13 +2828,13 @@ def _device_get_retired_pages_v2() -> call.Table:
             _codec("u64"),
             "_page_count[0]",
             "_page_count[0]",
-            within_room="nvmlDeviceGetRetiredPages_v2",
+            within_capacity="nvmlDeviceGetRetiredPages_v2",
         ),
         timestamps=call.OutputArray(
             _codec("u64"),
             "_page_count[0]",
             "_page_count[0]",
-            within_room="nvmlDeviceGetRetiredPages_v2",
+            within_capacity="nvmlDeviceGetRetiredPages_v2",
         ),
     )
 
@@ -2644,6 +2846,10 @@ def device_get_retired_pages_v2(
     nvmlPageRetirementCause_t cause, unsigned int *pageCount, unsigned long long *addresses,
     unsigned long long *timestamps)`
 
+    device: Device.
+    cause: PageRetirementCause, one of MULTIPLE_SINGLE_BIT_ECC_ERRORS, DOUBLE_BIT_ECC_ERROR,
+        COUNT.
+    page_count: uint32.
     Returns `addresses` and `timestamps`.
     """
     return _device_get_retired_pages_v2(device, cause, page_count)
@@ -2660,6 +2866,7 @@ def device_get_retired_pages_pending_status(device: nvml.Device) -> nvml.EnableS
     """`nvmlReturn_t nvmlDeviceGetRetiredPagesPendingStatus(nvmlDevice_t device,
     nvmlEnableState_t *isPending)`
 
+    device: Device.
     Returns `is_pending`.
     """
     return _device_get_retired_pages_pending_status(device)
@@ -2680,6 +2887,7 @@ def device_get_remapped_rows(device: nvml.Device) -> tuple[int, int, int, int]:
     """`nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned int *corrRows,
     unsigned int *uncRows, unsigned int *isPending, unsigned int *failureOccurred)`
 
+    device: Device.
     Returns `corr_rows`, `unc_rows`, `is_pending` and `failure_occurred`.
     """
     return _device_get_remapped_rows(device)
@@ -2696,6 +2904,7 @@ def device_get_row_remapper_histogram(device: nvml.Device) -> nvml.RowRemapperHi
     """`nvmlReturn_t nvmlDeviceGetRowRemapperHistogram(nvmlDevice_t device,
     nvmlRowRemapperHistogramValues_t *values)`
 
+    device: Device.
     Returns `values`.
     """
     return _device_get_row_remapper_histogram(device)
@@ -2710,6 +2919,7 @@ def device_get_architecture(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetArchitecture(nvmlDevice_t device,
     nvmlDeviceArchitecture_t *arch)`
 
+    device: Device.
     Returns `arch`.
     """
     return _device_get_architecture(device)
@@ -2724,6 +2934,7 @@ def device_get_clk_mon_status(device: nvml.Device) -> nvml.ClkMonStatus:
     """`nvmlReturn_t nvmlDeviceGetClkMonStatus(nvmlDevice_t device,
     nvmlClkMonStatus_t *status)`
 
+    device: Device.
     Returns `status`.
     """
     return _device_get_clk_mon_status(device)
@@ -2737,7 +2948,7 @@ def _device_get_process_utilization() -> call.Table:
             _codec("@ProcessUtilizationSample"),
             "_process_samples_count[0]",
             "_process_samples_count[0]",
-            within_room="nvmlDeviceGetProcessUtilization",
+            within_capacity="nvmlDeviceGetProcessUtilization",
             as_list=True,
         ),
         process_samples_count=call.Cell(_codec("u32")),
@@ -2752,6 +2963,9 @@ def device_get_process_utilization(
     nvmlProcessUtilizationSample_t *utilization, unsigned int *processSamplesCount,
     unsigned long long lastSeenTimeStamp)`
 
+    device: Device.
+    process_samples_count: uint32.
+    last_seen_time_stamp: uint64.
     Returns `utilization`.
     """
     return _device_get_process_utilization(device, process_samples_count, last_seen_time_stamp)
@@ -2771,7 +2985,8 @@ def device_get_processes_utilization_info(
     """`nvmlReturn_t nvmlDeviceGetProcessesUtilizationInfo(nvmlDevice_t device,
     nvmlProcessesUtilizationInfo_t *procesesUtilInfo)`
 
-    The call changes `info`.
+    device: Device.
+    info: ProcessesUtilizationInfoV1. Written.
     """
     _device_get_processes_utilization_info(device, info)
 
@@ -2787,6 +3002,7 @@ def device_get_platform_info(device: nvml.Device) -> nvml.PlatformInfoV2:
     """`nvmlReturn_t nvmlDeviceGetPlatformInfo(nvmlDevice_t device,
     nvmlPlatformInfo_t *platformInfo)`
 
+    device: Device.
     Returns `platform_info`.
     """
     return _device_get_platform_info(device)
@@ -2800,6 +3016,7 @@ def _device_get_pdi() -> call.Table:
 def device_get_pdi(device: nvml.Device) -> nvml.PdiV1:
     """`nvmlReturn_t nvmlDeviceGetPdi(nvmlDevice_t device, nvmlPdi_t *pdi)`
 
+    device: Device.
     Returns `pdi`.
     """
     return _device_get_pdi(device)
@@ -2814,6 +3031,7 @@ def device_get_hostname_v1(device: nvml.Device) -> nvml.HostnameV1:
     """`nvmlReturn_t nvmlDeviceGetHostname_v1(nvmlDevice_t device,
     nvmlHostname_v1_t *hostname)`
 
+    device: Device.
     Returns `hostname`.
     """
     return _device_get_hostname_v1(device)
@@ -2834,8 +3052,10 @@ def device_get_field_values(
     """`nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int valuesCount,
     nvmlFieldValue_t *values)`
 
-    `values_count` is checked against `values`. None stands for all of `values`.
-    `values` is host memory. The call may write to it.
+    device: Device.
+    values_count: a count of units of 40 bytes, within values. None stands for all of
+        values.
+    values: host array, as long as values_count says. Written.
     """
     _device_get_field_values(device, values_count, values)
 
@@ -2853,7 +3073,8 @@ def _device_read_write_prm_v1() -> call.Table:
 def device_read_write_prm_v1(device: nvml.Device, buffer: nvml.PrmTlvV1) -> None:
     """`nvmlReturn_t nvmlDeviceReadWritePRM_v1(nvmlDevice_t device, nvmlPRMTLV_v1_t *buffer)`
 
-    The call changes `buffer`. `buffer` must have a dataSize that fits it.
+    device: Device.
+    buffer: PrmTlvV1. Written. It must have a dataSize that fits it.
     """
     _device_read_write_prm_v1(device, buffer)
 
@@ -2866,6 +3087,7 @@ def _device_get_compute_instance_id() -> call.Table:
 def device_get_compute_instance_id(device: nvml.Device) -> int:
     """`nvmlReturn_t nvmlDeviceGetComputeInstanceId(nvmlDevice_t device, unsigned int *id)`
 
+    device: Device.
     Returns `id`.
     """
     return _device_get_compute_instance_id(device)
@@ -2882,6 +3104,7 @@ def device_get_capabilities(device: nvml.Device) -> nvml.DeviceCapabilitiesV1:
     """`nvmlReturn_t nvmlDeviceGetCapabilities(nvmlDevice_t device,
     nvmlDeviceCapabilities_t *caps)`
 
+    device: Device.
     Returns `caps`.
     """
     return _device_get_capabilities(device)
@@ -2901,6 +3124,7 @@ def device_get_sram_unique_uncorrected_ecc_error_counts(
     """`nvmlReturn_t nvmlDeviceGetSramUniqueUncorrectedEccErrorCounts(nvmlDevice_t device,
     nvmlEccSramUniqueUncorrectedErrorCounts_t *errorCounts)`
 
-    The call changes `error_counts`.
+    device: Device.
+    error_counts: EccSramUniqueUncorrectedErrorCountsV1. Written.
     """
     _device_get_sram_unique_uncorrected_ecc_error_counts(device, error_counts)

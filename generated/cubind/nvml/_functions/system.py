@@ -62,7 +62,10 @@ def _init_with_flags() -> call.Table:
 
 
 def init_with_flags(flags: int) -> None:
-    """`nvmlReturn_t nvmlInitWithFlags(unsigned int flags)`"""
+    """`nvmlReturn_t nvmlInitWithFlags(unsigned int flags)`
+
+    flags: uint32.
+    """
     _init_with_flags(flags)
 
 
@@ -84,7 +87,10 @@ def _error_string() -> call.Table:
 
 
 def error_string(result: nvml.Status | hints.PlainInt) -> str:
-    """`const char *nvmlErrorString(nvmlReturn_t result)`"""
+    """`const char *nvmlErrorString(nvmlReturn_t result)`
+
+    result: Status.
+    """
     return _error_string(result)
 
 
@@ -157,6 +163,7 @@ def system_get_process_name(pid: int) -> str:
     """`nvmlReturn_t nvmlSystemGetProcessName(unsigned int pid, char *name,
     unsigned int length)`
 
+    pid: uint32.
     Returns `name`.
     """
     return _system_get_process_name(pid)
@@ -170,7 +177,7 @@ def _system_get_hic_version() -> call.Table:
             _codec("@HwbcEntry"),
             "_hwbc_count[0]",
             "_hwbc_count[0]",
-            within_room="nvmlSystemGetHicVersion",
+            within_capacity="nvmlSystemGetHicVersion",
             as_list=True,
         ),
     )
@@ -180,6 +187,7 @@ def system_get_hic_version(hwbc_count: int = 1024) -> list[nvml.HwbcEntry]:
     """`nvmlReturn_t nvmlSystemGetHicVersion(unsigned int *hwbcCount,
     nvmlHwbcEntry_t *hwbcEntries)`
 
+    hwbc_count: uint32.
     Returns `hwbc_entries`.
     """
     return _system_get_hic_version(hwbc_count)
@@ -200,6 +208,7 @@ def system_get_topology_gpu_set(cpu_number: int) -> list[nvml.Device]:
     """`nvmlReturn_t nvmlSystemGetTopologyGpuSet(unsigned int cpuNumber, unsigned int *count,
     nvmlDevice_t *deviceArray)`
 
+    cpu_number: uint32.
     Returns `device_array`.
     """
     return _system_get_topology_gpu_set(cpu_number)
@@ -243,6 +252,7 @@ def _unit_get_handle_by_index() -> call.Table:
 def unit_get_handle_by_index(index: int) -> nvml.Unit:
     """`nvmlReturn_t nvmlUnitGetHandleByIndex(unsigned int index, nvmlUnit_t *unit)`
 
+    index: uint32.
     Returns `unit`. Closing `unit` destroys nothing, since it is borrowed.
     """
     return _unit_get_handle_by_index(index)
@@ -256,6 +266,7 @@ def _unit_get_unit_info() -> call.Table:
 def unit_get_unit_info(unit: nvml.Unit) -> nvml.UnitInfo:
     """`nvmlReturn_t nvmlUnitGetUnitInfo(nvmlUnit_t unit, nvmlUnitInfo_t *info)`
 
+    unit: Unit.
     Returns `info`.
     """
     return _unit_get_unit_info(unit)
@@ -269,6 +280,7 @@ def _unit_get_led_state() -> call.Table:
 def unit_get_led_state(unit: nvml.Unit) -> nvml.LedState:
     """`nvmlReturn_t nvmlUnitGetLedState(nvmlUnit_t unit, nvmlLedState_t *state)`
 
+    unit: Unit.
     Returns `state`.
     """
     return _unit_get_led_state(unit)
@@ -282,6 +294,7 @@ def _unit_get_psu_info() -> call.Table:
 def unit_get_psu_info(unit: nvml.Unit) -> nvml.PSUInfo:
     """`nvmlReturn_t nvmlUnitGetPsuInfo(nvmlUnit_t unit, nvmlPSUInfo_t *psu)`
 
+    unit: Unit.
     Returns `psu`.
     """
     return _unit_get_psu_info(unit)
@@ -296,6 +309,8 @@ def unit_get_temperature(unit: nvml.Unit, type: int) -> int:
     """`nvmlReturn_t nvmlUnitGetTemperature(nvmlUnit_t unit, unsigned int type,
     unsigned int *temp)`
 
+    unit: Unit.
+    type: uint32.
     Returns `temp`.
     """
     return _unit_get_temperature(unit, type)
@@ -309,6 +324,7 @@ def _unit_get_fan_speed_info() -> call.Table:
 def unit_get_fan_speed_info(unit: nvml.Unit) -> nvml.UnitFanSpeeds:
     """`nvmlReturn_t nvmlUnitGetFanSpeedInfo(nvmlUnit_t unit, nvmlUnitFanSpeeds_t *fanSpeeds)`
 
+    unit: Unit.
     Returns `fan_speeds`.
     """
     return _unit_get_fan_speed_info(unit)
@@ -323,7 +339,7 @@ def _unit_get_devices() -> call.Table:
             _codec("^Device"),
             "_device_count[0]",
             "_device_count[0]",
-            within_room="nvmlUnitGetDevices",
+            within_capacity="nvmlUnitGetDevices",
             as_list=True,
         ),
     )
@@ -333,6 +349,8 @@ def unit_get_devices(unit: nvml.Unit, device_count: int = 1024) -> list[nvml.Dev
     """`nvmlReturn_t nvmlUnitGetDevices(nvmlUnit_t unit, unsigned int *deviceCount,
     nvmlDevice_t *devices)`
 
+    unit: Unit.
+    device_count: uint32.
     Returns `devices`.
     """
     return _unit_get_devices(unit, device_count)
@@ -400,7 +418,10 @@ def _system_set_conf_compute_gpus_ready_state() -> call.Table:
 
 
 def system_set_conf_compute_gpus_ready_state(is_accepting_work: int) -> None:
-    """`nvmlReturn_t nvmlSystemSetConfComputeGpusReadyState(unsigned int isAcceptingWork)`"""
+    """`nvmlReturn_t nvmlSystemSetConfComputeGpusReadyState(unsigned int isAcceptingWork)`
+
+    is_accepting_work: uint32.
+    """
     _system_set_conf_compute_gpus_ready_state(is_accepting_work)
 
 
@@ -414,7 +435,11 @@ def _system_set_conf_compute_key_rotation_threshold_info() -> call.Table:
 def system_set_conf_compute_key_rotation_threshold_info(
     key_rotation_thr_info: nvml.ConfComputeSetKeyRotationThresholdInfoV1 | hints.Fields,
 ) -> None:
-    """`nvmlReturn_t nvmlSystemSetConfComputeKeyRotationThresholdInfo(nvmlConfComputeSetKeyRotationThresholdInfo_t *pKeyRotationThrInfo)`"""
+    """`nvmlReturn_t nvmlSystemSetConfComputeKeyRotationThresholdInfo(nvmlConfComputeSetKeyRotationThresholdInfo_t *pKeyRotationThrInfo)`
+
+    key_rotation_thr_info: ConfComputeSetKeyRotationThresholdInfoV1, or a tuple or dict of
+        its fields.
+    """
     _system_set_conf_compute_key_rotation_threshold_info(key_rotation_thr_info)
 
 
@@ -437,7 +462,11 @@ def _unit_set_led_state() -> call.Table:
 
 
 def unit_set_led_state(unit: nvml.Unit, color: nvml.LedColor | hints.PlainInt) -> None:
-    """`nvmlReturn_t nvmlUnitSetLedState(nvmlUnit_t unit, nvmlLedColor_t color)`"""
+    """`nvmlReturn_t nvmlUnitSetLedState(nvmlUnit_t unit, nvmlLedColor_t color)`
+
+    unit: Unit.
+    color: LedColor, one of GREEN, AMBER.
+    """
     _unit_set_led_state(unit, color)
 
 
@@ -463,6 +492,7 @@ def get_excluded_device_info_by_index(index: int) -> nvml.ExcludedDeviceInfo:
     """`nvmlReturn_t nvmlGetExcludedDeviceInfoByIndex(unsigned int index,
     nvmlExcludedDeviceInfo_t *info)`
 
+    index: uint32.
     Returns `info`.
     """
     return _get_excluded_device_info_by_index(index)

@@ -101,6 +101,7 @@ def device_get_virtualization_mode(device: nvml.Device) -> nvml.GpuVirtualizatio
     """`nvmlReturn_t nvmlDeviceGetVirtualizationMode(nvmlDevice_t device,
     nvmlGpuVirtualizationMode_t *pVirtualMode)`
 
+    device: Device.
     Returns `virtual_mode`.
     """
     return _device_get_virtualization_mode(device)
@@ -117,6 +118,7 @@ def device_get_host_vgpu_mode(device: nvml.Device) -> nvml.HostVgpuMode:
     """`nvmlReturn_t nvmlDeviceGetHostVgpuMode(nvmlDevice_t device,
     nvmlHostVgpuMode_t *pHostVgpuMode)`
 
+    device: Device.
     Returns `host_vgpu_mode`.
     """
     return _device_get_host_vgpu_mode(device)
@@ -135,6 +137,10 @@ def device_set_virtualization_mode(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetVirtualizationMode(nvmlDevice_t device,
     nvmlGpuVirtualizationMode_t virtualMode)`
+
+    device: Device.
+    virtual_mode: GpuVirtualizationMode, one of NONE, PASSTHROUGH, VGPU, HOST_VGPU,
+        HOST_VSGA.
     """
     _device_set_virtualization_mode(device, virtual_mode)
 
@@ -151,6 +157,7 @@ def device_get_vgpu_heterogeneous_mode(device: nvml.Device) -> nvml.VgpuHeteroge
     """`nvmlReturn_t nvmlDeviceGetVgpuHeterogeneousMode(nvmlDevice_t device,
     nvmlVgpuHeterogeneousMode_t *pHeterogeneousMode)`
 
+    device: Device.
     Returns `heterogeneous_mode`.
     """
     return _device_get_vgpu_heterogeneous_mode(device)
@@ -169,6 +176,9 @@ def device_set_vgpu_heterogeneous_mode(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetVgpuHeterogeneousMode(nvmlDevice_t device,
     const nvmlVgpuHeterogeneousMode_t *pHeterogeneousMode)`
+
+    device: Device.
+    heterogeneous_mode: VgpuHeterogeneousModeV1, or a tuple or dict of its fields.
     """
     _device_set_vgpu_heterogeneous_mode(device, heterogeneous_mode)
 
@@ -184,6 +194,7 @@ def vgpu_instance_get_placement_id(vgpu_instance: int) -> nvml.VgpuPlacementIdV1
     """`nvmlReturn_t nvmlVgpuInstanceGetPlacementId(nvmlVgpuInstance_t vgpuInstance,
     nvmlVgpuPlacementId_t *pPlacement)`
 
+    vgpu_instance: uint32.
     Returns `placement`.
     """
     return _vgpu_instance_get_placement_id(vgpu_instance)
@@ -204,7 +215,9 @@ def device_get_vgpu_type_supported_placements(
     """`nvmlReturn_t nvmlDeviceGetVgpuTypeSupportedPlacements(nvmlDevice_t device,
     nvmlVgpuTypeId_t vgpuTypeId, nvmlVgpuPlacementList_t *pPlacementList)`
 
-    The call changes `placement_list`.
+    device: Device.
+    vgpu_type_id: uint32.
+    placement_list: VgpuPlacementListV2. Written.
     """
     _device_get_vgpu_type_supported_placements(device, vgpu_type_id, placement_list)
 
@@ -224,7 +237,9 @@ def device_get_vgpu_type_creatable_placements(
     """`nvmlReturn_t nvmlDeviceGetVgpuTypeCreatablePlacements(nvmlDevice_t device,
     nvmlVgpuTypeId_t vgpuTypeId, nvmlVgpuPlacementList_t *pPlacementList)`
 
-    The call changes `placement_list`.
+    device: Device.
+    vgpu_type_id: uint32.
+    placement_list: VgpuPlacementListV2. Written.
     """
     _device_get_vgpu_type_creatable_placements(device, vgpu_type_id, placement_list)
 
@@ -238,6 +253,7 @@ def vgpu_type_get_gsp_heap_size(vgpu_type_id: int) -> int:
     """`nvmlReturn_t nvmlVgpuTypeGetGspHeapSize(nvmlVgpuTypeId_t vgpuTypeId,
     unsigned long long *gspHeapSize)`
 
+    vgpu_type_id: uint32.
     Returns `gsp_heap_size`.
     """
     return _vgpu_type_get_gsp_heap_size(vgpu_type_id)
@@ -252,6 +268,7 @@ def vgpu_type_get_fb_reservation(vgpu_type_id: int) -> int:
     """`nvmlReturn_t nvmlVgpuTypeGetFbReservation(nvmlVgpuTypeId_t vgpuTypeId,
     unsigned long long *fbReservation)`
 
+    vgpu_type_id: uint32.
     Returns `fb_reservation`.
     """
     return _vgpu_type_get_fb_reservation(vgpu_type_id)
@@ -268,6 +285,7 @@ def vgpu_instance_get_runtime_state_size(vgpu_instance: int) -> nvml.VgpuRuntime
     """`nvmlReturn_t nvmlVgpuInstanceGetRuntimeStateSize(nvmlVgpuInstance_t vgpuInstance,
     nvmlVgpuRuntimeState_t *pState)`
 
+    vgpu_instance: uint32.
     Returns `state`.
     """
     return _vgpu_instance_get_runtime_state_size(vgpu_instance)
@@ -289,6 +307,10 @@ def device_set_vgpu_capabilities(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetVgpuCapabilities(nvmlDevice_t device,
     nvmlDeviceVgpuCapability_t capability, nvmlEnableState_t state)`
+
+    device: Device.
+    capability: DeviceVgpuCapability.
+    state: EnableState, one of DISABLED, ENABLED.
     """
     _device_set_vgpu_capabilities(device, capability, state)
 
@@ -305,6 +327,7 @@ def device_get_grid_licensable_features(device: nvml.Device) -> nvml.GridLicensa
     """`nvmlReturn_t nvmlDeviceGetGridLicensableFeatures_v4(nvmlDevice_t device,
     nvmlGridLicensableFeatures_t *pGridLicensableFeatures)`
 
+    device: Device.
     Returns `grid_licensable_features`.
     """
     return _device_get_grid_licensable_features(device)
@@ -321,6 +344,7 @@ def get_vgpu_driver_capabilities(capability: nvml.VgpuDriverCapability | hints.P
     """`nvmlReturn_t nvmlGetVgpuDriverCapabilities(nvmlVgpuDriverCapability_t capability,
     unsigned int *capResult)`
 
+    capability: VgpuDriverCapability, one of HETEROGENEOUS_MULTI_VGPU, WARM_UPDATE, COUNT.
     Returns `cap_result`.
     """
     return _get_vgpu_driver_capabilities(capability)
@@ -341,6 +365,8 @@ def device_get_vgpu_capabilities(
     """`nvmlReturn_t nvmlDeviceGetVgpuCapabilities(nvmlDevice_t device,
     nvmlDeviceVgpuCapability_t capability, unsigned int *capResult)`
 
+    device: Device.
+    capability: DeviceVgpuCapability.
     Returns `cap_result`.
     """
     return _device_get_vgpu_capabilities(device, capability)
@@ -355,7 +381,7 @@ def _device_get_supported_vgpus() -> call.Table:
             _codec("u32"),
             "_vgpu_count[0]",
             "_vgpu_count[0]",
-            within_room="nvmlDeviceGetSupportedVgpus",
+            within_capacity="nvmlDeviceGetSupportedVgpus",
         ),
     )
 
@@ -364,6 +390,8 @@ def device_get_supported_vgpus(device: nvml.Device, vgpu_count: int = 1024) -> t
     """`nvmlReturn_t nvmlDeviceGetSupportedVgpus(nvmlDevice_t device, unsigned int *vgpuCount,
     nvmlVgpuTypeId_t *vgpuTypeIds)`
 
+    device: Device.
+    vgpu_count: uint32.
     Returns `vgpu_type_ids`.
     """
     return _device_get_supported_vgpus(device, vgpu_count)
@@ -378,7 +406,7 @@ def _device_get_creatable_vgpus() -> call.Table:
             _codec("u32"),
             "_vgpu_count[0]",
             "_vgpu_count[0]",
-            within_room="nvmlDeviceGetCreatableVgpus",
+            within_capacity="nvmlDeviceGetCreatableVgpus",
         ),
     )
 
@@ -387,6 +415,8 @@ def device_get_creatable_vgpus(device: nvml.Device, vgpu_count: int = 1024) -> t
     """`nvmlReturn_t nvmlDeviceGetCreatableVgpus(nvmlDevice_t device, unsigned int *vgpuCount,
     nvmlVgpuTypeId_t *vgpuTypeIds)`
 
+    device: Device.
+    vgpu_count: uint32.
     Returns `vgpu_type_ids`.
     """
     return _device_get_creatable_vgpus(device, vgpu_count)
@@ -397,7 +427,7 @@ def _vgpu_type_get_class() -> call.Table:
     return call.Table(
         vgpu_type_id=call.Number("u32"),
         vgpu_type_class=call.OutputBytes(
-            "_size[0]", "_size[0]", text=True, within_room="nvmlVgpuTypeGetClass"
+            "_size[0]", "_size[0]", text=True, within_capacity="nvmlVgpuTypeGetClass"
         ),
         size=call.Cell(_codec("u32"), value="1024"),
     )
@@ -407,6 +437,7 @@ def vgpu_type_get_class(vgpu_type_id: int) -> str:
     """`nvmlReturn_t nvmlVgpuTypeGetClass(nvmlVgpuTypeId_t vgpuTypeId, char *vgpuTypeClass,
     unsigned int *size)`
 
+    vgpu_type_id: uint32.
     Returns `vgpu_type_class`.
     """
     return _vgpu_type_get_class(vgpu_type_id)
@@ -417,7 +448,7 @@ def _vgpu_type_get_name() -> call.Table:
     return call.Table(
         vgpu_type_id=call.Number("u32"),
         vgpu_type_name=call.OutputBytes(
-            "_size[0]", "_size[0]", text=True, within_room="nvmlVgpuTypeGetName"
+            "_size[0]", "_size[0]", text=True, within_capacity="nvmlVgpuTypeGetName"
         ),
         size=call.Cell(_codec("u32"), value="1024"),
     )
@@ -427,6 +458,7 @@ def vgpu_type_get_name(vgpu_type_id: int) -> str:
     """`nvmlReturn_t nvmlVgpuTypeGetName(nvmlVgpuTypeId_t vgpuTypeId, char *vgpuTypeName,
     unsigned int *size)`
 
+    vgpu_type_id: uint32.
     Returns `vgpu_type_name`.
     """
     return _vgpu_type_get_name(vgpu_type_id)
@@ -441,6 +473,7 @@ def vgpu_type_get_gpu_instance_profile_id(vgpu_type_id: int) -> int:
     """`nvmlReturn_t nvmlVgpuTypeGetGpuInstanceProfileId(nvmlVgpuTypeId_t vgpuTypeId,
     unsigned int *gpuInstanceProfileId)`
 
+    vgpu_type_id: uint32.
     Returns `gpu_instance_profile_id`.
     """
     return _vgpu_type_get_gpu_instance_profile_id(vgpu_type_id)
@@ -459,6 +492,7 @@ def vgpu_type_get_device_id(vgpu_type_id: int) -> tuple[int, int]:
     """`nvmlReturn_t nvmlVgpuTypeGetDeviceID(nvmlVgpuTypeId_t vgpuTypeId,
     unsigned long long *deviceID, unsigned long long *subsystemID)`
 
+    vgpu_type_id: uint32.
     Returns `device_id` and `subsystem_id`.
     """
     return _vgpu_type_get_device_id(vgpu_type_id)
@@ -473,6 +507,7 @@ def vgpu_type_get_framebuffer_size(vgpu_type_id: int) -> int:
     """`nvmlReturn_t nvmlVgpuTypeGetFramebufferSize(nvmlVgpuTypeId_t vgpuTypeId,
     unsigned long long *fbSize)`
 
+    vgpu_type_id: uint32.
     Returns `fb_size`.
     """
     return _vgpu_type_get_framebuffer_size(vgpu_type_id)
@@ -487,6 +522,7 @@ def vgpu_type_get_num_display_heads(vgpu_type_id: int) -> int:
     """`nvmlReturn_t nvmlVgpuTypeGetNumDisplayHeads(nvmlVgpuTypeId_t vgpuTypeId,
     unsigned int *numDisplayHeads)`
 
+    vgpu_type_id: uint32.
     Returns `num_display_heads`.
     """
     return _vgpu_type_get_num_display_heads(vgpu_type_id)
@@ -506,6 +542,8 @@ def vgpu_type_get_resolution(vgpu_type_id: int, display_index: int) -> tuple[int
     """`nvmlReturn_t nvmlVgpuTypeGetResolution(nvmlVgpuTypeId_t vgpuTypeId,
     unsigned int displayIndex, unsigned int *xdim, unsigned int *ydim)`
 
+    vgpu_type_id: uint32.
+    display_index: uint32.
     Returns `xdim` and `ydim`.
     """
     return _vgpu_type_get_resolution(vgpu_type_id, display_index)
@@ -524,6 +562,7 @@ def vgpu_type_get_license(vgpu_type_id: int) -> str:
     """`nvmlReturn_t nvmlVgpuTypeGetLicense(nvmlVgpuTypeId_t vgpuTypeId,
     char *vgpuTypeLicenseString, unsigned int size)`
 
+    vgpu_type_id: uint32.
     Returns `vgpu_type_license_string`.
     """
     return _vgpu_type_get_license(vgpu_type_id)
@@ -538,6 +577,7 @@ def vgpu_type_get_frame_rate_limit(vgpu_type_id: int) -> int:
     """`nvmlReturn_t nvmlVgpuTypeGetFrameRateLimit(nvmlVgpuTypeId_t vgpuTypeId,
     unsigned int *frameRateLimit)`
 
+    vgpu_type_id: uint32.
     Returns `frame_rate_limit`.
     """
     return _vgpu_type_get_frame_rate_limit(vgpu_type_id)
@@ -556,6 +596,8 @@ def vgpu_type_get_max_instances(device: nvml.Device, vgpu_type_id: int) -> int:
     """`nvmlReturn_t nvmlVgpuTypeGetMaxInstances(nvmlDevice_t device,
     nvmlVgpuTypeId_t vgpuTypeId, unsigned int *vgpuInstanceCount)`
 
+    device: Device.
+    vgpu_type_id: uint32.
     Returns `vgpu_instance_count`.
     """
     return _vgpu_type_get_max_instances(device, vgpu_type_id)
@@ -572,6 +614,7 @@ def vgpu_type_get_max_instances_per_vm(vgpu_type_id: int) -> int:
     """`nvmlReturn_t nvmlVgpuTypeGetMaxInstancesPerVm(nvmlVgpuTypeId_t vgpuTypeId,
     unsigned int *vgpuInstanceCountPerVm)`
 
+    vgpu_type_id: uint32.
     Returns `vgpu_instance_count_per_vm`.
     """
     return _vgpu_type_get_max_instances_per_vm(vgpu_type_id)
@@ -588,6 +631,7 @@ def vgpu_type_get_bar1_info(vgpu_type_id: int) -> nvml.VgpuTypeBar1InfoV1:
     """`nvmlReturn_t nvmlVgpuTypeGetBAR1Info(nvmlVgpuTypeId_t vgpuTypeId,
     nvmlVgpuTypeBar1Info_t *bar1Info)`
 
+    vgpu_type_id: uint32.
     Returns `bar1_info`.
     """
     return _vgpu_type_get_bar1_info(vgpu_type_id)
@@ -602,7 +646,7 @@ def _device_get_active_vgpus() -> call.Table:
             _codec("u32"),
             "_vgpu_count[0]",
             "_vgpu_count[0]",
-            within_room="nvmlDeviceGetActiveVgpus",
+            within_capacity="nvmlDeviceGetActiveVgpus",
         ),
     )
 
@@ -611,6 +655,8 @@ def device_get_active_vgpus(device: nvml.Device, vgpu_count: int = 1024) -> tupl
     """`nvmlReturn_t nvmlDeviceGetActiveVgpus(nvmlDevice_t device, unsigned int *vgpuCount,
     nvmlVgpuInstance_t *vgpuInstances)`
 
+    device: Device.
+    vgpu_count: uint32.
     Returns `vgpu_instances`.
     """
     return _device_get_active_vgpus(device, vgpu_count)
@@ -630,6 +676,7 @@ def vgpu_instance_get_vm_id(vgpu_instance: int) -> tuple[str, nvml.VgpuVmIdType]
     """`nvmlReturn_t nvmlVgpuInstanceGetVmID(nvmlVgpuInstance_t vgpuInstance, char *vmId,
     unsigned int size, nvmlVgpuVmIdType_t *vmIdType)`
 
+    vgpu_instance: uint32.
     Returns `vm_id` and `vm_id_type`.
     """
     return _vgpu_instance_get_vm_id(vgpu_instance)
@@ -648,6 +695,7 @@ def vgpu_instance_get_uuid(vgpu_instance: int) -> str:
     """`nvmlReturn_t nvmlVgpuInstanceGetUUID(nvmlVgpuInstance_t vgpuInstance, char *uuid,
     unsigned int size)`
 
+    vgpu_instance: uint32.
     Returns `uuid`.
     """
     return _vgpu_instance_get_uuid(vgpu_instance)
@@ -666,6 +714,7 @@ def vgpu_instance_get_vm_driver_version(vgpu_instance: int) -> str:
     """`nvmlReturn_t nvmlVgpuInstanceGetVmDriverVersion(nvmlVgpuInstance_t vgpuInstance,
     char *version, unsigned int length)`
 
+    vgpu_instance: uint32.
     Returns `version`.
     """
     return _vgpu_instance_get_vm_driver_version(vgpu_instance)
@@ -680,6 +729,7 @@ def vgpu_instance_get_fb_usage(vgpu_instance: int) -> int:
     """`nvmlReturn_t nvmlVgpuInstanceGetFbUsage(nvmlVgpuInstance_t vgpuInstance,
     unsigned long long *fbUsage)`
 
+    vgpu_instance: uint32.
     Returns `fb_usage`.
     """
     return _vgpu_instance_get_fb_usage(vgpu_instance)
@@ -694,6 +744,7 @@ def vgpu_instance_get_license_status(vgpu_instance: int) -> int:
     """`nvmlReturn_t nvmlVgpuInstanceGetLicenseStatus(nvmlVgpuInstance_t vgpuInstance,
     unsigned int *licensed)`
 
+    vgpu_instance: uint32.
     Returns `licensed`.
     """
     return _vgpu_instance_get_license_status(vgpu_instance)
@@ -708,6 +759,7 @@ def vgpu_instance_get_type(vgpu_instance: int) -> int:
     """`nvmlReturn_t nvmlVgpuInstanceGetType(nvmlVgpuInstance_t vgpuInstance,
     nvmlVgpuTypeId_t *vgpuTypeId)`
 
+    vgpu_instance: uint32.
     Returns `vgpu_type_id`.
     """
     return _vgpu_instance_get_type(vgpu_instance)
@@ -722,6 +774,7 @@ def vgpu_instance_get_frame_rate_limit(vgpu_instance: int) -> int:
     """`nvmlReturn_t nvmlVgpuInstanceGetFrameRateLimit(nvmlVgpuInstance_t vgpuInstance,
     unsigned int *frameRateLimit)`
 
+    vgpu_instance: uint32.
     Returns `frame_rate_limit`.
     """
     return _vgpu_instance_get_frame_rate_limit(vgpu_instance)
@@ -738,6 +791,7 @@ def vgpu_instance_get_ecc_mode(vgpu_instance: int) -> nvml.EnableState:
     """`nvmlReturn_t nvmlVgpuInstanceGetEccMode(nvmlVgpuInstance_t vgpuInstance,
     nvmlEnableState_t *eccMode)`
 
+    vgpu_instance: uint32.
     Returns `ecc_mode`.
     """
     return _vgpu_instance_get_ecc_mode(vgpu_instance)
@@ -752,6 +806,7 @@ def vgpu_instance_get_encoder_capacity(vgpu_instance: int) -> int:
     """`nvmlReturn_t nvmlVgpuInstanceGetEncoderCapacity(nvmlVgpuInstance_t vgpuInstance,
     unsigned int *encoderCapacity)`
 
+    vgpu_instance: uint32.
     Returns `encoder_capacity`.
     """
     return _vgpu_instance_get_encoder_capacity(vgpu_instance)
@@ -765,6 +820,9 @@ def _vgpu_instance_set_encoder_capacity() -> call.Table:
 def vgpu_instance_set_encoder_capacity(vgpu_instance: int, encoder_capacity: int) -> None:
     """`nvmlReturn_t nvmlVgpuInstanceSetEncoderCapacity(nvmlVgpuInstance_t vgpuInstance,
     unsigned int encoderCapacity)`
+
+    vgpu_instance: uint32.
+    encoder_capacity: uint32.
     """
     _vgpu_instance_set_encoder_capacity(vgpu_instance, encoder_capacity)
 
@@ -783,6 +841,7 @@ def vgpu_instance_get_encoder_stats(vgpu_instance: int) -> tuple[int, int, int]:
     """`nvmlReturn_t nvmlVgpuInstanceGetEncoderStats(nvmlVgpuInstance_t vgpuInstance,
     unsigned int *sessionCount, unsigned int *averageFps, unsigned int *averageLatency)`
 
+    vgpu_instance: uint32.
     Returns `session_count`, `average_fps` and `average_latency`.
     """
     return _vgpu_instance_get_encoder_stats(vgpu_instance)
@@ -797,7 +856,7 @@ def _vgpu_instance_get_encoder_sessions() -> call.Table:
             _codec("@EncoderSessionInfo"),
             "_session_count[0]",
             "_session_count[0]",
-            within_room="nvmlVgpuInstanceGetEncoderSessions",
+            within_capacity="nvmlVgpuInstanceGetEncoderSessions",
             as_list=True,
         ),
     )
@@ -809,6 +868,8 @@ def vgpu_instance_get_encoder_sessions(
     """`nvmlReturn_t nvmlVgpuInstanceGetEncoderSessions(nvmlVgpuInstance_t vgpuInstance,
     unsigned int *sessionCount, nvmlEncoderSessionInfo_t *sessionInfo)`
 
+    vgpu_instance: uint32.
+    session_count: uint32.
     Returns `session_info`.
     """
     return _vgpu_instance_get_encoder_sessions(vgpu_instance, session_count)
@@ -823,6 +884,7 @@ def vgpu_instance_get_fbc_stats(vgpu_instance: int) -> nvml.FBCStats:
     """`nvmlReturn_t nvmlVgpuInstanceGetFBCStats(nvmlVgpuInstance_t vgpuInstance,
     nvmlFBCStats_t *fbcStats)`
 
+    vgpu_instance: uint32.
     Returns `fbc_stats`.
     """
     return _vgpu_instance_get_fbc_stats(vgpu_instance)
@@ -837,7 +899,7 @@ def _vgpu_instance_get_fbc_sessions() -> call.Table:
             _codec("@FBCSessionInfo"),
             "_session_count[0]",
             "_session_count[0]",
-            within_room="nvmlVgpuInstanceGetFBCSessions",
+            within_capacity="nvmlVgpuInstanceGetFBCSessions",
             as_list=True,
         ),
     )
@@ -849,6 +911,8 @@ def vgpu_instance_get_fbc_sessions(
     """`nvmlReturn_t nvmlVgpuInstanceGetFBCSessions(nvmlVgpuInstance_t vgpuInstance,
     unsigned int *sessionCount, nvmlFBCSessionInfo_t *sessionInfo)`
 
+    vgpu_instance: uint32.
+    session_count: uint32.
     Returns `session_info`.
     """
     return _vgpu_instance_get_fbc_sessions(vgpu_instance, session_count)
@@ -863,6 +927,7 @@ def vgpu_instance_get_gpu_instance_id(vgpu_instance: int) -> int:
     """`nvmlReturn_t nvmlVgpuInstanceGetGpuInstanceId(nvmlVgpuInstance_t vgpuInstance,
     unsigned int *gpuInstanceId)`
 
+    vgpu_instance: uint32.
     Returns `gpu_instance_id`.
     """
     return _vgpu_instance_get_gpu_instance_id(vgpu_instance)
@@ -873,7 +938,7 @@ def _vgpu_instance_get_gpu_pci_id() -> call.Table:
     return call.Table(
         vgpu_instance=call.Number("u32"),
         vgpu_pci_id=call.OutputBytes(
-            "_length[0]", "_length[0]", text=True, within_room="nvmlVgpuInstanceGetGpuPciId"
+            "_length[0]", "_length[0]", text=True, within_capacity="nvmlVgpuInstanceGetGpuPciId"
         ),
         length=call.Cell(_codec("u32"), value="1024"),
     )
@@ -883,6 +948,7 @@ def vgpu_instance_get_gpu_pci_id(vgpu_instance: int) -> str:
     """`nvmlReturn_t nvmlVgpuInstanceGetGpuPciId(nvmlVgpuInstance_t vgpuInstance,
     char *vgpuPciId, unsigned int *length)`
 
+    vgpu_instance: uint32.
     Returns `vgpu_pci_id`.
     """
     return _vgpu_instance_get_gpu_pci_id(vgpu_instance)
@@ -903,6 +969,9 @@ def vgpu_type_get_capabilities(
     """`nvmlReturn_t nvmlVgpuTypeGetCapabilities(nvmlVgpuTypeId_t vgpuTypeId,
     nvmlVgpuCapability_t capability, unsigned int *capResult)`
 
+    vgpu_type_id: uint32.
+    capability: VgpuCapability, one of NVLINK_P2P, GPUDIRECT, MULTI_VGPU_EXCLUSIVE,
+        EXCLUSIVE_TYPE, EXCLUSIVE_SIZE, COUNT.
     Returns `cap_result`.
     """
     return _vgpu_type_get_capabilities(vgpu_type_id, capability)
@@ -921,6 +990,7 @@ def vgpu_instance_get_mdev_uuid(vgpu_instance: int) -> str:
     """`nvmlReturn_t nvmlVgpuInstanceGetMdevUUID(nvmlVgpuInstance_t vgpuInstance,
     char *mdevUuid, unsigned int size)`
 
+    vgpu_instance: uint32.
     Returns `mdev_uuid`.
     """
     return _vgpu_instance_get_mdev_uuid(vgpu_instance)
@@ -940,7 +1010,8 @@ def gpu_instance_get_creatable_vgpus(
     """`nvmlReturn_t nvmlGpuInstanceGetCreatableVgpus(nvmlGpuInstance_t gpuInstance,
     nvmlVgpuTypeIdInfo_t *pVgpus)`
 
-    The call changes `vgpus`.
+    gpu_instance: GpuInstance.
+    vgpus: VgpuTypeIdInfoV1. Written.
     """
     _gpu_instance_get_creatable_vgpus(gpu_instance, vgpus)
 
@@ -953,7 +1024,7 @@ def _vgpu_type_get_max_instances_per_gpu_instance() -> call.Table:
 def vgpu_type_get_max_instances_per_gpu_instance(max_instance: nvml.VgpuTypeMaxInstanceV1) -> None:
     """`nvmlReturn_t nvmlVgpuTypeGetMaxInstancesPerGpuInstance(nvmlVgpuTypeMaxInstance_t *pMaxInstance)`
 
-    The call changes `max_instance`.
+    max_instance: VgpuTypeMaxInstanceV1. Written.
     """
     _vgpu_type_get_max_instances_per_gpu_instance(max_instance)
 
@@ -972,7 +1043,8 @@ def gpu_instance_get_active_vgpus(
     """`nvmlReturn_t nvmlGpuInstanceGetActiveVgpus(nvmlGpuInstance_t gpuInstance,
     nvmlActiveVgpuInstanceInfo_t *pVgpuInstanceInfo)`
 
-    The call changes `vgpu_instance_info`.
+    gpu_instance: GpuInstance.
+    vgpu_instance_info: ActiveVgpuInstanceInfoV1. Written.
     """
     _gpu_instance_get_active_vgpus(gpu_instance, vgpu_instance_info)
 
@@ -990,6 +1062,9 @@ def gpu_instance_set_vgpu_scheduler_state(
 ) -> None:
     """`nvmlReturn_t nvmlGpuInstanceSetVgpuSchedulerState(nvmlGpuInstance_t gpuInstance,
     nvmlVgpuSchedulerState_t *pScheduler)`
+
+    gpu_instance: GpuInstance.
+    scheduler: VgpuSchedulerStateV1, or a tuple or dict of its fields.
     """
     _gpu_instance_set_vgpu_scheduler_state(gpu_instance, scheduler)
 
@@ -1008,7 +1083,8 @@ def gpu_instance_get_vgpu_scheduler_state(
     """`nvmlReturn_t nvmlGpuInstanceGetVgpuSchedulerState(nvmlGpuInstance_t gpuInstance,
     nvmlVgpuSchedulerStateInfo_t *pSchedulerStateInfo)`
 
-    The call changes `scheduler_state_info`.
+    gpu_instance: GpuInstance.
+    scheduler_state_info: VgpuSchedulerStateInfoV1. Written.
     """
     _gpu_instance_get_vgpu_scheduler_state(gpu_instance, scheduler_state_info)
 
@@ -1027,7 +1103,8 @@ def gpu_instance_get_vgpu_scheduler_log(
     """`nvmlReturn_t nvmlGpuInstanceGetVgpuSchedulerLog(nvmlGpuInstance_t gpuInstance,
     nvmlVgpuSchedulerLogInfo_t *pSchedulerLogInfo)`
 
-    The call changes `scheduler_log_info`.
+    gpu_instance: GpuInstance.
+    scheduler_log_info: VgpuSchedulerLogInfoV1. Written.
     """
     _gpu_instance_get_vgpu_scheduler_log(gpu_instance, scheduler_log_info)
 
@@ -1046,7 +1123,8 @@ def gpu_instance_get_vgpu_type_creatable_placements(
     """`nvmlReturn_t nvmlGpuInstanceGetVgpuTypeCreatablePlacements(nvmlGpuInstance_t gpuInstance,
     nvmlVgpuCreatablePlacementInfo_t *pCreatablePlacementInfo)`
 
-    The call changes `creatable_placement_info`.
+    gpu_instance: GpuInstance.
+    creatable_placement_info: VgpuCreatablePlacementInfoV1. Written.
     """
     _gpu_instance_get_vgpu_type_creatable_placements(gpu_instance, creatable_placement_info)
 
@@ -1065,6 +1143,7 @@ def gpu_instance_get_vgpu_heterogeneous_mode(
     """`nvmlReturn_t nvmlGpuInstanceGetVgpuHeterogeneousMode(nvmlGpuInstance_t gpuInstance,
     nvmlVgpuHeterogeneousMode_t *pHeterogeneousMode)`
 
+    gpu_instance: GpuInstance.
     Returns `heterogeneous_mode`.
     """
     return _gpu_instance_get_vgpu_heterogeneous_mode(gpu_instance)
@@ -1083,6 +1162,9 @@ def gpu_instance_set_vgpu_heterogeneous_mode(
 ) -> None:
     """`nvmlReturn_t nvmlGpuInstanceSetVgpuHeterogeneousMode(nvmlGpuInstance_t gpuInstance,
     const nvmlVgpuHeterogeneousMode_t *pHeterogeneousMode)`
+
+    gpu_instance: GpuInstance.
+    heterogeneous_mode: VgpuHeterogeneousModeV1, or a tuple or dict of its fields.
     """
     _gpu_instance_set_vgpu_heterogeneous_mode(gpu_instance, heterogeneous_mode)
 
@@ -1102,7 +1184,8 @@ def vgpu_instance_get_metadata(
     """`nvmlReturn_t nvmlVgpuInstanceGetMetadata(nvmlVgpuInstance_t vgpuInstance,
     nvmlVgpuMetadata_t *vgpuMetadata, unsigned int *bufferSize)`
 
-    `vgpu_metadata` is host memory, with its size: a buffer, `(address, nbytes)` or None.
+    vgpu_instance: uint32.
+    vgpu_metadata: host array, (address, nbytes) or None. C is told its size. Written.
     Returns `buffer_size`.
     """
     return _vgpu_instance_get_metadata(vgpu_instance, vgpu_metadata)
@@ -1123,7 +1206,8 @@ def device_get_vgpu_metadata(
     """`nvmlReturn_t nvmlDeviceGetVgpuMetadata(nvmlDevice_t device,
     nvmlVgpuPgpuMetadata_t *pgpuMetadata, unsigned int *bufferSize)`
 
-    `pgpu_metadata` is host memory, with its size: a buffer, `(address, nbytes)` or None.
+    device: Device.
+    pgpu_metadata: host array, (address, nbytes) or None. C is told its size. Written.
     Returns `buffer_size`.
     """
     return _device_get_vgpu_metadata(device, pgpu_metadata)
@@ -1144,8 +1228,8 @@ def get_vgpu_compatibility(
     """`nvmlReturn_t nvmlGetVgpuCompatibility(nvmlVgpuMetadata_t *vgpuMetadata,
     nvmlVgpuPgpuMetadata_t *pgpuMetadata, nvmlVgpuPgpuCompatibility_t *compatibilityInfo)`
 
-    `vgpu_metadata` is host memory, checked for size.
-    `pgpu_metadata` is host memory, checked for size.
+    vgpu_metadata: host array, at least `212 * 1` bytes.
+    pgpu_metadata: host array, at least `128 * 1` bytes.
     Returns `compatibility_info`.
     """
     return _get_vgpu_compatibility(vgpu_metadata, pgpu_metadata)
@@ -1159,7 +1243,7 @@ def _device_get_pgpu_metadata_string() -> call.Table:
             "_buffer_size[0]",
             "_buffer_size[0]",
             text=True,
-            within_room="nvmlDeviceGetPgpuMetadataString",
+            within_capacity="nvmlDeviceGetPgpuMetadataString",
         ),
         buffer_size=call.Cell(_codec("u32")),
     )
@@ -1169,6 +1253,8 @@ def device_get_pgpu_metadata_string(device: nvml.Device, buffer_size: int = 6553
     """`nvmlReturn_t nvmlDeviceGetPgpuMetadataString(nvmlDevice_t device, char *pgpuMetadata,
     unsigned int *bufferSize)`
 
+    device: Device.
+    buffer_size: uint32.
     Returns `pgpu_metadata`.
     """
     return _device_get_pgpu_metadata_string(device, buffer_size)
@@ -1185,6 +1271,7 @@ def device_get_vgpu_scheduler_log(device: nvml.Device) -> nvml.VgpuSchedulerLog:
     """`nvmlReturn_t nvmlDeviceGetVgpuSchedulerLog(nvmlDevice_t device,
     nvmlVgpuSchedulerLog_t *pSchedulerLog)`
 
+    device: Device.
     Returns `scheduler_log`.
     """
     return _device_get_vgpu_scheduler_log(device)
@@ -1202,6 +1289,7 @@ def device_get_vgpu_scheduler_state(device: nvml.Device) -> nvml.VgpuSchedulerGe
     """`nvmlReturn_t nvmlDeviceGetVgpuSchedulerState(nvmlDevice_t device,
     nvmlVgpuSchedulerGetState_t *pSchedulerState)`
 
+    device: Device.
     Returns `scheduler_state`.
     """
     return _device_get_vgpu_scheduler_state(device)
@@ -1219,6 +1307,7 @@ def device_get_vgpu_scheduler_capabilities(device: nvml.Device) -> nvml.VgpuSche
     """`nvmlReturn_t nvmlDeviceGetVgpuSchedulerCapabilities(nvmlDevice_t device,
     nvmlVgpuSchedulerCapabilities_t *pCapabilities)`
 
+    device: Device.
     Returns `capabilities`.
     """
     return _device_get_vgpu_scheduler_capabilities(device)
@@ -1237,6 +1326,9 @@ def device_set_vgpu_scheduler_state(
 ) -> None:
     """`nvmlReturn_t nvmlDeviceSetVgpuSchedulerState(nvmlDevice_t device,
     nvmlVgpuSchedulerSetState_t *pSchedulerState)`
+
+    device: Device.
+    scheduler_state: VgpuSchedulerSetState, or a tuple or dict of its fields.
     """
     _device_set_vgpu_scheduler_state(device, scheduler_state)
 
@@ -1263,7 +1355,10 @@ def _set_vgpu_version() -> call.Table:
 
 
 def set_vgpu_version(vgpu_version: nvml.VgpuVersion | hints.Fields) -> None:
-    """`nvmlReturn_t nvmlSetVgpuVersion(nvmlVgpuVersion_t *vgpuVersion)`"""
+    """`nvmlReturn_t nvmlSetVgpuVersion(nvmlVgpuVersion_t *vgpuVersion)`
+
+    vgpu_version: VgpuVersion, or a tuple or dict of its fields.
+    """
     _set_vgpu_version(vgpu_version)
 
 
@@ -1278,7 +1373,7 @@ def _device_get_vgpu_utilization() -> call.Table:
             _codec("@VgpuInstanceUtilizationSample"),
             "_vgpu_instance_samples_count[0]",
             "_vgpu_instance_samples_count[0]",
-            within_room="nvmlDeviceGetVgpuUtilization",
+            within_capacity="nvmlDeviceGetVgpuUtilization",
             as_list=True,
         ),
     )
@@ -1292,6 +1387,9 @@ def device_get_vgpu_utilization(
     unsigned int *vgpuInstanceSamplesCount,
     nvmlVgpuInstanceUtilizationSample_t *utilizationSamples)`
 
+    device: Device.
+    last_seen_time_stamp: uint64.
+    vgpu_instance_samples_count: uint32.
     Returns `sample_val_type` and `utilization_samples`.
     """
     return _device_get_vgpu_utilization(device, last_seen_time_stamp, vgpu_instance_samples_count)
@@ -1311,7 +1409,8 @@ def device_get_vgpu_instances_utilization_info(
     """`nvmlReturn_t nvmlDeviceGetVgpuInstancesUtilizationInfo(nvmlDevice_t device,
     nvmlVgpuInstancesUtilizationInfo_t *vgpuUtilInfo)`
 
-    The call changes `vgpu_util_info`.
+    device: Device.
+    vgpu_util_info: VgpuInstancesUtilizationInfoV1. Written.
     """
     _device_get_vgpu_instances_utilization_info(device, vgpu_util_info)
 
@@ -1326,7 +1425,7 @@ def _device_get_vgpu_process_utilization() -> call.Table:
             _codec("@VgpuProcessUtilizationSample"),
             "_vgpu_process_samples_count[0]",
             "_vgpu_process_samples_count[0]",
-            within_room="nvmlDeviceGetVgpuProcessUtilization",
+            within_capacity="nvmlDeviceGetVgpuProcessUtilization",
             as_list=True,
         ),
     )
@@ -1339,6 +1438,9 @@ def device_get_vgpu_process_utilization(
     unsigned long long lastSeenTimeStamp, unsigned int *vgpuProcessSamplesCount,
     nvmlVgpuProcessUtilizationSample_t *utilizationSamples)`
 
+    device: Device.
+    last_seen_time_stamp: uint64.
+    vgpu_process_samples_count: uint32.
     Returns `utilization_samples`.
     """
     return _device_get_vgpu_process_utilization(
@@ -1360,7 +1462,8 @@ def device_get_vgpu_processes_utilization_info(
     """`nvmlReturn_t nvmlDeviceGetVgpuProcessesUtilizationInfo(nvmlDevice_t device,
     nvmlVgpuProcessesUtilizationInfo_t *vgpuProcUtilInfo)`
 
-    The call changes `vgpu_proc_util_info`.
+    device: Device.
+    vgpu_proc_util_info: VgpuProcessesUtilizationInfoV1. Written.
     """
     _device_get_vgpu_processes_utilization_info(device, vgpu_proc_util_info)
 
@@ -1374,6 +1477,7 @@ def vgpu_instance_get_accounting_mode(vgpu_instance: int) -> nvml.EnableState:
     """`nvmlReturn_t nvmlVgpuInstanceGetAccountingMode(nvmlVgpuInstance_t vgpuInstance,
     nvmlEnableState_t *mode)`
 
+    vgpu_instance: uint32.
     Returns `mode`.
     """
     return _vgpu_instance_get_accounting_mode(vgpu_instance)
@@ -1385,7 +1489,10 @@ def _vgpu_instance_get_accounting_pids() -> call.Table:
         vgpu_instance=call.Number("u32"),
         count=call.Cell(_codec("u32")),
         pids=call.OutputArray(
-            _codec("u32"), "_count[0]", "_count[0]", within_room="nvmlVgpuInstanceGetAccountingPids"
+            _codec("u32"),
+            "_count[0]",
+            "_count[0]",
+            within_capacity="nvmlVgpuInstanceGetAccountingPids",
         ),
     )
 
@@ -1394,6 +1501,8 @@ def vgpu_instance_get_accounting_pids(vgpu_instance: int, count: int = 8192) -> 
     """`nvmlReturn_t nvmlVgpuInstanceGetAccountingPids(nvmlVgpuInstance_t vgpuInstance,
     unsigned int *count, unsigned int *pids)`
 
+    vgpu_instance: uint32.
+    count: uint32.
     Returns `pids`.
     """
     return _vgpu_instance_get_accounting_pids(vgpu_instance, count)
@@ -1412,6 +1521,8 @@ def vgpu_instance_get_accounting_stats(vgpu_instance: int, pid: int) -> nvml.Acc
     """`nvmlReturn_t nvmlVgpuInstanceGetAccountingStats(nvmlVgpuInstance_t vgpuInstance,
     unsigned int pid, nvmlAccountingStats_t *stats)`
 
+    vgpu_instance: uint32.
+    pid: uint32.
     Returns `stats`.
     """
     return _vgpu_instance_get_accounting_stats(vgpu_instance, pid)
@@ -1423,7 +1534,10 @@ def _vgpu_instance_clear_accounting_pids() -> call.Table:
 
 
 def vgpu_instance_clear_accounting_pids(vgpu_instance: int) -> None:
-    """`nvmlReturn_t nvmlVgpuInstanceClearAccountingPids(nvmlVgpuInstance_t vgpuInstance)`"""
+    """`nvmlReturn_t nvmlVgpuInstanceClearAccountingPids(nvmlVgpuInstance_t vgpuInstance)`
+
+    vgpu_instance: uint32.
+    """
     _vgpu_instance_clear_accounting_pids(vgpu_instance)
 
 
@@ -1438,6 +1552,7 @@ def vgpu_instance_get_license_info(vgpu_instance: int) -> nvml.VgpuLicenseInfo:
     """`nvmlReturn_t nvmlVgpuInstanceGetLicenseInfo_v2(nvmlVgpuInstance_t vgpuInstance,
     nvmlVgpuLicenseInfo_t *licenseInfo)`
 
+    vgpu_instance: uint32.
     Returns `license_info`.
     """
     return _vgpu_instance_get_license_info(vgpu_instance)

@@ -45,7 +45,10 @@ def _get_error_string() -> call.Table:
 
 
 def get_error_string(result: nvrtc.Status | hints.PlainInt) -> str:
-    """`const char *nvrtcGetErrorString(nvrtcResult result)`"""
+    """`const char *nvrtcGetErrorString(nvrtcResult result)`
+
+    result: Status.
+    """
     return _get_error_string(result)
 
 
@@ -111,8 +114,10 @@ def create_program(
     """`nvrtcResult nvrtcCreateProgram(nvrtcProgram *prog, const char *src, const char *name,
     int numHeaders, const char *const *headers, const char *const *includeNames)`
 
-    `headers` is a sequence on the host, and C is told its length.
-    `include_names` is a sequence on the host, of length `len(headers)`.
+    source: text with no NUL.
+    name: text with no NUL.
+    headers: a sequence of str. C is told its length.
+    include_names: a sequence of str, of length `len(headers)`.
     Returns `program`. The caller owns `program`, and may close it.
     """
     return _create_program(source, name, headers, include_names)
@@ -131,7 +136,8 @@ def compile_program(program: nvrtc.Program, options: hints.Sequence[str] = ()) -
     """`nvrtcResult nvrtcCompileProgram(nvrtcProgram prog, int numOptions,
     const char *const *options)`
 
-    `options` is a sequence on the host, and C is told its length.
+    program: Program.
+    options: a sequence of str. C is told its length.
     """
     _compile_program(program, options)
 
@@ -144,6 +150,7 @@ def _get_ptx_size() -> call.Table:
 def get_ptx_size(program: nvrtc.Program) -> int:
     """`nvrtcResult nvrtcGetPTXSize(nvrtcProgram prog, size_t *ptxSizeRet)`
 
+    program: Program.
     Returns `ptx_size`.
     """
     return _get_ptx_size(program)
@@ -160,6 +167,7 @@ def _get_ptx() -> call.Table:
 def get_ptx(program: nvrtc.Program) -> str:
     """`nvrtcResult nvrtcGetPTX(nvrtcProgram prog, char *ptx)`
 
+    program: Program.
     Returns `ptx`.
     """
     return _get_ptx(program)
@@ -173,6 +181,7 @@ def _get_cubin_size() -> call.Table:
 def get_cubin_size(program: nvrtc.Program) -> int:
     """`nvrtcResult nvrtcGetCUBINSize(nvrtcProgram prog, size_t *cubinSizeRet)`
 
+    program: Program.
     Returns `cubin_size`.
     """
     return _get_cubin_size(program)
@@ -189,6 +198,7 @@ def _get_cubin() -> call.Table:
 def get_cubin(program: nvrtc.Program) -> bytes:
     """`nvrtcResult nvrtcGetCUBIN(nvrtcProgram prog, char *cubin)`
 
+    program: Program.
     Returns `cubin`.
     """
     return _get_cubin(program)
@@ -202,6 +212,7 @@ def _get_ltoir_size() -> call.Table:
 def get_ltoir_size(program: nvrtc.Program) -> int:
     """`nvrtcResult nvrtcGetLTOIRSize(nvrtcProgram prog, size_t *LTOIRSizeRet)`
 
+    program: Program.
     Returns `ltoir_size`.
     """
     return _get_ltoir_size(program)
@@ -218,6 +229,7 @@ def _get_ltoir() -> call.Table:
 def get_ltoir(program: nvrtc.Program) -> bytes:
     """`nvrtcResult nvrtcGetLTOIR(nvrtcProgram prog, char *LTOIR)`
 
+    program: Program.
     Returns `ltoir`.
     """
     return _get_ltoir(program)
@@ -231,6 +243,7 @@ def _get_optix_ir_size() -> call.Table:
 def get_optix_ir_size(program: nvrtc.Program) -> int:
     """`nvrtcResult nvrtcGetOptiXIRSize(nvrtcProgram prog, size_t *optixirSizeRet)`
 
+    program: Program.
     Returns `optixir_size`.
     """
     return _get_optix_ir_size(program)
@@ -247,6 +260,7 @@ def _get_optix_ir() -> call.Table:
 def get_optix_ir(program: nvrtc.Program) -> bytes:
     """`nvrtcResult nvrtcGetOptiXIR(nvrtcProgram prog, char *optixir)`
 
+    program: Program.
     Returns `optixir`.
     """
     return _get_optix_ir(program)
@@ -260,6 +274,7 @@ def _get_program_log_size() -> call.Table:
 def get_program_log_size(program: nvrtc.Program) -> int:
     """`nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram prog, size_t *logSizeRet)`
 
+    program: Program.
     Returns `log_size`.
     """
     return _get_program_log_size(program)
@@ -276,6 +291,7 @@ def _get_program_log() -> call.Table:
 def get_program_log(program: nvrtc.Program) -> str:
     """`nvrtcResult nvrtcGetProgramLog(nvrtcProgram prog, char *log)`
 
+    program: Program.
     Returns `log`.
     """
     return _get_program_log(program)
@@ -287,7 +303,11 @@ def _add_name_expression() -> call.Table:
 
 
 def add_name_expression(program: nvrtc.Program, name_expression: str) -> None:
-    """`nvrtcResult nvrtcAddNameExpression(nvrtcProgram prog, const char *name_expression)`"""
+    """`nvrtcResult nvrtcAddNameExpression(nvrtcProgram prog, const char *name_expression)`
+
+    program: Program.
+    name_expression: text with no NUL.
+    """
     _add_name_expression(program, name_expression)
 
 
@@ -304,6 +324,8 @@ def get_lowered_name(program: nvrtc.Program, name_expression: str) -> str:
     """`nvrtcResult nvrtcGetLoweredName(nvrtcProgram prog, const char *name_expression,
     const char **lowered_name)`
 
+    program: Program.
+    name_expression: text with no NUL.
     Returns `lowered_name`.
     """
     return _get_lowered_name(program, name_expression)
@@ -328,7 +350,10 @@ def _set_pch_heap_size() -> call.Table:
 
 
 def set_pch_heap_size(size: int) -> None:
-    """`nvrtcResult nvrtcSetPCHHeapSize(size_t size)`"""
+    """`nvrtcResult nvrtcSetPCHHeapSize(size_t size)`
+
+    size: uint64.
+    """
     _set_pch_heap_size(size)
 
 
@@ -340,7 +365,10 @@ def _get_pch_create_status() -> call.Table:
 
 
 def get_pch_create_status(program: nvrtc.Program) -> nvrtc.Status:
-    """`nvrtcResult nvrtcGetPCHCreateStatus(nvrtcProgram prog)`"""
+    """`nvrtcResult nvrtcGetPCHCreateStatus(nvrtcProgram prog)`
+
+    program: Program.
+    """
     return _get_pch_create_status(program)
 
 
@@ -352,6 +380,7 @@ def _get_pch_heap_size_required() -> call.Table:
 def get_pch_heap_size_required(program: nvrtc.Program) -> int:
     """`nvrtcResult nvrtcGetPCHHeapSizeRequired(nvrtcProgram prog, size_t *size)`
 
+    program: Program.
     Returns `size`.
     """
     return _get_pch_heap_size_required(program)
@@ -374,8 +403,9 @@ def set_flow_callback(
     """`nvrtcResult nvrtcSetFlowCallback(nvrtcProgram prog, int (*callback)(void *, void *),
     void *payload)`
 
-    `callback` is kept alive for as long as the library may call it. `program` keeps
-    `callback` alive.
-    `payload` is any object, and `callback` gets it back.
+    program: Program.
+    callback: a function. It is kept alive for as long as the library may call it. It is
+        kept alive by program.
+    payload: any object, which callback gets back.
     """
     _set_flow_callback(program, callback, payload)

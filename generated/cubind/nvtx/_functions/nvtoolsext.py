@@ -63,6 +63,9 @@ def domain_mark_ex(
 ) -> None:
     """`void nvtxDomainMarkEx(nvtxDomainHandle_t domain,
     const nvtxEventAttributes_t *eventAttrib)`
+
+    domain: Domain.
+    attributes: EventAttributes, or a tuple or dict of its fields.
     """
     _domain_mark_ex(domain, attributes)
 
@@ -73,7 +76,10 @@ def _mark_ex() -> call.Table:
 
 
 def mark_ex(attributes: nvtx.EventAttributes | hints.Fields) -> None:
-    """`void nvtxMarkEx(const nvtxEventAttributes_t *eventAttrib)`"""
+    """`void nvtxMarkEx(const nvtxEventAttributes_t *eventAttrib)`
+
+    attributes: EventAttributes, or a tuple or dict of its fields.
+    """
     _mark_ex(attributes)
 
 
@@ -83,7 +89,10 @@ def _mark() -> call.Table:
 
 
 def mark(message: str) -> None:
-    """`void nvtxMarkA(const char *message)`"""
+    """`void nvtxMarkA(const char *message)`
+
+    message: text with no NUL.
+    """
     _mark(message)
 
 
@@ -93,7 +102,10 @@ def _mark_w() -> call.Table:
 
 
 def mark_w(message: str) -> None:
-    """`void nvtxMarkW(const wchar_t *message)`"""
+    """`void nvtxMarkW(const wchar_t *message)`
+
+    message: text with no NUL.
+    """
     _mark_w(message)
 
 
@@ -109,6 +121,9 @@ def domain_range_start_ex(
 ) -> int:
     """`nvtxRangeId_t nvtxDomainRangeStartEx(nvtxDomainHandle_t domain,
     const nvtxEventAttributes_t *eventAttrib)`
+
+    domain: Domain.
+    attributes: EventAttributes, or a tuple or dict of its fields.
     """
     return _domain_range_start_ex(domain, attributes)
 
@@ -119,7 +134,10 @@ def _range_start_ex() -> call.Table:
 
 
 def range_start_ex(attributes: nvtx.EventAttributes | hints.Fields) -> int:
-    """`nvtxRangeId_t nvtxRangeStartEx(const nvtxEventAttributes_t *eventAttrib)`"""
+    """`nvtxRangeId_t nvtxRangeStartEx(const nvtxEventAttributes_t *eventAttrib)`
+
+    attributes: EventAttributes, or a tuple or dict of its fields.
+    """
     return _range_start_ex(attributes)
 
 
@@ -129,7 +147,10 @@ def _range_start() -> call.Table:
 
 
 def range_start(message: str) -> int:
-    """`nvtxRangeId_t nvtxRangeStartA(const char *message)`"""
+    """`nvtxRangeId_t nvtxRangeStartA(const char *message)`
+
+    message: text with no NUL.
+    """
     return _range_start(message)
 
 
@@ -139,7 +160,10 @@ def _range_start_w() -> call.Table:
 
 
 def range_start_w(message: str) -> int:
-    """`nvtxRangeId_t nvtxRangeStartW(const wchar_t *message)`"""
+    """`nvtxRangeId_t nvtxRangeStartW(const wchar_t *message)`
+
+    message: text with no NUL.
+    """
     return _range_start_w(message)
 
 
@@ -149,7 +173,11 @@ def _domain_range_end() -> call.Table:
 
 
 def domain_range_end(domain: nvtx.Domain | None, id: int) -> None:
-    """`void nvtxDomainRangeEnd(nvtxDomainHandle_t domain, nvtxRangeId_t id)`"""
+    """`void nvtxDomainRangeEnd(nvtxDomainHandle_t domain, nvtxRangeId_t id)`
+
+    domain: Domain.
+    id: uint64.
+    """
     _domain_range_end(domain, id)
 
 
@@ -159,7 +187,10 @@ def _range_end() -> call.Table:
 
 
 def range_end(id: int) -> None:
-    """`void nvtxRangeEnd(nvtxRangeId_t id)`"""
+    """`void nvtxRangeEnd(nvtxRangeId_t id)`
+
+    id: uint64.
+    """
     _range_end(id)
 
 
@@ -175,6 +206,9 @@ def domain_range_push_ex(
 ) -> int:
     """`int nvtxDomainRangePushEx(nvtxDomainHandle_t domain,
     const nvtxEventAttributes_t *eventAttrib)`
+
+    domain: Domain.
+    attributes: EventAttributes, or a tuple or dict of its fields.
     """
     return _domain_range_push_ex(domain, attributes)
 
@@ -185,7 +219,10 @@ def _range_push_ex() -> call.Table:
 
 
 def range_push_ex(attributes: nvtx.EventAttributes | hints.Fields) -> int:
-    """`int nvtxRangePushEx(const nvtxEventAttributes_t *eventAttrib)`"""
+    """`int nvtxRangePushEx(const nvtxEventAttributes_t *eventAttrib)`
+
+    attributes: EventAttributes, or a tuple or dict of its fields.
+    """
     return _range_push_ex(attributes)
 
 
@@ -195,7 +232,10 @@ def _range_push() -> call.Table:
 
 
 def range_push(message: str) -> int:
-    """`int nvtxRangePushA(const char *message)`"""
+    """`int nvtxRangePushA(const char *message)`
+
+    message: text with no NUL.
+    """
     return _range_push(message)
 
 
@@ -205,7 +245,10 @@ def _range_push_w() -> call.Table:
 
 
 def range_push_w(message: str) -> int:
-    """`int nvtxRangePushW(const wchar_t *message)`"""
+    """`int nvtxRangePushW(const wchar_t *message)`
+
+    message: text with no NUL.
+    """
     return _range_push_w(message)
 
 
@@ -215,7 +258,10 @@ def _domain_range_pop() -> call.Table:
 
 
 def domain_range_pop(domain: nvtx.Domain | None) -> int:
-    """`int nvtxDomainRangePop(nvtxDomainHandle_t domain)`"""
+    """`int nvtxDomainRangePop(nvtxDomainHandle_t domain)`
+
+    domain: Domain.
+    """
     return _domain_range_pop(domain)
 
 
@@ -247,6 +293,8 @@ def domain_resource_create(
     """`nvtxResourceHandle_t nvtxDomainResourceCreate(nvtxDomainHandle_t domain,
     nvtxResourceAttributes_t *attribs)`
 
+    domain: Domain.
+    attributes: ResourceAttributes, or a tuple or dict of its fields.
     The caller owns the result, and may close it.
     """
     return _domain_resource_create(domain, attributes)
@@ -264,6 +312,10 @@ def _domain_name_category() -> call.Table:
 def domain_name_category(domain: nvtx.Domain | None, category: int, name: str) -> None:
     """`void nvtxDomainNameCategoryA(nvtxDomainHandle_t domain, uint32_t category,
     const char *name)`
+
+    domain: Domain.
+    category: uint32.
+    name: text with no NUL.
     """
     _domain_name_category(domain, category, name)
 
@@ -280,6 +332,10 @@ def _domain_name_category_w() -> call.Table:
 def domain_name_category_w(domain: nvtx.Domain | None, category: int, name: str) -> None:
     """`void nvtxDomainNameCategoryW(nvtxDomainHandle_t domain, uint32_t category,
     const wchar_t *name)`
+
+    domain: Domain.
+    category: uint32.
+    name: text with no NUL.
     """
     _domain_name_category_w(domain, category, name)
 
@@ -290,7 +346,11 @@ def _name_category() -> call.Table:
 
 
 def name_category(category: int, name: str) -> None:
-    """`void nvtxNameCategoryA(uint32_t category, const char *name)`"""
+    """`void nvtxNameCategoryA(uint32_t category, const char *name)`
+
+    category: uint32.
+    name: text with no NUL.
+    """
     _name_category(category, name)
 
 
@@ -300,7 +360,11 @@ def _name_category_w() -> call.Table:
 
 
 def name_category_w(category: int, name: str) -> None:
-    """`void nvtxNameCategoryW(uint32_t category, const wchar_t *name)`"""
+    """`void nvtxNameCategoryW(uint32_t category, const wchar_t *name)`
+
+    category: uint32.
+    name: text with no NUL.
+    """
     _name_category_w(category, name)
 
 
@@ -310,7 +374,11 @@ def _name_os_thread() -> call.Table:
 
 
 def name_os_thread(thread_id: int, name: str) -> None:
-    """`void nvtxNameOsThreadA(uint32_t threadId, const char *name)`"""
+    """`void nvtxNameOsThreadA(uint32_t threadId, const char *name)`
+
+    thread_id: uint32.
+    name: text with no NUL.
+    """
     _name_os_thread(thread_id, name)
 
 
@@ -320,7 +388,11 @@ def _name_os_thread_w() -> call.Table:
 
 
 def name_os_thread_w(thread_id: int, name: str) -> None:
-    """`void nvtxNameOsThreadW(uint32_t threadId, const wchar_t *name)`"""
+    """`void nvtxNameOsThreadW(uint32_t threadId, const wchar_t *name)`
+
+    thread_id: uint32.
+    name: text with no NUL.
+    """
     _name_os_thread_w(thread_id, name)
 
 
@@ -335,6 +407,8 @@ def domain_register_string(domain: nvtx.Domain | None, string: str) -> nvtx.Regi
     """`nvtxStringHandle_t nvtxDomainRegisterStringA(nvtxDomainHandle_t domain,
     const char *string)`
 
+    domain: Domain.
+    string: text with no NUL.
     Closing the result destroys nothing, since it is borrowed.
     """
     return _domain_register_string(domain, string)
@@ -351,6 +425,8 @@ def domain_register_string_w(domain: nvtx.Domain | None, string: str) -> nvtx.Re
     """`nvtxStringHandle_t nvtxDomainRegisterStringW(nvtxDomainHandle_t domain,
     const wchar_t *string)`
 
+    domain: Domain.
+    string: text with no NUL.
     Closing the result destroys nothing, since it is borrowed.
     """
     return _domain_register_string_w(domain, string)
@@ -366,6 +442,7 @@ def _domain_create() -> call.Table:
 def domain_create(name: str) -> nvtx.Domain:
     """`nvtxDomainHandle_t nvtxDomainCreateA(const char *name)`
 
+    name: text with no NUL.
     The caller owns the result, and may close it.
     """
     return _domain_create(name)
@@ -381,6 +458,7 @@ def _domain_create_w() -> call.Table:
 def domain_create_w(name: str) -> nvtx.Domain:
     """`nvtxDomainHandle_t nvtxDomainCreateW(const wchar_t *name)`
 
+    name: text with no NUL.
     The caller owns the result, and may close it.
     """
     return _domain_create_w(name)

@@ -43,6 +43,10 @@ def malloc_array(
     const struct cudaChannelFormatDesc *desc, size_t width, size_t height,
     unsigned int flags)`
 
+    desc: ChannelFormatDesc, or a tuple or dict of its fields.
+    width: uint64.
+    height: uint64.
+    flags: uint32.
     Returns `array`. The caller owns `array`, and may close it.
     """
     return _malloc_array(desc, width, height, flags)
@@ -66,6 +70,9 @@ def malloc_3d_array(
     """`cudaError_t cudaMalloc3DArray(cudaArray_t *array,
     const struct cudaChannelFormatDesc *desc, struct cudaExtent extent, unsigned int flags)`
 
+    desc: ChannelFormatDesc, or a tuple or dict of its fields.
+    extent: Extent, or a tuple or dict of its fields.
+    flags: uint32.
     Returns `array`. The caller owns `array`, and may close it.
     """
     return _malloc_3d_array(desc, extent, flags)
@@ -94,6 +101,10 @@ def malloc_mipmapped_array(
     const struct cudaChannelFormatDesc *desc, struct cudaExtent extent,
     unsigned int numLevels, unsigned int flags)`
 
+    desc: ChannelFormatDesc, or a tuple or dict of its fields.
+    extent: Extent, or a tuple or dict of its fields.
+    num_levels: uint32.
+    flags: uint32.
     Returns `mipmapped_array`. The caller owns `mipmapped_array`, and may close it.
     """
     return _malloc_mipmapped_array(desc, extent, num_levels, flags)
@@ -112,6 +123,8 @@ def get_mipmapped_array_level(mipmapped_array: runtime.MipmappedArray, level: in
     """`cudaError_t cudaGetMipmappedArrayLevel(cudaArray_t *levelArray,
     cudaMipmappedArray_const_t mipmappedArray, unsigned int level)`
 
+    mipmapped_array: MipmappedArray.
+    level: uint32.
     Returns `level_array`. Closing `level_array` destroys nothing, since it is borrowed.
     """
     return _get_mipmapped_array_level(mipmapped_array, level)
@@ -131,6 +144,7 @@ def array_get_info(array: runtime.Array) -> tuple[runtime.ChannelFormatDesc, run
     """`cudaError_t cudaArrayGetInfo(struct cudaChannelFormatDesc *desc,
     struct cudaExtent *extent, unsigned int *flags, cudaArray_t array)`
 
+    array: Array.
     Returns `desc`, `extent` and `flags`.
     """
     return _array_get_info(array)
@@ -149,6 +163,8 @@ def array_get_plane(array: runtime.Array, plane_idx: int) -> runtime.Array:
     """`cudaError_t cudaArrayGetPlane(cudaArray_t *pPlaneArray, cudaArray_t hArray,
     unsigned int planeIdx)`
 
+    array: Array.
+    plane_idx: uint32.
     Returns `plane_array`. Closing `plane_array` destroys nothing, since it is borrowed.
     """
     return _array_get_plane(array, plane_idx)
@@ -169,6 +185,8 @@ def array_get_memory_requirements(
     """`cudaError_t cudaArrayGetMemoryRequirements(struct cudaArrayMemoryRequirements *memoryRequirements,
     cudaArray_t array, int device)`
 
+    array: Array.
+    device: int32.
     Returns `memory_requirements`.
     """
     return _array_get_memory_requirements(array, device)
@@ -189,6 +207,8 @@ def mipmapped_array_get_memory_requirements(
     """`cudaError_t cudaMipmappedArrayGetMemoryRequirements(struct cudaArrayMemoryRequirements *memoryRequirements,
     cudaMipmappedArray_t mipmap, int device)`
 
+    mipmap: MipmappedArray.
+    device: int32.
     Returns `memory_requirements`.
     """
     return _mipmapped_array_get_memory_requirements(mipmap, device)
@@ -206,6 +226,7 @@ def array_get_sparse_properties(array: runtime.Array) -> runtime.ArraySparseProp
     """`cudaError_t cudaArrayGetSparseProperties(struct cudaArraySparseProperties *sparseProperties,
     cudaArray_t array)`
 
+    array: Array.
     Returns `sparse_properties`.
     """
     return _array_get_sparse_properties(array)
@@ -225,6 +246,7 @@ def mipmapped_array_get_sparse_properties(
     """`cudaError_t cudaMipmappedArrayGetSparseProperties(struct cudaArraySparseProperties *sparseProperties,
     cudaMipmappedArray_t mipmap)`
 
+    mipmap: MipmappedArray.
     Returns `sparse_properties`.
     """
     return _mipmapped_array_get_sparse_properties(mipmap)
@@ -241,6 +263,7 @@ def get_channel_desc(array: runtime.Array) -> runtime.ChannelFormatDesc:
     """`cudaError_t cudaGetChannelDesc(struct cudaChannelFormatDesc *desc,
     cudaArray_const_t array)`
 
+    array: Array.
     Returns `desc`.
     """
     return _get_channel_desc(array)
@@ -262,5 +285,11 @@ def create_channel_desc(
 ) -> runtime.ChannelFormatDesc:
     """`struct cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w,
     enum cudaChannelFormatKind f)`
+
+    x: int32.
+    y: int32.
+    z: int32.
+    w: int32.
+    f: ChannelFormatKind.
     """
     return _create_channel_desc(x, y, z, w, f)

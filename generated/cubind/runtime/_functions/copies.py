@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as runtime
@@ -67,7 +67,8 @@ def _memcpy_3d() -> call.Table:
 def memcpy_3d(params: runtime.Memcpy3DParms | hints.Fields) -> None:
     """`cudaError_t cudaMemcpy3D(const struct cudaMemcpy3DParms *p)`
 
-    The arrays in `params` are checked for size.
+    params: Memcpy3DParms, or a tuple or dict of its fields. Its arrays must be as large as
+        its other fields say.
     """
     _memcpy_3d(params)
 
@@ -91,7 +92,8 @@ def _memcpy_3d_peer() -> call.Table:
 def memcpy_3d_peer(params: runtime.Memcpy3DPeerParms | hints.Fields) -> None:
     """`cudaError_t cudaMemcpy3DPeer(const struct cudaMemcpy3DPeerParms *p)`
 
-    The arrays in `params` are checked for size.
+    params: Memcpy3DPeerParms, or a tuple or dict of its fields. Its arrays must be as large
+        as its other fields say.
     """
     _memcpy_3d_peer(params)
 
@@ -119,7 +121,9 @@ def memcpy_3d_async(
 ) -> None:
     """`cudaError_t cudaMemcpy3DAsync(const struct cudaMemcpy3DParms *p, cudaStream_t stream)`
 
-    The arrays in `params` are checked for size.
+    params: Memcpy3DParms, or a tuple or dict of its fields. Its arrays must be as large as
+        its other fields say.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_3d_async(params, stream)
 
@@ -148,7 +152,9 @@ def memcpy_3d_peer_async(
     """`cudaError_t cudaMemcpy3DPeerAsync(const struct cudaMemcpy3DPeerParms *p,
     cudaStream_t stream)`
 
-    The arrays in `params` are checked for size.
+    params: Memcpy3DPeerParms, or a tuple or dict of its fields. Its arrays must be as large
+        as its other fields say.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_3d_peer_async(params, stream)
 
@@ -172,9 +178,11 @@ def memcpy(
     """`cudaError_t cudaMemcpy(void *dst, const void *src, size_t count,
     enum cudaMemcpyKind kind)`
 
-    `dst` is host or device memory. The call may write to it.
-    `src` is host or device memory. It may be `dst`.
-    `count` is checked against `dst` and `src`. None stands for all of `src`.
+    dst: host or device array, as long as count says. Written.
+    src: host or device array, as long as count says. It may be dst itself.
+    count: a count of bytes, within dst and src. None stands for all of src.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     """
     _memcpy(dst, src, count, kind)
 
@@ -200,9 +208,11 @@ def memcpy_peer(
     """`cudaError_t cudaMemcpyPeer(void *dst, int dstDevice, const void *src, int srcDevice,
     size_t count)`
 
-    `dst` is host or device memory. The call may write to it.
-    `src` is host or device memory. It may be `dst`.
-    `count` is checked against `dst` and `src`. None stands for all of `src`.
+    dst: host or device array, as long as count says. Written.
+    dst_device: int32.
+    src: host or device array, as long as count says. It may be dst itself.
+    src_device: int32.
+    count: a count of bytes, within dst and src. None stands for all of src.
     """
     _memcpy_peer(dst, dst_device, src, src_device, count)
 
@@ -236,8 +246,15 @@ def memcpy_2d(
     """`cudaError_t cudaMemcpy2D(void *dst, size_t dpitch, const void *src, size_t spitch,
     size_t width, size_t height, enum cudaMemcpyKind kind)`
 
-    `dst` is host or device memory, checked for size. The call may write to it.
-    `src` is host or device memory, checked for size. It may be `dst`.
+    dst: host or device array, height rows of width bytes that start dpitch apart. Written.
+    dpitch: uint64.
+    src: host or device array, height rows of width bytes that start spitch apart. It may be
+        dst itself.
+    spitch: uint64.
+    width: uint64.
+    height: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     """
     _memcpy_2d(dst, dpitch, src, spitch, width, height, kind)
 
@@ -269,7 +286,15 @@ def memcpy_2d_to_array(
     """`cudaError_t cudaMemcpy2DToArray(cudaArray_t dst, size_t wOffset, size_t hOffset,
     const void *src, size_t spitch, size_t width, size_t height, enum cudaMemcpyKind kind)`
 
-    `src` is host or device memory, checked for size.
+    dst: Array.
+    w_offset: uint64.
+    h_offset: uint64.
+    src: host or device array, height rows of width bytes that start spitch apart.
+    spitch: uint64.
+    width: uint64.
+    height: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     """
     _memcpy_2d_to_array(dst, w_offset, h_offset, src, spitch, width, height, kind)
 
@@ -301,7 +326,15 @@ def memcpy_2d_from_array(
     """`cudaError_t cudaMemcpy2DFromArray(void *dst, size_t dpitch, cudaArray_const_t src,
     size_t wOffset, size_t hOffset, size_t width, size_t height, enum cudaMemcpyKind kind)`
 
-    `dst` is host or device memory, checked for size. The call may write to it.
+    dst: host or device array, height rows of width bytes that start dpitch apart. Written.
+    dpitch: uint64.
+    src: Array.
+    w_offset: uint64.
+    h_offset: uint64.
+    width: uint64.
+    height: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     """
     _memcpy_2d_from_array(dst, dpitch, src, w_offset, h_offset, width, height, kind)
 
@@ -335,6 +368,17 @@ def memcpy_2d_array_to_array(
     """`cudaError_t cudaMemcpy2DArrayToArray(cudaArray_t dst, size_t wOffsetDst,
     size_t hOffsetDst, cudaArray_const_t src, size_t wOffsetSrc, size_t hOffsetSrc,
     size_t width, size_t height, enum cudaMemcpyKind kind)`
+
+    dst: Array.
+    w_offset_dst: uint64.
+    h_offset_dst: uint64.
+    src: Array.
+    w_offset_src: uint64.
+    h_offset_src: uint64.
+    width: uint64.
+    height: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     """
     _memcpy_2d_array_to_array(
         dst, w_offset_dst, h_offset_dst, src, w_offset_src, h_offset_src, width, height, kind
@@ -362,8 +406,12 @@ def memcpy_to_symbol(
     """`cudaError_t cudaMemcpyToSymbol(const void *symbol, const void *src, size_t count,
     size_t offset, enum cudaMemcpyKind kind)`
 
-    `src` is host or device memory.
-    `count` is checked against `src`. None stands for all of `src`.
+    symbol: an address, or anything that has one. It is not checked.
+    src: host or device array, as long as count says.
+    count: a count of bytes, within src. None stands for all of src.
+    offset: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     """
     _memcpy_to_symbol(symbol, src, count, offset, kind)
 
@@ -389,8 +437,12 @@ def memcpy_from_symbol(
     """`cudaError_t cudaMemcpyFromSymbol(void *dst, const void *symbol, size_t count,
     size_t offset, enum cudaMemcpyKind kind)`
 
-    `dst` is host or device memory. The call may write to it.
-    `count` is checked against `dst`. None stands for all of `dst`.
+    dst: host or device array, as long as count says. Written.
+    symbol: an address, or anything that has one. It is not checked.
+    count: a count of bytes, within dst. None stands for all of dst.
+    offset: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     """
     _memcpy_from_symbol(dst, symbol, count, offset, kind)
 
@@ -416,9 +468,12 @@ def memcpy_async(
     """`cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count,
     enum cudaMemcpyKind kind, cudaStream_t stream)`
 
-    `dst` is host or device memory. The call may write to it.
-    `src` is host or device memory. It may be `dst`.
-    `count` is checked against `dst` and `src`. None stands for all of `src`.
+    dst: host or device array, as long as count says. Written.
+    src: host or device array, as long as count says. It may be dst itself.
+    count: a count of bytes, within dst and src. None stands for all of src.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_async(dst, src, count, kind, stream)
 
@@ -446,9 +501,12 @@ def memcpy_peer_async(
     """`cudaError_t cudaMemcpyPeerAsync(void *dst, int dstDevice, const void *src,
     int srcDevice, size_t count, cudaStream_t stream)`
 
-    `dst` is host or device memory. The call may write to it.
-    `src` is host or device memory. It may be `dst`.
-    `count` is checked against `dst` and `src`. None stands for all of `src`.
+    dst: host or device array, as long as count says. Written.
+    dst_device: int32.
+    src: host or device array, as long as count says. It may be dst itself.
+    src_device: int32.
+    count: a count of bytes, within dst and src. None stands for all of src.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_peer_async(dst, dst_device, src, src_device, count, stream)
 
@@ -479,11 +537,12 @@ def memcpy_batch_async(
     const size_t *sizes, size_t count, struct cudaMemcpyAttributes *attrs,
     size_t *attrsIdxs, size_t numAttrs, cudaStream_t stream)`
 
-    `dsts` is a sequence of buffers, each checked against `sizes`.
-    `srcs` is a sequence of buffers, each checked against `sizes`.
-    `sizes` is a sequence on the host, of length `len(dsts)`.
-    `attrs` is a sequence on the host, and C is told its length.
-    `attrs_idxs` is a sequence on the host, of length `len(attrs)`.
+    dsts: a sequence of host or device arrays, each with the bytes that sizes says. Written.
+    srcs: a sequence of host or device arrays, each with the bytes that sizes says.
+    sizes: a sequence of uint64, of length `len(dsts)`.
+    attrs: a sequence of MemcpyAttributes. C is told its length.
+    attrs_idxs: a sequence of uint64, of length `len(attrs)`.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_batch_async(dsts, srcs, sizes, attrs, attrs_idxs, stream)
 
@@ -518,8 +577,10 @@ def memcpy_3d_batch_async(
     """`cudaError_t cudaMemcpy3DBatchAsync(size_t numOps, struct cudaMemcpy3DBatchOp *opList,
     unsigned long long flags, cudaStream_t stream)`
 
-    `op_list` is a sequence on the host, and C is told its length. The arrays in `op_list`
-    are checked for size.
+    op_list: a sequence of Memcpy3DBatchOp. C is told its length. Its arrays must be as
+        large as its other fields say.
+    flags: uint64.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_3d_batch_async(op_list, flags, stream)
 
@@ -555,8 +616,16 @@ def memcpy_2d_async(
     """`cudaError_t cudaMemcpy2DAsync(void *dst, size_t dpitch, const void *src, size_t spitch,
     size_t width, size_t height, enum cudaMemcpyKind kind, cudaStream_t stream)`
 
-    `dst` is host or device memory, checked for size. The call may write to it.
-    `src` is host or device memory, checked for size. It may be `dst`.
+    dst: host or device array, height rows of width bytes that start dpitch apart. Written.
+    dpitch: uint64.
+    src: host or device array, height rows of width bytes that start spitch apart. It may be
+        dst itself.
+    spitch: uint64.
+    width: uint64.
+    height: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_2d_async(dst, dpitch, src, spitch, width, height, kind, stream)
 
@@ -591,7 +660,16 @@ def memcpy_2d_to_array_async(
     const void *src, size_t spitch, size_t width, size_t height, enum cudaMemcpyKind kind,
     cudaStream_t stream)`
 
-    `src` is host or device memory, checked for size.
+    dst: Array.
+    w_offset: uint64.
+    h_offset: uint64.
+    src: host or device array, height rows of width bytes that start spitch apart.
+    spitch: uint64.
+    width: uint64.
+    height: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_2d_to_array_async(dst, w_offset, h_offset, src, spitch, width, height, kind, stream)
 
@@ -626,7 +704,16 @@ def memcpy_2d_from_array_async(
     size_t wOffset, size_t hOffset, size_t width, size_t height, enum cudaMemcpyKind kind,
     cudaStream_t stream)`
 
-    `dst` is host or device memory, checked for size. The call may write to it.
+    dst: host or device array, height rows of width bytes that start dpitch apart. Written.
+    dpitch: uint64.
+    src: Array.
+    w_offset: uint64.
+    h_offset: uint64.
+    width: uint64.
+    height: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_2d_from_array_async(dst, dpitch, src, w_offset, h_offset, width, height, kind, stream)
 
@@ -654,8 +741,13 @@ def memcpy_to_symbol_async(
     """`cudaError_t cudaMemcpyToSymbolAsync(const void *symbol, const void *src, size_t count,
     size_t offset, enum cudaMemcpyKind kind, cudaStream_t stream)`
 
-    `src` is host or device memory.
-    `count` is checked against `src`. None stands for all of `src`.
+    symbol: an address, or anything that has one. It is not checked.
+    src: host or device array, as long as count says.
+    count: a count of bytes, within src. None stands for all of src.
+    offset: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_to_symbol_async(symbol, src, count, offset, kind, stream)
 
@@ -683,8 +775,13 @@ def memcpy_from_symbol_async(
     """`cudaError_t cudaMemcpyFromSymbolAsync(void *dst, const void *symbol, size_t count,
     size_t offset, enum cudaMemcpyKind kind, cudaStream_t stream)`
 
-    `dst` is host or device memory. The call may write to it.
-    `count` is checked against `dst`. None stands for all of `dst`.
+    dst: host or device array, as long as count says. Written.
+    symbol: an address, or anything that has one. It is not checked.
+    count: a count of bytes, within dst. None stands for all of dst.
+    offset: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_from_symbol_async(dst, symbol, count, offset, kind, stream)
 
@@ -705,9 +802,9 @@ def _memset() -> call.Table:
 def memset(dev_ptr: gpu.DeviceArray, value: int, count: int | None = None) -> None:
     """`cudaError_t cudaMemset(void *devPtr, int value, size_t count)`
 
-    `dev_ptr` is device memory. The call may write to it.
-    `value` must fit in a byte, since each byte gets it.
-    `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
+    dev_ptr: device array, as long as count says. Written.
+    value: int32. It must fit in a byte, since each byte gets it.
+    count: a count of bytes, within dev_ptr. None stands for all of dev_ptr.
     """
     _memset(dev_ptr, value, count)
 
@@ -731,8 +828,11 @@ def memset_2d(dev_ptr: gpu.DeviceArray, pitch: int, value: int, width: int, heig
     """`cudaError_t cudaMemset2D(void *devPtr, size_t pitch, int value, size_t width,
     size_t height)`
 
-    `dev_ptr` is device memory, checked for size. The call may write to it.
-    `value` must fit in a byte, since each byte gets it.
+    dev_ptr: device array, height rows of width bytes that start pitch apart. Written.
+    pitch: uint64.
+    value: int32. It must fit in a byte, since each byte gets it.
+    width: uint64.
+    height: uint64.
     """
     _memset_2d(dev_ptr, pitch, value, width, height)
 
@@ -765,8 +865,10 @@ def memset_3d(
     """`cudaError_t cudaMemset3D(struct cudaPitchedPtr pitchedDevPtr, int value,
     struct cudaExtent extent)`
 
-    The arrays in `pitched_dev_ptr` are checked for size.
-    `value` must fit in a byte, since each byte gets it.
+    pitched_dev_ptr: PitchedPtr, or a tuple or dict of its fields. Its arrays must be as
+        large as its other fields say.
+    value: int32. It must fit in a byte, since each byte gets it.
+    extent: Extent, or a tuple or dict of its fields.
     """
     _memset_3d(pitched_dev_ptr, value, extent)
 
@@ -791,9 +893,10 @@ def memset_async(
     """`cudaError_t cudaMemsetAsync(void *devPtr, int value, size_t count,
     cudaStream_t stream)`
 
-    `dev_ptr` is device memory. The call may write to it.
-    `value` must fit in a byte, since each byte gets it.
-    `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
+    dev_ptr: device array, as long as count says. Written.
+    value: int32. It must fit in a byte, since each byte gets it.
+    count: a count of bytes, within dev_ptr. None stands for all of dev_ptr.
+    stream: a stream of any library, or None for the current one.
     """
     _memset_async(dev_ptr, value, count, stream)
 
@@ -825,8 +928,12 @@ def memset_2d_async(
     """`cudaError_t cudaMemset2DAsync(void *devPtr, size_t pitch, int value, size_t width,
     size_t height, cudaStream_t stream)`
 
-    `dev_ptr` is device memory, checked for size. The call may write to it.
-    `value` must fit in a byte, since each byte gets it.
+    dev_ptr: device array, height rows of width bytes that start pitch apart. Written.
+    pitch: uint64.
+    value: int32. It must fit in a byte, since each byte gets it.
+    width: uint64.
+    height: uint64.
+    stream: a stream of any library, or None for the current one.
     """
     _memset_2d_async(dev_ptr, pitch, value, width, height, stream)
 
@@ -861,8 +968,11 @@ def memset_3d_async(
     """`cudaError_t cudaMemset3DAsync(struct cudaPitchedPtr pitchedDevPtr, int value,
     struct cudaExtent extent, cudaStream_t stream)`
 
-    The arrays in `pitched_dev_ptr` are checked for size.
-    `value` must fit in a byte, since each byte gets it.
+    pitched_dev_ptr: PitchedPtr, or a tuple or dict of its fields. Its arrays must be as
+        large as its other fields say.
+    value: int32. It must fit in a byte, since each byte gets it.
+    extent: Extent, or a tuple or dict of its fields.
+    stream: a stream of any library, or None for the current one.
     """
     _memset_3d_async(pitched_dev_ptr, value, extent, stream)
 
@@ -891,8 +1001,13 @@ def memcpy_to_array(
     """`cudaError_t cudaMemcpyToArray(cudaArray_t dst, size_t wOffset, size_t hOffset,
     const void *src, size_t count, enum cudaMemcpyKind kind)`
 
-    `src` is host or device memory.
-    `count` is checked against `src`. None stands for all of `src`.
+    dst: Array.
+    w_offset: uint64.
+    h_offset: uint64.
+    src: host or device array, as long as count says.
+    count: a count of bytes, within src. None stands for all of src.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     """
     _memcpy_to_array(dst, w_offset, h_offset, src, count, kind)
 
@@ -921,8 +1036,13 @@ def memcpy_from_array(
     """`cudaError_t cudaMemcpyFromArray(void *dst, cudaArray_const_t src, size_t wOffset,
     size_t hOffset, size_t count, enum cudaMemcpyKind kind)`
 
-    `dst` is host or device memory. The call may write to it.
-    `count` is checked against `dst`. None stands for all of `dst`.
+    dst: host or device array, as long as count says. Written.
+    src: Array.
+    w_offset: uint64.
+    h_offset: uint64.
+    count: a count of bytes, within dst. None stands for all of dst.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     """
     _memcpy_from_array(dst, src, w_offset, h_offset, count, kind)
 
@@ -955,6 +1075,16 @@ def memcpy_array_to_array(
     """`cudaError_t cudaMemcpyArrayToArray(cudaArray_t dst, size_t wOffsetDst,
     size_t hOffsetDst, cudaArray_const_t src, size_t wOffsetSrc, size_t hOffsetSrc,
     size_t count, enum cudaMemcpyKind kind)`
+
+    dst: Array.
+    w_offset_dst: uint64.
+    h_offset_dst: uint64.
+    src: Array.
+    w_offset_src: uint64.
+    h_offset_src: uint64.
+    count: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     """
     _memcpy_array_to_array(
         dst, w_offset_dst, h_offset_dst, src, w_offset_src, h_offset_src, count, kind
@@ -987,8 +1117,14 @@ def memcpy_to_array_async(
     """`cudaError_t cudaMemcpyToArrayAsync(cudaArray_t dst, size_t wOffset, size_t hOffset,
     const void *src, size_t count, enum cudaMemcpyKind kind, cudaStream_t stream)`
 
-    `src` is host or device memory.
-    `count` is checked against `src`. None stands for all of `src`.
+    dst: Array.
+    w_offset: uint64.
+    h_offset: uint64.
+    src: host or device array, as long as count says.
+    count: a count of bytes, within src. None stands for all of src.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_to_array_async(dst, w_offset, h_offset, src, count, kind, stream)
 
@@ -1019,7 +1155,13 @@ def memcpy_from_array_async(
     """`cudaError_t cudaMemcpyFromArrayAsync(void *dst, cudaArray_const_t src, size_t wOffset,
     size_t hOffset, size_t count, enum cudaMemcpyKind kind, cudaStream_t stream)`
 
-    `dst` is host or device memory. The call may write to it.
-    `count` is checked against `dst`. None stands for all of `dst`.
+    dst: host or device array, as long as count says. Written.
+    src: Array.
+    w_offset: uint64.
+    h_offset: uint64.
+    count: a count of bytes, within dst. None stands for all of dst.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
+    stream: a stream of any library, or None for the current one.
     """
     _memcpy_from_array_async(dst, src, w_offset, h_offset, count, kind, stream)

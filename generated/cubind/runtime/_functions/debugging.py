@@ -37,8 +37,8 @@ def logs_register_callback(
     """`cudaError_t cudaLogsRegisterCallback(cudaLogsCallback_t callbackFunc, void *userData,
     cudaLogsCallbackHandle *callback_out)`
 
-    `callback_func` is kept alive for as long as the library may call it.
-    `user_data` is any object, and `callback_func` gets it back.
+    callback_func: a function. It is kept alive for as long as the library may call it.
+    user_data: any object, which callback_func gets back.
     Returns `callback`. Closing `callback` destroys nothing, since it is borrowed.
     """
     return _logs_register_callback(callback_func, user_data)
@@ -50,7 +50,10 @@ def _logs_unregister_callback() -> call.Table:
 
 
 def logs_unregister_callback(callback: runtime.LogsCallbackHandle) -> None:
-    """`cudaError_t cudaLogsUnregisterCallback(cudaLogsCallbackHandle callback)`"""
+    """`cudaError_t cudaLogsUnregisterCallback(cudaLogsCallbackHandle callback)`
+
+    callback: LogsCallbackHandle.
+    """
     _logs_unregister_callback(callback)
 
 
@@ -62,6 +65,7 @@ def _logs_current() -> call.Table:
 def logs_current(flags: int = 0) -> int:
     """`cudaError_t cudaLogsCurrent(cudaLogIterator *iterator_out, unsigned int flags)`
 
+    flags: uint32.
     Returns `iterator`.
     """
     return _logs_current(flags)
@@ -80,7 +84,9 @@ def logs_dump_to_file(iterator: int | None, path: hints.PathLike, flags: int = 0
     """`cudaError_t cudaLogsDumpToFile(cudaLogIterator *iterator, const char *pathToFile,
     unsigned int flags)`
 
-    The new value of `iterator` is returned.
+    iterator: uint32. Its new value is returned.
+    path: the path of a file.
+    flags: uint32.
     Returns `iterator`.
     """
     return _logs_dump_to_file(iterator, path, flags)
@@ -100,7 +106,8 @@ def logs_dump_to_memory(iterator: int | None, flags: int = 0) -> tuple[int | Non
     """`cudaError_t cudaLogsDumpToMemory(cudaLogIterator *iterator, char *buffer, size_t *size,
     unsigned int flags)`
 
-    The new value of `iterator` is returned.
+    iterator: uint32. Its new value is returned.
+    flags: uint32.
     Returns `iterator` and `buffer`.
     """
     return _logs_dump_to_memory(iterator, flags)

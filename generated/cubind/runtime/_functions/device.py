@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as runtime
@@ -78,7 +78,13 @@ def _device_set_limit() -> call.Table:
 
 
 def device_set_limit(limit: runtime.Limit | hints.PlainInt, value: int) -> None:
-    """`cudaError_t cudaDeviceSetLimit(enum cudaLimit limit, size_t value)`"""
+    """`cudaError_t cudaDeviceSetLimit(enum cudaLimit limit, size_t value)`
+
+    limit: Limit, one of STACK_SIZE, PRINTF_FIFO_SIZE, MALLOC_HEAP_SIZE,
+        DEV_RUNTIME_SYNC_DEPTH, DEV_RUNTIME_PENDING_LAUNCH_COUNT, MAX_L2_FETCH_GRANULARITY,
+        PERSISTING_L2_CACHE_SIZE.
+    value: uint64.
+    """
     _device_set_limit(limit, value)
 
 
@@ -90,6 +96,9 @@ def _device_get_limit() -> call.Table:
 def device_get_limit(limit: runtime.Limit | hints.PlainInt) -> int:
     """`cudaError_t cudaDeviceGetLimit(size_t *pValue, enum cudaLimit limit)`
 
+    limit: Limit, one of STACK_SIZE, PRINTF_FIFO_SIZE, MALLOC_HEAP_SIZE,
+        DEV_RUNTIME_SYNC_DEPTH, DEV_RUNTIME_PENDING_LAUNCH_COUNT, MAX_L2_FETCH_GRANULARITY,
+        PERSISTING_L2_CACHE_SIZE.
     Returns `value`.
     """
     return _device_get_limit(limit)
@@ -110,6 +119,8 @@ def device_get_texture_1d_linear_max_width(
     """`cudaError_t cudaDeviceGetTexture1DLinearMaxWidth(size_t *maxWidthInElements,
     const struct cudaChannelFormatDesc *fmtDesc, int device)`
 
+    fmt_desc: ChannelFormatDesc, or a tuple or dict of its fields.
+    device: int32.
     Returns `max_width_in_elements`.
     """
     return _device_get_texture_1d_linear_max_width(fmt_desc, device)
@@ -148,7 +159,10 @@ def _device_set_cache_config() -> call.Table:
 
 
 def device_set_cache_config(cache_config: runtime.FuncCache | hints.PlainInt) -> None:
-    """`cudaError_t cudaDeviceSetCacheConfig(enum cudaFuncCache cacheConfig)`"""
+    """`cudaError_t cudaDeviceSetCacheConfig(enum cudaFuncCache cacheConfig)`
+
+    cache_config: FuncCache, one of NONE, SHARED, L1, EQUAL.
+    """
     _device_set_cache_config(cache_config)
 
 
@@ -160,6 +174,7 @@ def _device_get_by_pci_bus_id() -> call.Table:
 def device_get_by_pci_bus_id(pci_bus_id: str) -> int:
     """`cudaError_t cudaDeviceGetByPCIBusId(int *device, const char *pciBusId)`
 
+    pci_bus_id: text with no NUL.
     Returns `device`.
     """
     return _device_get_by_pci_bus_id(pci_bus_id)
@@ -177,6 +192,7 @@ def _device_get_pci_bus_id() -> call.Table:
 def device_get_pci_bus_id(device: int) -> str:
     """`cudaError_t cudaDeviceGetPCIBusId(char *pciBusId, int len, int device)`
 
+    device: int32.
     Returns `pci_bus_id`.
     """
     return _device_get_pci_bus_id(device)
@@ -196,6 +212,9 @@ def device_flush_gpu_direct_rdma_writes(
 ) -> None:
     """`cudaError_t cudaDeviceFlushGPUDirectRDMAWrites(enum cudaFlushGPUDirectRDMAWritesTarget target,
     enum cudaFlushGPUDirectRDMAWritesScope scope)`
+
+    target: FlushGPUDirectRDMAWritesTarget, one of CURRENT_DEVICE.
+    scope: FlushGPUDirectRDMAWritesScope, one of OWNER, ALL_DEVICES.
     """
     _device_flush_gpu_direct_rdma_writes(target, scope)
 
@@ -225,8 +244,9 @@ def device_register_async_notification(
     """`cudaError_t cudaDeviceRegisterAsyncNotification(int device,
     cudaAsyncCallback callbackFunc, void *userData, cudaAsyncCallbackHandle_t *callback)`
 
-    `callback_func` is kept alive for as long as the library may call it.
-    `user_data` is any object, and `callback_func` gets it back.
+    device: int32.
+    callback_func: a function. It is kept alive for as long as the library may call it.
+    user_data: any object, which callback_func gets back.
     Returns `callback`. Closing `callback` destroys nothing, since it is borrowed.
     """
     return _device_register_async_notification(device, callback_func, user_data)
@@ -242,6 +262,9 @@ def device_unregister_async_notification(
 ) -> None:
     """`cudaError_t cudaDeviceUnregisterAsyncNotification(int device,
     cudaAsyncCallbackHandle_t callback)`
+
+    device: int32.
+    callback: AsyncCallbackHandle.
     """
     _device_unregister_async_notification(device, callback)
 
@@ -267,7 +290,10 @@ def _device_set_shared_mem_config() -> call.Table:
 
 @deprecated("cudaDeviceSetSharedMemConfig is deprecated")
 def device_set_shared_mem_config(config: runtime.SharedMemConfig | hints.PlainInt) -> None:
-    """`cudaError_t cudaDeviceSetSharedMemConfig(enum cudaSharedMemConfig config)`"""
+    """`cudaError_t cudaDeviceSetSharedMemConfig(enum cudaSharedMemConfig config)`
+
+    config: SharedMemConfig, one of DEFAULT, FOUR_BYTE, EIGHT_BYTE.
+    """
     _device_set_shared_mem_config(config)
 
 
@@ -292,6 +318,7 @@ def _get_device_properties() -> call.Table:
 def get_device_properties(device: int) -> runtime.DeviceProp:
     """`cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device)`
 
+    device: int32.
     Returns `prop`.
     """
     return _get_device_properties(device)
@@ -307,6 +334,8 @@ def _device_get_attribute() -> call.Table:
 def device_get_attribute(attribute: runtime.DeviceAttr | hints.PlainInt, device: int) -> int:
     """`cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device)`
 
+    attribute: DeviceAttr.
+    device: int32.
     Returns `value`.
     """
     return _device_get_attribute(attribute, device)
@@ -328,7 +357,8 @@ def device_get_host_atomic_capabilities(
     """`cudaError_t cudaDeviceGetHostAtomicCapabilities(unsigned int *capabilities,
     const enum cudaAtomicOperation *operations, unsigned int count, int device)`
 
-    `operations` is a sequence on the host, and C is told its length.
+    operations: a sequence of AtomicOperation. C is told its length.
+    device: int32.
     Returns `capabilities`.
     """
     return _device_get_host_atomic_capabilities(operations, device)
@@ -344,6 +374,7 @@ def _device_get_default_mem_pool() -> call.Table:
 def device_get_default_mem_pool(device: int) -> runtime.MemPool:
     """`cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *memPool, int device)`
 
+    device: int32.
     Returns `mem_pool`. Closing `mem_pool` destroys nothing, since it is borrowed.
     """
     return _device_get_default_mem_pool(device)
@@ -357,7 +388,11 @@ def _device_set_mem_pool() -> call.Table:
 
 
 def device_set_mem_pool(device: int, mem_pool: runtime.MemPool) -> None:
-    """`cudaError_t cudaDeviceSetMemPool(int device, cudaMemPool_t memPool)`"""
+    """`cudaError_t cudaDeviceSetMemPool(int device, cudaMemPool_t memPool)`
+
+    device: int32.
+    mem_pool: MemPool.
+    """
     _device_set_mem_pool(device, mem_pool)
 
 
@@ -371,6 +406,7 @@ def _device_get_mem_pool() -> call.Table:
 def device_get_mem_pool(device: int) -> runtime.MemPool:
     """`cudaError_t cudaDeviceGetMemPool(cudaMemPool_t *memPool, int device)`
 
+    device: int32.
     Returns `mem_pool`. Closing `mem_pool` destroys nothing, since it is borrowed.
     """
     return _device_get_mem_pool(device)
@@ -388,6 +424,10 @@ def device_get_nvsci_sync_attributes(
 ) -> None:
     """`cudaError_t cudaDeviceGetNvSciSyncAttributes(void *nvSciSyncAttrList, int device,
     int flags)`
+
+    nv_sci_sync_attr_list: an address, or anything that has one. It is not checked.
+    device: int32.
+    flags: int32.
     """
     _device_get_nvsci_sync_attributes(nv_sci_sync_attr_list, device, flags)
 
@@ -408,6 +448,11 @@ def device_get_p2p_attribute(
     """`cudaError_t cudaDeviceGetP2PAttribute(int *value, enum cudaDeviceP2PAttr attr,
     int srcDevice, int dstDevice)`
 
+    attribute: DeviceP2PAttr, one of PERFORMANCE_RANK, ACCESS_SUPPORTED,
+        NATIVE_ATOMIC_SUPPORTED, CUDA_ARRAY_ACCESS_SUPPORTED,
+        ONLY_PARTIAL_NATIVE_ATOMIC_SUPPORTED.
+    src_device: int32.
+    dst_device: int32.
     Returns `value`.
     """
     return _device_get_p2p_attribute(attribute, src_device, dst_device)
@@ -433,7 +478,9 @@ def device_get_p2p_atomic_capabilities(
     const enum cudaAtomicOperation *operations, unsigned int count, int srcDevice,
     int dstDevice)`
 
-    `operations` is a sequence on the host, and C is told its length.
+    operations: a sequence of AtomicOperation. C is told its length.
+    src_device: int32.
+    dst_device: int32.
     Returns `capabilities`.
     """
     return _device_get_p2p_atomic_capabilities(operations, src_device, dst_device)
@@ -447,6 +494,7 @@ def _choose_device() -> call.Table:
 def choose_device(prop: runtime.DeviceProp | hints.Fields) -> int:
     """`cudaError_t cudaChooseDevice(int *device, const struct cudaDeviceProp *prop)`
 
+    prop: DeviceProp, or a tuple or dict of its fields.
     Returns `device`.
     """
     return _choose_device(prop)
@@ -460,7 +508,12 @@ def _init_device() -> call.Table:
 
 
 def init_device(device: int, device_flags: int = 0, flags: int = 0) -> None:
-    """`cudaError_t cudaInitDevice(int device, unsigned int deviceFlags, unsigned int flags)`"""
+    """`cudaError_t cudaInitDevice(int device, unsigned int deviceFlags, unsigned int flags)`
+
+    device: int32.
+    device_flags: uint32.
+    flags: uint32.
+    """
     _init_device(device, device_flags, flags)
 
 
@@ -470,7 +523,10 @@ def _set_device() -> call.Table:
 
 
 def set_device(device: int) -> None:
-    """`cudaError_t cudaSetDevice(int device)`"""
+    """`cudaError_t cudaSetDevice(int device)`
+
+    device: int32.
+    """
     _set_device(device)
 
 
@@ -497,7 +553,7 @@ def _set_valid_devices() -> call.Table:
 def set_valid_devices(devices: hints.Sequence[int]) -> None:
     """`cudaError_t cudaSetValidDevices(int *device_arr, int len)`
 
-    `devices` is a sequence on the host, and C is told its length.
+    devices: a sequence of int32. C is told its length.
     """
     _set_valid_devices(devices)
 
@@ -508,7 +564,10 @@ def _set_device_flags() -> call.Table:
 
 
 def set_device_flags(flags: int = 0) -> None:
-    """`cudaError_t cudaSetDeviceFlags(unsigned int flags)`"""
+    """`cudaError_t cudaSetDeviceFlags(unsigned int flags)`
+
+    flags: uint32.
+    """
     _set_device_flags(flags)
 
 
@@ -547,6 +606,8 @@ def _device_can_access_peer() -> call.Table:
 def device_can_access_peer(device: int, peer_device: int) -> bool:
     """`cudaError_t cudaDeviceCanAccessPeer(int *canAccessPeer, int device, int peerDevice)`
 
+    device: int32.
+    peer_device: int32.
     Returns `can_access_peer`.
     """
     return _device_can_access_peer(device, peer_device)
@@ -558,7 +619,11 @@ def _device_enable_peer_access() -> call.Table:
 
 
 def device_enable_peer_access(peer_device: int, flags: int = 0) -> None:
-    """`cudaError_t cudaDeviceEnablePeerAccess(int peerDevice, unsigned int flags)`"""
+    """`cudaError_t cudaDeviceEnablePeerAccess(int peerDevice, unsigned int flags)`
+
+    peer_device: int32.
+    flags: uint32.
+    """
     _device_enable_peer_access(peer_device, flags)
 
 
@@ -568,5 +633,8 @@ def _device_disable_peer_access() -> call.Table:
 
 
 def device_disable_peer_access(peer_device: int) -> None:
-    """`cudaError_t cudaDeviceDisablePeerAccess(int peerDevice)`"""
+    """`cudaError_t cudaDeviceDisablePeerAccess(int peerDevice)`
+
+    peer_device: int32.
+    """
     _device_disable_peer_access(peer_device)

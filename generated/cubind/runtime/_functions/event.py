@@ -46,6 +46,7 @@ def _event_create_with_flags() -> call.Table:
 def event_create_with_flags(flags: int = 0) -> runtime.Event:
     """`cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned int flags)`
 
+    flags: uint32.
     Returns `event`. The caller owns `event`, and may close it.
     """
     return _event_create_with_flags(flags)
@@ -57,7 +58,11 @@ def _event_record() -> call.Table:
 
 
 def event_record(event: runtime.Event | gpu.EventLike, stream: gpu.StreamLike = None) -> None:
-    """`cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)`"""
+    """`cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)`
+
+    event: Event, or another library's.
+    stream: a stream of any library, or None for the current one.
+    """
     _event_record(event, stream)
 
 
@@ -71,6 +76,10 @@ def event_record_with_flags(
 ) -> None:
     """`cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream,
     unsigned int flags)`
+
+    event: Event, or another library's.
+    stream: a stream of any library, or None for the current one.
+    flags: uint32.
     """
     _event_record_with_flags(event, stream, flags)
 
@@ -86,6 +95,7 @@ def _event_query() -> call.Table:
 def event_query(event: runtime.Event | gpu.EventLike) -> bool:
     """`cudaError_t cudaEventQuery(cudaEvent_t event)`
 
+    event: Event, or another library's.
     Returns False if the work is not done yet, and True if it is.
     """
     return _event_query(event)
@@ -97,7 +107,10 @@ def _event_synchronize() -> call.Table:
 
 
 def event_synchronize(event: runtime.Event | gpu.EventLike) -> None:
-    """`cudaError_t cudaEventSynchronize(cudaEvent_t event)`"""
+    """`cudaError_t cudaEventSynchronize(cudaEvent_t event)`
+
+    event: Event, or another library's.
+    """
     _event_synchronize(event)
 
 
@@ -113,6 +126,8 @@ def event_elapsed_time(
 ) -> float:
     """`cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end)`
 
+    start: Event, or another library's.
+    end: Event, or another library's.
     Returns `ms`.
     """
     return _event_elapsed_time(start, end)

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _table
 from . import _package as runtime
 
@@ -51,7 +51,10 @@ def _get_error_name() -> call.Table:
 
 
 def get_error_name(error: runtime.Status | hints.PlainInt) -> str:
-    """`const char *cudaGetErrorName(cudaError_t error)`"""
+    """`const char *cudaGetErrorName(cudaError_t error)`
+
+    error: Status.
+    """
     return _get_error_name(error)
 
 
@@ -63,7 +66,10 @@ def _get_error_string() -> call.Table:
 
 
 def get_error_string(error: runtime.Status | hints.PlainInt) -> str:
-    """`const char *cudaGetErrorString(cudaError_t error)`"""
+    """`const char *cudaGetErrorString(cudaError_t error)`
+
+    error: Status.
+    """
     return _get_error_string(error)
 
 
@@ -110,6 +116,8 @@ def get_driver_entry_point(
     """`cudaError_t cudaGetDriverEntryPoint(const char *symbol, void **funcPtr,
     unsigned long long flags, enum cudaDriverEntryPointQueryResult *driverStatus)`
 
+    symbol: text with no NUL.
+    flags: uint64.
     Returns `func_ptr` and `driver_status`.
     """
     return _get_driver_entry_point(symbol, flags)
@@ -133,6 +141,9 @@ def get_driver_entry_point_by_version(
     unsigned int cudaVersion, unsigned long long flags,
     enum cudaDriverEntryPointQueryResult *driverStatus)`
 
+    symbol: text with no NUL.
+    cuda_version: uint32.
+    flags: uint64.
     Returns `func_ptr` and `driver_status`.
     """
     return _get_driver_entry_point_by_version(symbol, cuda_version, flags)
@@ -149,6 +160,7 @@ def get_export_table(export_table_id: runtime.Uuid | hints.Fields) -> int:
     """`cudaError_t cudaGetExportTable(const void **ppExportTable,
     const cudaUUID_t *pExportTableId)`
 
+    export_table_id: Uuid, or a tuple or dict of its fields.
     Returns `export_table`.
     """
     return _get_export_table(export_table_id)

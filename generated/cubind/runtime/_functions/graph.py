@@ -112,6 +112,7 @@ def _graph_create() -> call.Table:
 def graph_create(flags: int = 0) -> runtime.Graph:
     """`cudaError_t cudaGraphCreate(cudaGraph_t *pGraph, unsigned int flags)`
 
+    flags: uint32.
     Returns `graph`. The caller owns `graph`, and may close it.
     """
     return _graph_create(flags)
@@ -137,8 +138,10 @@ def graph_add_kernel_node(
     const cudaGraphNode_t *pDependencies, size_t numDependencies,
     const struct cudaKernelNodeParams *pNodeParams)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `graph_node` keeps `node_params` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    node_params: KernelNodeParams, or a tuple or dict of its fields. It is kept alive by
+        graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_kernel_node(graph, dependencies, node_params)
@@ -155,6 +158,7 @@ def graph_kernel_node_get_params(node: runtime.GraphNode) -> runtime.KernelNodeP
     """`cudaError_t cudaGraphKernelNodeGetParams(cudaGraphNode_t node,
     struct cudaKernelNodeParams *pNodeParams)`
 
+    node: GraphNode.
     Returns `node_params`.
     """
     return _graph_kernel_node_get_params(node)
@@ -174,7 +178,9 @@ def graph_kernel_node_set_params(
     """`cudaError_t cudaGraphKernelNodeSetParams(cudaGraphNode_t node,
     const struct cudaKernelNodeParams *pNodeParams)`
 
-    `node` keeps `node_params` alive.
+    node: GraphNode.
+    node_params: KernelNodeParams, or a tuple or dict of its fields. It is kept alive by
+        node.
     """
     _graph_kernel_node_set_params(node, node_params)
 
@@ -187,6 +193,9 @@ def _graph_kernel_node_copy_attributes() -> call.Table:
 def graph_kernel_node_copy_attributes(dst: runtime.GraphNode, src: runtime.GraphNode) -> None:
     """`cudaError_t cudaGraphKernelNodeCopyAttributes(cudaGraphNode_t hDst,
     cudaGraphNode_t hSrc)`
+
+    dst: GraphNode.
+    src: GraphNode.
     """
     _graph_kernel_node_copy_attributes(dst, src)
 
@@ -206,6 +215,8 @@ def graph_kernel_node_get_attribute(
     """`cudaError_t cudaGraphKernelNodeGetAttribute(cudaGraphNode_t hNode,
     cudaLaunchAttributeID attr, cudaLaunchAttributeValue *value_out)`
 
+    node: GraphNode.
+    attribute: LaunchAttributeID.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _graph_kernel_node_get_attribute(node, attribute)
@@ -226,7 +237,9 @@ def graph_kernel_node_set_attribute(
     """`cudaError_t cudaGraphKernelNodeSetAttribute(cudaGraphNode_t hNode,
     cudaLaunchAttributeID attr, const cudaLaunchAttributeValue *value)`
 
-    The type of `value` depends on `attribute`.
+    node: GraphNode.
+    attribute: LaunchAttributeID.
+    value: a value of the type that attribute has.
     """
     _graph_kernel_node_set_attribute(node, attribute, value)
 
@@ -262,9 +275,10 @@ def graph_add_memcpy_node(
     const cudaGraphNode_t *pDependencies, size_t numDependencies,
     const struct cudaMemcpy3DParms *pCopyParams)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    The arrays in `copy_params` are checked for size. `graph_node` keeps `copy_params`
-    alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    copy_params: Memcpy3DParms, or a tuple or dict of its fields. Its arrays must be as
+        large as its other fields say. It is kept alive by graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_memcpy_node(graph, dependencies, copy_params)
@@ -299,9 +313,14 @@ def graph_add_memcpy_node_to_symbol(
     const void *symbol, const void *src, size_t count, size_t offset,
     enum cudaMemcpyKind kind)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `src` is host or device memory. `graph_node` keeps `src` alive.
-    `count` is checked against `src`. None stands for all of `src`.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    symbol: an address, or anything that has one. It is not checked.
+    src: host or device array, as long as count says. It is kept alive by graph_node.
+    count: a count of bytes, within src. None stands for all of src.
+    offset: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_memcpy_node_to_symbol(graph, dependencies, symbol, src, count, offset, kind)
@@ -335,10 +354,15 @@ def graph_add_memcpy_node_from_symbol(
     cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies,
     void *dst, const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `dst` is host or device memory. The call may write to it. `graph_node` keeps `dst`
-    alive.
-    `count` is checked against `dst`. None stands for all of `dst`.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    dst: host or device array, as long as count says. Written. It is kept alive by
+        graph_node.
+    symbol: an address, or anything that has one. It is not checked.
+    count: a count of bytes, within dst. None stands for all of dst.
+    offset: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_memcpy_node_from_symbol(graph, dependencies, dst, symbol, count, offset, kind)
@@ -374,11 +398,14 @@ def graph_add_memcpy_node_1d(
     const cudaGraphNode_t *pDependencies, size_t numDependencies, void *dst,
     const void *src, size_t count, enum cudaMemcpyKind kind)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `dst` is host or device memory. The call may write to it. `graph_node` keeps `dst`
-    alive.
-    `src` is host or device memory. `graph_node` keeps `src` alive.
-    `count` is checked against `dst` and `src`. None stands for all of `src`.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    dst: host or device array, as long as count says. Written. It is kept alive by
+        graph_node.
+    src: host or device array, as long as count says. It is kept alive by graph_node.
+    count: a count of bytes, within dst and src. None stands for all of src.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_memcpy_node_1d(graph, dependencies, dst, src, count, kind)
@@ -395,6 +422,7 @@ def graph_memcpy_node_get_params(node: runtime.GraphNode) -> runtime.Memcpy3DPar
     """`cudaError_t cudaGraphMemcpyNodeGetParams(cudaGraphNode_t node,
     struct cudaMemcpy3DParms *pNodeParams)`
 
+    node: GraphNode.
     Returns `node_params`.
     """
     return _graph_memcpy_node_get_params(node)
@@ -425,7 +453,9 @@ def graph_memcpy_node_set_params(
     """`cudaError_t cudaGraphMemcpyNodeSetParams(cudaGraphNode_t node,
     const struct cudaMemcpy3DParms *pNodeParams)`
 
-    The arrays in `node_params` are checked for size. `node` keeps `node_params` alive.
+    node: GraphNode.
+    node_params: Memcpy3DParms, or a tuple or dict of its fields. Its arrays must be as
+        large as its other fields say. It is kept alive by node.
     """
     _graph_memcpy_node_set_params(node, node_params)
 
@@ -454,8 +484,13 @@ def graph_memcpy_node_set_params_to_symbol(
     const void *symbol, const void *src, size_t count, size_t offset,
     enum cudaMemcpyKind kind)`
 
-    `src` is host or device memory. `node` keeps `src` alive.
-    `count` is checked against `src`. None stands for all of `src`.
+    node: GraphNode.
+    symbol: an address, or anything that has one. It is not checked.
+    src: host or device array, as long as count says. It is kept alive by node.
+    count: a count of bytes, within src. None stands for all of src.
+    offset: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     """
     _graph_memcpy_node_set_params_to_symbol(node, symbol, src, count, offset, kind)
 
@@ -483,8 +518,13 @@ def graph_memcpy_node_set_params_from_symbol(
     """`cudaError_t cudaGraphMemcpyNodeSetParamsFromSymbol(cudaGraphNode_t node, void *dst,
     const void *symbol, size_t count, size_t offset, enum cudaMemcpyKind kind)`
 
-    `dst` is host or device memory. The call may write to it. `node` keeps `dst` alive.
-    `count` is checked against `dst`. None stands for all of `dst`.
+    node: GraphNode.
+    dst: host or device array, as long as count says. Written. It is kept alive by node.
+    symbol: an address, or anything that has one. It is not checked.
+    count: a count of bytes, within dst. None stands for all of dst.
+    offset: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     """
     _graph_memcpy_node_set_params_from_symbol(node, dst, symbol, count, offset, kind)
 
@@ -514,9 +554,12 @@ def graph_memcpy_node_set_params_1d(
     """`cudaError_t cudaGraphMemcpyNodeSetParams1D(cudaGraphNode_t node, void *dst,
     const void *src, size_t count, enum cudaMemcpyKind kind)`
 
-    `dst` is host or device memory. The call may write to it. `node` keeps `dst` alive.
-    `src` is host or device memory. `node` keeps `src` alive.
-    `count` is checked against `dst` and `src`. None stands for all of `src`.
+    node: GraphNode.
+    dst: host or device array, as long as count says. Written. It is kept alive by node.
+    src: host or device array, as long as count says. It is kept alive by node.
+    count: a count of bytes, within dst and src. None stands for all of src.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     """
     _graph_memcpy_node_set_params_1d(node, dst, src, count, kind)
 
@@ -556,9 +599,11 @@ def graph_add_memset_node(
     const cudaGraphNode_t *pDependencies, size_t numDependencies,
     const struct cudaMemsetParams *pMemsetParams)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `memset_params` must have a value that fits its elementSize. The arrays in
-    `memset_params` are checked for size. `graph_node` keeps `memset_params` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    memset_params: MemsetParams, or a tuple or dict of its fields. It must have a value that
+        fits its elementSize. Its arrays must be as large as its other fields say. It is
+        kept alive by graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_memset_node(graph, dependencies, memset_params)
@@ -575,6 +620,7 @@ def graph_memset_node_get_params(node: runtime.GraphNode) -> runtime.MemsetParam
     """`cudaError_t cudaGraphMemsetNodeGetParams(cudaGraphNode_t node,
     struct cudaMemsetParams *pNodeParams)`
 
+    node: GraphNode.
     Returns `node_params`.
     """
     return _graph_memset_node_get_params(node)
@@ -609,8 +655,10 @@ def graph_memset_node_set_params(
     """`cudaError_t cudaGraphMemsetNodeSetParams(cudaGraphNode_t node,
     const struct cudaMemsetParams *pNodeParams)`
 
-    `node_params` must have a value that fits its elementSize. The arrays in `node_params`
-    are checked for size. `node` keeps `node_params` alive.
+    node: GraphNode.
+    node_params: MemsetParams, or a tuple or dict of its fields. It must have a value that
+        fits its elementSize. Its arrays must be as large as its other fields say. It is
+        kept alive by node.
     """
     _graph_memset_node_set_params(node, node_params)
 
@@ -635,8 +683,10 @@ def graph_add_host_node(
     const cudaGraphNode_t *pDependencies, size_t numDependencies,
     const struct cudaHostNodeParams *pNodeParams)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `graph_node` keeps `node_params` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    node_params: HostNodeParams, or a tuple or dict of its fields. It is kept alive by
+        graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_host_node(graph, dependencies, node_params)
@@ -653,6 +703,7 @@ def graph_host_node_get_params(node: runtime.GraphNode) -> runtime.HostNodeParam
     """`cudaError_t cudaGraphHostNodeGetParams(cudaGraphNode_t node,
     struct cudaHostNodeParams *pNodeParams)`
 
+    node: GraphNode.
     Returns `node_params`.
     """
     return _graph_host_node_get_params(node)
@@ -672,7 +723,8 @@ def graph_host_node_set_params(
     """`cudaError_t cudaGraphHostNodeSetParams(cudaGraphNode_t node,
     const struct cudaHostNodeParams *pNodeParams)`
 
-    `node` keeps `node_params` alive.
+    node: GraphNode.
+    node_params: HostNodeParams, or a tuple or dict of its fields. It is kept alive by node.
     """
     _graph_host_node_set_params(node, node_params)
 
@@ -696,7 +748,9 @@ def graph_add_child_graph_node(
     """`cudaError_t cudaGraphAddChildGraphNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
     const cudaGraphNode_t *pDependencies, size_t numDependencies, cudaGraph_t childGraph)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    child_graph: Graph.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_child_graph_node(graph, dependencies, child_graph)
@@ -713,6 +767,7 @@ def _graph_child_graph_node_get_graph() -> call.Table:
 def graph_child_graph_node_get_graph(node: runtime.GraphNode) -> runtime.Graph:
     """`cudaError_t cudaGraphChildGraphNodeGetGraph(cudaGraphNode_t node, cudaGraph_t *pGraph)`
 
+    node: GraphNode.
     Returns `graph`. Closing `graph` destroys nothing, since it is borrowed.
     """
     return _graph_child_graph_node_get_graph(node)
@@ -734,7 +789,8 @@ def graph_add_empty_node(
     """`cudaError_t cudaGraphAddEmptyNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
     const cudaGraphNode_t *pDependencies, size_t numDependencies)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_empty_node(graph, dependencies)
@@ -759,8 +815,9 @@ def graph_add_event_record_node(
     """`cudaError_t cudaGraphAddEventRecordNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
     const cudaGraphNode_t *pDependencies, size_t numDependencies, cudaEvent_t event)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `graph_node` keeps `event` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    event: Event, or another library's. It is kept alive by graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_event_record_node(graph, dependencies, event)
@@ -777,6 +834,7 @@ def graph_event_record_node_get_event(node: runtime.GraphNode) -> runtime.Event:
     """`cudaError_t cudaGraphEventRecordNodeGetEvent(cudaGraphNode_t node,
     cudaEvent_t *event_out)`
 
+    node: GraphNode.
     Returns `event`. Closing `event` destroys nothing, since it is borrowed.
     """
     return _graph_event_record_node_get_event(node)
@@ -794,7 +852,8 @@ def graph_event_record_node_set_event(
 ) -> None:
     """`cudaError_t cudaGraphEventRecordNodeSetEvent(cudaGraphNode_t node, cudaEvent_t event)`
 
-    `node` keeps `event` alive.
+    node: GraphNode.
+    event: Event, or another library's. It is kept alive by node.
     """
     _graph_event_record_node_set_event(node, event)
 
@@ -818,8 +877,9 @@ def graph_add_event_wait_node(
     """`cudaError_t cudaGraphAddEventWaitNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
     const cudaGraphNode_t *pDependencies, size_t numDependencies, cudaEvent_t event)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `graph_node` keeps `event` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    event: Event, or another library's. It is kept alive by graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_event_wait_node(graph, dependencies, event)
@@ -836,6 +896,7 @@ def graph_event_wait_node_get_event(node: runtime.GraphNode) -> runtime.Event:
     """`cudaError_t cudaGraphEventWaitNodeGetEvent(cudaGraphNode_t node,
     cudaEvent_t *event_out)`
 
+    node: GraphNode.
     Returns `event`. Closing `event` destroys nothing, since it is borrowed.
     """
     return _graph_event_wait_node_get_event(node)
@@ -853,7 +914,8 @@ def graph_event_wait_node_set_event(
 ) -> None:
     """`cudaError_t cudaGraphEventWaitNodeSetEvent(cudaGraphNode_t node, cudaEvent_t event)`
 
-    `node` keeps `event` alive.
+    node: GraphNode.
+    event: Event, or another library's. It is kept alive by node.
     """
     _graph_event_wait_node_set_event(node, event)
 
@@ -878,8 +940,10 @@ def graph_add_external_semaphores_signal_node(
     cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies,
     const struct cudaExternalSemaphoreSignalNodeParams *nodeParams)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `graph_node` keeps `node_params` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    node_params: ExternalSemaphoreSignalNodeParams, or a tuple or dict of its fields. It is
+        kept alive by graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_external_semaphores_signal_node(graph, dependencies, node_params)
@@ -899,6 +963,7 @@ def graph_external_semaphores_signal_node_get_params(
     """`cudaError_t cudaGraphExternalSemaphoresSignalNodeGetParams(cudaGraphNode_t hNode,
     struct cudaExternalSemaphoreSignalNodeParams *params_out)`
 
+    node: GraphNode.
     Returns `params`.
     """
     return _graph_external_semaphores_signal_node_get_params(node)
@@ -918,7 +983,9 @@ def graph_external_semaphores_signal_node_set_params(
     """`cudaError_t cudaGraphExternalSemaphoresSignalNodeSetParams(cudaGraphNode_t hNode,
     const struct cudaExternalSemaphoreSignalNodeParams *nodeParams)`
 
-    `node` keeps `node_params` alive.
+    node: GraphNode.
+    node_params: ExternalSemaphoreSignalNodeParams, or a tuple or dict of its fields. It is
+        kept alive by node.
     """
     _graph_external_semaphores_signal_node_set_params(node, node_params)
 
@@ -943,8 +1010,10 @@ def graph_add_external_semaphores_wait_node(
     cudaGraph_t graph, const cudaGraphNode_t *pDependencies, size_t numDependencies,
     const struct cudaExternalSemaphoreWaitNodeParams *nodeParams)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `graph_node` keeps `node_params` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    node_params: ExternalSemaphoreWaitNodeParams, or a tuple or dict of its fields. It is
+        kept alive by graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_external_semaphores_wait_node(graph, dependencies, node_params)
@@ -964,6 +1033,7 @@ def graph_external_semaphores_wait_node_get_params(
     """`cudaError_t cudaGraphExternalSemaphoresWaitNodeGetParams(cudaGraphNode_t hNode,
     struct cudaExternalSemaphoreWaitNodeParams *params_out)`
 
+    node: GraphNode.
     Returns `params`.
     """
     return _graph_external_semaphores_wait_node_get_params(node)
@@ -983,7 +1053,9 @@ def graph_external_semaphores_wait_node_set_params(
     """`cudaError_t cudaGraphExternalSemaphoresWaitNodeSetParams(cudaGraphNode_t hNode,
     const struct cudaExternalSemaphoreWaitNodeParams *nodeParams)`
 
-    `node` keeps `node_params` alive.
+    node: GraphNode.
+    node_params: ExternalSemaphoreWaitNodeParams, or a tuple or dict of its fields. It is
+        kept alive by node.
     """
     _graph_external_semaphores_wait_node_set_params(node, node_params)
 
@@ -1008,8 +1080,9 @@ def graph_add_mem_alloc_node(
     const cudaGraphNode_t *pDependencies, size_t numDependencies,
     struct cudaMemAllocNodeParams *nodeParams)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    The call changes `node_params`. `graph_node` keeps `node_params` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    node_params: MemAllocNodeParams. Written. It is kept alive by graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_mem_alloc_node(graph, dependencies, node_params)
@@ -1026,6 +1099,7 @@ def graph_mem_alloc_node_get_params(node: runtime.GraphNode) -> runtime.MemAlloc
     """`cudaError_t cudaGraphMemAllocNodeGetParams(cudaGraphNode_t node,
     struct cudaMemAllocNodeParams *params_out)`
 
+    node: GraphNode.
     Returns `params`.
     """
     return _graph_mem_alloc_node_get_params(node)
@@ -1048,8 +1122,9 @@ def graph_add_mem_free_node(
     """`cudaError_t cudaGraphAddMemFreeNode(cudaGraphNode_t *pGraphNode, cudaGraph_t graph,
     const cudaGraphNode_t *pDependencies, size_t numDependencies, void *dptr)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `dptr` is device memory.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    dptr: device array.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_mem_free_node(graph, dependencies, dptr)
@@ -1063,6 +1138,7 @@ def _graph_mem_free_node_get_params() -> call.Table:
 def graph_mem_free_node_get_params(node: runtime.GraphNode) -> int:
     """`cudaError_t cudaGraphMemFreeNodeGetParams(cudaGraphNode_t node, void *dptr_out)`
 
+    node: GraphNode.
     Returns `dptr`.
     """
     return _graph_mem_free_node_get_params(node)
@@ -1074,7 +1150,10 @@ def _device_graph_mem_trim() -> call.Table:
 
 
 def device_graph_mem_trim(device: int) -> None:
-    """`cudaError_t cudaDeviceGraphMemTrim(int device)`"""
+    """`cudaError_t cudaDeviceGraphMemTrim(int device)`
+
+    device: int32.
+    """
     _device_graph_mem_trim(device)
 
 
@@ -1093,6 +1172,9 @@ def device_get_graph_mem_attribute(
     """`cudaError_t cudaDeviceGetGraphMemAttribute(int device,
     enum cudaGraphMemAttributeType attr, void *value)`
 
+    device: int32.
+    attribute: GraphMemAttributeType, one of USED_MEM_CURRENT, USED_MEM_HIGH,
+        RESERVED_MEM_CURRENT, RESERVED_MEM_HIGH.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _device_get_graph_mem_attribute(device, attribute)
@@ -1113,7 +1195,10 @@ def device_set_graph_mem_attribute(
     """`cudaError_t cudaDeviceSetGraphMemAttribute(int device,
     enum cudaGraphMemAttributeType attr, void *value)`
 
-    The type of `value` depends on `attribute`.
+    device: int32.
+    attribute: GraphMemAttributeType, one of USED_MEM_CURRENT, USED_MEM_HIGH,
+        RESERVED_MEM_CURRENT, RESERVED_MEM_HIGH.
+    value: a value of the type that attribute has.
     """
     _device_set_graph_mem_attribute(device, attribute, value)
 
@@ -1131,6 +1216,7 @@ def _graph_clone() -> call.Table:
 def graph_clone(original_graph: runtime.Graph) -> runtime.Graph:
     """`cudaError_t cudaGraphClone(cudaGraph_t *pGraphClone, cudaGraph_t originalGraph)`
 
+    original_graph: Graph.
     Returns `graph_clone`. The caller owns `graph_clone`, and may close it.
     """
     return _graph_clone(original_graph)
@@ -1151,6 +1237,8 @@ def graph_node_find_in_clone(
     """`cudaError_t cudaGraphNodeFindInClone(cudaGraphNode_t *pNode,
     cudaGraphNode_t originalNode, cudaGraph_t clonedGraph)`
 
+    original_node: GraphNode.
+    cloned_graph: Graph.
     Returns `node`. Closing `node` destroys nothing, since it is borrowed.
     """
     return _graph_node_find_in_clone(original_node, cloned_graph)
@@ -1166,6 +1254,7 @@ def _graph_node_get_type() -> call.Table:
 def graph_node_get_type(node: runtime.GraphNode) -> runtime.GraphNodeType:
     """`cudaError_t cudaGraphNodeGetType(cudaGraphNode_t node, enum cudaGraphNodeType *pType)`
 
+    node: GraphNode.
     Returns `type`.
     """
     return _graph_node_get_type(node)
@@ -1191,6 +1280,7 @@ def graph_get_nodes(graph: runtime.Graph) -> list[runtime.GraphNode]:
     """`cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t *nodes,
     size_t *numNodes)`
 
+    graph: Graph.
     Returns `nodes`.
     """
     return _graph_get_nodes(graph)
@@ -1216,6 +1306,7 @@ def graph_get_root_nodes(graph: runtime.Graph) -> list[runtime.GraphNode]:
     """`cudaError_t cudaGraphGetRootNodes(cudaGraph_t graph, cudaGraphNode_t *pRootNodes,
     size_t *pNumRootNodes)`
 
+    graph: Graph.
     Returns `root_nodes`.
     """
     return _graph_get_root_nodes(graph)
@@ -1254,6 +1345,7 @@ def graph_get_edges(
     """`cudaError_t cudaGraphGetEdges(cudaGraph_t graph, cudaGraphNode_t *from,
     cudaGraphNode_t *to, cudaGraphEdgeData *edgeData, size_t *numEdges)`
 
+    graph: Graph.
     Returns `from_nodes`, `to_nodes` and `edge_data`.
     """
     return _graph_get_edges(graph)
@@ -1288,6 +1380,7 @@ def graph_node_get_dependencies(
     """`cudaError_t cudaGraphNodeGetDependencies(cudaGraphNode_t node,
     cudaGraphNode_t *pDependencies, cudaGraphEdgeData *edgeData, size_t *pNumDependencies)`
 
+    node: GraphNode.
     Returns `dependencies` and `edge_data`.
     """
     return _graph_node_get_dependencies(node)
@@ -1323,6 +1416,7 @@ def graph_node_get_dependent_nodes(
     cudaGraphNode_t *pDependentNodes, cudaGraphEdgeData *edgeData,
     size_t *pNumDependentNodes)`
 
+    node: GraphNode.
     Returns `dependent_nodes` and `edge_data`.
     """
     return _graph_node_get_dependent_nodes(node)
@@ -1348,9 +1442,10 @@ def graph_add_dependencies(
     """`cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t *from,
     const cudaGraphNode_t *to, const cudaGraphEdgeData *edgeData, size_t numDependencies)`
 
-    `from_nodes` is a sequence on the host, and C is told its length.
-    `to_nodes` is a sequence on the host, of length `len(from_nodes)`.
-    `edge_data` is a sequence on the host, of length `len(from_nodes)`.
+    graph: Graph.
+    from_nodes: a sequence of GraphNode. C is told its length.
+    to_nodes: a sequence of GraphNode, of length `len(from_nodes)`.
+    edge_data: a sequence of GraphEdgeData, of length `len(from_nodes)`.
     """
     _graph_add_dependencies(graph, from_nodes, to_nodes, edge_data)
 
@@ -1375,9 +1470,10 @@ def graph_remove_dependencies(
     """`cudaError_t cudaGraphRemoveDependencies(cudaGraph_t graph, const cudaGraphNode_t *from,
     const cudaGraphNode_t *to, const cudaGraphEdgeData *edgeData, size_t numDependencies)`
 
-    `from_nodes` is a sequence on the host, and C is told its length.
-    `to_nodes` is a sequence on the host, of length `len(from_nodes)`.
-    `edge_data` is a sequence on the host, of length `len(from_nodes)`.
+    graph: Graph.
+    from_nodes: a sequence of GraphNode. C is told its length.
+    to_nodes: a sequence of GraphNode, of length `len(from_nodes)`.
+    edge_data: a sequence of GraphEdgeData, of length `len(from_nodes)`.
     """
     _graph_remove_dependencies(graph, from_nodes, to_nodes, edge_data)
 
@@ -1390,7 +1486,7 @@ def _graph_destroy_node() -> call.Table:
 def graph_destroy_node(node: runtime.GraphNode) -> None:
     """`cudaError_t cudaGraphDestroyNode(cudaGraphNode_t node)`
 
-    The call destroys `node`.
+    node: GraphNode. The call destroys it.
     """
     _graph_destroy_node(node)
 
@@ -1410,6 +1506,8 @@ def graph_instantiate(graph: runtime.Graph, flags: int = 0) -> runtime.GraphExec
     """`cudaError_t cudaGraphInstantiate(cudaGraphExec_t *pGraphExec, cudaGraph_t graph,
     unsigned long long flags)`
 
+    graph: Graph.
+    flags: uint64.
     Returns `graph_exec`. The caller owns `graph_exec`, and may close it.
     """
     return _graph_instantiate(graph, flags)
@@ -1430,6 +1528,8 @@ def graph_instantiate_with_flags(graph: runtime.Graph, flags: int = 0) -> runtim
     """`cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *pGraphExec,
     cudaGraph_t graph, unsigned long long flags)`
 
+    graph: Graph.
+    flags: uint64.
     Returns `graph_exec`. The caller owns `graph_exec`, and may close it.
     """
     return _graph_instantiate_with_flags(graph, flags)
@@ -1452,7 +1552,8 @@ def graph_instantiate_with_params(
     """`cudaError_t cudaGraphInstantiateWithParams(cudaGraphExec_t *pGraphExec,
     cudaGraph_t graph, cudaGraphInstantiateParams *instantiateParams)`
 
-    The call changes `instantiate_params`.
+    graph: Graph.
+    instantiate_params: GraphInstantiateParams. Written.
     Returns `graph_exec`. The caller owns `graph_exec`, and may close it.
     """
     return _graph_instantiate_with_params(graph, instantiate_params)
@@ -1467,6 +1568,7 @@ def graph_exec_get_flags(graph_exec: runtime.GraphExec) -> int:
     """`cudaError_t cudaGraphExecGetFlags(cudaGraphExec_t graphExec,
     unsigned long long *flags)`
 
+    graph_exec: GraphExec.
     Returns `flags`.
     """
     return _graph_exec_get_flags(graph_exec)
@@ -1489,7 +1591,10 @@ def graph_exec_kernel_node_set_params(
     """`cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t node, const struct cudaKernelNodeParams *pNodeParams)`
 
-    `graph_exec` keeps `node_params` alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    node_params: KernelNodeParams, or a tuple or dict of its fields. It is kept alive by
+        graph_exec.
     """
     _graph_exec_kernel_node_set_params(graph_exec, node, node_params)
 
@@ -1522,8 +1627,10 @@ def graph_exec_memcpy_node_set_params(
     """`cudaError_t cudaGraphExecMemcpyNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t node, const struct cudaMemcpy3DParms *pNodeParams)`
 
-    The arrays in `node_params` are checked for size. `graph_exec` keeps `node_params`
-    alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    node_params: Memcpy3DParms, or a tuple or dict of its fields. Its arrays must be as
+        large as its other fields say. It is kept alive by graph_exec.
     """
     _graph_exec_memcpy_node_set_params(graph_exec, node, node_params)
 
@@ -1554,8 +1661,14 @@ def graph_exec_memcpy_node_set_params_to_symbol(
     cudaGraphNode_t node, const void *symbol, const void *src, size_t count, size_t offset,
     enum cudaMemcpyKind kind)`
 
-    `src` is host or device memory. `graph_exec` keeps `src` alive.
-    `count` is checked against `src`. None stands for all of `src`.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    symbol: an address, or anything that has one. It is not checked.
+    src: host or device array, as long as count says. It is kept alive by graph_exec.
+    count: a count of bytes, within src. None stands for all of src.
+    offset: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     """
     _graph_exec_memcpy_node_set_params_to_symbol(graph_exec, node, symbol, src, count, offset, kind)
 
@@ -1586,9 +1699,15 @@ def graph_exec_memcpy_node_set_params_from_symbol(
     cudaGraphNode_t node, void *dst, const void *symbol, size_t count, size_t offset,
     enum cudaMemcpyKind kind)`
 
-    `dst` is host or device memory. The call may write to it. `graph_exec` keeps `dst`
-    alive.
-    `count` is checked against `dst`. None stands for all of `dst`.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    dst: host or device array, as long as count says. Written. It is kept alive by
+        graph_exec.
+    symbol: an address, or anything that has one. It is not checked.
+    count: a count of bytes, within dst. None stands for all of dst.
+    offset: uint64.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     """
     _graph_exec_memcpy_node_set_params_from_symbol(
         graph_exec, node, dst, symbol, count, offset, kind
@@ -1623,10 +1742,14 @@ def graph_exec_memcpy_node_set_params_1d(
     cudaGraphNode_t node, void *dst, const void *src, size_t count,
     enum cudaMemcpyKind kind)`
 
-    `dst` is host or device memory. The call may write to it. `graph_exec` keeps `dst`
-    alive.
-    `src` is host or device memory. `graph_exec` keeps `src` alive.
-    `count` is checked against `dst` and `src`. None stands for all of `src`.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    dst: host or device array, as long as count says. Written. It is kept alive by
+        graph_exec.
+    src: host or device array, as long as count says. It is kept alive by graph_exec.
+    count: a count of bytes, within dst and src. None stands for all of src.
+    kind: MemcpyKind, one of HOST_TO_HOST, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE,
+        DEFAULT.
     """
     _graph_exec_memcpy_node_set_params_1d(graph_exec, node, dst, src, count, kind)
 
@@ -1663,8 +1786,11 @@ def graph_exec_memset_node_set_params(
     """`cudaError_t cudaGraphExecMemsetNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t node, const struct cudaMemsetParams *pNodeParams)`
 
-    `node_params` must have a value that fits its elementSize. The arrays in `node_params`
-    are checked for size. `graph_exec` keeps `node_params` alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    node_params: MemsetParams, or a tuple or dict of its fields. It must have a value that
+        fits its elementSize. Its arrays must be as large as its other fields say. It is
+        kept alive by graph_exec.
     """
     _graph_exec_memset_node_set_params(graph_exec, node, node_params)
 
@@ -1686,7 +1812,10 @@ def graph_exec_host_node_set_params(
     """`cudaError_t cudaGraphExecHostNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t node, const struct cudaHostNodeParams *pNodeParams)`
 
-    `graph_exec` keeps `node_params` alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    node_params: HostNodeParams, or a tuple or dict of its fields. It is kept alive by
+        graph_exec.
     """
     _graph_exec_host_node_set_params(graph_exec, node, node_params)
 
@@ -1705,6 +1834,10 @@ def graph_exec_child_graph_node_set_params(
 ) -> None:
     """`cudaError_t cudaGraphExecChildGraphNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t node, cudaGraph_t childGraph)`
+
+    graph_exec: GraphExec.
+    node: GraphNode.
+    child_graph: Graph.
     """
     _graph_exec_child_graph_node_set_params(graph_exec, node, child_graph)
 
@@ -1724,7 +1857,9 @@ def graph_exec_event_record_node_set_event(
     """`cudaError_t cudaGraphExecEventRecordNodeSetEvent(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t hNode, cudaEvent_t event)`
 
-    `graph_exec` keeps `event` alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    event: Event, or another library's. It is kept alive by graph_exec.
     """
     _graph_exec_event_record_node_set_event(graph_exec, node, event)
 
@@ -1744,7 +1879,9 @@ def graph_exec_event_wait_node_set_event(
     """`cudaError_t cudaGraphExecEventWaitNodeSetEvent(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t hNode, cudaEvent_t event)`
 
-    `graph_exec` keeps `event` alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    event: Event, or another library's. It is kept alive by graph_exec.
     """
     _graph_exec_event_wait_node_set_event(graph_exec, node, event)
 
@@ -1766,7 +1903,10 @@ def graph_exec_external_semaphores_signal_node_set_params(
     """`cudaError_t cudaGraphExecExternalSemaphoresSignalNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t hNode, const struct cudaExternalSemaphoreSignalNodeParams *nodeParams)`
 
-    `graph_exec` keeps `node_params` alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    node_params: ExternalSemaphoreSignalNodeParams, or a tuple or dict of its fields. It is
+        kept alive by graph_exec.
     """
     _graph_exec_external_semaphores_signal_node_set_params(graph_exec, node, node_params)
 
@@ -1788,7 +1928,10 @@ def graph_exec_external_semaphores_wait_node_set_params(
     """`cudaError_t cudaGraphExecExternalSemaphoresWaitNodeSetParams(cudaGraphExec_t hGraphExec,
     cudaGraphNode_t hNode, const struct cudaExternalSemaphoreWaitNodeParams *nodeParams)`
 
-    `graph_exec` keeps `node_params` alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    node_params: ExternalSemaphoreWaitNodeParams, or a tuple or dict of its fields. It is
+        kept alive by graph_exec.
     """
     _graph_exec_external_semaphores_wait_node_set_params(graph_exec, node, node_params)
 
@@ -1807,6 +1950,10 @@ def graph_node_set_enabled(
 ) -> None:
     """`cudaError_t cudaGraphNodeSetEnabled(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode,
     unsigned int isEnabled)`
+
+    graph_exec: GraphExec.
+    node: GraphNode.
+    is_enabled: uint32.
     """
     _graph_node_set_enabled(graph_exec, node, is_enabled)
 
@@ -1824,6 +1971,8 @@ def graph_node_get_enabled(graph_exec: runtime.GraphExec, node: runtime.GraphNod
     """`cudaError_t cudaGraphNodeGetEnabled(cudaGraphExec_t hGraphExec, cudaGraphNode_t hNode,
     unsigned int *isEnabled)`
 
+    graph_exec: GraphExec.
+    node: GraphNode.
     Returns `is_enabled`.
     """
     return _graph_node_get_enabled(graph_exec, node)
@@ -1846,6 +1995,8 @@ def graph_exec_update(
     """`cudaError_t cudaGraphExecUpdate(cudaGraphExec_t hGraphExec, cudaGraph_t hGraph,
     cudaGraphExecUpdateResultInfo *resultInfo)`
 
+    graph_exec: GraphExec.
+    graph: Graph.
     Returns `result_info`.
     """
     return _graph_exec_update(graph_exec, graph)
@@ -1857,7 +2008,11 @@ def _graph_upload() -> call.Table:
 
 
 def graph_upload(graph_exec: runtime.GraphExec, stream: gpu.StreamLike = None) -> None:
-    """`cudaError_t cudaGraphUpload(cudaGraphExec_t graphExec, cudaStream_t stream)`"""
+    """`cudaError_t cudaGraphUpload(cudaGraphExec_t graphExec, cudaStream_t stream)`
+
+    graph_exec: GraphExec.
+    stream: a stream of any library, or None for the current one.
+    """
     _graph_upload(graph_exec, stream)
 
 
@@ -1867,7 +2022,11 @@ def _graph_launch() -> call.Table:
 
 
 def graph_launch(graph_exec: runtime.GraphExec, stream: gpu.StreamLike = None) -> None:
-    """`cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream)`"""
+    """`cudaError_t cudaGraphLaunch(cudaGraphExec_t graphExec, cudaStream_t stream)`
+
+    graph_exec: GraphExec.
+    stream: a stream of any library, or None for the current one.
+    """
     _graph_launch(graph_exec, stream)
 
 
@@ -1879,6 +2038,10 @@ def _graph_debug_dot_print() -> call.Table:
 def graph_debug_dot_print(graph: runtime.Graph, path: hints.PathLike, flags: int = 0) -> None:
     """`cudaError_t cudaGraphDebugDotPrint(cudaGraph_t graph, const char *path,
     unsigned int flags)`
+
+    graph: Graph.
+    path: the path of a file.
+    flags: uint32.
     """
     _graph_debug_dot_print(graph, path, flags)
 
@@ -1903,8 +2066,10 @@ def user_object_create(
     """`cudaError_t cudaUserObjectCreate(cudaUserObject_t *object_out, void *ptr,
     cudaHostFn_t destroy, unsigned int initialRefcount, unsigned int flags)`
 
-    `ptr` is any object, and `destroy` gets it back.
-    `destroy` is kept alive for as long as the library may call it.
+    ptr: any object, which destroy gets back.
+    destroy: a function. It is kept alive for as long as the library may call it.
+    initial_refcount: uint32.
+    flags: uint32.
     Returns `object_`. Closing `object_` destroys nothing, since it is borrowed.
     """
     return _user_object_create(ptr, destroy, initial_refcount, flags)
@@ -1916,7 +2081,11 @@ def _user_object_retain() -> call.Table:
 
 
 def user_object_retain(user_object: runtime.UserObject, count: int) -> None:
-    """`cudaError_t cudaUserObjectRetain(cudaUserObject_t object, unsigned int count)`"""
+    """`cudaError_t cudaUserObjectRetain(cudaUserObject_t object, unsigned int count)`
+
+    user_object: UserObject.
+    count: uint32.
+    """
     _user_object_retain(user_object, count)
 
 
@@ -1926,7 +2095,11 @@ def _user_object_release() -> call.Table:
 
 
 def user_object_release(user_object: runtime.UserObject, count: int) -> None:
-    """`cudaError_t cudaUserObjectRelease(cudaUserObject_t object, unsigned int count)`"""
+    """`cudaError_t cudaUserObjectRelease(cudaUserObject_t object, unsigned int count)`
+
+    user_object: UserObject.
+    count: uint32.
+    """
     _user_object_release(user_object, count)
 
 
@@ -1945,6 +2118,11 @@ def graph_retain_user_object(
 ) -> None:
     """`cudaError_t cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t object,
     unsigned int count, unsigned int flags)`
+
+    graph: Graph.
+    user_object: UserObject.
+    count: uint32.
+    flags: uint32.
     """
     _graph_retain_user_object(graph, user_object, count, flags)
 
@@ -1963,6 +2141,10 @@ def graph_release_user_object(
 ) -> None:
     """`cudaError_t cudaGraphReleaseUserObject(cudaGraph_t graph, cudaUserObject_t object,
     unsigned int count)`
+
+    graph: Graph.
+    user_object: UserObject.
+    count: uint32.
     """
     _graph_release_user_object(graph, user_object, count)
 
@@ -2012,11 +2194,11 @@ def graph_add_node(
     const cudaGraphNode_t *pDependencies, const cudaGraphEdgeData *dependencyData,
     size_t numDependencies, struct cudaGraphNodeParams *nodeParams)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `dependency_data` is a sequence on the host, of length `len(dependencies)`.
-    The call changes `node_params`. `node_params` must have a value that fits its
-    elementSize. The arrays in `node_params` are checked for size. `graph_node` keeps
-    `node_params` alive.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    dependency_data: a sequence of GraphEdgeData, of length `len(dependencies)`.
+    node_params: GraphNodeParams. Written. It must have a value that fits its elementSize.
+        Its arrays must be as large as its other fields say. It is kept alive by graph_node.
     Returns `graph_node`. Closing `graph_node` destroys nothing, since it is borrowed.
     """
     return _graph_add_node(graph, dependencies, dependency_data, node_params)
@@ -2051,9 +2233,9 @@ def graph_node_set_params(node: runtime.GraphNode, node_params: runtime.GraphNod
     """`cudaError_t cudaGraphNodeSetParams(cudaGraphNode_t node,
     struct cudaGraphNodeParams *nodeParams)`
 
-    The call changes `node_params`. `node_params` must have a value that fits its
-    elementSize. The arrays in `node_params` are checked for size. `node` keeps
-    `node_params` alive.
+    node: GraphNode.
+    node_params: GraphNodeParams. Written. It must have a value that fits its elementSize.
+        Its arrays must be as large as its other fields say. It is kept alive by node.
     """
     _graph_node_set_params(node, node_params)
 
@@ -2090,9 +2272,10 @@ def graph_exec_node_set_params(
     """`cudaError_t cudaGraphExecNodeSetParams(cudaGraphExec_t graphExec, cudaGraphNode_t node,
     struct cudaGraphNodeParams *nodeParams)`
 
-    The call changes `node_params`. `node_params` must have a value that fits its
-    elementSize. The arrays in `node_params` are checked for size. `graph_exec` keeps
-    `node_params` alive.
+    graph_exec: GraphExec.
+    node: GraphNode.
+    node_params: GraphNodeParams. Written. It must have a value that fits its elementSize.
+        Its arrays must be as large as its other fields say. It is kept alive by graph_exec.
     """
     _graph_exec_node_set_params(graph_exec, node, node_params)
 
@@ -2113,6 +2296,9 @@ def graph_conditional_handle_create(
     """`cudaError_t cudaGraphConditionalHandleCreate(cudaGraphConditionalHandle *pHandle_out,
     cudaGraph_t graph, unsigned int defaultLaunchValue, unsigned int flags)`
 
+    graph: Graph.
+    default_launch_value: uint32.
+    flags: uint32.
     Returns `handle`.
     """
     return _graph_conditional_handle_create(graph, default_launch_value, flags)

@@ -44,6 +44,7 @@ def import_external_memory(
     """`cudaError_t cudaImportExternalMemory(cudaExternalMemory_t *extMem_out,
     const struct cudaExternalMemoryHandleDesc *memHandleDesc)`
 
+    mem_handle_desc: ExternalMemoryHandleDesc, or a tuple or dict of its fields.
     Returns `ext_mem`. The caller owns `ext_mem`, and may close it.
     """
     return _import_external_memory(mem_handle_desc)
@@ -66,6 +67,8 @@ def external_memory_get_mapped_buffer(
     """`cudaError_t cudaExternalMemoryGetMappedBuffer(void **devPtr,
     cudaExternalMemory_t extMem, const struct cudaExternalMemoryBufferDesc *bufferDesc)`
 
+    ext_mem: ExternalMemory.
+    buffer_desc: ExternalMemoryBufferDesc, or a tuple or dict of its fields.
     Returns `dev_ptr`. The caller owns `dev_ptr`, and may close it.
     """
     return _external_memory_get_mapped_buffer(ext_mem, buffer_desc)
@@ -93,6 +96,8 @@ def external_memory_get_mapped_mipmapped_array(
     cudaExternalMemory_t extMem,
     const struct cudaExternalMemoryMipmappedArrayDesc *mipmapDesc)`
 
+    ext_mem: ExternalMemory.
+    mipmap_desc: ExternalMemoryMipmappedArrayDesc, or a tuple or dict of its fields.
     Returns `mipmap`. The caller owns `mipmap`, and may close it.
     """
     return _external_memory_get_mapped_mipmapped_array(ext_mem, mipmap_desc)
@@ -115,6 +120,7 @@ def import_external_semaphore(
     """`cudaError_t cudaImportExternalSemaphore(cudaExternalSemaphore_t *extSem_out,
     const struct cudaExternalSemaphoreHandleDesc *semHandleDesc)`
 
+    sem_handle_desc: ExternalSemaphoreHandleDesc, or a tuple or dict of its fields.
     Returns `ext_sem`. The caller owns `ext_sem`, and may close it.
     """
     return _import_external_semaphore(sem_handle_desc)
@@ -139,8 +145,10 @@ def signal_external_semaphores_async(
     const struct cudaExternalSemaphoreSignalParams *paramsArray, unsigned int numExtSems,
     cudaStream_t stream)`
 
-    `ext_sem_array` is a sequence on the host, and C is told its length.
-    `params_array` is a sequence on the host, of length `len(ext_sem_array)`.
+    ext_sem_array: a sequence of ExternalSemaphore. C is told its length.
+    params_array: a sequence of ExternalSemaphoreSignalParams, of length
+        `len(ext_sem_array)`.
+    stream: a stream of any library, or None for the current one.
     """
     _signal_external_semaphores_async(ext_sem_array, params_array, stream)
 
@@ -164,8 +172,9 @@ def wait_external_semaphores_async(
     const struct cudaExternalSemaphoreWaitParams *paramsArray, unsigned int numExtSems,
     cudaStream_t stream)`
 
-    `ext_sem_array` is a sequence on the host, and C is told its length.
-    `params_array` is a sequence on the host, of length `len(ext_sem_array)`.
+    ext_sem_array: a sequence of ExternalSemaphore. C is told its length.
+    params_array: a sequence of ExternalSemaphoreWaitParams, of length `len(ext_sem_array)`.
+    stream: a stream of any library, or None for the current one.
     """
     _wait_external_semaphores_async(ext_sem_array, params_array, stream)
 
@@ -176,7 +185,10 @@ def _graphics_unregister_resource() -> call.Table:
 
 
 def graphics_unregister_resource(resource: runtime.GraphicsResource) -> None:
-    """`cudaError_t cudaGraphicsUnregisterResource(cudaGraphicsResource_t resource)`"""
+    """`cudaError_t cudaGraphicsUnregisterResource(cudaGraphicsResource_t resource)`
+
+    resource: GraphicsResource.
+    """
     _graphics_unregister_resource(resource)
 
 
@@ -190,6 +202,9 @@ def _graphics_resource_set_map_flags() -> call.Table:
 def graphics_resource_set_map_flags(resource: runtime.GraphicsResource, flags: int = 0) -> None:
     """`cudaError_t cudaGraphicsResourceSetMapFlags(cudaGraphicsResource_t resource,
     unsigned int flags)`
+
+    resource: GraphicsResource.
+    flags: uint32.
     """
     _graphics_resource_set_map_flags(resource, flags)
 
@@ -209,7 +224,8 @@ def graphics_map_resources(
     """`cudaError_t cudaGraphicsMapResources(int count, cudaGraphicsResource_t *resources,
     cudaStream_t stream)`
 
-    `resources` is a sequence on the host, and C is told its length.
+    resources: a sequence of GraphicsResource. C is told its length.
+    stream: a stream of any library, or None for the current one.
     """
     _graphics_map_resources(resources, stream)
 
@@ -229,7 +245,8 @@ def graphics_unmap_resources(
     """`cudaError_t cudaGraphicsUnmapResources(int count, cudaGraphicsResource_t *resources,
     cudaStream_t stream)`
 
-    `resources` is a sequence on the host, and C is told its length.
+    resources: a sequence of GraphicsResource. C is told its length.
+    stream: a stream of any library, or None for the current one.
     """
     _graphics_unmap_resources(resources, stream)
 
@@ -247,6 +264,7 @@ def graphics_resource_get_mapped_pointer(resource: runtime.GraphicsResource) -> 
     """`cudaError_t cudaGraphicsResourceGetMappedPointer(void **devPtr, size_t *size,
     cudaGraphicsResource_t resource)`
 
+    resource: GraphicsResource.
     Returns `dev_ptr` and `size`.
     """
     return _graphics_resource_get_mapped_pointer(resource)
@@ -268,6 +286,9 @@ def graphics_sub_resource_get_mapped_array(
     """`cudaError_t cudaGraphicsSubResourceGetMappedArray(cudaArray_t *array,
     cudaGraphicsResource_t resource, unsigned int arrayIndex, unsigned int mipLevel)`
 
+    resource: GraphicsResource.
+    array_index: uint32.
+    mip_level: uint32.
     Returns `array`. Closing `array` destroys nothing, since it is borrowed.
     """
     return _graphics_sub_resource_get_mapped_array(resource, array_index, mip_level)
@@ -287,7 +308,8 @@ def graphics_resource_get_mapped_mipmapped_array(
     """`cudaError_t cudaGraphicsResourceGetMappedMipmappedArray(cudaMipmappedArray_t *mipmappedArray,
     cudaGraphicsResource_t resource)`
 
+    resource: GraphicsResource.
     Returns `mipmapped_array`. Closing `mipmapped_array` destroys nothing, since it is
-    borrowed.
+        borrowed.
     """
     return _graphics_resource_get_mapped_mipmapped_array(resource)

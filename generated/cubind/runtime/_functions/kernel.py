@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from ..._support import call
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _table
 from . import _package as runtime
 
@@ -38,7 +38,11 @@ def _func_set_cache_config() -> call.Table:
 def func_set_cache_config(
     kernel: runtime.Kernel, cache_config: runtime.FuncCache | hints.PlainInt
 ) -> None:
-    """`cudaError_t cudaFuncSetCacheConfig(const void *func, enum cudaFuncCache cacheConfig)`"""
+    """`cudaError_t cudaFuncSetCacheConfig(const void *func, enum cudaFuncCache cacheConfig)`
+
+    kernel: Kernel.
+    cache_config: FuncCache, one of NONE, SHARED, L1, EQUAL.
+    """
     _func_set_cache_config(kernel, cache_config)
 
 
@@ -52,6 +56,7 @@ def _func_get_attributes() -> call.Table:
 def func_get_attributes(kernel: runtime.Kernel) -> runtime.FuncAttributes:
     """`cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func)`
 
+    kernel: Kernel.
     Returns `attribute`.
     """
     return _func_get_attributes(kernel)
@@ -72,7 +77,9 @@ def func_set_attribute(
     """`cudaError_t cudaFuncSetAttribute(const void *func, enum cudaFuncAttribute attr,
     int value)`
 
-    `attribute` must not be negative.
+    kernel: Kernel.
+    attribute: FuncAttribute. It must not be negative.
+    value: int32.
     """
     _func_set_attribute(kernel, attribute, value)
 
@@ -85,6 +92,7 @@ def _func_get_name() -> call.Table:
 def func_get_name(kernel: runtime.Kernel) -> str:
     """`cudaError_t cudaFuncGetName(const char **name, const void *func)`
 
+    kernel: Kernel.
     Returns `name`.
     """
     return _func_get_name(kernel)
@@ -104,6 +112,8 @@ def func_get_param_info(kernel: runtime.Kernel, param_index: int) -> tuple[int, 
     """`cudaError_t cudaFuncGetParamInfo(const void *func, size_t paramIndex,
     size_t *paramOffset, size_t *paramSize)`
 
+    kernel: Kernel.
+    param_index: uint64.
     Returns `param_offset` and `param_size`.
     """
     return _func_get_param_info(kernel, param_index)
@@ -122,6 +132,9 @@ def func_set_shared_mem_config(
 ) -> None:
     """`cudaError_t cudaFuncSetSharedMemConfig(const void *func,
     enum cudaSharedMemConfig config)`
+
+    kernel: Kernel.
+    config: SharedMemConfig, one of DEFAULT, FOUR_BYTE, EIGHT_BYTE.
     """
     _func_set_shared_mem_config(kernel, config)
 
@@ -142,6 +155,9 @@ def occupancy_max_active_blocks_per_multiprocessor(
     """`cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks,
     const void *func, int blockSize, size_t dynamicSMemSize)`
 
+    kernel: Kernel.
+    block_size: int32.
+    dynamic_smem_size: uint64.
     Returns `num_blocks`.
     """
     return _occupancy_max_active_blocks_per_multiprocessor(kernel, block_size, dynamic_smem_size)
@@ -163,6 +179,9 @@ def occupancy_available_dynamic_smem_per_block(
     """`cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t *dynamicSmemSize,
     const void *func, int numBlocks, int blockSize)`
 
+    kernel: Kernel.
+    num_blocks: int32.
+    block_size: int32.
     Returns `dynamic_smem_size`.
     """
     return _occupancy_available_dynamic_smem_per_block(kernel, num_blocks, block_size)
@@ -185,6 +204,10 @@ def occupancy_max_active_blocks_per_multiprocessor_with_flags(
     """`cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *numBlocks,
     const void *func, int blockSize, size_t dynamicSMemSize, unsigned int flags)`
 
+    kernel: Kernel.
+    block_size: int32.
+    dynamic_smem_size: uint64.
+    flags: uint32.
     Returns `num_blocks`.
     """
     return _occupancy_max_active_blocks_per_multiprocessor_with_flags(
@@ -207,6 +230,8 @@ def occupancy_max_potential_cluster_size(
     """`cudaError_t cudaOccupancyMaxPotentialClusterSize(int *clusterSize, const void *func,
     const cudaLaunchConfig_t *launchConfig)`
 
+    kernel: Kernel.
+    launch_config: LaunchConfig, or a tuple or dict of its fields.
     Returns `cluster_size`.
     """
     return _occupancy_max_potential_cluster_size(kernel, launch_config)
@@ -227,6 +252,8 @@ def occupancy_max_active_clusters(
     """`cudaError_t cudaOccupancyMaxActiveClusters(int *numClusters, const void *func,
     const cudaLaunchConfig_t *launchConfig)`
 
+    kernel: Kernel.
+    launch_config: LaunchConfig, or a tuple or dict of its fields.
     Returns `num_clusters`.
     """
     return _occupancy_max_active_clusters(kernel, launch_config)
@@ -251,7 +278,10 @@ def kernel_set_attribute_for_device(
     """`cudaError_t cudaKernelSetAttributeForDevice(cudaKernel_t kernel,
     enum cudaFuncAttribute attr, int value, int device)`
 
-    `attribute` must not be negative.
+    kernel: Kernel.
+    attribute: FuncAttribute. It must not be negative.
+    value: int32.
+    device: int32.
     """
     _kernel_set_attribute_for_device(kernel, attribute, value, device)
 
@@ -266,6 +296,7 @@ def _get_func_by_symbol() -> call.Table:
 def get_func_by_symbol(symbol_ptr: hints.Address) -> runtime.Function:
     """`cudaError_t cudaGetFuncBySymbol(cudaFunction_t *functionPtr, const void *symbolPtr)`
 
+    symbol_ptr: an address, or anything that has one. It is not checked.
     Returns `function_ptr`. Closing `function_ptr` destroys nothing, since it is borrowed.
     """
     return _get_func_by_symbol(symbol_ptr)
@@ -281,6 +312,7 @@ def _get_kernel() -> call.Table:
 def get_kernel(entry_func_addr: hints.Address) -> runtime.Kernel:
     """`cudaError_t cudaGetKernel(cudaKernel_t *kernelPtr, const void *entryFuncAddr)`
 
+    entry_func_addr: an address, or anything that has one. It is not checked.
     Returns `kernel_ptr`. Closing `kernel_ptr` destroys nothing, since it is borrowed.
     """
     return _get_kernel(entry_func_addr)

@@ -37,9 +37,12 @@ def launch_kernel(
     """`cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim,
     void **args, size_t sharedMem, cudaStream_t stream)`
 
-    Fields left out of `grid_dim` are `1`.
-    Fields left out of `block_dim` are `1`.
-    `args` holds numbers, records and device arrays, each checked.
+    kernel: Kernel.
+    grid_dim: Dim3, or a tuple or dict of its fields. Fields that are left out are 1.
+    block_dim: Dim3, or a tuple or dict of its fields. Fields that are left out are 1.
+    args: a number, record or device array for each parameter of kernel.
+    shared_mem: uint64.
+    stream: a stream of any library, or None for the current one.
     """
     _launch_kernel(kernel, grid_dim, block_dim, args, shared_mem, stream)
 
@@ -61,7 +64,9 @@ def launch_kernel_ex(
     """`cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *func,
     void **args)`
 
-    `args` holds numbers, records and device arrays, each checked.
+    config: LaunchConfig, or a tuple or dict of its fields.
+    kernel: Kernel.
+    args: a number, record or device array for each parameter of kernel.
     """
     _launch_kernel_ex(config, kernel, args)
 
@@ -89,9 +94,12 @@ def launch_cooperative_kernel(
     """`cudaError_t cudaLaunchCooperativeKernel(const void *func, dim3 gridDim, dim3 blockDim,
     void **args, size_t sharedMem, cudaStream_t stream)`
 
-    Fields left out of `grid_dim` are `1`.
-    Fields left out of `block_dim` are `1`.
-    `args` holds numbers, records and device arrays, each checked.
+    kernel: Kernel.
+    grid_dim: Dim3, or a tuple or dict of its fields. Fields that are left out are 1.
+    block_dim: Dim3, or a tuple or dict of its fields. Fields that are left out are 1.
+    args: a number, record or device array for each parameter of kernel.
+    shared_mem: uint64.
+    stream: a stream of any library, or None for the current one.
     """
     _launch_cooperative_kernel(kernel, grid_dim, block_dim, args, shared_mem, stream)
 
@@ -116,7 +124,8 @@ def launch_host_func(
 ) -> None:
     """`cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userData)`
 
-    `fn` is kept alive for as long as the library may call it.
-    `user_data` is any object, and `fn` gets it back.
+    stream: a stream of any library, or None for the current one.
+    fn: a function. It is kept alive for as long as the library may call it.
+    user_data: any object, which fn gets back.
     """
     _launch_host_func(stream, fn, user_data)

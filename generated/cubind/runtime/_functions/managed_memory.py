@@ -37,6 +37,8 @@ def _malloc_managed() -> call.Table:
 def malloc_managed(size: int, flags: int = 1) -> gpu.ManagedMemory:
     """`cudaError_t cudaMallocManaged(void **devPtr, size_t size, unsigned int flags)`
 
+    size: uint64.
+    flags: uint32.
     Returns `dev_ptr`. The caller owns `dev_ptr`, and may close it.
     """
     return _malloc_managed(size, flags)
@@ -63,8 +65,11 @@ def mem_prefetch_async(
     """`cudaError_t cudaMemPrefetchAsync(const void *devPtr, size_t count,
     struct cudaMemLocation location, unsigned int flags, cudaStream_t stream)`
 
-    `dev_ptr` is host or device memory.
-    `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
+    dev_ptr: host or device array, as long as count says.
+    count: a count of bytes, within dev_ptr. None stands for all of dev_ptr.
+    location: MemLocation, or a tuple or dict of its fields.
+    flags: uint32.
+    stream: a stream of any library, or None for the current one.
     """
     _mem_prefetch_async(dev_ptr, count, location, flags, stream)
 
@@ -95,10 +100,12 @@ def mem_prefetch_batch_async(
     struct cudaMemLocation *prefetchLocs, size_t *prefetchLocIdxs, size_t numPrefetchLocs,
     unsigned long long flags, cudaStream_t stream)`
 
-    `dptrs` is a sequence of buffers, each checked against `sizes`.
-    `sizes` is a sequence on the host, of length `len(dptrs)`.
-    `prefetch_locs` is a sequence on the host, and C is told its length.
-    `prefetch_loc_idxs` is a sequence on the host, of length `len(prefetch_locs)`.
+    dptrs: a sequence of host or device arrays, each with the bytes that sizes says.
+    sizes: a sequence of uint64, of length `len(dptrs)`.
+    prefetch_locs: a sequence of MemLocation. C is told its length.
+    prefetch_loc_idxs: a sequence of uint64, of length `len(prefetch_locs)`.
+    flags: uint64.
+    stream: a stream of any library, or None for the current one.
     """
     _mem_prefetch_batch_async(dptrs, sizes, prefetch_locs, prefetch_loc_idxs, flags, stream)
 
@@ -123,8 +130,10 @@ def mem_discard_batch_async(
     """`cudaError_t cudaMemDiscardBatchAsync(void **dptrs, size_t *sizes, size_t count,
     unsigned long long flags, cudaStream_t stream)`
 
-    `dptrs` is a sequence of buffers, each checked against `sizes`.
-    `sizes` is a sequence on the host, of length `len(dptrs)`.
+    dptrs: a sequence of host or device arrays, each with the bytes that sizes says.
+    sizes: a sequence of uint64, of length `len(dptrs)`.
+    flags: uint64.
+    stream: a stream of any library, or None for the current one.
     """
     _mem_discard_batch_async(dptrs, sizes, flags, stream)
 
@@ -155,10 +164,12 @@ def mem_discard_and_prefetch_batch_async(
     size_t count, struct cudaMemLocation *prefetchLocs, size_t *prefetchLocIdxs,
     size_t numPrefetchLocs, unsigned long long flags, cudaStream_t stream)`
 
-    `dptrs` is a sequence of buffers, each checked against `sizes`.
-    `sizes` is a sequence on the host, of length `len(dptrs)`.
-    `prefetch_locs` is a sequence on the host, and C is told its length.
-    `prefetch_loc_idxs` is a sequence on the host, of length `len(prefetch_locs)`.
+    dptrs: a sequence of host or device arrays, each with the bytes that sizes says.
+    sizes: a sequence of uint64, of length `len(dptrs)`.
+    prefetch_locs: a sequence of MemLocation. C is told its length.
+    prefetch_loc_idxs: a sequence of uint64, of length `len(prefetch_locs)`.
+    flags: uint64.
+    stream: a stream of any library, or None for the current one.
     """
     _mem_discard_and_prefetch_batch_async(
         dptrs, sizes, prefetch_locs, prefetch_loc_idxs, flags, stream
@@ -184,8 +195,11 @@ def mem_advise(
     """`cudaError_t cudaMemAdvise(const void *devPtr, size_t count,
     enum cudaMemoryAdvise advice, struct cudaMemLocation location)`
 
-    `dev_ptr` is host or device memory.
-    `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
+    dev_ptr: host or device array, as long as count says.
+    count: a count of bytes, within dev_ptr. None stands for all of dev_ptr.
+    advice: MemoryAdvise, one of SET_READ_MOSTLY, UNSET_READ_MOSTLY, SET_PREFERRED_LOCATION,
+        UNSET_PREFERRED_LOCATION, SET_ACCESSED_BY, UNSET_ACCESSED_BY.
+    location: MemLocation, or a tuple or dict of its fields.
     """
     _mem_advise(dev_ptr, count, advice, location)
 
@@ -209,8 +223,11 @@ def mem_range_get_attribute(
     """`cudaError_t cudaMemRangeGetAttribute(void *data, size_t dataSize,
     enum cudaMemRangeAttribute attribute, const void *devPtr, size_t count)`
 
-    `dev_ptr` is host or device memory.
-    `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
+    attribute: MemRangeAttribute, one of READ_MOSTLY, PREFERRED_LOCATION, ACCESSED_BY,
+        LAST_PREFETCH_LOCATION, PREFERRED_LOCATION_TYPE, PREFERRED_LOCATION_ID,
+        LAST_PREFETCH_LOCATION_TYPE, LAST_PREFETCH_LOCATION_ID.
+    dev_ptr: host or device array, as long as count says.
+    count: a count of bytes, within dev_ptr. None stands for all of dev_ptr.
     Returns `data`. The type of `data` depends on `attribute`.
     """
     return _mem_range_get_attribute(attribute, dev_ptr, count)
@@ -239,9 +256,9 @@ def mem_range_get_attributes(
     enum cudaMemRangeAttribute *attributes, size_t numAttributes, const void *devPtr,
     size_t count)`
 
-    `attributes` is a sequence on the host, and C is told its length.
-    `dev_ptr` is host or device memory.
-    `count` is checked against `dev_ptr`. None stands for all of `dev_ptr`.
+    attributes: a sequence of MemRangeAttribute. C is told its length.
+    dev_ptr: host or device array, as long as count says.
+    count: a count of bytes, within dev_ptr. None stands for all of dev_ptr.
     Returns `data`. The type of `data` depends on `attributes`.
     """
     return _mem_range_get_attributes(attributes, dev_ptr, count)

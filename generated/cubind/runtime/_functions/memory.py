@@ -41,6 +41,7 @@ def _ipc_get_event_handle() -> call.Table:
 def ipc_get_event_handle(event: runtime.Event | gpu.EventLike) -> runtime.IpcEventHandle:
     """`cudaError_t cudaIpcGetEventHandle(cudaIpcEventHandle_t *handle, cudaEvent_t event)`
 
+    event: Event, or another library's.
     Returns `handle`.
     """
     return _ipc_get_event_handle(event)
@@ -57,6 +58,7 @@ def _ipc_open_event_handle() -> call.Table:
 def ipc_open_event_handle(handle: runtime.IpcEventHandle | hints.Fields) -> runtime.Event:
     """`cudaError_t cudaIpcOpenEventHandle(cudaEvent_t *event, cudaIpcEventHandle_t handle)`
 
+    handle: IpcEventHandle, or a tuple or dict of its fields.
     Returns `event`. The caller owns `event`, and may close it.
     """
     return _ipc_open_event_handle(handle)
@@ -76,9 +78,9 @@ def _ipc_get_mem_handle() -> call.Table:
 def ipc_get_mem_handle(dev_ptr: gpu.DeviceArray) -> runtime.IpcMemHandle:
     """`cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t *handle, void *devPtr)`
 
-    `dev_ptr` is device memory. `dev_ptr` must start its allocation, since the handle has no
-    offset; share the base that `driver.mem_get_address_range` gives, and send the offset
-    beside it.
+    dev_ptr: device array. It must start its allocation, since the handle has no offset;
+        share the base that `driver.mem_get_address_range` gives, and send the offset beside
+        it.
     Returns `handle`.
     """
     return _ipc_get_mem_handle(dev_ptr)
@@ -101,6 +103,8 @@ def ipc_open_mem_handle(
     """`cudaError_t cudaIpcOpenMemHandle(void **devPtr, cudaIpcMemHandle_t handle,
     unsigned int flags)`
 
+    handle: IpcMemHandle, or a tuple or dict of its fields.
+    flags: uint32.
     Returns `dev_ptr`. The caller owns `dev_ptr`, and may close it.
     """
     return _ipc_open_mem_handle(handle, flags)
@@ -119,6 +123,7 @@ def _malloc() -> call.Table:
 def malloc(size: int) -> gpu.DeviceMemory:
     """`cudaError_t cudaMalloc(void **devPtr, size_t size)`
 
+    size: uint64.
     Returns `dev_ptr`. The caller owns `dev_ptr`, and may close it.
     """
     return _malloc(size)
@@ -137,6 +142,7 @@ def _malloc_host() -> call.Table:
 def malloc_host(size: int) -> gpu.HostMemory:
     """`cudaError_t cudaMallocHost(void **ptr, size_t size)`
 
+    size: uint64.
     Returns `ptr`. The caller owns `ptr`, and may close it.
     """
     return _malloc_host(size)
@@ -158,6 +164,8 @@ def _malloc_pitch() -> call.Table:
 def malloc_pitch(width: int, height: int) -> tuple[gpu.DeviceMemory, int]:
     """`cudaError_t cudaMallocPitch(void **devPtr, size_t *pitch, size_t width, size_t height)`
 
+    width: uint64.
+    height: uint64.
     Returns `dev_ptr` and `pitch`. The caller owns `dev_ptr`, and may close it.
     """
     return _malloc_pitch(width, height)
@@ -177,6 +185,8 @@ def _host_alloc() -> call.Table:
 def host_alloc(size: int, flags: int = 0) -> gpu.HostMemory:
     """`cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned int flags)`
 
+    size: uint64.
+    flags: uint32.
     Returns `host`. The caller owns `host`, and may close it.
     """
     return _host_alloc(size, flags)
@@ -194,8 +204,9 @@ def _host_register() -> call.Table:
 def host_register(ptr: hints.HostBuffer, size: int | None = None, flags: int = 0) -> None:
     """`cudaError_t cudaHostRegister(void *ptr, size_t size, unsigned int flags)`
 
-    `ptr` is host memory.
-    `size` is checked against `ptr`. None stands for all of `ptr`.
+    ptr: host array, as long as size says.
+    size: a count of bytes, within ptr. None stands for all of ptr.
+    flags: uint32.
     """
     _host_register(ptr, size, flags)
 
@@ -208,7 +219,7 @@ def _host_unregister() -> call.Table:
 def host_unregister(ptr: hints.HostBuffer) -> None:
     """`cudaError_t cudaHostUnregister(void *ptr)`
 
-    `ptr` is host memory.
+    ptr: host array.
     """
     _host_unregister(ptr)
 
@@ -223,7 +234,8 @@ def _host_get_device_pointer() -> call.Table:
 def host_get_device_pointer(host: hints.HostBuffer, flags: int = 0) -> int:
     """`cudaError_t cudaHostGetDevicePointer(void **pDevice, void *pHost, unsigned int flags)`
 
-    `host` is host memory.
+    host: host array.
+    flags: uint32.
     Returns `device`.
     """
     return _host_get_device_pointer(host, flags)
@@ -237,7 +249,7 @@ def _host_get_flags() -> call.Table:
 def host_get_flags(host: hints.HostBuffer) -> int:
     """`cudaError_t cudaHostGetFlags(unsigned int *pFlags, void *pHost)`
 
-    `host` is host memory.
+    host: host array.
     Returns `flags`.
     """
     return _host_get_flags(host)
@@ -263,8 +275,9 @@ def malloc_3d(extent: runtime.Extent | hints.Fields) -> runtime.PitchedPtr:
     """`cudaError_t cudaMalloc3D(struct cudaPitchedPtr *pitchedDevPtr,
     struct cudaExtent extent)`
 
+    extent: Extent, or a tuple or dict of its fields.
     Returns `pitched_dev_ptr`. The memory at `ptr` is freed with the last record that has
-    it.
+        it.
     """
     return _malloc_3d(extent)
 
@@ -290,6 +303,7 @@ def _get_symbol_address() -> call.Table:
 def get_symbol_address(symbol: hints.Address) -> int:
     """`cudaError_t cudaGetSymbolAddress(void **devPtr, const void *symbol)`
 
+    symbol: an address, or anything that has one. It is not checked.
     Returns `dev_ptr`.
     """
     return _get_symbol_address(symbol)
@@ -303,6 +317,7 @@ def _get_symbol_size() -> call.Table:
 def get_symbol_size(symbol: hints.Address) -> int:
     """`cudaError_t cudaGetSymbolSize(size_t *size, const void *symbol)`
 
+    symbol: an address, or anything that has one. It is not checked.
     Returns `size`.
     """
     return _get_symbol_size(symbol)
@@ -317,7 +332,7 @@ def pointer_get_attributes(ptr: gpu.DeviceArray | hints.HostBuffer) -> runtime.P
     """`cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes,
     const void *ptr)`
 
-    `ptr` is host or device memory.
+    ptr: host or device array.
     Returns `attributes`.
     """
     return _pointer_get_attributes(ptr)

@@ -48,8 +48,10 @@ def _malloc_async() -> call.Table:
 def malloc_async(size: int, stream: gpu.StreamLike = None) -> gpu.DeviceMemory:
     """`cudaError_t cudaMallocAsync(void **devPtr, size_t size, cudaStream_t hStream)`
 
+    size: uint64.
+    stream: a stream of any library, or None for the current one.
     Returns `dev_ptr`. The caller owns `dev_ptr`, and closing it frees it in the stream's
-    order.
+        order.
     """
     return _malloc_async(size, stream)
 
@@ -64,7 +66,8 @@ def _free_async() -> call.Table:
 def free_async(dev_ptr: gpu.DeviceArray, stream: gpu.StreamLike = None) -> None:
     """`cudaError_t cudaFreeAsync(void *devPtr, cudaStream_t hStream)`
 
-    `dev_ptr` is device memory. The call destroys `dev_ptr`.
+    dev_ptr: device array. The call destroys it.
+    stream: a stream of any library, or None for the current one.
     """
     _free_async(dev_ptr, stream)
 
@@ -75,7 +78,11 @@ def _mem_pool_trim_to() -> call.Table:
 
 
 def mem_pool_trim_to(mem_pool: runtime.MemPool, min_bytes_to_keep: int) -> None:
-    """`cudaError_t cudaMemPoolTrimTo(cudaMemPool_t memPool, size_t minBytesToKeep)`"""
+    """`cudaError_t cudaMemPoolTrimTo(cudaMemPool_t memPool, size_t minBytesToKeep)`
+
+    mem_pool: MemPool.
+    min_bytes_to_keep: uint64.
+    """
     _mem_pool_trim_to(mem_pool, min_bytes_to_keep)
 
 
@@ -94,7 +101,11 @@ def mem_pool_set_attribute(
     """`cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t memPool, enum cudaMemPoolAttr attr,
     void *value)`
 
-    The type of `value` depends on `attribute`.
+    mem_pool: MemPool.
+    attribute: MemPoolAttr, one of REUSE_FOLLOW_EVENT_DEPENDENCIES,
+        REUSE_ALLOW_OPPORTUNISTIC, REUSE_ALLOW_INTERNAL_DEPENDENCIES, RELEASE_THRESHOLD,
+        RESERVED_MEM_CURRENT, RESERVED_MEM_HIGH, USED_MEM_CURRENT, USED_MEM_HIGH.
+    value: a value of the type that attribute has.
     """
     _mem_pool_set_attribute(mem_pool, attribute, value)
 
@@ -114,6 +125,10 @@ def mem_pool_get_attribute(
     """`cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t memPool, enum cudaMemPoolAttr attr,
     void *value)`
 
+    mem_pool: MemPool.
+    attribute: MemPoolAttr, one of REUSE_FOLLOW_EVENT_DEPENDENCIES,
+        REUSE_ALLOW_OPPORTUNISTIC, REUSE_ALLOW_INTERNAL_DEPENDENCIES, RELEASE_THRESHOLD,
+        RESERVED_MEM_CURRENT, RESERVED_MEM_HIGH, USED_MEM_CURRENT, USED_MEM_HIGH.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _mem_pool_get_attribute(mem_pool, attribute)
@@ -134,7 +149,8 @@ def mem_pool_set_access(
     """`cudaError_t cudaMemPoolSetAccess(cudaMemPool_t memPool,
     const struct cudaMemAccessDesc *descList, size_t count)`
 
-    `desc_list` is a sequence on the host, and C is told its length.
+    mem_pool: MemPool.
+    desc_list: a sequence of MemAccessDesc. C is told its length.
     """
     _mem_pool_set_access(mem_pool, desc_list)
 
@@ -154,6 +170,8 @@ def mem_pool_get_access(
     """`cudaError_t cudaMemPoolGetAccess(enum cudaMemAccessFlags *flags, cudaMemPool_t memPool,
     struct cudaMemLocation *location)`
 
+    mem_pool: MemPool.
+    location: MemLocation, or a tuple or dict of its fields.
     Returns `flags`.
     """
     return _mem_pool_get_access(mem_pool, location)
@@ -173,6 +191,7 @@ def mem_pool_create(pool_props: runtime.MemPoolProps | hints.Fields) -> runtime.
     """`cudaError_t cudaMemPoolCreate(cudaMemPool_t *memPool,
     const struct cudaMemPoolProps *poolProps)`
 
+    pool_props: MemPoolProps, or a tuple or dict of its fields.
     Returns `mem_pool`. The caller owns `mem_pool`, and may close it.
     """
     return _mem_pool_create(pool_props)
@@ -193,6 +212,8 @@ def mem_get_default_mem_pool(
     """`cudaError_t cudaMemGetDefaultMemPool(cudaMemPool_t *memPool,
     struct cudaMemLocation *location, enum cudaMemAllocationType type)`
 
+    location: MemLocation, or a tuple or dict of its fields.
+    type: MemAllocationType, one of INVALID, PINNED, MANAGED, MAX.
     Returns `mem_pool`. Closing `mem_pool` destroys nothing, since it is borrowed.
     """
     return _mem_get_default_mem_pool(location, type)
@@ -213,6 +234,8 @@ def mem_get_mem_pool(
     """`cudaError_t cudaMemGetMemPool(cudaMemPool_t *memPool, struct cudaMemLocation *location,
     enum cudaMemAllocationType type)`
 
+    location: MemLocation, or a tuple or dict of its fields.
+    type: MemAllocationType, one of INVALID, PINNED, MANAGED, MAX.
     Returns `mem_pool`. Closing `mem_pool` destroys nothing, since it is borrowed.
     """
     return _mem_get_mem_pool(location, type)
@@ -234,6 +257,10 @@ def mem_set_mem_pool(
 ) -> None:
     """`cudaError_t cudaMemSetMemPool(struct cudaMemLocation *location,
     enum cudaMemAllocationType type, cudaMemPool_t memPool)`
+
+    location: MemLocation, or a tuple or dict of its fields.
+    type: MemAllocationType, one of INVALID, PINNED, MANAGED, MAX.
+    mem_pool: MemPool.
     """
     _mem_set_mem_pool(location, type, mem_pool)
 
@@ -259,6 +286,9 @@ def malloc_from_pool_async(
     """`cudaError_t cudaMallocFromPoolAsync(void **ptr, size_t size, cudaMemPool_t memPool,
     cudaStream_t stream)`
 
+    size: uint64.
+    mem_pool: MemPool.
+    stream: a stream of any library, or None for the current one.
     Returns `ptr`. The caller owns `ptr`, and closing it frees it in the stream's order.
     """
     return _malloc_from_pool_async(size, mem_pool, stream)
@@ -284,6 +314,10 @@ def mem_pool_export_to_shareable_handle(
     """`cudaError_t cudaMemPoolExportToShareableHandle(void *shareableHandle,
     cudaMemPool_t memPool, enum cudaMemAllocationHandleType handleType, unsigned int flags)`
 
+    mem_pool: MemPool.
+    handle_type: MemAllocationHandleType, one of NONE, POSIX_FILE_DESCRIPTOR, WIN32,
+        WIN32_KMT, FABRIC.
+    flags: uint32.
     Returns `shareable_handle`. The type of `shareable_handle` depends on `handle_type`.
     """
     return _mem_pool_export_to_shareable_handle(mem_pool, handle_type, flags)
@@ -309,6 +343,10 @@ def mem_pool_import_from_shareable_handle(
     """`cudaError_t cudaMemPoolImportFromShareableHandle(cudaMemPool_t *memPool,
     void *shareableHandle, enum cudaMemAllocationHandleType handleType, unsigned int flags)`
 
+    shareable_handle: an address, or anything that has one. It is not checked.
+    handle_type: MemAllocationHandleType, one of NONE, POSIX_FILE_DESCRIPTOR, WIN32,
+        WIN32_KMT, FABRIC.
+    flags: uint32.
     Returns `mem_pool`. The caller owns `mem_pool`, and may close it.
     """
     return _mem_pool_import_from_shareable_handle(shareable_handle, handle_type, flags)
@@ -323,7 +361,7 @@ def mem_pool_export_pointer(ptr: gpu.DeviceArray) -> runtime.MemPoolPtrExportDat
     """`cudaError_t cudaMemPoolExportPointer(struct cudaMemPoolPtrExportData *exportData,
     void *ptr)`
 
-    `ptr` is device memory.
+    ptr: device array.
     Returns `export_data`.
     """
     return _mem_pool_export_pointer(ptr)
@@ -344,6 +382,8 @@ def mem_pool_import_pointer(
     """`cudaError_t cudaMemPoolImportPointer(void **ptr, cudaMemPool_t memPool,
     struct cudaMemPoolPtrExportData *exportData)`
 
+    mem_pool: MemPool.
+    export_data: MemPoolPtrExportData, or a tuple or dict of its fields.
     Returns `ptr`. The caller owns `ptr`, and may close it.
     """
     return _mem_pool_import_pointer(mem_pool, export_data)

@@ -53,11 +53,11 @@ def library_load_data(
     enum cudaLibraryOption *libraryOptions, void **libraryOptionValues,
     unsigned int numLibraryOptions)`
 
-    `code` is host memory. `library` keeps `code` alive.
-    `jit_options` maps each option to a number or a buffer. `library` keeps `jit_options`
-    alive.
-    `library_options` maps each option to a number or a buffer. `library` keeps
-    `library_options` alive.
+    code: host array. Text will do too. It is kept alive by library.
+    jit_options: a mapping from JitOption to a number or a buffer. It is kept alive by
+        library.
+    library_options: a mapping from LibraryOption to a number or a buffer. It is kept alive
+        by library.
     Returns `library`. The caller owns `library`, and may close it.
     """
     return _library_load_data(code, jit_options, library_options)
@@ -92,10 +92,11 @@ def library_load_from_file(
     enum cudaLibraryOption *libraryOptions, void **libraryOptionValues,
     unsigned int numLibraryOptions)`
 
-    `jit_options` maps each option to a number or a buffer. `library` keeps `jit_options`
-    alive.
-    `library_options` maps each option to a number or a buffer. `library` keeps
-    `library_options` alive.
+    path: the path of a file.
+    jit_options: a mapping from JitOption to a number or a buffer. It is kept alive by
+        library.
+    library_options: a mapping from LibraryOption to a number or a buffer. It is kept alive
+        by library.
     Returns `library`. The caller owns `library`, and may close it.
     """
     return _library_load_from_file(path, jit_options, library_options)
@@ -114,6 +115,8 @@ def library_get_kernel(library: runtime.Library, name: str) -> runtime.Kernel:
     """`cudaError_t cudaLibraryGetKernel(cudaKernel_t *pKernel, cudaLibrary_t library,
     const char *name)`
 
+    library: Library.
+    name: text with no NUL.
     Returns `kernel`. Closing `kernel` destroys nothing, since it is borrowed.
     """
     return _library_get_kernel(library, name)
@@ -135,6 +138,8 @@ def library_get_global(library: runtime.Library, name: str) -> tuple[gpu.DeviceM
     """`cudaError_t cudaLibraryGetGlobal(void **dptr, size_t *bytes, cudaLibrary_t library,
     const char *name)`
 
+    library: Library.
+    name: text with no NUL.
     Returns `dptr` and `nbytes`. Closing `dptr` destroys nothing, since it is borrowed.
     """
     return _library_get_global(library, name)
@@ -156,6 +161,8 @@ def library_get_managed(library: runtime.Library, name: str) -> tuple[gpu.Manage
     """`cudaError_t cudaLibraryGetManaged(void **dptr, size_t *bytes, cudaLibrary_t library,
     const char *name)`
 
+    library: Library.
+    name: text with no NUL.
     Returns `dptr` and `nbytes`. Closing `dptr` destroys nothing, since it is borrowed.
     """
     return _library_get_managed(library, name)
@@ -174,6 +181,8 @@ def library_get_unified_function(library: runtime.Library, symbol: str) -> int:
     """`cudaError_t cudaLibraryGetUnifiedFunction(void **fptr, cudaLibrary_t library,
     const char *symbol)`
 
+    library: Library.
+    symbol: text with no NUL.
     Returns `fptr`.
     """
     return _library_get_unified_function(library, symbol)
@@ -187,6 +196,7 @@ def _library_get_kernel_count() -> call.Table:
 def library_get_kernel_count(library: runtime.Library) -> int:
     """`cudaError_t cudaLibraryGetKernelCount(unsigned int *count, cudaLibrary_t lib)`
 
+    library: Library.
     Returns `count`.
     """
     return _library_get_kernel_count(library)
@@ -205,6 +215,7 @@ def library_enumerate_kernels(library: runtime.Library) -> list[runtime.Kernel]:
     """`cudaError_t cudaLibraryEnumerateKernels(cudaKernel_t *kernels, unsigned int numKernels,
     cudaLibrary_t lib)`
 
+    library: Library.
     Returns `kernels`.
     """
     return _library_enumerate_kernels(library)

@@ -63,6 +63,7 @@ def _stream_create_with_flags() -> call.Table:
 def stream_create_with_flags(flags: int = 0) -> runtime.Stream:
     """`cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned int flags)`
 
+    flags: uint32.
     Returns `stream`. The caller owns `stream`, and may close it.
     """
     return _stream_create_with_flags(flags)
@@ -81,6 +82,8 @@ def stream_create_with_priority(flags: int, priority: int) -> runtime.Stream:
     """`cudaError_t cudaStreamCreateWithPriority(cudaStream_t *pStream, unsigned int flags,
     int priority)`
 
+    flags: uint32.
+    priority: int32.
     Returns `stream`. The caller owns `stream`, and may close it.
     """
     return _stream_create_with_priority(flags, priority)
@@ -94,6 +97,7 @@ def _stream_get_priority() -> call.Table:
 def stream_get_priority(stream: gpu.StreamLike = None) -> int:
     """`cudaError_t cudaStreamGetPriority(cudaStream_t hStream, int *priority)`
 
+    stream: a stream of any library, or None for the current one.
     Returns `priority`.
     """
     return _stream_get_priority(stream)
@@ -107,6 +111,7 @@ def _stream_get_flags() -> call.Table:
 def stream_get_flags(stream: gpu.StreamLike = None) -> int:
     """`cudaError_t cudaStreamGetFlags(cudaStream_t hStream, unsigned int *flags)`
 
+    stream: a stream of any library, or None for the current one.
     Returns `flags`.
     """
     return _stream_get_flags(stream)
@@ -120,6 +125,7 @@ def _stream_get_id() -> call.Table:
 def stream_get_id(stream: gpu.StreamLike = None) -> int:
     """`cudaError_t cudaStreamGetId(cudaStream_t hStream, unsigned long long *streamId)`
 
+    stream: a stream of any library, or None for the current one.
     Returns `stream_id`.
     """
     return _stream_get_id(stream)
@@ -133,6 +139,7 @@ def _stream_get_device() -> call.Table:
 def stream_get_device(stream: gpu.StreamLike = None) -> int:
     """`cudaError_t cudaStreamGetDevice(cudaStream_t hStream, int *device)`
 
+    stream: a stream of any library, or None for the current one.
     Returns `device`.
     """
     return _stream_get_device(stream)
@@ -144,7 +151,11 @@ def _stream_copy_attributes() -> call.Table:
 
 
 def stream_copy_attributes(dst: gpu.StreamLike = None, src: gpu.StreamLike = None) -> None:
-    """`cudaError_t cudaStreamCopyAttributes(cudaStream_t dst, cudaStream_t src)`"""
+    """`cudaError_t cudaStreamCopyAttributes(cudaStream_t dst, cudaStream_t src)`
+
+    dst: a stream of any library, or None for the current one.
+    src: a stream of any library, or None for the current one.
+    """
     _stream_copy_attributes(dst, src)
 
 
@@ -163,6 +174,8 @@ def stream_get_attribute(
     """`cudaError_t cudaStreamGetAttribute(cudaStream_t hStream, cudaLaunchAttributeID attr,
     cudaLaunchAttributeValue *value_out)`
 
+    stream: a stream of any library, or None for the current one.
+    attribute: LaunchAttributeID.
     Returns `value`. The type of `value` depends on `attribute`.
     """
     return _stream_get_attribute(stream, attribute)
@@ -183,7 +196,9 @@ def stream_set_attribute(
     """`cudaError_t cudaStreamSetAttribute(cudaStream_t hStream, cudaLaunchAttributeID attr,
     const cudaLaunchAttributeValue *value)`
 
-    The type of `value` depends on `attribute`.
+    stream: a stream of any library, or None for the current one.
+    attribute: LaunchAttributeID.
+    value: a value of the type that attribute has.
     """
     _stream_set_attribute(stream, attribute, value)
 
@@ -198,6 +213,10 @@ def stream_wait_event(
 ) -> None:
     """`cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event,
     unsigned int flags)`
+
+    stream: a stream of any library, or None for the current one.
+    event: Event, or another library's.
+    flags: uint32.
     """
     _stream_wait_event(stream, event, flags)
 
@@ -223,8 +242,10 @@ def stream_add_callback(
     """`cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback,
     void *userData, unsigned int flags)`
 
-    `callback` is kept alive for as long as the library may call it.
-    `user_data` is any object, and `callback` gets it back.
+    stream: a stream of any library, or None for the current one.
+    callback: a function. It is kept alive for as long as the library may call it.
+    user_data: any object, which callback gets back.
+    flags: uint32.
     """
     _stream_add_callback(stream, callback, user_data, flags)
 
@@ -235,7 +256,10 @@ def _stream_synchronize() -> call.Table:
 
 
 def stream_synchronize(stream: gpu.StreamLike = None) -> None:
-    """`cudaError_t cudaStreamSynchronize(cudaStream_t stream)`"""
+    """`cudaError_t cudaStreamSynchronize(cudaStream_t stream)`
+
+    stream: a stream of any library, or None for the current one.
+    """
     _stream_synchronize(stream)
 
 
@@ -250,6 +274,7 @@ def _stream_query() -> call.Table:
 def stream_query(stream: gpu.StreamLike = None) -> bool:
     """`cudaError_t cudaStreamQuery(cudaStream_t stream)`
 
+    stream: a stream of any library, or None for the current one.
     Returns False if the work is not done yet, and True if it is.
     """
     return _stream_query(stream)
@@ -274,7 +299,10 @@ def stream_attach_mem_async(
     """`cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void *devPtr, size_t length,
     unsigned int flags)`
 
-    `dev_ptr` is host or device memory.
+    stream: a stream of any library, or None for the current one.
+    dev_ptr: host or device array.
+    length: uint64.
+    flags: uint32.
     """
     _stream_attach_mem_async(stream, dev_ptr, length, flags)
 
@@ -292,6 +320,9 @@ def stream_begin_capture(
 ) -> None:
     """`cudaError_t cudaStreamBeginCapture(cudaStream_t stream,
     enum cudaStreamCaptureMode mode)`
+
+    stream: a stream of any library, or None for the current one.
+    mode: StreamCaptureMode, one of GLOBAL, THREAD_LOCAL, RELAXED.
     """
     _stream_begin_capture(stream, mode)
 
@@ -321,8 +352,11 @@ def stream_begin_capture_to_graph(
     const cudaGraphNode_t *dependencies, const cudaGraphEdgeData *dependencyData,
     size_t numDependencies, enum cudaStreamCaptureMode mode)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `dependency_data` is a sequence on the host, of length `len(dependencies)`.
+    stream: a stream of any library, or None for the current one.
+    graph: Graph.
+    dependencies: a sequence of GraphNode. C is told its length.
+    dependency_data: a sequence of GraphEdgeData, of length `len(dependencies)`.
+    mode: StreamCaptureMode, one of GLOBAL, THREAD_LOCAL, RELAXED.
     """
     _stream_begin_capture_to_graph(stream, graph, dependencies, dependency_data, mode)
 
@@ -337,7 +371,8 @@ def thread_exchange_stream_capture_mode(
 ) -> runtime.StreamCaptureMode:
     """`cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode)`
 
-    The new value of `mode` is returned.
+    mode: StreamCaptureMode, one of GLOBAL, THREAD_LOCAL, RELAXED. Its new value is
+        returned.
     Returns `mode`.
     """
     return _thread_exchange_stream_capture_mode(mode)
@@ -356,6 +391,7 @@ def _stream_end_capture() -> call.Table:
 def stream_end_capture(stream: gpu.StreamLike = None) -> runtime.Graph:
     """`cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph)`
 
+    stream: a stream of any library, or None for the current one.
     Returns `graph`. The caller owns `graph`, and may close it.
     """
     return _stream_end_capture(stream)
@@ -372,6 +408,7 @@ def stream_is_capturing(stream: gpu.StreamLike = None) -> runtime.StreamCaptureS
     """`cudaError_t cudaStreamIsCapturing(cudaStream_t stream,
     enum cudaStreamCaptureStatus *pCaptureStatus)`
 
+    stream: a stream of any library, or None for the current one.
     Returns `capture_status`.
     """
     return _stream_is_capturing(stream)
@@ -404,8 +441,9 @@ def stream_get_capture_info(
     cudaGraph_t *graph_out, const cudaGraphNode_t **dependencies_out,
     const cudaGraphEdgeData **edgeData_out, size_t *numDependencies_out)`
 
+    stream: a stream of any library, or None for the current one.
     Returns `capture_status`, `id`, `graph`, `dependencies` and `edge_data`. Closing `graph`
-    destroys nothing, since it is borrowed.
+        destroys nothing, since it is borrowed.
     """
     return _stream_get_capture_info(stream)
 
@@ -433,7 +471,9 @@ def stream_update_capture_dependencies(
     cudaGraphNode_t *dependencies, const cudaGraphEdgeData *dependencyData,
     size_t numDependencies, unsigned int flags)`
 
-    `dependencies` is a sequence on the host, and C is told its length.
-    `dependency_data` is a sequence on the host, of length `len(dependencies)`.
+    stream: a stream of any library, or None for the current one.
+    dependencies: a sequence of GraphNode. C is told its length.
+    dependency_data: a sequence of GraphEdgeData, of length `len(dependencies)`.
+    flags: uint32.
     """
     _stream_update_capture_dependencies(stream, dependencies, dependency_data, flags)

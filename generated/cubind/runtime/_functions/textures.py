@@ -40,7 +40,10 @@ def create_texture_object(
     const struct cudaResourceDesc *pResDesc, const struct cudaTextureDesc *pTexDesc,
     const struct cudaResourceViewDesc *pResViewDesc)`
 
-    `tex_object` keeps `res_desc` alive.
+    res_desc: ResourceDesc, or a tuple or dict of its fields. It is kept alive by
+        tex_object.
+    tex_desc: TextureDesc, or a tuple or dict of its fields.
+    res_view_desc: ResourceViewDesc, or a tuple or dict of its fields.
     Returns `tex_object`. The caller owns `tex_object`, and may close it.
     """
     return _create_texture_object(res_desc, tex_desc, res_view_desc)
@@ -58,6 +61,7 @@ def get_texture_object_resource_desc(tex_object: runtime.TextureObject) -> runti
     """`cudaError_t cudaGetTextureObjectResourceDesc(struct cudaResourceDesc *pResDesc,
     cudaTextureObject_t texObject)`
 
+    tex_object: TextureObject.
     Returns `res_desc`.
     """
     return _get_texture_object_resource_desc(tex_object)
@@ -75,6 +79,7 @@ def get_texture_object_texture_desc(tex_object: runtime.TextureObject) -> runtim
     """`cudaError_t cudaGetTextureObjectTextureDesc(struct cudaTextureDesc *pTexDesc,
     cudaTextureObject_t texObject)`
 
+    tex_object: TextureObject.
     Returns `tex_desc`.
     """
     return _get_texture_object_texture_desc(tex_object)
@@ -94,6 +99,7 @@ def get_texture_object_resource_view_desc(
     """`cudaError_t cudaGetTextureObjectResourceViewDesc(struct cudaResourceViewDesc *pResViewDesc,
     cudaTextureObject_t texObject)`
 
+    tex_object: TextureObject.
     Returns `res_view_desc`.
     """
     return _get_texture_object_resource_view_desc(tex_object)
@@ -113,7 +119,8 @@ def create_surface_object(res_desc: runtime.ResourceDesc | hints.Fields) -> runt
     """`cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t *pSurfObject,
     const struct cudaResourceDesc *pResDesc)`
 
-    `surf_object` keeps `res_desc` alive.
+    res_desc: ResourceDesc, or a tuple or dict of its fields. It is kept alive by
+        surf_object.
     Returns `surf_object`. The caller owns `surf_object`, and may close it.
     """
     return _create_surface_object(res_desc)
@@ -131,6 +138,7 @@ def get_surface_object_resource_desc(surf_object: runtime.SurfaceObject) -> runt
     """`cudaError_t cudaGetSurfaceObjectResourceDesc(struct cudaResourceDesc *pResDesc,
     cudaSurfaceObject_t surfObject)`
 
+    surf_object: SurfaceObject.
     Returns `res_desc`.
     """
     return _get_surface_object_resource_desc(surf_object)

@@ -17,5 +17,8 @@ def _next_byte() -> call.Table:
 
 
 def next_byte(where: hints.Address) -> int:
-    """`void *next_byte(void *where)`"""
+    """`void *next_byte(void *where)`
+
+    where: an address, or anything that has one. It is not checked.
+    """
     return _next_byte(where)

@@ -25,6 +25,7 @@ def _take() -> call.Table:
 def take(size: int) -> gpu.DeviceMemory:
     """`void take(void **memory, size_t size)`
 
+    size: uint64.
     Returns `memory`. The caller owns `memory`, and may close it.
     """
     return _take(size)
@@ -47,6 +48,7 @@ def _take_rows() -> call.Table:
 def take_rows(height: int) -> allocation.Pitched:
     """`void take_rows(pitched_t *rows, size_t height)`
 
+    height: uint64.
     Returns `rows`. The memory at `start` is freed with the last record that has it.
     """
     return _take_rows(height)
@@ -62,7 +64,7 @@ def _give_back_later() -> call.Table:
 def give_back_later(memory: gpu.DeviceArray) -> None:
     """`void give_back_later(void *memory)`
 
-    `memory` is device memory. The call may write to it. The call destroys `memory`.
+    memory: device array. Written. The call destroys it.
     """
     _give_back_later(memory)
 
@@ -80,6 +82,7 @@ def _box_again() -> call.Table:
 def box_again(box: allocation.Box) -> allocation.Box:
     """`void box_again(box_t box, box_t *same)`
 
+    box: Box.
     Returns `same`. The caller owns `same`, and may close it.
     """
     return _box_again(box)

@@ -25,7 +25,8 @@ def _set_dial() -> call.Table:
 def set_dial(dial: attribute.Dial | hints.PlainInt, value: hints.Any) -> None:
     """`void set_dial(dial_t dial, const void *value, size_t size)`
 
-    The type of `value` depends on `dial`.
+    dial: Dial, one of COUNT, RATE.
+    value: a value of the type that dial has.
     """
     _set_dial(dial, value)
 
@@ -42,6 +43,7 @@ def _get_dial() -> call.Table:
 def get_dial(dial: attribute.Dial | hints.PlainInt) -> hints.Any:
     """`void get_dial(dial_t dial, void *value, size_t size)`
 
+    dial: Dial, one of COUNT, RATE.
     Returns `value`. The type of `value` depends on `dial`.
     """
     return _get_dial(dial)
@@ -60,7 +62,7 @@ def _get_dials() -> call.Table:
 def get_dials(dials: hints.Sequence[attribute.Dial | hints.PlainInt]) -> list[hints.Any]:
     """`void get_dials(const dial_t *dials, int count, void **values, size_t *sizes)`
 
-    `dials` is a sequence on the host, and C is told its length.
+    dials: a sequence of Dial. C is told its length.
     Returns `values`. The type of `values` depends on `dials`.
     """
     return _get_dials(dials)

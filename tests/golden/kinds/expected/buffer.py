@@ -33,7 +33,8 @@ def _on_host() -> call.Table:
 def on_host(values: hints.HostBuffer, count: int) -> float:
     """`float on_host(const float *values, int count)`
 
-    `values` is host memory with float32 elements, checked for size.
+    values: float32 host array, at least count elements.
+    count: int32.
     """
     return _on_host(values, count)
 
@@ -48,7 +49,8 @@ def _anywhere() -> call.Table:
 def anywhere(values: gpu.DeviceArray | hints.HostBuffer, count: int) -> float:
     """`float anywhere(const float *values, int count)`
 
-    `values` is host or device memory with float32 elements, checked for size.
+    values: float32 host or device array, at least count elements.
+    count: int32.
     """
     return _anywhere(values, count)
 
@@ -64,7 +66,9 @@ def _on_device() -> call.Table:
 def on_device(values: gpu.DeviceArray, is_double: int) -> None:
     """`void on_device(void *values, int is_double)`
 
-    `values` is device memory, checked for size. The call may write to it.
+    values: device array of type `'float64' if is_double else 'float32'`, at least 1
+        element. Written.
+    is_double: int32.
     """
     _on_device(values, is_double)
 
@@ -77,7 +81,7 @@ def _up_to_zero() -> call.Table:
 def up_to_zero(data: hints.HostBuffer | str) -> int:
     """`size_t up_to_zero(const void *data)`
 
-    `data` is host memory, checked for size.
+    data: host array, at least 1 byte. Text will do too.
     """
     return _up_to_zero(data)
 
@@ -88,7 +92,11 @@ def _box_room() -> call.Table:
 
 
 def box_room(box: buffer.Box, each: int) -> int:
-    """`size_t box_room(box_t box, int each)`"""
+    """`size_t box_room(box_t box, int each)`
+
+    box: Box.
+    each: int32.
+    """
     return _box_room(box, each)
 
 
@@ -103,7 +111,8 @@ def _box_fill() -> call.Table:
 def box_fill(box: buffer.Box, data: hints.HostBuffer) -> None:
     """`void box_fill(box_t box, void *data)`
 
-    `data` is host memory, checked for size. The call may write to it.
+    box: Box.
+    data: host array, at least `box_room(box, 2)` bytes. Written.
     """
     _box_fill(box, data)
 
@@ -119,7 +128,8 @@ def _box_clear() -> call.Table:
 def box_clear(box: buffer.Box, data: hints.HostBuffer) -> None:
     """`void box_clear(box_t box, void *data)`
 
-    `data` is host memory, checked for size. The call may write to it.
+    box: Box.
+    data: host array, at least `box_get_size(box)` bytes. Written.
     """
     _box_clear(box, data)
 
@@ -132,7 +142,7 @@ def _watch() -> call.Table:
 def watch(data: hints.HostBuffer) -> None:
     """`void watch(void *data)`
 
-    `data` is host memory.
+    data: host array.
     """
     _watch(data)
 
@@ -145,6 +155,6 @@ def _unwatch() -> call.Table:
 def unwatch(data: hints.HostBuffer) -> None:
     """`void unwatch(void *data)`
 
-    `data` is host memory.
+    data: host array.
     """
     _unwatch(data)

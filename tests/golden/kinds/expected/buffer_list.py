@@ -30,7 +30,9 @@ def fill_each(
 ) -> None:
     """`void fill_each(void **buffers, const size_t *sizes, size_t count, char with)`
 
-    `buffers` is a sequence of buffers, each checked against `sizes`.
-    `sizes` is a sequence on the host, of length `len(buffers)`.
+    buffers: a sequence of host or device arrays, each with the bytes that sizes says.
+        Written.
+    sizes: a sequence of uint64, of length `len(buffers)`.
+    with_: int.
     """
     _fill_each(buffers, sizes, with_)

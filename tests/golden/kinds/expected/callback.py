@@ -22,7 +22,8 @@ def _apply() -> call.Table:
 def apply(function: hints.Callable[[int], int], value: int) -> int:
     """`int apply(int (*function)(int), int value)`
 
-    `function` is kept alive for as long as the library may call it.
+    function: a function. It is kept alive for as long as the library may call it.
+    value: int32.
     """
     return _apply(function, value)
 
@@ -39,8 +40,9 @@ def _defer() -> call.Table:
 def defer(function: hints.Callable[[hints.Any], object], data: object, refuse: int) -> None:
     """`status_t defer(void (*function)(void *), void *data, int refuse)`
 
-    `function` is kept alive for as long as the library may call it.
-    `data` is any object, and `function` gets it back.
+    function: a function. It is kept alive for as long as the library may call it.
+    data: any object, which function gets back.
+    refuse: int32.
     """
     _defer(function, data, refuse)
 

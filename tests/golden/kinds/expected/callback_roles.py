@@ -39,8 +39,8 @@ def drain(
 ) -> int:
     """`int drain(source_t source, void *context)`
 
-    `source` is kept alive for as long as the library may call it.
-    `context` is any object, and `source` gets it back.
+    source: a function. It is kept alive for as long as the library may call it.
+    context: any object, which source gets back.
     """
     return _drain(source, context)
 
@@ -64,7 +64,7 @@ def tabulate(
 ) -> int:
     """`int tabulate(rows_t rows)`
 
-    `rows` is kept alive for as long as the library may call it.
+    rows: a function. It is kept alive for as long as the library may call it.
     """
     return _tabulate(rows)
 
@@ -84,6 +84,6 @@ def _announce() -> call.Table:
 def announce(listener: hints.Callable[[str, int, str | None], int]) -> int:
     """`int announce(int (*listener)(const char *text, int length, const char *note))`
 
-    `listener` is kept alive for as long as the library may call it.
+    listener: a function. It is kept alive for as long as the library may call it.
     """
     return _announce(listener)

@@ -17,7 +17,10 @@ def _halved() -> call.Table:
 
 
 def halved(value: float) -> float:
-    """`double halved(const double *value)`"""
+    """`double halved(const double *value)`
+
+    value: float64.
+    """
     return _halved(value)
 
 
@@ -29,7 +32,7 @@ def _advance() -> call.Table:
 def advance(position: int | None) -> int | None:
     """`void advance(long *position)`
 
-    The new value of `position` is returned.
+    position: int64. Its new value is returned.
     Returns `position`.
     """
     return _advance(position)

@@ -25,9 +25,10 @@ def _scaled_sum() -> call.Table:
 def scaled_sum(alpha: float, values: hints.HostBuffer | None, count: int) -> int:
     """`int scaled_sum(double alpha, const float *values, int count)`
 
-    `values` is host memory with float32 elements, checked for size. `values` may be None
-    only where the call does not use it.
-    `count` must not be negative.
+    alpha: float64.
+    values: float32 host array, at least count elements. It may be None where the call does
+        not use it.
+    count: int32. It must not be negative.
     """
     return _scaled_sum(alpha, values, count)
 
@@ -44,7 +45,8 @@ def _at_most() -> call.Table:
 def at_most(limit: int, *, quick: bool = False) -> tuple[int, int]:
     """`int at_most(int limit, int *spare)`
 
-    With `quick`, `spare` is not asked for, and is 0.
+    limit: int32.
+    quick: bool. If it is true, spare is not asked for, and is 0.
     Returns its own result, then `spare`.
     """
     return _at_most(limit, quick)
@@ -62,8 +64,9 @@ def _copy_rows() -> call.Table:
 def copy_rows(to: hints.HostBuffer, from_: hints.HostBuffer, size: int) -> None:
     """`void copy_rows(void *to, const void *from, size_t size)`
 
-    `to` is host memory, checked for size. The call may write to it.
-    `from_` is host memory, checked for size.
+    to: host array, at least size bytes. Written.
+    from_: host array, at least size bytes.
+    size: uint64.
     """
     _copy_rows(to, from_, size)
 
@@ -76,7 +79,7 @@ def _first_byte() -> call.Table:
 def first_byte(code: hints.HostBuffer) -> int:
     """`int first_byte(const void *code)`
 
-    `code` is host memory.
+    code: host array.
     """
     return _first_byte(code)
 
@@ -89,5 +92,9 @@ def _box_weigh() -> call.Table:
 
 
 def box_weigh(box: conditions.Box, other: conditions.Box) -> int:
-    """`size_t box_weigh(box_t box, box_t other)`"""
+    """`size_t box_weigh(box_t box, box_t other)`
+
+    box: Box.
+    other: Box.
+    """
     return _box_weigh(box, other)

@@ -42,7 +42,10 @@ def _peek_name() -> call.Table:
 
 
 def peek_name(exists: int) -> str | None:
-    """`const unsigned char *peek_name(int exists)`"""
+    """`const unsigned char *peek_name(int exists)`
+
+    exists: int32.
+    """
     return _peek_name(exists)
 
 
@@ -54,7 +57,10 @@ def _list_squares() -> call.Table:
 
 
 def list_squares(count: int) -> list[int]:
-    """`short *list_squares(int count)`"""
+    """`short *list_squares(int count)`
+
+    count: int32.
+    """
     return _list_squares(count)
 
 
@@ -66,7 +72,10 @@ def _find_range() -> call.Table:
 
 
 def find_range(exists: int) -> copied.Bounds | None:
-    """`const bounds_t *find_range(int exists)`"""
+    """`const bounds_t *find_range(int exists)`
+
+    exists: int32.
+    """
     return _find_range(exists)
 
 
@@ -96,7 +105,10 @@ def _join_twice() -> call.Table:
 
 
 def join_twice(text: str) -> str:
-    """`char *join_twice(const char *text)`"""
+    """`char *join_twice(const char *text)`
+
+    text: text with no NUL.
+    """
     return _join_twice(text)
 
 
@@ -112,6 +124,7 @@ def _make_block() -> call.Table:
 def make_block(size: int) -> gpu.HostMemory | None:
     """`void *make_block(size_t size)`
 
+    size: uint64.
     The caller owns the result, and may close it.
     """
     return _make_block(size)
@@ -120,7 +133,7 @@ def make_block(size: int) -> gpu.HostMemory | None:
 @_table("read_some")
 def _read_some() -> call.Table:
     return call.Table(
-        into=call.OutputBytes("room", "RESULT", within_room="read_some"),
+        into=call.OutputBytes("room", "RESULT", within_capacity="read_some"),
         room=call.Number("u64"),
         count=call.Number("i64"),
     )
@@ -129,6 +142,8 @@ def _read_some() -> call.Table:
 def read_some(room: int, count: int) -> bytes:
     """`long read_some(void *into, size_t room, long count)`
 
+    room: uint64.
+    count: int64.
     Returns `into`.
     """
     return _read_some(room, count)
@@ -137,7 +152,7 @@ def read_some(room: int, count: int) -> bytes:
 @_table("squeeze")
 def _squeeze() -> call.Table:
     return call.Table(
-        into=call.OutputBytes("_room[0]", "_room[0]", within_room="squeeze"),
+        into=call.OutputBytes("_room[0]", "_room[0]", within_capacity="squeeze"),
         room=call.Cell(_codec("u64"), value="2 * size"),
         data=call.SizedHostArray(),
         size=call.Number("u64", value="_data.size"),
@@ -147,7 +162,7 @@ def _squeeze() -> call.Table:
 def squeeze(data: hints.HostBuffer | tuple[int, int] | None) -> bytes:
     """`void squeeze(unsigned char *into, unsigned long *room, const void *data, size_t size)`
 
-    `data` is host memory, with its size: a buffer, `(address, nbytes)` or None.
+    data: host array, (address, nbytes) or None. C is told its size.
     Returns `into`.
     """
     return _squeeze(data)

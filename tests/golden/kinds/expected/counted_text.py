@@ -20,7 +20,7 @@ def _count_nuls() -> call.Table:
 def count_nuls(text: str | bytes | None) -> int:
     """`int count_nuls(const char *text, size_t length)`
 
-    C is told the length of `text`, in bytes of UTF-8.
+    text: text or bytes. C is told its length, in bytes of UTF-8.
     """
     return _count_nuls(text)
 
@@ -31,7 +31,10 @@ def _count_units() -> call.Table:
 
 
 def count_units(text: str) -> int:
-    """`int count_units(const char16_t *text)`"""
+    """`int count_units(const char16_t *text)`
+
+    text: text with no NUL.
+    """
     return _count_units(text)
 
 

@@ -18,7 +18,10 @@ def _opposite() -> call.Table:
 
 
 def opposite(side: enum.Side | hints.PlainInt) -> enum.Side:
-    """`side_t opposite(side_t side)`"""
+    """`side_t opposite(side_t side)`
+
+    side: Side, one of LEFT, RIGHT.
+    """
     return _opposite(side)
 
 
@@ -30,5 +33,9 @@ def _reach() -> call.Table:
 def reach(
     span: enum.Span | hints.PlainInt, side: enum.Side | hints.PlainInt = enum.Side.RIGHT
 ) -> int:
-    """`long reach(span_t span, int side)`"""
+    """`long reach(span_t span, int side)`
+
+    span: Span, one of NEAR, FAR.
+    side: Side, one of LEFT, RIGHT.
+    """
     return _reach(span, side)

@@ -26,8 +26,8 @@ def copy_shorts(
 ) -> int:
     """`size_t copy_shorts(short *to, const void *from, size_t count)`
 
-    `to` is device memory with int16 elements. The call may write to it.
-    `from_` is host memory with int16 elements.
-    `count` is checked against `to` and `from_`. None stands for all of `from_`.
+    to: int16 device array, as long as count says. Written.
+    from_: int16 host array, as long as count says.
+    count: a count of units of 2 bytes, within to and from_. None stands for all of from_.
     """
     return _copy_shorts(to, from_, count)

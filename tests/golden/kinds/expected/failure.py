@@ -31,6 +31,7 @@ def _open_slot() -> call.Table:
 def open_slot(slot: int) -> int:
     """`int open_slot(int slot)`
 
+    slot: int32.
     If it fails, the exception is also the `OSError` for `errno`.
     """
     return _open_slot(slot)
@@ -49,8 +50,9 @@ def _find_box() -> call.Table:
 def find_box(size: int) -> failure.Box:
     """`box_t find_box(int size)`
 
+    size: int32.
     The caller owns the result, and may close it. If it fails, the exception is also the
-    `OSError` for `errno`.
+        `OSError` for `errno`.
     """
     return _find_box(size)
 
@@ -65,6 +67,7 @@ def _lock_slot() -> call.Table:
 def lock_slot(slot: int) -> None:
     """`int lock_slot(int slot)`
 
+    slot: int32.
     If it fails, the exception is also the `OSError` for `errno`.
     """
     _lock_slot(slot)
@@ -80,6 +83,7 @@ def _seek_slot() -> call.Table:
 def seek_slot(offset: int) -> int:
     """`long seek_slot(long offset)`
 
+    offset: int64.
     If it fails, the exception is also the `OSError` for `errno`.
     """
     return _seek_slot(offset)
@@ -94,7 +98,10 @@ def _pack_size() -> call.Table:
 
 
 def pack_size(size: int) -> int:
-    """`size_t pack_size(size_t size)`"""
+    """`size_t pack_size(size_t size)`
+
+    size: uint64.
+    """
     return _pack_size(size)
 
 
@@ -104,7 +111,10 @@ def _is_failure() -> call.Table:
 
 
 def is_failure(code: int) -> int:
-    """`unsigned int is_failure(size_t code)`"""
+    """`unsigned int is_failure(size_t code)`
+
+    code: uint64.
+    """
     return _is_failure(code)
 
 
@@ -116,7 +126,10 @@ def _check_slot() -> call.Table:
 
 
 def check_slot(slot: int) -> int:
-    """`int check_slot(int slot)`"""
+    """`int check_slot(int slot)`
+
+    slot: int32.
+    """
     return _check_slot(slot)
 
 
@@ -129,7 +142,10 @@ def _judge() -> call.Table:
 
 
 def judge(code: int) -> failure.Status:
-    """`verdict_t judge(int code)`"""
+    """`verdict_t judge(int code)`
+
+    code: int32.
+    """
     return _judge(code)
 
 
@@ -148,6 +164,7 @@ def _connect_box() -> call.Table:
 def connect_box(size: int) -> failure.Box:
     """`verdict_t connect_box(int size, box_t *box)`
 
+    size: int32.
     Returns `box`. The caller owns `box`, and may close it.
     """
     return _connect_box(size)

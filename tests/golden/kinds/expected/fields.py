@@ -28,7 +28,9 @@ def _table_total() -> call.Table:
 def table_total(table: fields.Table | hints.Fields | None, height: int) -> int:
     """`int table_total(const table_t *table, int height)`
 
-    The arrays in `table` are checked for size.
+    table: Table, or a tuple or dict of its fields. Its arrays must be as large as its other
+        fields say.
+    height: int32.
     """
     return _table_total(table, height)
 
@@ -49,7 +51,8 @@ def _tables_total() -> call.Table:
 def tables_total(tables: hints.Sequence[fields.Table | hints.Fields], height: int) -> int:
     """`int tables_total(const table_t *tables, int count, int height)`
 
-    `tables` is a sequence on the host, and C is told its length. The arrays in `tables` are
-    checked for size.
+    tables: a sequence of Table. C is told its length. Its arrays must be as large as its
+        other fields say.
+    height: int32.
     """
     return _tables_total(tables, height)

@@ -19,7 +19,11 @@ def _size_or() -> call.Table:
 
 
 def size_or(box: handle.Box | None, otherwise: int) -> int:
-    """`int size_or(box_t box, int otherwise)`"""
+    """`int size_or(box_t box, int otherwise)`
+
+    box: Box.
+    otherwise: int32.
+    """
     return _size_or(box, otherwise)
 
 
@@ -31,7 +35,7 @@ def _box_double() -> call.Table:
 def box_double(box: handle.Box) -> None:
     """`void box_double(box_t box)`
 
-    The call fills in `box`.
+    box: Box. The call fills it in.
     """
     _box_double(box)
 
@@ -46,6 +50,7 @@ def _box_get_lid() -> call.Table:
 def box_get_lid(box: handle.Box) -> handle.Lid | None:
     """`lid_t box_get_lid(box_t box)`
 
+    box: Box.
     Closing the result destroys nothing, since it is borrowed.
     """
     return _box_get_lid(box)
@@ -57,7 +62,10 @@ def _either_size() -> call.Table:
 
 
 def either_size(box: handle.Box | handle.Lid) -> int:
-    """`int either_size(box_t box)`"""
+    """`int either_size(box_t box)`
+
+    box: Box or Lid.
+    """
     return _either_size(box)
 
 
@@ -71,6 +79,7 @@ def _tin_open() -> call.Table:
 def tin_open(size: int) -> handle.Tin | None:
     """`TIN *tin_open(int size)`
 
+    size: int32.
     The caller owns the result, and may close it.
     """
     return _tin_open(size)
@@ -82,5 +91,8 @@ def _tin_size() -> call.Table:
 
 
 def tin_size(tin: handle.Tin) -> int:
-    """`int tin_size(TIN *tin)`"""
+    """`int tin_size(TIN *tin)`
+
+    tin: Tin.
+    """
     return _tin_size(tin)

@@ -42,6 +42,8 @@ def kernel_get_param_info(kernel: kernel_arguments.Kernel, index: int) -> tuple[
     """`status_t kernel_get_param_info(kernel_t kernel, size_t index, size_t *offset,
     size_t *size)`
 
+    kernel: Kernel.
+    index: uint64.
     Returns `offset` and `size`.
     """
     return _kernel_get_param_info(kernel, index)
@@ -57,6 +59,7 @@ def _launch() -> call.Table:
 def launch(kernel: kernel_arguments.Kernel, arguments: hints.Sequence[hints.Any]) -> float:
     """`double launch(kernel_t kernel, void **arguments)`
 
-    `arguments` holds numbers, records and device arrays, each checked.
+    kernel: Kernel.
+    arguments: a number, record or device array for each parameter of kernel.
     """
     return _launch(kernel, arguments)

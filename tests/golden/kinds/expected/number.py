@@ -22,7 +22,14 @@ def _weigh() -> call.Table:
 
 
 def weigh(small: int, count: int, wide: int, ratio: float = 0.5, twice: bool = False) -> float:
-    """`double weigh(int8_t small, unsigned int count, int64_t wide, float ratio, _Bool twice)`"""
+    """`double weigh(int8_t small, unsigned int count, int64_t wide, float ratio, _Bool twice)`
+
+    small: int8.
+    count: uint32.
+    wide: int64.
+    ratio: float32.
+    twice: bool.
+    """
     return _weigh(small, count, wide, ratio, twice)
 
 
@@ -36,5 +43,9 @@ def _shifted() -> call.Table:
 
 
 def shifted(bits: int, spare: int | None) -> int:
-    """`int shifted(int value, int by, int spare)`"""
+    """`int shifted(int value, int by, int spare)`
+
+    bits: int32.
+    spare: int32.
+    """
     return _shifted(bits, spare)

@@ -22,7 +22,8 @@ def _box_copy() -> call.Table:
 def box_copy(box: operand.Box, from_: gpu.DeviceArray, to: gpu.DeviceArray) -> None:
     """`void box_copy(box_t box, const void *from, void *to)`
 
-    `from_` is device memory, checked against `box`.
-    `to` is device memory, checked against `box`. The call may write to it.
+    box: Box.
+    from_: device array, with the type, shape and strides that box has.
+    to: device array, with the type, shape and strides that box has. Written.
     """
     _box_copy(box, from_, to)

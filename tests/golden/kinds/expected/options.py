@@ -25,6 +25,6 @@ def _configure() -> call.Table:
 def configure(options: hints.Mapping[options_.Option, hints.Any] | None = None) -> int:
     """`size_t configure(unsigned int count, option_t *options, void **values)`
 
-    `options` maps each option to a number or a buffer.
+    options: a mapping from Option to a number or a buffer.
     """
     return _configure(options)

@@ -35,7 +35,8 @@ def _run_on() -> call.Table:
 def run_on(data: gpu.DeviceArray, queue: gpu.StreamLike) -> int:
     """`size_t run_on(const void *data, queue_t queue)`
 
-    `data` is device memory.
+    data: device array.
+    queue: a stream of any library, or None for the current one.
     """
     return _run_on(data, queue)
 
@@ -50,7 +51,8 @@ def _run_job() -> call.Table:
 def run_job(job: order.Job | hints.Fields, data: gpu.DeviceArray) -> int:
     """`size_t run_job(const job_t *job, const void *data)`
 
-    `data` is device memory.
+    job: Job, or a tuple or dict of its fields.
+    data: device array.
     """
     return _run_job(job, data)
 
@@ -63,7 +65,7 @@ def _run_now() -> call.Table:
 def run_now(data: gpu.DeviceArray) -> None:
     """`void run_now(const void *data)`
 
-    `data` is device memory.
+    data: device array.
     """
     _run_now(data)
 
@@ -78,8 +80,8 @@ def _advise() -> call.Table:
 def advise(data: hints.HostBuffer, size: int | None = None) -> None:
     """`void advise(const void *data, size_t size)`
 
-    `data` is host memory.
-    `size` is checked against `data`. None stands for all of `data`.
+    data: host array, as long as size says.
+    size: a count of bytes, within data. None stands for all of data.
     """
     _advise(data, size)
 
@@ -109,6 +111,7 @@ def _worker_get_stream() -> call.Table:
 def worker_get_stream(worker: order.Worker) -> order.Queue | None:
     """`queue_t worker_get_stream(worker_t worker)`
 
+    worker: Worker.
     Closing the result destroys nothing, since it is borrowed.
     """
     return _worker_get_stream(worker)
@@ -126,7 +129,11 @@ def _worker_set_stream() -> call.Table:
 
 
 def worker_set_stream(worker: order.Worker, queue: gpu.StreamLike) -> None:
-    """`void worker_set_stream(worker_t worker, queue_t queue)`"""
+    """`void worker_set_stream(worker_t worker, queue_t queue)`
+
+    worker: Worker.
+    queue: a stream of any library. With None, each call runs on the current stream.
+    """
     _worker_set_stream(worker, queue)
 
 
@@ -140,7 +147,8 @@ def _worker_run() -> call.Table:
 def worker_run(worker: order.Worker, data: gpu.DeviceArray) -> int:
     """`size_t worker_run(worker_t worker, const void *data)`
 
-    `data` is device memory.
+    worker: Worker.
+    data: device array.
     """
     return _worker_run(worker, data)
 
@@ -151,7 +159,10 @@ def _record_from() -> call.Table:
 
 
 def record_from(queue: gpu.StreamLike) -> None:
-    """`void record_from(queue_t queue)`"""
+    """`void record_from(queue_t queue)`
+
+    queue: a stream of any library, or None for the current one.
+    """
     _record_from(queue)
 
 
@@ -161,7 +172,10 @@ def _wait_for() -> call.Table:
 
 
 def wait_for(mark: order.Mark | gpu.EventLike | None) -> None:
-    """`void wait_for(mark_t mark)`"""
+    """`void wait_for(mark_t mark)`
+
+    mark: Mark, or another library's.
+    """
     _wait_for(mark)
 
 
@@ -180,7 +194,9 @@ def _take_later() -> call.Table:
 def take_later(size: int, queue: gpu.StreamLike) -> gpu.DeviceMemory:
     """`void take_later(void **memory, size_t size, queue_t queue)`
 
+    size: uint64.
+    queue: a stream of any library, or None for the current one.
     Returns `memory`. The caller owns `memory`, and closing it frees it in the stream's
-    order.
+        order.
     """
     return _take_later(size, queue)

@@ -26,7 +26,7 @@ def tell() -> tuple[bool, output.Range, int, str, output.Box | None]:
     """`void tell(int *is_set, range_t *range, void *number, const char **name, box_t *none)`
 
     Returns `is_set`, `range`, `number`, `name` and `none`. Closing `none` destroys nothing,
-    since it is borrowed.
+        since it is borrowed.
     """
     return _tell()
 

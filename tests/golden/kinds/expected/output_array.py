@@ -23,6 +23,7 @@ def _squares() -> call.Table:
 def squares(room: int) -> tuple[int, ...]:
     """`void squares(int *items, int room, int *count)`
 
+    room: int32.
     Returns `items`.
     """
     return _squares(room)
@@ -47,7 +48,7 @@ def primes() -> tuple[int, ...]:
 @_table("evens")
 def _evens() -> call.Table:
     return call.Table(
-        items=call.OutputArray(_codec("i32"), "_count[0]", "_count[0]", within_room="evens"),
+        items=call.OutputArray(_codec("i32"), "_count[0]", "_count[0]", within_capacity="evens"),
         count=call.Cell(_codec("i32")),
     )
 
@@ -55,6 +56,7 @@ def _evens() -> call.Table:
 def evens(count: int) -> tuple[int, ...]:
     """`void evens(int *items, int *count)`
 
+    count: int32.
     Returns `items`.
     """
     return _evens(count)

@@ -17,5 +17,8 @@ def _exists() -> call.Table:
 
 
 def exists(file: hints.PathLike) -> bool:
-    """`int exists(const char *file)`"""
+    """`int exists(const char *file)`
+
+    file: the path of a file.
+    """
     return _exists(file)

@@ -25,6 +25,7 @@ def _box_create_on_host() -> call.Table:
 def box_create_on_host(size: int) -> placed.Box | None:
     """`box_t box_create_on_host(int size)`
 
+    size: int32.
     The caller owns the result, and may close it.
     """
     return _box_create_on_host(size)
@@ -42,8 +43,10 @@ def _draw() -> call.Table:
 def draw(box: placed.Box, numbers: gpu.DeviceArray | hints.HostBuffer, count: int) -> None:
     """`void draw(box_t box, float *numbers, size_t count)`
 
-    `numbers` is host or device memory with float32 elements, checked for size. The call may
-    write to it. `box` decides which of the two.
+    box: Box.
+    numbers: float32 host or device array, at least count elements. Written. Whether it is
+        on the device depends on box.
+    count: uint64.
     """
     _draw(box, numbers, count)
 
@@ -60,7 +63,8 @@ def _draw_where() -> call.Table:
 def draw_where(is_remote: int, data: hints.HostBuffer | gpu.Workspace) -> None:
     """`void draw_where(int is_remote, void *data, size_t size)`
 
-    `data` is host or device memory, with its size: a buffer, `(address, nbytes)` or None.
-    `is_remote` decides which of the two.
+    is_remote: int32.
+    data: host or device array, (address, nbytes) or None. C is told its size. Whether it is
+        on the device depends on is_remote.
     """
     _draw_where(is_remote, data)

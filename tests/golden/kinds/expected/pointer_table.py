@@ -40,6 +40,7 @@ def _worker_get_stream() -> call.Table:
 def worker_get_stream(worker: pointer_table.Worker) -> pointer_table.Queue | None:
     """`queue_t worker_get_stream(worker_t worker)`
 
+    worker: Worker.
     Closing the result destroys nothing, since it is borrowed.
     """
     return _worker_get_stream(worker)
@@ -53,7 +54,11 @@ def _worker_set_stream() -> call.Table:
 
 
 def worker_set_stream(worker: pointer_table.Worker, queue: gpu.StreamLike) -> None:
-    """`void worker_set_stream(worker_t worker, queue_t queue)`"""
+    """`void worker_set_stream(worker_t worker, queue_t queue)`
+
+    worker: Worker.
+    queue: a stream of any library. With None, each call runs on the current stream.
+    """
     _worker_set_stream(worker, queue)
 
 
@@ -75,7 +80,10 @@ def add_firsts(
 ) -> float:
     """`float add_firsts(worker_t worker, const float *const rows[], int count, int length)`
 
-    `rows` is a list of `count` device arrays, each checked, or a device array of their
-    addresses.
+    worker: Worker.
+    rows: a list of count arrays, or a device array of their addresses. Each: float32 device
+        array, at least length elements.
+    count: int32.
+    length: int32.
     """
     return _add_firsts(worker, rows, count, length)

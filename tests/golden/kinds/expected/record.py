@@ -22,7 +22,7 @@ def _volume() -> call.Table:
 def volume(corner: record.Point | hints.Fields | int) -> int:
     """`int volume(point_t corner)`
 
-    Fields left out of `corner` are `1`.
+    corner: Point, or a tuple or dict of its fields. Fields that are left out are 1.
     """
     return _volume(corner)
 
@@ -33,7 +33,10 @@ def _sum_of() -> call.Table:
 
 
 def sum_of(point: record.Point | hints.Fields | None) -> int:
-    """`int sum_of(const point_t *point)`"""
+    """`int sum_of(const point_t *point)`
+
+    point: Point, or a tuple or dict of its fields.
+    """
     return _sum_of(point)
 
 
@@ -45,6 +48,6 @@ def _negate() -> call.Table:
 def negate(point: record.Point) -> None:
     """`void negate(point_t *point)`
 
-    The call changes `point`.
+    point: Point. Written.
     """
     _negate(point)

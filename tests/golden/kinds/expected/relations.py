@@ -23,6 +23,7 @@ def _crate_create() -> call.Table:
 def crate_create(size: int) -> relations.Crate:
     """`void crate_create(struct crate **crate, int size)`
 
+    size: int32.
     Returns `crate`. The caller owns `crate`, and may close it.
     """
     return _crate_create(size)
@@ -38,7 +39,9 @@ def _box_point_at() -> call.Table:
 def box_point_at(box: relations.Box, slot: int, other: relations.Box) -> None:
     """`void box_point_at(box_t box, int slot, box_t other)`
 
-    `box` keeps `other` alive.
+    box: Box.
+    slot: int32.
+    other: Box. It is kept alive by box.
     """
     _box_point_at(box, slot, other)
 
@@ -51,7 +54,11 @@ def _box_imitate() -> call.Table:
 
 
 def box_imitate(box: relations.Box, other: relations.Box) -> None:
-    """`void box_imitate(box_t box, box_t other)`"""
+    """`void box_imitate(box_t box, box_t other)`
+
+    box: Box.
+    other: Box.
+    """
     _box_imitate(box, other)
 
 
@@ -65,7 +72,8 @@ def _box_swallow() -> call.Table:
 def box_swallow(box: relations.Box, parcel: relations.Parcel | hints.Fields) -> None:
     """`void box_swallow(box_t box, const parcel_t *parcel)`
 
-    `box` keeps `parcel` alive.
+    box: Box.
+    parcel: Parcel, or a tuple or dict of its fields. It is kept alive by box.
     """
     _box_swallow(box, parcel)
 
@@ -81,6 +89,7 @@ def _box_clone() -> call.Table:
 def box_clone(box: relations.Box) -> relations.Box | None:
     """`box_t box_clone(box_t box)`
 
+    box: Box.
     The caller owns the result, and may close it.
     """
     return _box_clone(box)

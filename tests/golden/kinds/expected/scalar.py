@@ -22,7 +22,8 @@ def _twice() -> call.Table:
 def twice(alpha: float | gpu.DeviceArray, on_device: int) -> float:
     """`float twice(const float *alpha, int on_device)`
 
-    In device pointer mode, `alpha` is a device array.
+    alpha: a number of type float32, or in device pointer mode a device array.
+    on_device: int32.
     """
     return _twice(alpha, on_device)
 
@@ -33,5 +34,8 @@ def _pair_sum() -> call.Table:
 
 
 def pair_sum(pair: hints.Sequence[int]) -> int:
-    """`int pair_sum(const void *pair)`"""
+    """`int pair_sum(const void *pair)`
+
+    pair: 2 numbers of type int16.
+    """
     return _pair_sum(pair)

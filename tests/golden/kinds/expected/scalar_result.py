@@ -27,8 +27,10 @@ def square(
 ) -> tuple[hints.Any, hints.Any]:
     """`void square(double *value, int on_device, double *root)`
 
-    The new value of `value` is returned. In device pointer mode, `value` is a device array.
-    In device pointer mode, `root` is the device array that gets the result.
+    value: a number of type float64, or in device pointer mode a device array. Its new value
+        is returned.
+    on_device: int32.
+    root: in device pointer mode, the result goes to this float64 device array.
     Returns `value` and `root`.
     """
     return _square(value, on_device, root)

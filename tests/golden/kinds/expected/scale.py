@@ -20,6 +20,7 @@ def _scaled() -> call.Table:
 def scaled(alpha: float, box: scale.Box) -> float:
     """`double scaled(const void *alpha, box_t box)`
 
-    `alpha` goes as a double if `box` describes doubles, and otherwise as a float.
+    alpha: float64 if box describes float64, and else float32.
+    box: Box.
     """
     return _scaled(alpha, box)

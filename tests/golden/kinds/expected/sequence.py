@@ -25,8 +25,8 @@ def _dot() -> call.Table:
 def dot(left: hints.Sequence[int], right: hints.Sequence[int]) -> int:
     """`int dot(const int *left, const int *right, int count)`
 
-    `left` is a sequence on the host, and C is told its length.
-    `right` is a sequence on the host, of length `len(left)`.
+    left: a sequence of int32. C is told its length.
+    right: a sequence of int32, of length `len(left)`.
     """
     return _dot(left, right)
 
@@ -39,7 +39,7 @@ def _second() -> call.Table:
 def second(items: hints.Sequence[int]) -> int:
     """`int second(const short *items)`
 
-    `items` is a sequence on the host, at least `2` long.
+    items: a sequence of int16, at least 2 long.
     """
     return _second(items)
 
@@ -54,7 +54,7 @@ def _total_letters() -> call.Table:
 def total_letters(words: hints.Sequence[str]) -> int:
     """`size_t total_letters(const char **words, size_t count)`
 
-    `words` is a sequence on the host, and C is told its length.
+    words: a sequence of str. C is told its length.
     """
     return _total_letters(words)
 
@@ -86,6 +86,7 @@ def _rack_set() -> call.Table:
 def rack_set(rack: sequence.Rack, heights: hints.Sequence[int]) -> None:
     """`void rack_set(struct rack *rack, const int *heights, int count)`
 
-    `heights` is a sequence on the host, and C is told its length.
+    rack: Rack.
+    heights: a sequence of int32. C is told its length.
     """
     _rack_set(rack, heights)

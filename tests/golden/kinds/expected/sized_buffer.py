@@ -23,7 +23,7 @@ def _scratch_size() -> call.Table:
 def scratch_size(scratch: gpu.Workspace) -> int:
     """`size_t scratch_size(void *scratch, size_t size)`
 
-    `scratch` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    scratch: device array, (address, nbytes) or None. C is told its size. Written.
     """
     return _scratch_size(scratch)
 
@@ -38,8 +38,7 @@ def _float_bytes() -> call.Table:
 def float_bytes(floats: hints.HostBuffer | gpu.Workspace) -> int:
     """`size_t float_bytes(const void *floats, int size)`
 
-    `floats` is host or device memory with float32 elements, with its size: a buffer,
-    `(address, nbytes)` or None.
+    floats: float32 host or device array, (address, nbytes) or None. C is told its size.
     """
     return _float_bytes(floats)
 
@@ -55,7 +54,7 @@ def _read_into() -> call.Table:
 def read_into(data: hints.HostBuffer | tuple[int, int] | None) -> int:
     """`void read_into(void *data, size_t *size)`
 
-    `data` is host memory, with its size: a buffer, `(address, nbytes)` or None.
+    data: host array, (address, nbytes) or None. C is told its size. Written.
     Returns `size`.
     """
     return _read_into(data)

@@ -24,7 +24,8 @@ def _address_used() -> call.Table:
 def address_used(data: gpu.Workspace, queue: gpu.StreamLike) -> int:
     """`size_t address_used(void *data, size_t size, queue_t queue)`
 
-    `data` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    data: device array, (address, nbytes) or None. C is told its size. Written.
+    queue: a stream of any library, or None for the current one.
     """
     return _address_used(data, queue)
 
@@ -42,7 +43,7 @@ def _address_kept() -> call.Table:
 def address_kept(data: gpu.DeviceArray) -> int:
     """`size_t address_kept(void *data)`
 
-    `data` is device memory. The call may write to it. `data` must be aligned to 16 bytes.
+    data: device array. Written. It must be aligned to 16 bytes.
     """
     return _address_kept(data)
 
@@ -68,6 +69,10 @@ def address_staged(
 ) -> int:
     """`size_t address_staged(box_t box, const float *data, int count, queue_t queue)`
 
-    `data` is device memory with float32 elements, checked for size.
+    box: Box.
+    data: float32 device array, at least count elements.
+    count: int32.
+    queue: a stream of any library, or None for the current one.
+    as_is: bool.
     """
     return _address_staged(box, data, count, queue, as_is)

@@ -25,6 +25,7 @@ def _poll_with() -> call.Table:
 def poll_with(status: int) -> bool:
     """`status_t poll_with(int status)`
 
+    status: int32.
     Returns False if the work is not done yet, and True if it is.
     """
     return _poll_with(status)
@@ -36,7 +37,10 @@ def _peek() -> call.Table:
 
 
 def peek(status: int) -> status_.Status:
-    """`status_t peek(int status)`"""
+    """`status_t peek(int status)`
+
+    status: int32.
+    """
     return _peek(status)
 
 

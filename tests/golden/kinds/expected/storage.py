@@ -25,6 +25,7 @@ def _slab_init() -> call.Table:
 def slab_init(box: storage.Box) -> storage.Slab:
     """`void slab_init(box_t box, slab_t *slab)`
 
+    box: Box.
     Returns `slab`. The caller owns `slab`, and may close it.
     """
     return _slab_init(box)
@@ -40,6 +41,7 @@ def _slab_end() -> call.Table:
 def slab_end(box: storage.Box, slab: storage.Slab) -> None:
     """`void slab_end(box_t box, const slab_t *slab)`
 
-    The call destroys `slab`.
+    box: Box.
+    slab: Slab. The call destroys it.
     """
     _slab_end(box, slab)

@@ -17,5 +17,8 @@ def _queue_address() -> call.Table:
 
 
 def queue_address(queue: gpu.StreamLike = None) -> int:
-    """`size_t queue_address(queue_t queue)`"""
+    """`size_t queue_address(queue_t queue)`
+
+    queue: a stream of any library, or None for the current one.
+    """
     return _queue_address(queue)

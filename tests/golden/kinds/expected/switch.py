@@ -20,5 +20,9 @@ def _step_by() -> call.Table:
 
 
 def step_by(from_: int, *, back: bool = False) -> int:
-    """`int step_by(int from, int step)`"""
+    """`int step_by(int from, int step)`
+
+    from_: int32.
+    back: bool.
+    """
     return _step_by(from_, back)

@@ -17,7 +17,10 @@ def _letters() -> call.Table:
 
 
 def letters(text: str) -> int:
-    """`size_t letters(const char *text, const char *suffix)`"""
+    """`size_t letters(const char *text, const char *suffix)`
+
+    text: text with no NUL.
+    """
     return _letters(text)
 
 
@@ -31,7 +34,8 @@ def _box_label() -> call.Table:
 def box_label(box: text_.Box, label: str) -> None:
     """`void box_label(box_t box, const char *label)`
 
-    `box` keeps `label` alive.
+    box: Box.
+    label: text with no NUL. It is kept alive by box.
     """
     _box_label(box, label)
 
@@ -42,5 +46,8 @@ def _box_get_label() -> call.Table:
 
 
 def box_get_label(box: text_.Box) -> str:
-    """`const char *box_get_label(box_t box)`"""
+    """`const char *box_get_label(box_t box)`
+
+    box: Box.
+    """
     return _box_get_label(box)

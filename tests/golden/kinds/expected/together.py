@@ -35,8 +35,9 @@ def _add_to() -> call.Table:
 def add_to(x: hints.HostBuffer, y: hints.HostBuffer, count: int) -> None:
     """`void add_to(const float *x, float *y, int count)`
 
-    `x` is host memory with float32 elements, checked for size. It may be `y`.
-    `y` is host memory with float32 elements, checked for size. The call may write to it.
+    x: float32 host array, at least count elements. It may be y itself.
+    y: float32 host array, at least count elements. Written.
+    count: int32.
     """
     _add_to(x, y, count)
 
@@ -54,10 +55,10 @@ def _take_part() -> call.Table:
 def take_part(part: hints.HostBuffer, whole: hints.HostBuffer, count: int, at: int) -> None:
     """`void take_part(const float *part, float *whole, int count, int at)`
 
-    `part` is host memory with float32 elements, checked for size. It may be `whole` in some
-    cases.
-    `whole` is host memory with float32 elements, checked for size. The call may write to
-    it.
+    part: float32 host array, at least 1 element. It may be whole itself in some cases.
+    whole: float32 host array, at least count elements. Written.
+    count: int32.
+    at: int32.
     """
     _take_part(part, whole, count, at)
 
@@ -73,7 +74,8 @@ def _move_all() -> call.Table:
 def move_all(move: together.Move | hints.Fields) -> None:
     """`void move_all(const move_t *move)`
 
-    The arrays in `move` are checked for size.
+    move: Move, or a tuple or dict of its fields. Its arrays must be as large as its other
+        fields say.
     """
     _move_all(move)
 
@@ -86,7 +88,10 @@ def _box_refill() -> call.Table:
 
 
 def box_refill(box: together.Box) -> None:
-    """`void box_refill(box_t box)`"""
+    """`void box_refill(box_t box)`
+
+    box: Box. Its arrays are written.
+    """
     _box_refill(box)
 
 
@@ -101,7 +106,7 @@ def _box_load() -> call.Table:
 def box_load(code: hints.HostBuffer | str) -> together.Box:
     """`void box_load(box_t *box, const void *code)`
 
-    `code` is host memory.
+    code: host array. Text will do too.
     Returns `box`. The caller owns `box`, and may close it.
     """
     return _box_load(code)
@@ -132,6 +137,7 @@ def _unit_get_stream() -> call.Table:
 def unit_get_stream(unit: together.Unit) -> together.Queue | None:
     """`queue_t unit_get_stream(unit_t unit)`
 
+    unit: Unit.
     Closing the result destroys nothing, since it is borrowed.
     """
     return _unit_get_stream(unit)
@@ -145,7 +151,11 @@ def _unit_set_stream() -> call.Table:
 
 
 def unit_set_stream(unit: together.Unit, queue: gpu.StreamLike) -> None:
-    """`void unit_set_stream(unit_t unit, queue_t queue)`"""
+    """`void unit_set_stream(unit_t unit, queue_t queue)`
+
+    unit: Unit.
+    queue: a stream of any library. With None, each call runs on the current stream.
+    """
     _unit_set_stream(unit, queue)
 
 
@@ -167,8 +177,9 @@ def unit_invert(
 ) -> None:
     """`void unit_invert(unit_t unit, float *x, int *info)`
 
-    `x` is device memory with float32 elements, checked for size. The call may write to it.
-    `info` is device memory with int32 elements, checked for size. The call may write to it.
-    Without it, the call waits, and raises if the method has failed.
+    unit: Unit.
+    x: float32 device array, at least 1 element. Written.
+    info: int32 device array, at least 1 element. Written. Without it, the call waits, and
+        raises if the method has failed.
     """
     _unit_invert(unit, x, info)

@@ -22,7 +22,7 @@ def _each_digit() -> call.Table:
 def each_digit(visit: hints.Callable[[hints.Any, int], object], data: object = None) -> None:
     """`void each_digit(void (*visit)(void *data, int digit), void *data)`
 
-    `visit` is kept alive for as long as the library may call it.
-    `data` is any object, and `visit` gets it back.
+    visit: a function. It is kept alive for as long as the library may call it.
+    data: any object, which visit gets back.
     """
     _each_digit(visit, data)

@@ -37,7 +37,9 @@ def _set_option() -> call.Table:
 def set_option(box: variadic.Box, option: int, value: hints.Any) -> int:
     """`long set_option(box_t box, choice_t option, ...)`
 
-    The type of `value` depends on `option`. `box` keeps `value` alive.
+    box: Box.
+    option: int32.
+    value: a value of the type that option has. It is kept alive by box.
     """
     return _set_option(box, option, value)
 
@@ -53,6 +55,7 @@ def _get_option() -> call.Table:
 def get_option(option: int) -> hints.Any:
     """`void get_option(choice_t option, ...)`
 
+    option: int32.
     Returns `value`. The type of `value` depends on `option`.
     """
     return _get_option(option)
@@ -66,5 +69,8 @@ def _halve_next() -> call.Table:
 
 
 def halve_next(number: float) -> float:
-    """`double halve_next(int unused, ...)`"""
+    """`double halve_next(int unused, ...)`
+
+    number: float64.
+    """
     return _halve_next(number)

@@ -5,38 +5,38 @@ from ._support import publish as _publish
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ._support.c.arrays import Array as Array
-    from ._support.c.records import Record as Record
-    from ._support.c.stack import MemoryStack as MemoryStack
-    from ._support.c.toolkit import alignof as alignof
-    from ._support.c.toolkit import array as array
-    from ._support.c.toolkit import array_at as array_at
-    from ._support.c.toolkit import array_from_buffer as array_from_buffer
-    from ._support.c.toolkit import calloc as calloc
-    from ._support.c.toolkit import free as free
-    from ._support.c.toolkit import from_address as from_address
-    from ._support.c.toolkit import from_address_or_none as from_address_or_none
-    from ._support.c.toolkit import from_buffer as from_buffer
-    from ._support.c.toolkit import from_buffer_copy as from_buffer_copy
-    from ._support.c.toolkit import malloc as malloc
-    from ._support.c.toolkit import set as set
-    from ._support.c.toolkit import sizeof as sizeof
+    from ._support.memory.arrays import Array as Array
+    from ._support.memory.records import Record as Record
+    from ._support.memory.stack import MemoryStack as MemoryStack
+    from ._support.memory.toolkit import alignof as alignof
+    from ._support.memory.toolkit import array as array
+    from ._support.memory.toolkit import array_at as array_at
+    from ._support.memory.toolkit import array_from_buffer as array_from_buffer
+    from ._support.memory.toolkit import calloc as calloc
+    from ._support.memory.toolkit import free as free
+    from ._support.memory.toolkit import from_address as from_address
+    from ._support.memory.toolkit import from_address_or_none as from_address_or_none
+    from ._support.memory.toolkit import from_buffer as from_buffer
+    from ._support.memory.toolkit import from_buffer_copy as from_buffer_copy
+    from ._support.memory.toolkit import malloc as malloc
+    from ._support.memory.toolkit import set as set
+    from ._support.memory.toolkit import sizeof as sizeof
     from ._support.call.objects import Object as Object
     from ._support.errors import Error as Error
     from ._support.errors import LibraryError as LibraryError
-    from ._support.gpu.allocations import DeviceMemory as DeviceMemory
-    from ._support.gpu.allocations import DeviceView as DeviceView
-    from ._support.gpu.allocations import HostMemory as HostMemory
-    from ._support.gpu.allocations import ManagedMemory as ManagedMemory
+    from ._support.cuda.memory.allocations import DeviceMemory as DeviceMemory
+    from ._support.cuda.memory.allocations import DeviceView as DeviceView
+    from ._support.cuda.memory.allocations import HostMemory as HostMemory
+    from ._support.cuda.memory.allocations import ManagedMemory as ManagedMemory
     from . import toy as toy
 
 _publish(
     globals(),
     files={
-        "_support.c.arrays": ("Array",),
-        "_support.c.records": ("Record",),
-        "_support.c.stack": ("MemoryStack",),
-        "_support.c.toolkit": (
+        "_support.memory.arrays": ("Array",),
+        "_support.memory.records": ("Record",),
+        "_support.memory.stack": ("MemoryStack",),
+        "_support.memory.toolkit": (
             "alignof",
             "array",
             "array_at",
@@ -53,7 +53,12 @@ _publish(
         ),
         "_support.call.objects": ("Object",),
         "_support.errors": ("Error", "LibraryError"),
-        "_support.gpu.allocations": ("DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"),
+        "_support.cuda.memory.allocations": (
+            "DeviceMemory",
+            "DeviceView",
+            "HostMemory",
+            "ManagedMemory",
+        ),
     },
     modules=["toy"],
 )

@@ -100,10 +100,10 @@ include_dirs = _library.include_dirs
 _publish(
     globals(),
     files={
-        "_support.c.arrays": ("Array",),
-        "_support.c.records": ("Record",),
-        "_support.c.stack": ("MemoryStack",),
-        "_support.c.toolkit": (
+        "_support.memory.arrays": ("Array",),
+        "_support.memory.records": ("Record",),
+        "_support.memory.stack": ("MemoryStack",),
+        "_support.memory.toolkit": (
             "alignof",
             "array",
             "array_at",
@@ -120,7 +120,12 @@ _publish(
         ),
         "_support.call.objects": ("Object",),
         "_support.errors": ("Error", "LibraryError"),
-        "_support.gpu.allocations": ("DeviceMemory", "DeviceView", "HostMemory", "ManagedMemory"),
+        "_support.cuda.memory.allocations": (
+            "DeviceMemory",
+            "DeviceView",
+            "HostMemory",
+            "ManagedMemory",
+        ),
     },
     made=_types._tables.names,
     make=_types._tables.get,

@@ -18,7 +18,11 @@ def _open() -> call.Table:
 
 
 def open(host_name: str, lambda_: it.Rank | hints.PlainInt) -> int:
-    """`int itOpen_v2(const char *hostName, itRank lambda)`"""
+    """`int itOpen_v2(const char *hostName, itRank lambda)`
+
+    host_name: text with no NUL.
+    lambda_: Rank, one of RANK_1D, RANK_2D, MANY.
+    """
     return _open(host_name, lambda_)
 
 

@@ -20,7 +20,11 @@ def _better() -> call.Table:
 
 
 def better(a: it.Pair | hints.Fields, b: it.Pair | hints.Fields) -> it.Pair:
-    """`it_pair_t it_better(it_pair_t a, it_pair_t b)`"""
+    """`it_pair_t it_better(it_pair_t a, it_pair_t b)`
+
+    a: Pair, or a tuple or dict of its fields.
+    b: Pair, or a tuple or dict of its fields.
+    """
     return _better(a, b)
 
 
@@ -30,5 +34,8 @@ def _depth() -> call.Table:
 
 
 def depth(cell: it.Cell | hints.Fields) -> int:
-    """`int it_depth(const it_cell_t *cell)`"""
+    """`int it_depth(const it_cell_t *cell)`
+
+    cell: Cell, or a tuple or dict of its fields.
+    """
     return _depth(cell)

@@ -7,7 +7,7 @@ from __future__ import annotations
 from ..._support import call
 from ..._support import gpu
 from ..._support import hints
-from ..._support.library import deprecated
+from ..._support.loading.library import deprecated
 from . import _codec
 from . import _table
 from . import _package as toy
@@ -101,7 +101,9 @@ def set_shape_nd_descriptor(
     """`toyStatus_t toySetShapeNdDescriptor(toyShape_t shape, toyType_t type, int nbDims,
     const int dims[])`
 
-    `dims` is a sequence on the host, and C is told its length.
+    shape: Shape.
+    type: Type, one of FLOAT, DOUBLE.
+    dims: a sequence of int32. C is told its length.
     """
     _set_shape_nd_descriptor(shape, type, dims)
 
@@ -121,6 +123,11 @@ def set_shape_2d_descriptor(
 ) -> None:
     """`toyStatus_t toySetShape2dDescriptor(toyShape_t shape, toyType_t type, int rows,
     int columns)`
+
+    shape: Shape.
+    type: Type, one of FLOAT, DOUBLE.
+    rows: int32.
+    columns: int32.
     """
     _set_shape_2d_descriptor(shape, type, rows, columns)
 
@@ -140,6 +147,7 @@ def get_shape_nd_descriptor(shape: toy.Shape) -> tuple[toy.Type, tuple[int, ...]
     """`toyStatus_t toyGetShapeNdDescriptor(toyShape_t shape, int room, toyType_t *type,
     int *nbDims, int dims[])`
 
+    shape: Shape.
     Returns `type` and `dims`.
     """
     return _get_shape_nd_descriptor(shape)
@@ -170,7 +178,8 @@ def _engine_use() -> call.Table:
 def engine_use(engine: toy.Engine, shape: toy.Shape | None) -> None:
     """`toyStatus_t toyEngineUse(toyEngine_t engine, toyShape_t shape)`
 
-    `engine` keeps `shape` alive.
+    engine: Engine.
+    shape: Shape. It is kept alive by engine.
     """
     _engine_use(engine, shape)
 
@@ -186,6 +195,7 @@ def _engine_get_shape() -> call.Table:
 def engine_get_shape(engine: toy.Engine) -> toy.Shape | None:
     """`toyStatus_t toyEngineGetShape(toyEngine_t engine, toyShape_t *shape)`
 
+    engine: Engine.
     Returns `shape`. Closing `shape` destroys nothing, since it is borrowed.
     """
     return _engine_get_shape(engine)
@@ -205,6 +215,7 @@ def _engine_get_parts() -> call.Table:
 def engine_get_parts(engine: toy.Engine) -> list[toy.Part]:
     """`toyStatus_t toyEngineGetParts(toyEngine_t engine, toyPart_t *parts, size_t *numParts)`
 
+    engine: Engine.
     Returns `parts`.
     """
     return _engine_get_parts(engine)
@@ -224,7 +235,9 @@ def engine_set_knob(engine: toy.Engine, knob: toy.Knob | hints.PlainInt, value: 
     """`toyStatus_t toyEngineSetKnob(toyEngine_t engine, toyKnob_t knob, const void *value,
     size_t size)`
 
-    The type of `value` depends on `knob`.
+    engine: Engine.
+    knob: Knob, one of LEVEL, TYPE, LABEL.
+    value: a value of the type that knob has.
     """
     _engine_set_knob(engine, knob, value)
 
@@ -243,6 +256,8 @@ def engine_get_knob(engine: toy.Engine, knob: toy.Knob | hints.PlainInt) -> hint
     """`toyStatus_t toyEngineGetKnob(toyEngine_t engine, toyKnob_t knob, void *value,
     size_t size)`
 
+    engine: Engine.
+    knob: Knob, one of LEVEL, TYPE, LABEL.
     Returns `value`. The type of `value` depends on `knob`.
     """
     return _engine_get_knob(engine, knob)
@@ -264,9 +279,10 @@ def engine_listen(
 ) -> None:
     """`toyStatus_t toyEngineListen(toyEngine_t engine, toyListener_t listener, void *data)`
 
-    `listener` is kept alive for as long as the library may call it. `engine` keeps
-    `listener` alive.
-    `data` is any object, and `listener` gets it back.
+    engine: Engine.
+    listener: a function. It is kept alive for as long as the library may call it. It is
+        kept alive by engine.
+    data: any object, which listener gets back.
     """
     _engine_listen(engine, listener, data)
 
@@ -279,6 +295,8 @@ def _engine_notify() -> call.Table:
 def engine_notify(engine: toy.Engine, text: str) -> int:
     """`toyStatus_t toyEngineNotify(toyEngine_t engine, const char *text, int *answer)`
 
+    engine: Engine.
+    text: text with no NUL.
     Returns `answer`.
     """
     return _engine_notify(engine, text)
@@ -294,6 +312,7 @@ def _engine_query() -> call.Table:
 def engine_query(engine: toy.Engine) -> bool:
     """`toyStatus_t toyEngineQuery(toyEngine_t engine)`
 
+    engine: Engine.
     Returns False if the work is not done yet, and True if it is.
     """
     return _engine_query(engine)
@@ -312,6 +331,7 @@ def _alloc() -> call.Table:
 def alloc(nbytes: int) -> gpu.DeviceMemory:
     """`toyStatus_t toyAlloc(void **memory, size_t nbytes)`
 
+    nbytes: uint64.
     Returns `memory`. The caller owns `memory`, and may close it.
     """
     return _alloc(nbytes)
@@ -333,9 +353,9 @@ def copy(
 ) -> None:
     """`toyStatus_t toyCopy(void *to, const void *from, size_t count)`
 
-    `to` is host or device memory. The call may write to it.
-    `from_` is host or device memory.
-    `count` is checked against `to` and `from_`. None stands for all of `from_`.
+    to: host or device array, as long as count says. Written.
+    from_: host or device array, as long as count says.
+    count: a count of bytes, within to and from_. None stands for all of from_.
     """
     _copy(to, from_, count)
 
@@ -354,8 +374,9 @@ def clear(
 ) -> None:
     """`toyStatus_t toyClear(void **buffers, const size_t *sizes, size_t n)`
 
-    `buffers` is a sequence of buffers, each checked against `sizes`.
-    `sizes` is a sequence on the host, of length `len(buffers)`.
+    buffers: a sequence of host or device arrays, each with the bytes that sizes says.
+        Written.
+    sizes: a sequence of uint64, of length `len(buffers)`.
     """
     _clear(buffers, sizes)
 
@@ -378,9 +399,10 @@ def scale(
     """`toyStatus_t toyScale(const void *alpha, toyShape_t xShape, void *x, void *workspace,
     size_t workspaceSize, size_t *seen)`
 
-    `alpha` goes as a double if `x_shape` describes doubles, and otherwise as a float.
-    `x` is device memory, checked against `x_shape`. The call may write to it.
-    `workspace` is device memory, with its size: a buffer, `(address, nbytes)` or None.
+    alpha: float64 if x_shape describes float64, and else float32.
+    x_shape: Shape.
+    x: device array, with the type, shape and strides that x_shape has. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written.
     Returns `seen`.
     """
     return _scale(alpha, x_shape, x, workspace)
@@ -398,7 +420,7 @@ def _summarize() -> call.Table:
 def summarize(items: hints.Sequence[int]) -> toy.Summary:
     """`toyStatus_t toySummarize(const int *items, int count, toySummary_t *summary)`
 
-    `items` is a sequence on the host, and C is told its length.
+    items: a sequence of int32. C is told its length.
     Returns `summary`.
     """
     return _summarize(items)
@@ -421,6 +443,11 @@ def echo(a: int, b: int, c: int, d: int, e: float) -> str:
     """`toyStatus_t toyEcho(int8_t a, unsigned int b, int64_t c, size_t d, float e, char *text,
     int room)`
 
+    a: int8.
+    b: uint32.
+    c: int64.
+    d: uint64.
+    e: float32.
     Returns `text`.
     """
     return _echo(a, b, c, d, e)
@@ -435,7 +462,7 @@ def _wait() -> call.Table:
 def wait(flag: hints.HostBuffer) -> None:
     """`toyStatus_t toyWait(int *flag)`
 
-    `flag` is host memory, checked for size. The call may write to it.
+    flag: host array, at least 4 bytes. Written.
     """
     _wait(flag)
 

@@ -1,1 +1,0 @@
-"""API records (`api.json`): reading, comparing and explaining them."""

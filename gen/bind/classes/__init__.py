@@ -1,0 +1,1 @@
+"""Groups a library's functions into classes."""

@@ -1,0 +1,1 @@
+"""Puts each function together: its parameters, its result, and the rules for the whole call."""

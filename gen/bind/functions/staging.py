@@ -1,0 +1,41 @@
+"""Buffers for which C may be given other memory, for as long as the call lasts."""
+
+from ...model import rules, types
+from ...model.expressions import Group, Literal
+from ...model.functions import Parameter
+from ...parameters import kinds
+from ...parameters.binding import Call, Slot
+
+
+def add_switch(call: Call) -> None:
+    """A keyword argument that C does not get, and that expressions can use."""
+    if word := call.result_words.take("switch"):
+        name = call.local(call.source.identifier(word.argument, *word.keys))
+        call.switches[word.argument] = Parameter(
+            name, kinds.Switch(), default=Literal(False), keyword_only=True
+        )
+
+
+def _has_size(call: Call, slot: Slot, kind: kinds.Kind) -> bool:
+    count = call.slots.get(slot.words.argument("span"))
+    is_bounded = count and count.parameter and isinstance(count.parameter.kind, kinds.Extent)
+    return bool(is_bounded or isinstance(kind, kinds.SizedBuffer) or getattr(kind, "nbytes", None))
+
+
+def add_substitutes(call: Call, has_stream: bool) -> None:
+    for slot in call.slots.values():
+        words, kind = slot.words, slot.parameter and slot.parameter.kind
+        if not isinstance(kind, kinds.Buffer | kinds.SizedBuffer | kinds.Operand):
+            continue
+        if "staged" in words:
+            found = call.expression(words["staged"])
+            items = found.items if isinstance(found, Group) else (found,)
+            if items and isinstance(call.held_by(items[0]), types.Handle):
+                words.take("staged")
+                slot.options["staged"] = items
+        if word := words.take("aligned"):
+            alignment = call.expression(word)
+            if has_stream and _has_size(call, slot, kind) and not words.any("keep", "untouched"):
+                slot.options["alignment"] = alignment
+            else:
+                call.checks.append(rules.Aligned(slot.name, alignment))

@@ -1,0 +1,1 @@
+"""The commands besides `generate` and `check`, and the hook for PyInstaller."""

@@ -1,0 +1,1 @@
+"""What a user stores beside a package: ABI records and `api.json`."""

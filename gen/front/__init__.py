@@ -1,1 +1,0 @@
-"""Headers to IR. Only this room knows pycparser, libclang and the compiler."""

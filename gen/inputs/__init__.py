@@ -1,0 +1,1 @@
+"""What the command line asks for: which headers, with which flags and which spec."""

@@ -1,0 +1,1 @@
+"""Headers to IR. Only this package knows pycparser, libclang and the compiler."""

@@ -1,0 +1,1 @@
+"""The model to text, and text to files."""

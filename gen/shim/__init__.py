@@ -1,0 +1,1 @@
+"""The C or C++ file through which a package calls what ctypes cannot."""

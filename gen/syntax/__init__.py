@@ -1,0 +1,1 @@
+"""Writes the model's names, types and expressions as Python."""

@@ -1,0 +1,1 @@
+"""All that calls CUDA. Only a package that uses it gets a copy."""

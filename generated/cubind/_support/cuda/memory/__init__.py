@@ -1,0 +1,1 @@
+"""Device and pinned memory: its owners, its export, and copies of it."""

@@ -1,0 +1,1 @@
+"""What the plans of cuDNN and of cuBLASLt share."""

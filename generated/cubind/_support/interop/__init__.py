@@ -1,0 +1,1 @@
+"""Reads the arrays of other libraries, on the host or on a device."""

@@ -1,0 +1,1 @@
+"""The choice of a call's stream, and its order with other streams and captures."""

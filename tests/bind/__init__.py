@@ -1,0 +1,1 @@
+"""What becomes a function or a class, and what stays in `raw`."""

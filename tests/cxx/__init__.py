@@ -1,0 +1,1 @@
+"""C++ and CUDA headers, from the parser to the shim."""

@@ -1,0 +1,1 @@
+"""The kinds of parameters, from a role to a real call."""

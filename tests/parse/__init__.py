@@ -1,0 +1,1 @@
+"""Headers to IR: what is read, and that its numbers are the compiler's."""

@@ -1,0 +1,1 @@
+"""The generated files, and what editors and `help` see of them."""

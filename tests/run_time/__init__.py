@@ -1,0 +1,1 @@
+"""The code in templates/support, and the C module."""

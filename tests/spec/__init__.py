@@ -1,0 +1,1 @@
+"""Specs: their keys and words, and their faults."""

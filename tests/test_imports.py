@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from .support import ROOT, bind, python
+from .support import ROOT, bind, generate, python, write
 
 SUPPORT = ROOT / "templates/support"
 # Each may import only what is before it. Files that stand together are of one level.
@@ -109,3 +109,21 @@ def test_a_plain_c_package_gets_no_cxx_or_cuda(tmp_path, folder):
         f"import runpy; runpy.run_module('{package.__name__}', None, '__main__')", cwd=tmp_path
     )
     assert "calls: " in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("said", "has_cuda"),
+    [
+        ('functions.put.r = "in"\nfields.rec_t.p = "bytes(n)"', False),
+        ('functions.set.v = "attribute(a)"\nattributes.attr_t.ONE = "int"', False),
+        ('functions.set.v = "attribute(a)"\nattributes.attr_t.ONE = "device"', True),
+        ('functions.set.v = "attribute(a)"\nattributes.attr_t.ONE = "device[2]"', True),
+        ('functions.set.v = "device"', True),
+    ],
+)
+def test_a_package_gets_cuda_only_for_a_device(tmp_path, said, has_cuda):
+    header = """typedef enum { ONE } attr_t; typedef struct { void *p; int n; } rec_t;
+    void set(attr_t a, void *v); void put(const rec_t *r);"""
+    write(tmp_path / "it.h", header)
+    package = generate(tmp_path, write(tmp_path / "it.toml", f"format = 1\n{said}"))
+    assert (tmp_path / package.__name__ / "_support/cuda").exists() == has_cuda

@@ -24,7 +24,7 @@ _SIZED = {"device": "gpu.SizedArray", "host": "call.SizedHostArray", "memory": "
 
 
 @dataclass(frozen=True)
-class Buffer(Kind):
+class Array(Kind):
     place: Place
     written: bool = False
     element: Node | None = None
@@ -103,7 +103,7 @@ class Operand(Kind):
 
 
 @dataclass(frozen=True)
-class SizedBuffer(Kind):
+class SizedArray(Kind):
     """Memory that supplies its own size, as a workspace does."""
 
     place: Place
@@ -221,10 +221,10 @@ def buffer(call: Call, slot: Slot) -> None:
     if word := words.take("size"):
         # On the host many a prototype lacks a `const`, so only a size that comes back tells.
         written &= place == "device" or "inout" in call.slot(word.argument).words
-        kind = SizedBuffer(place, _tolerant_element(call, slot), text, written)
+        kind = SizedArray(place, _tolerant_element(call, slot), text, written)
         _sized(call, slot, kind, word)
     elif words.take("span"):
-        slot.converts(Buffer(place, written, _tolerant_element(call, slot), text=text))
+        slot.converts(Array(place, written, _tolerant_element(call, slot), text=text))
     elif word := words.take("described"):
         slot.converts(Operand(_descriptor(call, slot, word), written))
     else:
@@ -234,7 +234,7 @@ def buffer(call: Call, slot: Slot) -> None:
         is_bytes = element in (Literal("int8"), Literal("uint8"))
         if not is_typed and "element" not in words and (is_bytes or "holds" not in words):
             element = None
-        slot.converts(Buffer(place, written, element, nbytes, place == "device", text))
+        slot.converts(Array(place, written, element, nbytes, place == "device", text))
     words.take("untouched")
     if words.take("registered"):
         call.effects.append(rules.Register(slot.converted))
@@ -242,7 +242,7 @@ def buffer(call: Call, slot: Slot) -> None:
         call.effects.append(rules.Unregister(slot.converted))
 
 
-def _sized(call: Call, slot: Slot, kind: SizedBuffer, word: Word) -> None:
+def _sized(call: Call, slot: Slot, kind: SizedArray, word: Word) -> None:
     size = call.slot(word.argument)
     if size.supplier is not slot:
         call.fault(f"another parameter supplies {size.c_name}; use `bytes({size.c_name})`", word)

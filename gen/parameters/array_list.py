@@ -17,7 +17,7 @@ from .sequence import Sequence, sequence
 
 
 @dataclass(frozen=True)
-class BufferList(Kind):
+class ArrayList(Kind):
     """A sequence of buffers. It is checked against `sizes` once both are converted."""
 
     sequence: Sequence
@@ -87,9 +87,9 @@ def buffer_list(call: Call, slot: Slot) -> None:
         raise Mismatch(f"{sizes.c_name} is not an array as long as {slot.c_name}")
     words.take("bytes")
     values = call.expression(words["bytes"])
-    kind = BufferList(listed.kind, "in" not in words, values, sizes.name)
+    kind = ArrayList(listed.kind, "in" not in words, values, sizes.name)
     lists = (each.parameter for each in call.slots.values() if each.parameter)
-    other = next((each.name for each in lists if isinstance(each.kind, BufferList)), "")
+    other = next((each.name for each in lists if isinstance(each.kind, ArrayList)), "")
     is_pair = other != slot.name and "optional" not in words
     kind = replace(kind, touches=not words.take("untouched"), other_side=other if is_pair else "")
     slot.converts(kind)

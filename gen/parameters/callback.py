@@ -86,6 +86,8 @@ class Callback(Kind):
         return [function, "int"] if self.constants else [function]
 
     def help(self, text: Help) -> str:
+        if not self.pinned and not text.is_kept:
+            return "a function, which is used only during this call."
         return "a function. It is kept alive for as long as the library may call it."
 
 

@@ -42,6 +42,7 @@ _LATER: dict[str, Binder] = {
     "arguments": kernel_arguments.kernel_arguments,
     "callback": callback.callback,
 }
+_ADVICE = "`length` copies a sequence; for a buffer, use `holds`, `size` or `span` in its place"
 # These would hand an address to a parameter that takes a number.
 _BY_ADDRESS = (array.buffer, scalar.scale, scalar.scalar, kernel_arguments.kernel_arguments)
 
@@ -113,7 +114,8 @@ def bind(call: Call, slot: Slot) -> None:
     binder, role = _binder(call, slot), slot.words.role
     allowed = f"{_ANYWHERE} {ALLOWED_WORDS[binder]} {'as' if slot.c_name == REST else ''}".split()
     if odd := [word for word in role.words.values() if word.name not in allowed]:
-        raise Mismatch(f"the role {odd[0].name} does not go with the rest of `{role}`")
+        advice = f"; {_ADVICE}" if odd[0].name == "host" and "length" in role.words else ""
+        raise Mismatch(f"the role {odd[0].name} does not go with the rest of `{role}`{advice}")
     if reason := _misfit(call, slot, binder):
         raise Mismatch(f"{slot.c_name} {reason}")
     if binder in _BY_ADDRESS and not slot.can_hold_address and not _supplied(call, slot):

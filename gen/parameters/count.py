@@ -15,7 +15,7 @@ from .row import Row
 
 
 @dataclass(frozen=True)
-class Extent(Kind):
+class Count(Kind):
     """The count of a copy or a fill, which its buffers bound."""
 
     number: Kind
@@ -65,7 +65,7 @@ def extent(call: Call, slot: Slot, buffers: list[Slot]) -> bool:
     touches = not any("untouched" in each.words for each in buffers)
     call.supply(slot, slot.variable)
     assert isinstance(slot.argument, Converted)
-    kind = Extent(slot.argument.kind, tuple(each.name for each in buffers), unit, touches)
+    kind = Count(slot.argument.kind, tuple(each.name for each in buffers), unit, touches)
     slot.argument, slot.supplied = Converted(kind), None
     slot.words.take("optional")
     slot.parameter = Parameter(slot.name, kind, default=NONE)

@@ -18,6 +18,7 @@ class Help:
     def __init__(self, function: Function, parameter: str) -> None:
         self.rules, self.entries = function.rules, function.entries
         self.entry = next(each for each in self.entries if each.name == parameter)
+        self.is_kept = any(e.name == parameter and e.kept_by for e in function.parameters)
         self._kinds = {each.name: each.kind for each in function.parameters}
         # What the variables stand for that are no parameters.
         self._meanings = {each.name: each.value for each in self.entries if each.value}

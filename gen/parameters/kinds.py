@@ -15,16 +15,16 @@ from ..model.arguments import (
     Part,
     Place,
 )
-from .array import Buffer, Operand, SizedBuffer
-from .array_list import BufferList, PointerTable
+from .array import Array, Operand, SizedArray
+from .array_list import ArrayList, PointerTable
 from .attribute import Attribute
 from .callback import Callback, CallbackArray, UserData
 from .cell import Cell
-from .count import Extent
+from .count import Count
 from .handle import Handle
 from .kernel_arguments import KernelArguments
 from .number import Enum, Number, Switch
-from .option_map import Options
+from .option_map import OptionMap
 from .record import Address, Record
 from .scalar import Scalar, ScalarResult, Scale
 from .sequence import Sequence

@@ -13,7 +13,7 @@ from .row import Row
 
 
 @dataclass(frozen=True)
-class Options(Kind):
+class OptionMap(Kind):
     """A mapping, for parallel arrays of keys and values."""
 
     key: types.Type
@@ -33,7 +33,7 @@ class Options(Kind):
 def options(call: Call, slot: Slot) -> None:
     """Parallel arrays of keys and `void *` values, as one mapping."""
     keys, count = map(call.slot, option_names(slot))
-    kind = Options(call.element(keys))
+    kind = OptionMap(call.element(keys))
     for name in ("options", "optional"):
         slot.words.take(name)
     keys.words.take("name")

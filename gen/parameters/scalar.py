@@ -77,7 +77,7 @@ class ScalarResult(Kind):
     def help(self, text: Help) -> str:
         if self.read:
             return f"{self.scalar.help(text)} Its new value is returned."
-        array = text.array("device", self.scalar.element)
+        array = text.array("device", self.scalar.element, self.scalar.length)
         return f"in device pointer mode, the result goes to this {array}."
 
 

@@ -9,6 +9,7 @@ from ..model import results, rules
 from ..model.classes import Class
 from ..model.expressions import Comparison, Literal, Variable
 from ..model.functions import Destroy, Function, Parameter, RawFunction, Result
+from ..parameters import kinds
 from ..parameters.help import Help
 
 _WIDTH = 88
@@ -42,7 +43,7 @@ def _requirement(rule: rules.Required, text: Help) -> str:
     match rule.condition:
         case Comparison(("GtE",), (size, least)) if text.shown(size) == f"`{rule.name}.nbytes`":
             return f"It needs at least {text.shown(least)} bytes."
-    return f"It is refused unless {text.shown(rule.condition)}."
+    return f"The call is refused unless {text.shown(rule.condition)}."
 
 
 def _rules_about(parameter: Parameter, text: Help) -> Iterator[str]:
@@ -55,8 +56,8 @@ def _rules_about(parameter: Parameter, text: Help) -> Iterator[str]:
             case rules.Aligned(name=parameter.name, alignment=Literal(value=alignment)):
                 yield f"It must be aligned to {alignment} bytes."
             case rules.Carries(name=holder, others=others) if Variable(parameter.name) in others:
-                if parameter.kind.is_array:
-                    yield f"Its type, shape and strides must be those that {holder} is for."
+                if isinstance(parameter.kind, kinds.Array) and not parameter.kind.nbytes:
+                    yield f"It is checked against {holder}."
             case rules.FieldSizes(name=parameter.name):
                 yield "Its arrays must be as large as its other fields say."
 
@@ -105,6 +106,22 @@ def _result(result: Result) -> str:
     return f"Closing {name} destroys nothing, since it is borrowed."
 
 
+def _lengths(function: Function) -> Iterator[str]:
+    """Of the arrays that it allocates and returns, where the caller's arguments decide them."""
+    for entry in (each for each in function.entries if not each.measured):
+        match entry.argument, entry.result:
+            case kinds.OutputArray(capacity=capacity), results.Items(count=count):
+                unit = "items"
+            case kinds.OutputBytes(capacity), results.Characters(count, text=False):
+                unit = "bytes"
+            case _:
+                continue
+
+        length = Help(function, entry.name).shown(capacity)
+        if re.fullmatch(r"\d+", length) or length in (each.name for each in function.parameters):
+            yield f"There are {'at most ' * bool(count)}{length} {unit} in `{entry.name}`."
+
+
 def _paragraphs(function: Function | Destroy | RawFunction) -> list[str]:
     if isinstance(function, RawFunction):
         return []
@@ -113,6 +130,7 @@ def _paragraphs(function: Function | Destroy | RawFunction) -> list[str]:
     named = [each.name for each in function.results if each.name]
     found = [_line(function, parameter) for parameter in function.parameters]
     sentences = [_result(result) for result in function.results]
+    sentences += _lengths(function)
     if named:
         own = "its own result, then " if len(named) < len(function.results) else ""
         sentences.insert(0, f"Returns {own}{_listed(named)}.")

@@ -8,7 +8,7 @@ from typing import Any
 from .. import ir, run_time
 from ..identifiers import escaped
 from ..model.library import Calls, Library
-from ..model.types import DevicePointer
+from ..model.types import Array, DevicePointer
 from ..resources import TEMPLATES
 from ..syntax import aliases
 from .extras import extra_files
@@ -35,10 +35,18 @@ _IMPORTS_CUDA = re.compile(
 _INSTALLED = "cubind._support"
 
 
+def _element(entry: object) -> object:
+    """Of a table of attributes: the type of the value, or of its items."""
+    type_ = getattr(entry, "type", None)
+    while isinstance(type_, Array):
+        type_ = type_.element
+    return type_
+
+
 def uses_cuda(library: Library, files: Mapping[str, str]) -> bool:
     """Whether its files need that part of the run time. C++ always does, for its dialects."""
     tables = library.calls.tables.values() if library.calls else ()
-    attributes = (getattr(row.value, "type", None) for rows in tables for row in rows)
+    attributes = (_element(row.value) for rows in tables for row in rows)
     texts = (text for path, text in files.items() if path.endswith(".py"))
     return (
         bool(library.shim) or DevicePointer() in attributes or any(map(_IMPORTS_CUDA.search, texts))

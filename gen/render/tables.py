@@ -182,7 +182,7 @@ class _Writer(Table):
                 )
             case rules.FieldSizes(parameter, sizes, each, written):
                 return self.make(
-                    "gpu.FieldSizes",
+                    "call.FieldSizes",
                     literal(parameter),
                     self.mapping(sizes),
                     each=each and literal(each),

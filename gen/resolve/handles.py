@@ -80,6 +80,31 @@ def creates(source: Source, handles: Handles, function: ir.Function) -> bool:
     return "create" in source.stems.lower(function.name) and len(handles.made_by(function)) < 2
 
 
+def _in_spec(source: Source, name: str) -> tuple[str, ir.Location] | None:
+    """The key of what an entry of [handles] points at, and where the header declares that name."""
+    if typedef := source.header.typedefs.get(name):
+        match ir.resolve(typedef.type):
+            case ir.Void():
+                return f"void {name}", typedef.location
+            case ir.RecordType(key=key) as whole if source.is_complete(whole):
+                return key, typedef.location
+        return _record_behind(typedef.type), typedef.location
+    record = source.header.records.get(f"struct {name}")
+    return (record.key, record.location) if record else None
+
+
+def _incomplete(source: Source) -> Iterator[tuple[str, str, ir.Location]]:
+    """Each pointer to an incomplete record in a prototype: its name, that key, and where it is."""
+    header = source.header
+    for part in (e for function in header.functions.values() for e in ir.walk(function.signature)):
+        if (key := _record_behind(part)) and not source.is_complete(ir.RecordType(key)):
+            named = part if isinstance(part, ir.Alias) else ir.pointee(part)
+            if isinstance(named, ir.Alias):
+                yield named.name, key, header.typedefs[named.name].location
+            else:
+                yield key.rpartition(" ")[2], key, header.records[key].location
+
+
 def find_handles(source: Source, owners: Owners, addresses: Collection[str] = ()) -> Handles:
     """`addresses` are entries of [handles] to leave as plain pointers."""
     header, claims = source.header, Claims(owners)
@@ -107,27 +132,13 @@ def find_handles(source: Source, owners: Owners, addresses: Collection[str] = ()
         if name in addresses:
             why = "roles call it an `address`, or call it `owned` though nothing destroys it"
             claims.findings.append(Fault(f"{name} is no handle, since {why}", ("handles", name)))
-        elif typedef := header.typedefs.get(name):
-            match ir.resolve(typedef.type):
-                case ir.Void():
-                    add(name, f"void {name}", typedef.location)
-                case ir.RecordType(key=key) as whole if source.is_complete(whole):
-                    add(name, key, typedef.location)
-                case _:
-                    add(name, _record_behind(typedef.type), typedef.location)
-        elif record := header.records.get(f"struct {name}"):
-            add(name, record.key, record.location)
+        elif declared := _in_spec(source, name):
+            add(name, *declared)
         else:
             claims.findings.append(source.unmatched(name, header.typedefs, ("handles", name)))
-    for function in header.functions.values():
-        for part in ir.walk(function.signature):
-            key = _record_behind(part)
-            if key and key not in targets and not source.is_complete(ir.RecordType(key)):
-                named = part if isinstance(part, ir.Alias) else ir.pointee(part)
-                if isinstance(named, ir.Alias):
-                    add(named.name, key, header.typedefs[named.name].location)
-                else:
-                    add(key.rpartition(" ")[2], key, header.records[key].location)
+    for c_name, key, where in _incomplete(source):
+        if key not in targets:
+            add(c_name, key, where)
     found = Handles(by_name, typedefs, targets, claims.owners)
     findings = (*claims.findings, *_entries(source, found))
     return replace(found, by_name=_with_lifetimes(source, found), findings=findings)

@@ -36,8 +36,11 @@ def _strictly(shape: type, hook: Callable[[Any, Any], Any]) -> Callable[[Any, An
 
 
 def _collection(converter: cattrs.Converter, shape: type, factory: Callable[..., Any]) -> None:
+    def is_one(cls: object) -> bool:
+        return get_origin(cls) is shape
+
     converter.register_structure_hook_factory(
-        lambda cls: get_origin(cls) == shape, lambda cls: _strictly(shape, factory(cls, converter))
+        is_one, lambda cls: _strictly(shape, factory(cls, converter))
     )
 
 

@@ -62,6 +62,8 @@ def write(
                     names.gpu if helper == "layout" or helper.startswith("device_") else names.call
                 )
                 return call(helper if helper in _BUILT_IN else module.member(helper), *arguments)
+            case tree.Lookup(table=table, key=key) if for_people:  # as the spec has it
+                return ast.Subscript(ast.Name(table.lower()), convert(key))
             case tree.Lookup(table=table, key=key):
                 return call(names.library.member(f"_{table}.get"), key)
             case tree.Property(owner=owner, name=name):

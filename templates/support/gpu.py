@@ -18,7 +18,6 @@ from .cuda.parameters.stream import Event, Stream
 from .cuda.rules import (
     Aligned,
     BeginCapture,
-    FieldSizes,
     GivesStream,
     InTurn,
     KernelTypes,

@@ -121,7 +121,7 @@ def test_sequence(it):
     refuses(ValueError, "at least 2", it.second, [1])
 
 
-def test_options(it):
+def test_option_map(it):
     log = bytearray(8)
     assert (it.configure(), it.configure({it.Option.LEVEL: 3, it.Option.LOG: log})) == (0, 3)
     assert log.rstrip(b"\0") == b"done"
@@ -164,7 +164,7 @@ def test_kernel_arguments(it):
     refuses(TypeError, "takes 2 arguments", it.get_kernel().launch, (1,))
 
 
-def test_buffer(it):
+def test_array(it):
     values = floats(1, 2)
     for same in (values, values.tobytes(), array.array("f", values), values.view("complex64")):
         assert it.on_host(same, 2) == it.anywhere(same, 2) == 2
@@ -201,7 +201,7 @@ def test_scale(it):
     refuses(TypeError, "box must be a Box", it.scaled, 0.1, None)
 
 
-def test_sized_buffer(it):
+def test_sized_array(it):
     assert [it.scratch_size(each) for each in (None, (64, 5), OnDevice(floats(1)))] == [0, 5, 4]
     assert it.float_bytes(floats(1, 2)) == it.float_bytes(OnDevice(floats(1, 2))) == 8
     refuses(ValueError, "has int32 elements", it.float_bytes, floats(1, dtype="int32"))
@@ -209,7 +209,7 @@ def test_sized_buffer(it):
     refuses(TypeError, "data must be writable", it.read_into, bytes(5))
 
 
-def test_extent(it):
+def test_count(it):
     target, source = np.full(3, 9, "int16"), np.array([1, 2], "int16")
     assert it.copy_shorts(OnDevice(target), source) == 2 and target.tolist() == [1, 2, 9]
     assert it.copy_shorts(OnDevice(target), None) == 3 and not target.any()
@@ -218,7 +218,7 @@ def test_extent(it):
     refuses(ValueError, "to has float32", it.copy_shorts, OnDevice(floats(1)), source)
 
 
-def test_buffer_list(it):
+def test_array_list(it):
     first, second = bytearray(2), np.zeros(2, "uint8")
     it.fill_each([first, OnDevice(second)], [1, 2], 7)
     assert (list(first), second.tolist()) == ([7, 0], [7, 7])

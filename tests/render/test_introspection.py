@@ -135,6 +135,8 @@ def test_help_gives_each_size():
     assert (
         "height rows of width bytes that start dpitch apart" in help_lines(runtime.memcpy_2d)["dst"]
     )
+    occupancy = help_lines(cubind.driver.occupancy_max_potential_block_size)
+    assert any("used only during this call" in each for each in occupancy.values())
     workspace = help_lines(cusolver.Handle.xsyevd)["buffer_on_device"]
     assert "It needs at least `xsyevd_buffer_size(" in workspace and "too small" not in workspace
 

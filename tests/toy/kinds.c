@@ -77,7 +77,7 @@ void rack_create(struct rack **rack) { *rack = malloc(1); }
 void rack_set(struct rack *rack, const int *heights, int count) {}
 void rack_destroy(struct rack *rack) { free(rack); }
 
-#include "options.h"
+#include "option_map.h"
 size_t configure(unsigned count, option_t *options, void **values) {
     size_t level = 0;
     while (count--) {
@@ -119,7 +119,7 @@ double launch(kernel_t kernel, void **arguments) {
     return *(short *)arguments[0] * *(float *)arguments[1];
 }
 
-#include "buffer.h"
+#include "array.h"
 float on_host(const float *values, int count) { return values[count - 1]; }
 float anywhere(const float *values, int count) { return values[count - 1]; }
 void on_device(void *values, int is_double) { memset(values, 0, is_double ? 8 : 4); }
@@ -136,18 +136,18 @@ void box_copy(box_t box, const void *from, void *to) { memcpy(to, from, 8 * box-
 #include "scale.h"
 double scaled(const void *alpha, box_t box) { return *(const double *)alpha * box->size; }
 
-#include "sized_buffer.h"
+#include "sized_array.h"
 size_t scratch_size(void *scratch, size_t size) { return scratch ? size : 0; }
 size_t float_bytes(const void *floats, int size) { return size; }
 void read_into(void *data, size_t *size) { memcpy(data, "abc", *size = *size < 3 ? *size : 3); }
 
-#include "extent.h"
+#include "count.h"
 size_t copy_shorts(short *to, const void *from, size_t count) {
     from ? memcpy(to, from, 2 * count) : memset(to, 0, 2 * count);
     return count;
 }
 
-#include "buffer_list.h"
+#include "array_list.h"
 void fill_each(void **buffers, const size_t *sizes, size_t count, char with) {
     while (count--) memset(buffers[count], with, sizes[count]);
 }

@@ -52,13 +52,13 @@ def _checks(call: Call, slot: Slot, kind: kinds.Kind) -> Iterator[Node]:
         slot.options["unused"] = call.expression(words["optional"])
     if "requires" in words:
         yield from _required(call, slot)
-    if isinstance(kind, kinds.Buffer) and "copies" in words:
+    if isinstance(kind, kinds.Array) and "copies" in words:
         other = call.slot(words.argument("copies"), words["copies"].keys)
-        if other is not slot and other.parameter and isinstance(other.parameter.kind, kinds.Buffer):
+        if other is not slot and other.parameter and isinstance(other.parameter.kind, kinds.Array):
             words.take("copies")
             sides = (each for each in call.slots.values() if each is slot or each is other)
             yield rules.SameArrangement(tuple(each.name for each in sides))
-    if isinstance(kind, kinds.Buffer | kinds.SizedBuffer) and kind.place == "memory":
+    if isinstance(kind, kinds.Array | kinds.SizedArray) and kind.place == "memory":
         if word := words.take("on_device"):
             yield rules.Placed(slot.name, call.expression(word))
     match kind:
@@ -67,7 +67,7 @@ def _checks(call: Call, slot: Slot, kind: kinds.Kind) -> Iterator[Node]:
         case kinds.Record(type=record) | kinds.Sequence(element=types.Record() as record):
             if record.name in call.scope.fields.sizes:
                 yield from _field_sizes(call, slot, record, isinstance(kind, kinds.Sequence))
-        case kinds.Path() | kinds.Buffer(place="host") | kinds.SizedBuffer(place="host"):
+        case kinds.Path() | kinds.Array(place="host") | kinds.SizedArray(place="host"):
             if words.take("image"):
                 yield rules.WholeImage(slot.name)
                 for each in call.slots.values():

@@ -38,7 +38,7 @@ def _bytes_given(call: Call, slot: Slot) -> float | None:
             return _number(Binary("Mult", count, itemsize))
         case kinds.Converted(kind=kinds.Sequence(length=length, at_least=least)):
             return _number(Binary("Mult", length or least or Literal(None), itemsize))
-        case kinds.Converted(kind=kinds.Buffer(nbytes=nbytes)):
+        case kinds.Converted(kind=kinds.Array(nbytes=nbytes)):
             return _number(nbytes)
     return None
 

@@ -76,7 +76,7 @@ def _remember(call: Call, slot: Slot) -> None:
 
 def consume(call: Call, slot: Slot) -> None:
     match slot.parameter and slot.parameter.kind:
-        case kinds.Handle() | kinds.Stream() | kinds.Address() | kinds.Buffer() | kinds.Cell():
+        case kinds.Handle() | kinds.Stream() | kinds.Address() | kinds.Array() | kinds.Cell():
             assert slot.parameter is not None
         case _:
             return

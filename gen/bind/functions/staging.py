@@ -18,14 +18,14 @@ def add_switch(call: Call) -> None:
 
 def _has_size(call: Call, slot: Slot, kind: kinds.Kind) -> bool:
     count = call.slots.get(slot.words.argument("span"))
-    is_bounded = count and count.parameter and isinstance(count.parameter.kind, kinds.Extent)
-    return bool(is_bounded or isinstance(kind, kinds.SizedBuffer) or getattr(kind, "nbytes", None))
+    is_bounded = count and count.parameter and isinstance(count.parameter.kind, kinds.Count)
+    return bool(is_bounded or isinstance(kind, kinds.SizedArray) or getattr(kind, "nbytes", None))
 
 
 def add_substitutes(call: Call, has_stream: bool) -> None:
     for slot in call.slots.values():
         words, kind = slot.words, slot.parameter and slot.parameter.kind
-        if not isinstance(kind, kinds.Buffer | kinds.SizedBuffer | kinds.Operand):
+        if not isinstance(kind, kinds.Array | kinds.SizedArray | kinds.Operand):
             continue
         if "staged" in words:
             found = call.expression(words["staged"])

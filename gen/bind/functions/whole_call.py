@@ -32,7 +32,7 @@ def _in_place(call: Call, slot: Slot, arrays: list[Slot]) -> None:
 
 def _paired(call: Call, slot: Slot) -> None:
     other = call.slot(slot.words.argument("paired"), slot.words["paired"].keys)
-    if other is not slot and all(isinstance(_kind(e), kinds.Buffer) for e in (slot, other)):
+    if other is not slot and all(isinstance(_kind(e), kinds.Array) for e in (slot, other)):
         slot.words.take("paired")
         sides = (each.name for each in call.slots.values() if each is slot or each is other)
         call.checks.append(rules.SameOrder(tuple(sides)))
@@ -41,7 +41,7 @@ def _paired(call: Call, slot: Slot) -> None:
 def _reports(call: Call, slot: Slot) -> None:
     kind, meaning = _kind(slot), call.expression(slot.words["reports"])
     is_text = isinstance(meaning, Literal) and isinstance(meaning.value, str)
-    if is_text and isinstance(kind, kinds.Buffer) and kind.written and kind.nbytes:
+    if is_text and isinstance(kind, kinds.Array) and kind.written and kind.nbytes:
         if kind.place == "device" and kind.element == Literal("int32"):
             slot.words.take("reports")
             slot.parameter = slot.parameter and replace(slot.parameter, optional=True, default=NONE)

@@ -307,6 +307,9 @@ class _Slot:
         self.name = f"the array for tensor {self.id}"
         self.by_value = bool(tensor._given.get("is_by_value"))
 
+    def __str__(self) -> str:
+        return f"tensor {self.id}: {list(self.tensor._given.get('dimensions', ()))}"
+
     @property
     def nbytes(self) -> int:
         return 0 if self.by_value else int(gpu.layout(self.tensor)[1])

@@ -1,17 +1,12 @@
 """Device memory as an argument: its place, element type and size are checked before the call."""
 
-from collections.abc import Container
-from copy import copy
-from ctypes import addressof, c_void_p
 from functools import partial
-from keyword import iskeyword
 from typing import Any
 
 from ..call.objects import Object, handle
 from ..call.shapes import compare_sides
 from ..errors import wrong_type
 from ..interop.arrays import READERS, is_device_array
-from ..memory.blocks import block_of
 from ..memory.buffers import Buffer, Use, any_buffer, device_buffer, writable_buffer
 from ..memory.elements import BITS
 from ..parameters.array import check, sized
@@ -118,33 +113,3 @@ def operand(value: Any, name: str, descriptor: Any, *, written: bool = False) ->
     if found.element == "bool":
         raise ValueError(f"{name} has a byte for each value, but is described as eight to a byte")
     return device(value, name, "uint8", nbytes, written=written)
-
-
-def _array_in(record: Any, path: str) -> Buffer | None:
-    *outer, last = (each + "_" * iskeyword(each) for each in path.split("."))
-    for each in outer:
-        record = getattr(record, each)
-    at = addressof(record) + record._cubind_fields[last].offset
-    held: Any = block_of(record).kept.get(at)
-    if (held := getattr(held, "_obj", held)) is None:
-        return None
-    try:
-        found = copy(held) if isinstance(held, Buffer) else any_buffer(held, path, writable=False)
-    except TypeError:  # a handle
-        return None
-    # The field may have been moved on since, through its address.
-    return found if found.address == c_void_p.from_address(at).value else None
-
-
-def fields_hold(
-    record: Any, name: str, sizes: dict[str, int], outputs: Container[str]
-) -> list[Use]:
-    """Check the arrays that a record's pointer fields were given. Two are the sides of a copy."""
-    uses = []
-    for path, nbytes in sizes.items():
-        if nbytes and (found := _array_in(record, path)):
-            label, written = f"{name}.{path}", path in outputs
-            found = check(writable_buffer(found, label) if written else found, label, None, nbytes)
-            uses.append((label, found, written))
-    compare_sides({label: found for label, found, _ in uses})
-    return uses

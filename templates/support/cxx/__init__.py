@@ -1,1 +1,1 @@
-"""C++ members over a compiled shim. Only a package that has any gets this room."""
+"""C++ members over a compiled shim. Only a package that has any gets this folder."""

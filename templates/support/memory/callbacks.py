@@ -42,9 +42,13 @@ def returned_as(codec: Codec) -> Any:
 
 def number_for_c(codec: Codec, value: Any) -> Any:
     """A callback's result. Unlike an argument of `raw`, it must have the sign of its type."""
-    if isinstance(codec, Integer):
-        return codec.checked(value, codec.low, codec.high)
-    return codec.argument(value).value
+    try:
+        if isinstance(codec, Integer):
+            return codec.checked(value, codec.low, codec.high)
+        return codec.argument(value).value
+    except (TypeError, OverflowError) as error:
+        error.add_note("in the result of a callback")
+        raise
 
 
 class ReturnedPointers:

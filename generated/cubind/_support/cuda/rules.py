@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from ..call.rules import Check, Effect
 from ..call.tables import Apply, Order, Rule, Table, Term
 from ..call.together import USES
-from ..memory.buffers import Use
 from . import devices, operands
 from .context import settle
 from .driver import address_of, device_count, driver
@@ -225,30 +224,3 @@ class Placed(_OfArgument):
 class Aligned(_OfArgument):
     def check(self) -> Term:
         return Apply(staging.check_alignment, f"_{self.name}", repr(self.name), self.other)
-
-
-def _check_records(
-    records: Any, name: str, sizes: Callable[[Any], dict[str, int]], written: Container[str]
-) -> list[Use]:
-    if hasattr(records, "_cubind_fields"):
-        return operands.fields_hold(records, name, sizes(records), written)
-    named = ((f"{name}[{i}]", each) for i, each in enumerate(() if records is None else records))
-    found = (operands.fields_hold(each, label, sizes(each), written) for label, each in named)
-    return [use for uses in found for use in uses]
-
-
-class FieldSizes(Rule):
-    """The least bytes behind a record's pointers, by path. With `each`, it is an array of them."""
-
-    def __init__(
-        self, name: str, sizes: dict[str, str], *, each: str = "", written: Sequence[str] = ()
-    ) -> None:
-        self.name, self.sizes, self.each, self.written = name, sizes, each, tuple(written)
-
-    def uses(self) -> Term:
-        sizes = ", ".join(f"{path!r}: {size}" for path, size in self.sizes.items())
-        sizes = f"lambda {self.each or self.name}: {{{sizes}}}"
-        return Apply(_check_records, self.name, repr(self.name), sizes, self.written)
-
-    def is_repeatable(self, scope: Mapping[str, Any]) -> bool:
-        return False

@@ -37,6 +37,7 @@ from .attribute import Attribute, KindAttribute, OutputAttribute
 from .callback import Callback, CallbackArray, UserData
 from .cell import Cell
 from .count import Count
+from .fields import FieldSizes
 from .handle import Handle
 from .number import Carried, Enum, Number, Switch, enum
 from .option_map import OptionMap

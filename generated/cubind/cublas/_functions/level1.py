@@ -5934,7 +5934,8 @@ def srotmg(
     x1: a number of type float32, or in device pointer mode a device array. Its new value is
         returned.
     y1: a number of type float32, or in device pointer mode a device array.
-    param: in device pointer mode, the result goes to this float32 device array.
+    param: in device pointer mode, the result goes to this float32 device array, at least 5
+        elements.
     Returns `d1`, `d2`, `x1` and `param`.
     """
     return _srotmg(handle, d1, d2, x1, y1, param)
@@ -5994,7 +5995,8 @@ def drotmg(
     x1: a number of type float64, or in device pointer mode a device array. Its new value is
         returned.
     y1: a number of type float64, or in device pointer mode a device array.
-    param: in device pointer mode, the result goes to this float64 device array.
+    param: in device pointer mode, the result goes to this float64 device array, at least 5
+        elements.
     Returns `d1`, `d2`, `x1` and `param`.
     """
     return _drotmg(handle, d1, d2, x1, y1, param)
@@ -6075,7 +6077,7 @@ def rotmg_ex(
     param_type: DataType.
     execution_type: DataType.
     param: in device pointer mode, the result goes to this device array of the type that
-        param_type gives.
+        param_type gives, at least 5 elements.
     Returns `d1`, `d2`, `x1` and `param`.
     """
     return _rotmg_ex(

@@ -67,7 +67,8 @@ def matmul_algo_get_heuristic(
     d_desc: MatrixLayout.
     preference: MatmulPreference.
     requested_algo_count: int32.
-    Returns `heuristic_results_array`.
+    Returns `heuristic_results_array`. There are at most requested_algo_count items in
+        `heuristic_results_array`.
     """
     return _matmul_algo_get_heuristic(
         handle, operation_desc, a_desc, b_desc, c_desc, d_desc, preference, requested_algo_count
@@ -113,7 +114,8 @@ def matmul_algo_get_ids(
     c_type: DataType.
     d_type: DataType.
     requested_algo_count: int32.
-    Returns `algo_ids_array`.
+    Returns `algo_ids_array`. There are at most requested_algo_count items in
+        `algo_ids_array`.
     """
     return _matmul_algo_get_ids(
         handle, compute_type, scale_type, a_type, b_type, c_type, d_type, requested_algo_count

@@ -112,7 +112,8 @@ def get_seq_data_descriptor(
     int seqLengthArray[], void *paddingFill)`
 
     seq_data_desc: SeqDataDescriptor.
-    Returns `data_type`, `dims`, `axes`, `seq_lengths` and `padding_fill`.
+    Returns `data_type`, `dims`, `axes`, `seq_lengths` and `padding_fill`. There are at most
+        4 items in `dims`. There are at most 4 items in `axes`.
     """
     return _get_seq_data_descriptor(seq_data_desc)
 

@@ -452,7 +452,7 @@ def get_convolution_forward_algorithm_v7(
     conv_desc: ConvolutionDescriptor.
     dest_desc: TensorDescriptor.
     requested_algo_count: int32.
-    Returns `perf_results`.
+    Returns `perf_results`. There are at most requested_algo_count items in `perf_results`.
     """
     return _get_convolution_forward_algorithm_v7(
         handle, src_desc, filter_desc, conv_desc, dest_desc, requested_algo_count
@@ -502,7 +502,7 @@ def find_convolution_forward_algorithm(
     conv_desc: ConvolutionDescriptor.
     y_desc: TensorDescriptor.
     requested_algo_count: int32.
-    Returns `perf_results`.
+    Returns `perf_results`. There are at most requested_algo_count items in `perf_results`.
     """
     return _find_convolution_forward_algorithm(
         handle, x_desc, w_desc, conv_desc, y_desc, requested_algo_count
@@ -571,7 +571,7 @@ def find_convolution_forward_algorithm_ex(
     y: device array, with the type, shape and strides that y_desc has. Written.
     requested_algo_count: int32.
     workspace: device array, (address, nbytes) or None. C is told its size. Written.
-    Returns `perf_results`.
+    Returns `perf_results`. There are at most requested_algo_count items in `perf_results`.
     """
     return _find_convolution_forward_algorithm_ex(
         handle, x_desc, x, w_desc, w, conv_desc, y_desc, y, requested_algo_count, workspace
@@ -946,7 +946,7 @@ def find_convolution_backward_data_algorithm(
     conv_desc: ConvolutionDescriptor.
     dx_desc: TensorDescriptor.
     requested_algo_count: int32.
-    Returns `perf_results`.
+    Returns `perf_results`. There are at most requested_algo_count items in `perf_results`.
     """
     return _find_convolution_backward_data_algorithm(
         handle, w_desc, dy_desc, conv_desc, dx_desc, requested_algo_count
@@ -1015,7 +1015,7 @@ def find_convolution_backward_data_algorithm_ex(
     dx: device array, with the type, shape and strides that dx_desc has. Written.
     requested_algo_count: int32.
     workspace: device array, (address, nbytes) or None. C is told its size. Written.
-    Returns `perf_results`.
+    Returns `perf_results`. There are at most requested_algo_count items in `perf_results`.
     """
     return _find_convolution_backward_data_algorithm_ex(
         handle, w_desc, w, dy_desc, dy, conv_desc, dx_desc, dx, requested_algo_count, workspace
@@ -1065,7 +1065,7 @@ def get_convolution_backward_data_algorithm_v7(
     conv_desc: ConvolutionDescriptor.
     grad_desc: TensorDescriptor.
     requested_algo_count: int32.
-    Returns `perf_results`.
+    Returns `perf_results`. There are at most requested_algo_count items in `perf_results`.
     """
     return _get_convolution_backward_data_algorithm_v7(
         handle, filter_desc, diff_desc, conv_desc, grad_desc, requested_algo_count
@@ -1316,7 +1316,7 @@ def find_convolution_backward_filter_algorithm(
     conv_desc: ConvolutionDescriptor.
     dw_desc: FilterDescriptor.
     requested_algo_count: int32.
-    Returns `perf_results`.
+    Returns `perf_results`. There are at most requested_algo_count items in `perf_results`.
     """
     return _find_convolution_backward_filter_algorithm(
         handle, x_desc, dy_desc, conv_desc, dw_desc, requested_algo_count
@@ -1385,7 +1385,7 @@ def find_convolution_backward_filter_algorithm_ex(
     dw: device array, with the type, shape and strides that dw_desc has. Written.
     requested_algo_count: int32.
     workspace: device array, (address, nbytes) or None. C is told its size. Written.
-    Returns `perf_results`.
+    Returns `perf_results`. There are at most requested_algo_count items in `perf_results`.
     """
     return _find_convolution_backward_filter_algorithm_ex(
         handle, x_desc, x, dy_desc, y, conv_desc, dw_desc, dw, requested_algo_count, workspace
@@ -1435,7 +1435,7 @@ def get_convolution_backward_filter_algorithm_v7(
     conv_desc: ConvolutionDescriptor.
     grad_desc: FilterDescriptor.
     requested_algo_count: int32.
-    Returns `perf_results`.
+    Returns `perf_results`. There are at most requested_algo_count items in `perf_results`.
     """
     return _get_convolution_backward_filter_algorithm_v7(
         handle, src_desc, diff_desc, conv_desc, grad_desc, requested_algo_count

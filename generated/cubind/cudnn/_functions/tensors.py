@@ -250,7 +250,8 @@ def get_tensor_nd_descriptor(
     int nbDimsRequested, cudnnDataType_t *dataType, int *nbDims, int dimA[], int strideA[])`
 
     tensor_desc: TensorDescriptor.
-    Returns `data_type`, `dims` and `strides`.
+    Returns `data_type`, `dims` and `strides`. There are at most 8 items in `dims`. There
+        are at most 8 items in `strides`.
     """
     return _get_tensor_nd_descriptor(tensor_desc)
 
@@ -397,7 +398,9 @@ def get_tensor_transform_descriptor(
 
     transform_desc: TensorTransformDescriptor.
     nb_dims_requested: uint32.
-    Returns `dest_format`, `pad_before`, `pad_after`, `fold` and `direction`.
+    Returns `dest_format`, `pad_before`, `pad_after`, `fold` and `direction`. There are
+        nb_dims_requested items in `pad_before`. There are nb_dims_requested items in
+        `pad_after`.
     """
     return _get_tensor_transform_descriptor(transform_desc, nb_dims_requested)
 
@@ -846,7 +849,7 @@ def get_filter_nd_descriptor(
     int *nbDims, int filterDimA[])`
 
     filter_desc: FilterDescriptor.
-    Returns `data_type`, `format` and `dims`.
+    Returns `data_type`, `format` and `dims`. There are at most 8 items in `dims`.
     """
     return _get_filter_nd_descriptor(filter_desc)
 

@@ -50,9 +50,8 @@ def exec_c2c(
     int direction)`
 
     plan: Plan.
-    idata: device array. Its type, shape and strides must be those that plan is for.
-    odata: device array. Written. Its type, shape and strides must be those that plan is
-        for.
+    idata: device array. It is checked against plan.
+    odata: device array. Written. It is checked against plan.
     direction: int32. It must be FORWARD or INVERSE.
     """
     _exec_c2c(plan, idata, odata, direction)
@@ -74,9 +73,8 @@ def exec_r2c(plan: cufft.Plan, idata: gpu.DeviceArray, odata: gpu.DeviceArray) -
     """`cufftResult cufftExecR2C(cufftHandle plan, cufftReal *idata, cufftComplex *odata)`
 
     plan: Plan.
-    idata: device array. Its type, shape and strides must be those that plan is for.
-    odata: device array. Written. Its type, shape and strides must be those that plan is
-        for.
+    idata: device array. It is checked against plan.
+    odata: device array. Written. It is checked against plan.
     """
     _exec_r2c(plan, idata, odata)
 
@@ -106,9 +104,8 @@ def exec_c2r(
     """`cufftResult cufftExecC2R(cufftHandle plan, cufftComplex *idata, cufftReal *odata)`
 
     plan: Plan.
-    idata: device array. Its type, shape and strides must be those that plan is for.
-    odata: device array. Written. Its type, shape and strides must be those that plan is
-        for.
+    idata: device array. It is checked against plan.
+    odata: device array. Written. It is checked against plan.
     overwrite_input: bool.
     """
     _exec_c2r(plan, idata, odata, overwrite_input)
@@ -137,9 +134,8 @@ def exec_z2z(
     cufftDoubleComplex *odata, int direction)`
 
     plan: Plan.
-    idata: device array. Its type, shape and strides must be those that plan is for.
-    odata: device array. Written. Its type, shape and strides must be those that plan is
-        for.
+    idata: device array. It is checked against plan.
+    odata: device array. Written. It is checked against plan.
     direction: int32. It must be FORWARD or INVERSE.
     """
     _exec_z2z(plan, idata, odata, direction)
@@ -162,9 +158,8 @@ def exec_d2z(plan: cufft.Plan, idata: gpu.DeviceArray, odata: gpu.DeviceArray) -
     cufftDoubleComplex *odata)`
 
     plan: Plan.
-    idata: device array. Its type, shape and strides must be those that plan is for.
-    odata: device array. Written. Its type, shape and strides must be those that plan is
-        for.
+    idata: device array. It is checked against plan.
+    odata: device array. Written. It is checked against plan.
     """
     _exec_d2z(plan, idata, odata)
 
@@ -195,9 +190,8 @@ def exec_z2d(
     cufftDoubleReal *odata)`
 
     plan: Plan.
-    idata: device array. Its type, shape and strides must be those that plan is for.
-    odata: device array. Written. Its type, shape and strides must be those that plan is
-        for.
+    idata: device array. It is checked against plan.
+    odata: device array. Written. It is checked against plan.
     overwrite_input: bool.
     """
     _exec_z2d(plan, idata, odata, overwrite_input)
@@ -367,9 +361,8 @@ def xt_exec(
     """`cufftResult cufftXtExec(cufftHandle plan, void *input, void *output, int direction)`
 
     plan: Plan.
-    input: device array. Its type, shape and strides must be those that plan is for.
-    output: device array. Written. Its type, shape and strides must be those that plan is
-        for.
+    input: device array. It is checked against plan.
+    output: device array. Written. It is checked against plan.
     direction: int32. It must be FORWARD or INVERSE.
     overwrite_input: bool.
     """

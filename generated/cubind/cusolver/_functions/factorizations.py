@@ -3048,8 +3048,8 @@ def ssytri(
     handle: Handle.
     uplo: FillMode, one of LOWER, UPPER, FULL.
     n: int32.
-    a: float32 device matrix, n x n, column-major with leading dimension lda. Written. It is
-        refused unless `get_version() > 12004`.
+    a: float32 device matrix, n x n, column-major with leading dimension lda. Written. The
+        call is refused unless `get_version() > 12004`.
     lda: int32.
     ipiv: int32 device array, at least n elements.
     work: device array, at least `4 * ssytri_buffer_size(handle, uplo, n, a, lda, ipiv)`
@@ -3102,8 +3102,8 @@ def dsytri(
     handle: Handle.
     uplo: FillMode, one of LOWER, UPPER, FULL.
     n: int32.
-    a: float64 device matrix, n x n, column-major with leading dimension lda. Written. It is
-        refused unless `get_version() > 12004`.
+    a: float64 device matrix, n x n, column-major with leading dimension lda. Written. The
+        call is refused unless `get_version() > 12004`.
     lda: int32.
     ipiv: int32 device array, at least n elements.
     work: device array, at least `8 * dsytri_buffer_size(handle, uplo, n, a, lda, ipiv)`
@@ -3156,8 +3156,8 @@ def csytri(
     handle: Handle.
     uplo: FillMode, one of LOWER, UPPER, FULL.
     n: int32.
-    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written. It
-        is refused unless `get_version() > 12004`.
+    a: complex64 device matrix, n x n, column-major with leading dimension lda. Written. The
+        call is refused unless `get_version() > 12004`.
     lda: int32.
     ipiv: int32 device array, at least n elements.
     work: device array, at least `8 * csytri_buffer_size(handle, uplo, n, a, lda, ipiv)`
@@ -3211,8 +3211,8 @@ def zsytri(
     handle: Handle.
     uplo: FillMode, one of LOWER, UPPER, FULL.
     n: int32.
-    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written. It
-        is refused unless `get_version() > 12004`.
+    a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
+        The call is refused unless `get_version() > 12004`.
     lda: int32.
     ipiv: int32 device array, at least n elements.
     work: device array, at least `16 * zsytri_buffer_size(handle, uplo, n, a, lda, ipiv)`

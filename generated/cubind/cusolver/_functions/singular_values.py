@@ -2116,7 +2116,7 @@ def sgesvda_strided_batched(
     info: int32 device array, at least batch_size elements. Written. Without it, the call
         waits, and raises if the method has failed.
     batch_size: int32.
-    Returns `residual_norms`.
+    Returns `residual_norms`. There are batch_size items in `residual_norms`.
     """
     return _sgesvda_strided_batched(
         handle,
@@ -2234,7 +2234,7 @@ def dgesvda_strided_batched(
     info: int32 device array, at least batch_size elements. Written. Without it, the call
         waits, and raises if the method has failed.
     batch_size: int32.
-    Returns `residual_norms`.
+    Returns `residual_norms`. There are batch_size items in `residual_norms`.
     """
     return _dgesvda_strided_batched(
         handle,
@@ -2352,7 +2352,7 @@ def cgesvda_strided_batched(
     info: int32 device array, at least batch_size elements. Written. Without it, the call
         waits, and raises if the method has failed.
     batch_size: int32.
-    Returns `residual_norms`.
+    Returns `residual_norms`. There are batch_size items in `residual_norms`.
     """
     return _cgesvda_strided_batched(
         handle,
@@ -2470,7 +2470,7 @@ def zgesvda_strided_batched(
     info: int32 device array, at least batch_size elements. Written. Without it, the call
         waits, and raises if the method has failed.
     batch_size: int32.
-    Returns `residual_norms`.
+    Returns `residual_norms`. There are batch_size items in `residual_norms`.
     """
     return _zgesvda_strided_batched(
         handle,

@@ -896,7 +896,7 @@ def spsv_solve(
     handle: Handle.
     op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
     alpha: a number of the type that compute_type gives, or in device pointer mode a device
-        array. Its type, shape and strides must be those that spsv_descr is for.
+        array.
     mat_a: SpMatDescr.
     vec_x: DnVecDescr. It may be vec_y itself.
     vec_y: DnVecDescr. Its arrays are written.
@@ -1148,7 +1148,7 @@ def spsm_solve(
     op_a: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
     op_b: Operation, one of NON_TRANSPOSE, TRANSPOSE, CONJUGATE_TRANSPOSE.
     alpha: a number of the type that compute_type gives, or in device pointer mode a device
-        array. Its type, shape and strides must be those that spsm_descr is for.
+        array.
     mat_a: SpMatDescr.
     mat_b: DnMatDescr. It may be mat_c itself.
     mat_c: DnMatDescr. Its arrays are written.

@@ -328,7 +328,7 @@ def memcpy_atoa(
 @_table("cuMemcpy2D_v2")
 def _memcpy_2d() -> call.Table:
     return call.Table(copy=call.Record(driver.Memcpy2D)).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "copy",
             {
                 "srcHost": "copy.srcMemoryType == library.MemoryType.HOST and strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes)",
@@ -355,7 +355,7 @@ def memcpy_2d(copy: driver.Memcpy2D | hints.Fields) -> None:
 @_table("cuMemcpy2DUnaligned_v2")
 def _memcpy_2d_unaligned() -> call.Table:
     return call.Table(copy=call.Record(driver.Memcpy2D)).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "copy",
             {
                 "srcHost": "copy.srcMemoryType == library.MemoryType.HOST and strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes)",
@@ -382,7 +382,7 @@ def memcpy_2d_unaligned(copy: driver.Memcpy2D | hints.Fields) -> None:
 @_table("cuMemcpy3D_v2")
 def _memcpy_3d() -> call.Table:
     return call.Table(copy=call.Record(driver.Memcpy3D)).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "copy",
             {
                 "srcHost": "copy.srcMemoryType == library.MemoryType.HOST and strided(strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes), copy.Depth, copy.srcHeight * copy.srcPitch) + copy.srcZ * copy.srcHeight * copy.srcPitch",
@@ -409,7 +409,7 @@ def memcpy_3d(copy: driver.Memcpy3D | hints.Fields) -> None:
 @_table("cuMemcpy3DPeer")
 def _memcpy_3d_peer() -> call.Table:
     return call.Table(copy=call.Record(driver.Memcpy3DPeer)).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "copy",
             {
                 "srcHost": "copy.srcMemoryType == library.MemoryType.HOST and strided(strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes), copy.Depth, copy.srcHeight * copy.srcPitch) + copy.srcZ * copy.srcHeight * copy.srcPitch",
@@ -653,7 +653,7 @@ def memcpy_atoh_async(
 @_table("cuMemcpy2DAsync_v2")
 def _memcpy_2d_async() -> call.Table:
     return call.Table(copy=call.Record(driver.Memcpy2D), stream=gpu.Stream(chosen=True)).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "copy",
             {
                 "srcHost": "copy.srcMemoryType == library.MemoryType.HOST and strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes)",
@@ -681,7 +681,7 @@ def memcpy_2d_async(copy: driver.Memcpy2D | hints.Fields, stream: gpu.StreamLike
 @_table("cuMemcpy3DAsync_v2")
 def _memcpy_3d_async() -> call.Table:
     return call.Table(copy=call.Record(driver.Memcpy3D), stream=gpu.Stream(chosen=True)).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "copy",
             {
                 "srcHost": "copy.srcMemoryType == library.MemoryType.HOST and strided(strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes), copy.Depth, copy.srcHeight * copy.srcPitch) + copy.srcZ * copy.srcHeight * copy.srcPitch",
@@ -709,7 +709,7 @@ def memcpy_3d_async(copy: driver.Memcpy3D | hints.Fields, stream: gpu.StreamLike
 @_table("cuMemcpy3DPeerAsync")
 def _memcpy_3d_peer_async() -> call.Table:
     return call.Table(copy=call.Record(driver.Memcpy3DPeer), stream=gpu.Stream(chosen=True)).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "copy",
             {
                 "srcHost": "copy.srcMemoryType == library.MemoryType.HOST and strided(strided(copy.WidthInBytes, copy.Height, copy.srcPitch) + (copy.srcY * copy.srcPitch + copy.srcXInBytes), copy.Depth, copy.srcHeight * copy.srcPitch) + copy.srcZ * copy.srcHeight * copy.srcPitch",
@@ -780,7 +780,7 @@ def _memcpy_3d_batch_async() -> call.Table:
         flags=call.Number("u64"),
         stream=gpu.Stream(chosen=True),
     ).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "op_list",
             {
                 "src.op.ptr.ptr": "each.src.type == each.dst.type == library.Memcpy3DOperandType.POINTER and strided(each.extent.width, (each.extent.height, each.extent.depth), (each.src.op.ptr.rowLength or each.extent.width, (each.src.op.ptr.rowLength or each.extent.width) * (each.src.op.ptr.layerHeight or each.extent.height)))",
@@ -1135,7 +1135,7 @@ def _mem_batch_decompress_async() -> call.Table:
         error_index=call.Output("u64"),
         stream=gpu.Stream(chosen=True),
     ).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "params_array",
             {"src": "each.srcNumBytes", "dst": "each.dstNumBytes", "dstActBytes": "4"},
             each="each",

@@ -109,7 +109,7 @@ def device_get_luid(device: int) -> tuple[bytes, int]:
     """`CUresult cuDeviceGetLuid(char *luid, unsigned int *deviceNodeMask, CUdevice dev)`
 
     device: int32.
-    Returns `luid` and `device_node_mask`.
+    Returns `luid` and `device_node_mask`. There are 8 bytes in `luid`.
     """
     return _device_get_luid(device)
 

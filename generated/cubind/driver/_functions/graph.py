@@ -190,7 +190,7 @@ def _graph_add_memcpy_node() -> call.Table:
         copy_params=call.Record(driver.Memcpy3D),
         ctx=call.Handle(driver.Context),
     ).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "copy_params",
             {
                 "srcHost": "copy_params.srcMemoryType == library.MemoryType.HOST and strided(strided(copy_params.WidthInBytes, copy_params.Height, copy_params.srcPitch) + (copy_params.srcY * copy_params.srcPitch + copy_params.srcXInBytes), copy_params.Depth, copy_params.srcHeight * copy_params.srcPitch) + copy_params.srcZ * copy_params.srcHeight * copy_params.srcPitch",
@@ -246,7 +246,7 @@ def _graph_memcpy_node_set_params() -> call.Table:
     return call.Table(
         node=call.Handle(driver.GraphNode, changes=True), node_params=call.Record(driver.Memcpy3D)
     ).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "node_params",
             {
                 "srcHost": "node_params.srcMemoryType == library.MemoryType.HOST and strided(strided(node_params.WidthInBytes, node_params.Height, node_params.srcPitch) + (node_params.srcY * node_params.srcPitch + node_params.srcXInBytes), node_params.Depth, node_params.srcHeight * node_params.srcPitch) + node_params.srcZ * node_params.srcHeight * node_params.srcPitch",
@@ -289,7 +289,7 @@ def _graph_add_memset_node() -> call.Table:
             "memset_params.value < 256 ** min(memset_params.elementSize, 4)",
             "memset_params must have a value that fits its elementSize",
         ),
-        gpu.FieldSizes(
+        call.FieldSizes(
             "memset_params",
             {
                 "dst": "strided(memset_params.width * memset_params.elementSize, memset_params.height, memset_params.pitch)"
@@ -350,7 +350,7 @@ def _graph_memset_node_set_params() -> call.Table:
             "node_params.value < 256 ** min(node_params.elementSize, 4)",
             "node_params must have a value that fits its elementSize",
         ),
-        gpu.FieldSizes(
+        call.FieldSizes(
             "node_params",
             {
                 "dst": "strided(node_params.width * node_params.elementSize, node_params.height, node_params.pitch)"
@@ -1380,7 +1380,7 @@ def _graph_exec_memcpy_node_set_params() -> call.Table:
         copy_params=call.Record(driver.Memcpy3D),
         ctx=call.Handle(driver.Context),
     ).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "copy_params",
             {
                 "srcHost": "copy_params.srcMemoryType == library.MemoryType.HOST and strided(strided(copy_params.WidthInBytes, copy_params.Height, copy_params.srcPitch) + (copy_params.srcY * copy_params.srcPitch + copy_params.srcXInBytes), copy_params.Depth, copy_params.srcHeight * copy_params.srcPitch) + copy_params.srcZ * copy_params.srcHeight * copy_params.srcPitch",
@@ -1426,7 +1426,7 @@ def _graph_exec_memset_node_set_params() -> call.Table:
             "memset_params.value < 256 ** min(memset_params.elementSize, 4)",
             "memset_params must have a value that fits its elementSize",
         ),
-        gpu.FieldSizes(
+        call.FieldSizes(
             "memset_params",
             {
                 "dst": "strided(memset_params.width * memset_params.elementSize, memset_params.height, memset_params.pitch)"
@@ -1885,7 +1885,7 @@ def _graph_add_node() -> call.Table:
             "node_params.type != library.GraphNodeType.MEMSET or node_params.memset.value < 256 ** min(node_params.memset.elementSize, 4)",
             "node_params must have a value that fits its elementSize",
         ),
-        gpu.FieldSizes(
+        call.FieldSizes(
             "node_params",
             {
                 "memset.dst": "node_params.type == library.GraphNodeType.MEMSET and strided(node_params.memset.width * node_params.memset.elementSize, node_params.memset.height, node_params.memset.pitch)",
@@ -1936,7 +1936,7 @@ def _graph_node_set_params() -> call.Table:
             "node_params.type != library.GraphNodeType.MEMSET or node_params.memset.value < 256 ** min(node_params.memset.elementSize, 4)",
             "node_params must have a value that fits its elementSize",
         ),
-        gpu.FieldSizes(
+        call.FieldSizes(
             "node_params",
             {
                 "memset.dst": "node_params.type == library.GraphNodeType.MEMSET and strided(node_params.memset.width * node_params.memset.elementSize, node_params.memset.height, node_params.memset.pitch)",
@@ -1974,7 +1974,7 @@ def _graph_exec_node_set_params() -> call.Table:
             "node_params.type != library.GraphNodeType.MEMSET or node_params.memset.value < 256 ** min(node_params.memset.elementSize, 4)",
             "node_params must have a value that fits its elementSize",
         ),
-        gpu.FieldSizes(
+        call.FieldSizes(
             "node_params",
             {
                 "memset.dst": "node_params.type == library.GraphNodeType.MEMSET and strided(node_params.memset.width * node_params.memset.elementSize, node_params.memset.height, node_params.memset.pitch)",

@@ -458,8 +458,7 @@ def occupancy_max_potential_block_size(
     int blockSizeLimit)`
 
     function: Function or Kernel.
-    block_size_to_dynamic_smem_size: a function. It is kept alive for as long as the library
-        may call it.
+    block_size_to_dynamic_smem_size: a function, which is used only during this call.
     dynamic_smem_size: uint64.
     block_size_limit: int32.
     Returns `min_grid_size` and `block_size`.
@@ -494,8 +493,7 @@ def occupancy_max_potential_block_size_with_flags(
     int blockSizeLimit, unsigned int flags)`
 
     function: Function or Kernel.
-    block_size_to_dynamic_smem_size: a function. It is kept alive for as long as the library
-        may call it.
+    block_size_to_dynamic_smem_size: a function, which is used only during this call.
     dynamic_smem_size: uint64.
     block_size_limit: int32.
     flags: uint32.

@@ -607,7 +607,7 @@ def _stream_batch_mem_op() -> call.Table:
         param_array=call.Sequence(_codec("@StreamBatchMemOpParams")),
         flags=call.Number("u32"),
     ).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "param_array",
             {
                 "waitValue.address": "4 * (each.operation == library.StreamBatchMemOpType.WAIT_VALUE_32) + 8 * (each.operation == library.StreamBatchMemOpType.WAIT_VALUE_64)",

@@ -60,8 +60,8 @@ def tensor_map_encode_tiled(
 
     tensor_data_type: TensorMapDataType.
     global_address: device array, if interleave, of any size; else at least
-        `strided(global_dim[0] * itemsize(_MAP_ELEMENT.get(tensor_data_type)),
-        global_dim[1:], global_strides)` bytes. It is kept alive by tensor_map.
+        `strided(global_dim[0] * itemsize(map_element[tensor_data_type]), global_dim[1:],
+        global_strides)` bytes. It is kept alive by tensor_map.
     global_dim: a sequence of uint64. C is told its length.
     global_strides: a sequence of uint64, of length `len(global_dim) - 1`.
     box_dim: a sequence of uint32, of length `len(global_dim)`.
@@ -136,8 +136,8 @@ def tensor_map_encode_im2col(
 
     tensor_data_type: TensorMapDataType.
     global_address: device array, if interleave, of any size; else at least
-        `strided(global_dim[0] * itemsize(_MAP_ELEMENT.get(tensor_data_type)),
-        global_dim[1:], global_strides)` bytes. It is kept alive by tensor_map.
+        `strided(global_dim[0] * itemsize(map_element[tensor_data_type]), global_dim[1:],
+        global_strides)` bytes. It is kept alive by tensor_map.
     global_dim: a sequence of uint64. C is told its length.
     global_strides: a sequence of uint64, of length `len(global_dim) - 1`.
     pixel_box_lower_corner: a sequence of int32, of length `len(global_dim) - 2`.
@@ -220,8 +220,8 @@ def tensor_map_encode_im2col_wide(
 
     tensor_data_type: TensorMapDataType.
     global_address: device array, if interleave, of any size; else at least
-        `strided(global_dim[0] * itemsize(_MAP_ELEMENT.get(tensor_data_type)),
-        global_dim[1:], global_strides)` bytes. It is kept alive by tensor_map.
+        `strided(global_dim[0] * itemsize(map_element[tensor_data_type]), global_dim[1:],
+        global_strides)` bytes. It is kept alive by tensor_map.
     global_dim: a sequence of uint64. C is told its length.
     global_strides: a sequence of uint64, of length `len(global_dim) - 1`.
     pixel_box_lower_corner_width: int32.

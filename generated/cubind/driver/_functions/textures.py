@@ -499,7 +499,7 @@ def tex_ref_get_border_color(tex_ref: driver.TexRef) -> tuple[float, ...]:
     """`CUresult cuTexRefGetBorderColor(float *pBorderColor, CUtexref hTexRef)`
 
     tex_ref: TexRef.
-    Returns `border_color`.
+    Returns `border_color`. There are 4 items in `border_color`.
     """
     return _tex_ref_get_border_color(tex_ref)
 

@@ -67,10 +67,10 @@ def reduce(
     cudaStream_t stream)`
 
     sendbuff: device array of the type that datatype gives, at least count elements. It may
-        be recvbuff itself. Its type, shape and strides must be those that comm is for.
+        be recvbuff itself.
     recvbuff: device array of the type that datatype gives, at least `count if
         comm_user_rank(comm) == root else 0` elements. Written. It may be None where the
-        call does not use it. Its type, shape and strides must be those that comm is for.
+        call does not use it.
     count: uint64.
     datatype: DataType.
     op: RedOp, one of SUM, PROD, MAX, MIN, AVG, NUM_OPS, MAX_RED_OP.
@@ -112,7 +112,6 @@ def bcast(
     ncclComm_t comm, cudaStream_t stream)`
 
     buff: device array of the type that datatype gives, at least count elements. Written.
-        Its type, shape and strides must be those that comm is for.
     count: uint64.
     datatype: DataType.
     root: int32.
@@ -161,10 +160,9 @@ def broadcast(
 
     sendbuff: device array of the type that datatype gives, at least `count if
         comm_user_rank(comm) == root else 0` elements. It may be None where the call does
-        not use it. It may be recvbuff itself. Its type, shape and strides must be those
-        that comm is for.
+        not use it. It may be recvbuff itself.
     recvbuff: device array of the type that datatype gives, at least count elements.
-        Written. Its type, shape and strides must be those that comm is for.
+        Written.
     count: uint64.
     datatype: DataType.
     root: int32.
@@ -208,9 +206,9 @@ def all_reduce(
     ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream)`
 
     sendbuff: device array of the type that datatype gives, at least count elements. It may
-        be recvbuff itself. Its type, shape and strides must be those that comm is for.
+        be recvbuff itself.
     recvbuff: device array of the type that datatype gives, at least count elements.
-        Written. Its type, shape and strides must be those that comm is for.
+        Written.
     count: uint64.
     datatype: DataType.
     op: RedOp, one of SUM, PROD, MAX, MIN, AVG, NUM_OPS, MAX_RED_OP.
@@ -260,10 +258,9 @@ def reduce_scatter(
     ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream)`
 
     sendbuff: device array of the type that datatype gives, at least `recvcount *
-        comm_count(comm)` elements. It may be recvbuff itself in some cases. Its type, shape
-        and strides must be those that comm is for.
+        comm_count(comm)` elements. It may be recvbuff itself in some cases.
     recvbuff: device array of the type that datatype gives, at least recvcount elements.
-        Written. Its type, shape and strides must be those that comm is for.
+        Written.
     recvcount: uint64.
     datatype: DataType.
     op: RedOp, one of SUM, PROD, MAX, MIN, AVG, NUM_OPS, MAX_RED_OP.
@@ -313,11 +310,9 @@ def all_gather(
     ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream)`
 
     sendbuff: device array of the type that datatype gives, at least sendcount elements. It
-        may be recvbuff itself in some cases. Its type, shape and strides must be those that
-        comm is for.
+        may be recvbuff itself in some cases.
     recvbuff: device array of the type that datatype gives, at least `sendcount *
-        comm_count(comm)` elements. Written. Its type, shape and strides must be those that
-        comm is for.
+        comm_count(comm)` elements. Written.
     sendcount: uint64.
     datatype: DataType.
     comm: Comm.
@@ -364,11 +359,9 @@ def all_to_all(
     ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream)`
 
     sendbuff: device array of the type that datatype gives, at least `count *
-        comm_count(comm)` elements. Its type, shape and strides must be those that comm is
-        for.
+        comm_count(comm)` elements.
     recvbuff: device array of the type that datatype gives, at least `count *
-        comm_count(comm)` elements. Written. Its type, shape and strides must be those that
-        comm is for.
+        comm_count(comm)` elements. Written.
     count: uint64.
     datatype: DataType.
     comm: Comm.
@@ -420,12 +413,10 @@ def gather(
     ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream)`
 
     sendbuff: device array of the type that datatype gives, at least count elements. It may
-        be recvbuff itself in some cases. Its type, shape and strides must be those that
-        comm is for.
+        be recvbuff itself in some cases.
     recvbuff: device array of the type that datatype gives, at least `count *
         comm_count(comm) if comm_user_rank(comm) == root else 0` elements. Written. It may
-        be None where the call does not use it. Its type, shape and strides must be those
-        that comm is for.
+        be None where the call does not use it.
     count: uint64.
     datatype: DataType.
     root: int32.
@@ -478,10 +469,9 @@ def scatter(
 
     sendbuff: device array of the type that datatype gives, at least `count *
         comm_count(comm) if comm_user_rank(comm) == root else 0` elements. It may be None
-        where the call does not use it. It may be recvbuff itself in some cases. Its type,
-        shape and strides must be those that comm is for.
+        where the call does not use it. It may be recvbuff itself in some cases.
     recvbuff: device array of the type that datatype gives, at least count elements.
-        Written. Its type, shape and strides must be those that comm is for.
+        Written.
     count: uint64.
     datatype: DataType.
     root: int32.
@@ -521,8 +511,7 @@ def send(
     """`ncclResult_t ncclSend(const void *sendbuff, size_t count, ncclDataType_t datatype,
     int peer, ncclComm_t comm, cudaStream_t stream)`
 
-    sendbuff: device array of the type that datatype gives, at least count elements. Its
-        type, shape and strides must be those that comm is for.
+    sendbuff: device array of the type that datatype gives, at least count elements.
     count: uint64.
     datatype: DataType.
     peer: int32.
@@ -563,7 +552,7 @@ def recv(
     ncclComm_t comm, cudaStream_t stream)`
 
     recvbuff: device array of the type that datatype gives, at least count elements.
-        Written. Its type, shape and strides must be those that comm is for.
+        Written.
     count: uint64.
     datatype: DataType.
     peer: int32.

@@ -395,7 +395,7 @@ def device_get_memory_affinity(
     device: Device.
     node_set_size: uint32.
     scope: uint32.
-    Returns `node_set`.
+    Returns `node_set`. There are node_set_size items in `node_set`.
     """
     return _device_get_memory_affinity(device, node_set_size, scope)
 
@@ -419,7 +419,7 @@ def device_get_cpu_affinity_within_scope(
     device: Device.
     cpu_set_size: uint32.
     scope: uint32.
-    Returns `cpu_set`.
+    Returns `cpu_set`. There are cpu_set_size items in `cpu_set`.
     """
     return _device_get_cpu_affinity_within_scope(device, cpu_set_size, scope)
 
@@ -439,7 +439,7 @@ def device_get_cpu_affinity(device: nvml.Device, cpu_set_size: int) -> tuple[int
 
     device: Device.
     cpu_set_size: uint32.
-    Returns `cpu_set`.
+    Returns `cpu_set`. There are cpu_set_size items in `cpu_set`.
     """
     return _device_get_cpu_affinity(device, cpu_set_size)
 
@@ -1504,7 +1504,7 @@ def device_get_supported_performance_states(device: nvml.Device) -> tuple[nvml.P
     nvmlPstates_t *pstates, unsigned int size)`
 
     device: Device.
-    Returns `pstates`.
+    Returns `pstates`. There are 16 items in `pstates`.
     """
     return _device_get_supported_performance_states(device)
 

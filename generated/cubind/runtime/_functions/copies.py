@@ -51,7 +51,7 @@ __all__ = [
 @_table("cudaMemcpy3D")
 def _memcpy_3d() -> call.Table:
     return call.Table(params=call.Record(runtime.Memcpy3DParms)).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "params",
             {
                 "srcPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.srcPtr.pitch, params.srcPtr.pitch * params.srcPtr.ysize)) + ((params.srcPos.z * params.srcPtr.ysize + params.srcPos.y) * params.srcPtr.pitch + params.srcPos.x)",
@@ -76,7 +76,7 @@ def memcpy_3d(params: runtime.Memcpy3DParms | hints.Fields) -> None:
 @_table("cudaMemcpy3DPeer")
 def _memcpy_3d_peer() -> call.Table:
     return call.Table(params=call.Record(runtime.Memcpy3DPeerParms)).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "params",
             {
                 "srcPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.srcPtr.pitch, params.srcPtr.pitch * params.srcPtr.ysize)) + ((params.srcPos.z * params.srcPtr.ysize + params.srcPos.y) * params.srcPtr.pitch + params.srcPos.x)",
@@ -103,7 +103,7 @@ def _memcpy_3d_async() -> call.Table:
     return call.Table(
         params=call.Record(runtime.Memcpy3DParms), stream=gpu.Stream(chosen=True)
     ).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "params",
             {
                 "srcPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.srcPtr.pitch, params.srcPtr.pitch * params.srcPtr.ysize)) + ((params.srcPos.z * params.srcPtr.ysize + params.srcPos.y) * params.srcPtr.pitch + params.srcPos.x)",
@@ -133,7 +133,7 @@ def _memcpy_3d_peer_async() -> call.Table:
     return call.Table(
         params=call.Record(runtime.Memcpy3DPeerParms), stream=gpu.Stream(chosen=True)
     ).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "params",
             {
                 "srcPtr.ptr": "strided(params.extent.width, (params.extent.height, params.extent.depth), (params.srcPtr.pitch, params.srcPtr.pitch * params.srcPtr.ysize)) + ((params.srcPos.z * params.srcPtr.ysize + params.srcPos.y) * params.srcPtr.pitch + params.srcPos.x)",
@@ -555,7 +555,7 @@ def _memcpy_3d_batch_async() -> call.Table:
         flags=call.Number("u64"),
         stream=gpu.Stream(chosen=True),
     ).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "op_list",
             {
                 "src.op.ptr.ptr": "each.src.type == each.dst.type == library.Memcpy3DOperandType.POINTER and strided(each.extent.width, (each.extent.height, each.extent.depth), (each.src.op.ptr.rowLength or each.extent.width, (each.src.op.ptr.rowLength or each.extent.width) * (each.src.op.ptr.layerHeight or each.extent.height)))",
@@ -844,7 +844,7 @@ def _memset_3d() -> call.Table:
         value=call.Number("i32"),
         extent=call.Record(runtime.Extent, by_value=True),
     ).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "pitched_dev_ptr",
             {
                 "ptr": "strided(extent.width, (extent.height, extent.depth), (pitched_dev_ptr.pitch, pitched_dev_ptr.pitch * pitched_dev_ptr.ysize))"
@@ -946,7 +946,7 @@ def _memset_3d_async() -> call.Table:
         extent=call.Record(runtime.Extent, by_value=True),
         stream=gpu.Stream(chosen=True),
     ).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "pitched_dev_ptr",
             {
                 "ptr": "strided(extent.width, (extent.height, extent.depth), (pitched_dev_ptr.pitch, pitched_dev_ptr.pitch * pitched_dev_ptr.ysize))"

@@ -253,7 +253,7 @@ def _graph_add_memcpy_node() -> call.Table:
         num_dependencies=call.Number("u64", value="len(dependencies)"),
         copy_params=call.Record(runtime.Memcpy3DParms),
     ).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "copy_params",
             {
                 "srcPtr.ptr": "strided(copy_params.extent.width, (copy_params.extent.height, copy_params.extent.depth), (copy_params.srcPtr.pitch, copy_params.srcPtr.pitch * copy_params.srcPtr.ysize)) + ((copy_params.srcPos.z * copy_params.srcPtr.ysize + copy_params.srcPos.y) * copy_params.srcPtr.pitch + copy_params.srcPos.x)",
@@ -434,7 +434,7 @@ def _graph_memcpy_node_set_params() -> call.Table:
         node=call.Handle(runtime.GraphNode, changes=True),
         node_params=call.Record(runtime.Memcpy3DParms),
     ).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "node_params",
             {
                 "srcPtr.ptr": "strided(node_params.extent.width, (node_params.extent.height, node_params.extent.depth), (node_params.srcPtr.pitch, node_params.srcPtr.pitch * node_params.srcPtr.ysize)) + ((node_params.srcPos.z * node_params.srcPtr.ysize + node_params.srcPos.y) * node_params.srcPtr.pitch + node_params.srcPos.x)",
@@ -578,7 +578,7 @@ def _graph_add_memset_node() -> call.Table:
             "memset_params.value < 256 ** min(memset_params.elementSize, 4)",
             "memset_params must have a value that fits its elementSize",
         ),
-        gpu.FieldSizes(
+        call.FieldSizes(
             "memset_params",
             {
                 "dst": "strided(memset_params.width * memset_params.elementSize, memset_params.height, memset_params.pitch)"
@@ -637,7 +637,7 @@ def _graph_memset_node_set_params() -> call.Table:
             "node_params.value < 256 ** min(node_params.elementSize, 4)",
             "node_params must have a value that fits its elementSize",
         ),
-        gpu.FieldSizes(
+        call.FieldSizes(
             "node_params",
             {
                 "dst": "strided(node_params.width * node_params.elementSize, node_params.height, node_params.pitch)"
@@ -1606,7 +1606,7 @@ def _graph_exec_memcpy_node_set_params() -> call.Table:
         node=call.Handle(runtime.GraphNode),
         node_params=call.Record(runtime.Memcpy3DParms),
     ).where(
-        gpu.FieldSizes(
+        call.FieldSizes(
             "node_params",
             {
                 "srcPtr.ptr": "strided(node_params.extent.width, (node_params.extent.height, node_params.extent.depth), (node_params.srcPtr.pitch, node_params.srcPtr.pitch * node_params.srcPtr.ysize)) + ((node_params.srcPos.z * node_params.srcPtr.ysize + node_params.srcPos.y) * node_params.srcPtr.pitch + node_params.srcPos.x)",
@@ -1766,7 +1766,7 @@ def _graph_exec_memset_node_set_params() -> call.Table:
             "node_params.value < 256 ** min(node_params.elementSize, 4)",
             "node_params must have a value that fits its elementSize",
         ),
-        gpu.FieldSizes(
+        call.FieldSizes(
             "node_params",
             {
                 "dst": "strided(node_params.width * node_params.elementSize, node_params.height, node_params.pitch)"
@@ -2166,7 +2166,7 @@ def _graph_add_node() -> call.Table:
             "node_params.type != library.GraphNodeType.MEMSET or node_params.memset.value < 256 ** min(node_params.memset.elementSize, 4)",
             "node_params must have a value that fits its elementSize",
         ),
-        gpu.FieldSizes(
+        call.FieldSizes(
             "node_params",
             {
                 "memset.dst": "node_params.type == library.GraphNodeType.MEMSET and strided(node_params.memset.width * node_params.memset.elementSize, node_params.memset.height, node_params.memset.pitch)",
@@ -2215,7 +2215,7 @@ def _graph_node_set_params() -> call.Table:
             "node_params.type != library.GraphNodeType.MEMSET or node_params.memset.value < 256 ** min(node_params.memset.elementSize, 4)",
             "node_params must have a value that fits its elementSize",
         ),
-        gpu.FieldSizes(
+        call.FieldSizes(
             "node_params",
             {
                 "memset.dst": "node_params.type == library.GraphNodeType.MEMSET and strided(node_params.memset.width * node_params.memset.elementSize, node_params.memset.height, node_params.memset.pitch)",
@@ -2252,7 +2252,7 @@ def _graph_exec_node_set_params() -> call.Table:
             "node_params.type != library.GraphNodeType.MEMSET or node_params.memset.value < 256 ** min(node_params.memset.elementSize, 4)",
             "node_params must have a value that fits its elementSize",
         ),
-        gpu.FieldSizes(
+        call.FieldSizes(
             "node_params",
             {
                 "memset.dst": "node_params.type == library.GraphNodeType.MEMSET and strided(node_params.memset.width * node_params.memset.elementSize, node_params.memset.height, node_params.memset.pitch)",

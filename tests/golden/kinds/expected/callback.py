@@ -22,7 +22,7 @@ def _apply() -> call.Table:
 def apply(function: hints.Callable[[int], int], value: int) -> int:
     """`int apply(int (*function)(int), int value)`
 
-    function: a function. It is kept alive for as long as the library may call it.
+    function: a function, which is used only during this call.
     value: int32.
     """
     return _apply(function, value)

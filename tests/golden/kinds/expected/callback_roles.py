@@ -39,7 +39,7 @@ def drain(
 ) -> int:
     """`int drain(source_t source, void *context)`
 
-    source: a function. It is kept alive for as long as the library may call it.
+    source: a function, which is used only during this call.
     context: any object, which source gets back.
     """
     return _drain(source, context)

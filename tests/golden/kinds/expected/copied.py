@@ -144,7 +144,7 @@ def read_some(room: int, count: int) -> bytes:
 
     room: uint64.
     count: int64.
-    Returns `into`.
+    Returns `into`. There are at most room bytes in `into`.
     """
     return _read_some(room, count)
 

@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 from ..._support import call
-from ..._support import gpu
 from ..._support import hints
 from . import _codec
 from . import _table
@@ -19,7 +18,7 @@ def _table_total() -> call.Table:
     return call.Table(
         table=call.Record(fields.Table, optional=True), height=call.Number("i32")
     ).where(
-        gpu.FieldSizes("table", {"rows": "strided(table.width, height, table.pitch)"}),
+        call.FieldSizes("table", {"rows": "strided(table.width, height, table.pitch)"}),
         call.Together("table"),
         call.Returns(),
     )
@@ -42,7 +41,7 @@ def _tables_total() -> call.Table:
         count=call.Number("i32", value="len(tables)"),
         height=call.Number("i32"),
     ).where(
-        gpu.FieldSizes("tables", {"rows": "strided(each.width, height, each.pitch)"}, each="each"),
+        call.FieldSizes("tables", {"rows": "strided(each.width, height, each.pitch)"}, each="each"),
         call.Together("tables"),
         call.Returns(),
     )

@@ -24,7 +24,7 @@ def squares(room: int) -> tuple[int, ...]:
     """`void squares(int *items, int room, int *count)`
 
     room: int32.
-    Returns `items`.
+    Returns `items`. There are at most room items in `items`.
     """
     return _squares(room)
 

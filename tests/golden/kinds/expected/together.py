@@ -66,7 +66,7 @@ def take_part(part: hints.HostBuffer, whole: hints.HostBuffer, count: int, at: i
 @_table("move_all")
 def _move_all() -> call.Table:
     return call.Table(move=call.Record(together.Move)).where(
-        gpu.FieldSizes("move", {"from": "4 * move.count", "to": "4 * move.count"}, written=["to"]),
+        call.FieldSizes("move", {"from": "4 * move.count", "to": "4 * move.count"}, written=["to"]),
         call.Together("move", disjoint=True),
     )
 

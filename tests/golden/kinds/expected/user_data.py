@@ -22,7 +22,7 @@ def _each_digit() -> call.Table:
 def each_digit(visit: hints.Callable[[hints.Any, int], object], data: object = None) -> None:
     """`void each_digit(void (*visit)(void *data, int digit), void *data)`
 
-    visit: a function. It is kept alive for as long as the library may call it.
+    visit: a function, which is used only during this call.
     data: any object, which visit gets back.
     """
     _each_digit(visit, data)

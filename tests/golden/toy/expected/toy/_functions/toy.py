@@ -148,7 +148,7 @@ def get_shape_nd_descriptor(shape: toy.Shape) -> tuple[toy.Type, tuple[int, ...]
     int *nbDims, int dims[])`
 
     shape: Shape.
-    Returns `type` and `dims`.
+    Returns `type` and `dims`. There are at most 4 items in `dims`.
     """
     return _get_shape_nd_descriptor(shape)
 

@@ -3,13 +3,44 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from .expressions import Node
 
+# The run time's classes of these names say what each means.
+HostRule: TypeAlias = Literal[
+    "AlwaysChecked",
+    "HandOver",
+    "Keep",
+    "Register",
+    "SameArrangement",
+    "SameOrder",
+    "Share",
+    "Unregister",
+]
+DeviceRule: TypeAlias = Literal[
+    "BeginCapture",
+    "InTurn",
+    "KernelTypes",
+    "OnDefaultStream",
+    "OnDevice",
+    "OnField",
+    "Settle",
+    "TellsStream",
+    "WholeImage",
+]
+
 
 @dataclass(frozen=True)
-class AlwaysChecked(Node):
-    """An expression asks what may have changed since an earlier call with such arguments."""
+class Plain(Node):
+    """A rule that the generator does not look into. A string names a parameter or a field."""
+
+    name: HostRule | DeviceRule
+    arguments: tuple[Node | str | None, ...]
+
+
+def plain(name: HostRule | DeviceRule, *arguments: Node | str | None) -> Plain:
+    return Plain(name, arguments)
 
 
 @dataclass(frozen=True)
@@ -17,13 +48,6 @@ class Required(Node):
     name: str
     condition: Node
     complaint: str
-
-
-@dataclass(frozen=True)
-class WholeImage(Node):
-    """Compiled code, or the path of it."""
-
-    name: str
 
 
 @dataclass(frozen=True)
@@ -59,24 +83,9 @@ class Aligned(Node):
 
 
 @dataclass(frozen=True)
-class SameArrangement(Node):
-    sides: tuple[str, ...]  # of a copy
-
-
-@dataclass(frozen=True)
-class SameOrder(Node):
-    sides: tuple[str, ...]  # that are taken element by element
-
-
-@dataclass(frozen=True)
 class Together(Node):
     arrays: tuple[str, ...]
     disjoint: bool  # no output may overlap another array
-
-
-@dataclass(frozen=True)
-class OnDevice(Node):
-    owner: str  # the handle or kernel whose GPU it is
 
 
 # The choice of a stream. `arrays` are the parameters that are, or hold, the call's arrays.
@@ -94,32 +103,6 @@ class OnHandle(Node):
     arrays: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class OnField(Node):
-    name: str
-    field: str
-    arrays: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class OnDefaultStream(Node):
-    arrays: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class TellsStream(Node):
-    """The handle must have the stream that it was given, and not that of its last call."""
-
-    name: str
-
-
-@dataclass(frozen=True)
-class InTurn(Node):
-    """The call changes a handle that has a stream, so it excludes that handle's other calls."""
-
-    name: str
-
-
 # Effects, which follow a success.
 
 
@@ -127,45 +110,6 @@ class InTurn(Node):
 class GivesStream(Node):
     name: str
     stream: str
-
-
-@dataclass(frozen=True)
-class BeginCapture(Node):
-    name: str
-    graph: Node | None = None
-
-
-@dataclass(frozen=True)
-class KernelTypes(Node):
-    """What has been loaded notes the types in its PTX."""
-
-    loaded: Node
-    image: Node
-
-
-@dataclass(frozen=True)
-class Settle(Node):
-    """A safe point: what was waiting to be destroyed may be now."""
-
-
-@dataclass(frozen=True)
-class Keep(Node):
-    holder: Node
-    key: Node
-    value: Node
-
-
-@dataclass(frozen=True)
-class Share(Node):
-    holder: Node
-    key: Node
-    source: Node
-
-
-@dataclass(frozen=True)
-class HandOver(Node):
-    address: Node
-    holder: Node
 
 
 @dataclass(frozen=True)
@@ -178,13 +122,3 @@ class Remember(Node):
 class Consume(Node):
     name: str
     tag: str = ""  # of what an address is the address of
-
-
-@dataclass(frozen=True)
-class Register(Node):
-    buffer: Node
-
-
-@dataclass(frozen=True)
-class Unregister(Node):
-    buffer: Node

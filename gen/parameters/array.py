@@ -237,9 +237,9 @@ def buffer(call: Call, slot: Slot) -> None:
         slot.converts(Array(place, written, element, nbytes, place == "device", text))
     words.take("untouched")
     if words.take("registered"):
-        call.effects.append(rules.Register(slot.converted))
+        call.effects.append(rules.plain("Register", slot.converted))
     elif words.take("unregistered"):
-        call.effects.append(rules.Unregister(slot.converted))
+        call.effects.append(rules.plain("Unregister", slot.converted))
 
 
 def _sized(call: Call, slot: Slot, kind: SizedArray, word: Word) -> None:

@@ -1,5 +1,7 @@
 """Writes a function's table, in the terms of `_support/call/tables.py`."""
 
+from typing import get_args
+
 from ..model import expressions as tree
 from ..model import results, rules, types
 from ..model.expressions import RETURNED, Node
@@ -155,23 +157,14 @@ class _Writer(Table):
         return f"{{{', '.join(f'{literal(key)}: {self.text(each)}' for key, each in pairs)}}}"
 
     def rule(self, rule: Node) -> str:
-        name = type(rule).__name__
         match rule:
-            case (
-                rules.AlwaysChecked()
-                | rules.Keep()
-                | rules.Share()
-                | rules.HandOver()
-                | rules.Register()
-                | rules.Unregister()
-            ):
-                return self.make(f"call.{name}", *vars(rule).values())
+            case rules.Plain(name=plain, arguments=arguments):
+                module = "call" if plain in get_args(rules.HostRule) else "gpu"
+                return self.make(f"{module}.{plain}", *map(_quoted, arguments))
             case rules.Required(parameter, condition, complaint):
                 return self.make("call.Requires", condition, literal(f"{parameter} {complaint}"))
             case rules.Carries(parameter, others):
                 return self.make("call.Carries", literal(parameter), *others)
-            case rules.SameArrangement(sides) | rules.SameOrder(sides):
-                return self.make(f"call.{name}", *map(literal, sides))
             case rules.Together(arrays, disjoint):
                 return self.make("call.Together", *map(literal, arrays), disjoint=disjoint)
             case rules.Remember(holder, values):
@@ -193,7 +186,11 @@ class _Writer(Table):
             for value in vars(rule).values()
             for e in (value if isinstance(value, tuple) else [value])
         )
-        return self.make(f"gpu.{name}", *(literal(e) if isinstance(e, str) else e for e in given))
+        return self.make(f"gpu.{type(rule).__name__}", *map(_quoted, given))
+
+
+def _quoted(value: object) -> object:
+    return literal(value) if isinstance(value, str) else value
 
 
 def describe(function: Function | Release, has_statuses: bool, names: Names) -> str:

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from typing import get_args
 
 import pytest
 
@@ -70,7 +71,7 @@ def test_kind(name, tmp_path, request):
 
 
 def parts(value):
-    yield type(value)
+    yield from (type(value), *([value.name] if isinstance(value, rules.Plain) else []))
     if dataclasses.is_dataclass(value) or isinstance(value, tuple):
         for each in value if isinstance(value, tuple) else vars(value).values():
             yield from parts(each)
@@ -86,6 +87,7 @@ def test_every_kind_rule_and_word_has_a_golden_header(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "describe", noted)
     assert run("generate", *KINDS.glob("*.toml"), "-o", tmp_path, "--no-format")[0] == 0
     nodes = {each for each in Node.__subclasses__() if each.__module__ in MODELS}
+    nodes.update(get_args(rules.HostRule), get_args(rules.DeviceRule))
     assert {*nodes, *kinds.Kind.__subclasses__()} - written == set()
     for kind in kinds.Kind.__subclasses__():
         assert "_".join(re.findall("[A-Z][a-z]+", kind.__name__)).lower() in KIND_NAMES

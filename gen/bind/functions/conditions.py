@@ -57,7 +57,7 @@ def _checks(call: Call, slot: Slot, kind: kinds.Kind) -> Iterator[Node]:
         if other is not slot and other.parameter and isinstance(other.parameter.kind, kinds.Array):
             words.take("copies")
             sides = (each for each in call.slots.values() if each is slot or each is other)
-            yield rules.SameArrangement(tuple(each.name for each in sides))
+            yield rules.plain("SameArrangement", *(each.name for each in sides))
     if isinstance(kind, kinds.Array | kinds.SizedArray) and kind.place == "memory":
         if word := words.take("on_device"):
             yield rules.Placed(slot.name, call.expression(word))
@@ -69,10 +69,12 @@ def _checks(call: Call, slot: Slot, kind: kinds.Kind) -> Iterator[Node]:
                 yield from _field_sizes(call, slot, record, isinstance(kind, kinds.Sequence))
         case kinds.Path() | kinds.Array(place="host") | kinds.SizedArray(place="host"):
             if words.take("image"):
-                yield rules.WholeImage(slot.name)
+                yield rules.plain("WholeImage", slot.name)
                 for each in call.slots.values():
                     if each.is_owned and isinstance(each.holds, types.Handle):
-                        call.effects.append(rules.KernelTypes(each.variable, slot.converted))
+                        call.effects.append(
+                            rules.plain("KernelTypes", each.variable, slot.converted)
+                        )
 
 
 def add_checks(call: Call) -> None:

@@ -147,7 +147,13 @@ def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
         replace(reached, result=outcome.read_as or reached.result, errno=call.reads_errno),
         parameters,
         tuple(_entries(call)),
-        (*[rules.AlwaysChecked()] * call.is_volatile, *call.checks, *whole, *chosen, *call.effects),
+        (
+            *[rules.plain("AlwaysChecked")] * call.is_volatile,
+            *call.checks,
+            *whole,
+            *chosen,
+            *call.effects,
+        ),
         outcome.check,
         returned,
     )

@@ -44,9 +44,9 @@ def _keep(call: Call, slot: Slot) -> None:
     if not can_hold or not (kept := _kept(call, slot)):
         return
     if call.may_be(holder, types.Handle) and (word := words.take("moves")):
-        call.effects.append(rules.HandOver(call.expression(word, after=True), holder))
+        call.effects.append(rules.plain("HandOver", call.expression(word, after=True), holder))
     words.take("keep")
-    call.effects.append(rules.Keep(holder, key, kept))
+    call.effects.append(rules.plain("Keep", holder, key, kept))
     if slot.parameter:
         slot.parameter = replace(slot.parameter, kept_by=holder)
 
@@ -55,7 +55,7 @@ def _share(call: Call, slot: Slot) -> None:
     holder, key = _holder(call, slot, slot.words["share"])
     if call.may_be(holder, types.Handle) and isinstance(slot.holds, types.Handle):
         slot.words.take("share")
-        call.effects.append(rules.Share(holder, key, slot.variable))
+        call.effects.append(rules.plain("Share", holder, key, slot.variable))
 
 
 def _remembered(call: Call, slot: Slot, holder: Node) -> Node | None:

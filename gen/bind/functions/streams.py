@@ -39,7 +39,7 @@ def _with_no_array(call: Call, stream: str) -> list[Node]:
     gives = [each.holds for each in call.slots.values() if each.late]
     gives += (each.type for each in [call.types.handles.of(call.function.signature.result)] if each)
     if any(isinstance(each, types.Handle) and each.is_stream for each in gives):
-        return [rules.TellsStream(name)]
+        return [rules.plain("TellsStream", name)]
     is_question = (
         "get" in call.source.stems.lower(call.function.name) or "stable" in call.result_words
     )
@@ -50,7 +50,7 @@ def choose_stream(call: Call) -> list[Node]:
     arrays = tuple(slot.name for slot in arrays_of(call))
     stream = next((slot.name for slot, kind in _kinds(call) if isinstance(kind, kinds.Stream)), "")
     queuing = _queuing(call)
-    turn = [rules.InTurn(queuing[0])] if queuing and queuing[1].changes else []
+    turn = [rules.plain("InTurn", queuing[0])] if queuing and queuing[1].changes else []
     return [*_order(call, arrays, stream), *turn]
 
 
@@ -64,13 +64,13 @@ def _order(call: Call, arrays: tuple[str, ...], stream: str) -> list[Node]:
                 call.held_by(owner), types.Record
             ):
                 words.take("ordered")
-                return [rules.OnField(owner.name, field, arrays)]
+                return [rules.plain("OnField", owner.name, field, *arrays)]
     if stream:
         return [rules.OnStream(stream, arrays)]
     if not words.argument("ordered") and words.take("ordered"):
         return [
-            *([rules.TellsStream(queuing[0])] if queuing else []),
-            rules.OnDefaultStream(arrays),
+            *([rules.plain("TellsStream", queuing[0])] if queuing else []),
+            rules.plain("OnDefaultStream", *arrays),
         ]
     return [rules.OnHandle(queuing[0], arrays)] if queuing else []
 
@@ -79,6 +79,6 @@ def add_effects(call: Call) -> None:
     for slot, kind in _kinds(call):
         if isinstance(kind, kinds.Stream) and (word := slot.words.take("captures")):
             graph = call.expression(word, after=True) if word.argument else None
-            call.effects.append(rules.BeginCapture(slot.name, graph))
+            call.effects.append(rules.plain("BeginCapture", slot.name, graph))
     if call.result_words.take("settles"):
-        call.effects.append(rules.Settle())
+        call.effects.append(rules.plain("Settle"))

@@ -35,7 +35,7 @@ def _paired(call: Call, slot: Slot) -> None:
     if other is not slot and all(isinstance(_kind(e), kinds.Array) for e in (slot, other)):
         slot.words.take("paired")
         sides = (each.name for each in call.slots.values() if each is slot or each is other)
-        call.checks.append(rules.SameOrder(tuple(sides)))
+        call.checks.append(rules.plain("SameOrder", *sides))
 
 
 def _reports(call: Call, slot: Slot) -> None:
@@ -77,4 +77,4 @@ def together(call: Call, is_on_handle: bool) -> list[Node]:
         return []
     is_launch = any(isinstance(_kind(slot), kinds.KernelArguments) for slot in arrays)
     found = rules.Together(tuple(slot.name for slot in arrays), disjoint and not is_launch)
-    return [found, rules.OnDevice(owner)] if owner else [found]
+    return [found, rules.plain("OnDevice", owner)] if owner else [found]

@@ -187,7 +187,7 @@ def render_package(libraries: Sequence[str], is_shared: bool, with_cuda: bool) -
     """The files around the libraries. With none named, the package is itself the library."""
     writer, values = Writer(aliases.bare()), {
         "modules": list(libraries),
-        **_run_time(is_shared, True, with_cuda),
+        **_run_time(is_shared, True, with_cuda, taken=libraries),
     }
     files = {"py.typed": "", "__main__.py": writer.render("main.py", **values)}
     if libraries:

@@ -220,4 +220,4 @@ def test_the_run_time_knows_the_same_element_types():
     from cubind._support.memory.elements import ITEMSIZES
 
     assert ELEMENTS == {*ITEMSIZES, "bits"}
-    assert all(f"`{each}`" in (ROOT / "docs/specs.md").read_text() for each in ELEMENTS)
+    assert all(f"`{each}`" in (ROOT / "docs/roles.md").read_text() for each in ELEMENTS)

@@ -46,19 +46,18 @@ class Convolution(Layer):
         self.bias = Array(np.zeros((1, channels, 1, 1)))
         mode = cudnn.ConvolutionMode.CROSS_CORRELATION
         self.op = cudnn.ConvolutionDescriptor((0, 0), (1, 1), (1, 1), mode, FLOAT)
-        self.space = runtime.malloc(1 << 24)
         super().__init__(handle, x, self.op.get_nd_forward_output_dim(x.desc, self.wd))
 
     def forward(self) -> None:
-        how = self.op, cudnn.ConvolutionFwdAlgo.IMPLICIT_GEMM, self.space
+        how = self.op, cudnn.ConvolutionFwdAlgo.IMPLICIT_GEMM, None
         self.handle.convolution_forward(1, *self.x, self.wd, self.w, *how, 0, *self.y)
         self.handle.add_tensor(1, *self.bias, 1, *self.y)
 
     def backward(self, dy: Array) -> None:
-        how = self.op, cudnn.ConvolutionBwdDataAlgo.ALGO_0, self.space
+        how = self.op, cudnn.ConvolutionBwdDataAlgo.ALGO_0, None
         self.handle.convolution_backward_data(1, self.wd, self.w, *dy, *how, 0, *self.dx)
         # With beta = 1 the scaled gradient is added to the weights: that is the descent step.
-        how = self.op, cudnn.ConvolutionBwdFilterAlgo.ALGO_0, self.space
+        how = self.op, cudnn.ConvolutionBwdFilterAlgo.ALGO_0, None
         self.handle.convolution_backward_filter(-RATE, *self.x, *dy, *how, 1, self.wd, self.w)
         self.handle.convolution_backward_bias(-RATE, *dy, 1, *self.bias)
 

@@ -11,10 +11,11 @@ def convolve(signal: torch.Tensor, taps: torch.Tensor) -> torch.Tensor:
     padded[0, : len(signal)], padded[1, : len(taps)] = signal, taps
     spectra = signal.new_empty(2, length // 2 + 1, dtype=torch.complex64)
     result = signal.new_empty(length)
-    with cufft.Plan.from_1d(length, cufft.Type.R2C, batch=2) as forward:
-        forward.exec_r2c(padded, spectra)
-        with cufft.Plan.from_1d(length, cufft.Type.C2R) as inverse:
-            inverse.exec_c2r(spectra[0] * spectra[1] / length, result)
+    with cufft.Plan.from_arrays(padded, spectra, axes=1) as forward:
+        forward.execute(padded, spectra)
+    product = spectra[0] * spectra[1] / length
+    with cufft.Plan.from_arrays(product, result) as inverse:
+        inverse.execute(product, result, inverse=True)
     return result
 
 

@@ -2,33 +2,28 @@
 
 import numpy as np
 
-from cubind import driver, nvrtc
+from cubind import driver
 
-SOURCE = 'extern "C" __global__ void step(int *x, int by) { x[threadIdx.x] += by * threadIdx.x; }'
+SOURCE = "__global__ void step(int *x, int by) { x[threadIdx.x] += by * threadIdx.x; }"
 
 
 def main() -> None:
-    driver.init()
-    program = nvrtc.Program(SOURCE)
-    program.compile(["-arch=sm_{}{}".format(*driver.device_compute_capability(0))])
-    with driver.Context(None, 0, 0):
-        step = driver.Module(program.get_cubin()).get_function("step").declare("int *", "int")
-        stream, counts, pinned = driver.Stream(), driver.mem_alloc(32), driver.mem_alloc_host(32)
-        driver.memset_d32_async(counts, 0, stream=stream)
+    step = driver.Kernel.from_source(SOURCE, "step")
+    stream, counts, pinned = driver.Stream(), driver.mem_alloc(32), driver.mem_alloc_host(32)
+    driver.memset_d32_async(counts, 0, stream=stream)
 
-        stream.begin_capture()
+    with stream.capture() as graph:
         for by in (1, 2):
-            step.launch_kernel(1, 1, 1, 8, 1, 1, stream=stream, kernel_params=(counts, by))
-        driver.memcpy_dtoh_async(pinned, counts, stream=stream)
-        graph = stream.end_capture()
+            step(counts, by, grid=1, block=8)
+        driver.memcpy_dtoh_async(pinned, counts)
 
-        replay = graph.instantiate()
-        for _ in range(10):
-            replay.launch(stream)
-        stream.synchronize()
-        result = np.asarray(pinned).view(np.int32).copy()
-        print(f"{len(graph.get_nodes())} nodes replayed 10 times: {result}")
+    replay = graph.instantiate()
+    for _ in range(10):
+        replay.launch(stream)
+    stream.synchronize()
+    result = np.asarray(pinned).view(np.int32)
     np.testing.assert_array_equal(result, 30 * np.arange(8))
+    print(f"{len(graph.get_nodes())} nodes replayed 10 times: {result}")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ PIECES = {
 
 def main() -> None:
     driver.init()
-    driver.device_primary_ctx_retain(0).set_current()
     architecture = "-arch=sm_{}{}".format(*driver.device_compute_capability(0))
     with nvjitlink.Handle(["-lto", architecture]) as linker:
         for name, source in PIECES.items():

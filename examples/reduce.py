@@ -30,9 +30,7 @@ def reduce_rows(
         wanted = cudnn.ReduceTensorIndices.FLATTENED_INDICES
     op = cudnn.Reduction(kind, compute, reduce_tensor_indices=wanted)
     xd, yd = cudnn.TensorDescriptor.from_array(x), cudnn.TensorDescriptor.from_array(y)
-    size = handle.get_reduction_workspace_size(op, xd, yd)
-    workspace = torch.empty(size, dtype=torch.uint8, device="cuda")
-    handle.reduce_tensor(op, indices, workspace, 1.0, xd, x, 0.0, yd, y)
+    handle.reduce_tensor(op, indices, None, 1.0, xd, x, 0.0, yd, y)
     return y[:, 0], indices
 
 

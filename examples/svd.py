@@ -10,13 +10,10 @@ def svd(matrix: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]
     (m, n), rank = matrix.shape, min(matrix.shape)
     a, s = matrix.new_empty(n, m).T.copy_(matrix), matrix.new_empty(rank)
     u, v = matrix.new_empty(rank, m).T, matrix.new_empty(rank, n).T
-    problem = cusolver.EigMode.VECTOR, True, m, n, a, m, s, u, m, v, n
-    info = matrix.new_empty(1, dtype=torch.int32)
+    vectors = cusolver.EigMode.VECTOR
     with cusolver.Handle() as handle, cusolver.GesvdjInfo() as settings:
-        work = matrix.new_empty(handle.dgesvdj_buffer_size(*problem, settings))
-        handle.dgesvdj(*problem, work, info, settings)
-    if info.item():
-        raise ArithmeticError("the method did not converge")
+        # With no workspace and no `info`, it allocates the one, and raises if the other says so.
+        handle.dgesvdj(vectors, True, m, n, a, m, s, u, m, v, n, None, None, settings)
     return u, s, v
 
 

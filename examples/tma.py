@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cubind import driver, nvrtc
+from cubind import driver
 
 ROWS, COLUMNS = 16, 32  # of the tile
 
@@ -33,30 +33,16 @@ extern "C" __global__ void copy_tile(const __grid_constant__ TensorMap map, int 
 
 
 def main() -> None:
-    driver.init()
-    program = nvrtc.Program(SOURCE, "tma.cu")
-    program.compile(
-        ["-arch=sm_{}{}".format(*driver.device_compute_capability(0)), f"-DTILE={ROWS * COLUMNS}"]
-    )
-
+    kernel = driver.Kernel.from_source(SOURCE, "copy_tile", [f"-DTILE={ROWS * COLUMNS}"])
     matrix = np.random.default_rng().random((256, 512), np.float32)
     tile = np.empty((ROWS, COLUMNS), np.float32)
-    with driver.Context(None, 0, 0):
-        source, out = driver.mem_alloc(matrix.nbytes), driver.mem_alloc(tile.nbytes)
-        driver.memcpy_htod(source, matrix)
-        # Dimensions go fastest first, and the first has no stride.
-        tensor_map = driver.tensor_map_encode_tiled(
-            driver.TensorMapDataType.FLOAT32,
-            source,
-            global_dim=matrix.shape[::-1],
-            global_strides=matrix.strides[:1],
-            box_dim=(COLUMNS, ROWS),
-            element_strides=(1, 1),
-        )
-        kernel = driver.Module(program.get_cubin()).get_function("copy_tile")
-        kernel.declare("TensorMap", "int", "int", "float *")
-        kernel.launch_kernel(1, 1, 1, tile.size, 1, 1, kernel_params=(tensor_map, 48, 96, out))
-        driver.memcpy_dtoh(tile, out)
+    source = driver.mem_alloc(matrix.nbytes).view("float32", matrix.shape)
+    out = driver.mem_alloc(tile.nbytes)
+    driver.memcpy_htod(source, matrix)
+    kernel(
+        driver.TensorMap.from_array(source, box=tile.shape), 48, 96, out, grid=1, block=tile.size
+    )
+    driver.memcpy_dtoh(tile, out)
     np.testing.assert_array_equal(tile, matrix[48 : 48 + ROWS, 96 : 96 + COLUMNS])
     print(f"the {ROWS} by {COLUMNS} tile matches NumPy")
 

@@ -15,6 +15,12 @@ static bool read_number(Call *call, const Step *step, PyObject *value, Argument 
            (!(step->flags & FLAG_named) || step->letter != 'f' || (pack('d', value, &whole) && note(call, whole)));
 }
 
+static bool read_letter(Call *call, const Step *step, PyObject *value, Argument *found) {
+    if (!PyUnicode_CheckExact(value)) return read_number(call, step, value, found) && note(call, found->word);
+    if (PyUnicode_GetLength(value) != 1) return false;
+    return note_type(call, value) && note(call, found->word = PyUnicode_ReadChar(value, 0));
+}
+
 static bool read_handle(Call *call, const Step *step, PyObject *value, Argument *found) {
     const RunTime *run_time = call->run_time;
     PyObject *resource = slot(run_time, value, Object__resource), *pointer = slot(run_time, resource, Resource_pointer);
@@ -143,6 +149,7 @@ bool read_argument(Call *call, const Step *step, PyObject *value, Argument *foun
     }
     switch (step->step) {
     case STEP_number: return read_number(call, step, value, found);
+    case STEP_letter: return read_letter(call, step, value, found);
     case STEP_count: return PyLong_CheckExact(value) && read_number(call, step, value, found);
     case STEP_switch: return PyBool_Check(value) && note(call, IS_INT) && note(call, value == Py_True);
     case STEP_handle: return read_handle(call, step, value, found);
@@ -207,6 +214,7 @@ bool complete_argument(Call *call, const Step *step, PyObject *value, PyObject *
     if (step->flags & FLAG_written) mark_written(call, value);
     switch (step->step) {
     case STEP_known: case STEP_array:
+        if (PyTuple_Check(part)) return !call->wanted && (call->workspace = found, call->wanted = part);
         if (part != Py_None) found->word = PyLong_AsUnsignedLongLongMask(part);
         return true;
     case STEP_scalar: case STEP_scalar_result:

@@ -20,10 +20,11 @@ enum { FEW_WORDS = 6, MOST_REALS = 8, MOST_RECIPES = 4096, MOST_MISSES = 64 };
 enum way { WAYS(AS_WAY) };
 enum ending { ENDINGS(AS_ENDING) };
 
-/* The items of a `Recipe`, of its `device` and its `order`, and the objects of an executor. */
+/* The items of a `Recipe`, of its `device`, its `order` and a workspace's part, and the objects of an executor. */
 enum { PARTS, ORDER, DEVICE, OTHERS, TRACK };
 enum { GET_DEVICE, WANTED_DEVICE, GET_STREAM_CONTEXT, GET_CONTEXT };
 enum { FIND_STREAM, IS_CAPTURING, HOLD, HELD };
+enum { WANTED_BYTES, ALLOCATE, FREE };
 enum { RUN, LEARN, FINISH, CALLEE, ALL_STEPS, RECIPES, LAST_FACTS, LAST_RECIPE, ACQUIRE, RELEASE, OBJECTS };
 
 typedef struct {
@@ -310,14 +311,14 @@ static PyObject *output_of(const Step *step, PyObject *value, PyObject *part, co
 
 static PyObject *results(Executor *self, Call *call, PyObject *const *args, PyObject *parts, PyObject *result) {
     PyObject *values[1 + 2 * MOST_STEPS] = {result};
-    int count = self->ending == ENDING_value || self->ending == ENDING_python;
-    if (self->ending == ENDING_python) {
+    bool has_failed = self->ending == ENDING_status && PyObject_IsTrue(result);
+    int count = has_failed || self->ending == ENDING_value || self->ending == ENDING_python;
+    if (has_failed || self->ending == ENDING_python) {
         for (int i = 0; i < self->given_count; i++) values[count++] = args[i];
-        for (int i = 0; i < self->step_count; i++)
+        for (int i = 0; !has_failed && i < self->step_count; i++)
             if (self->steps[i].step == STEP_storage) values[count++] = call->arguments[i].object;
         return call_with(ITS(FINISH), values, count);
     }
-    if (self->ending == ENDING_status && PyObject_IsTrue(result)) return call_with(ITS(FINISH), values, 1);
     PyObject *listed = NULL;
     int first = count, returned = count;
     for (int i = 0; i < self->step_count; i++) returned += !!(self->steps[i].flags & FLAG_returned);
@@ -337,6 +338,24 @@ static PyObject *results(Executor *self, Call *call, PyObject *const *args, PyOb
     return listed;
 }
 
+/* As `temporary`, in cuda/memory/staging.py. */
+static bool allocate_workspace(Call *call, int64_t stream) {
+    int (*allocate)(uint64_t *, size_t, int64_t) = PyLong_AsVoidPtr(PyTuple_GetItem(call->wanted, ALLOCATE)), status;
+    size_t size = PyLong_AsUnsignedLongLongMask(PyTuple_GetItem(call->wanted, WANTED_BYTES));
+    if (!allocate) return false;
+    Py_BEGIN_ALLOW_THREADS
+    status = allocate(&call->workspace->word, size, stream);
+    Py_END_ALLOW_THREADS
+    return !status;
+}
+
+static void free_workspace(Call *call, int64_t stream) {
+    int (*release)(uint64_t, int64_t) = PyLong_AsVoidPtr(PyTuple_GetItem(call->wanted, FREE));
+    Py_BEGIN_ALLOW_THREADS
+    release(call->workspace->word, stream);
+    Py_END_ALLOW_THREADS
+}
+
 /* `*has_begun` says that it is too late to leave the call to Python. */
 static PyObject *attempt(Executor *self, Call *call, PyObject *const *args, PyObject **lock, bool *has_begun) {
     PyObject *recipe = prepare(self, call, args), *order = recipe ? PyTuple_GetItem(recipe, ORDER) : NULL;
@@ -348,8 +367,10 @@ static PyObject *attempt(Executor *self, Call *call, PyObject *const *args, PyOb
     if (!is_of_this_context(device, stream)) return NULL;
     if (track != Py_None && !keep(call, call_with(track, args, self->given_count))) return give_up(), NULL;
     if (!tell_of_writes(call) || !change_handles(self, call)) return NULL;
+    if (call->wanted && !allocate_workspace(call, stream)) return NULL;
     *has_begun = true;
     PyObject *result = self->function ? call_c(self, call) : call_python(self, call, args), *found = NULL;
+    if (call->wanted) free_workspace(call, stream);
     if (result && (self->way == WAY_none || hold(self, args, order, stream)))
         found = results(self, call, args, PyTuple_GetItem(recipe, PARTS), result);
     Py_XDECREF(result);

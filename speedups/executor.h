@@ -8,7 +8,7 @@
 #pragma GCC visibility push(hidden)
 
 #define STEPS(X) \
-    X(number) X(count) X(known) X(switch) X(handle) X(stream) X(text) X(record) X(sequence) \
+    X(number) X(letter) X(count) X(known) X(switch) X(handle) X(stream) X(text) X(record) X(sequence) \
     X(array) X(scalar) X(scalar_result) X(arguments) X(output) X(storage) X(object)
 
 #define FLAGS(X) \
@@ -54,6 +54,8 @@ typedef struct {
     size_t scratch_used;
     bool is_unusual;  /* so that checks may ask for the count, and for the layout of any array */
     bool notes_all;
+    Argument *workspace; /* that the call is to allocate, as its part of the recipe says */
+    PyObject *wanted;
     Argument arguments[MOST_STEPS];
     uint64_t facts[MOST_FACTS];
     PyObject *kept[MOST_KEPT];       /* until the call ends */

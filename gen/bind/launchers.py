@@ -9,7 +9,7 @@ from ..resolve.findings import Finding, Skipped, Unbindable
 from ..resolve.types import Types
 
 # The keywords of every launcher, and the other members of their class.
-_KEYWORDS = ("self", "grid", "block", "cluster", "shared_memory", "stream")
+_KEYWORDS = "self grid block cluster shared_memory stream cooperative programmatic".split()
 _MEMBERS = ("close", "from_file", "from_source")
 
 

@@ -86,22 +86,24 @@ def build_failure(
     if not status.type and not any(check.is_status for check in checks):
         said = (key for key, value in vars(status).items() if value)
         faults = [Fault(f"status.{key} needs status.type", ("status", key)) for key in said]
-        return Failure(False, True, False, (), (), None) if has_others else None, [*faults]
+        return Failure(False, True, False, (), (), (), None) if has_others else None, [*faults]
     findings += _check_status(source) if status.type else ()
     for position, globs in enumerate(status.success):
         if not globs.lstrip("-").isdigit():
             findings += unmatched(source, globs, source.numbers, ("status", "success", position))
     remarks = [expression(text, ("status", "explain", i)) for i, text in enumerate(status.explain)]
-    no_driver: list[int] = []
-    for position, globs in enumerate(status.no_driver):
-        no_driver += (value for _, value in matching(globs, source.values))
-        findings += unmatched(source, globs, source.values, ("status", "no_driver", position))
+    listed: dict[str, list[int]] = {"no_driver": [], "no_context": []}
+    for key, values in listed.items():
+        for position, globs in enumerate(getattr(status, key)):
+            values += (value for _, value in matching(globs, source.values))
+            findings += unmatched(source, globs, source.values, ("status", key, position))
     failure = Failure(
         True,
         has_others,
         "Status" in (scope.types.classes.get(key) for key in source.enums),
         tuple(filter(None, remarks)),
-        tuple(no_driver),
+        tuple(listed["no_driver"]),
+        tuple(listed["no_context"]),
         expression(status.clear, ("status", "clear")),
     )
     return failure, findings

@@ -1,5 +1,7 @@
 """The tables of enums and records, which both layers share."""
 
+from dataclasses import replace
+
 from .. import ir
 from ..identifiers import escaped
 from ..model.library import Enum, Field, Layouts, Record
@@ -8,6 +10,7 @@ from ..resolve import by_value
 from ..resolve.fields import Fields
 from ..resolve.findings import Finding, Skipped
 from ..resolve.types import Types
+from .extras import record_constructors
 
 # Class attributes that ctypes gives a meaning to.
 _CTYPES_OWN = frozenset(
@@ -62,7 +65,7 @@ def _record(types: Types, record: ir.Record, said: Fields | None) -> Record:
 
 def build_layouts(types: Types, said: Fields | None = None) -> tuple[Layouts, list[Finding]]:
     enums, records = [], []
-    findings: list[Finding] = []
+    constructors, findings = record_constructors(types) if said else ({}, [])
     for key, name in types.classes.items():
         if name in types.imported:
             continue
@@ -74,7 +77,9 @@ def build_layouts(types: Types, said: Fields | None = None) -> tuple[Layouts, li
             enums.append(Enum(name, key, types.stored(enum.underlying), members, comment))
             continue
         record = types.source.header.records[key]
-        records.append(_record(types, record, said))
+        records.append(
+            replace(_record(types, record, said), constructors=constructors.get(key, ()))
+        )
         odd = (field.name for field in record.fields if not field.name.isidentifier())
         findings += [Skipped(f"{key}.{field}", "not a name in Python") for field in odd]
     return Layouts(tuple(enums), tuple(records), types.imported), findings

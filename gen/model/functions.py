@@ -26,6 +26,15 @@ class Parameter:
 
 
 @dataclass(frozen=True)
+class Workspace:
+    """What C gets for a buffer that is None."""
+
+    size: Node | None  # if it is not the least that the buffer must have
+    unused: Node | None  # when it gets NULL
+    is_volatile: bool  # the size may differ between calls with such arguments
+
+
+@dataclass(frozen=True)
 class Entry:
     """A row of a function's table: one of C's parameters, or a switch."""
 
@@ -40,6 +49,7 @@ class Entry:
     staged: tuple[Node, ...] = ()  # a handle that may give C other memory, and what it is told
     in_place: tuple[Node, ...] = ()  # the output that it may be; a condition; an offset
     reports: Node | None = None  # what a positive number in it means
+    workspace: Workspace | None = None
     written: bool = False  # the arrays that a handle carries
     measured: bool = False  # a first call, in which it is zero, tells its size
     anyway: bool = False  # a call that fails gives it too

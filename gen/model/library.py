@@ -53,6 +53,7 @@ class Record:
     comment: str = ""
     number: str = ""  # the element type of the one number that it stands for
     padding: int = 0  # for the fields that a value leaves out
+    constructors: tuple[Extra, ...] = ()  # hand-written functions, as its static methods
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,10 @@ class Layouts:
     @property
     def names(self) -> list[str]:
         return sorted({*(each.name for each in self.enums + self.records), *self.imported})
+
+    @property
+    def constructors(self) -> list[Extra]:
+        return [each for record in self.records for each in record.constructors]
 
     @cached_property
     def numbers(self) -> dict[str, str]:
@@ -190,6 +195,7 @@ class Failure:
     is_enum: bool
     remarks: tuple[Node, ...]
     no_driver: tuple[int, ...]
+    no_context: tuple[int, ...]
     clear: Node | None
 
 

@@ -10,6 +10,8 @@ from .expressions import Node
 # The run time's classes of these names say what each means.
 HostRule: TypeAlias = Literal[
     "AlwaysChecked",
+    "Explains",
+    "GiveHandles",
     "HandOver",
     "Keep",
     "Register",

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .. import ir
 from ..model import rules
@@ -110,6 +110,7 @@ class SizedArray(Kind):
     element: Node | None = None
     text: bool = False
     written: bool = False
+    nbytes: Node | None = None  # the least
 
     is_array = True
 
@@ -118,7 +119,7 @@ class SizedArray(Kind):
         return self.place != "host"
 
     def entry(self, row: Row) -> str:
-        said = {"written": self.written, "text": self.text}
+        said = {"nbytes": self.nbytes, "written": self.written, "text": self.text}
         return row.make(_SIZED[self.place], row.element(self.element), **said)
 
     def annotation(self, names: Names) -> list[str]:
@@ -131,7 +132,8 @@ class SizedArray(Kind):
 
     def help(self, text: Help) -> str:
         what = f"{text.array(self.place, self.element)}, (address, nbytes) or None"
-        return f"{what}. C is told its size.{' Written.' * self.written}"
+        least = f", which must be at least {text.shown(self.nbytes)} bytes" if self.nbytes else ""
+        return f"{what}. C is told its size{least}.{' Written.' * self.written}"
 
 
 PLACES: tuple[Place, ...] = ("device", "host", "memory")
@@ -210,7 +212,7 @@ def _element_size(call: Call, slot: Slot, element: Node | None) -> Node | None:
 
 @binder(
     "in text described registered unregistered element bytes holds size span unit device "
-    "host memory untouched image copies on_device aligned staged in_place paired reports"
+    "host memory untouched image copies on_device aligned staged in_place paired reports workspace"
 )
 def buffer(call: Call, slot: Slot) -> None:
     words, pointer = slot.words, ir.resolve(slot.type)
@@ -247,6 +249,8 @@ def _sized(call: Call, slot: Slot, kind: SizedArray, word: Word) -> None:
     if size.supplier is not slot:
         call.fault(f"another parameter supplies {size.c_name}; use `bytes({size.c_name})`", word)
     slot.words.take("optional")
+    if least := slot.words.take("bytes"):
+        kind = replace(kind, nbytes=call.expression(least))
     slot.takes(kind)
     held = slot.converted
     slot.snapshot = Group((Property(held, "address"), Part(held, "size")))

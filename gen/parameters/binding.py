@@ -34,7 +34,7 @@ from .volatile import is_volatile
 from .words import Words
 
 # The words whose expression is a number of bytes or elements.
-_COUNTS = frozenset({"aligned", "atleast", "bytes", "holds", "length", "unit"})
+_COUNTS = frozenset({"aligned", "atleast", "bytes", "holds", "length", "unit", "workspace"})
 
 
 @dataclass
@@ -224,6 +224,14 @@ class Call:
         except WrongType as reason:
             self.fault(f"`{word}` would fail, since {reason}", word)
         return node
+
+    def on_demand(self, word: Word) -> tuple[Node, bool]:
+        """An expression that the usual call does not evaluate, and whether it is volatile."""
+        before, self.is_volatile = self.is_volatile, False
+        try:
+            return self.expression(word), self.is_volatile
+        finally:
+            self.is_volatile = before
 
     def _type_of_parameter(self, node: Node) -> Inferred:
         for slot in self.slots.values():

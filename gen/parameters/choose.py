@@ -15,6 +15,7 @@ from . import (
     cell,
     count,
     kernel_arguments,
+    letter,
     option_map,
     output,
     plain,
@@ -27,7 +28,9 @@ from . import (
 from .array import PLACES
 from .binding import ALLOWED_WORDS, Binder, Call, Slot
 
-_ANYWHERE = "name default optional keep share moves remember consumed value requires"
+_ANYWHERE = (
+    "name default optional keep share moves remember consumed value requires explain handles"
+)
 # The binders that one word picks: before any other word is looked at, and after those of memory.
 _FIRST: dict[str, Binder] = {
     "fixed": plain.fixed,
@@ -41,6 +44,7 @@ _LATER: dict[str, Binder] = {
     "options": option_map.options,
     "arguments": kernel_arguments.kernel_arguments,
     "callback": callback.callback,
+    "letter": letter.letter,
 }
 _ADVICE = "`length` copies a sequence; for a buffer, use `holds`, `size` or `span` in its place"
 # These would hand an address to a parameter that takes a number.

@@ -23,6 +23,7 @@ from .cell import Cell
 from .count import Count
 from .handle import Handle
 from .kernel_arguments import KernelArguments
+from .letter import Letter
 from .number import Enum, Number, Switch
 from .option_map import OptionMap
 from .record import Address, Record

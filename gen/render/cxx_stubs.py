@@ -158,6 +158,7 @@ def launcher(made: Launcher, layouts: Layouts, names: Names, prefix: str = "") -
         *(("grid", hint("Dims"), ""), ("block", hint("Dims"), "")),
         *(("cluster", f"{hint('Dims')} | None", "None"), ("shared_memory", builtin("int"), "0")),
         ("stream", hint("StreamLike"), "None"),
+        *((each, builtin("bool"), "False") for each in ("cooperative", "programmatic")),
     )
     parameters = _SELF, *((name, taken(each)) for name, each in made.parameters.items())
     return Stub(made.name, parameters, "None", keywords=keywords)

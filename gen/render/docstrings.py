@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ..model import results, rules
 from ..model.classes import Class
-from ..model.expressions import Comparison, Literal, Variable
+from ..model.expressions import Literal, Variable
 from ..model.functions import Destroy, Function, Parameter, RawFunction, Result
 from ..parameters import kinds
 from ..parameters.help import Help
@@ -40,9 +40,6 @@ def _listed(names: list[str]) -> str:
 def _requirement(rule: rules.Required, text: Help) -> str:
     if rule.complaint.startswith("must "):
         return f"It {rule.complaint}."
-    match rule.condition:
-        case Comparison(("GtE",), (size, least)) if text.shown(size) == f"`{rule.name}.nbytes`":
-            return f"It needs at least {text.shown(least)} bytes."
     return f"The call is refused unless {text.shown(rule.condition)}."
 
 
@@ -67,6 +64,8 @@ def _line(function: Function, parameter: Parameter) -> str:
     entry, sentences = text.entry, [f"{parameter.name}: {parameter.kind.help(text)}"]
     if entry.reports:
         sentences.append("Without it, the call waits, and raises if the method has failed.")
+    elif entry.workspace:
+        sentences.append("Without it, the call allocates what it needs.")
     elif entry.unused:
         sentences.append("It may be None where the call does not use it.")
     if entry.written:

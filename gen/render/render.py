@@ -176,7 +176,7 @@ def render_library(
         files["_shim.cpp"] = render_thunks(shim.thunks, shim.asserted)
     if calls:
         files |= _c_files(library, calls, **values) | extra_files(
-            calls.extras, folders, _INSTALLED if is_shared else ""
+            [*calls.extras, *library.layouts.constructors], folders, _INSTALLED if is_shared else ""
         )
         values |= _run_time(is_shared, is_root, uses_cuda(library, files), taken)
         files["__init__.py"] = _init_file(library, calls, **values)

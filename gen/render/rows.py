@@ -31,6 +31,7 @@ def record(made: Record) -> Row:
     aliases = {field.name: _field(field) for field in made.aliases}
     row |= _said(aliases=aliases, transparent=made.is_transparent, doc=made.comment)
     row |= _said(number=made.number, padding=made.padding)
+    row |= _said(constructors={each.name: f"_{each.module}" for each in made.constructors})
     return row if made.data_size is None else row | {"data_size": made.data_size}
 
 

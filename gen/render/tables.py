@@ -38,6 +38,9 @@ class _Writer(Table):
         if entry.in_place:
             output, *more = entry.in_place
             made += f".in_place({', '.join([self.expression(output), *map(self.text, more)])})"
+        if left := entry.workspace:
+            said = {"unused": left.unused, "volatile": left.is_volatile}
+            return self.make("gpu.OptionalWorkspace", made, left.size, **said)
         return made
 
     # Results

@@ -28,6 +28,9 @@ HELPERS = {
     **dict.fromkeys(("max", "min"), (1, math.inf)),
     **dict.fromkeys(("strided", "batched", "device_sum", "device_range"), (3, 3)),
     "grouped": (5, 5),
+    "exceeds": (3, 4),
+    "misaligned": (3, 3),
+    "launch_limits": (4, 4),
     "split_version": (2, math.inf),
 }
 ELEMENTS = frozenset(

@@ -30,6 +30,7 @@ class Status:
     success: list[str] = field(default_factory=list)
     explain: list[str] = field(default_factory=list)
     no_driver: list[str] = field(default_factory=list)
+    no_context: list[str] = field(default_factory=list)
     clear: str = ""
     field: str = ""
 
@@ -128,6 +129,7 @@ class Spec:
     dispatch: dict[str, str] = field(default_factory=dict)
     handles: dict[str, Handle] = field(default_factory=dict)
     fields: dict[str, dict[str, str]] = field(default_factory=dict)
+    constructors: dict[str, list[str]] = field(default_factory=dict)
     topics: dict[str, str] = field(default_factory=dict)
     rename: dict[str, str] = field(default_factory=dict)
     parameters: dict[str, str] = field(default_factory=dict)

@@ -58,9 +58,8 @@ def write(
                 given = [ast.Name(function), *map(convert, asked.arguments)]
                 return ast.Call(ast.Name(names.call.member(type(node).__name__.lower())), given, [])
             case tree.HelperCall(helper=helper, arguments=arguments):
-                module = (
-                    names.gpu if helper == "layout" or helper.startswith("device_") else names.call
-                )
+                is_cuda = helper in ("layout", "launch_limits") or helper.startswith("device_")
+                module = names.gpu if is_cuda else names.call
                 return call(helper if helper in _BUILT_IN else module.member(helper), *arguments)
             case tree.Lookup(table=table, key=key) if for_people:  # as the spec has it
                 return ast.Subscript(ast.Name(table.lower()), convert(key))

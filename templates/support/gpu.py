@@ -4,7 +4,9 @@
 # mypy: implicit-reexport
 
 from .cuda.context import InContext, Synchronizing
+from .cuda.devices import provide_context
 from .cuda.discovery import driver_hint, find_library
+from .cuda.kernels.limits import launch_limits
 from .cuda.kernels.packing import Kernel
 from .cuda.memory.allocations import DeviceMemory, DeviceView, HostMemory, ManagedMemory
 from .cuda.memory.readback import device_offset, device_range, device_sum
@@ -15,6 +17,7 @@ from .cuda.parameters.kernel_arguments import KernelArguments
 from .cuda.parameters.pointees import Allocation
 from .cuda.parameters.scalar import Scalar, ScalarResult, Scale, scalar
 from .cuda.parameters.stream import Event, Stream
+from .cuda.parameters.workspace import OptionalWorkspace
 from .cuda.rules import (
     Aligned,
     BeginCapture,

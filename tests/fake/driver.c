@@ -10,7 +10,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
+enum { MOST_SHARED = 227 << 10 };
 struct CUctx_st { unsigned long long id; int alive, device; };
 struct CUmod_st { const char *name; size_t count, sizes[16], most_shared; CUmodule loaded; char asked[64]; };
 struct CUlib_st { char *cubin; size_t count; struct CUmod_st kernels[32]; };
@@ -24,14 +26,23 @@ char fakeLog[256];
 unsigned char fakeLaunched[512];
 /* Of the last launch: the grid, the block, shared bytes, the stream and the cluster. */
 size_t fakeShape[11];
-/* How many questions about a kernel's parameters have failed. */
+/* Of the last launch with attributes: whether it was cooperative, and programmatic. */
+int fakeWays[2];
+/* How many questions about a kernel's parameters have failed, and calls that had no context. */
 int fakeFailures;
 /* How many allocations and events there are, and whether the streams still have work. */
 int fakeAlive, fakeBusy;
 /* The current GPU at the last launch, or the end of a graph; -1 if there was no context. */
 int fakeDevice;
+/* Of the last allocation in stream order: its size and its stream. Then their count. */
+size_t fakeOrdered[3];
 /* That of the last event, or copy. */
 CUstream fakeStream;
+
+static int initialized;
+/* With $FAKE_COLD, some functions need cuInit, as nearly all of the real ones do. */
+#define NEEDS_INIT if (!initialized && getenv("FAKE_COLD")) return CUDA_ERROR_NOT_INITIALIZED
+#define NEEDS_CONTEXT NEEDS_INIT; if (!current()) return fakeFailures++, CUDA_ERROR_INVALID_CONTEXT
 
 static CUcontext current(void) { return depth ? stack[depth - 1] : NULL; }
 
@@ -71,14 +82,16 @@ CUresult cuCtxDestroy(CUcontext context) {
 }
 
 static CUdeviceptr latest;
+static size_t latestSize;
 static int latestDevice;
 CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
-    if (!current()) return CUDA_ERROR_INVALID_CONTEXT;
-    latest = *address = (CUdeviceptr)calloc(1, size), latestDevice = current()->device, fakeAlive++;
+    NEEDS_CONTEXT;
+    latestSize = size, latest = *address = (CUdeviceptr)calloc(1, size), latestDevice = current()->device, fakeAlive++;
     return CUDA_SUCCESS;
 }
 CUresult cuMemFree(CUdeviceptr address) { return fakeAlive--, release((void *)address, 'm'); }
 CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size) {
+    NEEDS_CONTEXT;
     memcpy(to, (void *)from, size);
     return CUDA_SUCCESS;
 }
@@ -86,18 +99,27 @@ CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size) {
 /* A stream is any number. At most one captures, and each fence is logged as "from>to". */
 static CUstream capturing;
 static unsigned long long captures;
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
-    (void)mode, capturing = stream, captures++;
+static CUgraph captured;
+/* How many graphs there are, and the status of the next capture's end. A failure destroys its graph. */
+int fakeGraphs, fakeEnding;
+CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgraphNode *after,
+                                     const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode) {
+    (void)after, (void)edges, (void)count, (void)mode, capturing = stream, captured = graph, captures++;
     return CUDA_SUCCESS;
 }
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+    return cuGraphCreate(&captured, 0), cuStreamBeginCaptureToGraph(stream, captured, NULL, NULL, 0, mode);
+}
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
-    (void)stream, capturing = NULL, *graph = NULL;
-    return CUDA_SUCCESS;
+    CUresult status = fakeEnding;
+    (void)stream, capturing = NULL, fakeEnding = 0, fakeGraphs -= !!status, *graph = status ? NULL : captured;
+    return status;
 }
 CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
                                 CUgraph *graph, const CUgraphNode **nodes,
                                 const CUgraphEdgeData **edges, size_t *count) {
-    (void)graph, (void)nodes, (void)edges, (void)count;
+    (void)nodes, (void)edges, (void)count;
+    if (graph) *graph = captured;
     *status = stream && stream == capturing, *id = captures;
     return CUDA_SUCCESS;
 }
@@ -116,7 +138,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream) { (void)event; fakeStream
 CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) { (void)flags; return cuEventRecord(event, stream); }
 CUresult cuEventQuery(CUevent event) { (void)event; return fakeBusy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
 CUresult cuStreamQuery(CUstream stream) { (void)stream; return cuEventQuery(NULL); }
-CUresult cuStreamCreate(CUstream *stream, unsigned flags) { (void)flags, *stream = malloc(1); return CUDA_SUCCESS; }
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) { NEEDS_CONTEXT; (void)flags, *stream = malloc(1); return CUDA_SUCCESS; }
 CUresult cuStreamDestroy(CUstream stream) { return release(stream, 's'); }
 CUresult cuCtxSynchronize(void) { return strcat(fakeLog, "wait "), CUDA_SUCCESS; }
 /* All graphs share what any has retained, until fakeEndGraphs. */
@@ -138,7 +160,9 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
     sprintf(fakeLog + strlen(fakeLog), "%zu>%zu ", (size_t)fakeStream, (size_t)stream);
     return CUDA_SUCCESS;
 }
-CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream) { (void)stream; return cuMemAlloc(address, size); }
+CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream) {
+    return fakeOrdered[0] = size, fakeOrdered[1] = (size_t)stream, fakeOrdered[2]++, size >> 40 ? CUDA_ERROR_OUT_OF_MEMORY : cuMemAlloc(address, size);
+}
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) { (void)stream; return fakeAlive--, release((void *)address, 'q'); }
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
@@ -173,6 +197,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
                         void **arguments, void **extra) {
     CUmodule module = (CUmodule)function;
     (void)extra, cuCtxGetDevice(&fakeDevice);
+    if (bx * by * bz > 1024 || gy > 65535) return CUDA_ERROR_INVALID_VALUE;
     if (!gx || !gy || !gz || !bx || !by || !bz) return CUDA_ERROR_INVALID_VALUE;
     if (shared > (module->most_shared ? module->most_shared : 48 << 10)) return CUDA_ERROR_INVALID_VALUE;
     memcpy(fakeShape, (size_t[11]){gx, gy, gz, bx, by, bz, shared, (size_t)stream}, sizeof fakeShape);
@@ -186,19 +211,27 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction function, void **arguments, void **extra) {
     CUresult status = cuLaunchKernel(function, c->gridDimX, c->gridDimY, c->gridDimZ, c->blockDimX, c->blockDimY,
                                      c->blockDimZ, c->sharedMemBytes, c->hStream, arguments, extra);
-    for (CUlaunchAttribute *a = c->attrs; a < c->attrs + c->numAttrs; a++)
+    fakeWays[0] = fakeWays[1] = 0;
+    for (CUlaunchAttribute *a = c->attrs; a < c->attrs + c->numAttrs; a++) {
         if (a->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
             fakeShape[8] = a->value.clusterDim.x, fakeShape[9] = a->value.clusterDim.y, fakeShape[10] = a->value.clusterDim.z;
-    return status;
+        if (a->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) fakeWays[0] = a->value.cooperative;
+        if (a->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+            fakeWays[1] = a->value.programmaticStreamSerializationAllowed;
+    }
+    return fakeWays[0] && c->gridDimX > 1000 ? CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE : status;
 }
 
-CUresult cuInit(unsigned flags) { (void)flags; return CUDA_SUCCESS; }
+CUresult cuInit(unsigned flags) {
+    return (void)flags, atoi(getenv("FAKE_DEVICES") ?: "1") ? (initialized = 1, CUDA_SUCCESS) : CUDA_ERROR_NO_DEVICE;
+}
 /* NVRTC asks this of any driver that it finds. */
 CUresult cuGetExportTable(const void **table, const CUuuid *id) { (void)table, (void)id; return CUDA_ERROR_NOT_SUPPORTED; }
 CUresult cuCtxGetDevice(CUdevice *device) {
+    NEEDS_INIT;
     return current() ? (*device = current()->device, CUDA_SUCCESS) : CUDA_ERROR_INVALID_CONTEXT;
 }
-CUresult cuDeviceGetCount(int *count) { *count = atoi(getenv("FAKE_DEVICES") ?: "1"); return CUDA_SUCCESS; }
+CUresult cuDeviceGetCount(int *count) { NEEDS_INIT; *count = atoi(getenv("FAKE_DEVICES") ?: "1"); return CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext context) { return depth -= !!depth, context ? cuCtxPushCurrent(context) : CUDA_SUCCESS; }
 struct CUctx_st fakePrimary[2] = {{100, 0, 0}, {101, 0, 1}};
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
@@ -207,6 +240,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
 /* Only the latest allocation is known. With `fakePeers`, all memory can be reached. */
 int fakePeers;
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *keys, void **values, CUdeviceptr address) {
+    if (*keys == CU_POINTER_ATTRIBUTE_CONTEXT && address - latest < latestSize) *(CUcontext *)*values = current();
     while (count-- && getenv("FAKE_DEVICES") && (fakePeers || address == latest)) {
         if (keys[count] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) *(int *)values[count] = CU_MEMORYTYPE_DEVICE;
         if (keys[count] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) *(int *)values[count] = latestDevice;
@@ -272,8 +306,8 @@ CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
     *function = (CUfunction)it->loaded;
     return CUDA_SUCCESS;
 }
-CUresult cuGraphCreate(CUgraph *graph, unsigned flags) { (void)flags, *graph = malloc(1); return CUDA_SUCCESS; }
-CUresult cuGraphDestroy(CUgraph graph) { free(graph), fakeDevice = -1, cuCtxGetDevice(&fakeDevice); return CUDA_SUCCESS; }
+CUresult cuGraphCreate(CUgraph *graph, unsigned flags) { (void)flags, *graph = malloc(1), fakeGraphs++; return CUDA_SUCCESS; }
+CUresult cuGraphDestroy(CUgraph graph) { free(graph), fakeGraphs--, fakeDevice = -1, cuCtxGetDevice(&fakeDevice); return CUDA_SUCCESS; }
 CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
                               const CUDA_KERNEL_NODE_PARAMS *given) {
     CUmodule module = (CUmodule)given->func;
@@ -284,15 +318,25 @@ CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraphNod
 }
 CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice device) {
     (void)device;
+    if (value > MOST_SHARED) return CUDA_ERROR_INVALID_VALUE;
     if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) ((CUmodule)kernel)->most_shared = value;
     return CUDA_SUCCESS;
 }
 CUresult cuKernelGetAttribute(int *value, CUfunction_attribute key, CUkernel kernel, CUdevice device) {
-    (void)key, (void)kernel, (void)device, *value = 48 << 10;
+    size_t granted = ((CUmodule)kernel)->most_shared;
+    (void)device, *value = key == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 1024 : 0;
+    if (key == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) *value = granted ?: 48 << 10;
     return CUDA_SUCCESS;
 }
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute key, CUdevice device) {
-    (void)device, *value = key == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0;
+    static const int known[CU_DEVICE_ATTRIBUTE_MAX] = {
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 9, [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 125,
+        [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024, [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X] = 1024,
+        [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y] = 1024, [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z] = 64,
+        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X] = 0x7fffffff, [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y] = 65535,
+        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z] = 65535, [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = MOST_SHARED,
+    };
+    (void)device, *value = known[key];
     return CUDA_SUCCESS;
 }
 CUresult cuStreamGetId(CUstream stream, unsigned long long *id) {
@@ -302,4 +346,73 @@ CUresult cuStreamGetId(CUstream stream, unsigned long long *id) {
 CUresult cuMemcpyHtoDAsync(CUdeviceptr target, const void *source, size_t size, CUstream stream) {
     fakeStream = stream, memcpy((void *)target, source, size);
     return CUDA_SUCCESS;
+}
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute key, CUfunction function) {
+    return cuKernelGetAttribute(value, key, (CUkernel)function, 0);
+}
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *count, CUfunction function, int threads, size_t shared) {
+    return (void)function, *count = shared ? MOST_SHARED / (int)shared : 2048 / threads, CUDA_SUCCESS;
+}
+CUresult cuGraphAddNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges,
+                        size_t count, CUgraphNodeParams *given) {
+    static size_t nodes;
+    static CUgraph bodies[2] = {(CUgraph)4096, (CUgraph)8192};
+    (void)graph, (void)after, (void)edges, (void)count, *node = (CUgraphNode)++nodes;
+    if (given->type == CU_GRAPH_NODE_TYPE_CONDITIONAL) given->conditional.phGraph_out = bodies;
+    return CUDA_SUCCESS;
+}
+/* The map has the type, the rank and the swizzle; then each axis's length, stride and box. */
+CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address,
+                                const cuuint64_t *lengths, const cuuint64_t *strides, const cuuint32_t *box,
+                                const cuuint32_t *steps, CUtensorMapInterleave a, CUtensorMapSwizzle swizzle,
+                                CUtensorMapL2promotion b, CUtensorMapFloatOOBfill c) {
+    cuuint64_t *at = map->opaque;
+    (void)address, (void)steps, (void)a, (void)b, (void)c, *at++ = type, *at++ = rank, *at++ = swizzle;
+    if (rank > 4 || (swizzle && box[0] > 64) || box[0] % 4) return CUDA_ERROR_INVALID_VALUE;
+    for (unsigned i = 0; i < rank; i++) {
+        if (box[i] > 256) return CUDA_ERROR_INVALID_VALUE;
+        *at++ = lengths[i], *at++ = i ? strides[i - 1] : 0, *at++ = box[i];
+    }
+    return CUDA_SUCCESS;
+}
+
+/* Only the latest allocation can be shared, and its handle is its address. */
+CUresult cuMemGetAddressRange(CUdeviceptr *base, size_t *size, CUdeviceptr address) {
+    if (base) *base = latest;
+    if (size) *size = latestSize;
+    return address - latest < latestSize ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+CUresult cuIpcGetMemHandle(CUipcMemHandle *handle, CUdeviceptr address) { return memcpy(handle, &address, 8), CUDA_SUCCESS; }
+CUresult cuIpcOpenMemHandle(CUdeviceptr *address, CUipcMemHandle handle, unsigned flags) {
+    return (void)flags, memcpy(address, &handle, 8), strcat(fakeLog, "open "), CUDA_SUCCESS;
+}
+CUresult cuIpcCloseMemHandle(CUdeviceptr address) { return (void)address, strcat(fakeLog, "close "), CUDA_SUCCESS; }
+CUresult cuDeviceGetUuid(CUuuid *id, CUdevice device) { return memset(id, device + 1, sizeof *id), CUDA_SUCCESS; }
+
+/* Virtual memory is the host's, so what is not mapped cannot be touched. */
+enum { GRANULARITY = 1 << 16 };
+/* The bytes that are reserved and mapped, and how many handles there are. */
+long fakeVirtual[3];
+CUresult cuMemGetAllocationGranularity(size_t *size, const CUmemAllocationProp *a, CUmemAllocationGranularity_flags b) {
+    return (void)a, (void)b, *size = GRANULARITY, CUDA_SUCCESS;
+}
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t a, CUdeviceptr b, unsigned long long c) {
+    void *made = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (made == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
+    return (void)a, (void)b, (void)c, *address = (CUdeviceptr)made, fakeVirtual[0] += size, CUDA_SUCCESS;
+}
+CUresult cuMemAddressFree(CUdeviceptr address, size_t size) { return fakeVirtual[0] -= size, munmap((void *)address, size); }
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *a, unsigned long long b) {
+    if (size % GRANULARITY || size >> 30) return size % GRANULARITY ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_OUT_OF_MEMORY;
+    return (void)a, (void)b, *handle = ++fakeVirtual[2], CUDA_SUCCESS;
+}
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle) { return (void)handle, fakeVirtual[2]--, CUDA_SUCCESS; }
+CUresult cuMemMap(CUdeviceptr address, size_t size, size_t a, CUmemGenericAllocationHandle b, unsigned long long c) {
+    return (void)address, (void)a, (void)b, (void)c, fakeVirtual[1] += size, CUDA_SUCCESS;
+}
+CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *access, size_t count) {
+    return (void)count, mprotect((void *)address, size, access->flags);
+}
+CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
+    return fakeVirtual[1] -= size, strcat(fakeLog, "unmap "), mprotect((void *)address, size, PROT_NONE);
 }

@@ -4,7 +4,7 @@ import pytest
 
 from cubind import cudnn, driver, runtime
 
-from .support import SOURCE, compile_cubin, zeroed
+from .support import SOURCE, compile_cubin, scratch, zeroed
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +38,12 @@ def handle():
 @pytest.fixture(params=[driver, runtime], ids=["driver", "runtime"])
 def api(request):
     return request.param
+
+
+@pytest.fixture(params=["given", "left out"])
+def workspace(request):
+    """Gives one of so many bytes, or None."""
+    return scratch if request.param == "given" else lambda nbytes: None
 
 
 @pytest.fixture(scope="session")

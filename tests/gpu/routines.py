@@ -8,6 +8,7 @@ import torch
 from torch.utils.weak import WeakTensorKeyDictionary
 
 PRECISIONS = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
+VARIANTS = [*PRECISIONS, "d with no workspace"]
 _GAPS = WeakTensorKeyDictionary()  # the storage of each padded matrix, and what its gaps hold
 _FILLS = itertools.cycle(range(20, 120))
 _TYPES = {"float32": "R_32F", "float64": "R_64F", "complex64": "C_32F", "complex128": "C_64F"}
@@ -50,7 +51,8 @@ def scratch(nbytes):
 
 
 class Routines:
-    def __init__(self, module, letter):
+    def __init__(self, module, variant):
+        letter, self.has_workspace = variant[0], variant in PRECISIONS
         self.module, self.letter, self.handle = module, letter, module.Handle()
         self.dtype = np.dtype(PRECISIONS[letter])
         self.real, self.random = np.finfo(self.dtype).dtype, np.random.default_rng(0)
@@ -80,6 +82,10 @@ class Routines:
             if hasattr(each, "stride") and (each.is_complex() or each.is_floating_point()):
                 known[f"data_type_{key}"] = self.type_of(each.dtype)
         known |= given
+        if not self.has_workspace and "csrgeam2" not in name:  # whose first step has no query
+            known |= dict.fromkeys(
+                ("work", "workspace", "buffer", "buffer_on_device", "buffer_on_host")
+            )
         result = function(
             **{k: known[k] for k in inspect.signature(function).parameters if k in known}
         )

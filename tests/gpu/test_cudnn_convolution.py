@@ -31,7 +31,7 @@ def best(results):
         (3, 2, torch.float16, torch.channels_last_3d, 2e-2),
     ],
 )
-def test_forward_and_backward(handle, rank, groups, dtype, memory_format, tolerance):
+def test_forward_and_backward(handle, workspace, rank, groups, dtype, memory_format, tolerance):
     def array(*shape):
         return randn(*shape, dtype=dtype).contiguous(memory_format=memory_format).requires_grad_()
 
@@ -46,16 +46,14 @@ def test_forward_and_backward(handle, rank, groups, dtype, memory_format, tolera
     dx, dw, yd = torch.empty_like(x), torch.empty_like(w), describe(y)
 
     algo = best(handle.get_convolution_forward_algorithm_v7(xd, wd, conv, yd))
-    workspace = scratch(handle.get_convolution_forward_workspace_size(xd, wd, conv, yd, algo))
-    handle.convolution_forward(1, xd, x, wd, w, conv, algo, workspace, 0, yd, y)
+    space = workspace(handle.get_convolution_forward_workspace_size(xd, wd, conv, yd, algo))
+    handle.convolution_forward(1, xd, x, wd, w, conv, algo, space, 0, yd, y)
     algo = best(handle.get_convolution_backward_data_algorithm_v7(wd, yd, conv, xd))
-    workspace = scratch(handle.get_convolution_backward_data_workspace_size(wd, yd, conv, xd, algo))
-    handle.convolution_backward_data(1, wd, w, yd, dy, conv, algo, workspace, 0, xd, dx)
+    space = workspace(handle.get_convolution_backward_data_workspace_size(wd, yd, conv, xd, algo))
+    handle.convolution_backward_data(1, wd, w, yd, dy, conv, algo, space, 0, xd, dx)
     algo = best(handle.get_convolution_backward_filter_algorithm_v7(xd, yd, conv, wd))
-    workspace = scratch(
-        handle.get_convolution_backward_filter_workspace_size(xd, yd, conv, wd, algo)
-    )
-    handle.convolution_backward_filter(1, xd, x, yd, dy, conv, algo, workspace, 0, wd, dw)
+    space = workspace(handle.get_convolution_backward_filter_workspace_size(xd, yd, conv, wd, algo))
+    handle.convolution_backward_filter(1, xd, x, yd, dy, conv, algo, space, 0, wd, dw)
 
     x, w = (each.detach().double().requires_grad_() for each in (x, w))
     expected = getattr(F, f"conv{rank}d")(x, w, None, 2, 1, 1, groups)

@@ -70,7 +70,7 @@ def test_batch_normalization(handle, n):
     n.check_training()
 
 
-def test_batch_normalization_ex(handle, n):
+def test_batch_normalization_ex(handle, n, workspace):
     mode, xd = (SPATIAL, cudnn.BatchNormOps.BN), n.xd
     forward = handle.get_batch_normalization_forward_training_ex_workspace_size(
         *mode, xd, None, xd, n.pd, None
@@ -79,7 +79,7 @@ def test_batch_normalization_ex(handle, n):
         *mode, xd, None, xd, None, xd, n.pd, None
     )
     reserve = handle.get_batch_normalization_training_ex_reserve_space_size(*mode, None, xd)
-    last = EPSILON, *n.saved, None, scratch(max(forward, backward)), scratch(reserve)
+    last = EPSILON, *n.saved, None, workspace(max(forward, backward)), scratch(reserve)
     handle.batch_normalization_forward_training_ex(
         *mode, 1, 0, xd, n.x, None, None, xd, n.y, n.pd, n.scale, n.bias, 0.1, *n.running, *last
     )
@@ -109,7 +109,7 @@ def test_batch_normalization_ex(handle, n):
     n.check_training()
 
 
-def test_normalization(handle, n):
+def test_normalization(handle, n, workspace):
     mode = cudnn.NormMode.CHANNEL, cudnn.NormOps.NORM, cudnn.NormAlgo.STANDARD
     xd, pd, md = n.xd, cudnn.create_tensor_descriptor(), cudnn.create_tensor_descriptor()
     cudnn.derive_norm_tensor_descriptor(pd, md, xd, mode[0])
@@ -125,7 +125,7 @@ def test_normalization(handle, n):
         *mode, xd, None, xd, None, xd, pd, None, md
     )
     reserve = handle.get_normalization_training_reserve_space_size(*mode, None, xd)
-    spaces = scratch(max(forward, backward)), scratch(reserve)
+    spaces = workspace(max(forward, backward)), scratch(reserve)
     handle.normalization_forward_training(
         *first, 0.1, md, *n.running, EPSILON, *n.saved, None, None, None, xd, n.y, *spaces
     )

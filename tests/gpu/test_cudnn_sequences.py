@@ -22,7 +22,7 @@ def part(space, base, address, descriptor):
 
 
 @pytest.mark.parametrize("on_host", [True, False])
-def test_ctc_loss(handle, on_host):
+def test_ctc_loss(handle, workspace, on_host):
     x = randn(12, 3, 6, grad=True)
     labels, label_lengths, lengths = [1, 2, 2, 3, 5, 4, 1, 1, 3], [4, 2, 3], [12, 12, 12]
     op = cudnn.CTCLossDescriptor(
@@ -36,14 +36,14 @@ def test_ctc_loss(handle, on_host):
     )
     lists = labels, label_lengths, lengths
     if on_host:
-        space = scratch(handle.get_ctc_loss_workspace_size(xd, xd, *lists, algo, op))
+        space = workspace(handle.get_ctc_loss_workspace_size(xd, xd, *lists, algo, op))
         handle.ctc_loss(xd, x, *lists, costs, xd, dx, algo, op, space)
         with pytest.raises(TypeError, match="must be on the host"):
             handle.ctc_loss(xd, x, *map(on_device, lists), costs, xd, dx, algo, op, space)
         with pytest.raises(ValueError, match="at least 9"):
             handle.ctc_loss(xd, x, labels[1:], *lists[1:], costs, xd, dx, algo, op, space)
     else:
-        space = scratch(handle.get_ctc_loss_workspace_size_v8(algo, op, xd, xd))
+        space = workspace(handle.get_ctc_loss_workspace_size_v8(algo, op, xd, xd))
         arrays = list(map(on_device, lists))
         handle.ctc_loss_v8(algo, op, xd, x, *arrays, costs, xd, dx, space)
         with pytest.raises(ValueError, match="labels has 4 bytes"):
@@ -66,7 +66,7 @@ def lstm(handle, algo=cudnn.RNNAlgo.STANDARD):
     )
 
 
-def test_lstm(handle):
+def test_lstm(handle, workspace):
     rnn, reference = lstm(handle), torch.nn.LSTM(4, 6, 2).cuda()
     gc.collect()
     assert rnn.dropout_desc.get(handle)[0] == 0.0  # only the RNN's descriptor keeps it alive
@@ -88,7 +88,8 @@ def test_lstm(handle):
     layout = cudnn.RNNDataLayout.SEQ_MAJOR_PACKED
     xd, yd = (cudnn.RNNDataDescriptor(FLOAT, layout, 5, size, [5, 5, 5]) for size in (4, 6))
     hd, lengths, training = describe(hx), on_device([5, 5, 5]), cudnn.ForwardMode.TRAINING
-    spaces = [scratch(size) for size in handle.get_rnn_temp_space_sizes(rnn, training, xd)]
+    sizes = handle.get_rnn_temp_space_sizes(rnn, training, xd)
+    spaces = workspace(sizes[0]), scratch(sizes[1])
     handle.rnn_forward(
         rnn, training, lengths, xd, x, yd, y, hd, hx, hy, hd, cx, cy, weights, *spaces
     )
@@ -114,7 +115,7 @@ def test_only_a_dynamic_rnn_is_built(handle):
         handle.build_rnn_dynamic(lstm(handle, cudnn.RNNAlgo.PERSIST_DYNAMIC), 0)
 
 
-def test_multi_head_attention(handle):
+def test_multi_head_attention(handle, workspace):
     heads, size, batch, steps, memory = 2, 6, 3, 4, 5
     attn = cudnn.AttnDescriptor(
         0,
@@ -141,7 +142,7 @@ def test_multi_head_attention(handle):
     for_inference = handle.get_multi_head_attn_buffers(attn, inference=True)
     assert for_inference[::2] == (weight_bytes, 0) and for_inference[1] > 0
     weights = randn(weight_bytes // 8, dtype=torch.float64, grad=True)
-    spaces, matrices = [scratch(each) for each in sizes], []
+    spaces, matrices = (workspace(sizes[0]), scratch(sizes[1])), []
     for name in "QKVO":
         wd, kind = (
             cudnn.create_tensor_descriptor(),

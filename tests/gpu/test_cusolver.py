@@ -9,7 +9,7 @@ from .support import require_gpu
 
 torch, linalg = require_gpu("torch"), require_gpu("scipy.linalg")
 
-from .routines import PRECISIONS, Routines, device, host, packed, scratch  # noqa: E402
+from .routines import VARIANTS, Routines, device, host, packed, scratch  # noqa: E402
 
 LOWER, VECTOR = cusolver.FillMode.LOWER, cusolver.EigMode.VECTOR
 LEFT, RIGHT, PLAIN = cusolver.SideMode.LEFT, cusolver.SideMode.RIGHT, cusolver.Operation.N
@@ -44,7 +44,7 @@ class Solver(Routines):
         return self.zeros(*shape, dtype=self.real)
 
 
-@pytest.fixture(params=PRECISIONS)
+@pytest.fixture(params=VARIANTS)
 def it(request):
     return Solver(cusolver, request.param)
 
@@ -176,7 +176,7 @@ def test_eigenvalues_of_any_matrix(it):
 def test_singular_values(it, stem, is_whole):
     whole, s, u, v = it.randn(M, N), it.reals(N), it.zeros(M, M if is_whole else N), it.zeros(N, N)
     (info := cusolver.GesvdjInfo()).set_tolerance(0), info.set_max_sweeps(50), info.set_sort_eig(1)
-    job, params = ord("A" if is_whole else "S"), info if stem == "gesvdj" else None
+    job, params = "A" if is_whole else ord("S"), info if stem == "gesvdj" else None
     given = {"a": device(whole), "s": s, "u": u, "v": v, "vt": v, "rwork": it.reals(N - 1)}
     given |= {"m": M, "jobu": job, "jobvt": job, "econ": not is_whole, "params": params}
     it(stem.removeprefix("x"), "x" if stem[0] == "x" else None, **given)

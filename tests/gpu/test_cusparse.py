@@ -12,7 +12,7 @@ from .support import busy, compile_ltoir, require_gpu
 
 torch, sparse = require_gpu("torch"), require_gpu("scipy.sparse")
 
-from .routines import PRECISIONS, Routines, device, host, scratch  # noqa: E402
+from .routines import VARIANTS, Routines, device, host, scratch  # noqa: E402
 
 M, N, I32 = 8, 12, cusparse.IndexType.INDEX_32I
 
@@ -48,7 +48,7 @@ class Generic(Routines):
         return host(out)
 
 
-@pytest.fixture(params=PRECISIONS)
+@pytest.fixture(params=VARIANTS)
 def it(request):
     return Generic(cusparse, request.param)
 

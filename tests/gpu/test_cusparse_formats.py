@@ -9,7 +9,7 @@ from .support import require_gpu
 
 torch, sparse = require_gpu("torch"), require_gpu("scipy.sparse")
 
-from .routines import PRECISIONS, Routines, device, host, scratch  # noqa: E402
+from .routines import VARIANTS, Routines, device, host, scratch  # noqa: E402
 
 M, N = 8, 12
 PLAIN, BY_ROW = cusparse.Operation.NON_TRANSPOSE, cusparse.Direction.ROW
@@ -81,7 +81,7 @@ def dense(given, kind="csr", letter="c", block=(1, 1), shape=(M, N)):
     return sparse.bsr_array((values.reshape(-1, *block), indices, offsets), shape).toarray()
 
 
-@pytest.fixture(params=PRECISIONS)
+@pytest.fixture(params=VARIANTS)
 def it(request):
     return Sparse(cusparse, request.param)
 

@@ -342,6 +342,48 @@ def test_together(it):
     type("Mine", (it.Box,), {"__module__": __name__})(1).sise = 2
 
 
+def test_letter(it):
+    for _ in range(2):
+        for job in ("A", 65, b"A", np.int8(65)):
+            assert (it.code_of(job), it.code_of(job, "R")) == (65_076, 65_082)
+        for wrong in ("a", "X", "", "AS", 0, 321, "Ł"):
+            refuses(ValueError, "job must be one of 'A', 'S', 'N', not", it.code_of, wrong)
+        refuses(TypeError, "job must be a letter, not float", it.code_of, 65.0)
+
+
+def test_explained(it):
+    for _ in range(2):
+        assert it.tile(256, [4, 8]) is None
+        refuses(
+            it.Error, "INVALID: width is 1,000, but the limit is 256; use two", it.tile, 1000, [4]
+        )
+        refuses(it.Error, r"steps\[1\] is 6, but must be a multiple of 4$", it.tile, 1, [4, 6])
+        refuses(it.Error, "256; use two tiles: there are no steps", it.tile, 257, [])
+        refuses(it.Error, "INVALID$", it.tile, -1, [4])
+
+
+def test_shelves(it):
+    box, shelf = it.Box(1), it.Shelf.of_size(2)
+    assert not shelf.boxes
+    box.open_shelf(shelf)
+    first, second = shelf.boxes
+    assert (first.get_size(), it.Box.borrow(second).get_size()) == (10, 20)
+    assert it.Shelf(shelf.boxes).boxes == (first, second)
+    box.close()
+    assert first.closed and it.count_freed() == 1
+    shelf.boxes = None
+    assert not shelf.boxes
+
+
+def test_workspace(it):
+    """tests/fake has the memory on a device."""
+    solver, given = it.Solver(), OnDevice(np.zeros(20, "float32"))
+    assert (solver.typed(0), solver.typed(20, given), it.lane_asked(-1)) == (0, 80, 0)
+    assert (solver.sized(16, given), solver.sized(16, given, bytearray(5))) == (82, 85)
+    refuses(ValueError, "work has 80 bytes, but 84", solver.typed, 21, given)
+    refuses(ValueError, "work has 80 bytes, but 84", solver.sized, 21, given)
+
+
 def test_switch(it):
     assert (it.step_by(5), it.step_by(5, back=True)) == (6, 4)
     refuses(TypeError, "back must be True or False", it.step_by, 5, back="no")

@@ -30,7 +30,8 @@ def test_what_reaches_c(library, request):
 
 
 def lines():
-    return [each for path in EXPECTED.iterdir() for each in path.read_text().splitlines()]
+    every = (each for path in EXPECTED.iterdir() for each in path.read_text().splitlines())
+    return [each for each in every if not each.startswith("  with None")]
 
 
 def test_only_known_functions_fail_to_reach_c():

@@ -10,13 +10,13 @@ def fakes(tmp_path_factory):
     return fake.build(tmp_path_factory.mktemp("fake"))
 
 
-@pytest.mark.parametrize(
-    "file", ["cases.py", "kernels.py", "streams.py", "tracking.py", "devices.py"]
-)
+FILES = "cases kernels structs streams tracking devices workspaces graphs memory limits first_calls"
+
+
+@pytest.mark.parametrize("file", FILES.split())
 def test_the_cases_pass(fakes, file):
-    summary = fake.run_cases(
-        file, fakes | {"FAKE_DEVICES": "2"} if "dev" in file else fakes
-    ).splitlines()[-1]
+    variables = fakes | {"FAKE_DEVICES": "2"} if file == "devices" else fakes
+    summary = fake.run_cases(f"{file}.py", variables).splitlines()[-1]
     assert " passed" in summary and "skipped" not in summary
 
 

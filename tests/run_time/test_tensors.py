@@ -161,3 +161,44 @@ def test_a_call_is_one_step_under_torch_compile(tmp_path, request, imports):
     it = generate(tmp_path, spec, "--library", compile_library(source, tmp_path / "libit.so")).it
     done = python(_COMPILED.format(imports=imports.format(f"{it.__name__} as it")), cwd=tmp_path)
     assert done.stdout == "[12.0, 18.0, 24.0] 2\nTrue\n", done.stderr
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+def test_sparse_tensors_are_taken_apart(request):
+    if not request.config.getoption("--with-torch"):
+        pytest.skip("needs --with-torch")
+    import torch
+
+    from cubind.cusparse._cusparse_matrices import parts_of
+
+    dense = torch.tensor([[0.0, 1, 0, 0], [2, 0, 0, 0], [0, 0, 0, 0], [0, 0, 3, 0]])[:, :4]
+
+    def told(matrix):
+        parts = parts_of(matrix)
+        assert parts.values.data_ptr() == matrix.values().data_ptr()
+        return parts.format, *(each.tolist() for each in parts[3:6]), *parts[6:]
+
+    plain = 3, 1, (1, 1), True
+    assert told(dense.to_sparse()) == ("coo", [0, 1, 3], [1, 0, 2], [1, 2, 3], *plain)
+    assert told(dense.to_sparse_csr()) == ("csr", [0, 1, 2, 2, 3], [1, 0, 2], [1, 2, 3], *plain)
+    assert told(dense.to_sparse_csc()) == ("csc", [0, 1, 2, 3, 3], [1, 0, 3], [2, 1, 3], *plain)
+    assert told(torch.stack([dense, dense]).to_sparse_csr())[4:6] == (3, 2)
+    blocks = "bsr", [0, 1, 2], [0, 1]
+    assert told(dense.to_sparse_bsr((2, 2))) == (
+        *blocks,
+        [0, 1, 2, 0, 0, 0, 3, 0],
+        2,
+        1,
+        (2, 2),
+        True,
+    )
+    by_columns = dense.T.contiguous().to_sparse_bsc((2, 2)).transpose(0, 1)
+    assert told(by_columns) == (*blocks, [0, 2, 1, 0, 0, 3, 0, 0], 2, 1, (2, 2), False)
+    for matrix, message in (
+        (dense, "not strided; use to_sparse_csr"),
+        (dense.to_sparse() + dense.to_sparse().t(), r"give matrix.coalesce\(\)"),
+        (dense.to_sparse(1), "two sparse dimensions"),
+        (dense[0].to_sparse(), "two sparse dimensions"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            parts_of(matrix)

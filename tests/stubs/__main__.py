@@ -114,6 +114,32 @@ def line(stub, c_name, function, variant):
     return "", f"{function.__name__}: {failure}"
 
 
+def without_workspaces(stub, c_name, function):
+    """What C gets for them. The driver's stub gives the memory."""
+    roles = {name: role for name, role, _ in stub.api["functions"][c_name].get("roles", ())}
+    if not (
+        left := [each for each, role in roles.items() if re.search(r"(?<!by )\bworkspace\b", role)]
+    ):
+        return []
+    for member, is_plain in itertools.product(range(6), (False, True)):
+        trial = Trial(stub, c_name, arguments := Arguments(function, member, is_plain, None))
+        said = re.findall(
+            r"(\w+): (?:(?!\w+: ).)*?Without it, the call allocates",
+            " ".join(function.__doc__.split()),
+        )
+        assert len(said) == len(left), c_name
+        arguments.values |= dict.fromkeys(said)
+        try:
+            trial.fitted(function)
+        except REFUSALS as error:
+            failure = f"{type(error).__name__}: {error}"
+            continue
+        seen = dict(zip(roles, re.split(r", (?![^\[]*\])", trial.seen), strict=True))
+        sizes = [name for name, role in roles.items() if role.split()[-1] in left]
+        return [f"  with None: {', '.join(f'{e}={seen[e]}' for e in left + sizes)}"]
+    return [f"  with None: {failure}"]
+
+
 def main(name):
     warnings.simplefilter("error")
     with tempfile.TemporaryDirectory() as folder:
@@ -123,6 +149,8 @@ def main(name):
             if function := getattr(stub.module, entry.get("python") or "", None):
                 lines = [line(stub, c_name, function, variant) for variant in (1, 0)]
                 print(*dict(lines[::-1]).values(), sep="\n")
+                for each in without_workspaces(stub, c_name, function):
+                    print(each)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,6 @@ INTEGERS = {
     r"block_size": (3, 0),
     r"ld.*": (11, 2),
     r".*stride.*|.*pitch": (200, 10),
-    r"jobu|jobvt": (ord("A"), 0),
     r"inc.*": (2, 1),
     r"nnz.*": (7, 1),
     r".*work.*|.*bytes.*|.*size": (1024, 0),
@@ -138,6 +137,8 @@ class Arguments:
             return []
         if first == "StreamLike":
             return fresh()
+        if text == "str | int":  # a job's letter
+            return "S" if "gesvdr" in self._function else "A"
         if first in ("str", "PathLike"):
             return name
         cls = hint if " | " not in re.sub(r"\[.*\]", "", text) else typing.get_args(hint)[0]

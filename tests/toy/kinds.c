@@ -359,3 +359,32 @@ void draw_where(int is_remote, void *data, size_t size) { memset(data, 1, size);
 
 void slab_init(box_t box, slab_t *slab) { slab->bytes[63] = box->size; }
 void slab_end(box_t box, const slab_t *slab) { freed += slab->bytes[63] == box->size; }
+
+#include "letter.h"
+int code_of(char job, signed char side) { return 1000 * job + side; }
+
+#include "explained.h"
+status_t tile(int width, const int *steps, int count) {
+    return width > 256 || width < 0 || !count || steps[count - 1] % 4 ? STATUS_INVALID : STATUS_OK;
+}
+
+#include "shelves.h"
+void box_open_shelf(box_t box, shelf_t *shelf) {
+    static struct box inner[2] = {{10}, {20}};
+    static box_t listed[2] = {&inner[0], &inner[1]};
+    shelf->boxes = listed;
+}
+
+#include "workspace.h"
+struct solver { lane_t lane; };
+void solver_create(solver_t *solver) { *solver = calloc(1, sizeof **solver); }
+void solver_destroy(solver_t solver) { free(solver); }
+lane_t solver_get_stream(solver_t solver) { return solver->lane; }
+void solver_set_stream(solver_t solver, lane_t lane) { solver->lane = lane; }
+size_t solver_need(solver_t solver, long n) { return 4 * n; }
+static long filled(void *work, size_t size) { return work ? (memset(work, 1, size), size) : size ? -1 : 0; }
+long solver_typed(solver_t solver, long n, float *work) { return filled(work, 4 * n); }
+long solver_sized(solver_t solver, long n, void *work, size_t size, void *on_host, size_t host_size) {
+    return filled(work, size) + filled(on_host, host_size);
+}
+long lane_asked(long n, lane_t lane, void *work, size_t size) { return filled(work, size); }

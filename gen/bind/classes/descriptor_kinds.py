@@ -10,7 +10,7 @@ from ...resolve.findings import Finding, Misfit, Mismatch, Unbindable
 from ...resolve.naming import Claims, Owners
 from ...resolve.types import Types
 from ...spec.schema import Kind, Kinds
-from .handle_classes import extra
+from ..extras import extra
 
 # Types between `|`, a kind in brackets for a descriptor, `[]` for each level of sequence,
 # then `read` if it cannot be set, or `ask` if it is a question about another descriptor.

@@ -14,7 +14,7 @@ from ...resolve.findings import Fault, Finding
 from ...resolve.handles import HandleType
 from ...resolve.naming import Claims, Owners, function_name
 from ...resolve.scope import Scope
-from ...resolve.source import Source
+from ..extras import extra
 from ..functions.all_functions import Functions
 from ..functions.function import Bound
 from .properties import attribute_properties
@@ -31,11 +31,6 @@ class Classes:
     exports: tuple[Extra, ...]
     owners: Owners
     findings: tuple[Finding, ...]
-
-
-def extra(source: Source, dotted: str, *keys: str) -> Extra:
-    module, _, name = dotted.partition(".")
-    return Extra(source.identifier(module, *keys), source.identifier(name, *keys))
 
 
 def _generality(variant: list[str]) -> tuple[bool, int, bool]:

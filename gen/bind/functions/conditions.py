@@ -77,6 +77,12 @@ def _checks(call: Call, slot: Slot, kind: kinds.Kind) -> Iterator[Node]:
                         )
 
 
+def explanations(call: Call) -> list[Node]:
+    """For a function that can fail."""
+    words = filter(None, (slot.words.take("explain") for slot in call.slots.values()))
+    return [rules.plain("Explains", call.on_demand(word)[0]) for word in words]
+
+
 def add_checks(call: Call) -> None:
     for slot in call.slots.values():
         if slot.parameter and slot.parameter.name == slot.name:

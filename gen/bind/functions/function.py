@@ -135,6 +135,7 @@ def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
     whole = together(call, any(isinstance(each, rules.OnHandle) for each in chosen))
     outcome = bind_result(call)
     streams.add_effects(call)
+    explanations = conditions.explanations(call) if outcome.check else []
     returned, parameters = _results(call, outcome), _parameters(call)
     if call.ending:
         call.ending = replace(call.ending, always=not _is_plain(call, outcome.check))
@@ -153,6 +154,7 @@ def bind_function(call: Call, counts: Globs, is_release: bool) -> Bound:
             *whole,
             *chosen,
             *call.effects,
+            *explanations,
         ),
         outcome.check,
         returned,

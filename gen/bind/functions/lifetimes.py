@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ... import ir
 from ...model import rules, types
 from ...model.expressions import MADE, NONE, RETURNED, Group, Literal, Node
 from ...model.library import Ending
@@ -74,6 +75,21 @@ def _remember(call: Call, slot: Slot) -> None:
         call.effects.append(rules.Remember(holder, ((slot.name, value),)))
 
 
+def _handles(call: Call, slot: Slot) -> None:
+    word = slot.words["handles"]
+    path, _, rest = (each.strip() for each in word.argument.partition(","))
+    found = call.expression(word, rest, after=True) if rest else NONE
+    record = ir.resolve(slot.target)
+    if "inout" in slot.words and isinstance(record, ir.RecordType) and isinstance(found, Group):
+        target = ir.pointee(call.types.named(f"{record.key.split()[-1]}.{path}"))
+        handle = target and call.types.handles.of(target)
+        if handle and len(found.items) == 2 and call.may_be(found.items[1], types.Handle):
+            slot.words.take("handles")
+            call.effects.append(
+                rules.plain("GiveHandles", slot.name, path, handle.name, *found.items)
+            )
+
+
 def consume(call: Call, slot: Slot) -> None:
     match slot.parameter and slot.parameter.kind:
         case kinds.Handle() | kinds.Stream() | kinds.Address() | kinds.Array() | kinds.Cell():
@@ -90,6 +106,7 @@ def consume(call: Call, slot: Slot) -> None:
 
 def relate(call: Call, slot: Slot) -> None:
     for word, effect in (
+        ("handles", _handles),
         ("remember", _remember),
         ("keep", _keep),
         ("share", _share),

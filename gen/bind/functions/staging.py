@@ -1,8 +1,10 @@
 """Buffers for which C may be given other memory, for as long as the call lasts."""
 
+from dataclasses import replace
+
 from ...model import rules, types
-from ...model.expressions import Group, Literal
-from ...model.functions import Parameter
+from ...model.expressions import NONE, Group, Literal
+from ...model.functions import Parameter, Workspace
 from ...parameters import kinds
 from ...parameters.binding import Call, Slot
 
@@ -22,11 +24,25 @@ def _has_size(call: Call, slot: Slot, kind: kinds.Kind) -> bool:
     return bool(is_bounded or isinstance(kind, kinds.SizedArray) or getattr(kind, "nbytes", None))
 
 
+def _workspace(call: Call, slot: Slot, kind: kinds.Array | kinds.SizedArray) -> None:
+    word = slot.words["workspace"]
+    size, is_volatile = call.on_demand(word) if word.argument else (None, False)
+    if slot.parameter and (size or kind.nbytes):
+        slot.words.take("workspace")
+        slot.parameter = replace(slot.parameter, optional=True, default=NONE)
+        slot.argument = kinds.Converted(kind)
+        slot.options["workspace"] = Workspace(size, slot.options.pop("unused", None), is_volatile)
+
+
 def add_substitutes(call: Call, has_stream: bool) -> None:
     for slot in call.slots.values():
         words, kind = slot.words, slot.parameter and slot.parameter.kind
         if not isinstance(kind, kinds.Array | kinds.SizedArray | kinds.Operand):
             continue
+        if "workspace" in words and not isinstance(kind, kinds.Operand):
+            is_served = (has_stream and "keep" not in words) or "staged" in words
+            if is_served and kind.place != "memory":
+                _workspace(call, slot, kind)
         if "staged" in words:
             found = call.expression(words["staged"])
             items = found.items if isinstance(found, Group) else (found,)

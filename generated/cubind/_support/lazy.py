@@ -152,6 +152,16 @@ class _Method:
         return self.__get__(None, self._owner)(*arguments, **named)
 
 
+class StaticMethod:
+    """A module's function, which loads when it is first asked for."""
+
+    def __init__(self, module: str, function: str) -> None:
+        self._module, self._function = module, function
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return getattr(import_module(self._module), self._function)
+
+
 class Methods:
     """A module's functions as a class body names them, without loading them."""
 

@@ -26,16 +26,16 @@ if TYPE_CHECKING:
     from ._objects import DnVecDescr as DnVecDescr
     from ._objects import DnMatDescr as DnMatDescr
     from ._objects import MatDescr as MatDescr
+    from ._objects import Bsrsv2Info as Bsrsv2Info
+    from ._objects import Bsrsm2Info as Bsrsm2Info
+    from ._objects import Csrilu02Info as Csrilu02Info
+    from ._objects import Bsrilu02Info as Bsrilu02Info
+    from ._objects import Csric02Info as Csric02Info
+    from ._objects import Bsric02Info as Bsric02Info
     from ._objects import SpMMOpPlan as SpMMOpPlan
     from ._objects import SpSVDescr as SpSVDescr
     from ._objects import SpSMDescr as SpSMDescr
     from ._objects import SpGEMMDescr as SpGEMMDescr
-    from ._objects import Csric02Info as Csric02Info
-    from ._objects import Bsric02Info as Bsric02Info
-    from ._objects import Csrilu02Info as Csrilu02Info
-    from ._objects import Bsrilu02Info as Bsrilu02Info
-    from ._objects import Bsrsv2Info as Bsrsv2Info
-    from ._objects import Bsrsm2Info as Bsrsm2Info
     from ._objects import Csru2csrInfo as Csru2csrInfo
     from ._objects import ColorInfo as ColorInfo
     from ._objects import PruneInfo as PruneInfo
@@ -624,16 +624,16 @@ _publish(
             "DnVecDescr",
             "DnMatDescr",
             "MatDescr",
+            "Bsrsv2Info",
+            "Bsrsm2Info",
+            "Csrilu02Info",
+            "Bsrilu02Info",
+            "Csric02Info",
+            "Bsric02Info",
             "SpMMOpPlan",
             "SpSVDescr",
             "SpSMDescr",
             "SpGEMMDescr",
-            "Csric02Info",
-            "Bsric02Info",
-            "Csrilu02Info",
-            "Bsrilu02Info",
-            "Bsrsv2Info",
-            "Bsrsm2Info",
             "Csru2csrInfo",
             "ColorInfo",
             "PruneInfo",

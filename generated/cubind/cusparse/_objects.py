@@ -7,6 +7,7 @@ They load together, so that whoever has an object can destroy it even as Python 
 from __future__ import annotations
 
 from . import _cusparse_descriptors
+from . import _cusparse_workspaces
 from . import _cusparse_solves
 from .._support import call
 from .._support import gpu
@@ -994,7 +995,7 @@ class DnMatDescr(_cusparse_descriptors.DnMatBase):
     get_strided_batch = _methods.dn_mat_get_strided_batch
 
 
-class MatDescr(call.Object):
+class MatDescr(_cusparse_workspaces.TwoStepBase):
     """C's `cusparseMatDescr_t`."""
 
     _tag = "struct cusparseMatDescr"
@@ -1012,6 +1013,78 @@ class MatDescr(call.Object):
     get_diag_type = _methods.get_mat_diag_type
     set_index_base = _methods.set_mat_index_base
     get_index_base = _methods.get_mat_index_base
+
+
+class Bsrsv2Info(_cusparse_workspaces.TwoStepBase):
+    """C's `bsrsv2Info_t`."""
+
+    _tag = "struct bsrsv2Info"
+
+    def __init__(self) -> None:
+        """It is made through `create_bsrsv2_info`."""
+        self._adopt(cusparse.create_bsrsv2_info())
+
+    destroy = destroy_bsrsv2_info
+
+
+class Bsrsm2Info(_cusparse_workspaces.TwoStepBase):
+    """C's `bsrsm2Info_t`."""
+
+    _tag = "struct bsrsm2Info"
+
+    def __init__(self) -> None:
+        """It is made through `create_bsrsm2_info`."""
+        self._adopt(cusparse.create_bsrsm2_info())
+
+    destroy = destroy_bsrsm2_info
+
+
+class Csrilu02Info(_cusparse_workspaces.TwoStepBase):
+    """C's `csrilu02Info_t`."""
+
+    _tag = "struct csrilu02Info"
+
+    def __init__(self) -> None:
+        """It is made through `create_csrilu02_info`."""
+        self._adopt(cusparse.create_csrilu02_info())
+
+    destroy = destroy_csrilu02_info
+
+
+class Bsrilu02Info(_cusparse_workspaces.TwoStepBase):
+    """C's `bsrilu02Info_t`."""
+
+    _tag = "struct bsrilu02Info"
+
+    def __init__(self) -> None:
+        """It is made through `create_bsrilu02_info`."""
+        self._adopt(cusparse.create_bsrilu02_info())
+
+    destroy = destroy_bsrilu02_info
+
+
+class Csric02Info(_cusparse_workspaces.TwoStepBase):
+    """C's `csric02Info_t`."""
+
+    _tag = "struct csric02Info"
+
+    def __init__(self) -> None:
+        """It is made through `create_csric02_info`."""
+        self._adopt(cusparse.create_csric02_info())
+
+    destroy = destroy_csric02_info
+
+
+class Bsric02Info(_cusparse_workspaces.TwoStepBase):
+    """C's `bsric02Info_t`."""
+
+    _tag = "struct bsric02Info"
+
+    def __init__(self) -> None:
+        """It is made through `create_bsric02_info`."""
+        self._adopt(cusparse.create_bsric02_info())
+
+    destroy = destroy_bsric02_info
 
 
 class SpMMOpPlan(_cusparse_descriptors.SpMMOpBase, gpu.Queuing, gpu.InContext, gpu.Synchronizing):
@@ -1069,78 +1142,6 @@ class SpGEMMDescr(gpu.InContext):
 
     destroy = spgemm_destroy_descr
     get_num_products = _methods.spgemm_get_num_products
-
-
-class Csric02Info(call.Object):
-    """C's `csric02Info_t`."""
-
-    _tag = "struct csric02Info"
-
-    def __init__(self) -> None:
-        """It is made through `create_csric02_info`."""
-        self._adopt(cusparse.create_csric02_info())
-
-    destroy = destroy_csric02_info
-
-
-class Bsric02Info(call.Object):
-    """C's `bsric02Info_t`."""
-
-    _tag = "struct bsric02Info"
-
-    def __init__(self) -> None:
-        """It is made through `create_bsric02_info`."""
-        self._adopt(cusparse.create_bsric02_info())
-
-    destroy = destroy_bsric02_info
-
-
-class Csrilu02Info(call.Object):
-    """C's `csrilu02Info_t`."""
-
-    _tag = "struct csrilu02Info"
-
-    def __init__(self) -> None:
-        """It is made through `create_csrilu02_info`."""
-        self._adopt(cusparse.create_csrilu02_info())
-
-    destroy = destroy_csrilu02_info
-
-
-class Bsrilu02Info(call.Object):
-    """C's `bsrilu02Info_t`."""
-
-    _tag = "struct bsrilu02Info"
-
-    def __init__(self) -> None:
-        """It is made through `create_bsrilu02_info`."""
-        self._adopt(cusparse.create_bsrilu02_info())
-
-    destroy = destroy_bsrilu02_info
-
-
-class Bsrsv2Info(call.Object):
-    """C's `bsrsv2Info_t`."""
-
-    _tag = "struct bsrsv2Info"
-
-    def __init__(self) -> None:
-        """It is made through `create_bsrsv2_info`."""
-        self._adopt(cusparse.create_bsrsv2_info())
-
-    destroy = destroy_bsrsv2_info
-
-
-class Bsrsm2Info(call.Object):
-    """C's `bsrsm2Info_t`."""
-
-    _tag = "struct bsrsm2Info"
-
-    def __init__(self) -> None:
-        """It is made through `create_bsrsm2_info`."""
-        self._adopt(cusparse.create_bsrsm2_info())
-
-    destroy = destroy_bsrsm2_info
 
 
 class Csru2csrInfo(call.Object):

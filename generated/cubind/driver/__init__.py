@@ -100,6 +100,9 @@ if TYPE_CHECKING:
     from ._objects import _release_cuTexObjectDestroy as _release_cuTexObjectDestroy
     from ._objects import _release_cuSurfObjectDestroy as _release_cuSurfObjectDestroy
     from ._objects import _release_cuGreenCtxDestroy as _release_cuGreenCtxDestroy
+    from ._driver_sharing import share as share
+    from ._driver_sharing import SharedArray as SharedArray
+    from ._driver_virtual_memory import VirtualMemory as VirtualMemory
     from ._types import AccessPolicyWindow as AccessPolicyWindow
     from ._types import AccessProperty as AccessProperty
     from ._types import AddressMode as AddressMode
@@ -1078,6 +1081,8 @@ _publish(
             "_release_cuSurfObjectDestroy",
             "_release_cuGreenCtxDestroy",
         ),
+        "_driver_sharing": ("share", "SharedArray"),
+        "_driver_virtual_memory": ("VirtualMemory",),
     },
     modules=["raw"],
     made=_types._tables.names,

@@ -7,6 +7,7 @@ They load together, so that whoever has an object can destroy it even as Python 
 from __future__ import annotations
 
 from . import _driver_context
+from . import _stream_capture
 from . import _driver_kernels
 from .._support import call
 from .._support import gpu
@@ -344,7 +345,7 @@ class GreenCtx(call.Object):
     get_id = _methods.green_ctx_get_id
 
 
-class Stream(gpu.StreamObject, gpu.InContext):
+class Stream(_stream_capture.StreamBase, gpu.StreamObject, gpu.InContext):
     """C's `CUstream`."""
 
     _tag = "struct CUstream_st"

@@ -1878,6 +1878,7 @@ _tables = _cubind_Tables(
             "size": 128,
             "alignment": 128,
             "fields": {"opaque": {"offset": 0, "type": "[16]u64"}},
+            "constructors": {"from_array": "_driver_tensor_maps"},
         },
         "PointerAttributeP2PTokens": {
             "c_name": "struct CUDA_POINTER_ATTRIBUTE_P2P_TOKENS_st",

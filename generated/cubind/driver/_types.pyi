@@ -6,6 +6,7 @@
 import builtins as _builtins  # noqa: F401
 
 from .._support import stubs as _hints
+from . import _driver_tensor_maps
 
 _tables: _hints.Tables
 
@@ -1899,6 +1900,7 @@ class TensorMap(_hints.Record):
     def __init__(
         _cubind_self, /, opaque: _hints.Iterable[_hints.Address | _hints.DeviceArray] = ...
     ) -> None: ...
+    from_array = _builtins.staticmethod(_driver_tensor_maps.from_array)
 
 class PointerAttributeP2PTokens(_hints.Record):
     p2pToken: _hints.FieldOf[int, _hints.Address | _hints.DeviceArray]

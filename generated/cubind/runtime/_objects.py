@@ -6,6 +6,7 @@ They load together, so that whoever has an object can destroy it even as Python 
 
 from __future__ import annotations
 
+from . import _stream_capture
 from .._support import call
 from .._support import gpu
 from .._support import hints
@@ -215,7 +216,7 @@ def library_unload(library: runtime.Library) -> None:
     call.destroy(library, "library", runtime.Library, _release_cudaLibraryUnload)
 
 
-class Stream(gpu.StreamObject, gpu.InContext):
+class Stream(_stream_capture.StreamBase, gpu.StreamObject, gpu.InContext):
     """C's `cudaStream_t`."""
 
     _tag = "struct CUstream_st"

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from math import prod
-from typing import Any
+from typing import Any, Self
 
 from .._support import call, gpu
 from .._support.call.access_patterns import tensor
+from .._support.call.options import flag
 from .._support.call.overlap import check_apart
 from .._support.cuda.memory import staging
+from .._support.cuda.plans.expected import Expected
 from .._support.cuda.streams.captures import capture_of
 from .._support.interop.autograd import note_write
 from .._support.memory.buffers import Buffer, device_buffer, writable_buffer
 from .._support.parameters.array import check
+from ._cufft_layouts import check_in_place, transform
 from ._functions import _package as cufft
 from ._unasked_stream import RemembersStream
 
@@ -76,6 +80,46 @@ def _has_work_area(plan: Any) -> bool:
 class PlanBase(RemembersStream):
     _has_repeatable_checks = True
 
+    @classmethod
+    def from_arrays(
+        cls, x: gpu.DeviceArray, y: gpu.DeviceArray, axes: int | Sequence[int] | None = None
+    ) -> Self:
+        """For a transform from arrays like `x` to arrays like `y`, along `axes` or all of them.
+
+        The other axes are a batch. If one array is real, the other has `n // 2 + 1` elements along
+        the last of `axes`.
+        """
+        arrays = Expected.like(x, "x"), Expected.like(y, "y", written=True)
+        lengths, source, target, batch = transform(*arrays, axes)
+        named = {element: cufft.DataType(key) for key, element in cufft._DTYPE.items()}  # type: ignore[arg-type]
+        first, second = (named[each.element] for each in arrays)
+        working = second if second.name.startswith("C") else first
+        make: Any = cls
+        given = lengths, *source, first, *target, second, batch, working
+        plan = object.__new__(cls)._adopt(make(), cufft.xt_make_plan_many, *given)
+        unit = max(call.itemsize(each.element) for each in arrays)  # real ones are read in pairs
+        call.remember(plan, {"arrays": [replace(each, alignment=unit) for each in arrays]})
+        return plan
+
+    def execute(
+        self: Any,
+        x: gpu.DeviceArray,
+        y: gpu.DeviceArray,
+        inverse: bool = False,
+        *,
+        overwrite_input: bool = False,
+    ) -> None:
+        """Transform `x` into `y`. As in cuFFT, neither direction is scaled.
+
+        A transform to real numbers is always the inverse one.
+        """
+        made = self._resource.owner.remembered
+        source, target = _types(made) if _is_made(made) else ("C", "C")
+        if flag(inverse, "inverse") and source[0] == "R":
+            raise ValueError("a transform from real numbers has no inverse; plan one from y to x")
+        direction = cufft.INVERSE if inverse or target[0] == "R" else cufft.FORWARD
+        cufft.xt_exec(self, x, y, direction, overwrite_input=overwrite_input)
+
     def _summary(self) -> str:
         if not _is_made(made := self._resource.owner.remembered):
             return ""
@@ -107,6 +151,12 @@ class PlanBase(RemembersStream):
         elif kind and _types(self._resource.owner.remembered) != (_TYPES[kind[0]], _TYPES[kind[2]]):
             types = " to ".join(_types(self._resource.owner.remembered))
             raise TypeError(f"the transform is {kind}, but the plan is from {types}")
+        planned: Any = self._resource.owner.remembered.get("arrays")
+        if planned:
+            source, target = (each.find(a) for each, a in zip(planned, others, strict=False))
+            sides = []
+            if is_in_place:
+                check_in_place(*planned)
         for array, name, (element, nbytes) in zip(found, names, sides, strict=False):
             # One array is both sides of a transform in place, and few libraries have complex32.
             is_other = is_in_place and any(array.element == each for each, _ in sides)
@@ -119,7 +169,9 @@ class PlanBase(RemembersStream):
         """`found` is the work area; or it is the input, with the output and `overwrite_input`."""
         if others:
             return self._spare(found, *others)
-        if found.address % _WORK_AREA_ALIGNMENT and self._resource.owned:
+        if (is_wanted := type(found) is staging.Wanted and nbytes) and not self._resource.owned:
+            raise ValueError("a borrowed plan cannot keep a work area; give one")
+        if is_wanted or (found.address % _WORK_AREA_ALIGNMENT and self._resource.owned):
             return staging.kept_memory(self, "work", nbytes)
         return None
 

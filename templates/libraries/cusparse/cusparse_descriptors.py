@@ -15,6 +15,8 @@ from .._support.cuda.plans.matrices import Matrices, batch_of
 from .._support.memory.buffers import Buffer, Use, writable_buffer
 from .._support.memory.resources import Claim
 from ._cusparse_indices import Rule, matrix_rules, vector_rules, verify
+from ._cusparse_matrices import parts_of
+from ._cusparse_workspaces import in_two_steps
 from ._functions import _package as cusparse
 
 Need: TypeAlias = tuple[str, str | None, int]  # an array's name, its element type, its least length
@@ -127,7 +129,37 @@ class SpVecBase(_Sparse):
         yield "values", cusparse._DTYPE.get(value_type), nnz
 
 
+def _index_type(array: Any, name: str) -> cusparse.IndexType:
+    element = gpu.device(array, name).element
+    if element not in ("int32", "int64"):
+        raise ValueError(f"{name} are {element}, but must be int32 or int64")
+    return next(cusparse.IndexType(k) for k, each in cusparse._INDEX.items() if each == element)  # type: ignore[arg-type]
+
+
 class SpMatBase(_Sparse):
+    @classmethod
+    def from_array(cls, matrix: Any) -> Self:
+        """Of a CSR, CSC, COO or BSR matrix of PyTorch or CuPy, whose arrays it shares and keeps."""
+        it = parts_of(matrix)
+        indices = [_index_type(each, "the matrix's indices") for each in (it.first, it.second)]
+        value_type = _value_type(Expected.like(it.values, "the matrix's values"))
+        arrays, others = (it.first, it.second, it.values), (cusparse.IndexBase.ZERO, value_type)
+        rows, columns = it.rows // it.block[0], it.columns // it.block[1]
+        make = getattr(cls, f"from_{it.format}")
+        if it.format == "bsr":
+            order = cusparse.Order.ROW if it.has_rows_first else cusparse.Order.COL
+            made = make(rows, columns, it.nnz, *it.block, *arrays, *indices, *others, order)
+            steps: tuple[int, ...] = rows + 1, it.nnz, it.nnz * prod(it.block)
+        else:
+            indices = indices[: 1 if it.format == "coo" else 2]
+            made, steps = make(rows, columns, it.nnz, *arrays, *indices, *others), (
+                rows + 1,
+                it.nnz,
+            )
+        if it.batch > 1:
+            getattr(cusparse, f"{it.format}_set_strided_batch")(made, it.batch, *steps)
+        return made  # type: ignore[no-any-return]
+
     def _rules(self, needs_order: bool) -> list[Rule]:
         return matrix_rules(self, needs_order) if "value_type" in self._resource.remembered else []
 
@@ -146,12 +178,17 @@ class SpMatBase(_Sparse):
     def _stage(self, found: Buffer, nbytes: Any, *others: Any) -> Any:
         """What a routine's preprocessing writes goes to memory that no other call can spoil."""
         routine, is_preprocessing = others
+        if routine == "DenseToSparse":
+            return in_two_steps(self, found, int(nbytes), is_preprocessing)
+        is_wanted = type(found) is staging.Wanted
+        if is_wanted and is_preprocessing and nbytes and not self._resource.owned:
+            raise ValueError("a borrowed matrix cannot keep what is preprocessed; give a buffer")
         done: Any = self._resource.remembered.setdefault("preprocessed", {})
         if is_preprocessing and self._resource.owned:
             done[routine] = found.address, nbytes
             self._resource.change()
         address, size = done.get(routine, (None, 0))
-        if address == found.address and nbytes <= size:
+        if address is not None and (is_wanted or address == found.address) and nbytes <= size:
             return staging.kept_memory(self, routine, size)
         if nbytes and found.address % _WORKSPACE_ALIGNMENT and not is_preprocessing:
             return partial(staging.temporary, nbytes)
@@ -223,7 +260,12 @@ class SpMMOpBase(gpu.Queuing):
                 yield from matrix._uses(part, written=part == "mat_c")
 
     def _check(self, *others: Any) -> None:
-        """The plan reads its descriptors at each run, so it runs with the arrays they have now."""
+        """The plan reads its descriptors at each run, so it runs with the arrays they have now.
+
+        `others` say whether the workspace is None.
+        """
+        if others[0] and not self._resource.owned:
+            raise ValueError("the workspace of a borrowed plan has no known size; give a buffer")
         for name, matrix in self._resource.remembered.items():
             if isinstance(matrix, _Checked):
                 call.share(self, (name, "arrays"), matrix)

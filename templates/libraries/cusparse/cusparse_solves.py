@@ -7,13 +7,11 @@ from typing import Any, ClassVar
 
 from .. import Object
 from .._support import call
-from .._support.cuda.memory.staging import kept_memory
+from .._support.cuda.memory.staging import Wanted, kept_memory
 from .._support.cuda.streams.captures import capture_of
 from .._support.cuda.streams.handles import stream_for
 from .._support.memory.buffers import Buffer
 from ._functions import _package as cusparse
-
-_ANY_ADDRESS = 256  # for a buffer that is replaced anyway
 
 
 def _shape(matrix: Any) -> tuple[Any, ...]:
@@ -46,12 +44,14 @@ class _Analysis(Object):
         def analysing(stream: int) -> Any:
             known = self._resource.remembered
             known.pop("subject", None)
-            is_same = known.get("buffer") == found.address != _ANY_ADDRESS
+            is_same = known.get("buffer") == found.address != 0
             known["buffer"] = found.address
             yield kept_memory(self, "analysis", nbytes, stream, anew=not is_same)
             known["subject"] = _subject(*others)
             self._resource.change()
 
+        if not self._resource.owned and type(found) is Wanted:
+            raise ValueError("a borrowed descriptor cannot keep an analysis; give a buffer")
         return analysing if self._resource.owned else None
 
     def _options(self, *problem: Any) -> tuple[Any, ...]:
@@ -70,7 +70,7 @@ class _Analysis(Object):
         if _subject(matrix, *options) != analysed:
             if capture_of(stream_for(handle, problem)):
                 raise ValueError("the matrix has changed; repeat the analysis before the capture")
-            getattr(cusparse, f"{self._routine}_analysis")(handle, *problem, self, _ANY_ADDRESS)
+            getattr(cusparse, f"{self._routine}_analysis")(handle, *problem, self, None)
 
 
 def _update(analysed: dict[str, Any], part: int) -> None:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, lru_cache, partial
 from typing import Any, Self
 
 from .._support import call, gpu
+from .._support.call.options import flag
 from .._support.cuda.devices import first_device
 from .._support.cuda.driver import ensure_context
 from .._support.cuda.kernels.annotations import Dims
-from .._support.cuda.kernels.compiling import compile_source, library
+from .._support.cuda.kernels.compiling import Compiled, compile_source, library
 from .._support.cuda.kernels.dims import dims
 from .._support.cuda.kernels.packing import arrays_given, kernel_arguments
 from .._support.cuda.kernels.signatures import parameters_in
+from .._support.cuda.kernels.structs import Layout
 from .._support.cuda.streams.addresses import stream_address
 from .._support.errors import wrong_type
 from .._support.parameters.number import u32
@@ -21,6 +24,7 @@ from ._functions import _package as driver
 from ._functions import _table
 
 _PORTABLE_CLUSTER = 8  # blocks
+_MOST_CONFIGS = 256
 # The name of an instance of this tells a kernel's parameter types, even if it is extern "C".
 _SIGNATURE = "\n\ntemplate <class> __global__ void cubind_signature() {}\n"
 
@@ -34,7 +38,15 @@ def _launch() -> call.Table:
         stream=gpu.Stream(chosen=True),
         arguments=gpu.KernelArguments("kernel"),
         extra=call.Passed(value="None"),
-    ).where(call.Together("arguments"), gpu.OnDevice("kernel"), gpu.OnStream("stream", "arguments"))
+    ).where(
+        call.Together("arguments"),
+        gpu.OnDevice("kernel"),
+        gpu.OnStream("stream", "arguments"),
+        call.Explains(
+            "gpu.launch_limits(kernel, (grid_x, grid_y, grid_z), (block_x, block_y, block_z), "
+            "shared_memory)"
+        ),
+    )
 
 
 @_table("cuLaunchKernelEx")
@@ -48,7 +60,28 @@ def _launch_with() -> call.Table:
         call.Together("arguments"),
         gpu.OnDevice("kernel"),
         gpu.OnField("config", "hStream", "arguments"),
+        call.Explains("kernel._passed_limit(config)"),
     )
+
+
+@lru_cache(_MOST_CONFIGS, typed=True)
+def _config(
+    cluster: tuple[int, ...] | None, cooperative: bool, programmatic: bool, *fields: Any
+) -> driver.LaunchConfig:
+    said: dict[str, dict[str, Any]] = {
+        "CLUSTER_DIMENSION": {"clusterDim": cluster},
+        "COOPERATIVE": {"cooperative": int(cooperative)},
+        "PROGRAMMATIC_STREAM_SERIALIZATION": {
+            "programmaticStreamSerializationAllowed": int(programmatic)
+        },
+    }
+    attributes = [
+        driver.LaunchAttribute(driver.LaunchAttributeID[name], value=value)
+        for name, value in said.items()
+        if any(value.values())
+    ]
+    given: Any = *fields, attributes
+    return driver.LaunchConfig(*given)
 
 
 class Launchable(gpu.Kernel):
@@ -70,14 +103,57 @@ class Launchable(gpu.Kernel):
         cluster: Dims | None = None,
         shared_memory: int = 0,
         stream: gpu.StreamLike = None,
+        cooperative: bool = False,
+        programmatic: bool = False,
     ) -> None:
         """Launch it. Where its parameters' types are known, numbers are converted to them, and
         arrays must have their element types. `shared_memory` is the dynamic part, in bytes.
+
+        The blocks of a `cooperative` launch may synchronize with each other. A `programmatic` one
+        may begin before the stream's last kernel has ended.
         """
-        if type(grid) is type(block) is int and grid and not shared_memory and cluster is None:
+        if cooperative is not False or programmatic is not False:
+            ways = flag(cooperative, "cooperative"), flag(programmatic, "programmatic")
+            self._launch(arguments, grid, block, cluster, shared_memory, stream, ways)
+        elif type(grid) is type(block) is int and grid and not shared_memory and cluster is None:
             _launch(self, grid, 1, 1, block, 1, 1, shared_memory, stream, arguments)
         else:
             self._launch(arguments, grid, block, cluster, shared_memory, stream)
+
+    def occupancy(self: Any, block: Dims, shared_memory: int = 0) -> int:
+        """How many such blocks one multiprocessor can run at once; 0 if it can run none."""
+        call.handle(self, "the kernel", type(self))
+        threads = call.prod(u32(each, "block") for each in dims(block, "block"))
+        if not threads:
+            raise ValueError("block must have at least one thread")
+        ensure_context()
+        if u32(shared_memory, "shared_memory"):
+            self._allow(driver.FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_memory)
+        function = self if isinstance(self, driver.Function) else self.get_function()
+        return driver.occupancy_max_active_blocks_per_multiprocessor(
+            function, threads, shared_memory
+        )
+
+    def _passed_limit(self, config: driver.LaunchConfig) -> str:
+        grid, block = (
+            [getattr(config, f"{e}Dim{axis}") for axis in "XYZ"] for e in ("grid", "block")
+        )
+        if found := gpu.launch_limits(self, grid, block, config.sharedMemBytes):
+            return found
+        for each in (config.attrs[i] for i in range(config.numAttrs)):
+            if each.id == driver.LaunchAttributeID.CLUSTER_DIMENSION:
+                cluster = each.value.clusterDim
+                for axis, blocks in zip("xyz", grid, strict=True):
+                    found = found or call.misaligned(
+                        f"the grid's {axis}", blocks, getattr(cluster, axis)
+                    )
+            elif each.id == driver.LaunchAttributeID.COOPERATIVE:
+                count = driver.DeviceAttribute.MULTIPROCESSOR_COUNT
+                most = driver.device_get_attribute(count, driver.ctx_get_device())
+                most *= self.occupancy(block, config.sharedMemBytes)
+                why = "a cooperative launch must fit on the device at once"
+                found = found or call.exceeds("the number of blocks", call.prod(grid), most, why)
+        return found
 
     def _check_only(self, arguments: Any, block: Any, stream: Any) -> None:
         """No blocks, for no work."""
@@ -88,7 +164,14 @@ class Launchable(gpu.Kernel):
         kernel_arguments(arguments, self)
 
     def _launch(
-        self, arguments: Any, grid: Any, block: Any, cluster: Any, shared: int, stream: Any
+        self,
+        arguments: Any,
+        grid: Any,
+        block: Any,
+        cluster: Any,
+        shared: int,
+        stream: Any,
+        ways: tuple[bool, bool] = (False, False),
     ) -> None:
         sizes = *dims(grid, "grid"), *dims(block, "block")
         if shared or cluster is not None:  # whose limits are those of a device
@@ -98,15 +181,27 @@ class Launchable(gpu.Kernel):
             self._allow(driver.FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, shared)
         if min(sizes[:3]) == 0:
             return self._check_only(arguments, block, stream)
-        if cluster is None:
+        if cluster is None and True not in ways:
             return _launch(self, *sizes, shared, stream, arguments)  # type: ignore[no-any-return]
-        attribute = driver.LaunchAttribute(driver.LaunchAttributeID.CLUSTER_DIMENSION)
-        attribute.value.clusterDim = blocks = dims(cluster, "cluster")
-        if call.prod(blocks) > _PORTABLE_CLUSTER:
+        blocks = None if cluster is None else dims(cluster, "cluster")
+        if blocks and call.prod(blocks) > _PORTABLE_CLUSTER:
             self._allow(driver.FunctionAttribute.NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)
         named = stream is not None and (stream_address(stream, "stream") or driver.STREAM_LEGACY)
-        given: Any = *sizes, shared, named or None, [attribute]
-        _launch_with(driver.LaunchConfig(*given), self, arguments)
+        _launch_with(_config(blocks, *ways, *sizes, shared, int(named) or None), self, arguments)
+
+
+def _layout(
+    source: str, name: str, options: list[str], made: Compiled, position: int
+) -> Layout | None:
+    """Of one of a kernel's parameters, for which the source is compiled again."""
+    from .._support.cuda.kernels import debug_info  # which is slow to import
+
+    flags = [*(re.sub(r"^(\s*-[-\w]+[= ])?compute_", r"\1sm_", each) for each in options), "-G"]
+    names = [f"&cubind_layout<{position}, decltype(&{name})>"]
+    probe = compile_source(driver, library("nvrtc"), source + debug_info.PROBE, flags, names)
+    if probe.headers != made.headers:
+        raise RuntimeError(f"a header has changed since {name} was compiled; compile it again")
+    return debug_info.layout_in(probe.image, probe.symbols[0])
 
 
 class KernelBase(Launchable):
@@ -120,8 +215,11 @@ class KernelBase(Launchable):
             raise wrong_type("name", "a str", name)
         names = f"&{name}", f"&cubind_signature<decltype(&{name})>"
         text = source + _SIGNATURE if isinstance(source, str) else source
-        image, (symbol, signature) = compile_source(driver, library("nvrtc"), text, options, names)
+        made = compile_source(driver, library("nvrtc"), text, options, names)
+        symbol, signature = made.symbols
         driver.init()
-        kernel: Any = driver.Library(image).get_kernel(symbol)
+        kernel: Any = driver.Library(made.image).get_kernel(symbol)
+        ask = cache(partial(_layout, source, name, [*options], made._replace(image=b"")))
+        kernel._resource.owner.remembered["layouts"] = {kernel._symbol(): ask}
         kernel._take_types(parameters_in(signature))
         return kernel  # type: ignore[no-any-return]

@@ -33,6 +33,10 @@ class Target(NamedTuple):
     failure: Callable[..., Exception] | None = None  # for any other result
     names: dict[str, Any] = {}  # that expressions may use, besides the helpers
     takes_words: bool = False  # it is Python, and takes addresses as ints
+    # After one of these statuses, the call is made again for as long as `recover` is true.
+    # That takes the function's name, and the uses of each of its arrays.
+    recoverable: tuple[int, ...] = ()
+    recover: Callable[..., bool] = bool
 
     def fails(self, table: Table) -> Fails:
         return table.find(Fails) or (_STATUS if self.error else _NEVER)
@@ -49,6 +53,7 @@ class Function:
         self.lines, self._indent = [f"def {self.name}({', '.join(parameters)}):"], "    "
         self._names: dict[str, Any] = HELPERS | target.names | {"FUNCTION": target.name}
         self._names["_"] = SimpleNamespace(**self._names)  # for those that a parameter hides
+        self.recoverable = target.recoverable if self.fails.test and self.fails.is_status else ()
         self._read: set[str] = set()
         self._results: set[str] | None = None  # that have been read since C was called
         self._settings: dict[str, str] = {}
@@ -166,7 +171,7 @@ class Function:
 
     def call(self, arguments: Iterable[Term], is_owning: bool = False) -> None:
         given = "".join(f"{self.text(each)}, " for each in arguments)
-        function = f"{self.text(self.target.symbols)}.{self.target.attribute}"
+        function = self.callee()
         if uses_errno := "ERRNO" in self.named_afterwards():
             self.evaluate(Apply(set_errno, 0))
         if self.table.find(Releases):
@@ -175,13 +180,40 @@ class Function:
                 self.line("return")
             # Python handles a signal, or changes threads, only once a call has begun or returned.
             self.line("del claim[0]; RESULT = __function(*__arguments)")
-        elif is_owning:  # the result is stored before a KeyboardInterrupt can be raised
+        else:
+            self.invoke(function, given, is_owning)
+            if self.recoverable:
+                with self.block(f"while RESULT in {self.recoverable} and {self.recovery()}"):
+                    self.evaluate("__returned.clear()" if is_owning else None)
+                    self.invoke(function, given, is_owning)
+        self.evaluate(Apply(get_errno) if uses_errno else None, "ERRNO")
+        self.check_result()
+
+    def callee(self) -> str:
+        """The library loads when this is first evaluated."""
+        return f"{self.text(self.target.symbols)}.{self.target.attribute}"
+
+    def recovery(self) -> str:
+        arrays = [each.uses() for each in self.kinds.values() if each.is_memory]
+        return self.text(Apply(self.target.recover, "FUNCTION", arrays))
+
+    def prevent_failure(self) -> None:
+        """Of a call that is known to need a context, since a sanitizer reports each that fails."""
+        kinds = self.kinds.values()
+        has_own = any(each.is_resource and not each.is_memory for each in kinds)
+        if self.recoverable and any(each.needs_context for each in kinds) and not has_own:
+            with self.block(f"while {self.callee()} and {self.recovery()}"):
+                self.line("pass")
+
+    def invoke(self, function: str, given: str, is_owning: bool) -> None:
+        if is_owning:  # the result is stored before a KeyboardInterrupt can be raised
             self.line(f"__returned.extend({self.text(starmap)}({function}, [({given})]))")
             self.line("RESULT = __returned[0]")
         else:
             self.line(f"RESULT = {function}({given})")
-        self.evaluate(Apply(get_errno) if uses_errno else None, "ERRNO")
-        self.check_result()
+
+    def remarks(self) -> list[Term]:
+        return [each for rule in self.table.rules if (each := rule.explanation())]
 
     def check_result(self) -> None:
         fails, self._results = self.fails, set()
@@ -196,7 +228,7 @@ class Function:
             for each in [*self.kinds.values(), *filter(None, [self.table.find(Returns)])]:
                 self.evaluate(each.undo())
             make: Any = self.target.error if fails.is_status else self.target.failure
-            remarks = [Later(fails.remark)] if fails.remark else []
+            remarks = map(Later, filter(None, [fails.remark, *self.remarks()]))
             error = Apply(make, repr(self.target.name), fails.status, *remarks, errno=fails.errno)
             closed = Apply(closing, *(each.name for each in anyway))
             with self.block(f"with {self.text(closed)}" if anyway else ""):
@@ -242,6 +274,7 @@ class Function:
         owned = {name: each for name, each in self.kinds.items() if each.claim}
         owned |= {"RESULT": own} if (own := self.table.find(Returns)) and own.claim else {}
         self.check_arguments()
+        self.prevent_failure()
         for name, each in owned.items():
             self.evaluate([each.claim], f"__claim_{name}")
         self.evaluate("[], False" if owned else None, "__returned, __is_checked")
@@ -312,15 +345,38 @@ class Checks(Function):
         self.line("return __scope")
 
 
-class Ending(Function):
-    """The steps after the call."""
+class Failing(Function):
+    """What follows a call by the C module that has failed. `run` makes the whole call anew."""
 
     name = "finish"
 
+    def __init__(
+        self, table: Table, target: Target, parameters: Iterable[str], run: Callable[..., Any]
+    ) -> None:
+        super().__init__(table, target, parameters)
+        self.again = Apply(run, *table.given)
+
+    def remarks(self) -> list[Term]:
+        """The arguments that they use are converted only now."""
+        read, self._read = self._read, set()
+        self.provide(remarks := super().remarks())
+        self._read = read
+        return remarks
+
     def write_whole(self) -> None:
+        if self.recoverable:
+            with self.block(f"if RESULT in {self.recoverable}"):
+                self.line(f"return {self.text(self.again)}")
         self._read, named = set(self.kinds), self.named_afterwards()
         for kind in self.kinds.values():
             self.evaluate(kind.found_again() if kind.converted in named else None, kind.converted)
         self.check_result()
+
+
+class Ending(Failing):
+    """All the steps after the call."""
+
+    def write_whole(self) -> None:
+        super().write_whole()
         self.read_results()
         self.finish()

@@ -71,18 +71,24 @@ def _named_by_checks(table: Table) -> set[str]:
     return {name if name in kinds else name[1:] for name in found}
 
 
+def _is_repeatable_stage(staged: object) -> bool:
+    return type(staged) in (NoneType, nullcontext) or getattr(staged, "is_repeatable", False)
+
+
 class _Description:
     """A table as the C module takes it. Each of its kinds must have a native step."""
 
-    def __init__(self, table: Table, target: Target, natives: dict[str, Native]) -> None:
-        self.table, self.target, self.natives = table, target, natives
+    def __init__(
+        self, table: Table, target: Target, natives: dict[str, Native], run: Callable[..., Any]
+    ) -> None:
+        self.table, self.target, self.natives, self.run = table, target, natives, run
         self.kinds, self.order = table.parameters, table.find(Order)
         self.fails, self.own = target.fails(table), table.find(Returns)
         self.named = _named_by_checks(table)
         stored = [f"_{name}" for name, each in natives.items() if each.step == "storage"]
         self.has = {"RESULT", "MADE", *stored}  # what the module can give Python after the call
         self.has.update(f"_{name}" for name, each in self.kinds.items() if each.found_again())
-        self._ending = engine.Ending(table, target, ["RESULT", *table.given, *stored])
+        self._ending = engine.Ending(table, target, ["RESULT", *table.given, *stored], run)
 
     @cached_property
     def ending(self) -> str:
@@ -127,7 +133,7 @@ class _Description:
         )
         return (
             all(rule.is_repeatable(scope) for rule in self.table.rules)
-            and all(type(each) in (NoneType, nullcontext) for each in scope["__staged"].values())
+            and all(map(_is_repeatable_stage, scope["__staged"].values()))
             and all(each is None or each._is_described for each in asked)
         )
 
@@ -143,12 +149,17 @@ class _Description:
         more: Any = {k: v for rule in self.table.rules for k, v in rule.conditions(scope).items()}
         return Recipe(tuple(parts), order, **more)
 
-    def _fail(self, status: int) -> None:
-        assert self.target.error is not None
-        raise self.target.error(self.target.name, status)
+    @cached_property
+    def _failing(self) -> Callable[..., Any]:
+        function = engine.Failing(self.table, self.target, ["RESULT", *self.table.given], self.run)
+        function.write_whole()
+        return function.compiled()
 
-    def executor(self, function: Any, run: Callable[..., Any]) -> Callable[..., Any]:
-        run_time, letter, callee = RUN_TIME, "O", function
+    def _fail(self, *status_and_arguments: object) -> Any:
+        return self._failing(*status_and_arguments)
+
+    def executor(self, function: Any) -> Callable[..., Any]:
+        run, run_time, letter, callee = self.run, RUN_TIME, "O", function
         if not self.target.takes_words:
             if (
                 not hasattr(function, "restype")
@@ -184,12 +195,12 @@ def _quickest(table: Table, target: Target) -> Callable[..., Any]:
     natives = {name: each for name, kind in table.parameters.items() if (each := kind.native())}
     if len(natives) < len(table.parameters) or getattr(table.find(Returns), "claim", None):
         return run
-    description = _Description(table, target, natives)
+    description = _Description(table, target, natives, run)
     # A description would never come twice, and the module notes nothing of what text says.
     named = (natives[name] for name in description.named if name in natives)
     if not description.ending or any("changes" in e.flags or e.step == "text" for e in named):
         return run
     try:
-        return description.executor(getattr(target.symbols, target.attribute), run)
+        return description.executor(getattr(target.symbols, target.attribute))
     except LibraryError:  # which Python raises in its turn, after the checks
         return run

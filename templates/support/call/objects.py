@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from ctypes import addressof, c_void_p
-from functools import partial
+from functools import partial, reduce
 from operator import index
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self, TypeVar
 from weakref import WeakValueDictionary
@@ -13,6 +13,7 @@ from .. import PACKAGE
 from ..errors import full_name, wrong_class
 from ..memory.blocks import block_of, kept_by
 from ..memory.buffers import MOST_REMEMBERED, Buffer, Use, checked_address
+from ..memory.pointers import Objects
 from ..memory.resources import Claim, Release, Resource, find_owner, new_version, settle
 from .assignments import NoNewAttributes
 
@@ -35,6 +36,7 @@ class Object(NoNewAttributes):
 
     # Whether `_check` and `_stage` need not be asked again while no argument has changed.
     _has_repeatable_checks = False
+    _needs_context = False  # to be made
 
     if TYPE_CHECKING:
         _tag: ClassVar[str]  # classes with one tag wrap one C type
@@ -87,8 +89,10 @@ class Object(NoNewAttributes):
         return self
 
     @classmethod
-    def borrow(cls, address: int) -> Self:
+    def borrow(cls, address: int | Object) -> Self:
         """Wrap a handle that something else owns. Closing the wrapper destroys nothing."""
+        if isinstance(address, Object):
+            return cls._borrowed(handle(address, "address", cls).value, address)
         return cls._borrowed(checked_address(index(address), "address"))
 
     def _adopt(
@@ -291,6 +295,17 @@ def hand_over(address: int | None, holder: Object) -> None:
         share(holder, "parts", resource)
         resource.disown()
         resource.place_within(holder._resource)
+
+
+def give_handles(record: Any, path: str, cls: type[Object], count: int, parent: Object) -> None:
+    """From now on, the pointer at that path of fields reads as the objects that C has put there."""
+    *outer, name = path.split(".")
+    record = reduce(getattr, outer, record)
+    at = addressof(record) + record._cubind_fields[name].offset
+    if count and (address := c_void_p.from_address(at).value):
+        made = Objects(cls._borrowed(e, parent) for e in (c_void_p * count).from_address(address))
+        made._as_parameter_ = c_void_p(address)
+        block_of(record).kept[at] = made
 
 
 def holdings(value: Any) -> list[object]:

@@ -16,6 +16,7 @@ class Reader:
     """Makes a value of what C gave, from more than that alone."""
 
     claim: Term = None
+    needs_context = False
 
     def read(self, raw: Term, claim: str) -> Term:
         raise NotImplementedError
@@ -65,6 +66,7 @@ class Owned(Reader):
         """`with_parent`: the release takes the parent too. What is `reused` may be ours already."""
         self.cls, self.within, self.reused, self.on_device = cls, within, reused, on_device
         self.claim = Apply(with_owner, release, within) if with_parent else release
+        self.needs_context = cls._needs_context
 
     def read(self, raw: Term, claim: str) -> Term:
         made = Apply(

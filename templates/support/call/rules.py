@@ -53,6 +53,16 @@ class Requires(Rule):
         return When(f"not ({self.condition})", Apply(require, False, repr(self.complaint)))
 
 
+class Explains(Rule):
+    """What may be wrong with the arguments. It costs a call that succeeds nothing."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def explanation(self) -> Term:
+        return self.text
+
+
 class Carries(Check):
     """An object checks the arrays that it keeps against other arguments."""
 
@@ -88,6 +98,13 @@ class Share(Effect):
 
 class HandOver(Effect):
     function = objects.hand_over
+
+
+class GiveHandles(Effect):
+    function = objects.give_handles
+
+    def __init__(self, record: str, path: str, cls: str, count: str, parent: str) -> None:
+        self.inputs = record, repr(path), f"_.library.{cls}", count, parent
 
 
 class Consume(Effect):

@@ -1,10 +1,12 @@
 """Which GPU a call runs on, and whether its arrays can be reached from there."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from ctypes import byref, c_int
 from typing import Any
 
+from ..call.together import gather
+from ..errors import Error
 from ..interop.arrays import is_cupy_array
 from ..memory.buffers import Buffer, Use, as_pointer
 from .context import CONTEXT_TAG
@@ -24,6 +26,7 @@ from .driver import (
 )
 
 _NOTHING = nullcontext()
+_CHANGE_CONTEXT = "cuCtxPush", "cuCtxPop", "cuCtxSetCurrent"
 HOST = -1
 
 
@@ -69,6 +72,25 @@ def ensure_context_of(found: Buffer) -> None:
     """For what is made for an array: a thread with no context gets that of the array's GPU."""
     if device_count() > 1 and (device := device_in(found)) != HOST:
         ensure_context(lambda: device)
+
+
+def provide_context(function: str, arrays: Any, error: Callable[[str, int], Exception]) -> bool:
+    """For a call that needs one. False if there is no more to be done.
+
+    The first time, it only initializes the driver, which is all that some calls need.
+    """
+    if current_context() or not hasattr(driver(), "cuInit"):
+        return False
+    if not device_count():
+        if status := driver().cuInit(0):
+            raise error("cuInit", status)
+        return bool(device_count())
+    if function.startswith(_CHANGE_CONTEXT):
+        return False
+    try:
+        return bool(ensure_context(lambda: first_device(gather(arrays))))
+    except Error as failure:
+        raise error(failure.function or function, failure.status or 0) from None
 
 
 def _check_reach(uses: Sequence[Use]) -> None:

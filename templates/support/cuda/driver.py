@@ -25,7 +25,7 @@ LEGACY_STREAMS = (0, 1)  # NULL and CU_STREAM_LEGACY
 PER_THREAD = 2  # CU_STREAM_PER_THREAD, which is another stream on each thread
 CAPABILITY = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
 
-_MEMORY_TYPE, _DEVICE_POINTER, _DEVICE_ORDINAL = 2, 3, 9  # CU_POINTER_ATTRIBUTE_*
+_CONTEXT, _MEMORY_TYPE, _DEVICE_POINTER, _DEVICE_ORDINAL = 1, 2, 3, 9  # CU_POINTER_ATTRIBUTE_*
 _DEVICE = 2  # CU_MEMORYTYPE_DEVICE
 DISABLE_TIMING = 2  # CU_EVENT_DISABLE_TIMING
 _driver: ctypes.CDLL | None = None
@@ -107,6 +107,11 @@ def device_address_of(host_address: int) -> int:
 
 def is_on_device(address: int) -> bool:
     return _pointer_facts(address, _MEMORY_TYPE)[0] == _DEVICE
+
+
+def context_of_memory(address: int) -> int:
+    """Zero for memory that belongs to none, as stream-ordered and virtual memory do not."""
+    return _pointer_facts(address, _CONTEXT)[0]
 
 
 def device_of(address: int) -> int:

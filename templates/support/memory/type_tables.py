@@ -14,7 +14,7 @@ The tables spell a C type as a code:
 from __future__ import annotations
 
 from .. import forks
-from ..lazy import import_module
+from ..lazy import StaticMethod, import_module
 from .arrays import ArrayOf
 from .codecs import NUMBERS, Codec, Enumerated, WideChar, write
 from .enums import make_enum
@@ -54,6 +54,7 @@ if TYPE_CHECKING:
         data_size: NotRequired[int]
         number: NotRequired[str]  # the element type of the one number that it stands for
         padding: NotRequired[int]  # for the fields that a value leaves out
+        constructors: NotRequired[dict[str, str]]  # the module that has each function
         doc: NotRequired[str]
 
     class ImportRow(TypedDict):
@@ -130,6 +131,8 @@ class Tables:
         cls._cubind_codec.data_size = row.get("data_size", row["size"])
         cls._cubind_codec.is_transparent = row.get("transparent", False)
         preset(cls, {key: each["default"] for key, each in fields.items() if "default" in each})
+        for method, module in row.get("constructors", {}).items():
+            setattr(cls, method, StaticMethod(f"{self.package}.{module}", method))
         self.extend(cls)
         if "padding" in row or "number" in row:
             from . import small_records  # not on the way to most records

@@ -7,7 +7,7 @@ from math import prod
 
 from ..call.access_patterns import batched, grouped, strided
 from ..call.base_kinds import IF_EMPTY, Passed, words
-from ..call.conditions import is_set, is_zero
+from ..call.conditions import exceeds, is_set, is_zero, misaligned
 from ..call.engine import Target
 from ..call.failures import failure
 from ..call.native import executor
@@ -17,6 +17,8 @@ from ..call.rules import (
     AlwaysChecked,
     Carries,
     Consume,
+    Explains,
+    GiveHandles,
     HandOver,
     Keep,
     Register,
@@ -39,6 +41,7 @@ from .cell import Cell
 from .count import Count
 from .fields import FieldSizes
 from .handle import Handle
+from .letter import Letter
 from .number import Carried, Enum, Number, Switch, enum
 from .option_map import OptionMap
 from .output import (

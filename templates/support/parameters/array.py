@@ -69,6 +69,11 @@ def host_sized(
     return sized(partial(host_buffer, writable=written), value, name, element)
 
 
+def _at_least(found: Buffer, name: str, nbytes: int) -> None:
+    if found.size < nbytes:
+        raise too_small(found, name, nbytes)
+
+
 class Memory(Parameter):
     """The base of the kinds of buffers."""
 
@@ -129,13 +134,23 @@ class HostArray(Memory):
 
 
 class SizedHostArray(Memory):
-    """It supplies its own size, as a workspace does."""
+    """It supplies its own size, as a workspace does. That must be at least `nbytes`."""
 
     _convert: Any = host_sized
 
-    def __init__(self, element: str | None = None, *, written: bool = False, text: bool = False):
+    def __init__(
+        self,
+        element: str | None = None,
+        *,
+        nbytes: str | None = None,
+        written: bool = False,
+        text: bool = False,
+    ) -> None:
         super().__init__(written, text)
-        self.element = element_term(element)
+        self.element, self.nbytes = element_term(element), nbytes
 
     def convert(self) -> Term:
         return self.applied(type(self)._convert, self.element, written=self.written)
+
+    def check(self) -> Term:
+        return self.nbytes and Apply(_at_least, self.converted, repr(self.name), self.nbytes)

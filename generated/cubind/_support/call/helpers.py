@@ -6,16 +6,18 @@ from typing import Any
 from ..loading.library import split_version
 from ..memory.elements import itemsize
 from .access_patterns import batched, grouped, strided
-from .conditions import is_set, is_zero
+from .conditions import exceeds, is_set, is_zero, misaligned
 from .objects import answer, setting
 
 _FUNCTIONS = (
     answer,
     batched,
+    exceeds,
     grouped,
     is_set,
     is_zero,
     itemsize,
+    misaligned,
     prod,
     setting,
     split_version,

@@ -83,6 +83,7 @@ class Parameter:
     is_resource = False  # another thread may close it during the call
     bounds: tuple[str, ...] = ()  # the arrays whose sizes it is checked against
     claim: Term = None  # the function that destroys what it gives
+    needs_context = False  # for what it gives
     is_given_anyway = False  # even by a call that fails
     written = False  # the call writes to its arrays
     is_holder = False  # it is an object that has arrays
@@ -212,6 +213,9 @@ class Rule:
 
     def effect(self) -> Term:
         """After a success."""
+
+    def explanation(self) -> Term:
+        """After a failure: text for its message, or something false."""
 
     def depends_on(self) -> Iterable[str]:
         """The variables that the C module must note for it."""

@@ -99,6 +99,7 @@ resources.GUARD[0] = _in_some_context
 class InContext(Object):
     """The base of what lives and dies with a context."""
 
+    _needs_context = True
     _outlives_green_context = False
 
     @classmethod

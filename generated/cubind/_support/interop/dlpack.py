@@ -11,7 +11,7 @@ ON_DEVICE = (2, 13)  # kDLCUDA, kDLCUDAManaged
 ON_HOST = (1, 3)  # kDLCPU, kDLCUDAHost
 LEGACY, VERSIONED = b"dltensor", b"dltensor_versioned"
 VERSION = (1, 1)
-_READ_ONLY, _COPIED, _PADDED = 1, 2, 4  # flags; the last gives each narrow element a byte
+READ_ONLY, _COPIED, _PADDED = 1, 2, 4  # flags; the last gives each narrow element a byte
 
 _SIZED = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
 _BOOL = 6
@@ -92,7 +92,7 @@ def from_dlpack(value: Any, name: str) -> Buffer:
     tensor = managed.tensor
     found = Buffer((tensor.data or 0) + tensor.byte_offset, holder=capsule)
     flags = managed.flags if is_versioned else 0
-    found.read_only = bool(flags & _READ_ONLY)
+    found.read_only = bool(flags & READ_ONLY)
     if is_copy or flags & _COPIED:
         found.read_only, found.holder = True, Copy(capsule)
     code, bits = tensor.code, tensor.bits * tensor.lanes

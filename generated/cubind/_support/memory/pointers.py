@@ -142,6 +142,12 @@ class Text(Pointer):
         return ctypes.c_char_p(_WORD.load(owner, offset)).value
 
 
+class Objects(tuple["Any", ...]):
+    """The handles in an array of C's own, at which a call has pointed a field."""
+
+    _as_parameter_: c_void_p
+
+
 class Typed(Pointer):
     """Reads as a ctypes pointer that keeps alive whatever the field keeps alive."""
 
@@ -150,8 +156,13 @@ class Typed(Pointer):
         return self.ctype
 
     def load(self, owner: Any, offset: int) -> Any:
-        pointer = ctypes.cast(_WORD.load(owner, offset), self.loaded)
-        pointer._cubind_holder = block_of(owner).kept.get(addressof(owner) + offset)
+        address, held = _WORD.load(owner, offset), block_of(owner).kept.get(
+            addressof(owner) + offset
+        )
+        if type(held) is Objects and held._as_parameter_.value == address:
+            return held
+        pointer = ctypes.cast(address, self.loaded)
+        pointer._cubind_holder = held
         return pointer
 
 

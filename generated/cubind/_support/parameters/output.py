@@ -45,7 +45,8 @@ class Output(Storage):
         super().__init__()
         self.code, self.reading, self.nullable = code, reading, nullable
         self.is_given_anyway, self.omit = anyway, omit
-        self.claim = reading.claim if isinstance(reading, Reader) else None
+        if isinstance(reading, Reader):
+            self.claim, self.needs_context = reading.claim, reading.needs_context
 
     def convert(self) -> Term:
         return Apply(CELLS[self.code])

@@ -42,7 +42,12 @@ def _matmul() -> call.Table:
         ),
         d_desc=call.Handle(cublaslt.MatrixLayout),
         algo=call.Record(cublaslt.MatmulAlgo, optional=True),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "library.matmul_algo_check(handle, compute_desc, a_desc, b_desc, c_desc, d_desc, algo).workspaceSize",
+            unused="algo is None",
+            volatile=True,
+        ),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         stream=gpu.Stream(chosen=True),
     ).where(
@@ -69,7 +74,7 @@ def matmul(
     d: gpu.DeviceArray,
     d_desc: cublaslt.MatrixLayout,
     algo: cublaslt.MatmulAlgo | hints.Fields | None = None,
-    workspace: gpu.Workspace = None,
+    workspace: gpu.Workspace | None = None,
     stream: gpu.StreamLike = None,
 ) -> None:
     """`cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle,
@@ -95,7 +100,8 @@ def matmul(
     d: device array, with the type, shape and strides that d_desc has. Written.
     d_desc: MatrixLayout.
     algo: MatmulAlgo, or a tuple or dict of its fields.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     stream: a stream of any library, or None for the current one.
     """
     _matmul(

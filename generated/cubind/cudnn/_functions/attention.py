@@ -409,7 +409,10 @@ def _multi_head_attn_forward() -> call.Table:
         weight_size_in_bytes=call.Number("u64", value="_weights.size"),
         weights=gpu.SizedArray(),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
-        workspace=gpu.SizedArray(written=True).aligned("16"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("16"),
+            "answer(library.get_multi_head_attn_buffers, handle, attn_desc)[1]",
+        ),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
         reserve_space=gpu.SizedArray(written=True),
     ).where(
@@ -463,7 +466,7 @@ def multi_head_attn_forward(
     o_desc: cudnn.SeqDataDescriptor,
     out: gpu.DeviceArray,
     weights: gpu.Workspace,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None,
     reserve_space: gpu.Workspace,
 ) -> None:
     """`cudnnStatus_t cudnnMultiHeadAttnForward(cudnnHandle_t handle,
@@ -494,7 +497,8 @@ def multi_head_attn_forward(
     o_desc: SeqDataDescriptor.
     out: device array, with the type, shape and strides that o_desc has. Written.
     weights: device array, (address, nbytes) or None. C is told its size.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _multi_head_attn_forward(
@@ -547,7 +551,10 @@ def _multi_head_attn_backward_data() -> call.Table:
         weight_size_in_bytes=call.Number("u64", value="_weights.size"),
         weights=gpu.SizedArray(),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
-        workspace=gpu.SizedArray(written=True).aligned("16"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("16"),
+            "answer(library.get_multi_head_attn_buffers, handle, attn_desc)[1]",
+        ),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
         reserve_space=gpu.SizedArray(written=True),
     ).where(
@@ -606,7 +613,7 @@ def multi_head_attn_backward_data(
     dvalues: gpu.DeviceArray,
     values: gpu.DeviceArray,
     weights: gpu.Workspace,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None,
     reserve_space: gpu.Workspace,
 ) -> None:
     """`cudnnStatus_t cudnnMultiHeadAttnBackwardData(cudnnHandle_t handle,
@@ -636,7 +643,8 @@ def multi_head_attn_backward_data(
     dvalues: device array, with the type, shape and strides that dv_desc has. Written.
     values: device array, with the type, shape and strides that dv_desc has.
     weights: device array, (address, nbytes) or None. C is told its size.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _multi_head_attn_backward_data(
@@ -681,7 +689,10 @@ def _multi_head_attn_backward_weights() -> call.Table:
         weights=gpu.SizedArray(),
         dweights=gpu.Array(written=True, nbytes="weight_size_in_bytes"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
-        workspace=gpu.SizedArray(written=True).aligned("16"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("16"),
+            "answer(library.get_multi_head_attn_buffers, handle, attn_desc)[1]",
+        ),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
         reserve_space=gpu.SizedArray(written=True),
     ).where(
@@ -726,7 +737,7 @@ def multi_head_attn_backward_weights(
     dout: gpu.DeviceArray,
     weights: gpu.Workspace,
     dweights: gpu.DeviceArray,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None,
     reserve_space: gpu.Workspace,
 ) -> None:
     """`cudnnStatus_t cudnnMultiHeadAttnBackwardWeights(cudnnHandle_t handle,
@@ -750,7 +761,8 @@ def multi_head_attn_backward_weights(
     dout: device array, with the type, shape and strides that do_desc has.
     weights: device array, (address, nbytes) or None. C is told its size.
     dweights: device array, at least `weights.nbytes` bytes. Written.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _multi_head_attn_backward_weights(

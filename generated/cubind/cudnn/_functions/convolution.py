@@ -741,7 +741,10 @@ def _convolution_forward() -> call.Table:
         w=gpu.Operand("w_desc"),
         conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
         algo=call.Enum(cudnn.ConvolutionFwdAlgo),
-        workspace=gpu.SizedArray(written=True).aligned("16"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("16"),
+            "answer(library.get_convolution_forward_workspace_size, handle, x_desc, w_desc, conv_desc, y_desc, algo)",
+        ),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         beta=gpu.Scale("y_desc"),
         y_desc=call.Handle(cudnn.TensorDescriptor),
@@ -763,7 +766,7 @@ def convolution_forward(
     w: gpu.DeviceArray,
     conv_desc: cudnn.ConvolutionDescriptor,
     algo: cudnn.ConvolutionFwdAlgo | hints.PlainInt,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None,
     beta: float,
     y_desc: cudnn.TensorDescriptor,
     y: gpu.DeviceArray,
@@ -782,7 +785,8 @@ def convolution_forward(
     w: device array, with the type, shape and strides that w_desc has.
     conv_desc: ConvolutionDescriptor.
     algo: ConvolutionFwdAlgo.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     beta: float64 if y_desc describes float64, and else float32.
     y_desc: TensorDescriptor.
     y: device array, with the type, shape and strides that y_desc has. Written.
@@ -803,7 +807,10 @@ def _convolution_bias_activation_forward() -> call.Table:
         w=gpu.Operand("w_desc"),
         conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
         algo=call.Enum(cudnn.ConvolutionFwdAlgo),
-        workspace=gpu.SizedArray(written=True).aligned("16"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("16"),
+            "answer(library.get_convolution_forward_workspace_size, handle, x_desc, w_desc, conv_desc, y_desc, algo)",
+        ),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         alpha2=gpu.Scale("y_desc"),
         z_desc=call.Handle(cudnn.TensorDescriptor),
@@ -830,7 +837,7 @@ def convolution_bias_activation_forward(
     w: gpu.DeviceArray,
     conv_desc: cudnn.ConvolutionDescriptor,
     algo: cudnn.ConvolutionFwdAlgo | hints.PlainInt,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None,
     alpha2: float,
     z_desc: cudnn.TensorDescriptor,
     z: gpu.DeviceArray,
@@ -856,7 +863,8 @@ def convolution_bias_activation_forward(
     w: device array, with the type, shape and strides that w_desc has.
     conv_desc: ConvolutionDescriptor.
     algo: ConvolutionFwdAlgo.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     alpha2: float64 if y_desc describes float64, and else float32.
     z_desc: TensorDescriptor.
     z: device array, with the type, shape and strides that z_desc has. It may be y itself.
@@ -1124,7 +1132,10 @@ def _convolution_backward_data() -> call.Table:
         dy=gpu.Operand("dy_desc"),
         conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
         algo=call.Enum(cudnn.ConvolutionBwdDataAlgo),
-        workspace=gpu.SizedArray(written=True).aligned("16"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("16"),
+            "answer(library.get_convolution_backward_data_workspace_size, handle, w_desc, dy_desc, conv_desc, dx_desc, algo)",
+        ),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         beta=gpu.Scale("dx_desc"),
         dx_desc=call.Handle(cudnn.TensorDescriptor),
@@ -1146,7 +1157,7 @@ def convolution_backward_data(
     dy: gpu.DeviceArray,
     conv_desc: cudnn.ConvolutionDescriptor,
     algo: cudnn.ConvolutionBwdDataAlgo | hints.PlainInt,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None,
     beta: float,
     dx_desc: cudnn.TensorDescriptor,
     dx: gpu.DeviceArray,
@@ -1166,7 +1177,8 @@ def convolution_backward_data(
     conv_desc: ConvolutionDescriptor.
     algo: ConvolutionBwdDataAlgo, one of ALGO_0, ALGO_1, FFT, FFT_TILING, WINOGRAD,
         WINOGRAD_NONFUSED, COUNT.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     beta: float64 if dx_desc describes float64, and else float32.
     dx_desc: TensorDescriptor.
     dx: device array, with the type, shape and strides that dx_desc has. Written.
@@ -1494,7 +1506,10 @@ def _convolution_backward_filter() -> call.Table:
         dy=gpu.Operand("dy_desc"),
         conv_desc=call.Handle(cudnn.ConvolutionDescriptor),
         algo=call.Enum(cudnn.ConvolutionBwdFilterAlgo),
-        workspace=gpu.SizedArray(written=True).aligned("16"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("16"),
+            "answer(library.get_convolution_backward_filter_workspace_size, handle, x_desc, dy_desc, conv_desc, dw_desc, algo)",
+        ),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         beta=gpu.Scale("dw_desc"),
         dw_desc=call.Handle(cudnn.FilterDescriptor),
@@ -1516,7 +1531,7 @@ def convolution_backward_filter(
     dy: gpu.DeviceArray,
     conv_desc: cudnn.ConvolutionDescriptor,
     algo: cudnn.ConvolutionBwdFilterAlgo | hints.PlainInt,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None,
     beta: float,
     dw_desc: cudnn.FilterDescriptor,
     dw: gpu.DeviceArray,
@@ -1536,7 +1551,8 @@ def convolution_backward_filter(
     conv_desc: ConvolutionDescriptor.
     algo: ConvolutionBwdFilterAlgo, one of ALGO_0, ALGO_1, FFT, ALGO_3, WINOGRAD,
         WINOGRAD_NONFUSED, FFT_TILING, COUNT.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     beta: float64 if dw_desc describes float64, and else float32.
     dw_desc: FilterDescriptor.
     dw: device array, with the type, shape and strides that dw_desc has. Written.

@@ -267,7 +267,11 @@ def _ctc_loss() -> call.Table:
         gradients=gpu.Operand("gradients_desc", written=True, optional="gradients_desc is None"),
         algo=call.Enum(cudnn.CTCLossAlgo),
         ctc_loss_desc=call.Handle(cudnn.CTCLossDescriptor),
-        workspace=gpu.SizedArray(written=True).aligned("16"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("16"),
+            "library.get_ctc_loss_workspace_size(handle, probs_desc, gradients_desc, host_labels[:], host_label_lengths[:], host_input_lengths[:], algo, ctc_loss_desc)",
+            volatile=True,
+        ),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
     ).where(
         call.AlwaysChecked(),
@@ -293,7 +297,7 @@ def ctc_loss(
     gradients: gpu.DeviceArray | None,
     algo: cudnn.CTCLossAlgo | hints.PlainInt,
     ctc_loss_desc: cudnn.CTCLossDescriptor,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
 ) -> None:
     """`cudnnStatus_t cudnnCTCLoss(cudnnHandle_t handle, cudnnTensorDescriptor_t probsDesc,
     const void *probs, const int hostLabels[], const int hostLabelLengths[],
@@ -315,7 +319,8 @@ def ctc_loss(
         Written. It may be None where the call does not use it.
     algo: CTCLossAlgo, one of DETERMINISTIC, NON_DETERMINISTIC.
     ctc_loss_desc: CTCLossDescriptor.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     """
     _ctc_loss(
         handle,
@@ -348,14 +353,15 @@ def _ctc_loss_v8() -> call.Table:
         gradients_desc=call.Handle(cudnn.TensorDescriptor, optional="gradients is None"),
         gradients=gpu.Operand("gradients_desc", written=True, optional="gradients_desc is None"),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
-        workspace=gpu.SizedArray(written=True).aligned("16"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="library.get_ctc_loss_workspace_size_v8(handle, algo, ctc_loss_desc, probs_desc, gradients_desc)",
+                written=True,
+            ).aligned("16")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Requires("is_set(ctc_loss_desc)", "ctc_loss_desc must have been set"),
-        call.Requires(
-            "workspace_size_in_bytes >= library.get_ctc_loss_workspace_size_v8(handle, algo, ctc_loss_desc, probs_desc, gradients_desc)",
-            "workspace must be as large as cuDNN asks",
-        ),
         call.Together(
             "probs",
             "labels",
@@ -392,7 +398,7 @@ def ctc_loss_v8(
     costs: gpu.DeviceArray,
     gradients_desc: cudnn.TensorDescriptor | None,
     gradients: gpu.DeviceArray | None,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
 ) -> None:
     """`cudnnStatus_t cudnnCTCLoss_v8(cudnnHandle_t handle, cudnnCTCLossAlgo_t algo,
     cudnnCTCLossDescriptor_t ctcLossDesc, cudnnTensorDescriptor_t probsDesc,
@@ -414,8 +420,9 @@ def ctc_loss_v8(
     gradients_desc: TensorDescriptor. It may be None where the call does not use it.
     gradients: device array, with the type, shape and strides that gradients_desc has.
         Written. It may be None where the call does not use it.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written. It must
-        be as large as cuDNN asks.
+    workspace: device array, (address, nbytes) or None. C is told its size, which must be at
+        least `get_ctc_loss_workspace_size_v8(handle, algo, ctc_loss_desc, probs_desc,
+        gradients_desc)` bytes. Written. Without it, the call allocates what it needs.
     """
     _ctc_loss_v8(
         handle,

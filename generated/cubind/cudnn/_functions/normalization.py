@@ -929,7 +929,10 @@ def _batch_normalization_forward_training_ex() -> call.Table:
             "bn_scale_bias_mean_var_desc", written=True, optional=True
         ),
         activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
-        workspace=gpu.SizedArray(written=True).aligned("16"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("16"),
+            "answer(library.get_batch_normalization_forward_training_ex_workspace_size, handle, mode, bn_ops, x_desc, z_desc, y_desc, bn_scale_bias_mean_var_desc, activation_desc)",
+        ),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         reserve_space=gpu.SizedArray(written=True),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
@@ -989,7 +992,7 @@ def batch_normalization_forward_training_ex(
     result_save_mean: gpu.DeviceArray | None,
     result_save_inv_variance: gpu.DeviceArray | None,
     activation_desc: cudnn.ActivationDescriptor | None,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None,
     reserve_space: gpu.Workspace,
 ) -> None:
     """`cudnnStatus_t cudnnBatchNormalizationForwardTrainingEx(cudnnHandle_t handle,
@@ -1032,7 +1035,8 @@ def batch_normalization_forward_training_ex(
     result_save_inv_variance: device array, with the type, shape and strides that
         bn_scale_bias_mean_var_desc has. Written.
     activation_desc: ActivationDescriptor.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _batch_normalization_forward_training_ex(
@@ -1218,7 +1222,10 @@ def _batch_normalization_backward_ex() -> call.Table:
         saved_mean=gpu.Operand("d_bn_scale_bias_desc", optional=True),
         saved_inv_variance=gpu.Operand("d_bn_scale_bias_desc", optional=True),
         activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
-        workspace=gpu.SizedArray(written=True).aligned("16"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("16"),
+            "answer(library.get_batch_normalization_backward_ex_workspace_size, handle, mode, bn_ops, x_desc, y_desc, dy_desc, dz_desc, dx_desc, d_bn_scale_bias_desc, activation_desc)",
+        ),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         reserve_space=gpu.SizedArray(written=True),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
@@ -1287,7 +1294,7 @@ def batch_normalization_backward_ex(
     saved_mean: gpu.DeviceArray | None,
     saved_inv_variance: gpu.DeviceArray | None,
     activation_desc: cudnn.ActivationDescriptor | None,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None,
     reserve_space: gpu.Workspace,
 ) -> None:
     """`cudnnStatus_t cudnnBatchNormalizationBackwardEx(cudnnHandle_t handle,
@@ -1335,7 +1342,8 @@ def batch_normalization_backward_ex(
     saved_inv_variance: device array, with the type, shape and strides that
         d_bn_scale_bias_desc has.
     activation_desc: ActivationDescriptor.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _batch_normalization_backward_ex(
@@ -1582,7 +1590,10 @@ def _normalization_forward_training() -> call.Table:
         z_data=gpu.Operand("z_desc", optional=True).in_place("y_data"),
         y_desc=call.Handle(cudnn.TensorDescriptor),
         y_data=gpu.Operand("y_desc", written=True),
-        workspace=gpu.SizedArray(written=True).aligned("16"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("16"),
+            "answer(library.get_normalization_forward_training_workspace_size, handle, mode, norm_ops, algo, x_desc, z_desc, y_desc, norm_scale_bias_desc, activation_desc, norm_mean_var_desc, group_cnt)",
+        ),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         reserve_space=gpu.SizedArray(written=True),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
@@ -1645,7 +1656,7 @@ def normalization_forward_training(
     z_data: gpu.DeviceArray | None,
     y_desc: cudnn.TensorDescriptor,
     y_data: gpu.DeviceArray,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None,
     reserve_space: gpu.Workspace,
     group_cnt: int = 1,
 ) -> None:
@@ -1691,7 +1702,8 @@ def normalization_forward_training(
         itself.
     y_desc: TensorDescriptor.
     y_data: device array, with the type, shape and strides that y_desc has. Written.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     group_cnt: int32.
     """
@@ -1756,7 +1768,10 @@ def _normalization_backward() -> call.Table:
         saved_mean=gpu.Operand("norm_mean_var_desc", optional=True),
         saved_inv_variance=gpu.Operand("norm_mean_var_desc", optional=True),
         activation_desc=call.Handle(cudnn.ActivationDescriptor, optional=True),
-        workspace=gpu.SizedArray(written=True).aligned("16"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("16"),
+            "answer(library.get_normalization_backward_workspace_size, handle, mode, norm_ops, algo, x_desc, y_desc, dy_desc, dz_desc, dx_desc, d_norm_scale_bias_desc, activation_desc, norm_mean_var_desc, group_cnt)",
+        ),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         reserve_space=gpu.SizedArray(written=True),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
@@ -1828,7 +1843,7 @@ def normalization_backward(
     saved_mean: gpu.DeviceArray | None,
     saved_inv_variance: gpu.DeviceArray | None,
     activation_desc: cudnn.ActivationDescriptor | None,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None,
     reserve_space: gpu.Workspace,
     group_cnt: int = 1,
 ) -> None:
@@ -1879,7 +1894,8 @@ def normalization_backward(
     saved_inv_variance: device array, with the type, shape and strides that
         norm_mean_var_desc has.
     activation_desc: ActivationDescriptor.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     group_cnt: int32.
     """

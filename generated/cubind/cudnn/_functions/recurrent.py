@@ -518,7 +518,10 @@ def _rnn_forward() -> call.Table:
         weight_space_size=call.Number("u64", value="_weight_space.size"),
         weight_space=gpu.SizedArray(),
         workspace_size=call.Number("u64", value="_workspace.size"),
-        workspace=gpu.SizedArray(written=True).aligned("16"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("16"),
+            "answer(library.get_rnn_temp_space_sizes, handle, rnn_desc, fwd_mode, x_desc)[0]",
+        ),
         reserve_space_size=call.Number("u64", value="_reserve_space.size"),
         reserve_space=gpu.SizedArray(written=True).aligned("16"),
     ).where(
@@ -569,7 +572,7 @@ def rnn_forward(
     cx: gpu.DeviceArray | None,
     cy: gpu.DeviceArray | None,
     weight_space: gpu.Workspace,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None,
     reserve_space: gpu.Workspace,
 ) -> None:
     """`cudnnStatus_t cudnnRNNForward(cudnnHandle_t handle, cudnnRNNDescriptor_t rnnDesc,
@@ -594,7 +597,8 @@ def rnn_forward(
     cx: device array, with the type, shape and strides that c_desc has. It may be cy itself.
     cy: device array, with the type, shape and strides that c_desc has. Written.
     weight_space: device array, (address, nbytes) or None. C is told its size.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _rnn_forward(
@@ -640,7 +644,10 @@ def _rnn_backward_data_v8() -> call.Table:
         weight_space_size=call.Number("u64", value="_weight_space.size"),
         weight_space=gpu.SizedArray(),
         workspace_size=call.Number("u64", value="_workspace.size"),
-        workspace=gpu.SizedArray(written=True).aligned("16"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("16"),
+            "answer(library.get_rnn_temp_space_sizes, handle, rnn_desc, library.ForwardMode.TRAINING, x_desc)[0]",
+        ),
         reserve_space_size=call.Number("u64", value="_reserve_space.size"),
         reserve_space=gpu.SizedArray(written=True).aligned("16"),
     ).where(
@@ -699,7 +706,7 @@ def rnn_backward_data_v8(
     dcy: gpu.DeviceArray | None,
     dcx: gpu.DeviceArray | None,
     weight_space: gpu.Workspace,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None,
     reserve_space: gpu.Workspace,
 ) -> None:
     """`cudnnStatus_t cudnnRNNBackwardData_v8(cudnnHandle_t handle,
@@ -729,7 +736,8 @@ def rnn_backward_data_v8(
         itself.
     dcx: device array, with the type, shape and strides that c_desc has. Written.
     weight_space: device array, (address, nbytes) or None. C is told its size.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _rnn_backward_data_v8(
@@ -771,7 +779,10 @@ def _rnn_backward_weights_v8() -> call.Table:
         weight_space_size=call.Number("u64", value="_dweight_space.size"),
         dweight_space=gpu.SizedArray(written=True),
         workspace_size=call.Number("u64", value="_workspace.size"),
-        workspace=gpu.SizedArray(written=True).aligned("16"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("16"),
+            "answer(library.get_rnn_temp_space_sizes, handle, rnn_desc, library.ForwardMode.TRAINING, x_desc)[0]",
+        ),
         reserve_space_size=call.Number("u64", value="_reserve_space.size"),
         reserve_space=gpu.SizedArray(written=True).aligned("16"),
     ).where(
@@ -812,7 +823,7 @@ def rnn_backward_weights_v8(
     y_desc: cudnn.RNNDataDescriptor,
     y: gpu.DeviceArray,
     dweight_space: gpu.Workspace,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None,
     reserve_space: gpu.Workspace,
 ) -> None:
     """`cudnnStatus_t cudnnRNNBackwardWeights_v8(cudnnHandle_t handle,
@@ -833,7 +844,8 @@ def rnn_backward_weights_v8(
     y_desc: RNNDataDescriptor.
     y: device array, with the type, shape and strides that y_desc has.
     dweight_space: device array, (address, nbytes) or None. C is told its size. Written.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     reserve_space: device array, (address, nbytes) or None. C is told its size. Written.
     """
     _rnn_backward_weights_v8(

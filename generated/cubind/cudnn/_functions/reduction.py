@@ -194,7 +194,10 @@ def _reduce_tensor() -> call.Table:
         reduce_tensor_desc=call.Handle(cudnn.ReduceTensorDescriptor),
         indices=gpu.SizedArray(written=True),
         indices_size_in_bytes=call.Number("u64", value="_indices.size"),
-        workspace=gpu.SizedArray(written=True).aligned("16"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("16"),
+            "answer(library.get_reduction_workspace_size, handle, reduce_tensor_desc, a_desc, c_desc)",
+        ),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         alpha=gpu.Scale("c_desc"),
         a_desc=call.Handle(cudnn.TensorDescriptor),
@@ -215,7 +218,7 @@ def reduce_tensor(
     handle: cudnn.Handle,
     reduce_tensor_desc: cudnn.ReduceTensorDescriptor,
     indices: gpu.Workspace,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None,
     alpha: float,
     a_desc: cudnn.TensorDescriptor,
     a: gpu.DeviceArray,
@@ -232,7 +235,8 @@ def reduce_tensor(
     handle: Handle.
     reduce_tensor_desc: ReduceTensorDescriptor. It must have been set.
     indices: device array, (address, nbytes) or None. C is told its size. Written.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     alpha: float64 if c_desc describes float64, and else float32.
     a_desc: TensorDescriptor.
     a: device array, with the type, shape and strides that a_desc has.

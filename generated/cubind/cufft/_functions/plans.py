@@ -770,20 +770,20 @@ def get_size(plan: cufft.Plan) -> int:
 def _set_work_area() -> call.Table:
     return call.Table(
         plan=call.Handle(cufft.Plan, changes=True),
-        work_area=gpu.Array(
-            written=True, optional=call.IF_EMPTY, nbytes="library.get_size(plan)"
-        ).staged("plan"),
+        work_area=gpu.OptionalWorkspace(
+            gpu.Array(written=True, nbytes="library.get_size(plan)").staged("plan")
+        ),
     ).where(
         call.AlwaysChecked(), gpu.InTurn("plan"), call.Keep("plan", "'work_area'", "_work_area")
     )
 
 
-def set_work_area(plan: cufft.Plan, work_area: gpu.DeviceArray | None) -> None:
+def set_work_area(plan: cufft.Plan, work_area: gpu.DeviceArray | None = None) -> None:
     """`cufftResult cufftSetWorkArea(cufftHandle plan, void *workArea)`
 
     plan: Plan.
-    work_area: device array, at least `get_size(plan)` bytes. Written. It may be None where
-        the call does not use it. It is kept alive by plan.
+    work_area: device array, at least `get_size(plan)` bytes. Written. Without it, the call
+        allocates what it needs. It is kept alive by plan.
     """
     _set_work_area(plan, work_area)
 

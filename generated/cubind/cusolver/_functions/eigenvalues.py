@@ -249,7 +249,7 @@ def _ssyevd() -> call.Table:
         a=gpu.Array("float32", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         w=gpu.Array("float32", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.ssyevd_buffer_size, handle, jobz, uplo, n, a, lda, w)"
         ),
@@ -269,7 +269,7 @@ def ssyevd(
     a: gpu.DeviceArray,
     lda: int,
     w: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSsyevd(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
@@ -284,7 +284,7 @@ def ssyevd(
     lda: int32.
     w: float32 device array, at least n elements. Written.
     work: device array, at least `4 * ssyevd_buffer_size(handle, jobz, uplo, n, a, lda, w)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -301,7 +301,7 @@ def _dsyevd() -> call.Table:
         a=gpu.Array("float64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         w=gpu.Array("float64", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.dsyevd_buffer_size, handle, jobz, uplo, n, a, lda, w)"
         ),
@@ -321,7 +321,7 @@ def dsyevd(
     a: gpu.DeviceArray,
     lda: int,
     w: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDsyevd(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
@@ -336,7 +336,7 @@ def dsyevd(
     lda: int32.
     w: float64 device array, at least n elements. Written.
     work: device array, at least `8 * dsyevd_buffer_size(handle, jobz, uplo, n, a, lda, w)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -353,7 +353,7 @@ def _cheevd() -> call.Table:
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         w=gpu.Array("float32", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.cheevd_buffer_size, handle, jobz, uplo, n, a, lda, w)"
         ),
@@ -373,7 +373,7 @@ def cheevd(
     a: gpu.DeviceArray,
     lda: int,
     w: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCheevd(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
@@ -388,7 +388,7 @@ def cheevd(
     lda: int32.
     w: float32 device array, at least n elements. Written.
     work: device array, at least `8 * cheevd_buffer_size(handle, jobz, uplo, n, a, lda, w)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -405,7 +405,7 @@ def _zheevd() -> call.Table:
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         w=gpu.Array("float64", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.zheevd_buffer_size, handle, jobz, uplo, n, a, lda, w)"
         ),
@@ -425,7 +425,7 @@ def zheevd(
     a: gpu.DeviceArray,
     lda: int,
     w: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZheevd(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
@@ -440,7 +440,7 @@ def zheevd(
     lda: int32.
     w: float64 device array, at least n elements. Written.
     work: device array, at least `16 * zheevd_buffer_size(handle, jobz, uplo, n, a, lda, w)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -687,7 +687,7 @@ def _ssyevdx() -> call.Table:
         iu=call.Number("i32"),
         meig=call.Output("i32"),
         w=gpu.Array("float32", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.ssyevdx_buffer_size, handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)[1]",
@@ -713,7 +713,7 @@ def ssyevdx(
     il: int,
     iu: int,
     w: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSsyevdx(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
@@ -733,8 +733,8 @@ def ssyevdx(
     iu: int32.
     w: float32 device array, at least n elements. Written.
     work: device array, at least `4 * ssyevdx_buffer_size(handle, jobz, range, uplo, n, a,
-        lda, vl, vu, il, iu, w)[1]` bytes. Written. It may be None where the call does not
-        use it.
+        lda, vl, vu, il, iu, w)[1]` bytes. Written. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `meig`.
@@ -758,7 +758,7 @@ def _dsyevdx() -> call.Table:
         iu=call.Number("i32"),
         meig=call.Output("i32"),
         w=gpu.Array("float64", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.dsyevdx_buffer_size, handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)[1]",
@@ -784,7 +784,7 @@ def dsyevdx(
     il: int,
     iu: int,
     w: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDsyevdx(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
@@ -804,8 +804,8 @@ def dsyevdx(
     iu: int32.
     w: float64 device array, at least n elements. Written.
     work: device array, at least `8 * dsyevdx_buffer_size(handle, jobz, range, uplo, n, a,
-        lda, vl, vu, il, iu, w)[1]` bytes. Written. It may be None where the call does not
-        use it.
+        lda, vl, vu, il, iu, w)[1]` bytes. Written. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `meig`.
@@ -829,7 +829,7 @@ def _cheevdx() -> call.Table:
         iu=call.Number("i32"),
         meig=call.Output("i32"),
         w=gpu.Array("float32", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.cheevdx_buffer_size, handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)[1]",
@@ -855,7 +855,7 @@ def cheevdx(
     il: int,
     iu: int,
     w: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCheevdx(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
@@ -875,8 +875,8 @@ def cheevdx(
     iu: int32.
     w: float32 device array, at least n elements. Written.
     work: device array, at least `8 * cheevdx_buffer_size(handle, jobz, range, uplo, n, a,
-        lda, vl, vu, il, iu, w)[1]` bytes. Written. It may be None where the call does not
-        use it.
+        lda, vl, vu, il, iu, w)[1]` bytes. Written. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `meig`.
@@ -900,7 +900,7 @@ def _zheevdx() -> call.Table:
         iu=call.Number("i32"),
         meig=call.Output("i32"),
         w=gpu.Array("float64", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.zheevdx_buffer_size, handle, jobz, range, uplo, n, a, lda, vl, vu, il, iu, w)[1]",
@@ -926,7 +926,7 @@ def zheevdx(
     il: int,
     iu: int,
     w: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZheevdx(cusolverDnHandle_t handle, cusolverEigMode_t jobz,
@@ -947,8 +947,8 @@ def zheevdx(
     iu: int32.
     w: float64 device array, at least n elements. Written.
     work: device array, at least `16 * zheevdx_buffer_size(handle, jobz, range, uplo, n, a,
-        lda, vl, vu, il, iu, w)[1]` bytes. Written. It may be None where the call does not
-        use it.
+        lda, vl, vu, il, iu, w)[1]` bytes. Written. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `meig`.
@@ -1244,7 +1244,7 @@ def _ssygvdx() -> call.Table:
         iu=call.Number("i32"),
         meig=call.Output("i32"),
         w=gpu.Array("float32", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.ssygvdx_buffer_size, handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w)[1]",
@@ -1275,7 +1275,7 @@ def ssygvdx(
     il: int,
     iu: int,
     w: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSsygvdx(cusolverDnHandle_t handle, cusolverEigType_t itype,
@@ -1299,8 +1299,8 @@ def ssygvdx(
     iu: int32.
     w: float32 device array, at least n elements. Written.
     work: device array, at least `4 * ssygvdx_buffer_size(handle, itype, jobz, range, uplo,
-        n, a, lda, b, ldb, vl, vu, il, iu, w)[1]` bytes. Written. It may be None where the
-        call does not use it.
+        n, a, lda, b, ldb, vl, vu, il, iu, w)[1]` bytes. Written. Without it, the call
+        allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `meig`.
@@ -1329,7 +1329,7 @@ def _dsygvdx() -> call.Table:
         iu=call.Number("i32"),
         meig=call.Output("i32"),
         w=gpu.Array("float64", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.dsygvdx_buffer_size, handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w)[1]",
@@ -1360,7 +1360,7 @@ def dsygvdx(
     il: int,
     iu: int,
     w: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDsygvdx(cusolverDnHandle_t handle, cusolverEigType_t itype,
@@ -1384,8 +1384,8 @@ def dsygvdx(
     iu: int32.
     w: float64 device array, at least n elements. Written.
     work: device array, at least `8 * dsygvdx_buffer_size(handle, itype, jobz, range, uplo,
-        n, a, lda, b, ldb, vl, vu, il, iu, w)[1]` bytes. Written. It may be None where the
-        call does not use it.
+        n, a, lda, b, ldb, vl, vu, il, iu, w)[1]` bytes. Written. Without it, the call
+        allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `meig`.
@@ -1414,7 +1414,7 @@ def _chegvdx() -> call.Table:
         iu=call.Number("i32"),
         meig=call.Output("i32"),
         w=gpu.Array("float32", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.chegvdx_buffer_size, handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w)[1]",
@@ -1445,7 +1445,7 @@ def chegvdx(
     il: int,
     iu: int,
     w: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnChegvdx(cusolverDnHandle_t handle, cusolverEigType_t itype,
@@ -1469,8 +1469,8 @@ def chegvdx(
     iu: int32.
     w: float32 device array, at least n elements. Written.
     work: device array, at least `8 * chegvdx_buffer_size(handle, itype, jobz, range, uplo,
-        n, a, lda, b, ldb, vl, vu, il, iu, w)[1]` bytes. Written. It may be None where the
-        call does not use it.
+        n, a, lda, b, ldb, vl, vu, il, iu, w)[1]` bytes. Written. Without it, the call
+        allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `meig`.
@@ -1499,7 +1499,7 @@ def _zhegvdx() -> call.Table:
         iu=call.Number("i32"),
         meig=call.Output("i32"),
         w=gpu.Array("float64", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.zhegvdx_buffer_size, handle, itype, jobz, range, uplo, n, a, lda, b, ldb, vl, vu, il, iu, w)[1]",
@@ -1530,7 +1530,7 @@ def zhegvdx(
     il: int,
     iu: int,
     w: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZhegvdx(cusolverDnHandle_t handle, cusolverEigType_t itype,
@@ -1554,8 +1554,8 @@ def zhegvdx(
     iu: int32.
     w: float64 device array, at least n elements. Written.
     work: device array, at least `16 * zhegvdx_buffer_size(handle, itype, jobz, range, uplo,
-        n, a, lda, b, ldb, vl, vu, il, iu, w)[1]` bytes. Written. It may be None where the
-        call does not use it.
+        n, a, lda, b, ldb, vl, vu, il, iu, w)[1]` bytes. Written. Without it, the call
+        allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `meig`.
@@ -1771,7 +1771,7 @@ def _ssygvd() -> call.Table:
         b=gpu.Array("float32", "strided(n, n, ldb)", written=True),
         ldb=call.Number("i32"),
         w=gpu.Array("float32", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.ssygvd_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w)",
@@ -1797,7 +1797,7 @@ def ssygvd(
     b: gpu.DeviceArray,
     ldb: int,
     w: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSsygvd(cusolverDnHandle_t handle, cusolverEigType_t itype,
@@ -1815,7 +1815,7 @@ def ssygvd(
     ldb: int32.
     w: float32 device array, at least n elements. Written.
     work: device array, at least `4 * ssygvd_buffer_size(handle, itype, jobz, uplo, n, a,
-        lda, b, ldb, w)` bytes. Written. It may be None where the call does not use it.
+        lda, b, ldb, w)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1835,7 +1835,7 @@ def _dsygvd() -> call.Table:
         b=gpu.Array("float64", "strided(n, n, ldb)", written=True),
         ldb=call.Number("i32"),
         w=gpu.Array("float64", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.dsygvd_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w)",
@@ -1861,7 +1861,7 @@ def dsygvd(
     b: gpu.DeviceArray,
     ldb: int,
     w: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDsygvd(cusolverDnHandle_t handle, cusolverEigType_t itype,
@@ -1879,7 +1879,7 @@ def dsygvd(
     ldb: int32.
     w: float64 device array, at least n elements. Written.
     work: device array, at least `8 * dsygvd_buffer_size(handle, itype, jobz, uplo, n, a,
-        lda, b, ldb, w)` bytes. Written. It may be None where the call does not use it.
+        lda, b, ldb, w)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1899,7 +1899,7 @@ def _chegvd() -> call.Table:
         b=gpu.Array("complex64", "strided(n, n, ldb)", written=True),
         ldb=call.Number("i32"),
         w=gpu.Array("float32", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.chegvd_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w)",
@@ -1925,7 +1925,7 @@ def chegvd(
     b: gpu.DeviceArray,
     ldb: int,
     w: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnChegvd(cusolverDnHandle_t handle, cusolverEigType_t itype,
@@ -1943,7 +1943,7 @@ def chegvd(
     ldb: int32.
     w: float32 device array, at least n elements. Written.
     work: device array, at least `8 * chegvd_buffer_size(handle, itype, jobz, uplo, n, a,
-        lda, b, ldb, w)` bytes. Written. It may be None where the call does not use it.
+        lda, b, ldb, w)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1963,7 +1963,7 @@ def _zhegvd() -> call.Table:
         b=gpu.Array("complex128", "strided(n, n, ldb)", written=True),
         ldb=call.Number("i32"),
         w=gpu.Array("float64", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.zhegvd_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w)",
@@ -1989,7 +1989,7 @@ def zhegvd(
     b: gpu.DeviceArray,
     ldb: int,
     w: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZhegvd(cusolverDnHandle_t handle, cusolverEigType_t itype,
@@ -2007,7 +2007,7 @@ def zhegvd(
     ldb: int32.
     w: float64 device array, at least n elements. Written.
     work: device array, at least `16 * zhegvd_buffer_size(handle, itype, jobz, uplo, n, a,
-        lda, b, ldb, w)` bytes. Written. It may be None where the call does not use it.
+        lda, b, ldb, w)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -2292,7 +2292,7 @@ def _ssyevj_batched() -> call.Table:
         a=gpu.Array("float32", "strided(n, n * batch_size, lda)", written=True),
         lda=call.Number("i32"),
         w=gpu.Array("float32", "n * batch_size", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.ssyevj_batched_buffer_size, handle, jobz, uplo, n, a, lda, w, params, batch_size)",
@@ -2335,8 +2335,8 @@ def ssyevj_batched(
     lda: int32.
     w: float32 device array, at least `n * batch_size` elements. Written.
     work: device array, at least `4 * ssyevj_batched_buffer_size(handle, jobz, uplo, n, a,
-        lda, w, params, batch_size)` bytes. Written. It may be None where the call does not
-        use it.
+        lda, w, params, batch_size)` bytes. Written. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least batch_size elements. Written. Without it, the call
         waits, and raises if the method has failed.
     params: SyevjInfo.
@@ -2355,7 +2355,7 @@ def _dsyevj_batched() -> call.Table:
         a=gpu.Array("float64", "strided(n, n * batch_size, lda)", written=True),
         lda=call.Number("i32"),
         w=gpu.Array("float64", "n * batch_size", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.dsyevj_batched_buffer_size, handle, jobz, uplo, n, a, lda, w, params, batch_size)",
@@ -2398,8 +2398,8 @@ def dsyevj_batched(
     lda: int32.
     w: float64 device array, at least `n * batch_size` elements. Written.
     work: device array, at least `8 * dsyevj_batched_buffer_size(handle, jobz, uplo, n, a,
-        lda, w, params, batch_size)` bytes. Written. It may be None where the call does not
-        use it.
+        lda, w, params, batch_size)` bytes. Written. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least batch_size elements. Written. Without it, the call
         waits, and raises if the method has failed.
     params: SyevjInfo.
@@ -2418,7 +2418,7 @@ def _cheevj_batched() -> call.Table:
         a=gpu.Array("complex64", "strided(n, n * batch_size, lda)", written=True),
         lda=call.Number("i32"),
         w=gpu.Array("float32", "n * batch_size", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.cheevj_batched_buffer_size, handle, jobz, uplo, n, a, lda, w, params, batch_size)",
@@ -2461,8 +2461,8 @@ def cheevj_batched(
     lda: int32.
     w: float32 device array, at least `n * batch_size` elements. Written.
     work: device array, at least `8 * cheevj_batched_buffer_size(handle, jobz, uplo, n, a,
-        lda, w, params, batch_size)` bytes. Written. It may be None where the call does not
-        use it.
+        lda, w, params, batch_size)` bytes. Written. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least batch_size elements. Written. Without it, the call
         waits, and raises if the method has failed.
     params: SyevjInfo.
@@ -2481,7 +2481,7 @@ def _zheevj_batched() -> call.Table:
         a=gpu.Array("complex128", "strided(n, n * batch_size, lda)", written=True),
         lda=call.Number("i32"),
         w=gpu.Array("float64", "n * batch_size", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.zheevj_batched_buffer_size, handle, jobz, uplo, n, a, lda, w, params, batch_size)",
@@ -2525,8 +2525,8 @@ def zheevj_batched(
     lda: int32.
     w: float64 device array, at least `n * batch_size` elements. Written.
     work: device array, at least `16 * zheevj_batched_buffer_size(handle, jobz, uplo, n, a,
-        lda, w, params, batch_size)` bytes. Written. It may be None where the call does not
-        use it.
+        lda, w, params, batch_size)` bytes. Written. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least batch_size elements. Written. Without it, the call
         waits, and raises if the method has failed.
     params: SyevjInfo.
@@ -2713,7 +2713,7 @@ def _ssyevj() -> call.Table:
         a=gpu.Array("float32", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         w=gpu.Array("float32", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.ssyevj_buffer_size, handle, jobz, uplo, n, a, lda, w, params)",
@@ -2751,7 +2751,7 @@ def ssyevj(
     lda: int32.
     w: float32 device array, at least n elements. Written.
     work: device array, at least `4 * ssyevj_buffer_size(handle, jobz, uplo, n, a, lda, w,
-        params)` bytes. Written. It may be None where the call does not use it.
+        params)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     params: SyevjInfo.
@@ -2769,7 +2769,7 @@ def _dsyevj() -> call.Table:
         a=gpu.Array("float64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         w=gpu.Array("float64", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.dsyevj_buffer_size, handle, jobz, uplo, n, a, lda, w, params)",
@@ -2807,7 +2807,7 @@ def dsyevj(
     lda: int32.
     w: float64 device array, at least n elements. Written.
     work: device array, at least `8 * dsyevj_buffer_size(handle, jobz, uplo, n, a, lda, w,
-        params)` bytes. Written. It may be None where the call does not use it.
+        params)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     params: SyevjInfo.
@@ -2825,7 +2825,7 @@ def _cheevj() -> call.Table:
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         w=gpu.Array("float32", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.cheevj_buffer_size, handle, jobz, uplo, n, a, lda, w, params)",
@@ -2863,7 +2863,7 @@ def cheevj(
     lda: int32.
     w: float32 device array, at least n elements. Written.
     work: device array, at least `8 * cheevj_buffer_size(handle, jobz, uplo, n, a, lda, w,
-        params)` bytes. Written. It may be None where the call does not use it.
+        params)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     params: SyevjInfo.
@@ -2881,7 +2881,7 @@ def _zheevj() -> call.Table:
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         w=gpu.Array("float64", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.zheevj_buffer_size, handle, jobz, uplo, n, a, lda, w, params)",
@@ -2919,7 +2919,7 @@ def zheevj(
     lda: int32.
     w: float64 device array, at least n elements. Written.
     work: device array, at least `16 * zheevj_buffer_size(handle, jobz, uplo, n, a, lda, w,
-        params)` bytes. Written. It may be None where the call does not use it.
+        params)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     params: SyevjInfo.
@@ -3148,7 +3148,7 @@ def _ssygvj() -> call.Table:
         b=gpu.Array("float32", "strided(n, n, ldb)", written=True),
         ldb=call.Number("i32"),
         w=gpu.Array("float32", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.ssygvj_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)",
@@ -3194,8 +3194,8 @@ def ssygvj(
     ldb: int32.
     w: float32 device array, at least n elements. Written.
     work: device array, at least `4 * ssygvj_buffer_size(handle, itype, jobz, uplo, n, a,
-        lda, b, ldb, w, params)` bytes. Written. It may be None where the call does not use
-        it.
+        lda, b, ldb, w, params)` bytes. Written. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     params: SyevjInfo.
@@ -3216,7 +3216,7 @@ def _dsygvj() -> call.Table:
         b=gpu.Array("float64", "strided(n, n, ldb)", written=True),
         ldb=call.Number("i32"),
         w=gpu.Array("float64", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.dsygvj_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)",
@@ -3262,8 +3262,8 @@ def dsygvj(
     ldb: int32.
     w: float64 device array, at least n elements. Written.
     work: device array, at least `8 * dsygvj_buffer_size(handle, itype, jobz, uplo, n, a,
-        lda, b, ldb, w, params)` bytes. Written. It may be None where the call does not use
-        it.
+        lda, b, ldb, w, params)` bytes. Written. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     params: SyevjInfo.
@@ -3284,7 +3284,7 @@ def _chegvj() -> call.Table:
         b=gpu.Array("complex64", "strided(n, n, ldb)", written=True),
         ldb=call.Number("i32"),
         w=gpu.Array("float32", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.chegvj_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)",
@@ -3331,8 +3331,8 @@ def chegvj(
     ldb: int32.
     w: float32 device array, at least n elements. Written.
     work: device array, at least `8 * chegvj_buffer_size(handle, itype, jobz, uplo, n, a,
-        lda, b, ldb, w, params)` bytes. Written. It may be None where the call does not use
-        it.
+        lda, b, ldb, w, params)` bytes. Written. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     params: SyevjInfo.
@@ -3353,7 +3353,7 @@ def _zhegvj() -> call.Table:
         b=gpu.Array("complex128", "strided(n, n, ldb)", written=True),
         ldb=call.Number("i32"),
         w=gpu.Array("float64", "n", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.zhegvj_buffer_size, handle, itype, jobz, uplo, n, a, lda, b, ldb, w, params)",
@@ -3400,8 +3400,8 @@ def zhegvj(
     ldb: int32.
     w: float64 device array, at least n elements. Written.
     work: device array, at least `16 * zhegvj_buffer_size(handle, itype, jobz, uplo, n, a,
-        lda, b, ldb, w, params)` bytes. Written. It may be None where the call does not use
-        it.
+        lda, b, ldb, w, params)` bytes. Written. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     params: SyevjInfo.
@@ -3479,20 +3479,21 @@ def _xsyevd() -> call.Table:
         data_type_w=call.Enum(cusolver.DataType),
         w=gpu.Array("library._DTYPE.get(data_type_w)", "n", written=True),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xsyevd_buffer_size, handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type)[0]",
+                written=True,
+            ).aligned("256")
+        ),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
-        buffer_on_host=call.SizedHostArray(),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xsyevd_buffer_size, handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type)[-1]"
+            )
+        ),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
         info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
     ).where(
-        call.Requires(
-            "workspace_in_bytes_on_device >= answer(library.xsyevd_buffer_size, handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type)[0]",
-            "buffer_on_device is too small",
-        ),
-        call.Requires(
-            "workspace_in_bytes_on_host >= answer(library.xsyevd_buffer_size, handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type)[-1]",
-            "buffer_on_host is too small",
-        ),
         call.Together("a", "w", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "w", "buffer_on_device", "buffer_on_host", "info"),
@@ -3511,8 +3512,8 @@ def xsyevd(
     data_type_w: cusolver.DataType | hints.PlainInt,
     w: gpu.DeviceArray,
     compute_type: cusolver.DataType | hints.PlainInt,
-    buffer_on_device: gpu.Workspace,
-    buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXsyevd(cusolverDnHandle_t handle, cusolverDnParams_t params,
@@ -3533,12 +3534,14 @@ def xsyevd(
     data_type_w: DataType.
     w: device array of the type that data_type_w gives, at least n elements. Written.
     compute_type: DataType.
-    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
-        It needs at least `xsyevd_buffer_size(handle, params, jobz, uplo, n, data_type_a, a,
-        lda, data_type_w, w, compute_type)[0]` bytes.
-    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
-        least `xsyevd_buffer_size(handle, params, jobz, uplo, n, data_type_a, a, lda,
-        data_type_w, w, compute_type)[-1]` bytes.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xsyevd_buffer_size(handle, params, jobz, uplo, n, data_type_a, a,
+        lda, data_type_w, w, compute_type)[0]` bytes. Written. Without it, the call
+        allocates what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xsyevd_buffer_size(handle, params, jobz, uplo, n, data_type_a, a, lda,
+        data_type_w, w, compute_type)[-1]` bytes. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -3635,23 +3638,24 @@ def _xsyev_batched() -> call.Table:
         data_type_w=call.Enum(cusolver.DataType),
         w=gpu.Array("library._DTYPE.get(data_type_w)", "n * batch_size", written=True),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xsyev_batched_buffer_size, handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type, batch_size)[0]",
+                written=True,
+            ).aligned("256")
+        ),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
-        buffer_on_host=call.SizedHostArray(),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xsyev_batched_buffer_size, handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type, batch_size)[-1]"
+            )
+        ),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
         info=gpu.Array("int32", "batch_size", written=True).reports(
             "it did not converge, and info is {}"
         ),
         batch_size=call.Number("i64"),
     ).where(
-        call.Requires(
-            "workspace_in_bytes_on_device >= answer(library.xsyev_batched_buffer_size, handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type, batch_size)[0]",
-            "buffer_on_device is too small",
-        ),
-        call.Requires(
-            "workspace_in_bytes_on_host >= answer(library.xsyev_batched_buffer_size, handle, params, jobz, uplo, n, data_type_a, a, lda, data_type_w, w, compute_type, batch_size)[-1]",
-            "buffer_on_host is too small",
-        ),
         call.Together("a", "w", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "w", "buffer_on_device", "buffer_on_host", "info"),
@@ -3670,7 +3674,7 @@ def xsyev_batched(
     data_type_w: cusolver.DataType | hints.PlainInt,
     w: gpu.DeviceArray,
     compute_type: cusolver.DataType | hints.PlainInt,
-    buffer_on_device: gpu.Workspace,
+    buffer_on_device: gpu.Workspace | None,
     buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
     info: gpu.DeviceArray | None,
     batch_size: int,
@@ -3694,12 +3698,14 @@ def xsyev_batched(
     w: device array of the type that data_type_w gives, at least `n * batch_size` elements.
         Written.
     compute_type: DataType.
-    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
-        It needs at least `xsyev_batched_buffer_size(handle, params, jobz, uplo, n,
-        data_type_a, a, lda, data_type_w, w, compute_type, batch_size)[0]` bytes.
-    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
-        least `xsyev_batched_buffer_size(handle, params, jobz, uplo, n, data_type_a, a, lda,
-        data_type_w, w, compute_type, batch_size)[-1]` bytes.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xsyev_batched_buffer_size(handle, params, jobz, uplo, n,
+        data_type_a, a, lda, data_type_w, w, compute_type, batch_size)[0]` bytes. Written.
+        Without it, the call allocates what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xsyev_batched_buffer_size(handle, params, jobz, uplo, n, data_type_a, a,
+        lda, data_type_w, w, compute_type, batch_size)[-1]` bytes. Without it, the call
+        allocates what it needs.
     info: int32 device array, at least batch_size elements. Written. Without it, the call
         waits, and raises if the method has failed.
     batch_size: int64.
@@ -3831,20 +3837,21 @@ def _xsyevdx() -> call.Table:
         data_type_w=call.Enum(cusolver.DataType),
         w=gpu.Array("library._DTYPE.get(data_type_w)", "n", written=True),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xsyevdx_buffer_size, handle, params, jobz, range, uplo, n, data_type_a, a, lda, vl, vu, il, iu, data_type_w, w, compute_type)[1]",
+                written=True,
+            ).aligned("256")
+        ),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
-        buffer_on_host=call.SizedHostArray(),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xsyevdx_buffer_size, handle, params, jobz, range, uplo, n, data_type_a, a, lda, vl, vu, il, iu, data_type_w, w, compute_type)[-1]"
+            )
+        ),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
         info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
     ).where(
-        call.Requires(
-            "workspace_in_bytes_on_device >= answer(library.xsyevdx_buffer_size, handle, params, jobz, range, uplo, n, data_type_a, a, lda, vl, vu, il, iu, data_type_w, w, compute_type)[1]",
-            "buffer_on_device is too small",
-        ),
-        call.Requires(
-            "workspace_in_bytes_on_host >= answer(library.xsyevdx_buffer_size, handle, params, jobz, range, uplo, n, data_type_a, a, lda, vl, vu, il, iu, data_type_w, w, compute_type)[-1]",
-            "buffer_on_host is too small",
-        ),
         call.Together("a", "w", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "w", "buffer_on_device", "buffer_on_host", "info"),
@@ -3868,8 +3875,8 @@ def xsyevdx(
     data_type_w: cusolver.DataType | hints.PlainInt,
     w: gpu.DeviceArray,
     compute_type: cusolver.DataType | hints.PlainInt,
-    buffer_on_device: gpu.Workspace,
-    buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnXsyevdx(cusolverDnHandle_t handle,
@@ -3897,12 +3904,14 @@ def xsyevdx(
     data_type_w: DataType.
     w: device array of the type that data_type_w gives, at least n elements. Written.
     compute_type: DataType.
-    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
-        It needs at least `xsyevdx_buffer_size(handle, params, jobz, range, uplo, n,
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xsyevdx_buffer_size(handle, params, jobz, range, uplo, n,
         data_type_a, a, lda, vl, vu, il, iu, data_type_w, w, compute_type)[1]` bytes.
-    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
-        least `xsyevdx_buffer_size(handle, params, jobz, range, uplo, n, data_type_a, a,
-        lda, vl, vu, il, iu, data_type_w, w, compute_type)[-1]` bytes.
+        Written. Without it, the call allocates what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xsyevdx_buffer_size(handle, params, jobz, range, uplo, n, data_type_a, a,
+        lda, vl, vu, il, iu, data_type_w, w, compute_type)[-1]` bytes. Without it, the call
+        allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `meig`.
@@ -4057,20 +4066,21 @@ def _xgeev() -> call.Table:
         ).staged("handle", "n", "n", "ldvr"),
         ldvr=call.Number("i64"),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xgeev_buffer_size, handle, params, jobvl, jobvr, n, data_type_a, a, lda, data_type_w, w, data_type_vl, vl, ldvl, data_type_vr, vr, ldvr, compute_type)[0]",
+                written=True,
+            ).aligned("256")
+        ),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
-        buffer_on_host=call.SizedHostArray(),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xgeev_buffer_size, handle, params, jobvl, jobvr, n, data_type_a, a, lda, data_type_w, w, data_type_vl, vl, ldvl, data_type_vr, vr, ldvr, compute_type)[-1]"
+            )
+        ),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
         info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
     ).where(
-        call.Requires(
-            "workspace_in_bytes_on_device >= answer(library.xgeev_buffer_size, handle, params, jobvl, jobvr, n, data_type_a, a, lda, data_type_w, w, data_type_vl, vl, ldvl, data_type_vr, vr, ldvr, compute_type)[0]",
-            "buffer_on_device is too small",
-        ),
-        call.Requires(
-            "workspace_in_bytes_on_host >= answer(library.xgeev_buffer_size, handle, params, jobvl, jobvr, n, data_type_a, a, lda, data_type_w, w, data_type_vl, vl, ldvl, data_type_vr, vr, ldvr, compute_type)[-1]",
-            "buffer_on_host is too small",
-        ),
         call.Together(
             "a", "w", "vl", "vr", "buffer_on_device", "buffer_on_host", "info", disjoint=True
         ),
@@ -4097,8 +4107,8 @@ def xgeev(
     vr: gpu.DeviceArray | None,
     ldvr: int,
     compute_type: cusolver.DataType | hints.PlainInt,
-    buffer_on_device: gpu.Workspace,
-    buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXgeev(cusolverDnHandle_t handle, cusolverDnParams_t params,
@@ -4131,14 +4141,14 @@ def xgeev(
         the call does not use it.
     ldvr: int64.
     compute_type: DataType.
-    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
-        It needs at least `xgeev_buffer_size(handle, params, jobvl, jobvr, n, data_type_a,
-        a, lda, data_type_w, w, data_type_vl, vl, ldvl, data_type_vr, vr, ldvr,
-        compute_type)[0]` bytes.
-    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
-        least `xgeev_buffer_size(handle, params, jobvl, jobvr, n, data_type_a, a, lda,
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xgeev_buffer_size(handle, params, jobvl, jobvr, n, data_type_a, a,
+        lda, data_type_w, w, data_type_vl, vl, ldvl, data_type_vr, vr, ldvr,
+        compute_type)[0]` bytes. Written. Without it, the call allocates what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xgeev_buffer_size(handle, params, jobvl, jobvr, n, data_type_a, a, lda,
         data_type_w, w, data_type_vl, vl, ldvl, data_type_vr, vr, ldvr, compute_type)[-1]`
-        bytes.
+        bytes. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """

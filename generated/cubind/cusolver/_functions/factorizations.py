@@ -228,7 +228,7 @@ def _spotrf() -> call.Table:
         n=call.Number("i32"),
         a=gpu.Array("float32", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.spotrf_buffer_size, handle, uplo, n, a, lda)"
         ),
@@ -248,7 +248,7 @@ def spotrf(
     n: int,
     a: gpu.DeviceArray,
     lda: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSpotrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -260,7 +260,7 @@ def spotrf(
     a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
     lda: int32.
     work: device array, at least `4 * spotrf_buffer_size(handle, uplo, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -275,7 +275,7 @@ def _dpotrf() -> call.Table:
         n=call.Number("i32"),
         a=gpu.Array("float64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.dpotrf_buffer_size, handle, uplo, n, a, lda)"
         ),
@@ -295,7 +295,7 @@ def dpotrf(
     n: int,
     a: gpu.DeviceArray,
     lda: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDpotrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -307,7 +307,7 @@ def dpotrf(
     a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
     lda: int32.
     work: device array, at least `8 * dpotrf_buffer_size(handle, uplo, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -322,7 +322,7 @@ def _cpotrf() -> call.Table:
         n=call.Number("i32"),
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.cpotrf_buffer_size, handle, uplo, n, a, lda)"
         ),
@@ -342,7 +342,7 @@ def cpotrf(
     n: int,
     a: gpu.DeviceArray,
     lda: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCpotrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -354,7 +354,7 @@ def cpotrf(
     a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
     lda: int32.
     work: device array, at least `8 * cpotrf_buffer_size(handle, uplo, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -369,7 +369,7 @@ def _zpotrf() -> call.Table:
         n=call.Number("i32"),
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.zpotrf_buffer_size, handle, uplo, n, a, lda)"
         ),
@@ -389,7 +389,7 @@ def zpotrf(
     n: int,
     a: gpu.DeviceArray,
     lda: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZpotrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -402,7 +402,7 @@ def zpotrf(
     a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
     lda: int32.
     work: device array, at least `16 * zpotrf_buffer_size(handle, uplo, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -803,6 +803,7 @@ def _spotrs_batched() -> call.Table:
         call.Together("a", "b", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "info"),
+        call.Explains("exceeds('nrhs', nrhs, 1)"),
     )
 
 
@@ -858,6 +859,7 @@ def _dpotrs_batched() -> call.Table:
         call.Together("a", "b", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "info"),
+        call.Explains("exceeds('nrhs', nrhs, 1)"),
     )
 
 
@@ -913,6 +915,7 @@ def _cpotrs_batched() -> call.Table:
         call.Together("a", "b", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "info"),
+        call.Explains("exceeds('nrhs', nrhs, 1)"),
     )
 
 
@@ -968,6 +971,7 @@ def _zpotrs_batched() -> call.Table:
         call.Together("a", "b", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "info"),
+        call.Explains("exceeds('nrhs', nrhs, 1)"),
     )
 
 
@@ -1140,7 +1144,7 @@ def _spotri() -> call.Table:
         n=call.Number("i32"),
         a=gpu.Array("float32", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.spotri_buffer_size, handle, uplo, n, a, lda)"
         ),
@@ -1160,7 +1164,7 @@ def spotri(
     n: int,
     a: gpu.DeviceArray,
     lda: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSpotri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -1172,7 +1176,7 @@ def spotri(
     a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
     lda: int32.
     work: device array, at least `4 * spotri_buffer_size(handle, uplo, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1187,7 +1191,7 @@ def _dpotri() -> call.Table:
         n=call.Number("i32"),
         a=gpu.Array("float64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.dpotri_buffer_size, handle, uplo, n, a, lda)"
         ),
@@ -1207,7 +1211,7 @@ def dpotri(
     n: int,
     a: gpu.DeviceArray,
     lda: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDpotri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -1219,7 +1223,7 @@ def dpotri(
     a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
     lda: int32.
     work: device array, at least `8 * dpotri_buffer_size(handle, uplo, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1234,7 +1238,7 @@ def _cpotri() -> call.Table:
         n=call.Number("i32"),
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.cpotri_buffer_size, handle, uplo, n, a, lda)"
         ),
@@ -1254,7 +1258,7 @@ def cpotri(
     n: int,
     a: gpu.DeviceArray,
     lda: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCpotri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -1266,7 +1270,7 @@ def cpotri(
     a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
     lda: int32.
     work: device array, at least `8 * cpotri_buffer_size(handle, uplo, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1281,7 +1285,7 @@ def _zpotri() -> call.Table:
         n=call.Number("i32"),
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.zpotri_buffer_size, handle, uplo, n, a, lda)"
         ),
@@ -1301,7 +1305,7 @@ def zpotri(
     n: int,
     a: gpu.DeviceArray,
     lda: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZpotri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -1313,7 +1317,7 @@ def zpotri(
     a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
     lda: int32.
     work: device array, at least `16 * zpotri_buffer_size(handle, uplo, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1370,22 +1374,23 @@ def _xtrtri() -> call.Table:
         data_type_a=call.Enum(cusolver.DataType),
         a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(n, n, lda)", written=True),
         lda=call.Number("i64"),
-        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xtrtri_buffer_size, handle, uplo, diag, n, data_type_a, a, lda)[0]",
+                written=True,
+            ).aligned("256")
+        ),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
-        buffer_on_host=call.SizedHostArray(),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xtrtri_buffer_size, handle, uplo, diag, n, data_type_a, a, lda)[-1]"
+            )
+        ),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
         info=gpu.Array("int32", "1", written=True).reports(
             "element {} of the diagonal is zero, counting from 1"
         ),
     ).where(
-        call.Requires(
-            "workspace_in_bytes_on_device >= answer(library.xtrtri_buffer_size, handle, uplo, diag, n, data_type_a, a, lda)[0]",
-            "buffer_on_device is too small",
-        ),
-        call.Requires(
-            "workspace_in_bytes_on_host >= answer(library.xtrtri_buffer_size, handle, uplo, diag, n, data_type_a, a, lda)[-1]",
-            "buffer_on_host is too small",
-        ),
         call.Together("a", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "buffer_on_device", "buffer_on_host", "info"),
@@ -1400,8 +1405,8 @@ def xtrtri(
     data_type_a: cusolver.DataType | hints.PlainInt,
     a: gpu.DeviceArray,
     lda: int,
-    buffer_on_device: gpu.Workspace,
-    buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXtrtri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -1417,11 +1422,12 @@ def xtrtri(
     a: device matrix of the type that data_type_a gives, n x n, column-major with leading
         dimension lda. Written.
     lda: int64.
-    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
-        It needs at least `xtrtri_buffer_size(handle, uplo, diag, n, data_type_a, a,
-        lda)[0]` bytes.
-    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
-        least `xtrtri_buffer_size(handle, uplo, diag, n, data_type_a, a, lda)[-1]` bytes.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xtrtri_buffer_size(handle, uplo, diag, n, data_type_a, a, lda)[0]`
+        bytes. Written. Without it, the call allocates what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xtrtri_buffer_size(handle, uplo, diag, n, data_type_a, a, lda)[-1]` bytes.
+        Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1564,7 +1570,7 @@ def _slauum() -> call.Table:
         n=call.Number("i32"),
         a=gpu.Array("float32", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.slauum_buffer_size, handle, uplo, n, a, lda)"
         ),
@@ -1582,7 +1588,7 @@ def slauum(
     n: int,
     a: gpu.DeviceArray,
     lda: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSlauum(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -1594,7 +1600,7 @@ def slauum(
     a: float32 device matrix, n x n, column-major with leading dimension lda. Written.
     lda: int32.
     work: device array, at least `4 * slauum_buffer_size(handle, uplo, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1609,7 +1615,7 @@ def _dlauum() -> call.Table:
         n=call.Number("i32"),
         a=gpu.Array("float64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.dlauum_buffer_size, handle, uplo, n, a, lda)"
         ),
@@ -1627,7 +1633,7 @@ def dlauum(
     n: int,
     a: gpu.DeviceArray,
     lda: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDlauum(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -1639,7 +1645,7 @@ def dlauum(
     a: float64 device matrix, n x n, column-major with leading dimension lda. Written.
     lda: int32.
     work: device array, at least `8 * dlauum_buffer_size(handle, uplo, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1654,7 +1660,7 @@ def _clauum() -> call.Table:
         n=call.Number("i32"),
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.clauum_buffer_size, handle, uplo, n, a, lda)"
         ),
@@ -1672,7 +1678,7 @@ def clauum(
     n: int,
     a: gpu.DeviceArray,
     lda: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnClauum(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -1684,7 +1690,7 @@ def clauum(
     a: complex64 device matrix, n x n, column-major with leading dimension lda. Written.
     lda: int32.
     work: device array, at least `8 * clauum_buffer_size(handle, uplo, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1699,7 +1705,7 @@ def _zlauum() -> call.Table:
         n=call.Number("i32"),
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.zlauum_buffer_size, handle, uplo, n, a, lda)"
         ),
@@ -1717,7 +1723,7 @@ def zlauum(
     n: int,
     a: gpu.DeviceArray,
     lda: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZlauum(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -1729,7 +1735,7 @@ def zlauum(
     a: complex128 device matrix, n x n, column-major with leading dimension lda. Written.
     lda: int32.
     work: device array, at least `16 * zlauum_buffer_size(handle, uplo, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1856,11 +1862,11 @@ def _sgetrf() -> call.Table:
         n=call.Number("i32"),
         a=gpu.Array("float32", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        work=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="4 * answer(library.sgetrf_buffer_size, handle, m, n, a, lda)",
-        ).aligned("256"),
+        work=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True, nbytes="4 * answer(library.sgetrf_buffer_size, handle, m, n, a, lda)"
+            ).aligned("256")
+        ),
         ipiv=gpu.Array("int32", "min(m, n)", written=True, optional=True),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
@@ -1891,7 +1897,7 @@ def sgetrf(
     a: float32 device matrix, m x n, column-major with leading dimension lda. Written.
     lda: int32.
     work: device array, at least `4 * sgetrf_buffer_size(handle, m, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     ipiv: int32 device array, at least `min(m, n)` elements. Written.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
@@ -1907,11 +1913,11 @@ def _dgetrf() -> call.Table:
         n=call.Number("i32"),
         a=gpu.Array("float64", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        work=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="8 * answer(library.dgetrf_buffer_size, handle, m, n, a, lda)",
-        ).aligned("256"),
+        work=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True, nbytes="8 * answer(library.dgetrf_buffer_size, handle, m, n, a, lda)"
+            ).aligned("256")
+        ),
         ipiv=gpu.Array("int32", "min(m, n)", written=True, optional=True),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
@@ -1942,7 +1948,7 @@ def dgetrf(
     a: float64 device matrix, m x n, column-major with leading dimension lda. Written.
     lda: int32.
     work: device array, at least `8 * dgetrf_buffer_size(handle, m, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     ipiv: int32 device array, at least `min(m, n)` elements. Written.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
@@ -1958,11 +1964,11 @@ def _cgetrf() -> call.Table:
         n=call.Number("i32"),
         a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        work=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="8 * answer(library.cgetrf_buffer_size, handle, m, n, a, lda)",
-        ).aligned("256"),
+        work=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True, nbytes="8 * answer(library.cgetrf_buffer_size, handle, m, n, a, lda)"
+            ).aligned("256")
+        ),
         ipiv=gpu.Array("int32", "min(m, n)", written=True, optional=True),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
@@ -1993,7 +1999,7 @@ def cgetrf(
     a: complex64 device matrix, m x n, column-major with leading dimension lda. Written.
     lda: int32.
     work: device array, at least `8 * cgetrf_buffer_size(handle, m, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     ipiv: int32 device array, at least `min(m, n)` elements. Written.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
@@ -2009,11 +2015,11 @@ def _zgetrf() -> call.Table:
         n=call.Number("i32"),
         a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
-        work=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="16 * answer(library.zgetrf_buffer_size, handle, m, n, a, lda)",
-        ).aligned("256"),
+        work=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True, nbytes="16 * answer(library.zgetrf_buffer_size, handle, m, n, a, lda)"
+            ).aligned("256")
+        ),
         ipiv=gpu.Array("int32", "min(m, n)", written=True, optional=True),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
@@ -2044,7 +2050,7 @@ def zgetrf(
     a: complex128 device matrix, m x n, column-major with leading dimension lda. Written.
     lda: int32.
     work: device array, at least `16 * zgetrf_buffer_size(handle, m, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     ipiv: int32 device array, at least `min(m, n)` elements. Written.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
@@ -2537,7 +2543,7 @@ def _ssytrf() -> call.Table:
         a=gpu.Array("float32", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True, optional=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number("i32", value="answer(library.ssytrf_buffer_size, handle, n, a, lda)"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
@@ -2554,7 +2560,7 @@ def ssytrf(
     a: gpu.DeviceArray,
     lda: int,
     ipiv: gpu.DeviceArray | None,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSsytrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -2567,7 +2573,7 @@ def ssytrf(
     lda: int32.
     ipiv: int32 device array, at least n elements. Written.
     work: device array, at least `4 * ssytrf_buffer_size(handle, n, a, lda)` bytes. Written.
-        It may be None where the call does not use it.
+        Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -2583,7 +2589,7 @@ def _dsytrf() -> call.Table:
         a=gpu.Array("float64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True, optional=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number("i32", value="answer(library.dsytrf_buffer_size, handle, n, a, lda)"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
@@ -2600,7 +2606,7 @@ def dsytrf(
     a: gpu.DeviceArray,
     lda: int,
     ipiv: gpu.DeviceArray | None,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDsytrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -2613,7 +2619,7 @@ def dsytrf(
     lda: int32.
     ipiv: int32 device array, at least n elements. Written.
     work: device array, at least `8 * dsytrf_buffer_size(handle, n, a, lda)` bytes. Written.
-        It may be None where the call does not use it.
+        Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -2629,7 +2635,7 @@ def _csytrf() -> call.Table:
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True, optional=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number("i32", value="answer(library.csytrf_buffer_size, handle, n, a, lda)"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
@@ -2646,7 +2652,7 @@ def csytrf(
     a: gpu.DeviceArray,
     lda: int,
     ipiv: gpu.DeviceArray | None,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCsytrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -2659,7 +2665,7 @@ def csytrf(
     lda: int32.
     ipiv: int32 device array, at least n elements. Written.
     work: device array, at least `8 * csytrf_buffer_size(handle, n, a, lda)` bytes. Written.
-        It may be None where the call does not use it.
+        Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -2675,7 +2681,7 @@ def _zsytrf() -> call.Table:
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n", written=True, optional=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number("i32", value="answer(library.zsytrf_buffer_size, handle, n, a, lda)"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
@@ -2692,7 +2698,7 @@ def zsytrf(
     a: gpu.DeviceArray,
     lda: int,
     ipiv: gpu.DeviceArray | None,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZsytrf(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -2706,7 +2712,7 @@ def zsytrf(
     lda: int32.
     ipiv: int32 device array, at least n elements. Written.
     work: device array, at least `16 * zsytrf_buffer_size(handle, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -2782,20 +2788,21 @@ def _xsytrs() -> call.Table:
         data_type_b=call.Enum(cusolver.DataType),
         b=gpu.Array("library._DTYPE.get(data_type_b)", "strided(n, nrhs, ldb)", written=True),
         ldb=call.Number("i64"),
-        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xsytrs_buffer_size, handle, uplo, n, nrhs, data_type_a, a, lda, ipiv, data_type_b, b, ldb)[0]",
+                written=True,
+            ).aligned("256")
+        ),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
-        buffer_on_host=call.SizedHostArray(),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xsytrs_buffer_size, handle, uplo, n, nrhs, data_type_a, a, lda, ipiv, data_type_b, b, ldb)[-1]"
+            )
+        ),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
     ).where(
-        call.Requires(
-            "workspace_in_bytes_on_device >= answer(library.xsytrs_buffer_size, handle, uplo, n, nrhs, data_type_a, a, lda, ipiv, data_type_b, b, ldb)[0]",
-            "buffer_on_device is too small",
-        ),
-        call.Requires(
-            "workspace_in_bytes_on_host >= answer(library.xsytrs_buffer_size, handle, uplo, n, nrhs, data_type_a, a, lda, ipiv, data_type_b, b, ldb)[-1]",
-            "buffer_on_host is too small",
-        ),
         call.Together(
             "a", "ipiv", "b", "buffer_on_device", "buffer_on_host", "info", disjoint=True
         ),
@@ -2816,8 +2823,8 @@ def xsytrs(
     data_type_b: cusolver.DataType | hints.PlainInt,
     b: gpu.DeviceArray,
     ldb: int,
-    buffer_on_device: gpu.Workspace,
-    buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXsytrs(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -2839,12 +2846,13 @@ def xsytrs(
     b: device matrix of the type that data_type_b gives, n x nrhs, column-major with leading
         dimension ldb. Written.
     ldb: int64.
-    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
-        It needs at least `xsytrs_buffer_size(handle, uplo, n, nrhs, data_type_a, a, lda,
-        ipiv, data_type_b, b, ldb)[0]` bytes.
-    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
-        least `xsytrs_buffer_size(handle, uplo, n, nrhs, data_type_a, a, lda, ipiv,
-        data_type_b, b, ldb)[-1]` bytes.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xsytrs_buffer_size(handle, uplo, n, nrhs, data_type_a, a, lda,
+        ipiv, data_type_b, b, ldb)[0]` bytes. Written. Without it, the call allocates what
+        it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xsytrs_buffer_size(handle, uplo, n, nrhs, data_type_a, a, lda, ipiv,
+        data_type_b, b, ldb)[-1]` bytes. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -3015,7 +3023,7 @@ def _ssytri() -> call.Table:
         a=gpu.Array("float32", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.ssytri_buffer_size, handle, uplo, n, a, lda, ipiv)"
         ),
@@ -3039,7 +3047,7 @@ def ssytri(
     a: gpu.DeviceArray,
     lda: int,
     ipiv: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSsytri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -3053,7 +3061,7 @@ def ssytri(
     lda: int32.
     ipiv: int32 device array, at least n elements.
     work: device array, at least `4 * ssytri_buffer_size(handle, uplo, n, a, lda, ipiv)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -3069,7 +3077,7 @@ def _dsytri() -> call.Table:
         a=gpu.Array("float64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.dsytri_buffer_size, handle, uplo, n, a, lda, ipiv)"
         ),
@@ -3093,7 +3101,7 @@ def dsytri(
     a: gpu.DeviceArray,
     lda: int,
     ipiv: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDsytri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -3107,7 +3115,7 @@ def dsytri(
     lda: int32.
     ipiv: int32 device array, at least n elements.
     work: device array, at least `8 * dsytri_buffer_size(handle, uplo, n, a, lda, ipiv)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -3123,7 +3131,7 @@ def _csytri() -> call.Table:
         a=gpu.Array("complex64", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.csytri_buffer_size, handle, uplo, n, a, lda, ipiv)"
         ),
@@ -3147,7 +3155,7 @@ def csytri(
     a: gpu.DeviceArray,
     lda: int,
     ipiv: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCsytri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -3161,7 +3169,7 @@ def csytri(
     lda: int32.
     ipiv: int32 device array, at least n elements.
     work: device array, at least `8 * csytri_buffer_size(handle, uplo, n, a, lda, ipiv)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -3177,7 +3185,7 @@ def _zsytri() -> call.Table:
         a=gpu.Array("complex128", "strided(n, n, lda)", written=True),
         lda=call.Number("i32"),
         ipiv=gpu.Array("int32", "n"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.zsytri_buffer_size, handle, uplo, n, a, lda, ipiv)"
         ),
@@ -3201,7 +3209,7 @@ def zsytri(
     a: gpu.DeviceArray,
     lda: int,
     ipiv: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZsytri(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -3216,7 +3224,7 @@ def zsytri(
     lda: int32.
     ipiv: int32 device array, at least n elements.
     work: device array, at least `16 * zsytri_buffer_size(handle, uplo, n, a, lda, ipiv)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -3278,22 +3286,23 @@ def _xpotrf() -> call.Table:
         a=gpu.Array("library._DTYPE.get(data_type_a)", "strided(n, n, lda)", written=True),
         lda=call.Number("i64"),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xpotrf_buffer_size, handle, params, uplo, n, data_type_a, a, lda, compute_type)[0]",
+                written=True,
+            ).aligned("256")
+        ),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
-        buffer_on_host=call.SizedHostArray(),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xpotrf_buffer_size, handle, params, uplo, n, data_type_a, a, lda, compute_type)[-1]"
+            )
+        ),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
         info=gpu.Array("int32", "1", written=True).reports(
             "the leading minor of order {} is not positive definite"
         ),
     ).where(
-        call.Requires(
-            "workspace_in_bytes_on_device >= answer(library.xpotrf_buffer_size, handle, params, uplo, n, data_type_a, a, lda, compute_type)[0]",
-            "buffer_on_device is too small",
-        ),
-        call.Requires(
-            "workspace_in_bytes_on_host >= answer(library.xpotrf_buffer_size, handle, params, uplo, n, data_type_a, a, lda, compute_type)[-1]",
-            "buffer_on_host is too small",
-        ),
         call.Together("a", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "buffer_on_device", "buffer_on_host", "info"),
@@ -3309,8 +3318,8 @@ def xpotrf(
     a: gpu.DeviceArray,
     lda: int,
     compute_type: cusolver.DataType | hints.PlainInt,
-    buffer_on_device: gpu.Workspace,
-    buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXpotrf(cusolverDnHandle_t handle, cusolverDnParams_t params,
@@ -3327,12 +3336,12 @@ def xpotrf(
         dimension lda. Written.
     lda: int64.
     compute_type: DataType.
-    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
-        It needs at least `xpotrf_buffer_size(handle, params, uplo, n, data_type_a, a, lda,
-        compute_type)[0]` bytes.
-    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
-        least `xpotrf_buffer_size(handle, params, uplo, n, data_type_a, a, lda,
-        compute_type)[-1]` bytes.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xpotrf_buffer_size(handle, params, uplo, n, data_type_a, a, lda,
+        compute_type)[0]` bytes. Written. Without it, the call allocates what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xpotrf_buffer_size(handle, params, uplo, n, data_type_a, a, lda,
+        compute_type)[-1]` bytes. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -3466,22 +3475,23 @@ def _xgetrf() -> call.Table:
         lda=call.Number("i64"),
         ipiv=gpu.Array("int64", "min(m, n)", written=True, optional=True),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xgetrf_buffer_size, handle, params, m, n, data_type_a, a, lda, compute_type)[0]",
+                written=True,
+            ).aligned("256")
+        ),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
-        buffer_on_host=call.SizedHostArray(),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xgetrf_buffer_size, handle, params, m, n, data_type_a, a, lda, compute_type)[-1]"
+            )
+        ),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
     ).where(
         call.Requires("m >= 0", "m must not be negative"),
         call.Requires("n >= 0", "n must not be negative"),
-        call.Requires(
-            "workspace_in_bytes_on_device >= answer(library.xgetrf_buffer_size, handle, params, m, n, data_type_a, a, lda, compute_type)[0]",
-            "buffer_on_device is too small",
-        ),
-        call.Requires(
-            "workspace_in_bytes_on_host >= answer(library.xgetrf_buffer_size, handle, params, m, n, data_type_a, a, lda, compute_type)[-1]",
-            "buffer_on_host is too small",
-        ),
         call.Together("a", "ipiv", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "ipiv", "buffer_on_device", "buffer_on_host", "info"),
@@ -3498,8 +3508,8 @@ def xgetrf(
     lda: int,
     ipiv: gpu.DeviceArray | None,
     compute_type: cusolver.DataType | hints.PlainInt,
-    buffer_on_device: gpu.Workspace,
-    buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXgetrf(cusolverDnHandle_t handle, cusolverDnParams_t params,
@@ -3517,12 +3527,12 @@ def xgetrf(
     lda: int64.
     ipiv: int64 device array, at least `min(m, n)` elements. Written.
     compute_type: DataType.
-    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
-        It needs at least `xgetrf_buffer_size(handle, params, m, n, data_type_a, a, lda,
-        compute_type)[0]` bytes.
-    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
-        least `xgetrf_buffer_size(handle, params, m, n, data_type_a, a, lda,
-        compute_type)[-1]` bytes.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xgetrf_buffer_size(handle, params, m, n, data_type_a, a, lda,
+        compute_type)[0]` bytes. Written. Without it, the call allocates what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xgetrf_buffer_size(handle, params, m, n, data_type_a, a, lda,
+        compute_type)[-1]` bytes. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """

@@ -426,7 +426,10 @@ def _zz_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.zz_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -448,7 +451,7 @@ def zz_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZZgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -466,7 +469,8 @@ def zz_gesv(
     ldb: int32.
     x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -487,7 +491,10 @@ def _zc_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.zc_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -509,7 +516,7 @@ def zc_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZCgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -527,7 +534,8 @@ def zc_gesv(
     ldb: int32.
     x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -548,7 +556,10 @@ def _zk_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.zk_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -570,7 +581,7 @@ def zk_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZKgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -588,7 +599,8 @@ def zk_gesv(
     ldb: int32.
     x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -609,7 +621,10 @@ def _ze_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.ze_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -631,7 +646,7 @@ def ze_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZEgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -649,7 +664,8 @@ def ze_gesv(
     ldb: int32.
     x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -670,7 +686,10 @@ def _zy_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.zy_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -692,7 +711,7 @@ def zy_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZYgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -710,7 +729,8 @@ def zy_gesv(
     ldb: int32.
     x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -731,7 +751,10 @@ def _cc_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.cc_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -753,7 +776,7 @@ def cc_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCCgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -771,7 +794,8 @@ def cc_gesv(
     ldb: int32.
     x: complex64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -792,7 +816,10 @@ def _ce_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.ce_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -814,7 +841,7 @@ def ce_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCEgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -832,7 +859,8 @@ def ce_gesv(
     ldb: int32.
     x: complex64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -853,7 +881,10 @@ def _ck_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.ck_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -875,7 +906,7 @@ def ck_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCKgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -893,7 +924,8 @@ def ck_gesv(
     ldb: int32.
     x: complex64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -914,7 +946,10 @@ def _cy_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.cy_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -936,7 +971,7 @@ def cy_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCYgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -954,7 +989,8 @@ def cy_gesv(
     ldb: int32.
     x: complex64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -975,7 +1011,10 @@ def _dd_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.dd_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -997,7 +1036,7 @@ def dd_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDDgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -1015,7 +1054,8 @@ def dd_gesv(
     ldb: int32.
     x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -1036,7 +1076,10 @@ def _ds_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.ds_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -1058,7 +1101,7 @@ def ds_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDSgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -1076,7 +1119,8 @@ def ds_gesv(
     ldb: int32.
     x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -1097,7 +1141,10 @@ def _dh_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.dh_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -1119,7 +1166,7 @@ def dh_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDHgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -1137,7 +1184,8 @@ def dh_gesv(
     ldb: int32.
     x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -1158,7 +1206,10 @@ def _db_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.db_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -1180,7 +1231,7 @@ def db_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDBgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -1198,7 +1249,8 @@ def db_gesv(
     ldb: int32.
     x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -1219,7 +1271,10 @@ def _dx_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.dx_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -1241,7 +1296,7 @@ def dx_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDXgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -1259,7 +1314,8 @@ def dx_gesv(
     ldb: int32.
     x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -1280,7 +1336,10 @@ def _ss_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.ss_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -1302,7 +1361,7 @@ def ss_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSSgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -1320,7 +1379,8 @@ def ss_gesv(
     ldb: int32.
     x: float32 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -1341,7 +1401,10 @@ def _sh_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.sh_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -1363,7 +1426,7 @@ def sh_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSHgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -1381,7 +1444,8 @@ def sh_gesv(
     ldb: int32.
     x: float32 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -1402,7 +1466,10 @@ def _sb_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.sb_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -1424,7 +1491,7 @@ def sb_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSBgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -1442,7 +1509,8 @@ def sb_gesv(
     ldb: int32.
     x: float32 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -1463,7 +1531,10 @@ def _sx_gesv() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.sx_gesv_buffer_size, handle, n, nrhs, a, lda, ipiv, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -1485,7 +1556,7 @@ def sx_gesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSXgesv(cusolverDnHandle_t handle, cusolver_int_t n,
@@ -1503,7 +1574,8 @@ def sx_gesv(
     ldb: int32.
     x: float32 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -2460,7 +2532,10 @@ def _zz_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.zz_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -2468,6 +2543,7 @@ def _zz_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -2482,7 +2558,7 @@ def zz_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZZgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -2500,7 +2576,8 @@ def zz_gels(
     ldb: int32.
     x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -2521,7 +2598,10 @@ def _zc_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.zc_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -2529,6 +2609,7 @@ def _zc_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -2543,7 +2624,7 @@ def zc_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZCgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -2561,7 +2642,8 @@ def zc_gels(
     ldb: int32.
     x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -2582,7 +2664,10 @@ def _zk_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.zk_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -2590,6 +2675,7 @@ def _zk_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -2604,7 +2690,7 @@ def zk_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZKgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -2622,7 +2708,8 @@ def zk_gels(
     ldb: int32.
     x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -2643,7 +2730,10 @@ def _ze_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.ze_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -2651,6 +2741,7 @@ def _ze_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -2665,7 +2756,7 @@ def ze_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZEgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -2683,7 +2774,8 @@ def ze_gels(
     ldb: int32.
     x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -2704,7 +2796,10 @@ def _zy_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex128", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.zy_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -2712,6 +2807,7 @@ def _zy_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -2726,7 +2822,7 @@ def zy_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnZYgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -2744,7 +2840,8 @@ def zy_gels(
     ldb: int32.
     x: complex128 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -2765,7 +2862,10 @@ def _cc_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.cc_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -2773,6 +2873,7 @@ def _cc_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -2787,7 +2888,7 @@ def cc_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCCgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -2805,7 +2906,8 @@ def cc_gels(
     ldb: int32.
     x: complex64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -2826,7 +2928,10 @@ def _ck_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.ck_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -2834,6 +2939,7 @@ def _ck_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -2848,7 +2954,7 @@ def ck_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCKgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -2866,7 +2972,8 @@ def ck_gels(
     ldb: int32.
     x: complex64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -2887,7 +2994,10 @@ def _ce_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.ce_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -2895,6 +3005,7 @@ def _ce_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -2909,7 +3020,7 @@ def ce_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCEgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -2927,7 +3038,8 @@ def ce_gels(
     ldb: int32.
     x: complex64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -2948,7 +3060,10 @@ def _cy_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("complex64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.cy_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -2956,6 +3071,7 @@ def _cy_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -2970,7 +3086,7 @@ def cy_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnCYgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -2988,7 +3104,8 @@ def cy_gels(
     ldb: int32.
     x: complex64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -3009,7 +3126,10 @@ def _dd_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.dd_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -3017,6 +3137,7 @@ def _dd_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -3031,7 +3152,7 @@ def dd_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDDgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -3049,7 +3170,8 @@ def dd_gels(
     ldb: int32.
     x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -3070,7 +3192,10 @@ def _ds_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.ds_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -3078,6 +3203,7 @@ def _ds_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -3092,7 +3218,7 @@ def ds_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDSgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -3110,7 +3236,8 @@ def ds_gels(
     ldb: int32.
     x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -3131,7 +3258,10 @@ def _dh_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.dh_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -3139,6 +3269,7 @@ def _dh_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -3153,7 +3284,7 @@ def dh_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDHgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -3171,7 +3302,8 @@ def dh_gels(
     ldb: int32.
     x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -3192,7 +3324,10 @@ def _db_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.db_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -3200,6 +3335,7 @@ def _db_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -3214,7 +3350,7 @@ def db_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDBgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -3232,7 +3368,8 @@ def db_gels(
     ldb: int32.
     x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -3253,7 +3390,10 @@ def _dx_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float64", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.dx_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -3261,6 +3401,7 @@ def _dx_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -3275,7 +3416,7 @@ def dx_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnDXgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -3293,7 +3434,8 @@ def dx_gels(
     ldb: int32.
     x: float64 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -3314,7 +3456,10 @@ def _ss_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.ss_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -3322,6 +3467,7 @@ def _ss_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -3336,7 +3482,7 @@ def ss_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSSgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -3354,7 +3500,8 @@ def ss_gels(
     ldb: int32.
     x: float32 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -3375,7 +3522,10 @@ def _sh_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.sh_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -3383,6 +3533,7 @@ def _sh_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -3397,7 +3548,7 @@ def sh_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSHgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -3415,7 +3566,8 @@ def sh_gels(
     ldb: int32.
     x: float32 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -3436,7 +3588,10 @@ def _sb_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.sb_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -3444,6 +3599,7 @@ def _sb_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -3458,7 +3614,7 @@ def sb_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSBgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -3476,7 +3632,8 @@ def sb_gels(
     ldb: int32.
     x: float32 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -3497,7 +3654,10 @@ def _sx_gels() -> call.Table:
         ldb=call.Number("i32"),
         x=gpu.Array("float32", "strided(n, nrhs, ldx)", written=True),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.sx_gels_buffer_size, handle, m, n, nrhs, a, lda, b, ldb, x, ldx, None)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         iter=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -3505,6 +3665,7 @@ def _sx_gels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -3519,7 +3680,7 @@ def sx_gels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnSXgels(cusolverDnHandle_t handle, cusolver_int_t m,
@@ -3537,7 +3698,8 @@ def sx_gels(
     ldb: int32.
     x: float32 device matrix, n x nrhs, column-major with leading dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `iter`.
@@ -3560,7 +3722,7 @@ def _zz_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def zz_gels_buffer_size(
@@ -3612,7 +3774,7 @@ def _zc_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def zc_gels_buffer_size(
@@ -3664,7 +3826,7 @@ def _zk_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def zk_gels_buffer_size(
@@ -3716,7 +3878,7 @@ def _ze_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def ze_gels_buffer_size(
@@ -3768,7 +3930,7 @@ def _zy_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def zy_gels_buffer_size(
@@ -3820,7 +3982,7 @@ def _cc_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def cc_gels_buffer_size(
@@ -3872,7 +4034,7 @@ def _ck_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def ck_gels_buffer_size(
@@ -3924,7 +4086,7 @@ def _ce_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def ce_gels_buffer_size(
@@ -3976,7 +4138,7 @@ def _cy_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def cy_gels_buffer_size(
@@ -4028,7 +4190,7 @@ def _dd_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def dd_gels_buffer_size(
@@ -4080,7 +4242,7 @@ def _ds_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def ds_gels_buffer_size(
@@ -4132,7 +4294,7 @@ def _dh_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def dh_gels_buffer_size(
@@ -4184,7 +4346,7 @@ def _db_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def db_gels_buffer_size(
@@ -4236,7 +4398,7 @@ def _dx_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def dx_gels_buffer_size(
@@ -4288,7 +4450,7 @@ def _ss_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def ss_gels_buffer_size(
@@ -4340,7 +4502,7 @@ def _sh_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def sh_gels_buffer_size(
@@ -4392,7 +4554,7 @@ def _sb_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def sb_gels_buffer_size(
@@ -4444,7 +4606,7 @@ def _sx_gels_buffer_size() -> call.Table:
         ldx=call.Number("i32"),
         workspace=gpu.Array(optional=True),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def sx_gels_buffer_size(
@@ -4499,7 +4661,10 @@ def _irs_xgesv() -> call.Table:
             "library._PRECISION.get(params.main_precision)", "strided(n, nrhs, ldx)", written=True
         ),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.irs_xgesv_buffer_size, handle, params, n, nrhs)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         niters=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("pivot {} is zero, counting from 1"),
@@ -4523,7 +4688,7 @@ def irs_xgesv(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnIRSXgesv(cusolverDnHandle_t handle,
@@ -4546,7 +4711,8 @@ def irs_xgesv(
     x: device matrix of the type that params gives, n x nrhs, column-major with leading
         dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `niters`.
@@ -4600,7 +4766,10 @@ def _irs_xgels() -> call.Table:
             "library._PRECISION.get(params.main_precision)", "strided(n, nrhs, ldx)", written=True
         ),
         ldx=call.Number("i32"),
-        workspace=gpu.SizedArray(written=True).aligned("256"),
+        workspace=gpu.OptionalWorkspace(
+            gpu.SizedArray(written=True).aligned("256"),
+            "answer(library.irs_xgels_buffer_size, handle, params, m, n, nrhs)",
+        ),
         lwork_bytes=call.Number("u64", value="_workspace.size"),
         niters=call.Output("i32"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
@@ -4609,6 +4778,7 @@ def _irs_xgels() -> call.Table:
         call.Together("a", "b", "x", "workspace", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "b", "x", "workspace", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -4625,7 +4795,7 @@ def irs_xgels(
     ldb: int,
     x: gpu.DeviceArray,
     ldx: int,
-    workspace: gpu.Workspace,
+    workspace: gpu.Workspace | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> int:
     """`cusolverStatus_t cusolverDnIRSXgels(cusolverDnHandle_t handle,
@@ -4649,7 +4819,8 @@ def irs_xgels(
     x: device matrix of the type that params gives, n x nrhs, column-major with leading
         dimension ldx. Written.
     ldx: int32.
-    workspace: device array, (address, nbytes) or None. C is told its size. Written.
+    workspace: device array, (address, nbytes) or None. C is told its size. Written. Without
+        it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `niters`.
@@ -4666,7 +4837,7 @@ def _irs_xgels_buffer_size() -> call.Table:
         n=call.Number("i32"),
         nrhs=call.Number("i32"),
         lwork_bytes=call.Output("u64"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def irs_xgels_buffer_size(

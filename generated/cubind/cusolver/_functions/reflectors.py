@@ -203,7 +203,7 @@ def _sgeqrf() -> call.Table:
         a=gpu.Array("float32", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
         tau=gpu.Array("float32", "min(m, n)", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number("i32", value="answer(library.sgeqrf_buffer_size, handle, m, n, a, lda)"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
     ).where(
@@ -220,7 +220,7 @@ def sgeqrf(
     a: gpu.DeviceArray,
     lda: int,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSgeqrf(cusolverDnHandle_t handle, int m, int n, float *A,
@@ -233,7 +233,7 @@ def sgeqrf(
     lda: int32.
     tau: float32 device array, at least `min(m, n)` elements. Written.
     work: device array, at least `4 * sgeqrf_buffer_size(handle, m, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -249,7 +249,7 @@ def _dgeqrf() -> call.Table:
         a=gpu.Array("float64", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
         tau=gpu.Array("float64", "min(m, n)", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number("i32", value="answer(library.dgeqrf_buffer_size, handle, m, n, a, lda)"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
     ).where(
@@ -266,7 +266,7 @@ def dgeqrf(
     a: gpu.DeviceArray,
     lda: int,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDgeqrf(cusolverDnHandle_t handle, int m, int n, double *A,
@@ -279,7 +279,7 @@ def dgeqrf(
     lda: int32.
     tau: float64 device array, at least `min(m, n)` elements. Written.
     work: device array, at least `8 * dgeqrf_buffer_size(handle, m, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -295,7 +295,7 @@ def _cgeqrf() -> call.Table:
         a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
         tau=gpu.Array("complex64", "min(m, n)", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number("i32", value="answer(library.cgeqrf_buffer_size, handle, m, n, a, lda)"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
     ).where(
@@ -312,7 +312,7 @@ def cgeqrf(
     a: gpu.DeviceArray,
     lda: int,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCgeqrf(cusolverDnHandle_t handle, int m, int n,
@@ -325,7 +325,7 @@ def cgeqrf(
     lda: int32.
     tau: complex64 device array, at least `min(m, n)` elements. Written.
     work: device array, at least `8 * cgeqrf_buffer_size(handle, m, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -341,7 +341,7 @@ def _zgeqrf() -> call.Table:
         a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
         tau=gpu.Array("complex128", "min(m, n)", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number("i32", value="answer(library.zgeqrf_buffer_size, handle, m, n, a, lda)"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
     ).where(
@@ -358,7 +358,7 @@ def zgeqrf(
     a: gpu.DeviceArray,
     lda: int,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZgeqrf(cusolverDnHandle_t handle, int m, int n,
@@ -372,7 +372,7 @@ def zgeqrf(
     lda: int32.
     tau: complex128 device array, at least `min(m, n)` elements. Written.
     work: device array, at least `16 * zgeqrf_buffer_size(handle, m, n, a, lda)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -390,7 +390,7 @@ def _sorgqr_buffer_size() -> call.Table:
         lda=call.Number("i32"),
         tau=gpu.Array("float32", optional=True),
         lwork=call.Output("i32"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix') or exceeds('k', k, n)"))
 
 
 def sorgqr_buffer_size(
@@ -428,7 +428,7 @@ def _dorgqr_buffer_size() -> call.Table:
         lda=call.Number("i32"),
         tau=gpu.Array("float64", optional=True),
         lwork=call.Output("i32"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix') or exceeds('k', k, n)"))
 
 
 def dorgqr_buffer_size(
@@ -466,7 +466,7 @@ def _cungqr_buffer_size() -> call.Table:
         lda=call.Number("i32"),
         tau=gpu.Array("complex64", optional=True),
         lwork=call.Output("i32"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix') or exceeds('k', k, n)"))
 
 
 def cungqr_buffer_size(
@@ -504,7 +504,7 @@ def _zungqr_buffer_size() -> call.Table:
         lda=call.Number("i32"),
         tau=gpu.Array("complex128", optional=True),
         lwork=call.Output("i32"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix') or exceeds('k', k, n)"))
 
 
 def zungqr_buffer_size(
@@ -541,7 +541,7 @@ def _sorgqr() -> call.Table:
         a=gpu.Array("float32", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
         tau=gpu.Array("float32", "k"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.sorgqr_buffer_size, handle, m, n, k, a, lda, tau)"
         ),
@@ -550,6 +550,7 @@ def _sorgqr() -> call.Table:
         call.Together("a", "tau", "work", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "tau", "work", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix') or exceeds('k', k, n)"),
     )
 
 
@@ -561,7 +562,7 @@ def sorgqr(
     a: gpu.DeviceArray,
     lda: int,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSorgqr(cusolverDnHandle_t handle, int m, int n, int k,
@@ -575,7 +576,7 @@ def sorgqr(
     lda: int32.
     tau: float32 device array, at least k elements.
     work: device array, at least `4 * sorgqr_buffer_size(handle, m, n, k, a, lda, tau)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -592,7 +593,7 @@ def _dorgqr() -> call.Table:
         a=gpu.Array("float64", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
         tau=gpu.Array("float64", "k"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.dorgqr_buffer_size, handle, m, n, k, a, lda, tau)"
         ),
@@ -601,6 +602,7 @@ def _dorgqr() -> call.Table:
         call.Together("a", "tau", "work", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "tau", "work", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix') or exceeds('k', k, n)"),
     )
 
 
@@ -612,7 +614,7 @@ def dorgqr(
     a: gpu.DeviceArray,
     lda: int,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDorgqr(cusolverDnHandle_t handle, int m, int n, int k,
@@ -626,7 +628,7 @@ def dorgqr(
     lda: int32.
     tau: float64 device array, at least k elements.
     work: device array, at least `8 * dorgqr_buffer_size(handle, m, n, k, a, lda, tau)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -643,7 +645,7 @@ def _cungqr() -> call.Table:
         a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
         tau=gpu.Array("complex64", "k"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.cungqr_buffer_size, handle, m, n, k, a, lda, tau)"
         ),
@@ -652,6 +654,7 @@ def _cungqr() -> call.Table:
         call.Together("a", "tau", "work", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "tau", "work", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix') or exceeds('k', k, n)"),
     )
 
 
@@ -663,7 +666,7 @@ def cungqr(
     a: gpu.DeviceArray,
     lda: int,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCungqr(cusolverDnHandle_t handle, int m, int n, int k,
@@ -677,7 +680,7 @@ def cungqr(
     lda: int32.
     tau: complex64 device array, at least k elements.
     work: device array, at least `8 * cungqr_buffer_size(handle, m, n, k, a, lda, tau)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -694,7 +697,7 @@ def _zungqr() -> call.Table:
         a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
         tau=gpu.Array("complex128", "k"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.zungqr_buffer_size, handle, m, n, k, a, lda, tau)"
         ),
@@ -703,6 +706,7 @@ def _zungqr() -> call.Table:
         call.Together("a", "tau", "work", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "tau", "work", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix') or exceeds('k', k, n)"),
     )
 
 
@@ -714,7 +718,7 @@ def zungqr(
     a: gpu.DeviceArray,
     lda: int,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZungqr(cusolverDnHandle_t handle, int m, int n, int k,
@@ -729,7 +733,7 @@ def zungqr(
     lda: int32.
     tau: complex128 device array, at least k elements.
     work: device array, at least `16 * zungqr_buffer_size(handle, m, n, k, a, lda, tau)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -955,7 +959,7 @@ def _sormqr() -> call.Table:
         tau=gpu.Array("float32", "k"),
         c=gpu.Array("float32", "strided(m, n, ldc)", written=True),
         ldc=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.sormqr_buffer_size, handle, side, trans, m, n, k, a, lda, tau, c, ldc)",
@@ -980,7 +984,7 @@ def sormqr(
     tau: gpu.DeviceArray,
     c: gpu.DeviceArray,
     ldc: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSormqr(cusolverDnHandle_t handle, cublasSideMode_t side,
@@ -1000,7 +1004,7 @@ def sormqr(
     c: float32 device matrix, m x n, column-major with leading dimension ldc. Written.
     ldc: int32.
     work: device array, at least `4 * sormqr_buffer_size(handle, side, trans, m, n, k, a,
-        lda, tau, c, ldc)` bytes. Written. It may be None where the call does not use it.
+        lda, tau, c, ldc)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1021,7 +1025,7 @@ def _dormqr() -> call.Table:
         tau=gpu.Array("float64", "k"),
         c=gpu.Array("float64", "strided(m, n, ldc)", written=True),
         ldc=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.dormqr_buffer_size, handle, side, trans, m, n, k, a, lda, tau, c, ldc)",
@@ -1046,7 +1050,7 @@ def dormqr(
     tau: gpu.DeviceArray,
     c: gpu.DeviceArray,
     ldc: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDormqr(cusolverDnHandle_t handle, cublasSideMode_t side,
@@ -1066,7 +1070,7 @@ def dormqr(
     c: float64 device matrix, m x n, column-major with leading dimension ldc. Written.
     ldc: int32.
     work: device array, at least `8 * dormqr_buffer_size(handle, side, trans, m, n, k, a,
-        lda, tau, c, ldc)` bytes. Written. It may be None where the call does not use it.
+        lda, tau, c, ldc)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1087,7 +1091,7 @@ def _cunmqr() -> call.Table:
         tau=gpu.Array("complex64", "k"),
         c=gpu.Array("complex64", "strided(m, n, ldc)", written=True),
         ldc=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.cunmqr_buffer_size, handle, side, trans, m, n, k, a, lda, tau, c, ldc)",
@@ -1112,7 +1116,7 @@ def cunmqr(
     tau: gpu.DeviceArray,
     c: gpu.DeviceArray,
     ldc: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCunmqr(cusolverDnHandle_t handle, cublasSideMode_t side,
@@ -1132,7 +1136,7 @@ def cunmqr(
     c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written.
     ldc: int32.
     work: device array, at least `8 * cunmqr_buffer_size(handle, side, trans, m, n, k, a,
-        lda, tau, c, ldc)` bytes. Written. It may be None where the call does not use it.
+        lda, tau, c, ldc)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1153,7 +1157,7 @@ def _zunmqr() -> call.Table:
         tau=gpu.Array("complex128", "k"),
         c=gpu.Array("complex128", "strided(m, n, ldc)", written=True),
         ldc=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.zunmqr_buffer_size, handle, side, trans, m, n, k, a, lda, tau, c, ldc)",
@@ -1178,7 +1182,7 @@ def zunmqr(
     tau: gpu.DeviceArray,
     c: gpu.DeviceArray,
     ldc: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZunmqr(cusolverDnHandle_t handle, cublasSideMode_t side,
@@ -1199,7 +1203,7 @@ def zunmqr(
     c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written.
     ldc: int32.
     work: device array, at least `16 * zunmqr_buffer_size(handle, side, trans, m, n, k, a,
-        lda, tau, c, ldc)` bytes. Written. It may be None where the call does not use it.
+        lda, tau, c, ldc)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1213,7 +1217,7 @@ def _sgebrd_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         lwork=call.Output("i32"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def sgebrd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
@@ -1235,7 +1239,7 @@ def _dgebrd_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         lwork=call.Output("i32"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def dgebrd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
@@ -1257,7 +1261,7 @@ def _cgebrd_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         lwork=call.Output("i32"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def cgebrd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
@@ -1279,7 +1283,7 @@ def _zgebrd_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         lwork=call.Output("i32"),
-    )
+    ).where(call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"))
 
 
 def zgebrd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
@@ -1306,7 +1310,7 @@ def _sgebrd() -> call.Table:
         e=gpu.Array("float32", "min(m, n) - 1", written=True),
         tauq=gpu.Array("float32", "min(m, n)", written=True),
         taup=gpu.Array("float32", "min(m, n)", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number("i32", value="answer(library.sgebrd_buffer_size, handle, m, n)"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
     ).where(
@@ -1315,6 +1319,7 @@ def _sgebrd() -> call.Table:
         call.Together("a", "d", "e", "tauq", "taup", "work", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "d", "e", "tauq", "taup", "work", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -1328,7 +1333,7 @@ def sgebrd(
     e: gpu.DeviceArray,
     tauq: gpu.DeviceArray,
     taup: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSgebrd(cusolverDnHandle_t handle, int m, int n, float *A,
@@ -1344,8 +1349,8 @@ def sgebrd(
     e: float32 device array, at least `min(m, n) - 1` elements. Written.
     tauq: float32 device array, at least `min(m, n)` elements. Written.
     taup: float32 device array, at least `min(m, n)` elements. Written.
-    work: device array, at least `4 * sgebrd_buffer_size(handle, m, n)` bytes. Written. It
-        may be None where the call does not use it.
+    work: device array, at least `4 * sgebrd_buffer_size(handle, m, n)` bytes. Written.
+        Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1364,7 +1369,7 @@ def _dgebrd() -> call.Table:
         e=gpu.Array("float64", "min(m, n) - 1", written=True),
         tauq=gpu.Array("float64", "min(m, n)", written=True),
         taup=gpu.Array("float64", "min(m, n)", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number("i32", value="answer(library.dgebrd_buffer_size, handle, m, n)"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
     ).where(
@@ -1373,6 +1378,7 @@ def _dgebrd() -> call.Table:
         call.Together("a", "d", "e", "tauq", "taup", "work", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "d", "e", "tauq", "taup", "work", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -1386,7 +1392,7 @@ def dgebrd(
     e: gpu.DeviceArray,
     tauq: gpu.DeviceArray,
     taup: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDgebrd(cusolverDnHandle_t handle, int m, int n, double *A,
@@ -1402,8 +1408,8 @@ def dgebrd(
     e: float64 device array, at least `min(m, n) - 1` elements. Written.
     tauq: float64 device array, at least `min(m, n)` elements. Written.
     taup: float64 device array, at least `min(m, n)` elements. Written.
-    work: device array, at least `8 * dgebrd_buffer_size(handle, m, n)` bytes. Written. It
-        may be None where the call does not use it.
+    work: device array, at least `8 * dgebrd_buffer_size(handle, m, n)` bytes. Written.
+        Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1422,7 +1428,7 @@ def _cgebrd() -> call.Table:
         e=gpu.Array("float32", "min(m, n) - 1", written=True),
         tauq=gpu.Array("complex64", "min(m, n)", written=True),
         taup=gpu.Array("complex64", "min(m, n)", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number("i32", value="answer(library.cgebrd_buffer_size, handle, m, n)"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
     ).where(
@@ -1431,6 +1437,7 @@ def _cgebrd() -> call.Table:
         call.Together("a", "d", "e", "tauq", "taup", "work", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "d", "e", "tauq", "taup", "work", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -1444,7 +1451,7 @@ def cgebrd(
     e: gpu.DeviceArray,
     tauq: gpu.DeviceArray,
     taup: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCgebrd(cusolverDnHandle_t handle, int m, int n,
@@ -1460,8 +1467,8 @@ def cgebrd(
     e: float32 device array, at least `min(m, n) - 1` elements. Written.
     tauq: complex64 device array, at least `min(m, n)` elements. Written.
     taup: complex64 device array, at least `min(m, n)` elements. Written.
-    work: device array, at least `8 * cgebrd_buffer_size(handle, m, n)` bytes. Written. It
-        may be None where the call does not use it.
+    work: device array, at least `8 * cgebrd_buffer_size(handle, m, n)` bytes. Written.
+        Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1480,7 +1487,7 @@ def _zgebrd() -> call.Table:
         e=gpu.Array("float64", "min(m, n) - 1", written=True),
         tauq=gpu.Array("complex128", "min(m, n)", written=True),
         taup=gpu.Array("complex128", "min(m, n)", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number("i32", value="answer(library.zgebrd_buffer_size, handle, m, n)"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
     ).where(
@@ -1489,6 +1496,7 @@ def _zgebrd() -> call.Table:
         call.Together("a", "d", "e", "tauq", "taup", "work", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "d", "e", "tauq", "taup", "work", "info"),
+        call.Explains("exceeds('n', n, m, 'it takes no wide matrix')"),
     )
 
 
@@ -1502,7 +1510,7 @@ def zgebrd(
     e: gpu.DeviceArray,
     tauq: gpu.DeviceArray,
     taup: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZgebrd(cusolverDnHandle_t handle, int m, int n,
@@ -1518,8 +1526,8 @@ def zgebrd(
     e: float64 device array, at least `min(m, n) - 1` elements. Written.
     tauq: complex128 device array, at least `min(m, n)` elements. Written.
     taup: complex128 device array, at least `min(m, n)` elements. Written.
-    work: device array, at least `16 * zgebrd_buffer_size(handle, m, n)` bytes. Written. It
-        may be None where the call does not use it.
+    work: device array, at least `16 * zgebrd_buffer_size(handle, m, n)` bytes. Written.
+        Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1705,7 +1713,7 @@ def _sorgbr() -> call.Table:
         a=gpu.Array("float32", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
         tau=gpu.Array("float32", "min(m if side == library.SideMode.LEFT else n, k)"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.sorgbr_buffer_size, handle, side, m, n, k, a, lda, tau)"
         ),
@@ -1726,7 +1734,7 @@ def sorgbr(
     a: gpu.DeviceArray,
     lda: int,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSorgbr(cusolverDnHandle_t handle, cublasSideMode_t side,
@@ -1743,7 +1751,7 @@ def sorgbr(
     tau: float32 device array, at least `min(m if side == SideMode.LEFT else n, k)`
         elements.
     work: device array, at least `4 * sorgbr_buffer_size(handle, side, m, n, k, a, lda,
-        tau)` bytes. Written. It may be None where the call does not use it.
+        tau)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1761,7 +1769,7 @@ def _dorgbr() -> call.Table:
         a=gpu.Array("float64", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
         tau=gpu.Array("float64", "min(m if side == library.SideMode.LEFT else n, k)"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.dorgbr_buffer_size, handle, side, m, n, k, a, lda, tau)"
         ),
@@ -1782,7 +1790,7 @@ def dorgbr(
     a: gpu.DeviceArray,
     lda: int,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDorgbr(cusolverDnHandle_t handle, cublasSideMode_t side,
@@ -1799,7 +1807,7 @@ def dorgbr(
     tau: float64 device array, at least `min(m if side == SideMode.LEFT else n, k)`
         elements.
     work: device array, at least `8 * dorgbr_buffer_size(handle, side, m, n, k, a, lda,
-        tau)` bytes. Written. It may be None where the call does not use it.
+        tau)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1817,7 +1825,7 @@ def _cungbr() -> call.Table:
         a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
         tau=gpu.Array("complex64", "min(m if side == library.SideMode.LEFT else n, k)"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.cungbr_buffer_size, handle, side, m, n, k, a, lda, tau)"
         ),
@@ -1838,7 +1846,7 @@ def cungbr(
     a: gpu.DeviceArray,
     lda: int,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCungbr(cusolverDnHandle_t handle, cublasSideMode_t side,
@@ -1855,7 +1863,7 @@ def cungbr(
     tau: complex64 device array, at least `min(m if side == SideMode.LEFT else n, k)`
         elements.
     work: device array, at least `8 * cungbr_buffer_size(handle, side, m, n, k, a, lda,
-        tau)` bytes. Written. It may be None where the call does not use it.
+        tau)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -1873,7 +1881,7 @@ def _zungbr() -> call.Table:
         a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
         lda=call.Number("i32"),
         tau=gpu.Array("complex128", "min(m if side == library.SideMode.LEFT else n, k)"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.zungbr_buffer_size, handle, side, m, n, k, a, lda, tau)"
         ),
@@ -1894,7 +1902,7 @@ def zungbr(
     a: gpu.DeviceArray,
     lda: int,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZungbr(cusolverDnHandle_t handle, cublasSideMode_t side,
@@ -1911,7 +1919,7 @@ def zungbr(
     tau: complex128 device array, at least `min(m if side == SideMode.LEFT else n, k)`
         elements.
     work: device array, at least `16 * zungbr_buffer_size(handle, side, m, n, k, a, lda,
-        tau)` bytes. Written. It may be None where the call does not use it.
+        tau)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -2097,7 +2105,7 @@ def _ssytrd() -> call.Table:
         d=gpu.Array("float32", "n", written=True),
         e=gpu.Array("float32", "n - 1", written=True),
         tau=gpu.Array("float32", "n - 1", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.ssytrd_buffer_size, handle, uplo, n, a, lda, d, e, tau)"
         ),
@@ -2118,7 +2126,7 @@ def ssytrd(
     d: gpu.DeviceArray,
     e: gpu.DeviceArray,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSsytrd(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -2134,7 +2142,7 @@ def ssytrd(
     e: float32 device array, at least `n - 1` elements. Written.
     tau: float32 device array, at least `n - 1` elements. Written.
     work: device array, at least `4 * ssytrd_buffer_size(handle, uplo, n, a, lda, d, e,
-        tau)` bytes. Written. It may be None where the call does not use it.
+        tau)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -2152,7 +2160,7 @@ def _dsytrd() -> call.Table:
         d=gpu.Array("float64", "n", written=True),
         e=gpu.Array("float64", "n - 1", written=True),
         tau=gpu.Array("float64", "n - 1", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.dsytrd_buffer_size, handle, uplo, n, a, lda, d, e, tau)"
         ),
@@ -2173,7 +2181,7 @@ def dsytrd(
     d: gpu.DeviceArray,
     e: gpu.DeviceArray,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDsytrd(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -2189,7 +2197,7 @@ def dsytrd(
     e: float64 device array, at least `n - 1` elements. Written.
     tau: float64 device array, at least `n - 1` elements. Written.
     work: device array, at least `8 * dsytrd_buffer_size(handle, uplo, n, a, lda, d, e,
-        tau)` bytes. Written. It may be None where the call does not use it.
+        tau)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -2207,7 +2215,7 @@ def _chetrd() -> call.Table:
         d=gpu.Array("float32", "n", written=True),
         e=gpu.Array("float32", "n - 1", written=True),
         tau=gpu.Array("complex64", "n - 1", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.chetrd_buffer_size, handle, uplo, n, a, lda, d, e, tau)"
         ),
@@ -2228,7 +2236,7 @@ def chetrd(
     d: gpu.DeviceArray,
     e: gpu.DeviceArray,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnChetrd(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -2244,7 +2252,7 @@ def chetrd(
     e: float32 device array, at least `n - 1` elements. Written.
     tau: complex64 device array, at least `n - 1` elements. Written.
     work: device array, at least `8 * chetrd_buffer_size(handle, uplo, n, a, lda, d, e,
-        tau)` bytes. Written. It may be None where the call does not use it.
+        tau)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -2262,7 +2270,7 @@ def _zhetrd() -> call.Table:
         d=gpu.Array("float64", "n", written=True),
         e=gpu.Array("float64", "n - 1", written=True),
         tau=gpu.Array("complex128", "n - 1", written=True),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.zhetrd_buffer_size, handle, uplo, n, a, lda, d, e, tau)"
         ),
@@ -2283,7 +2291,7 @@ def zhetrd(
     d: gpu.DeviceArray,
     e: gpu.DeviceArray,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZhetrd(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -2299,7 +2307,7 @@ def zhetrd(
     e: float64 device array, at least `n - 1` elements. Written.
     tau: complex128 device array, at least `n - 1` elements. Written.
     work: device array, at least `16 * zhetrd_buffer_size(handle, uplo, n, a, lda, d, e,
-        tau)` bytes. Written. It may be None where the call does not use it.
+        tau)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -2459,7 +2467,7 @@ def _sorgtr() -> call.Table:
         ),
         lda=call.Number("i32"),
         tau=gpu.Array("float32", "n - 1"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.sorgtr_buffer_size, handle, uplo, n, a, lda, tau)"
         ),
@@ -2478,7 +2486,7 @@ def sorgtr(
     a: gpu.DeviceArray,
     lda: int,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSorgtr(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -2491,7 +2499,7 @@ def sorgtr(
     lda: int32.
     tau: float32 device array, at least `n - 1` elements.
     work: device array, at least `4 * sorgtr_buffer_size(handle, uplo, n, a, lda, tau)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -2509,7 +2517,7 @@ def _dorgtr() -> call.Table:
         ),
         lda=call.Number("i32"),
         tau=gpu.Array("float64", "n - 1"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.dorgtr_buffer_size, handle, uplo, n, a, lda, tau)"
         ),
@@ -2528,7 +2536,7 @@ def dorgtr(
     a: gpu.DeviceArray,
     lda: int,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDorgtr(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -2541,7 +2549,7 @@ def dorgtr(
     lda: int32.
     tau: float64 device array, at least `n - 1` elements.
     work: device array, at least `8 * dorgtr_buffer_size(handle, uplo, n, a, lda, tau)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -2559,7 +2567,7 @@ def _cungtr() -> call.Table:
         ),
         lda=call.Number("i32"),
         tau=gpu.Array("complex64", "n - 1"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.cungtr_buffer_size, handle, uplo, n, a, lda, tau)"
         ),
@@ -2578,7 +2586,7 @@ def cungtr(
     a: gpu.DeviceArray,
     lda: int,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCungtr(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -2592,7 +2600,7 @@ def cungtr(
     lda: int32.
     tau: complex64 device array, at least `n - 1` elements.
     work: device array, at least `8 * cungtr_buffer_size(handle, uplo, n, a, lda, tau)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -2610,7 +2618,7 @@ def _zungtr() -> call.Table:
         ),
         lda=call.Number("i32"),
         tau=gpu.Array("complex128", "n - 1"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32", value="answer(library.zungtr_buffer_size, handle, uplo, n, a, lda, tau)"
         ),
@@ -2629,7 +2637,7 @@ def zungtr(
     a: gpu.DeviceArray,
     lda: int,
     tau: gpu.DeviceArray,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZungtr(cusolverDnHandle_t handle, cublasFillMode_t uplo,
@@ -2643,7 +2651,7 @@ def zungtr(
     lda: int32.
     tau: complex128 device array, at least `n - 1` elements.
     work: device array, at least `16 * zungtr_buffer_size(handle, uplo, n, a, lda, tau)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -2873,7 +2881,7 @@ def _sormtr() -> call.Table:
         tau=gpu.Array("float32", "(m if side == library.SideMode.LEFT else n) - 1"),
         c=gpu.Array("float32", "strided(m, n, ldc)", written=True),
         ldc=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.sormtr_buffer_size, handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)",
@@ -2898,7 +2906,7 @@ def sormtr(
     tau: gpu.DeviceArray,
     c: gpu.DeviceArray,
     ldc: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnSormtr(cusolverDnHandle_t handle, cublasSideMode_t side,
@@ -2918,7 +2926,7 @@ def sormtr(
     c: float32 device matrix, m x n, column-major with leading dimension ldc. Written.
     ldc: int32.
     work: device array, at least `4 * sormtr_buffer_size(handle, side, uplo, trans, m, n, a,
-        lda, tau, c, ldc)` bytes. Written. It may be None where the call does not use it.
+        lda, tau, c, ldc)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -2942,7 +2950,7 @@ def _dormtr() -> call.Table:
         tau=gpu.Array("float64", "(m if side == library.SideMode.LEFT else n) - 1"),
         c=gpu.Array("float64", "strided(m, n, ldc)", written=True),
         ldc=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.dormtr_buffer_size, handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)",
@@ -2967,7 +2975,7 @@ def dormtr(
     tau: gpu.DeviceArray,
     c: gpu.DeviceArray,
     ldc: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnDormtr(cusolverDnHandle_t handle, cublasSideMode_t side,
@@ -2987,7 +2995,7 @@ def dormtr(
     c: float64 device matrix, m x n, column-major with leading dimension ldc. Written.
     ldc: int32.
     work: device array, at least `8 * dormtr_buffer_size(handle, side, uplo, trans, m, n, a,
-        lda, tau, c, ldc)` bytes. Written. It may be None where the call does not use it.
+        lda, tau, c, ldc)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -3011,7 +3019,7 @@ def _cunmtr() -> call.Table:
         tau=gpu.Array("complex64", "(m if side == library.SideMode.LEFT else n) - 1"),
         c=gpu.Array("complex64", "strided(m, n, ldc)", written=True),
         ldc=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.cunmtr_buffer_size, handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)",
@@ -3036,7 +3044,7 @@ def cunmtr(
     tau: gpu.DeviceArray,
     c: gpu.DeviceArray,
     ldc: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnCunmtr(cusolverDnHandle_t handle, cublasSideMode_t side,
@@ -3057,7 +3065,7 @@ def cunmtr(
     c: complex64 device matrix, m x n, column-major with leading dimension ldc. Written.
     ldc: int32.
     work: device array, at least `8 * cunmtr_buffer_size(handle, side, uplo, trans, m, n, a,
-        lda, tau, c, ldc)` bytes. Written. It may be None where the call does not use it.
+        lda, tau, c, ldc)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -3081,7 +3089,7 @@ def _zunmtr() -> call.Table:
         tau=gpu.Array("complex128", "(m if side == library.SideMode.LEFT else n) - 1"),
         c=gpu.Array("complex128", "strided(m, n, ldc)", written=True),
         ldc=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.zunmtr_buffer_size, handle, side, uplo, trans, m, n, a, lda, tau, c, ldc)",
@@ -3106,7 +3114,7 @@ def zunmtr(
     tau: gpu.DeviceArray,
     c: gpu.DeviceArray,
     ldc: int,
-    work: gpu.DeviceArray | None,
+    work: gpu.DeviceArray | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnZunmtr(cusolverDnHandle_t handle, cublasSideMode_t side,
@@ -3128,7 +3136,7 @@ def zunmtr(
     c: complex128 device matrix, m x n, column-major with leading dimension ldc. Written.
     ldc: int32.
     work: device array, at least `16 * zunmtr_buffer_size(handle, side, uplo, trans, m, n,
-        a, lda, tau, c, ldc)` bytes. Written. It may be None where the call does not use it.
+        a, lda, tau, c, ldc)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -3200,20 +3208,21 @@ def _xgeqrf() -> call.Table:
         data_type_tau=call.Enum(cusolver.DataType),
         tau=gpu.Array("library._DTYPE.get(data_type_tau)", "min(m, n)", written=True),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xgeqrf_buffer_size, handle, params, m, n, data_type_a, a, lda, data_type_tau, tau, compute_type)[0]",
+                written=True,
+            ).aligned("256")
+        ),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
-        buffer_on_host=call.SizedHostArray(),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xgeqrf_buffer_size, handle, params, m, n, data_type_a, a, lda, data_type_tau, tau, compute_type)[-1]"
+            )
+        ),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
         info=gpu.Array("int32", "1", written=True).reports("info is {}"),
     ).where(
-        call.Requires(
-            "workspace_in_bytes_on_device >= answer(library.xgeqrf_buffer_size, handle, params, m, n, data_type_a, a, lda, data_type_tau, tau, compute_type)[0]",
-            "buffer_on_device is too small",
-        ),
-        call.Requires(
-            "workspace_in_bytes_on_host >= answer(library.xgeqrf_buffer_size, handle, params, m, n, data_type_a, a, lda, data_type_tau, tau, compute_type)[-1]",
-            "buffer_on_host is too small",
-        ),
         call.Together("a", "tau", "buffer_on_device", "buffer_on_host", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "tau", "buffer_on_device", "buffer_on_host", "info"),
@@ -3231,8 +3240,8 @@ def xgeqrf(
     data_type_tau: cusolver.DataType | hints.PlainInt,
     tau: gpu.DeviceArray,
     compute_type: cusolver.DataType | hints.PlainInt,
-    buffer_on_device: gpu.Workspace,
-    buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXgeqrf(cusolverDnHandle_t handle, cusolverDnParams_t params,
@@ -3253,12 +3262,14 @@ def xgeqrf(
     tau: device array of the type that data_type_tau gives, at least `min(m, n)` elements.
         Written.
     compute_type: DataType.
-    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
-        It needs at least `xgeqrf_buffer_size(handle, params, m, n, data_type_a, a, lda,
-        data_type_tau, tau, compute_type)[0]` bytes.
-    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
-        least `xgeqrf_buffer_size(handle, params, m, n, data_type_a, a, lda, data_type_tau,
-        tau, compute_type)[-1]` bytes.
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xgeqrf_buffer_size(handle, params, m, n, data_type_a, a, lda,
+        data_type_tau, tau, compute_type)[0]` bytes. Written. Without it, the call allocates
+        what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xgeqrf_buffer_size(handle, params, m, n, data_type_a, a, lda,
+        data_type_tau, tau, compute_type)[-1]` bytes. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -3380,19 +3391,20 @@ def _xlarft() -> call.Table:
         t=gpu.Array("library._DTYPE.get(data_type_t)", "strided(k, k, ldt)", written=True),
         ldt=call.Number("i64"),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xlarft_buffer_size, handle, params, direct, storev, n, k, data_type_v, v, ldv, data_type_tau, tau, data_type_t, t, ldt, compute_type)[0]",
+                written=True,
+            ).aligned("256")
+        ),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
-        buffer_on_host=call.SizedHostArray(),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xlarft_buffer_size, handle, params, direct, storev, n, k, data_type_v, v, ldv, data_type_tau, tau, data_type_t, t, ldt, compute_type)[-1]"
+            )
+        ),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
     ).where(
-        call.Requires(
-            "workspace_in_bytes_on_device >= answer(library.xlarft_buffer_size, handle, params, direct, storev, n, k, data_type_v, v, ldv, data_type_tau, tau, data_type_t, t, ldt, compute_type)[0]",
-            "buffer_on_device is too small",
-        ),
-        call.Requires(
-            "workspace_in_bytes_on_host >= answer(library.xlarft_buffer_size, handle, params, direct, storev, n, k, data_type_v, v, ldv, data_type_tau, tau, data_type_t, t, ldt, compute_type)[-1]",
-            "buffer_on_host is too small",
-        ),
         call.Together("v", "tau", "t", "buffer_on_device", "buffer_on_host", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "v", "tau", "t", "buffer_on_device", "buffer_on_host"),
@@ -3415,8 +3427,8 @@ def xlarft(
     t: gpu.DeviceArray,
     ldt: int,
     compute_type: cusolver.DataType | hints.PlainInt,
-    buffer_on_device: gpu.Workspace,
-    buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXlarft(cusolverDnHandle_t handle, cusolverDnParams_t params,
     cusolverDirectMode_t direct, cusolverStorevMode_t storev, int64_t n, int64_t k,
@@ -3442,13 +3454,14 @@ def xlarft(
         dimension ldt. Written.
     ldt: int64.
     compute_type: DataType.
-    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
-        It needs at least `xlarft_buffer_size(handle, params, direct, storev, n, k,
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xlarft_buffer_size(handle, params, direct, storev, n, k,
         data_type_v, v, ldv, data_type_tau, tau, data_type_t, t, ldt, compute_type)[0]`
-        bytes.
-    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
-        least `xlarft_buffer_size(handle, params, direct, storev, n, k, data_type_v, v, ldv,
-        data_type_tau, tau, data_type_t, t, ldt, compute_type)[-1]` bytes.
+        bytes. Written. Without it, the call allocates what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xlarft_buffer_size(handle, params, direct, storev, n, k, data_type_v, v,
+        ldv, data_type_tau, tau, data_type_t, t, ldt, compute_type)[-1]` bytes. Without it,
+        the call allocates what it needs.
     """
     _xlarft(
         handle,

@@ -65,6 +65,10 @@ def _sgesvd_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         lwork=call.Output("i32"),
+    ).where(
+        call.Explains(
+            "exceeds('n', n, m, 'gesvd takes no wide matrix, so give it the transpose, or use gesvdj')"
+        )
     )
 
 
@@ -87,6 +91,10 @@ def _dgesvd_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         lwork=call.Output("i32"),
+    ).where(
+        call.Explains(
+            "exceeds('n', n, m, 'gesvd takes no wide matrix, so give it the transpose, or use gesvdj')"
+        )
     )
 
 
@@ -109,6 +117,10 @@ def _cgesvd_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         lwork=call.Output("i32"),
+    ).where(
+        call.Explains(
+            "exceeds('n', n, m, 'gesvd takes no wide matrix, so give it the transpose, or use gesvdj')"
+        )
     )
 
 
@@ -131,6 +143,10 @@ def _zgesvd_buffer_size() -> call.Table:
         m=call.Number("i32"),
         n=call.Number("i32"),
         lwork=call.Output("i32"),
+    ).where(
+        call.Explains(
+            "exceeds('n', n, m, 'gesvd takes no wide matrix, so give it the transpose, or use gesvdj')"
+        )
     )
 
 
@@ -150,8 +166,8 @@ def zgesvd_buffer_size(handle: cusolver.Handle, m: int, n: int) -> int:
 def _sgesvd() -> call.Table:
     return call.Table(
         handle=call.Handle(cusolver.Handle),
-        jobu=call.Number("i8"),
-        jobvt=call.Number("i8"),
+        jobu=call.Letter("ASON"),
+        jobvt=call.Letter("ASON"),
         m=call.Number("i32"),
         n=call.Number("i32"),
         a=gpu.Array("float32", "strided(m, n, lda)", written=True),
@@ -171,7 +187,7 @@ def _sgesvd() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         ldvt=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number("i32", value="answer(library.sgesvd_buffer_size, handle, m, n)"),
         rwork=gpu.Array("float32", "min(m, n) - 1", written=True, optional=True),
         info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
@@ -179,13 +195,16 @@ def _sgesvd() -> call.Table:
         call.Together("a", "s", "u", "vt", "work", "rwork", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "s", "u", "vt", "work", "rwork", "info"),
+        call.Explains(
+            "exceeds('n', n, m, 'gesvd takes no wide matrix, so give it the transpose, or use gesvdj')"
+        ),
     )
 
 
 def sgesvd(
     handle: cusolver.Handle,
-    jobu: int,
-    jobvt: int,
+    jobu: str | int,
+    jobvt: str | int,
     m: int,
     n: int,
     a: gpu.DeviceArray,
@@ -204,8 +223,8 @@ def sgesvd(
     float *VT, int ldvt, float *work, int lwork, float *rwork, int *info)`
 
     handle: Handle.
-    jobu: int8.
-    jobvt: int8.
+    jobu: a letter or its code, one of 'A' (65), 'S' (83), 'O' (79), 'N' (78).
+    jobvt: a letter or its code, one of 'A' (65), 'S' (83), 'O' (79), 'N' (78).
     m: int32.
     n: int32.
     a: float32 device matrix, m x n, column-major with leading dimension lda. Written.
@@ -219,8 +238,8 @@ def sgesvd(
         column-major with leading dimension ldvt. Written. It may be None where the call
         does not use it.
     ldvt: int32.
-    work: device array, at least `4 * sgesvd_buffer_size(handle, m, n)` bytes. Written. It
-        may be None where the call does not use it.
+    work: device array, at least `4 * sgesvd_buffer_size(handle, m, n)` bytes. Written.
+        Without it, the call allocates what it needs.
     rwork: float32 device array, at least `min(m, n) - 1` elements. Written.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
@@ -232,8 +251,8 @@ def sgesvd(
 def _dgesvd() -> call.Table:
     return call.Table(
         handle=call.Handle(cusolver.Handle),
-        jobu=call.Number("i8"),
-        jobvt=call.Number("i8"),
+        jobu=call.Letter("ASON"),
+        jobvt=call.Letter("ASON"),
         m=call.Number("i32"),
         n=call.Number("i32"),
         a=gpu.Array("float64", "strided(m, n, lda)", written=True),
@@ -253,7 +272,7 @@ def _dgesvd() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         ldvt=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number("i32", value="answer(library.dgesvd_buffer_size, handle, m, n)"),
         rwork=gpu.Array("float64", "min(m, n) - 1", written=True, optional=True),
         info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
@@ -261,13 +280,16 @@ def _dgesvd() -> call.Table:
         call.Together("a", "s", "u", "vt", "work", "rwork", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "s", "u", "vt", "work", "rwork", "info"),
+        call.Explains(
+            "exceeds('n', n, m, 'gesvd takes no wide matrix, so give it the transpose, or use gesvdj')"
+        ),
     )
 
 
 def dgesvd(
     handle: cusolver.Handle,
-    jobu: int,
-    jobvt: int,
+    jobu: str | int,
+    jobvt: str | int,
     m: int,
     n: int,
     a: gpu.DeviceArray,
@@ -286,8 +308,8 @@ def dgesvd(
     double *VT, int ldvt, double *work, int lwork, double *rwork, int *info)`
 
     handle: Handle.
-    jobu: int8.
-    jobvt: int8.
+    jobu: a letter or its code, one of 'A' (65), 'S' (83), 'O' (79), 'N' (78).
+    jobvt: a letter or its code, one of 'A' (65), 'S' (83), 'O' (79), 'N' (78).
     m: int32.
     n: int32.
     a: float64 device matrix, m x n, column-major with leading dimension lda. Written.
@@ -301,8 +323,8 @@ def dgesvd(
         column-major with leading dimension ldvt. Written. It may be None where the call
         does not use it.
     ldvt: int32.
-    work: device array, at least `8 * dgesvd_buffer_size(handle, m, n)` bytes. Written. It
-        may be None where the call does not use it.
+    work: device array, at least `8 * dgesvd_buffer_size(handle, m, n)` bytes. Written.
+        Without it, the call allocates what it needs.
     rwork: float64 device array, at least `min(m, n) - 1` elements. Written.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
@@ -314,8 +336,8 @@ def dgesvd(
 def _cgesvd() -> call.Table:
     return call.Table(
         handle=call.Handle(cusolver.Handle),
-        jobu=call.Number("i8"),
-        jobvt=call.Number("i8"),
+        jobu=call.Letter("ASON"),
+        jobvt=call.Letter("ASON"),
         m=call.Number("i32"),
         n=call.Number("i32"),
         a=gpu.Array("complex64", "strided(m, n, lda)", written=True),
@@ -335,7 +357,7 @@ def _cgesvd() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         ldvt=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number("i32", value="answer(library.cgesvd_buffer_size, handle, m, n)"),
         rwork=gpu.Array("float32", "min(m, n) - 1", written=True, optional=True),
         info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
@@ -343,13 +365,16 @@ def _cgesvd() -> call.Table:
         call.Together("a", "s", "u", "vt", "work", "rwork", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "s", "u", "vt", "work", "rwork", "info"),
+        call.Explains(
+            "exceeds('n', n, m, 'gesvd takes no wide matrix, so give it the transpose, or use gesvdj')"
+        ),
     )
 
 
 def cgesvd(
     handle: cusolver.Handle,
-    jobu: int,
-    jobvt: int,
+    jobu: str | int,
+    jobvt: str | int,
     m: int,
     n: int,
     a: gpu.DeviceArray,
@@ -368,8 +393,8 @@ def cgesvd(
     cuComplex *VT, int ldvt, cuComplex *work, int lwork, float *rwork, int *info)`
 
     handle: Handle.
-    jobu: int8.
-    jobvt: int8.
+    jobu: a letter or its code, one of 'A' (65), 'S' (83), 'O' (79), 'N' (78).
+    jobvt: a letter or its code, one of 'A' (65), 'S' (83), 'O' (79), 'N' (78).
     m: int32.
     n: int32.
     a: complex64 device matrix, m x n, column-major with leading dimension lda. Written.
@@ -383,8 +408,8 @@ def cgesvd(
         n, column-major with leading dimension ldvt. Written. It may be None where the call
         does not use it.
     ldvt: int32.
-    work: device array, at least `8 * cgesvd_buffer_size(handle, m, n)` bytes. Written. It
-        may be None where the call does not use it.
+    work: device array, at least `8 * cgesvd_buffer_size(handle, m, n)` bytes. Written.
+        Without it, the call allocates what it needs.
     rwork: float32 device array, at least `min(m, n) - 1` elements. Written.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
@@ -396,8 +421,8 @@ def cgesvd(
 def _zgesvd() -> call.Table:
     return call.Table(
         handle=call.Handle(cusolver.Handle),
-        jobu=call.Number("i8"),
-        jobvt=call.Number("i8"),
+        jobu=call.Letter("ASON"),
+        jobvt=call.Letter("ASON"),
         m=call.Number("i32"),
         n=call.Number("i32"),
         a=gpu.Array("complex128", "strided(m, n, lda)", written=True),
@@ -417,7 +442,7 @@ def _zgesvd() -> call.Table:
             optional=call.IF_EMPTY,
         ),
         ldvt=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number("i32", value="answer(library.zgesvd_buffer_size, handle, m, n)"),
         rwork=gpu.Array("float64", "min(m, n) - 1", written=True, optional=True),
         info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
@@ -425,13 +450,16 @@ def _zgesvd() -> call.Table:
         call.Together("a", "s", "u", "vt", "work", "rwork", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "s", "u", "vt", "work", "rwork", "info"),
+        call.Explains(
+            "exceeds('n', n, m, 'gesvd takes no wide matrix, so give it the transpose, or use gesvdj')"
+        ),
     )
 
 
 def zgesvd(
     handle: cusolver.Handle,
-    jobu: int,
-    jobvt: int,
+    jobu: str | int,
+    jobvt: str | int,
     m: int,
     n: int,
     a: gpu.DeviceArray,
@@ -451,8 +479,8 @@ def zgesvd(
     int lwork, double *rwork, int *info)`
 
     handle: Handle.
-    jobu: int8.
-    jobvt: int8.
+    jobu: a letter or its code, one of 'A' (65), 'S' (83), 'O' (79), 'N' (78).
+    jobvt: a letter or its code, one of 'A' (65), 'S' (83), 'O' (79), 'N' (78).
     m: int32.
     n: int32.
     a: complex128 device matrix, m x n, column-major with leading dimension lda. Written.
@@ -466,8 +494,8 @@ def zgesvd(
         n, column-major with leading dimension ldvt. Written. It may be None where the call
         does not use it.
     ldvt: int32.
-    work: device array, at least `16 * zgesvd_buffer_size(handle, m, n)` bytes. Written. It
-        may be None where the call does not use it.
+    work: device array, at least `16 * zgesvd_buffer_size(handle, m, n)` bytes. Written.
+        Without it, the call allocates what it needs.
     rwork: float64 device array, at least `min(m, n) - 1` elements. Written.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
@@ -580,7 +608,7 @@ def _sgesvdj_batched_buffer_size() -> call.Table:
         lwork=call.Output("i32"),
         params=call.Handle(cusolver.GesvdjInfo),
         batch_size=call.Number("i32"),
-    )
+    ).where(call.Explains("exceeds('m', m, 32) or exceeds('n', n, 32)"))
 
 
 def sgesvdj_batched_buffer_size(
@@ -640,7 +668,7 @@ def _dgesvdj_batched_buffer_size() -> call.Table:
         lwork=call.Output("i32"),
         params=call.Handle(cusolver.GesvdjInfo),
         batch_size=call.Number("i32"),
-    )
+    ).where(call.Explains("exceeds('m', m, 32) or exceeds('n', n, 32)"))
 
 
 def dgesvdj_batched_buffer_size(
@@ -700,7 +728,7 @@ def _cgesvdj_batched_buffer_size() -> call.Table:
         lwork=call.Output("i32"),
         params=call.Handle(cusolver.GesvdjInfo),
         batch_size=call.Number("i32"),
-    )
+    ).where(call.Explains("exceeds('m', m, 32) or exceeds('n', n, 32)"))
 
 
 def cgesvdj_batched_buffer_size(
@@ -760,7 +788,7 @@ def _zgesvdj_batched_buffer_size() -> call.Table:
         lwork=call.Output("i32"),
         params=call.Handle(cusolver.GesvdjInfo),
         batch_size=call.Number("i32"),
-    )
+    ).where(call.Explains("exceeds('m', m, 32) or exceeds('n', n, 32)"))
 
 
 def zgesvdj_batched_buffer_size(
@@ -819,7 +847,7 @@ def _sgesvdj_batched() -> call.Table:
         ldu=call.Number("i32"),
         v=gpu.Array("float32", "batched(strided(n, n, ldv), batch_size, ldv * n)", written=True),
         ldv=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.sgesvdj_batched_buffer_size, handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size)",
@@ -833,6 +861,7 @@ def _sgesvdj_batched() -> call.Table:
         call.Together("a", "s", "u", "v", "work", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"),
+        call.Explains("exceeds('m', m, 32) or exceeds('n', n, 32)"),
     )
 
 
@@ -873,8 +902,8 @@ def sgesvdj_batched(
         those, `ldv * n` elements apart. Written.
     ldv: int32.
     work: device array, at least `4 * sgesvdj_batched_buffer_size(handle, jobz, m, n, a,
-        lda, s, u, ldu, v, ldv, params, batch_size)` bytes. Written. It may be None where
-        the call does not use it.
+        lda, s, u, ldu, v, ldv, params, batch_size)` bytes. Written. Without it, the call
+        allocates what it needs.
     info: int32 device array, at least batch_size elements. Written. Without it, the call
         waits, and raises if the method has failed.
     params: GesvdjInfo.
@@ -899,7 +928,7 @@ def _dgesvdj_batched() -> call.Table:
         ldu=call.Number("i32"),
         v=gpu.Array("float64", "batched(strided(n, n, ldv), batch_size, ldv * n)", written=True),
         ldv=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.dgesvdj_batched_buffer_size, handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size)",
@@ -913,6 +942,7 @@ def _dgesvdj_batched() -> call.Table:
         call.Together("a", "s", "u", "v", "work", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"),
+        call.Explains("exceeds('m', m, 32) or exceeds('n', n, 32)"),
     )
 
 
@@ -953,8 +983,8 @@ def dgesvdj_batched(
         those, `ldv * n` elements apart. Written.
     ldv: int32.
     work: device array, at least `8 * dgesvdj_batched_buffer_size(handle, jobz, m, n, a,
-        lda, s, u, ldu, v, ldv, params, batch_size)` bytes. Written. It may be None where
-        the call does not use it.
+        lda, s, u, ldu, v, ldv, params, batch_size)` bytes. Written. Without it, the call
+        allocates what it needs.
     info: int32 device array, at least batch_size elements. Written. Without it, the call
         waits, and raises if the method has failed.
     params: GesvdjInfo.
@@ -979,7 +1009,7 @@ def _cgesvdj_batched() -> call.Table:
         ldu=call.Number("i32"),
         v=gpu.Array("complex64", "batched(strided(n, n, ldv), batch_size, ldv * n)", written=True),
         ldv=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.cgesvdj_batched_buffer_size, handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size)",
@@ -993,6 +1023,7 @@ def _cgesvdj_batched() -> call.Table:
         call.Together("a", "s", "u", "v", "work", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"),
+        call.Explains("exceeds('m', m, 32) or exceeds('n', n, 32)"),
     )
 
 
@@ -1033,8 +1064,8 @@ def cgesvdj_batched(
         of those, `ldv * n` elements apart. Written.
     ldv: int32.
     work: device array, at least `8 * cgesvdj_batched_buffer_size(handle, jobz, m, n, a,
-        lda, s, u, ldu, v, ldv, params, batch_size)` bytes. Written. It may be None where
-        the call does not use it.
+        lda, s, u, ldu, v, ldv, params, batch_size)` bytes. Written. Without it, the call
+        allocates what it needs.
     info: int32 device array, at least batch_size elements. Written. Without it, the call
         waits, and raises if the method has failed.
     params: GesvdjInfo.
@@ -1059,7 +1090,7 @@ def _zgesvdj_batched() -> call.Table:
         ldu=call.Number("i32"),
         v=gpu.Array("complex128", "batched(strided(n, n, ldv), batch_size, ldv * n)", written=True),
         ldv=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.zgesvdj_batched_buffer_size, handle, jobz, m, n, a, lda, s, u, ldu, v, ldv, params, batch_size)",
@@ -1073,6 +1104,7 @@ def _zgesvdj_batched() -> call.Table:
         call.Together("a", "s", "u", "v", "work", "info", disjoint=True),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "s", "u", "v", "work", "info"),
+        call.Explains("exceeds('m', m, 32) or exceeds('n', n, 32)"),
     )
 
 
@@ -1113,8 +1145,8 @@ def zgesvdj_batched(
         of those, `ldv * n` elements apart. Written.
     ldv: int32.
     work: device array, at least `16 * zgesvdj_batched_buffer_size(handle, jobz, m, n, a,
-        lda, s, u, ldu, v, ldv, params, batch_size)` bytes. Written. It may be None where
-        the call does not use it.
+        lda, s, u, ldu, v, ldv, params, batch_size)` bytes. Written. Without it, the call
+        allocates what it needs.
     info: int32 device array, at least batch_size elements. Written. Without it, the call
         waits, and raises if the method has failed.
     params: GesvdjInfo.
@@ -1373,7 +1405,7 @@ def _sgesvdj() -> call.Table:
             "handle", "n", "min(m, n) if econ else n", "ldv"
         ),
         ldv=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.sgesvdj_buffer_size, handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)",
@@ -1423,8 +1455,8 @@ def sgesvdj(
         dimension ldv. Written.
     ldv: int32.
     work: device array, at least `4 * sgesvdj_buffer_size(handle, jobz, econ, m, n, a, lda,
-        s, u, ldu, v, ldv, params)` bytes. Written. It may be None where the call does not
-        use it.
+        s, u, ldu, v, ldv, params)` bytes. Written. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     params: GesvdjInfo.
@@ -1451,7 +1483,7 @@ def _dgesvdj() -> call.Table:
             "handle", "n", "min(m, n) if econ else n", "ldv"
         ),
         ldv=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.dgesvdj_buffer_size, handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)",
@@ -1501,8 +1533,8 @@ def dgesvdj(
         dimension ldv. Written.
     ldv: int32.
     work: device array, at least `8 * dgesvdj_buffer_size(handle, jobz, econ, m, n, a, lda,
-        s, u, ldu, v, ldv, params)` bytes. Written. It may be None where the call does not
-        use it.
+        s, u, ldu, v, ldv, params)` bytes. Written. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     params: GesvdjInfo.
@@ -1529,7 +1561,7 @@ def _cgesvdj() -> call.Table:
             "handle", "n", "min(m, n) if econ else n", "ldv"
         ),
         ldv=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.cgesvdj_buffer_size, handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)",
@@ -1579,8 +1611,8 @@ def cgesvdj(
         dimension ldv. Written.
     ldv: int32.
     work: device array, at least `8 * cgesvdj_buffer_size(handle, jobz, econ, m, n, a, lda,
-        s, u, ldu, v, ldv, params)` bytes. Written. It may be None where the call does not
-        use it.
+        s, u, ldu, v, ldv, params)` bytes. Written. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     params: GesvdjInfo.
@@ -1607,7 +1639,7 @@ def _zgesvdj() -> call.Table:
             "handle", "n", "min(m, n) if econ else n", "ldv"
         ),
         ldv=call.Number("i32"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.zgesvdj_buffer_size, handle, jobz, econ, m, n, a, lda, s, u, ldu, v, ldv, params)",
@@ -1658,8 +1690,8 @@ def zgesvdj(
         dimension ldv. Written.
     ldv: int32.
     work: device array, at least `16 * zgesvdj_buffer_size(handle, jobz, econ, m, n, a, lda,
-        s, u, ldu, v, ldv, params)` bytes. Written. It may be None where the call does not
-        use it.
+        s, u, ldu, v, ldv, params)` bytes. Written. Without it, the call allocates what it
+        needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     params: GesvdjInfo.
@@ -2046,7 +2078,7 @@ def _sgesvda_strided_batched() -> call.Table:
         ),
         ldv=call.Number("i32"),
         stride_v=call.Number("i64"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="4 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="4 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.sgesvda_strided_batched_buffer_size, handle, jobz, rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v, batch_size)",
@@ -2112,7 +2144,7 @@ def sgesvda_strided_batched(
     stride_v: int64.
     work: device array, at least `4 * sgesvda_strided_batched_buffer_size(handle, jobz,
         rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v,
-        batch_size)` bytes. Written. It may be None where the call does not use it.
+        batch_size)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least batch_size elements. Written. Without it, the call
         waits, and raises if the method has failed.
     batch_size: int32.
@@ -2164,7 +2196,7 @@ def _dgesvda_strided_batched() -> call.Table:
         ),
         ldv=call.Number("i32"),
         stride_v=call.Number("i64"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.dgesvda_strided_batched_buffer_size, handle, jobz, rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v, batch_size)",
@@ -2230,7 +2262,7 @@ def dgesvda_strided_batched(
     stride_v: int64.
     work: device array, at least `8 * dgesvda_strided_batched_buffer_size(handle, jobz,
         rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v,
-        batch_size)` bytes. Written. It may be None where the call does not use it.
+        batch_size)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least batch_size elements. Written. Without it, the call
         waits, and raises if the method has failed.
     batch_size: int32.
@@ -2282,7 +2314,7 @@ def _cgesvda_strided_batched() -> call.Table:
         ),
         ldv=call.Number("i32"),
         stride_v=call.Number("i64"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="8 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="8 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.cgesvda_strided_batched_buffer_size, handle, jobz, rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v, batch_size)",
@@ -2348,7 +2380,7 @@ def cgesvda_strided_batched(
     stride_v: int64.
     work: device array, at least `8 * cgesvda_strided_batched_buffer_size(handle, jobz,
         rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v,
-        batch_size)` bytes. Written. It may be None where the call does not use it.
+        batch_size)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least batch_size elements. Written. Without it, the call
         waits, and raises if the method has failed.
     batch_size: int32.
@@ -2400,7 +2432,7 @@ def _zgesvda_strided_batched() -> call.Table:
         ),
         ldv=call.Number("i32"),
         stride_v=call.Number("i64"),
-        work=gpu.Array(written=True, optional=call.IF_EMPTY, nbytes="16 * lwork").aligned("256"),
+        work=gpu.OptionalWorkspace(gpu.Array(written=True, nbytes="16 * lwork").aligned("256")),
         lwork=call.Number(
             "i32",
             value="answer(library.zgesvda_strided_batched_buffer_size, handle, jobz, rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v, batch_size)",
@@ -2466,7 +2498,7 @@ def zgesvda_strided_batched(
     stride_v: int64.
     work: device array, at least `16 * zgesvda_strided_batched_buffer_size(handle, jobz,
         rank, m, n, a, lda, stride_a, s, stride_s, u, ldu, stride_u, v, ldv, stride_v,
-        batch_size)` bytes. Written. It may be None where the call does not use it.
+        batch_size)` bytes. Written. Without it, the call allocates what it needs.
     info: int32 device array, at least batch_size elements. Written. Without it, the call
         waits, and raises if the method has failed.
     batch_size: int32.
@@ -2500,8 +2532,8 @@ def _xgesvd_buffer_size() -> call.Table:
     return call.Table(
         handle=call.Handle(cusolver.Handle),
         params=call.Handle(cusolver.Params, optional=True),
-        jobu=call.Number("i8"),
-        jobvt=call.Number("i8"),
+        jobu=call.Letter("ASON"),
+        jobvt=call.Letter("ASON"),
         m=call.Number("i64"),
         n=call.Number("i64"),
         data_type_a=call.Enum(cusolver.DataType),
@@ -2518,14 +2550,18 @@ def _xgesvd_buffer_size() -> call.Table:
         compute_type=call.Enum(cusolver.DataType),
         workspace_in_bytes_on_device=call.Output("u64"),
         workspace_in_bytes_on_host=call.Output("u64"),
+    ).where(
+        call.Explains(
+            "exceeds('n', n, m, 'gesvd takes no wide matrix, so give it the transpose, or use gesvdj')"
+        )
     )
 
 
 def xgesvd_buffer_size(
     handle: cusolver.Handle,
     params: cusolver.Params | None,
-    jobu: int,
-    jobvt: int,
+    jobu: str | int,
+    jobvt: str | int,
     m: int,
     n: int,
     data_type_a: cusolver.DataType | hints.PlainInt,
@@ -2550,8 +2586,8 @@ def xgesvd_buffer_size(
 
     handle: Handle.
     params: Params.
-    jobu: int8.
-    jobvt: int8.
+    jobu: a letter or its code, one of 'A' (65), 'S' (83), 'O' (79), 'N' (78).
+    jobvt: a letter or its code, one of 'A' (65), 'S' (83), 'O' (79), 'N' (78).
     m: int64.
     n: int64.
     data_type_a: DataType.
@@ -2595,8 +2631,8 @@ def _xgesvd() -> call.Table:
     return call.Table(
         handle=call.Handle(cusolver.Handle),
         params=call.Handle(cusolver.Params, optional=True),
-        jobu=call.Number("i8"),
-        jobvt=call.Number("i8"),
+        jobu=call.Letter("ASON"),
+        jobvt=call.Letter("ASON"),
         m=call.Number("i64"),
         n=call.Number("i64"),
         data_type_a=call.Enum(cusolver.DataType),
@@ -2621,33 +2657,37 @@ def _xgesvd() -> call.Table:
         ),
         ldvt=call.Number("i64"),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xgesvd_buffer_size, handle, params, jobu, jobvt, m, n, data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_vt, vt, ldvt, compute_type)[0]",
+                written=True,
+            ).aligned("256")
+        ),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
-        buffer_on_host=call.SizedHostArray(),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xgesvd_buffer_size, handle, params, jobu, jobvt, m, n, data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_vt, vt, ldvt, compute_type)[-1]"
+            )
+        ),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
         info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
     ).where(
-        call.Requires(
-            "workspace_in_bytes_on_device >= answer(library.xgesvd_buffer_size, handle, params, jobu, jobvt, m, n, data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_vt, vt, ldvt, compute_type)[0]",
-            "buffer_on_device is too small",
-        ),
-        call.Requires(
-            "workspace_in_bytes_on_host >= answer(library.xgesvd_buffer_size, handle, params, jobu, jobvt, m, n, data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_vt, vt, ldvt, compute_type)[-1]",
-            "buffer_on_host is too small",
-        ),
         call.Together(
             "a", "s", "u", "vt", "buffer_on_device", "buffer_on_host", "info", disjoint=True
         ),
         gpu.OnDevice("handle"),
         gpu.OnHandle("handle", "a", "s", "u", "vt", "buffer_on_device", "buffer_on_host", "info"),
+        call.Explains(
+            "exceeds('n', n, m, 'gesvd takes no wide matrix, so give it the transpose, or use gesvdj')"
+        ),
     )
 
 
 def xgesvd(
     handle: cusolver.Handle,
     params: cusolver.Params | None,
-    jobu: int,
-    jobvt: int,
+    jobu: str | int,
+    jobvt: str | int,
     m: int,
     n: int,
     data_type_a: cusolver.DataType | hints.PlainInt,
@@ -2662,8 +2702,8 @@ def xgesvd(
     vt: gpu.DeviceArray | None,
     ldvt: int,
     compute_type: cusolver.DataType | hints.PlainInt,
-    buffer_on_device: gpu.Workspace,
-    buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXgesvd(cusolverDnHandle_t handle, cusolverDnParams_t params,
@@ -2675,8 +2715,8 @@ def xgesvd(
 
     handle: Handle.
     params: Params.
-    jobu: int8.
-    jobvt: int8.
+    jobu: a letter or its code, one of 'A' (65), 'S' (83), 'O' (79), 'N' (78).
+    jobvt: a letter or its code, one of 'A' (65), 'S' (83), 'O' (79), 'N' (78).
     m: int64.
     n: int64.
     data_type_a: DataType.
@@ -2697,14 +2737,14 @@ def xgesvd(
         may be None where the call does not use it.
     ldvt: int64.
     compute_type: DataType.
-    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
-        It needs at least `xgesvd_buffer_size(handle, params, jobu, jobvt, m, n,
-        data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_vt, vt, ldvt,
-        compute_type)[0]` bytes.
-    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
-        least `xgesvd_buffer_size(handle, params, jobu, jobvt, m, n, data_type_a, a, lda,
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xgesvd_buffer_size(handle, params, jobu, jobvt, m, n, data_type_a,
+        a, lda, data_type_s, s, data_type_u, u, ldu, data_type_vt, vt, ldvt,
+        compute_type)[0]` bytes. Written. Without it, the call allocates what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xgesvd_buffer_size(handle, params, jobu, jobvt, m, n, data_type_a, a, lda,
         data_type_s, s, data_type_u, u, ldu, data_type_vt, vt, ldvt, compute_type)[-1]`
-        bytes.
+        bytes. Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """
@@ -2857,21 +2897,22 @@ def _xgesvdp() -> call.Table:
         ).staged("handle", "n", "min(m, n) if econ else n", "ldv"),
         ldv=call.Number("i64"),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xgesvdp_buffer_size, handle, params, jobz, econ, m, n, data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_v, v, ldv, compute_type)[0]",
+                written=True,
+            ).aligned("256")
+        ),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
-        buffer_on_host=call.SizedHostArray(),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xgesvdp_buffer_size, handle, params, jobz, econ, m, n, data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_v, v, ldv, compute_type)[-1]"
+            )
+        ),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
         info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
         err_sigma=call.Output("f64"),
     ).where(
-        call.Requires(
-            "workspace_in_bytes_on_device >= answer(library.xgesvdp_buffer_size, handle, params, jobz, econ, m, n, data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_v, v, ldv, compute_type)[0]",
-            "buffer_on_device is too small",
-        ),
-        call.Requires(
-            "workspace_in_bytes_on_host >= answer(library.xgesvdp_buffer_size, handle, params, jobz, econ, m, n, data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_v, v, ldv, compute_type)[-1]",
-            "buffer_on_host is too small",
-        ),
         call.Together(
             "a", "s", "u", "v", "buffer_on_device", "buffer_on_host", "info", disjoint=True
         ),
@@ -2899,8 +2940,8 @@ def xgesvdp(
     v: gpu.DeviceArray,
     ldv: int,
     compute_type: cusolver.DataType | hints.PlainInt,
-    buffer_on_device: gpu.Workspace,
-    buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> float:
     """`cusolverStatus_t cusolverDnXgesvdp(cusolverDnHandle_t handle,
@@ -2933,13 +2974,14 @@ def xgesvdp(
         column-major with leading dimension ldv. Written.
     ldv: int64.
     compute_type: DataType.
-    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
-        It needs at least `xgesvdp_buffer_size(handle, params, jobz, econ, m, n,
-        data_type_a, a, lda, data_type_s, s, data_type_u, u, ldu, data_type_v, v, ldv,
-        compute_type)[0]` bytes.
-    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
-        least `xgesvdp_buffer_size(handle, params, jobz, econ, m, n, data_type_a, a, lda,
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xgesvdp_buffer_size(handle, params, jobz, econ, m, n, data_type_a,
+        a, lda, data_type_s, s, data_type_u, u, ldu, data_type_v, v, ldv, compute_type)[0]`
+        bytes. Written. Without it, the call allocates what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xgesvdp_buffer_size(handle, params, jobz, econ, m, n, data_type_a, a, lda,
         data_type_s, s, data_type_u, u, ldu, data_type_v, v, ldv, compute_type)[-1]` bytes.
+        Without it, the call allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     Returns `err_sigma`.
@@ -2974,8 +3016,8 @@ def _xgesvdr_buffer_size() -> call.Table:
     return call.Table(
         handle=call.Handle(cusolver.Handle),
         params=call.Handle(cusolver.Params, optional=True),
-        jobu=call.Number("i8"),
-        jobv=call.Number("i8"),
+        jobu=call.Letter("SN"),
+        jobv=call.Letter("SN"),
         m=call.Number("i64"),
         n=call.Number("i64"),
         k=call.Number("i64"),
@@ -3001,8 +3043,8 @@ def _xgesvdr_buffer_size() -> call.Table:
 def xgesvdr_buffer_size(
     handle: cusolver.Handle,
     params: cusolver.Params | None,
-    jobu: int,
-    jobv: int,
+    jobu: str | int,
+    jobv: str | int,
     m: int,
     n: int,
     k: int,
@@ -3031,8 +3073,8 @@ def xgesvdr_buffer_size(
 
     handle: Handle.
     params: Params.
-    jobu: int8.
-    jobv: int8.
+    jobu: a letter or its code, one of 'S' (83), 'N' (78).
+    jobv: a letter or its code, one of 'S' (83), 'N' (78).
     m: int64.
     n: int64.
     k: int64.
@@ -3082,8 +3124,8 @@ def _xgesvdr() -> call.Table:
     return call.Table(
         handle=call.Handle(cusolver.Handle),
         params=call.Handle(cusolver.Params, optional=True),
-        jobu=call.Number("i8"),
-        jobv=call.Number("i8"),
+        jobu=call.Letter("SN"),
+        jobv=call.Letter("SN"),
         m=call.Number("i64"),
         n=call.Number("i64"),
         k=call.Number("i64"),
@@ -3111,20 +3153,21 @@ def _xgesvdr() -> call.Table:
         ),
         ld_vrand=call.Number("i64"),
         compute_type=call.Enum(cusolver.DataType),
-        buffer_on_device=gpu.SizedArray(written=True).aligned("256"),
+        buffer_on_device=gpu.OptionalWorkspace(
+            gpu.SizedArray(
+                nbytes="answer(library.xgesvdr_buffer_size, handle, params, jobu, jobv, m, n, k, p, niters, data_type_a, a, lda, data_type_srand, srand, data_type_urand, urand, ld_urand, data_type_vrand, vrand, ld_vrand, compute_type)[0]",
+                written=True,
+            ).aligned("256")
+        ),
         workspace_in_bytes_on_device=call.Number("u64", value="_buffer_on_device.size"),
-        buffer_on_host=call.SizedHostArray(),
+        buffer_on_host=gpu.OptionalWorkspace(
+            call.SizedHostArray(
+                nbytes="answer(library.xgesvdr_buffer_size, handle, params, jobu, jobv, m, n, k, p, niters, data_type_a, a, lda, data_type_srand, srand, data_type_urand, urand, ld_urand, data_type_vrand, vrand, ld_vrand, compute_type)[-1]"
+            )
+        ),
         workspace_in_bytes_on_host=call.Number("u64", value="_buffer_on_host.size"),
         info=gpu.Array("int32", "1", written=True).reports("it did not converge, and info is {}"),
     ).where(
-        call.Requires(
-            "workspace_in_bytes_on_device >= answer(library.xgesvdr_buffer_size, handle, params, jobu, jobv, m, n, k, p, niters, data_type_a, a, lda, data_type_srand, srand, data_type_urand, urand, ld_urand, data_type_vrand, vrand, ld_vrand, compute_type)[0]",
-            "buffer_on_device is too small",
-        ),
-        call.Requires(
-            "workspace_in_bytes_on_host >= answer(library.xgesvdr_buffer_size, handle, params, jobu, jobv, m, n, k, p, niters, data_type_a, a, lda, data_type_srand, srand, data_type_urand, urand, ld_urand, data_type_vrand, vrand, ld_vrand, compute_type)[-1]",
-            "buffer_on_host is too small",
-        ),
         call.Together(
             "a",
             "srand",
@@ -3145,8 +3188,8 @@ def _xgesvdr() -> call.Table:
 def xgesvdr(
     handle: cusolver.Handle,
     params: cusolver.Params | None,
-    jobu: int,
-    jobv: int,
+    jobu: str | int,
+    jobv: str | int,
     m: int,
     n: int,
     k: int,
@@ -3164,8 +3207,8 @@ def xgesvdr(
     vrand: gpu.DeviceArray | None,
     ld_vrand: int,
     compute_type: cusolver.DataType | hints.PlainInt,
-    buffer_on_device: gpu.Workspace,
-    buffer_on_host: hints.HostBuffer | tuple[int, int] | None,
+    buffer_on_device: gpu.Workspace | None = None,
+    buffer_on_host: hints.HostBuffer | tuple[int, int] | None = None,
     info: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusolverStatus_t cusolverDnXgesvdr(cusolverDnHandle_t handle,
@@ -3178,8 +3221,8 @@ def xgesvdr(
 
     handle: Handle.
     params: Params.
-    jobu: int8.
-    jobv: int8.
+    jobu: a letter or its code, one of 'S' (83), 'N' (78).
+    jobv: a letter or its code, one of 'S' (83), 'N' (78).
     m: int64.
     n: int64.
     k: int64.
@@ -3203,14 +3246,16 @@ def xgesvdr(
         call does not use it.
     ld_vrand: int64.
     compute_type: DataType.
-    buffer_on_device: device array, (address, nbytes) or None. C is told its size. Written.
-        It needs at least `xgesvdr_buffer_size(handle, params, jobu, jobv, m, n, k, p,
+    buffer_on_device: device array, (address, nbytes) or None. C is told its size, which
+        must be at least `xgesvdr_buffer_size(handle, params, jobu, jobv, m, n, k, p,
         niters, data_type_a, a, lda, data_type_srand, srand, data_type_urand, urand,
-        ld_urand, data_type_vrand, vrand, ld_vrand, compute_type)[0]` bytes.
-    buffer_on_host: host array, (address, nbytes) or None. C is told its size. It needs at
-        least `xgesvdr_buffer_size(handle, params, jobu, jobv, m, n, k, p, niters,
+        ld_urand, data_type_vrand, vrand, ld_vrand, compute_type)[0]` bytes. Written.
+        Without it, the call allocates what it needs.
+    buffer_on_host: host array, (address, nbytes) or None. C is told its size, which must be
+        at least `xgesvdr_buffer_size(handle, params, jobu, jobv, m, n, k, p, niters,
         data_type_a, a, lda, data_type_srand, srand, data_type_urand, urand, ld_urand,
-        data_type_vrand, vrand, ld_vrand, compute_type)[-1]` bytes.
+        data_type_vrand, vrand, ld_vrand, compute_type)[-1]` bytes. Without it, the call
+        allocates what it needs.
     info: int32 device array, at least 1 element. Written. Without it, the call waits, and
         raises if the method has failed.
     """

@@ -89,11 +89,12 @@ def _sgemvi() -> call.Table:
         ),
         y=gpu.Array("float32", "n if trans_a else m", written=True),
         index_base=call.Enum(cusparse.IndexBase),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.sgemvi_buffer_size, handle, trans_a, m, n, nnz)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.sgemvi_buffer_size, handle, trans_a, m, n, nnz)",
+            ).aligned("128")
+        ),
     ).where(
         call.Requires("m > 0", "m must be positive"),
         call.Together("alpha", "a", "x_val", "x_ind", "beta", "y", "buffer", disjoint=True),
@@ -117,7 +118,7 @@ def sgemvi(
     beta: float | gpu.DeviceArray,
     y: gpu.DeviceArray,
     index_base: cusparse.IndexBase | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSgemvi(cusparseHandle_t handle, cusparseOperation_t transA,
     int m, int n, const float *alpha, const float *A, int lda, int nnz, const float *xVal,
@@ -140,7 +141,7 @@ def sgemvi(
     y: float32 device array, at least `n if trans_a else m` elements. Written.
     index_base: IndexBase, one of ZERO, ONE.
     buffer: device array, at least `sgemvi_buffer_size(handle, trans_a, m, n, nnz)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     """
     _sgemvi(handle, trans_a, m, n, alpha, a, lda, nnz, x_val, x_ind, beta, y, index_base, buffer)
 
@@ -194,11 +195,12 @@ def _dgemvi() -> call.Table:
         ),
         y=gpu.Array("float64", "n if trans_a else m", written=True),
         index_base=call.Enum(cusparse.IndexBase),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.dgemvi_buffer_size, handle, trans_a, m, n, nnz)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.dgemvi_buffer_size, handle, trans_a, m, n, nnz)",
+            ).aligned("128")
+        ),
     ).where(
         call.Requires("m > 0", "m must be positive"),
         call.Together("alpha", "a", "x_val", "x_ind", "beta", "y", "buffer", disjoint=True),
@@ -222,7 +224,7 @@ def dgemvi(
     beta: float | gpu.DeviceArray,
     y: gpu.DeviceArray,
     index_base: cusparse.IndexBase | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDgemvi(cusparseHandle_t handle, cusparseOperation_t transA,
     int m, int n, const double *alpha, const double *A, int lda, int nnz,
@@ -245,7 +247,7 @@ def dgemvi(
     y: float64 device array, at least `n if trans_a else m` elements. Written.
     index_base: IndexBase, one of ZERO, ONE.
     buffer: device array, at least `dgemvi_buffer_size(handle, trans_a, m, n, nnz)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     """
     _dgemvi(handle, trans_a, m, n, alpha, a, lda, nnz, x_val, x_ind, beta, y, index_base, buffer)
 
@@ -299,11 +301,12 @@ def _cgemvi() -> call.Table:
         ),
         y=gpu.Array("complex64", "n if trans_a else m", written=True),
         index_base=call.Enum(cusparse.IndexBase),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.cgemvi_buffer_size, handle, trans_a, m, n, nnz)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.cgemvi_buffer_size, handle, trans_a, m, n, nnz)",
+            ).aligned("128")
+        ),
     ).where(
         call.Requires("m > 0", "m must be positive"),
         call.Together("alpha", "a", "x_val", "x_ind", "beta", "y", "buffer", disjoint=True),
@@ -327,7 +330,7 @@ def cgemvi(
     beta: complex | gpu.DeviceArray,
     y: gpu.DeviceArray,
     index_base: cusparse.IndexBase | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCgemvi(cusparseHandle_t handle, cusparseOperation_t transA,
     int m, int n, const cuComplex *alpha, const cuComplex *A, int lda, int nnz,
@@ -350,7 +353,7 @@ def cgemvi(
     y: complex64 device array, at least `n if trans_a else m` elements. Written.
     index_base: IndexBase, one of ZERO, ONE.
     buffer: device array, at least `cgemvi_buffer_size(handle, trans_a, m, n, nnz)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     """
     _cgemvi(handle, trans_a, m, n, alpha, a, lda, nnz, x_val, x_ind, beta, y, index_base, buffer)
 
@@ -404,11 +407,12 @@ def _zgemvi() -> call.Table:
         ),
         y=gpu.Array("complex128", "n if trans_a else m", written=True),
         index_base=call.Enum(cusparse.IndexBase),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.zgemvi_buffer_size, handle, trans_a, m, n, nnz)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.zgemvi_buffer_size, handle, trans_a, m, n, nnz)",
+            ).aligned("128")
+        ),
     ).where(
         call.Requires("m > 0", "m must be positive"),
         call.Together("alpha", "a", "x_val", "x_ind", "beta", "y", "buffer", disjoint=True),
@@ -432,7 +436,7 @@ def zgemvi(
     beta: complex | gpu.DeviceArray,
     y: gpu.DeviceArray,
     index_base: cusparse.IndexBase | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZgemvi(cusparseHandle_t handle, cusparseOperation_t transA,
     int m, int n, const cuDoubleComplex *alpha, const cuDoubleComplex *A, int lda, int nnz,
@@ -455,7 +459,7 @@ def zgemvi(
     y: complex128 device array, at least `n if trans_a else m` elements. Written.
     index_base: IndexBase, one of ZERO, ONE.
     buffer: device array, at least `zgemvi_buffer_size(handle, trans_a, m, n, nnz)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     """
     _zgemvi(handle, trans_a, m, n, alpha, a, lda, nnz, x_val, x_ind, beta, y, index_base, buffer)
 
@@ -1966,11 +1970,14 @@ def _sbsrsv2_analysis() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsrsv2Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2001,7 +2008,7 @@ def sbsrsv2_analysis(
     block_dim: int,
     info: cusparse.Bsrsv2Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSbsrsv2_analysis(cusparseHandle_t handle,
     cusparseDirection_t dirA, cusparseOperation_t transA, int mb, int nnzb,
@@ -2023,8 +2030,7 @@ def sbsrsv2_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `sbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb,
         descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim,
-        create_bsrsv2_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsrsv2_info())` bytes. Written. Without it, the call allocates what it needs.
     """
     _sbsrsv2_analysis(
         handle,
@@ -2058,11 +2064,14 @@ def _dbsrsv2_analysis() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsrsv2Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2093,7 +2102,7 @@ def dbsrsv2_analysis(
     block_dim: int,
     info: cusparse.Bsrsv2Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDbsrsv2_analysis(cusparseHandle_t handle,
     cusparseDirection_t dirA, cusparseOperation_t transA, int mb, int nnzb,
@@ -2115,8 +2124,7 @@ def dbsrsv2_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `dbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb,
         descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim,
-        create_bsrsv2_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsrsv2_info())` bytes. Written. Without it, the call allocates what it needs.
     """
     _dbsrsv2_analysis(
         handle,
@@ -2150,11 +2158,14 @@ def _cbsrsv2_analysis() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsrsv2Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.cbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.cbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2185,7 +2196,7 @@ def cbsrsv2_analysis(
     block_dim: int,
     info: cusparse.Bsrsv2Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCbsrsv2_analysis(cusparseHandle_t handle,
     cusparseDirection_t dirA, cusparseOperation_t transA, int mb, int nnzb,
@@ -2207,8 +2218,7 @@ def cbsrsv2_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `cbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb,
         descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim,
-        create_bsrsv2_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsrsv2_info())` bytes. Written. Without it, the call allocates what it needs.
     """
     _cbsrsv2_analysis(
         handle,
@@ -2242,11 +2252,14 @@ def _zbsrsv2_analysis() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsrsv2Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.zbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.zbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2277,7 +2290,7 @@ def zbsrsv2_analysis(
     block_dim: int,
     info: cusparse.Bsrsv2Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZbsrsv2_analysis(cusparseHandle_t handle,
     cusparseDirection_t dirA, cusparseOperation_t transA, int mb, int nnzb,
@@ -2299,8 +2312,7 @@ def zbsrsv2_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `zbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb,
         descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim,
-        create_bsrsv2_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsrsv2_info())` bytes. Written. Without it, the call allocates what it needs.
     """
     _zbsrsv2_analysis(
         handle,
@@ -2339,11 +2351,14 @@ def _sbsrsv2_solve() -> call.Table:
         f=gpu.Array("float32", "mb * block_dim").in_place("x"),
         x=gpu.Array("float32", "mb * block_dim", written=True),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2387,7 +2402,7 @@ def sbsrsv2_solve(
     f: gpu.DeviceArray,
     x: gpu.DeviceArray,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSbsrsv2_solve(cusparseHandle_t handle,
     cusparseDirection_t dirA, cusparseOperation_t transA, int mb, int nnzb,
@@ -2413,8 +2428,7 @@ def sbsrsv2_solve(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `sbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb,
         descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim,
-        create_bsrsv2_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsrsv2_info())` bytes. Written. Without it, the call allocates what it needs.
     """
     _sbsrsv2_solve(
         handle,
@@ -2456,11 +2470,14 @@ def _dbsrsv2_solve() -> call.Table:
         f=gpu.Array("float64", "mb * block_dim").in_place("x"),
         x=gpu.Array("float64", "mb * block_dim", written=True),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2504,7 +2521,7 @@ def dbsrsv2_solve(
     f: gpu.DeviceArray,
     x: gpu.DeviceArray,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDbsrsv2_solve(cusparseHandle_t handle,
     cusparseDirection_t dirA, cusparseOperation_t transA, int mb, int nnzb,
@@ -2530,8 +2547,7 @@ def dbsrsv2_solve(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `dbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb,
         descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim,
-        create_bsrsv2_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsrsv2_info())` bytes. Written. Without it, the call allocates what it needs.
     """
     _dbsrsv2_solve(
         handle,
@@ -2573,11 +2589,14 @@ def _cbsrsv2_solve() -> call.Table:
         f=gpu.Array("complex64", "mb * block_dim").in_place("x"),
         x=gpu.Array("complex64", "mb * block_dim", written=True),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.cbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.cbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2621,7 +2640,7 @@ def cbsrsv2_solve(
     f: gpu.DeviceArray,
     x: gpu.DeviceArray,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCbsrsv2_solve(cusparseHandle_t handle,
     cusparseDirection_t dirA, cusparseOperation_t transA, int mb, int nnzb,
@@ -2647,8 +2666,7 @@ def cbsrsv2_solve(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `cbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb,
         descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim,
-        create_bsrsv2_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsrsv2_info())` bytes. Written. Without it, the call allocates what it needs.
     """
     _cbsrsv2_solve(
         handle,
@@ -2690,11 +2708,14 @@ def _zbsrsv2_solve() -> call.Table:
         f=gpu.Array("complex128", "mb * block_dim").in_place("x"),
         x=gpu.Array("complex128", "mb * block_dim", written=True),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.zbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.zbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim, library.create_bsrsv2_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2738,7 +2759,7 @@ def zbsrsv2_solve(
     f: gpu.DeviceArray,
     x: gpu.DeviceArray,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZbsrsv2_solve(cusparseHandle_t handle,
     cusparseDirection_t dirA, cusparseOperation_t transA, int mb, int nnzb,
@@ -2764,8 +2785,7 @@ def zbsrsv2_solve(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `zbsrsv2_buffer_size(handle, dir_a, trans_a, mb, nnzb,
         descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, block_dim,
-        create_bsrsv2_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsrsv2_info())` bytes. Written. Without it, the call allocates what it needs.
     """
     _zbsrsv2_solve(
         handle,
@@ -3936,11 +3956,14 @@ def _sbsrsm2_analysis() -> call.Table:
         block_size=call.Number("i32"),
         info=call.Handle(cusparse.Bsrsm2Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -3969,7 +3992,7 @@ def sbsrsm2_analysis(
     block_size: int,
     info: cusparse.Bsrsm2Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSbsrsm2_analysis(cusparseHandle_t handle,
     cusparseDirection_t dirA, cusparseOperation_t transA, cusparseOperation_t transXY,
@@ -3993,8 +4016,8 @@ def sbsrsm2_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `sbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy,
         mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind,
-        block_size, create_bsrsm2_info())` bytes. Written. It may be None where the call
-        does not use it.
+        block_size, create_bsrsm2_info())` bytes. Written. Without it, the call allocates
+        what it needs.
     """
     _sbsrsm2_analysis(
         handle,
@@ -4032,11 +4055,14 @@ def _dbsrsm2_analysis() -> call.Table:
         block_size=call.Number("i32"),
         info=call.Handle(cusparse.Bsrsm2Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -4065,7 +4091,7 @@ def dbsrsm2_analysis(
     block_size: int,
     info: cusparse.Bsrsm2Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDbsrsm2_analysis(cusparseHandle_t handle,
     cusparseDirection_t dirA, cusparseOperation_t transA, cusparseOperation_t transXY,
@@ -4089,8 +4115,8 @@ def dbsrsm2_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `dbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy,
         mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind,
-        block_size, create_bsrsm2_info())` bytes. Written. It may be None where the call
-        does not use it.
+        block_size, create_bsrsm2_info())` bytes. Written. Without it, the call allocates
+        what it needs.
     """
     _dbsrsm2_analysis(
         handle,
@@ -4128,11 +4154,14 @@ def _cbsrsm2_analysis() -> call.Table:
         block_size=call.Number("i32"),
         info=call.Handle(cusparse.Bsrsm2Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.cbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.cbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -4161,7 +4190,7 @@ def cbsrsm2_analysis(
     block_size: int,
     info: cusparse.Bsrsm2Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCbsrsm2_analysis(cusparseHandle_t handle,
     cusparseDirection_t dirA, cusparseOperation_t transA, cusparseOperation_t transXY,
@@ -4185,8 +4214,8 @@ def cbsrsm2_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `cbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy,
         mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind,
-        block_size, create_bsrsm2_info())` bytes. Written. It may be None where the call
-        does not use it.
+        block_size, create_bsrsm2_info())` bytes. Written. Without it, the call allocates
+        what it needs.
     """
     _cbsrsm2_analysis(
         handle,
@@ -4224,11 +4253,14 @@ def _zbsrsm2_analysis() -> call.Table:
         block_size=call.Number("i32"),
         info=call.Handle(cusparse.Bsrsm2Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.zbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.zbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -4257,7 +4289,7 @@ def zbsrsm2_analysis(
     block_size: int,
     info: cusparse.Bsrsm2Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZbsrsm2_analysis(cusparseHandle_t handle,
     cusparseDirection_t dirA, cusparseOperation_t transA, cusparseOperation_t transXY,
@@ -4281,8 +4313,8 @@ def zbsrsm2_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `zbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy,
         mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind,
-        block_size, create_bsrsm2_info())` bytes. Written. It may be None where the call
-        does not use it.
+        block_size, create_bsrsm2_info())` bytes. Written. Without it, the call allocates
+        what it needs.
     """
     _zbsrsm2_analysis(
         handle,
@@ -4334,11 +4366,14 @@ def _sbsrsm2_solve() -> call.Table:
         ),
         ldx=call.Number("i32"),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -4386,7 +4421,7 @@ def sbsrsm2_solve(
     x: gpu.DeviceArray,
     ldx: int,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSbsrsm2_solve(cusparseHandle_t handle,
     cusparseDirection_t dirA, cusparseOperation_t transA, cusparseOperation_t transXY,
@@ -4418,8 +4453,8 @@ def sbsrsm2_solve(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `sbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy,
         mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind,
-        block_size, create_bsrsm2_info())` bytes. Written. It may be None where the call
-        does not use it.
+        block_size, create_bsrsm2_info())` bytes. Written. Without it, the call allocates
+        what it needs.
     """
     _sbsrsm2_solve(
         handle,
@@ -4476,11 +4511,14 @@ def _dbsrsm2_solve() -> call.Table:
         ),
         ldx=call.Number("i32"),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -4528,7 +4566,7 @@ def dbsrsm2_solve(
     x: gpu.DeviceArray,
     ldx: int,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDbsrsm2_solve(cusparseHandle_t handle,
     cusparseDirection_t dirA, cusparseOperation_t transA, cusparseOperation_t transXY,
@@ -4560,8 +4598,8 @@ def dbsrsm2_solve(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `dbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy,
         mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind,
-        block_size, create_bsrsm2_info())` bytes. Written. It may be None where the call
-        does not use it.
+        block_size, create_bsrsm2_info())` bytes. Written. Without it, the call allocates
+        what it needs.
     """
     _dbsrsm2_solve(
         handle,
@@ -4618,11 +4656,14 @@ def _cbsrsm2_solve() -> call.Table:
         ),
         ldx=call.Number("i32"),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.cbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.cbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -4670,7 +4711,7 @@ def cbsrsm2_solve(
     x: gpu.DeviceArray,
     ldx: int,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCbsrsm2_solve(cusparseHandle_t handle,
     cusparseDirection_t dirA, cusparseOperation_t transA, cusparseOperation_t transXY,
@@ -4702,8 +4743,8 @@ def cbsrsm2_solve(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `cbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy,
         mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind,
-        block_size, create_bsrsm2_info())` bytes. Written. It may be None where the call
-        does not use it.
+        block_size, create_bsrsm2_info())` bytes. Written. Without it, the call allocates
+        what it needs.
     """
     _cbsrsm2_solve(
         handle,
@@ -4760,11 +4801,14 @@ def _zbsrsm2_solve() -> call.Table:
         ),
         ldx=call.Number("i32"),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.zbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.zbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy, mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_size, library.create_bsrsm2_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -4812,7 +4856,7 @@ def zbsrsm2_solve(
     x: gpu.DeviceArray,
     ldx: int,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZbsrsm2_solve(cusparseHandle_t handle,
     cusparseDirection_t dirA, cusparseOperation_t transA, cusparseOperation_t transXY,
@@ -4844,8 +4888,8 @@ def zbsrsm2_solve(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `zbsrsm2_buffer_size(handle, dir_a, trans_a, trans_xy,
         mb, n, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind,
-        block_size, create_bsrsm2_info())` bytes. Written. It may be None where the call
-        does not use it.
+        block_size, create_bsrsm2_info())` bytes. Written. Without it, the call allocates
+        what it needs.
     """
     _zbsrsm2_solve(
         handle,

@@ -3606,11 +3606,12 @@ def _sgebsr2gebsc() -> call.Table:
         bsc_col_ptr=gpu.Array("int32", "nb + 1", written=True),
         copy_values=call.Enum(cusparse.Action),
         index_base=call.Enum(cusparse.IndexBase),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sgebsr2gebsc_buffer_size(handle, mb, nb, nnzb, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim, col_block_dim)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sgebsr2gebsc_buffer_size(handle, mb, nb, nnzb, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim, col_block_dim)",
+            ).aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -3652,7 +3653,7 @@ def sgebsr2gebsc(
     bsc_col_ptr: gpu.DeviceArray,
     copy_values: cusparse.Action | hints.PlainInt,
     index_base: cusparse.IndexBase | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSgebsr2gebsc(cusparseHandle_t handle, int mb, int nb,
     int nnzb, const float *bsrSortedVal, const int *bsrSortedRowPtr,
@@ -3679,7 +3680,7 @@ def sgebsr2gebsc(
     index_base: IndexBase, one of ZERO, ONE.
     buffer: device array, at least `sgebsr2gebsc_buffer_size(handle, mb, nb, nnzb,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim,
-        col_block_dim)` bytes. Written. It may be None where the call does not use it.
+        col_block_dim)` bytes. Written. Without it, the call allocates what it needs.
     """
     _sgebsr2gebsc(
         handle,
@@ -3722,11 +3723,12 @@ def _dgebsr2gebsc() -> call.Table:
         bsc_col_ptr=gpu.Array("int32", "nb + 1", written=True),
         copy_values=call.Enum(cusparse.Action),
         index_base=call.Enum(cusparse.IndexBase),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dgebsr2gebsc_buffer_size(handle, mb, nb, nnzb, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim, col_block_dim)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dgebsr2gebsc_buffer_size(handle, mb, nb, nnzb, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim, col_block_dim)",
+            ).aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -3768,7 +3770,7 @@ def dgebsr2gebsc(
     bsc_col_ptr: gpu.DeviceArray,
     copy_values: cusparse.Action | hints.PlainInt,
     index_base: cusparse.IndexBase | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDgebsr2gebsc(cusparseHandle_t handle, int mb, int nb,
     int nnzb, const double *bsrSortedVal, const int *bsrSortedRowPtr,
@@ -3795,7 +3797,7 @@ def dgebsr2gebsc(
     index_base: IndexBase, one of ZERO, ONE.
     buffer: device array, at least `dgebsr2gebsc_buffer_size(handle, mb, nb, nnzb,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim,
-        col_block_dim)` bytes. Written. It may be None where the call does not use it.
+        col_block_dim)` bytes. Written. Without it, the call allocates what it needs.
     """
     _dgebsr2gebsc(
         handle,
@@ -3838,11 +3840,12 @@ def _cgebsr2gebsc() -> call.Table:
         bsc_col_ptr=gpu.Array("int32", "nb + 1", written=True),
         copy_values=call.Enum(cusparse.Action),
         index_base=call.Enum(cusparse.IndexBase),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.cgebsr2gebsc_buffer_size(handle, mb, nb, nnzb, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim, col_block_dim)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.cgebsr2gebsc_buffer_size(handle, mb, nb, nnzb, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim, col_block_dim)",
+            ).aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -3884,7 +3887,7 @@ def cgebsr2gebsc(
     bsc_col_ptr: gpu.DeviceArray,
     copy_values: cusparse.Action | hints.PlainInt,
     index_base: cusparse.IndexBase | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCgebsr2gebsc(cusparseHandle_t handle, int mb, int nb,
     int nnzb, const cuComplex *bsrSortedVal, const int *bsrSortedRowPtr,
@@ -3911,7 +3914,7 @@ def cgebsr2gebsc(
     index_base: IndexBase, one of ZERO, ONE.
     buffer: device array, at least `cgebsr2gebsc_buffer_size(handle, mb, nb, nnzb,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim,
-        col_block_dim)` bytes. Written. It may be None where the call does not use it.
+        col_block_dim)` bytes. Written. Without it, the call allocates what it needs.
     """
     _cgebsr2gebsc(
         handle,
@@ -3954,11 +3957,12 @@ def _zgebsr2gebsc() -> call.Table:
         bsc_col_ptr=gpu.Array("int32", "nb + 1", written=True),
         copy_values=call.Enum(cusparse.Action),
         index_base=call.Enum(cusparse.IndexBase),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.zgebsr2gebsc_buffer_size(handle, mb, nb, nnzb, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim, col_block_dim)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.zgebsr2gebsc_buffer_size(handle, mb, nb, nnzb, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim, col_block_dim)",
+            ).aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -4000,7 +4004,7 @@ def zgebsr2gebsc(
     bsc_col_ptr: gpu.DeviceArray,
     copy_values: cusparse.Action | hints.PlainInt,
     index_base: cusparse.IndexBase | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZgebsr2gebsc(cusparseHandle_t handle, int mb, int nb,
     int nnzb, const cuDoubleComplex *bsrSortedVal, const int *bsrSortedRowPtr,
@@ -4027,7 +4031,7 @@ def zgebsr2gebsc(
     index_base: IndexBase, one of ZERO, ONE.
     buffer: device array, at least `zgebsr2gebsc_buffer_size(handle, mb, nb, nnzb,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, row_block_dim,
-        col_block_dim)` bytes. Written. It may be None where the call does not use it.
+        col_block_dim)` bytes. Written. Without it, the call allocates what it needs.
     """
     _zgebsr2gebsc(
         handle,
@@ -5100,11 +5104,14 @@ def _xcsr2gebsr_nnz() -> call.Table:
         nnz_total=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.scsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a, None, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim, col_block_dim)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.scsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a, None, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim, col_block_dim)",
+            )
+            .staged("descr_c", "True", "bsr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -5139,7 +5146,7 @@ def xcsr2gebsr_nnz(
     bsr_sorted_row_ptr_c: gpu.DeviceArray,
     row_block_dim: int,
     col_block_dim: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
     *,
     nnz_total: gpu.DeviceArray | None = None,
 ) -> hints.Any:
@@ -5164,7 +5171,7 @@ def xcsr2gebsr_nnz(
     col_block_dim: int32.
     buffer: device array, at least `scsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a,
         None, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim, col_block_dim)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
@@ -5212,11 +5219,14 @@ def _scsr2gebsr() -> call.Table:
         ),
         row_block_dim=call.Number("i32"),
         col_block_dim=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.scsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim, col_block_dim)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.scsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim, col_block_dim)",
+            )
+            .staged("descr_c", "False", "bsr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -5258,7 +5268,7 @@ def scsr2gebsr(
     bsr_sorted_col_ind_c: gpu.DeviceArray,
     row_block_dim: int,
     col_block_dim: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseScsr2gebsr(cusparseHandle_t handle, cusparseDirection_t dirA,
     int m, int n, cusparseMatDescr_t descrA, const float *csrSortedValA,
@@ -5288,7 +5298,7 @@ def scsr2gebsr(
     col_block_dim: int32.
     buffer: device array, at least `scsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim,
-        col_block_dim)` bytes. Written. It may be None where the call does not use it.
+        col_block_dim)` bytes. Written. Without it, the call allocates what it needs.
     """
     _scsr2gebsr(
         handle,
@@ -5336,11 +5346,14 @@ def _dcsr2gebsr() -> call.Table:
         ),
         row_block_dim=call.Number("i32"),
         col_block_dim=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dcsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim, col_block_dim)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dcsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim, col_block_dim)",
+            )
+            .staged("descr_c", "False", "bsr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -5382,7 +5395,7 @@ def dcsr2gebsr(
     bsr_sorted_col_ind_c: gpu.DeviceArray,
     row_block_dim: int,
     col_block_dim: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDcsr2gebsr(cusparseHandle_t handle, cusparseDirection_t dirA,
     int m, int n, cusparseMatDescr_t descrA, const double *csrSortedValA,
@@ -5412,7 +5425,7 @@ def dcsr2gebsr(
     col_block_dim: int32.
     buffer: device array, at least `dcsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim,
-        col_block_dim)` bytes. Written. It may be None where the call does not use it.
+        col_block_dim)` bytes. Written. Without it, the call allocates what it needs.
     """
     _dcsr2gebsr(
         handle,
@@ -5462,11 +5475,14 @@ def _ccsr2gebsr() -> call.Table:
         ),
         row_block_dim=call.Number("i32"),
         col_block_dim=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.ccsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim, col_block_dim)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.ccsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim, col_block_dim)",
+            )
+            .staged("descr_c", "False", "bsr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -5508,7 +5524,7 @@ def ccsr2gebsr(
     bsr_sorted_col_ind_c: gpu.DeviceArray,
     row_block_dim: int,
     col_block_dim: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCcsr2gebsr(cusparseHandle_t handle, cusparseDirection_t dirA,
     int m, int n, cusparseMatDescr_t descrA, const cuComplex *csrSortedValA,
@@ -5538,7 +5554,7 @@ def ccsr2gebsr(
     col_block_dim: int32.
     buffer: device array, at least `ccsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim,
-        col_block_dim)` bytes. Written. It may be None where the call does not use it.
+        col_block_dim)` bytes. Written. Without it, the call allocates what it needs.
     """
     _ccsr2gebsr(
         handle,
@@ -5588,11 +5604,14 @@ def _zcsr2gebsr() -> call.Table:
         ),
         row_block_dim=call.Number("i32"),
         col_block_dim=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.zcsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim, col_block_dim)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.zcsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim, col_block_dim)",
+            )
+            .staged("descr_c", "False", "bsr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -5634,7 +5653,7 @@ def zcsr2gebsr(
     bsr_sorted_col_ind_c: gpu.DeviceArray,
     row_block_dim: int,
     col_block_dim: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZcsr2gebsr(cusparseHandle_t handle, cusparseDirection_t dirA,
     int m, int n, cusparseMatDescr_t descrA, const cuDoubleComplex *csrSortedValA,
@@ -5664,7 +5683,7 @@ def zcsr2gebsr(
     col_block_dim: int32.
     buffer: device array, at least `zcsr2gebsr_buffer_size(handle, dir_a, m, n, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, row_block_dim,
-        col_block_dim)` bytes. Written. It may be None where the call does not use it.
+        col_block_dim)` bytes. Written. Without it, the call allocates what it needs.
     """
     _zcsr2gebsr(
         handle,
@@ -6299,11 +6318,14 @@ def _xgebsr2gebsr_nnz() -> call.Table:
         nnz_total=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb, descr_a, None, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb, descr_a, None, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)",
+            )
+            .staged("descr_c", "True", "bsr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -6342,7 +6364,7 @@ def xgebsr2gebsr_nnz(
     bsr_sorted_row_ptr_c: gpu.DeviceArray,
     row_block_dim_c: int,
     col_block_dim_c: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
     *,
     nnz_total: gpu.DeviceArray | None = None,
 ) -> hints.Any:
@@ -6369,8 +6391,8 @@ def xgebsr2gebsr_nnz(
     col_block_dim_c: int32.
     buffer: device array, at least `sgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb,
         descr_a, None, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, row_block_dim_a,
-        col_block_dim_a, row_block_dim_c, col_block_dim_c)` bytes. Written. It may be None
-        where the call does not use it.
+        col_block_dim_a, row_block_dim_c, col_block_dim_c)` bytes. Written. Without it, the
+        call allocates what it needs.
     nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
@@ -6424,11 +6446,14 @@ def _sgebsr2gebsr() -> call.Table:
         ),
         row_block_dim_c=call.Number("i32"),
         col_block_dim_c=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)",
+            )
+            .staged("descr_c", "False", "bsr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -6474,7 +6499,7 @@ def sgebsr2gebsr(
     bsr_sorted_col_ind_c: gpu.DeviceArray,
     row_block_dim_c: int,
     col_block_dim_c: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSgebsr2gebsr(cusparseHandle_t handle,
     cusparseDirection_t dirA, int mb, int nb, int nnzb, cusparseMatDescr_t descrA,
@@ -6509,7 +6534,7 @@ def sgebsr2gebsr(
     buffer: device array, at least `sgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb,
         descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a,
         row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)` bytes. Written.
-        It may be None where the call does not use it.
+        Without it, the call allocates what it needs.
     """
     _sgebsr2gebsr(
         handle,
@@ -6563,11 +6588,14 @@ def _dgebsr2gebsr() -> call.Table:
         ),
         row_block_dim_c=call.Number("i32"),
         col_block_dim_c=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)",
+            )
+            .staged("descr_c", "False", "bsr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -6613,7 +6641,7 @@ def dgebsr2gebsr(
     bsr_sorted_col_ind_c: gpu.DeviceArray,
     row_block_dim_c: int,
     col_block_dim_c: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDgebsr2gebsr(cusparseHandle_t handle,
     cusparseDirection_t dirA, int mb, int nb, int nnzb, cusparseMatDescr_t descrA,
@@ -6648,7 +6676,7 @@ def dgebsr2gebsr(
     buffer: device array, at least `dgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb,
         descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a,
         row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)` bytes. Written.
-        It may be None where the call does not use it.
+        Without it, the call allocates what it needs.
     """
     _dgebsr2gebsr(
         handle,
@@ -6702,11 +6730,14 @@ def _cgebsr2gebsr() -> call.Table:
         ),
         row_block_dim_c=call.Number("i32"),
         col_block_dim_c=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.cgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.cgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)",
+            )
+            .staged("descr_c", "False", "bsr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -6752,7 +6783,7 @@ def cgebsr2gebsr(
     bsr_sorted_col_ind_c: gpu.DeviceArray,
     row_block_dim_c: int,
     col_block_dim_c: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCgebsr2gebsr(cusparseHandle_t handle,
     cusparseDirection_t dirA, int mb, int nb, int nnzb, cusparseMatDescr_t descrA,
@@ -6787,7 +6818,7 @@ def cgebsr2gebsr(
     buffer: device array, at least `cgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb,
         descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a,
         row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)` bytes. Written.
-        It may be None where the call does not use it.
+        Without it, the call allocates what it needs.
     """
     _cgebsr2gebsr(
         handle,
@@ -6841,11 +6872,14 @@ def _zgebsr2gebsr() -> call.Table:
         ),
         row_block_dim_c=call.Number("i32"),
         col_block_dim_c=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.zgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.zgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb, descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a, row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)",
+            )
+            .staged("descr_c", "False", "bsr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -6891,7 +6925,7 @@ def zgebsr2gebsr(
     bsr_sorted_col_ind_c: gpu.DeviceArray,
     row_block_dim_c: int,
     col_block_dim_c: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZgebsr2gebsr(cusparseHandle_t handle,
     cusparseDirection_t dirA, int mb, int nb, int nnzb, cusparseMatDescr_t descrA,
@@ -6926,7 +6960,7 @@ def zgebsr2gebsr(
     buffer: device array, at least `zgebsr2gebsr_buffer_size(handle, dir_a, mb, nb, nnzb,
         descr_a, bsr_sorted_val_a, bsr_sorted_row_ptr_a, bsr_sorted_col_ind_a,
         row_block_dim_a, col_block_dim_a, row_block_dim_c, col_block_dim_c)` bytes. Written.
-        It may be None where the call does not use it.
+        Without it, the call allocates what it needs.
     """
     _zgebsr2gebsr(
         handle,
@@ -6995,11 +7029,12 @@ def _xcoosort_by_row() -> call.Table:
         coo_rows_a=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
         coo_cols_a=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
         p=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.xcoosort_buffer_size_ext(handle, m, n, nnz, coo_rows_a, coo_cols_a)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.xcoosort_buffer_size_ext(handle, m, n, nnz, coo_rows_a, coo_cols_a)",
+            ).aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together("coo_rows_a", "coo_cols_a", "p", "buffer", disjoint=True),
@@ -7016,7 +7051,7 @@ def xcoosort_by_row(
     coo_rows_a: gpu.DeviceArray | None,
     coo_cols_a: gpu.DeviceArray | None,
     p: gpu.DeviceArray | None,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseXcoosortByRow(cusparseHandle_t handle, int m, int n, int nnz,
     int *cooRowsA, int *cooColsA, int *P, void *pBuffer)`
@@ -7032,7 +7067,7 @@ def xcoosort_by_row(
     p: int32 device array, at least nnz elements. Written. It may be None where the call
         does not use it.
     buffer: device array, at least `xcoosort_buffer_size_ext(handle, m, n, nnz, coo_rows_a,
-        coo_cols_a)` bytes. Written. It may be None where the call does not use it.
+        coo_cols_a)` bytes. Written. Without it, the call allocates what it needs.
     """
     _xcoosort_by_row(handle, m, n, nnz, coo_rows_a, coo_cols_a, p, buffer)
 
@@ -7047,11 +7082,12 @@ def _xcoosort_by_column() -> call.Table:
         coo_rows_a=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
         coo_cols_a=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
         p=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.xcoosort_buffer_size_ext(handle, m, n, nnz, coo_rows_a, coo_cols_a)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.xcoosort_buffer_size_ext(handle, m, n, nnz, coo_rows_a, coo_cols_a)",
+            ).aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together("coo_rows_a", "coo_cols_a", "p", "buffer", disjoint=True),
@@ -7068,7 +7104,7 @@ def xcoosort_by_column(
     coo_rows_a: gpu.DeviceArray | None,
     coo_cols_a: gpu.DeviceArray | None,
     p: gpu.DeviceArray | None,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseXcoosortByColumn(cusparseHandle_t handle, int m, int n,
     int nnz, int *cooRowsA, int *cooColsA, int *P, void *pBuffer)`
@@ -7084,7 +7120,7 @@ def xcoosort_by_column(
     p: int32 device array, at least nnz elements. Written. It may be None where the call
         does not use it.
     buffer: device array, at least `xcoosort_buffer_size_ext(handle, m, n, nnz, coo_rows_a,
-        coo_cols_a)` bytes. Written. It may be None where the call does not use it.
+        coo_cols_a)` bytes. Written. Without it, the call allocates what it needs.
     """
     _xcoosort_by_column(handle, m, n, nnz, coo_rows_a, coo_cols_a, p, buffer)
 
@@ -7135,11 +7171,12 @@ def _xcsrsort() -> call.Table:
         csr_row_ptr_a=gpu.Array("int32", "m + 1"),
         csr_col_ind_a=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
         p=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.xcsrsort_buffer_size_ext(handle, m, n, nnz, csr_row_ptr_a, csr_col_ind_a)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.xcsrsort_buffer_size_ext(handle, m, n, nnz, csr_row_ptr_a, csr_col_ind_a)",
+            ).aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together("csr_row_ptr_a", "csr_col_ind_a", "p", "buffer", disjoint=True),
@@ -7157,7 +7194,7 @@ def xcsrsort(
     csr_row_ptr_a: gpu.DeviceArray,
     csr_col_ind_a: gpu.DeviceArray | None,
     p: gpu.DeviceArray | None,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseXcsrsort(cusparseHandle_t handle, int m, int n, int nnz,
     cusparseMatDescr_t descrA, const int *csrRowPtrA, int *csrColIndA, int *P,
@@ -7174,8 +7211,8 @@ def xcsrsort(
     p: int32 device array, at least nnz elements. Written. It may be None where the call
         does not use it.
     buffer: device array, at least `xcsrsort_buffer_size_ext(handle, m, n, nnz,
-        csr_row_ptr_a, csr_col_ind_a)` bytes. Written. It may be None where the call does
-        not use it.
+        csr_row_ptr_a, csr_col_ind_a)` bytes. Written. Without it, the call allocates what
+        it needs.
     """
     _xcsrsort(handle, m, n, nnz, descr_a, csr_row_ptr_a, csr_col_ind_a, p, buffer)
 
@@ -7226,11 +7263,12 @@ def _xcscsort() -> call.Table:
         csc_col_ptr_a=gpu.Array("int32", "n + 1"),
         csc_row_ind_a=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
         p=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.xcscsort_buffer_size_ext(handle, m, n, nnz, csc_col_ptr_a, csc_row_ind_a)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.xcscsort_buffer_size_ext(handle, m, n, nnz, csc_col_ptr_a, csc_row_ind_a)",
+            ).aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together("csc_col_ptr_a", "csc_row_ind_a", "p", "buffer", disjoint=True),
@@ -7248,7 +7286,7 @@ def xcscsort(
     csc_col_ptr_a: gpu.DeviceArray,
     csc_row_ind_a: gpu.DeviceArray | None,
     p: gpu.DeviceArray | None,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseXcscsort(cusparseHandle_t handle, int m, int n, int nnz,
     cusparseMatDescr_t descrA, const int *cscColPtrA, int *cscRowIndA, int *P,
@@ -7265,8 +7303,8 @@ def xcscsort(
     p: int32 device array, at least nnz elements. Written. It may be None where the call
         does not use it.
     buffer: device array, at least `xcscsort_buffer_size_ext(handle, m, n, nnz,
-        csc_col_ptr_a, csc_row_ind_a)` bytes. Written. It may be None where the call does
-        not use it.
+        csc_col_ptr_a, csc_row_ind_a)` bytes. Written. Without it, the call allocates what
+        it needs.
     """
     _xcscsort(handle, m, n, nnz, descr_a, csc_col_ptr_a, csc_row_ind_a, p, buffer)
 
@@ -7455,11 +7493,12 @@ def _scsru2csr() -> call.Table:
         csr_row_ptr=gpu.Array("int32", "m + 1"),
         col_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csru2csrInfo),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.scsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.scsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
+            ).aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together("csr_val", "csr_row_ptr", "col_indices", "buffer", disjoint=True),
@@ -7479,7 +7518,7 @@ def scsru2csr(
     csr_row_ptr: gpu.DeviceArray,
     col_indices: gpu.DeviceArray | None,
     info: cusparse.Csru2csrInfo,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseScsru2csr(cusparseHandle_t handle, int m, int n, int nnz,
     cusparseMatDescr_t descrA, float *csrVal, const int *csrRowPtr, int *csrColInd,
@@ -7497,8 +7536,8 @@ def scsru2csr(
         the call does not use it.
     info: Csru2csrInfo.
     buffer: device array, at least `scsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val,
-        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. It may be None
-        where the call does not use it.
+        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. Without it, the
+        call allocates what it needs.
     """
     _scsru2csr(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
 
@@ -7515,11 +7554,12 @@ def _dcsru2csr() -> call.Table:
         csr_row_ptr=gpu.Array("int32", "m + 1"),
         col_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csru2csrInfo),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
+            ).aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together("csr_val", "csr_row_ptr", "col_indices", "buffer", disjoint=True),
@@ -7539,7 +7579,7 @@ def dcsru2csr(
     csr_row_ptr: gpu.DeviceArray,
     col_indices: gpu.DeviceArray | None,
     info: cusparse.Csru2csrInfo,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDcsru2csr(cusparseHandle_t handle, int m, int n, int nnz,
     cusparseMatDescr_t descrA, double *csrVal, const int *csrRowPtr, int *csrColInd,
@@ -7557,8 +7597,8 @@ def dcsru2csr(
         the call does not use it.
     info: Csru2csrInfo.
     buffer: device array, at least `dcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val,
-        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. It may be None
-        where the call does not use it.
+        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. Without it, the
+        call allocates what it needs.
     """
     _dcsru2csr(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
 
@@ -7575,11 +7615,12 @@ def _ccsru2csr() -> call.Table:
         csr_row_ptr=gpu.Array("int32", "m + 1"),
         col_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csru2csrInfo),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.ccsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.ccsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
+            ).aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together("csr_val", "csr_row_ptr", "col_indices", "buffer", disjoint=True),
@@ -7599,7 +7640,7 @@ def ccsru2csr(
     csr_row_ptr: gpu.DeviceArray,
     col_indices: gpu.DeviceArray | None,
     info: cusparse.Csru2csrInfo,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCcsru2csr(cusparseHandle_t handle, int m, int n, int nnz,
     cusparseMatDescr_t descrA, cuComplex *csrVal, const int *csrRowPtr, int *csrColInd,
@@ -7617,8 +7658,8 @@ def ccsru2csr(
         the call does not use it.
     info: Csru2csrInfo.
     buffer: device array, at least `ccsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val,
-        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. It may be None
-        where the call does not use it.
+        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. Without it, the
+        call allocates what it needs.
     """
     _ccsru2csr(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
 
@@ -7635,11 +7676,12 @@ def _zcsru2csr() -> call.Table:
         csr_row_ptr=gpu.Array("int32", "m + 1"),
         col_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csru2csrInfo),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.zcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.zcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
+            ).aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together("csr_val", "csr_row_ptr", "col_indices", "buffer", disjoint=True),
@@ -7659,7 +7701,7 @@ def zcsru2csr(
     csr_row_ptr: gpu.DeviceArray,
     col_indices: gpu.DeviceArray | None,
     info: cusparse.Csru2csrInfo,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZcsru2csr(cusparseHandle_t handle, int m, int n, int nnz,
     cusparseMatDescr_t descrA, cuDoubleComplex *csrVal, const int *csrRowPtr,
@@ -7677,8 +7719,8 @@ def zcsru2csr(
         the call does not use it.
     info: Csru2csrInfo.
     buffer: device array, at least `zcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val,
-        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. It may be None
-        where the call does not use it.
+        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. Without it, the
+        call allocates what it needs.
     """
     _zcsru2csr(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
 
@@ -7695,11 +7737,12 @@ def _scsr2csru() -> call.Table:
         csr_row_ptr=gpu.Array("int32", "m + 1"),
         col_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csru2csrInfo),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.scsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.scsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
+            ).aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together("csr_val", "csr_row_ptr", "col_indices", "buffer", disjoint=True),
@@ -7719,7 +7762,7 @@ def scsr2csru(
     csr_row_ptr: gpu.DeviceArray,
     col_indices: gpu.DeviceArray | None,
     info: cusparse.Csru2csrInfo,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseScsr2csru(cusparseHandle_t handle, int m, int n, int nnz,
     cusparseMatDescr_t descrA, float *csrVal, const int *csrRowPtr, int *csrColInd,
@@ -7737,8 +7780,8 @@ def scsr2csru(
         the call does not use it.
     info: Csru2csrInfo.
     buffer: device array, at least `scsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val,
-        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. It may be None
-        where the call does not use it.
+        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. Without it, the
+        call allocates what it needs.
     """
     _scsr2csru(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
 
@@ -7755,11 +7798,12 @@ def _dcsr2csru() -> call.Table:
         csr_row_ptr=gpu.Array("int32", "m + 1"),
         col_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csru2csrInfo),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
+            ).aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together("csr_val", "csr_row_ptr", "col_indices", "buffer", disjoint=True),
@@ -7779,7 +7823,7 @@ def dcsr2csru(
     csr_row_ptr: gpu.DeviceArray,
     col_indices: gpu.DeviceArray | None,
     info: cusparse.Csru2csrInfo,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDcsr2csru(cusparseHandle_t handle, int m, int n, int nnz,
     cusparseMatDescr_t descrA, double *csrVal, const int *csrRowPtr, int *csrColInd,
@@ -7797,8 +7841,8 @@ def dcsr2csru(
         the call does not use it.
     info: Csru2csrInfo.
     buffer: device array, at least `dcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val,
-        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. It may be None
-        where the call does not use it.
+        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. Without it, the
+        call allocates what it needs.
     """
     _dcsr2csru(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
 
@@ -7815,11 +7859,12 @@ def _ccsr2csru() -> call.Table:
         csr_row_ptr=gpu.Array("int32", "m + 1"),
         col_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csru2csrInfo),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.ccsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.ccsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
+            ).aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together("csr_val", "csr_row_ptr", "col_indices", "buffer", disjoint=True),
@@ -7839,7 +7884,7 @@ def ccsr2csru(
     csr_row_ptr: gpu.DeviceArray,
     col_indices: gpu.DeviceArray | None,
     info: cusparse.Csru2csrInfo,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCcsr2csru(cusparseHandle_t handle, int m, int n, int nnz,
     cusparseMatDescr_t descrA, cuComplex *csrVal, const int *csrRowPtr, int *csrColInd,
@@ -7857,8 +7902,8 @@ def ccsr2csru(
         the call does not use it.
     info: Csru2csrInfo.
     buffer: device array, at least `ccsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val,
-        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. It may be None
-        where the call does not use it.
+        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. Without it, the
+        call allocates what it needs.
     """
     _ccsr2csru(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
 
@@ -7875,11 +7920,12 @@ def _zcsr2csru() -> call.Table:
         csr_row_ptr=gpu.Array("int32", "m + 1"),
         col_indices=gpu.Array("int32", "nnz", written=True, optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csru2csrInfo),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.zcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.zcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, library.create_csru2csr_info())",
+            ).aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together("csr_val", "csr_row_ptr", "col_indices", "buffer", disjoint=True),
@@ -7899,7 +7945,7 @@ def zcsr2csru(
     csr_row_ptr: gpu.DeviceArray,
     col_indices: gpu.DeviceArray | None,
     info: cusparse.Csru2csrInfo,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZcsr2csru(cusparseHandle_t handle, int m, int n, int nnz,
     cusparseMatDescr_t descrA, cuDoubleComplex *csrVal, const int *csrRowPtr,
@@ -7917,8 +7963,8 @@ def zcsr2csru(
         the call does not use it.
     info: Csru2csrInfo.
     buffer: device array, at least `zcsru2csr_buffer_size_ext(handle, m, n, nnz, csr_val,
-        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. It may be None
-        where the call does not use it.
+        csr_row_ptr, col_indices, create_csru2csr_info())` bytes. Written. Without it, the
+        call allocates what it needs.
     """
     _zcsr2csru(handle, m, n, nnz, descr_a, csr_val, csr_row_ptr, col_indices, info, buffer)
 
@@ -7947,11 +7993,12 @@ def _csr2csc_ex2() -> call.Table:
         copy_values=call.Enum(cusparse.Action),
         index_base=call.Enum(cusparse.IndexBase),
         alg=call.Enum(cusparse.Csr2CscAlg),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.csr2csc_ex2_buffer_size(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, csc_val, csc_col_ptr, row_indices, val_type, copy_values, index_base, alg)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.csr2csc_ex2_buffer_size(handle, m, n, nnz, csr_val, csr_row_ptr, col_indices, csc_val, csc_col_ptr, row_indices, val_type, copy_values, index_base, alg)",
+            ).aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -7993,7 +8040,7 @@ def csr2csc_ex2(
     copy_values: cusparse.Action | hints.PlainInt,
     index_base: cusparse.IndexBase | hints.PlainInt,
     alg: cusparse.Csr2CscAlg | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCsr2cscEx2(cusparseHandle_t handle, int m, int n, int nnz,
     const void *csrVal, const int *csrRowPtr, const int *csrColInd, void *cscVal,
@@ -8020,7 +8067,7 @@ def csr2csc_ex2(
     alg: Csr2CscAlg, one of DEFAULT, ALG1.
     buffer: device array, at least `csr2csc_ex2_buffer_size(handle, m, n, nnz, csr_val,
         csr_row_ptr, col_indices, csc_val, csc_col_ptr, row_indices, val_type, copy_values,
-        index_base, alg)` bytes. Written. It may be None where the call does not use it.
+        index_base, alg)` bytes. Written. Without it, the call allocates what it needs.
     """
     _csr2csc_ex2(
         handle,

@@ -255,11 +255,12 @@ def _spvv() -> call.Table:
             "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE",
         ),
         compute_type=call.Enum(cusparse.DataType),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.spvv_buffer_size, handle, op_x, vec_x, vec_y, compute_type)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.spvv_buffer_size, handle, op_x, vec_x, vec_y, compute_type)",
+            ).aligned("128")
+        ),
     ).where(
         call.Carries("vec_x", "'read'", "handle"),
         call.Carries("vec_y", "None"),
@@ -276,7 +277,7 @@ def spvv(
     vec_x: cusparse.SpVecDescr,
     vec_y: cusparse.DnVecDescr,
     compute_type: cusparse.DataType | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
     *,
     result: gpu.DeviceArray | None = None,
 ) -> hints.Any:
@@ -290,7 +291,7 @@ def spvv(
     vec_y: DnVecDescr.
     compute_type: DataType.
     buffer: device array, at least `spvv_buffer_size(handle, op_x, vec_x, vec_y,
-        compute_type)` bytes. Written. It may be None where the call does not use it.
+        compute_type)` bytes. Written. Without it, the call allocates what it needs.
     result: in device pointer mode, the result goes to this device array of the type that
         compute_type gives.
     Returns `result`.
@@ -341,11 +342,12 @@ def _sparse_to_dense() -> call.Table:
         mat_a=call.Handle(cusparse.SpMatDescr),
         mat_b=call.Handle(cusparse.DnMatDescr, written=True),
         alg=call.Enum(cusparse.SparseToDenseAlg),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.sparse_to_dense_buffer_size, handle, mat_a, mat_b, alg)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.sparse_to_dense_buffer_size, handle, mat_a, mat_b, alg)",
+            ).aligned("128")
+        ),
     ).where(
         call.Carries("mat_a", "'scatter'", "handle"),
         call.Carries("mat_b", "None"),
@@ -360,7 +362,7 @@ def sparse_to_dense(
     mat_a: cusparse.SpMatDescr,
     mat_b: cusparse.DnMatDescr,
     alg: cusparse.SparseToDenseAlg | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSparseToDense(cusparseHandle_t handle,
     cusparseConstSpMatDescr_t matA, cusparseDnMatDescr_t matB,
@@ -371,7 +373,7 @@ def sparse_to_dense(
     mat_b: DnMatDescr. Its arrays are written.
     alg: SparseToDenseAlg, one of DEFAULT.
     buffer: device array, at least `sparse_to_dense_buffer_size(handle, mat_a, mat_b, alg)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     """
     _sparse_to_dense(handle, mat_a, mat_b, alg, buffer)
 
@@ -418,11 +420,14 @@ def _dense_to_sparse_analysis() -> call.Table:
         mat_a=call.Handle(cusparse.DnMatDescr),
         mat_b=call.Handle(cusparse.SpMatDescr, changes=True),
         alg=call.Enum(cusparse.DenseToSparseAlg),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dense_to_sparse_buffer_size(handle, mat_a, mat_b, alg)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dense_to_sparse_buffer_size(handle, mat_a, mat_b, alg)",
+            )
+            .staged("mat_b", "'DenseToSparse'", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Carries("mat_a", "None"),
@@ -437,7 +442,7 @@ def dense_to_sparse_analysis(
     mat_a: cusparse.DnMatDescr,
     mat_b: cusparse.SpMatDescr,
     alg: cusparse.DenseToSparseAlg | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDenseToSparse_analysis(cusparseHandle_t handle,
     cusparseConstDnMatDescr_t matA, cusparseSpMatDescr_t matB,
@@ -448,7 +453,7 @@ def dense_to_sparse_analysis(
     mat_b: SpMatDescr. The call fills it in.
     alg: DenseToSparseAlg, one of DEFAULT.
     buffer: device array, at least `dense_to_sparse_buffer_size(handle, mat_a, mat_b, alg)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     """
     _dense_to_sparse_analysis(handle, mat_a, mat_b, alg, buffer)
 
@@ -460,11 +465,14 @@ def _dense_to_sparse_convert() -> call.Table:
         mat_a=call.Handle(cusparse.DnMatDescr),
         mat_b=call.Handle(cusparse.SpMatDescr, written=True),
         alg=call.Enum(cusparse.DenseToSparseAlg),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dense_to_sparse_buffer_size(handle, mat_a, mat_b, alg)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dense_to_sparse_buffer_size(handle, mat_a, mat_b, alg)",
+            )
+            .staged("mat_b", "'DenseToSparse'", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Carries("mat_a", "None"),
@@ -480,7 +488,7 @@ def dense_to_sparse_convert(
     mat_a: cusparse.DnMatDescr,
     mat_b: cusparse.SpMatDescr,
     alg: cusparse.DenseToSparseAlg | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDenseToSparse_convert(cusparseHandle_t handle,
     cusparseConstDnMatDescr_t matA, cusparseSpMatDescr_t matB,
@@ -491,7 +499,7 @@ def dense_to_sparse_convert(
     mat_b: SpMatDescr. Its arrays are written.
     alg: DenseToSparseAlg, one of DEFAULT.
     buffer: device array, at least `dense_to_sparse_buffer_size(handle, mat_a, mat_b, alg)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     """
     _dense_to_sparse_convert(handle, mat_a, mat_b, alg, buffer)
 
@@ -514,11 +522,12 @@ def _spmv() -> call.Table:
         vec_y=call.Handle(cusparse.DnVecDescr, written=True),
         compute_type=call.Enum(cusparse.DataType),
         alg=call.Enum(cusparse.SpMVAlg),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.spmv_buffer_size, handle, op_a, alpha, mat_a, vec_x, beta, vec_y, compute_type, alg)",
-        ).staged("mat_a", "'SpMV'", "False"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.spmv_buffer_size, handle, op_a, alpha, mat_a, vec_x, beta, vec_y, compute_type, alg)",
+            ).staged("mat_a", "'SpMV'", "False")
+        ),
     ).where(
         call.Carries("mat_a", "'read'", "handle"),
         call.Carries("vec_x", "None"),
@@ -539,7 +548,7 @@ def spmv(
     vec_y: cusparse.DnVecDescr,
     compute_type: cusparse.DataType | hints.PlainInt,
     alg: cusparse.SpMVAlg | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSpMV(cusparseHandle_t handle, cusparseOperation_t opA,
     const void *alpha, cusparseConstSpMatDescr_t matA, cusparseConstDnVecDescr_t vecX,
@@ -559,8 +568,8 @@ def spmv(
     alg: SpMVAlg, one of DEFAULT, CSR_ALG1, CSR_ALG2, COO_ALG1, COO_ALG2, SELL_ALG1,
         BSR_ALG1.
     buffer: device array, at least `spmv_buffer_size(handle, op_a, alpha, mat_a, vec_x,
-        beta, vec_y, compute_type, alg)` bytes. Written. It may be None where the call does
-        not use it.
+        beta, vec_y, compute_type, alg)` bytes. Written. Without it, the call allocates what
+        it needs.
     """
     _spmv(handle, op_a, alpha, mat_a, vec_x, beta, vec_y, compute_type, alg, buffer)
 
@@ -645,11 +654,12 @@ def _spmv_preprocess() -> call.Table:
         vec_y=call.Handle(cusparse.DnVecDescr),
         compute_type=call.Enum(cusparse.DataType),
         alg=call.Enum(cusparse.SpMVAlg),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.spmv_buffer_size, handle, op_a, alpha, mat_a, vec_x, beta, vec_y, compute_type, alg)",
-        ).staged("mat_a", "'SpMV'", "True"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.spmv_buffer_size, handle, op_a, alpha, mat_a, vec_x, beta, vec_y, compute_type, alg)",
+            ).staged("mat_a", "'SpMV'", "True")
+        ),
     ).where(
         call.Carries("mat_a", "'read'", "handle"),
         call.Carries("vec_x", "None"),
@@ -671,7 +681,7 @@ def spmv_preprocess(
     vec_y: cusparse.DnVecDescr,
     compute_type: cusparse.DataType | hints.PlainInt,
     alg: cusparse.SpMVAlg | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSpMV_preprocess(cusparseHandle_t handle,
     cusparseOperation_t opA, const void *alpha, cusparseConstSpMatDescr_t matA,
@@ -691,8 +701,8 @@ def spmv_preprocess(
     alg: SpMVAlg, one of DEFAULT, CSR_ALG1, CSR_ALG2, COO_ALG1, COO_ALG2, SELL_ALG1,
         BSR_ALG1.
     buffer: device array, at least `spmv_buffer_size(handle, op_a, alpha, mat_a, vec_x,
-        beta, vec_y, compute_type, alg)` bytes. Written. It may be None where the call does
-        not use it. It is kept alive by mat_a.
+        beta, vec_y, compute_type, alg)` bytes. Written. Without it, the call allocates what
+        it needs. It is kept alive by mat_a.
     """
     _spmv_preprocess(handle, op_a, alpha, mat_a, vec_x, beta, vec_y, compute_type, alg, buffer)
 
@@ -788,11 +798,12 @@ def _spsv_analysis() -> call.Table:
         compute_type=call.Enum(cusparse.DataType),
         alg=call.Enum(cusparse.SpSVAlg),
         spsv_descr=call.Handle(cusparse.SpSVDescr),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.spsv_buffer_size(handle, op_a, alpha, mat_a, vec_x, vec_y, compute_type, alg, spsv_descr)",
-        ).staged("spsv_descr", "mat_a", "op_a", "compute_type"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.spsv_buffer_size(handle, op_a, alpha, mat_a, vec_x, vec_y, compute_type, alg, spsv_descr)",
+            ).staged("spsv_descr", "mat_a", "op_a", "compute_type")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Carries("mat_a", "'read'", "handle"),
@@ -816,7 +827,7 @@ def spsv_analysis(
     compute_type: cusparse.DataType | hints.PlainInt,
     alg: cusparse.SpSVAlg | hints.PlainInt,
     spsv_descr: cusparse.SpSVDescr,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSpSV_analysis(cusparseHandle_t handle,
     cusparseOperation_t opA, const void *alpha, cusparseConstSpMatDescr_t matA,
@@ -834,8 +845,8 @@ def spsv_analysis(
     alg: SpSVAlg, one of DEFAULT.
     spsv_descr: SpSVDescr.
     buffer: device array, at least `spsv_buffer_size(handle, op_a, alpha, mat_a, vec_x,
-        vec_y, compute_type, alg, spsv_descr)` bytes. Written. It may be None where the call
-        does not use it. It is kept alive by spsv_descr.
+        vec_y, compute_type, alg, spsv_descr)` bytes. Written. Without it, the call
+        allocates what it needs. It is kept alive by spsv_descr.
     """
     _spsv_analysis(handle, op_a, alpha, mat_a, vec_x, vec_y, compute_type, alg, spsv_descr, buffer)
 
@@ -1033,11 +1044,12 @@ def _spsm_analysis() -> call.Table:
         compute_type=call.Enum(cusparse.DataType),
         alg=call.Enum(cusparse.SpSMAlg),
         spsm_descr=call.Handle(cusparse.SpSMDescr),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.spsm_buffer_size(handle, op_a, op_b, alpha, mat_a, mat_b, mat_c, compute_type, alg, spsm_descr)",
-        ).staged("spsm_descr", "mat_a", "op_a", "compute_type", "op_b", "mat_b"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.spsm_buffer_size(handle, op_a, op_b, alpha, mat_a, mat_b, mat_c, compute_type, alg, spsm_descr)",
+            ).staged("spsm_descr", "mat_a", "op_a", "compute_type", "op_b", "mat_b")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Carries("mat_a", "'read'", "handle"),
@@ -1060,7 +1072,7 @@ def spsm_analysis(
     compute_type: cusparse.DataType | hints.PlainInt,
     alg: cusparse.SpSMAlg | hints.PlainInt,
     spsm_descr: cusparse.SpSMDescr,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSpSM_analysis(cusparseHandle_t handle,
     cusparseOperation_t opA, cusparseOperation_t opB, const void *alpha,
@@ -1080,8 +1092,8 @@ def spsm_analysis(
     alg: SpSMAlg, one of DEFAULT.
     spsm_descr: SpSMDescr.
     buffer: device array, at least `spsm_buffer_size(handle, op_a, op_b, alpha, mat_a,
-        mat_b, mat_c, compute_type, alg, spsm_descr)` bytes. Written. It may be None where
-        the call does not use it. It is kept alive by spsm_descr.
+        mat_b, mat_c, compute_type, alg, spsm_descr)` bytes. Written. Without it, the call
+        allocates what it needs. It is kept alive by spsm_descr.
     """
     _spsm_analysis(
         handle, op_a, op_b, alpha, mat_a, mat_b, mat_c, compute_type, alg, spsm_descr, buffer
@@ -1277,11 +1289,12 @@ def _spmm_preprocess() -> call.Table:
         mat_c=call.Handle(cusparse.DnMatDescr),
         compute_type=call.Enum(cusparse.DataType),
         alg=call.Enum(cusparse.SpMMAlg),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.spmm_buffer_size, handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg)",
-        ).staged("mat_a", "'SpMM'", "True"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.spmm_buffer_size, handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg)",
+            ).staged("mat_a", "'SpMM'", "True")
+        ),
     ).where(
         call.Carries("mat_a", "'read'", "handle"),
         call.Carries("mat_b", "None"),
@@ -1304,7 +1317,7 @@ def spmm_preprocess(
     mat_c: cusparse.DnMatDescr,
     compute_type: cusparse.DataType | hints.PlainInt,
     alg: cusparse.SpMMAlg | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSpMM_preprocess(cusparseHandle_t handle,
     cusparseOperation_t opA, cusparseOperation_t opB, const void *alpha,
@@ -1325,8 +1338,8 @@ def spmm_preprocess(
     compute_type: DataType.
     alg: SpMMAlg.
     buffer: device array, at least `spmm_buffer_size(handle, op_a, op_b, alpha, mat_a,
-        mat_b, beta, mat_c, compute_type, alg)` bytes. Written. It may be None where the
-        call does not use it. It is kept alive by mat_a.
+        mat_b, beta, mat_c, compute_type, alg)` bytes. Written. Without it, the call
+        allocates what it needs. It is kept alive by mat_a.
     """
     _spmm_preprocess(
         handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg, buffer
@@ -1352,11 +1365,12 @@ def _spmm() -> call.Table:
         mat_c=call.Handle(cusparse.DnMatDescr, written=True),
         compute_type=call.Enum(cusparse.DataType),
         alg=call.Enum(cusparse.SpMMAlg),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.spmm_buffer_size, handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg)",
-        ).staged("mat_a", "'SpMM'", "False"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.spmm_buffer_size, handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg)",
+            ).staged("mat_a", "'SpMM'", "False")
+        ),
     ).where(
         call.Carries("mat_a", "'read'", "handle"),
         call.Carries("mat_b", "None"),
@@ -1378,7 +1392,7 @@ def spmm(
     mat_c: cusparse.DnMatDescr,
     compute_type: cusparse.DataType | hints.PlainInt,
     alg: cusparse.SpMMAlg | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSpMM(cusparseHandle_t handle, cusparseOperation_t opA,
     cusparseOperation_t opB, const void *alpha, cusparseConstSpMatDescr_t matA,
@@ -1398,8 +1412,8 @@ def spmm(
     compute_type: DataType.
     alg: SpMMAlg.
     buffer: device array, at least `spmm_buffer_size(handle, op_a, op_b, alpha, mat_a,
-        mat_b, beta, mat_c, compute_type, alg)` bytes. Written. It may be None where the
-        call does not use it.
+        mat_b, beta, mat_c, compute_type, alg)` bytes. Written. Without it, the call
+        allocates what it needs.
     """
     _spmm(handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg, buffer)
 
@@ -2160,11 +2174,12 @@ def _sddmm_preprocess() -> call.Table:
         mat_c=call.Handle(cusparse.SpMatDescr),
         compute_type=call.Enum(cusparse.DataType),
         alg=call.Enum(cusparse.SDDMMAlg),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.sddmm_buffer_size, handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg)",
-        ).staged("mat_c", "'SDDMM'", "True"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.sddmm_buffer_size, handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg)",
+            ).staged("mat_c", "'SDDMM'", "True")
+        ),
     ).where(
         call.Carries("mat_a", "None"),
         call.Carries("mat_b", "None"),
@@ -2187,7 +2202,7 @@ def sddmm_preprocess(
     mat_c: cusparse.SpMatDescr,
     compute_type: cusparse.DataType | hints.PlainInt,
     alg: cusparse.SDDMMAlg | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSDDMM_preprocess(cusparseHandle_t handle,
     cusparseOperation_t opA, cusparseOperation_t opB, const void *alpha,
@@ -2208,8 +2223,8 @@ def sddmm_preprocess(
     compute_type: DataType.
     alg: SDDMMAlg, one of DEFAULT.
     buffer: device array, at least `sddmm_buffer_size(handle, op_a, op_b, alpha, mat_a,
-        mat_b, beta, mat_c, compute_type, alg)` bytes. Written. It may be None where the
-        call does not use it. It is kept alive by mat_c.
+        mat_b, beta, mat_c, compute_type, alg)` bytes. Written. Without it, the call
+        allocates what it needs. It is kept alive by mat_c.
     """
     _sddmm_preprocess(
         handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg, buffer
@@ -2235,11 +2250,12 @@ def _sddmm() -> call.Table:
         mat_c=call.Handle(cusparse.SpMatDescr, written=True),
         compute_type=call.Enum(cusparse.DataType),
         alg=call.Enum(cusparse.SDDMMAlg),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.sddmm_buffer_size, handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg)",
-        ).staged("mat_c", "'SDDMM'", "False"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.sddmm_buffer_size, handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg)",
+            ).staged("mat_c", "'SDDMM'", "False")
+        ),
     ).where(
         call.Carries("mat_a", "None"),
         call.Carries("mat_b", "None"),
@@ -2261,7 +2277,7 @@ def sddmm(
     mat_c: cusparse.SpMatDescr,
     compute_type: cusparse.DataType | hints.PlainInt,
     alg: cusparse.SDDMMAlg | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSDDMM(cusparseHandle_t handle, cusparseOperation_t opA,
     cusparseOperation_t opB, const void *alpha, cusparseConstDnMatDescr_t matA,
@@ -2281,8 +2297,8 @@ def sddmm(
     compute_type: DataType.
     alg: SDDMMAlg, one of DEFAULT.
     buffer: device array, at least `sddmm_buffer_size(handle, op_a, op_b, alpha, mat_a,
-        mat_b, beta, mat_c, compute_type, alg)` bytes. Written. It may be None where the
-        call does not use it.
+        mat_b, beta, mat_c, compute_type, alg)` bytes. Written. Without it, the call
+        allocates what it needs.
     """
     _sddmm(handle, op_a, op_b, alpha, mat_a, mat_b, beta, mat_c, compute_type, alg, buffer)
 
@@ -2399,20 +2415,23 @@ def spmm_op_create_plan(
 def _spmm_op() -> call.Table:
     return call.Table(
         plan=call.Handle(cusparse.SpMMOpPlan, written=True),
-        buffer=gpu.Array(written=True, nbytes="plan.workspace_size").aligned("16"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(written=True, nbytes="plan.workspace_size").aligned("16")
+        ),
     ).where(
         call.AlwaysChecked(),
-        call.Carries("plan", "None"),
+        call.Carries("plan", "buffer is None"),
         call.Together("plan", "buffer", disjoint=True),
         gpu.OnDevice("plan"),
         gpu.OnHandle("plan", "plan", "buffer"),
     )
 
 
-def spmm_op(plan: cusparse.SpMMOpPlan, buffer: gpu.DeviceArray) -> None:
+def spmm_op(plan: cusparse.SpMMOpPlan, buffer: gpu.DeviceArray | None = None) -> None:
     """`cusparseStatus_t cusparseSpMMOp(cusparseSpMMOpPlan_t plan, void *externalBuffer)`
 
     plan: SpMMOpPlan. Its arrays are written.
-    buffer: device array, at least `plan.workspace_size` bytes. Written.
+    buffer: device array, at least `plan.workspace_size` bytes. Written. Without it, the
+        call allocates what it needs.
     """
     _spmm_op(plan, buffer)

@@ -655,11 +655,14 @@ def _scsrilu02_analysis() -> call.Table:
         csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csrilu02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.scsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.scsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -687,7 +690,7 @@ def scsrilu02_analysis(
     csr_sorted_col_ind_a: gpu.DeviceArray | None,
     info: cusparse.Csrilu02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseScsrilu02_analysis(cusparseHandle_t handle, int m, int nnz,
     cusparseMatDescr_t descrA, const float *csrSortedValA, const int *csrSortedRowPtrA,
@@ -707,8 +710,8 @@ def scsrilu02_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `scsrilu02_buffer_size(handle, m, nnz, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        create_csrilu02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_csrilu02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _scsrilu02_analysis(
         handle,
@@ -736,11 +739,14 @@ def _dcsrilu02_analysis() -> call.Table:
         csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csrilu02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dcsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dcsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -768,7 +774,7 @@ def dcsrilu02_analysis(
     csr_sorted_col_ind_a: gpu.DeviceArray | None,
     info: cusparse.Csrilu02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDcsrilu02_analysis(cusparseHandle_t handle, int m, int nnz,
     cusparseMatDescr_t descrA, const double *csrSortedValA, const int *csrSortedRowPtrA,
@@ -788,8 +794,8 @@ def dcsrilu02_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `dcsrilu02_buffer_size(handle, m, nnz, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        create_csrilu02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_csrilu02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _dcsrilu02_analysis(
         handle,
@@ -817,11 +823,14 @@ def _ccsrilu02_analysis() -> call.Table:
         csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csrilu02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.ccsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.ccsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -849,7 +858,7 @@ def ccsrilu02_analysis(
     csr_sorted_col_ind_a: gpu.DeviceArray | None,
     info: cusparse.Csrilu02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCcsrilu02_analysis(cusparseHandle_t handle, int m, int nnz,
     cusparseMatDescr_t descrA, const cuComplex *csrSortedValA, const int *csrSortedRowPtrA,
@@ -869,8 +878,8 @@ def ccsrilu02_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `ccsrilu02_buffer_size(handle, m, nnz, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        create_csrilu02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_csrilu02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _ccsrilu02_analysis(
         handle,
@@ -898,11 +907,14 @@ def _zcsrilu02_analysis() -> call.Table:
         csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csrilu02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.zcsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.zcsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -930,7 +942,7 @@ def zcsrilu02_analysis(
     csr_sorted_col_ind_a: gpu.DeviceArray | None,
     info: cusparse.Csrilu02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZcsrilu02_analysis(cusparseHandle_t handle, int m, int nnz,
     cusparseMatDescr_t descrA, const cuDoubleComplex *csrSortedValA,
@@ -950,8 +962,8 @@ def zcsrilu02_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `zcsrilu02_buffer_size(handle, m, nnz, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        create_csrilu02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_csrilu02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _zcsrilu02_analysis(
         handle,
@@ -979,11 +991,14 @@ def _scsrilu02() -> call.Table:
         csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csrilu02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.scsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.scsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -1011,7 +1026,7 @@ def scsrilu02(
     csr_sorted_col_ind_a: gpu.DeviceArray | None,
     info: cusparse.Csrilu02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseScsrilu02(cusparseHandle_t handle, int m, int nnz,
     cusparseMatDescr_t descrA, float *csrSortedValA_valM, const int *csrSortedRowPtrA,
@@ -1031,8 +1046,8 @@ def scsrilu02(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `scsrilu02_buffer_size(handle, m, nnz, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        create_csrilu02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_csrilu02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _scsrilu02(
         handle,
@@ -1060,11 +1075,14 @@ def _dcsrilu02() -> call.Table:
         csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csrilu02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dcsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dcsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -1092,7 +1110,7 @@ def dcsrilu02(
     csr_sorted_col_ind_a: gpu.DeviceArray | None,
     info: cusparse.Csrilu02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDcsrilu02(cusparseHandle_t handle, int m, int nnz,
     cusparseMatDescr_t descrA, double *csrSortedValA_valM, const int *csrSortedRowPtrA,
@@ -1112,8 +1130,8 @@ def dcsrilu02(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `dcsrilu02_buffer_size(handle, m, nnz, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        create_csrilu02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_csrilu02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _dcsrilu02(
         handle,
@@ -1141,11 +1159,14 @@ def _ccsrilu02() -> call.Table:
         csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csrilu02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.ccsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.ccsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -1173,7 +1194,7 @@ def ccsrilu02(
     csr_sorted_col_ind_a: gpu.DeviceArray | None,
     info: cusparse.Csrilu02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCcsrilu02(cusparseHandle_t handle, int m, int nnz,
     cusparseMatDescr_t descrA, cuComplex *csrSortedValA_valM, const int *csrSortedRowPtrA,
@@ -1193,8 +1214,8 @@ def ccsrilu02(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `ccsrilu02_buffer_size(handle, m, nnz, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        create_csrilu02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_csrilu02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _ccsrilu02(
         handle,
@@ -1222,11 +1243,14 @@ def _zcsrilu02() -> call.Table:
         csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csrilu02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.zcsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.zcsrilu02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csrilu02_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -1254,7 +1278,7 @@ def zcsrilu02(
     csr_sorted_col_ind_a: gpu.DeviceArray | None,
     info: cusparse.Csrilu02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZcsrilu02(cusparseHandle_t handle, int m, int nnz,
     cusparseMatDescr_t descrA, cuDoubleComplex *csrSortedValA_valM,
@@ -1274,8 +1298,8 @@ def zcsrilu02(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `zcsrilu02_buffer_size(handle, m, nnz, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        create_csrilu02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_csrilu02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _zcsrilu02(
         handle,
@@ -1980,11 +2004,14 @@ def _sbsrilu02_analysis() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsrilu02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2010,7 +2037,7 @@ def sbsrilu02_analysis(
     block_dim: int,
     info: cusparse.Bsrilu02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSbsrilu02_analysis(cusparseHandle_t handle,
     cusparseDirection_t dirA, int mb, int nnzb, cusparseMatDescr_t descrA,
@@ -2031,8 +2058,8 @@ def sbsrilu02_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `sbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
-        create_bsrilu02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsrilu02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _sbsrilu02_analysis(
         handle,
@@ -2064,11 +2091,14 @@ def _dbsrilu02_analysis() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsrilu02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2094,7 +2124,7 @@ def dbsrilu02_analysis(
     block_dim: int,
     info: cusparse.Bsrilu02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDbsrilu02_analysis(cusparseHandle_t handle,
     cusparseDirection_t dirA, int mb, int nnzb, cusparseMatDescr_t descrA,
@@ -2115,8 +2145,8 @@ def dbsrilu02_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `dbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
-        create_bsrilu02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsrilu02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _dbsrilu02_analysis(
         handle,
@@ -2148,11 +2178,14 @@ def _cbsrilu02_analysis() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsrilu02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.cbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.cbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2178,7 +2211,7 @@ def cbsrilu02_analysis(
     block_dim: int,
     info: cusparse.Bsrilu02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCbsrilu02_analysis(cusparseHandle_t handle,
     cusparseDirection_t dirA, int mb, int nnzb, cusparseMatDescr_t descrA,
@@ -2199,8 +2232,8 @@ def cbsrilu02_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `cbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
-        create_bsrilu02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsrilu02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _cbsrilu02_analysis(
         handle,
@@ -2232,11 +2265,14 @@ def _zbsrilu02_analysis() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsrilu02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.zbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.zbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2262,7 +2298,7 @@ def zbsrilu02_analysis(
     block_dim: int,
     info: cusparse.Bsrilu02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZbsrilu02_analysis(cusparseHandle_t handle,
     cusparseDirection_t dirA, int mb, int nnzb, cusparseMatDescr_t descrA,
@@ -2283,8 +2319,8 @@ def zbsrilu02_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `zbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
-        create_bsrilu02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsrilu02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _zbsrilu02_analysis(
         handle,
@@ -2316,11 +2352,14 @@ def _sbsrilu02() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsrilu02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2346,7 +2385,7 @@ def sbsrilu02(
     block_dim: int,
     info: cusparse.Bsrilu02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSbsrilu02(cusparseHandle_t handle, cusparseDirection_t dirA,
     int mb, int nnzb, cusparseMatDescr_t descrA, float *bsrSortedVal,
@@ -2367,8 +2406,8 @@ def sbsrilu02(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `sbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
-        create_bsrilu02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsrilu02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _sbsrilu02(
         handle,
@@ -2400,11 +2439,14 @@ def _dbsrilu02() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsrilu02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2430,7 +2472,7 @@ def dbsrilu02(
     block_dim: int,
     info: cusparse.Bsrilu02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDbsrilu02(cusparseHandle_t handle, cusparseDirection_t dirA,
     int mb, int nnzb, cusparseMatDescr_t descrA, double *bsrSortedVal,
@@ -2451,8 +2493,8 @@ def dbsrilu02(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `dbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
-        create_bsrilu02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsrilu02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _dbsrilu02(
         handle,
@@ -2484,11 +2526,14 @@ def _cbsrilu02() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsrilu02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.cbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.cbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2514,7 +2559,7 @@ def cbsrilu02(
     block_dim: int,
     info: cusparse.Bsrilu02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCbsrilu02(cusparseHandle_t handle, cusparseDirection_t dirA,
     int mb, int nnzb, cusparseMatDescr_t descrA, cuComplex *bsrSortedVal,
@@ -2535,8 +2580,8 @@ def cbsrilu02(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `cbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
-        create_bsrilu02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsrilu02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _cbsrilu02(
         handle,
@@ -2568,11 +2613,14 @@ def _zbsrilu02() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsrilu02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.zbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.zbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsrilu02_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2598,7 +2646,7 @@ def zbsrilu02(
     block_dim: int,
     info: cusparse.Bsrilu02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZbsrilu02(cusparseHandle_t handle, cusparseDirection_t dirA,
     int mb, int nnzb, cusparseMatDescr_t descrA, cuDoubleComplex *bsrSortedVal,
@@ -2619,8 +2667,8 @@ def zbsrilu02(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `zbsrilu02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
-        create_bsrilu02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsrilu02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _zbsrilu02(
         handle,
@@ -3042,11 +3090,14 @@ def _scsric02_analysis() -> call.Table:
         csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csric02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.scsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.scsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -3074,7 +3125,7 @@ def scsric02_analysis(
     csr_sorted_col_ind_a: gpu.DeviceArray | None,
     info: cusparse.Csric02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseScsric02_analysis(cusparseHandle_t handle, int m, int nnz,
     cusparseMatDescr_t descrA, const float *csrSortedValA, const int *csrSortedRowPtrA,
@@ -3094,8 +3145,8 @@ def scsric02_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `scsric02_buffer_size(handle, m, nnz, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        create_csric02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_csric02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _scsric02_analysis(
         handle,
@@ -3123,11 +3174,14 @@ def _dcsric02_analysis() -> call.Table:
         csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csric02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dcsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dcsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -3155,7 +3209,7 @@ def dcsric02_analysis(
     csr_sorted_col_ind_a: gpu.DeviceArray | None,
     info: cusparse.Csric02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDcsric02_analysis(cusparseHandle_t handle, int m, int nnz,
     cusparseMatDescr_t descrA, const double *csrSortedValA, const int *csrSortedRowPtrA,
@@ -3175,8 +3229,8 @@ def dcsric02_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `dcsric02_buffer_size(handle, m, nnz, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        create_csric02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_csric02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _dcsric02_analysis(
         handle,
@@ -3204,11 +3258,14 @@ def _ccsric02_analysis() -> call.Table:
         csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csric02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.ccsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.ccsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -3236,7 +3293,7 @@ def ccsric02_analysis(
     csr_sorted_col_ind_a: gpu.DeviceArray | None,
     info: cusparse.Csric02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCcsric02_analysis(cusparseHandle_t handle, int m, int nnz,
     cusparseMatDescr_t descrA, const cuComplex *csrSortedValA, const int *csrSortedRowPtrA,
@@ -3256,8 +3313,8 @@ def ccsric02_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `ccsric02_buffer_size(handle, m, nnz, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        create_csric02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_csric02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _ccsric02_analysis(
         handle,
@@ -3285,11 +3342,14 @@ def _zcsric02_analysis() -> call.Table:
         csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csric02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.zcsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.zcsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -3317,7 +3377,7 @@ def zcsric02_analysis(
     csr_sorted_col_ind_a: gpu.DeviceArray | None,
     info: cusparse.Csric02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZcsric02_analysis(cusparseHandle_t handle, int m, int nnz,
     cusparseMatDescr_t descrA, const cuDoubleComplex *csrSortedValA,
@@ -3337,8 +3397,8 @@ def zcsric02_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `zcsric02_buffer_size(handle, m, nnz, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        create_csric02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_csric02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _zcsric02_analysis(
         handle,
@@ -3366,11 +3426,14 @@ def _scsric02() -> call.Table:
         csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csric02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.scsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.scsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -3398,7 +3461,7 @@ def scsric02(
     csr_sorted_col_ind_a: gpu.DeviceArray | None,
     info: cusparse.Csric02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseScsric02(cusparseHandle_t handle, int m, int nnz,
     cusparseMatDescr_t descrA, float *csrSortedValA_valM, const int *csrSortedRowPtrA,
@@ -3418,8 +3481,8 @@ def scsric02(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `scsric02_buffer_size(handle, m, nnz, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        create_csric02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_csric02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _scsric02(
         handle,
@@ -3447,11 +3510,14 @@ def _dcsric02() -> call.Table:
         csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csric02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dcsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dcsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -3479,7 +3545,7 @@ def dcsric02(
     csr_sorted_col_ind_a: gpu.DeviceArray | None,
     info: cusparse.Csric02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDcsric02(cusparseHandle_t handle, int m, int nnz,
     cusparseMatDescr_t descrA, double *csrSortedValA_valM, const int *csrSortedRowPtrA,
@@ -3499,8 +3565,8 @@ def dcsric02(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `dcsric02_buffer_size(handle, m, nnz, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        create_csric02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_csric02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _dcsric02(
         handle,
@@ -3528,11 +3594,14 @@ def _ccsric02() -> call.Table:
         csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csric02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.ccsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.ccsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -3560,7 +3629,7 @@ def ccsric02(
     csr_sorted_col_ind_a: gpu.DeviceArray | None,
     info: cusparse.Csric02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCcsric02(cusparseHandle_t handle, int m, int nnz,
     cusparseMatDescr_t descrA, cuComplex *csrSortedValA_valM, const int *csrSortedRowPtrA,
@@ -3580,8 +3649,8 @@ def ccsric02(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `ccsric02_buffer_size(handle, m, nnz, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        create_csric02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_csric02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _ccsric02(
         handle,
@@ -3609,11 +3678,14 @@ def _zcsric02() -> call.Table:
         csr_sorted_col_ind_a=gpu.Array("int32", "nnz", optional=call.IF_EMPTY),
         info=call.Handle(cusparse.Csric02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.zcsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.zcsric02_buffer_size(handle, m, nnz, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, library.create_csric02_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -3641,7 +3713,7 @@ def zcsric02(
     csr_sorted_col_ind_a: gpu.DeviceArray | None,
     info: cusparse.Csric02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZcsric02(cusparseHandle_t handle, int m, int nnz,
     cusparseMatDescr_t descrA, cuDoubleComplex *csrSortedValA_valM,
@@ -3661,8 +3733,8 @@ def zcsric02(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `zcsric02_buffer_size(handle, m, nnz, descr_a,
         csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        create_csric02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_csric02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _zcsric02(
         handle,
@@ -4211,11 +4283,14 @@ def _sbsric02_analysis() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsric02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -4241,7 +4316,7 @@ def sbsric02_analysis(
     block_dim: int,
     info: cusparse.Bsric02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSbsric02_analysis(cusparseHandle_t handle,
     cusparseDirection_t dirA, int mb, int nnzb, cusparseMatDescr_t descrA,
@@ -4261,8 +4336,8 @@ def sbsric02_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `sbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
-        create_bsric02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsric02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _sbsric02_analysis(
         handle,
@@ -4294,11 +4369,14 @@ def _dbsric02_analysis() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsric02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -4324,7 +4402,7 @@ def dbsric02_analysis(
     block_dim: int,
     info: cusparse.Bsric02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDbsric02_analysis(cusparseHandle_t handle,
     cusparseDirection_t dirA, int mb, int nnzb, cusparseMatDescr_t descrA,
@@ -4344,8 +4422,8 @@ def dbsric02_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `dbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
-        create_bsric02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsric02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _dbsric02_analysis(
         handle,
@@ -4377,11 +4455,14 @@ def _cbsric02_analysis() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsric02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.cbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.cbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -4407,7 +4488,7 @@ def cbsric02_analysis(
     block_dim: int,
     info: cusparse.Bsric02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCbsric02_analysis(cusparseHandle_t handle,
     cusparseDirection_t dirA, int mb, int nnzb, cusparseMatDescr_t descrA,
@@ -4427,8 +4508,8 @@ def cbsric02_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `cbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
-        create_bsric02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsric02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _cbsric02_analysis(
         handle,
@@ -4460,11 +4541,14 @@ def _zbsric02_analysis() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsric02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.zbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.zbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
+            )
+            .staged("info", "True")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -4490,7 +4574,7 @@ def zbsric02_analysis(
     block_dim: int,
     info: cusparse.Bsric02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZbsric02_analysis(cusparseHandle_t handle,
     cusparseDirection_t dirA, int mb, int nnzb, cusparseMatDescr_t descrA,
@@ -4511,8 +4595,8 @@ def zbsric02_analysis(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `zbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
-        create_bsric02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsric02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _zbsric02_analysis(
         handle,
@@ -4544,11 +4628,14 @@ def _sbsric02() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsric02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -4574,7 +4661,7 @@ def sbsric02(
     block_dim: int,
     info: cusparse.Bsric02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSbsric02(cusparseHandle_t handle, cusparseDirection_t dirA,
     int mb, int nnzb, cusparseMatDescr_t descrA, float *bsrSortedVal,
@@ -4595,8 +4682,8 @@ def sbsric02(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `sbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
-        create_bsric02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsric02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _sbsric02(
         handle,
@@ -4628,11 +4715,14 @@ def _dbsric02() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsric02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -4658,7 +4748,7 @@ def dbsric02(
     block_dim: int,
     info: cusparse.Bsric02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDbsric02(cusparseHandle_t handle, cusparseDirection_t dirA,
     int mb, int nnzb, cusparseMatDescr_t descrA, double *bsrSortedVal,
@@ -4679,8 +4769,8 @@ def dbsric02(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `dbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
-        create_bsric02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsric02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _dbsric02(
         handle,
@@ -4712,11 +4802,14 @@ def _cbsric02() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsric02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.cbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.cbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -4742,7 +4835,7 @@ def cbsric02(
     block_dim: int,
     info: cusparse.Bsric02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCbsric02(cusparseHandle_t handle, cusparseDirection_t dirA,
     int mb, int nnzb, cusparseMatDescr_t descrA, cuComplex *bsrSortedVal,
@@ -4763,8 +4856,8 @@ def cbsric02(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `cbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
-        create_bsric02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsric02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _cbsric02(
         handle,
@@ -4796,11 +4889,14 @@ def _zbsric02() -> call.Table:
         block_dim=call.Number("i32"),
         info=call.Handle(cusparse.Bsric02Info),
         policy=call.Enum(cusparse.SolvePolicy),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.zbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.zbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a, bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim, library.create_bsric02_info())",
+            )
+            .staged("info", "False")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -4826,7 +4922,7 @@ def zbsric02(
     block_dim: int,
     info: cusparse.Bsric02Info,
     policy: cusparse.SolvePolicy | hints.PlainInt,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZbsric02(cusparseHandle_t handle, cusparseDirection_t dirA,
     int mb, int nnzb, cusparseMatDescr_t descrA, cuDoubleComplex *bsrSortedVal,
@@ -4847,8 +4943,8 @@ def zbsric02(
     policy: SolvePolicy, one of NO_LEVEL, USE_LEVEL.
     buffer: device array, at least `zbsric02_buffer_size(handle, dir_a, mb, nnzb, descr_a,
         bsr_sorted_val, bsr_sorted_row_ptr, bsr_sorted_col_ind, block_dim,
-        create_bsric02_info())` bytes. Written. It may be None where the call does not use
-        it.
+        create_bsric02_info())` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _zbsric02(
         handle,

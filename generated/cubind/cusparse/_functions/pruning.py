@@ -189,11 +189,14 @@ def _sprune_dense2csr_nnz() -> call.Table:
         nnz_total=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sprune_dense2csr_buffer_size_ext(handle, m, n, a, lda, threshold, descr_c, None, csr_row_ptr_c, None)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sprune_dense2csr_buffer_size_ext(handle, m, n, a, lda, threshold, descr_c, None, csr_row_ptr_c, None)",
+            )
+            .staged("descr_c", "True", "csr_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together("a", "threshold", "csr_row_ptr_c", "nnz_total", "buffer", disjoint=True),
@@ -212,7 +215,7 @@ def sprune_dense2csr_nnz(
     threshold: float | gpu.DeviceArray,
     descr_c: cusparse.MatDescr,
     csr_row_ptr_c: gpu.DeviceArray,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
     *,
     nnz_total: gpu.DeviceArray | None = None,
 ) -> hints.Any:
@@ -229,8 +232,8 @@ def sprune_dense2csr_nnz(
     descr_c: MatDescr.
     csr_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
     buffer: device array, at least `sprune_dense2csr_buffer_size_ext(handle, m, n, a, lda,
-        threshold, descr_c, None, csr_row_ptr_c, None)` bytes. Written. It may be None where
-        the call does not use it.
+        threshold, descr_c, None, csr_row_ptr_c, None)` bytes. Written. Without it, the call
+        allocates what it needs.
     nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
@@ -255,11 +258,14 @@ def _dprune_dense2csr_nnz() -> call.Table:
         nnz_total=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dprune_dense2csr_buffer_size_ext(handle, m, n, a, lda, threshold, descr_c, None, csr_sorted_row_ptr_c, None)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dprune_dense2csr_buffer_size_ext(handle, m, n, a, lda, threshold, descr_c, None, csr_sorted_row_ptr_c, None)",
+            )
+            .staged("descr_c", "True", "csr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -280,7 +286,7 @@ def dprune_dense2csr_nnz(
     threshold: float | gpu.DeviceArray,
     descr_c: cusparse.MatDescr,
     csr_sorted_row_ptr_c: gpu.DeviceArray,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
     *,
     nnz_total: gpu.DeviceArray | None = None,
 ) -> hints.Any:
@@ -297,8 +303,8 @@ def dprune_dense2csr_nnz(
     descr_c: MatDescr.
     csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
     buffer: device array, at least `dprune_dense2csr_buffer_size_ext(handle, m, n, a, lda,
-        threshold, descr_c, None, csr_sorted_row_ptr_c, None)` bytes. Written. It may be
-        None where the call does not use it.
+        threshold, descr_c, None, csr_sorted_row_ptr_c, None)` bytes. Written. Without it,
+        the call allocates what it needs.
     nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
@@ -326,11 +332,14 @@ def _sprune_dense2csr() -> call.Table:
         csr_sorted_col_ind_c=gpu.Array(
             "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
         ),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sprune_dense2csr_buffer_size_ext(handle, m, n, a, lda, threshold, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sprune_dense2csr_buffer_size_ext(handle, m, n, a, lda, threshold, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)",
+            )
+            .staged("descr_c", "False", "csr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -367,7 +376,7 @@ def sprune_dense2csr(
     csr_sorted_val_c: gpu.DeviceArray,
     csr_sorted_row_ptr_c: gpu.DeviceArray,
     csr_sorted_col_ind_c: gpu.DeviceArray,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSpruneDense2csr(cusparseHandle_t handle, int m, int n,
     const float *A, int lda, const float *threshold, cusparseMatDescr_t descrC,
@@ -388,7 +397,7 @@ def sprune_dense2csr(
         csr_sorted_row_ptr_c, m)` elements. Written.
     buffer: device array, at least `sprune_dense2csr_buffer_size_ext(handle, m, n, a, lda,
         threshold, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     """
     _sprune_dense2csr(
         handle,
@@ -424,11 +433,14 @@ def _dprune_dense2csr() -> call.Table:
         csr_sorted_col_ind_c=gpu.Array(
             "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
         ),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dprune_dense2csr_buffer_size_ext(handle, m, n, a, lda, threshold, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dprune_dense2csr_buffer_size_ext(handle, m, n, a, lda, threshold, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)",
+            )
+            .staged("descr_c", "False", "csr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -465,7 +477,7 @@ def dprune_dense2csr(
     csr_sorted_val_c: gpu.DeviceArray,
     csr_sorted_row_ptr_c: gpu.DeviceArray,
     csr_sorted_col_ind_c: gpu.DeviceArray,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDpruneDense2csr(cusparseHandle_t handle, int m, int n,
     const double *A, int lda, const double *threshold, cusparseMatDescr_t descrC,
@@ -486,7 +498,7 @@ def dprune_dense2csr(
         csr_sorted_row_ptr_c, m)` elements. Written.
     buffer: device array, at least `dprune_dense2csr_buffer_size_ext(handle, m, n, a, lda,
         threshold, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     """
     _dprune_dense2csr(
         handle,
@@ -682,11 +694,14 @@ def _sprune_csr2csr_nnz() -> call.Table:
         nnz_total=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold, descr_c, None, csr_sorted_row_ptr_c, None)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold, descr_c, None, csr_sorted_row_ptr_c, None)",
+            )
+            .staged("descr_c", "True", "csr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -726,7 +741,7 @@ def sprune_csr2csr_nnz(
     threshold: float | gpu.DeviceArray,
     descr_c: cusparse.MatDescr,
     csr_sorted_row_ptr_c: gpu.DeviceArray,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
     *,
     nnz_total: gpu.DeviceArray | None = None,
 ) -> hints.Any:
@@ -749,8 +764,8 @@ def sprune_csr2csr_nnz(
     csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
     buffer: device array, at least `sprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a,
         descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold,
-        descr_c, None, csr_sorted_row_ptr_c, None)` bytes. Written. It may be None where the
-        call does not use it.
+        descr_c, None, csr_sorted_row_ptr_c, None)` bytes. Written. Without it, the call
+        allocates what it needs.
     nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
@@ -790,11 +805,14 @@ def _dprune_csr2csr_nnz() -> call.Table:
         nnz_total=gpu.ScalarResult(
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold, descr_c, None, csr_sorted_row_ptr_c, None)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold, descr_c, None, csr_sorted_row_ptr_c, None)",
+            )
+            .staged("descr_c", "True", "csr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -834,7 +852,7 @@ def dprune_csr2csr_nnz(
     threshold: float | gpu.DeviceArray,
     descr_c: cusparse.MatDescr,
     csr_sorted_row_ptr_c: gpu.DeviceArray,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
     *,
     nnz_total: gpu.DeviceArray | None = None,
 ) -> hints.Any:
@@ -857,8 +875,8 @@ def dprune_csr2csr_nnz(
     csr_sorted_row_ptr_c: int32 device array, at least `m + 1` elements. Written.
     buffer: device array, at least `dprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a,
         descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold,
-        descr_c, None, csr_sorted_row_ptr_c, None)` bytes. Written. It may be None where the
-        call does not use it.
+        descr_c, None, csr_sorted_row_ptr_c, None)` bytes. Written. Without it, the call
+        allocates what it needs.
     nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
@@ -901,11 +919,14 @@ def _sprune_csr2csr() -> call.Table:
         csr_sorted_col_ind_c=gpu.Array(
             "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
         ),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)",
+            )
+            .staged("descr_c", "False", "csr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -949,7 +970,7 @@ def sprune_csr2csr(
     csr_sorted_val_c: gpu.DeviceArray,
     csr_sorted_row_ptr_c: gpu.DeviceArray,
     csr_sorted_col_ind_c: gpu.DeviceArray,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSpruneCsr2csr(cusparseHandle_t handle, int m, int n, int nnzA,
     cusparseMatDescr_t descrA, const float *csrSortedValA, const int *csrSortedRowPtrA,
@@ -975,7 +996,7 @@ def sprune_csr2csr(
     buffer: device array, at least `sprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a,
         descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold,
         descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     """
     _sprune_csr2csr(
         handle,
@@ -1017,11 +1038,14 @@ def _dprune_csr2csr() -> call.Table:
         csr_sorted_col_ind_c=gpu.Array(
             "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
         ),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)",
+            )
+            .staged("descr_c", "False", "csr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -1065,7 +1089,7 @@ def dprune_csr2csr(
     csr_sorted_val_c: gpu.DeviceArray,
     csr_sorted_row_ptr_c: gpu.DeviceArray,
     csr_sorted_col_ind_c: gpu.DeviceArray,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDpruneCsr2csr(cusparseHandle_t handle, int m, int n, int nnzA,
     cusparseMatDescr_t descrA, const double *csrSortedValA, const int *csrSortedRowPtrA,
@@ -1091,7 +1115,7 @@ def dprune_csr2csr(
     buffer: device array, at least `dprune_csr2csr_buffer_size_ext(handle, m, n, nnz_a,
         descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, threshold,
         descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c)` bytes.
-        Written. It may be None where the call does not use it.
+        Written. Without it, the call allocates what it needs.
     """
     _dprune_csr2csr(
         handle,
@@ -1256,11 +1280,14 @@ def _sprune_dense2csr_nnz_by_percentage() -> call.Table:
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
         info=call.Handle(cusparse.PruneInfo),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sprune_dense2csr_by_percentage_buffer_size_ext(handle, m, n, a, lda, percentage, descr_c, None, csr_row_ptr_c, None, info)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sprune_dense2csr_by_percentage_buffer_size_ext(handle, m, n, a, lda, percentage, descr_c, None, csr_row_ptr_c, None, info)",
+            )
+            .staged("descr_c", "True", "csr_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together("a", "csr_row_ptr_c", "nnz_total", "buffer", disjoint=True),
@@ -1280,7 +1307,7 @@ def sprune_dense2csr_nnz_by_percentage(
     descr_c: cusparse.MatDescr,
     csr_row_ptr_c: gpu.DeviceArray,
     info: cusparse.PruneInfo,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
     *,
     nnz_total: gpu.DeviceArray | None = None,
 ) -> hints.Any:
@@ -1299,7 +1326,7 @@ def sprune_dense2csr_nnz_by_percentage(
     info: PruneInfo.
     buffer: device array, at least `sprune_dense2csr_by_percentage_buffer_size_ext(handle,
         m, n, a, lda, percentage, descr_c, None, csr_row_ptr_c, None, info)` bytes. Written.
-        It may be None where the call does not use it.
+        Without it, the call allocates what it needs.
     nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
@@ -1323,11 +1350,14 @@ def _dprune_dense2csr_nnz_by_percentage() -> call.Table:
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
         info=call.Handle(cusparse.PruneInfo),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dprune_dense2csr_by_percentage_buffer_size_ext(handle, m, n, a, lda, percentage, descr_c, None, csr_row_ptr_c, None, info)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dprune_dense2csr_by_percentage_buffer_size_ext(handle, m, n, a, lda, percentage, descr_c, None, csr_row_ptr_c, None, info)",
+            )
+            .staged("descr_c", "True", "csr_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together("a", "csr_row_ptr_c", "nnz_total", "buffer", disjoint=True),
@@ -1347,7 +1377,7 @@ def dprune_dense2csr_nnz_by_percentage(
     descr_c: cusparse.MatDescr,
     csr_row_ptr_c: gpu.DeviceArray,
     info: cusparse.PruneInfo,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
     *,
     nnz_total: gpu.DeviceArray | None = None,
 ) -> hints.Any:
@@ -1366,7 +1396,7 @@ def dprune_dense2csr_nnz_by_percentage(
     info: PruneInfo.
     buffer: device array, at least `dprune_dense2csr_by_percentage_buffer_size_ext(handle,
         m, n, a, lda, percentage, descr_c, None, csr_row_ptr_c, None, info)` bytes. Written.
-        It may be None where the call does not use it.
+        Without it, the call allocates what it needs.
     nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
@@ -1393,11 +1423,14 @@ def _sprune_dense2csr_by_percentage() -> call.Table:
             "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
         ),
         info=call.Handle(cusparse.PruneInfo),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sprune_dense2csr_by_percentage_buffer_size_ext(handle, m, n, a, lda, percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, info)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sprune_dense2csr_by_percentage_buffer_size_ext(handle, m, n, a, lda, percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, info)",
+            )
+            .staged("descr_c", "False", "csr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -1433,7 +1466,7 @@ def sprune_dense2csr_by_percentage(
     csr_sorted_row_ptr_c: gpu.DeviceArray,
     csr_sorted_col_ind_c: gpu.DeviceArray,
     info: cusparse.PruneInfo,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSpruneDense2csrByPercentage(cusparseHandle_t handle, int m,
     int n, const float *A, int lda, float percentage, cusparseMatDescr_t descrC,
@@ -1455,8 +1488,8 @@ def sprune_dense2csr_by_percentage(
     info: PruneInfo.
     buffer: device array, at least `sprune_dense2csr_by_percentage_buffer_size_ext(handle,
         m, n, a, lda, percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c,
-        csr_sorted_col_ind_c, info)` bytes. Written. It may be None where the call does not
-        use it.
+        csr_sorted_col_ind_c, info)` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _sprune_dense2csr_by_percentage(
         handle,
@@ -1492,11 +1525,14 @@ def _dprune_dense2csr_by_percentage() -> call.Table:
             "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
         ),
         info=call.Handle(cusparse.PruneInfo),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dprune_dense2csr_by_percentage_buffer_size_ext(handle, m, n, a, lda, percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, info)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dprune_dense2csr_by_percentage_buffer_size_ext(handle, m, n, a, lda, percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, info)",
+            )
+            .staged("descr_c", "False", "csr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -1532,7 +1568,7 @@ def dprune_dense2csr_by_percentage(
     csr_sorted_row_ptr_c: gpu.DeviceArray,
     csr_sorted_col_ind_c: gpu.DeviceArray,
     info: cusparse.PruneInfo,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDpruneDense2csrByPercentage(cusparseHandle_t handle, int m,
     int n, const double *A, int lda, float percentage, cusparseMatDescr_t descrC,
@@ -1554,8 +1590,8 @@ def dprune_dense2csr_by_percentage(
     info: PruneInfo.
     buffer: device array, at least `dprune_dense2csr_by_percentage_buffer_size_ext(handle,
         m, n, a, lda, percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c,
-        csr_sorted_col_ind_c, info)` bytes. Written. It may be None where the call does not
-        use it.
+        csr_sorted_col_ind_c, info)` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _dprune_dense2csr_by_percentage(
         handle,
@@ -1747,11 +1783,14 @@ def _sprune_csr2csr_nnz_by_percentage() -> call.Table:
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
         info=call.Handle(cusparse.PruneInfo),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sprune_csr2csr_by_percentage_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, percentage, descr_c, None, csr_sorted_row_ptr_c, None, info)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sprune_csr2csr_by_percentage_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, percentage, descr_c, None, csr_sorted_row_ptr_c, None, info)",
+            )
+            .staged("descr_c", "True", "csr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -1790,7 +1829,7 @@ def sprune_csr2csr_nnz_by_percentage(
     descr_c: cusparse.MatDescr,
     csr_sorted_row_ptr_c: gpu.DeviceArray,
     info: cusparse.PruneInfo,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
     *,
     nnz_total: gpu.DeviceArray | None = None,
 ) -> hints.Any:
@@ -1814,8 +1853,8 @@ def sprune_csr2csr_nnz_by_percentage(
     info: PruneInfo.
     buffer: device array, at least `sprune_csr2csr_by_percentage_buffer_size_ext(handle, m,
         n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        percentage, descr_c, None, csr_sorted_row_ptr_c, None, info)` bytes. Written. It may
-        be None where the call does not use it.
+        percentage, descr_c, None, csr_sorted_row_ptr_c, None, info)` bytes. Written.
+        Without it, the call allocates what it needs.
     nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
@@ -1855,11 +1894,14 @@ def _dprune_csr2csr_nnz_by_percentage() -> call.Table:
             "int32", "setting(library.get_pointer_mode, handle) == library.PointerMode.DEVICE"
         ),
         info=call.Handle(cusparse.PruneInfo),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dprune_csr2csr_by_percentage_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, percentage, descr_c, None, csr_sorted_row_ptr_c, None, info)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dprune_csr2csr_by_percentage_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, percentage, descr_c, None, csr_sorted_row_ptr_c, None, info)",
+            )
+            .staged("descr_c", "True", "csr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -1898,7 +1940,7 @@ def dprune_csr2csr_nnz_by_percentage(
     descr_c: cusparse.MatDescr,
     csr_sorted_row_ptr_c: gpu.DeviceArray,
     info: cusparse.PruneInfo,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
     *,
     nnz_total: gpu.DeviceArray | None = None,
 ) -> hints.Any:
@@ -1922,8 +1964,8 @@ def dprune_csr2csr_nnz_by_percentage(
     info: PruneInfo.
     buffer: device array, at least `dprune_csr2csr_by_percentage_buffer_size_ext(handle, m,
         n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
-        percentage, descr_c, None, csr_sorted_row_ptr_c, None, info)` bytes. Written. It may
-        be None where the call does not use it.
+        percentage, descr_c, None, csr_sorted_row_ptr_c, None, info)` bytes. Written.
+        Without it, the call allocates what it needs.
     nnz_total: in device pointer mode, the result goes to this int32 device array.
     Returns `nnz_total`.
     """
@@ -1966,11 +2008,14 @@ def _sprune_csr2csr_by_percentage() -> call.Table:
             "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
         ),
         info=call.Handle(cusparse.PruneInfo),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.sprune_csr2csr_by_percentage_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, info)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.sprune_csr2csr_by_percentage_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, info)",
+            )
+            .staged("descr_c", "False", "csr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2013,7 +2058,7 @@ def sprune_csr2csr_by_percentage(
     csr_sorted_row_ptr_c: gpu.DeviceArray,
     csr_sorted_col_ind_c: gpu.DeviceArray,
     info: cusparse.PruneInfo,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSpruneCsr2csrByPercentage(cusparseHandle_t handle, int m,
     int n, int nnzA, cusparseMatDescr_t descrA, const float *csrSortedValA,
@@ -2040,7 +2085,7 @@ def sprune_csr2csr_by_percentage(
     buffer: device array, at least `sprune_csr2csr_by_percentage_buffer_size_ext(handle, m,
         n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
         percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c,
-        info)` bytes. Written. It may be None where the call does not use it.
+        info)` bytes. Written. Without it, the call allocates what it needs.
     """
     _sprune_csr2csr_by_percentage(
         handle,
@@ -2082,11 +2127,14 @@ def _dprune_csr2csr_by_percentage() -> call.Table:
             "int32", "gpu.device_range(handle, csr_sorted_row_ptr_c, m)", written=True
         ),
         info=call.Handle(cusparse.PruneInfo),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="library.dprune_csr2csr_by_percentage_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, info)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="library.dprune_csr2csr_by_percentage_buffer_size_ext(handle, m, n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a, percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c, info)",
+            )
+            .staged("descr_c", "False", "csr_sorted_row_ptr_c")
+            .aligned("128")
+        ),
     ).where(
         call.AlwaysChecked(),
         call.Together(
@@ -2129,7 +2177,7 @@ def dprune_csr2csr_by_percentage(
     csr_sorted_row_ptr_c: gpu.DeviceArray,
     csr_sorted_col_ind_c: gpu.DeviceArray,
     info: cusparse.PruneInfo,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDpruneCsr2csrByPercentage(cusparseHandle_t handle, int m,
     int n, int nnzA, cusparseMatDescr_t descrA, const double *csrSortedValA,
@@ -2156,7 +2204,7 @@ def dprune_csr2csr_by_percentage(
     buffer: device array, at least `dprune_csr2csr_by_percentage_buffer_size_ext(handle, m,
         n, nnz_a, descr_a, csr_sorted_val_a, csr_sorted_row_ptr_a, csr_sorted_col_ind_a,
         percentage, descr_c, csr_sorted_val_c, csr_sorted_row_ptr_c, csr_sorted_col_ind_c,
-        info)` bytes. Written. It may be None where the call does not use it.
+        info)` bytes. Written. Without it, the call allocates what it needs.
     """
     _dprune_csr2csr_by_percentage(
         handle,

@@ -232,11 +232,12 @@ def _sgtsv2() -> call.Table:
         du=gpu.Array("float32", "m"),
         b=gpu.Array("float32", "strided(m, n, ldb)", written=True),
         ldb=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.sgtsv2_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.sgtsv2_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("dl", "d", "du", "b", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -253,7 +254,7 @@ def sgtsv2(
     du: gpu.DeviceArray,
     b: gpu.DeviceArray,
     ldb: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSgtsv2(cusparseHandle_t handle, int m, int n, const float *dl,
     const float *d, const float *du, float *B, int ldb, void *pBuffer)`
@@ -267,7 +268,7 @@ def sgtsv2(
     b: float32 device matrix, m x n, column-major with leading dimension ldb. Written.
     ldb: int32.
     buffer: device array, at least `sgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     """
     _sgtsv2(handle, m, n, dl, d, du, b, ldb, buffer)
 
@@ -283,11 +284,12 @@ def _dgtsv2() -> call.Table:
         du=gpu.Array("float64", "m"),
         b=gpu.Array("float64", "strided(m, n, ldb)", written=True),
         ldb=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.dgtsv2_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.dgtsv2_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("dl", "d", "du", "b", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -304,7 +306,7 @@ def dgtsv2(
     du: gpu.DeviceArray,
     b: gpu.DeviceArray,
     ldb: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDgtsv2(cusparseHandle_t handle, int m, int n,
     const double *dl, const double *d, const double *du, double *B, int ldb, void *pBuffer)`
@@ -318,7 +320,7 @@ def dgtsv2(
     b: float64 device matrix, m x n, column-major with leading dimension ldb. Written.
     ldb: int32.
     buffer: device array, at least `dgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     """
     _dgtsv2(handle, m, n, dl, d, du, b, ldb, buffer)
 
@@ -334,11 +336,12 @@ def _cgtsv2() -> call.Table:
         du=gpu.Array("complex64", "m"),
         b=gpu.Array("complex64", "strided(m, n, ldb)", written=True),
         ldb=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.cgtsv2_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.cgtsv2_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("dl", "d", "du", "b", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -355,7 +358,7 @@ def cgtsv2(
     du: gpu.DeviceArray,
     b: gpu.DeviceArray,
     ldb: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCgtsv2(cusparseHandle_t handle, int m, int n,
     const cuComplex *dl, const cuComplex *d, const cuComplex *du, cuComplex *B, int ldb,
@@ -370,7 +373,7 @@ def cgtsv2(
     b: complex64 device matrix, m x n, column-major with leading dimension ldb. Written.
     ldb: int32.
     buffer: device array, at least `cgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     """
     _cgtsv2(handle, m, n, dl, d, du, b, ldb, buffer)
 
@@ -386,11 +389,12 @@ def _zgtsv2() -> call.Table:
         du=gpu.Array("complex128", "m"),
         b=gpu.Array("complex128", "strided(m, n, ldb)", written=True),
         ldb=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.zgtsv2_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.zgtsv2_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("dl", "d", "du", "b", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -407,7 +411,7 @@ def zgtsv2(
     du: gpu.DeviceArray,
     b: gpu.DeviceArray,
     ldb: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZgtsv2(cusparseHandle_t handle, int m, int n,
     const cuDoubleComplex *dl, const cuDoubleComplex *d, const cuDoubleComplex *du,
@@ -422,7 +426,7 @@ def zgtsv2(
     b: complex128 device matrix, m x n, column-major with leading dimension ldb. Written.
     ldb: int32.
     buffer: device array, at least `zgtsv2_buffer_size_ext(handle, m, n, dl, d, du, b, ldb)`
-        bytes. Written. It may be None where the call does not use it.
+        bytes. Written. Without it, the call allocates what it needs.
     """
     _zgtsv2(handle, m, n, dl, d, du, b, ldb, buffer)
 
@@ -606,11 +610,12 @@ def _sgtsv2_nopivot() -> call.Table:
         du=gpu.Array("float32", "m"),
         b=gpu.Array("float32", "strided(m, n, ldb)", written=True),
         ldb=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.sgtsv2_nopivot_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.sgtsv2_nopivot_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("dl", "d", "du", "b", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -627,7 +632,7 @@ def sgtsv2_nopivot(
     du: gpu.DeviceArray,
     b: gpu.DeviceArray,
     ldb: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSgtsv2_nopivot(cusparseHandle_t handle, int m, int n,
     const float *dl, const float *d, const float *du, float *B, int ldb, void *pBuffer)`
@@ -641,7 +646,7 @@ def sgtsv2_nopivot(
     b: float32 device matrix, m x n, column-major with leading dimension ldb. Written.
     ldb: int32.
     buffer: device array, at least `sgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du,
-        b, ldb)` bytes. Written. It may be None where the call does not use it.
+        b, ldb)` bytes. Written. Without it, the call allocates what it needs.
     """
     _sgtsv2_nopivot(handle, m, n, dl, d, du, b, ldb, buffer)
 
@@ -657,11 +662,12 @@ def _dgtsv2_nopivot() -> call.Table:
         du=gpu.Array("float64", "m"),
         b=gpu.Array("float64", "strided(m, n, ldb)", written=True),
         ldb=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.dgtsv2_nopivot_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.dgtsv2_nopivot_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("dl", "d", "du", "b", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -678,7 +684,7 @@ def dgtsv2_nopivot(
     du: gpu.DeviceArray,
     b: gpu.DeviceArray,
     ldb: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDgtsv2_nopivot(cusparseHandle_t handle, int m, int n,
     const double *dl, const double *d, const double *du, double *B, int ldb, void *pBuffer)`
@@ -692,7 +698,7 @@ def dgtsv2_nopivot(
     b: float64 device matrix, m x n, column-major with leading dimension ldb. Written.
     ldb: int32.
     buffer: device array, at least `dgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du,
-        b, ldb)` bytes. Written. It may be None where the call does not use it.
+        b, ldb)` bytes. Written. Without it, the call allocates what it needs.
     """
     _dgtsv2_nopivot(handle, m, n, dl, d, du, b, ldb, buffer)
 
@@ -708,11 +714,12 @@ def _cgtsv2_nopivot() -> call.Table:
         du=gpu.Array("complex64", "m"),
         b=gpu.Array("complex64", "strided(m, n, ldb)", written=True),
         ldb=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.cgtsv2_nopivot_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.cgtsv2_nopivot_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("dl", "d", "du", "b", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -729,7 +736,7 @@ def cgtsv2_nopivot(
     du: gpu.DeviceArray,
     b: gpu.DeviceArray,
     ldb: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCgtsv2_nopivot(cusparseHandle_t handle, int m, int n,
     const cuComplex *dl, const cuComplex *d, const cuComplex *du, cuComplex *B, int ldb,
@@ -744,7 +751,7 @@ def cgtsv2_nopivot(
     b: complex64 device matrix, m x n, column-major with leading dimension ldb. Written.
     ldb: int32.
     buffer: device array, at least `cgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du,
-        b, ldb)` bytes. Written. It may be None where the call does not use it.
+        b, ldb)` bytes. Written. Without it, the call allocates what it needs.
     """
     _cgtsv2_nopivot(handle, m, n, dl, d, du, b, ldb, buffer)
 
@@ -760,11 +767,12 @@ def _zgtsv2_nopivot() -> call.Table:
         du=gpu.Array("complex128", "m"),
         b=gpu.Array("complex128", "strided(m, n, ldb)", written=True),
         ldb=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.zgtsv2_nopivot_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.zgtsv2_nopivot_buffer_size_ext, handle, m, n, dl, d, du, b, ldb)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("dl", "d", "du", "b", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -781,7 +789,7 @@ def zgtsv2_nopivot(
     du: gpu.DeviceArray,
     b: gpu.DeviceArray,
     ldb: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZgtsv2_nopivot(cusparseHandle_t handle, int m, int n,
     const cuDoubleComplex *dl, const cuDoubleComplex *d, const cuDoubleComplex *du,
@@ -796,7 +804,7 @@ def zgtsv2_nopivot(
     b: complex128 device matrix, m x n, column-major with leading dimension ldb. Written.
     ldb: int32.
     buffer: device array, at least `zgtsv2_nopivot_buffer_size_ext(handle, m, n, dl, d, du,
-        b, ldb)` bytes. Written. It may be None where the call does not use it.
+        b, ldb)` bytes. Written. Without it, the call allocates what it needs.
     """
     _zgtsv2_nopivot(handle, m, n, dl, d, du, b, ldb, buffer)
 
@@ -980,11 +988,12 @@ def _sgtsv2_strided_batch() -> call.Table:
         x=gpu.Array("float32", "batched(m, batch_count, batch_stride)", written=True),
         batch_count=call.Number("i32"),
         batch_stride=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.sgtsv2_strided_batch_buffer_size_ext, handle, m, dl, d, du, x, batch_count, batch_stride)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.sgtsv2_strided_batch_buffer_size_ext, handle, m, dl, d, du, x, batch_count, batch_stride)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("dl", "d", "du", "x", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -1001,7 +1010,7 @@ def sgtsv2_strided_batch(
     x: gpu.DeviceArray,
     batch_count: int,
     batch_stride: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSgtsv2StridedBatch(cusparseHandle_t handle, int m,
     const float *dl, const float *d, const float *du, float *x, int batchCount,
@@ -1017,8 +1026,8 @@ def sgtsv2_strided_batch(
     batch_count: int32.
     batch_stride: int32.
     buffer: device array, at least `sgtsv2_strided_batch_buffer_size_ext(handle, m, dl, d,
-        du, x, batch_count, batch_stride)` bytes. Written. It may be None where the call
-        does not use it.
+        du, x, batch_count, batch_stride)` bytes. Written. Without it, the call allocates
+        what it needs.
     """
     _sgtsv2_strided_batch(handle, m, dl, d, du, x, batch_count, batch_stride, buffer)
 
@@ -1034,11 +1043,12 @@ def _dgtsv2_strided_batch() -> call.Table:
         x=gpu.Array("float64", "batched(m, batch_count, batch_stride)", written=True),
         batch_count=call.Number("i32"),
         batch_stride=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.dgtsv2_strided_batch_buffer_size_ext, handle, m, dl, d, du, x, batch_count, batch_stride)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.dgtsv2_strided_batch_buffer_size_ext, handle, m, dl, d, du, x, batch_count, batch_stride)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("dl", "d", "du", "x", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -1055,7 +1065,7 @@ def dgtsv2_strided_batch(
     x: gpu.DeviceArray,
     batch_count: int,
     batch_stride: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDgtsv2StridedBatch(cusparseHandle_t handle, int m,
     const double *dl, const double *d, const double *du, double *x, int batchCount,
@@ -1071,8 +1081,8 @@ def dgtsv2_strided_batch(
     batch_count: int32.
     batch_stride: int32.
     buffer: device array, at least `dgtsv2_strided_batch_buffer_size_ext(handle, m, dl, d,
-        du, x, batch_count, batch_stride)` bytes. Written. It may be None where the call
-        does not use it.
+        du, x, batch_count, batch_stride)` bytes. Written. Without it, the call allocates
+        what it needs.
     """
     _dgtsv2_strided_batch(handle, m, dl, d, du, x, batch_count, batch_stride, buffer)
 
@@ -1088,11 +1098,12 @@ def _cgtsv2_strided_batch() -> call.Table:
         x=gpu.Array("complex64", "batched(m, batch_count, batch_stride)", written=True),
         batch_count=call.Number("i32"),
         batch_stride=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.cgtsv2_strided_batch_buffer_size_ext, handle, m, dl, d, du, x, batch_count, batch_stride)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.cgtsv2_strided_batch_buffer_size_ext, handle, m, dl, d, du, x, batch_count, batch_stride)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("dl", "d", "du", "x", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -1109,7 +1120,7 @@ def cgtsv2_strided_batch(
     x: gpu.DeviceArray,
     batch_count: int,
     batch_stride: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCgtsv2StridedBatch(cusparseHandle_t handle, int m,
     const cuComplex *dl, const cuComplex *d, const cuComplex *du, cuComplex *x,
@@ -1125,8 +1136,8 @@ def cgtsv2_strided_batch(
     batch_count: int32.
     batch_stride: int32.
     buffer: device array, at least `cgtsv2_strided_batch_buffer_size_ext(handle, m, dl, d,
-        du, x, batch_count, batch_stride)` bytes. Written. It may be None where the call
-        does not use it.
+        du, x, batch_count, batch_stride)` bytes. Written. Without it, the call allocates
+        what it needs.
     """
     _cgtsv2_strided_batch(handle, m, dl, d, du, x, batch_count, batch_stride, buffer)
 
@@ -1142,11 +1153,12 @@ def _zgtsv2_strided_batch() -> call.Table:
         x=gpu.Array("complex128", "batched(m, batch_count, batch_stride)", written=True),
         batch_count=call.Number("i32"),
         batch_stride=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.zgtsv2_strided_batch_buffer_size_ext, handle, m, dl, d, du, x, batch_count, batch_stride)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.zgtsv2_strided_batch_buffer_size_ext, handle, m, dl, d, du, x, batch_count, batch_stride)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("dl", "d", "du", "x", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -1163,7 +1175,7 @@ def zgtsv2_strided_batch(
     x: gpu.DeviceArray,
     batch_count: int,
     batch_stride: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZgtsv2StridedBatch(cusparseHandle_t handle, int m,
     const cuDoubleComplex *dl, const cuDoubleComplex *d, const cuDoubleComplex *du,
@@ -1179,8 +1191,8 @@ def zgtsv2_strided_batch(
     batch_count: int32.
     batch_stride: int32.
     buffer: device array, at least `zgtsv2_strided_batch_buffer_size_ext(handle, m, dl, d,
-        du, x, batch_count, batch_stride)` bytes. Written. It may be None where the call
-        does not use it.
+        du, x, batch_count, batch_stride)` bytes. Written. Without it, the call allocates
+        what it needs.
     """
     _zgtsv2_strided_batch(handle, m, dl, d, du, x, batch_count, batch_stride, buffer)
 
@@ -1365,11 +1377,12 @@ def _sgtsv_interleaved_batch() -> call.Table:
         du=gpu.Array("float32", "m * batch_count", written=True),
         x=gpu.Array("float32", "m * batch_count", written=True),
         batch_count=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.sgtsv_interleaved_batch_buffer_size_ext, handle, algo, m, dl, d, du, x, batch_count)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.sgtsv_interleaved_batch_buffer_size_ext, handle, algo, m, dl, d, du, x, batch_count)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("dl", "d", "du", "x", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -1386,7 +1399,7 @@ def sgtsv_interleaved_batch(
     du: gpu.DeviceArray,
     x: gpu.DeviceArray,
     batch_count: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSgtsvInterleavedBatch(cusparseHandle_t handle, int algo,
     int m, float *dl, float *d, float *du, float *x, int batchCount, void *pBuffer)`
@@ -1400,8 +1413,8 @@ def sgtsv_interleaved_batch(
     x: float32 device array, at least `m * batch_count` elements. Written.
     batch_count: int32.
     buffer: device array, at least `sgtsv_interleaved_batch_buffer_size_ext(handle, algo, m,
-        dl, d, du, x, batch_count)` bytes. Written. It may be None where the call does not
-        use it.
+        dl, d, du, x, batch_count)` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _sgtsv_interleaved_batch(handle, algo, m, dl, d, du, x, batch_count, buffer)
 
@@ -1417,11 +1430,12 @@ def _dgtsv_interleaved_batch() -> call.Table:
         du=gpu.Array("float64", "m * batch_count", written=True),
         x=gpu.Array("float64", "m * batch_count", written=True),
         batch_count=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.dgtsv_interleaved_batch_buffer_size_ext, handle, algo, m, dl, d, du, x, batch_count)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.dgtsv_interleaved_batch_buffer_size_ext, handle, algo, m, dl, d, du, x, batch_count)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("dl", "d", "du", "x", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -1438,7 +1452,7 @@ def dgtsv_interleaved_batch(
     du: gpu.DeviceArray,
     x: gpu.DeviceArray,
     batch_count: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDgtsvInterleavedBatch(cusparseHandle_t handle, int algo,
     int m, double *dl, double *d, double *du, double *x, int batchCount, void *pBuffer)`
@@ -1452,8 +1466,8 @@ def dgtsv_interleaved_batch(
     x: float64 device array, at least `m * batch_count` elements. Written.
     batch_count: int32.
     buffer: device array, at least `dgtsv_interleaved_batch_buffer_size_ext(handle, algo, m,
-        dl, d, du, x, batch_count)` bytes. Written. It may be None where the call does not
-        use it.
+        dl, d, du, x, batch_count)` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _dgtsv_interleaved_batch(handle, algo, m, dl, d, du, x, batch_count, buffer)
 
@@ -1469,11 +1483,12 @@ def _cgtsv_interleaved_batch() -> call.Table:
         du=gpu.Array("complex64", "m * batch_count", written=True),
         x=gpu.Array("complex64", "m * batch_count", written=True),
         batch_count=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.cgtsv_interleaved_batch_buffer_size_ext, handle, algo, m, dl, d, du, x, batch_count)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.cgtsv_interleaved_batch_buffer_size_ext, handle, algo, m, dl, d, du, x, batch_count)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("dl", "d", "du", "x", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -1490,7 +1505,7 @@ def cgtsv_interleaved_batch(
     du: gpu.DeviceArray,
     x: gpu.DeviceArray,
     batch_count: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCgtsvInterleavedBatch(cusparseHandle_t handle, int algo,
     int m, cuComplex *dl, cuComplex *d, cuComplex *du, cuComplex *x, int batchCount,
@@ -1505,8 +1520,8 @@ def cgtsv_interleaved_batch(
     x: complex64 device array, at least `m * batch_count` elements. Written.
     batch_count: int32.
     buffer: device array, at least `cgtsv_interleaved_batch_buffer_size_ext(handle, algo, m,
-        dl, d, du, x, batch_count)` bytes. Written. It may be None where the call does not
-        use it.
+        dl, d, du, x, batch_count)` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _cgtsv_interleaved_batch(handle, algo, m, dl, d, du, x, batch_count, buffer)
 
@@ -1522,11 +1537,12 @@ def _zgtsv_interleaved_batch() -> call.Table:
         du=gpu.Array("complex128", "m * batch_count", written=True),
         x=gpu.Array("complex128", "m * batch_count", written=True),
         batch_count=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.zgtsv_interleaved_batch_buffer_size_ext, handle, algo, m, dl, d, du, x, batch_count)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.zgtsv_interleaved_batch_buffer_size_ext, handle, algo, m, dl, d, du, x, batch_count)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("dl", "d", "du", "x", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -1543,7 +1559,7 @@ def zgtsv_interleaved_batch(
     du: gpu.DeviceArray,
     x: gpu.DeviceArray,
     batch_count: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZgtsvInterleavedBatch(cusparseHandle_t handle, int algo,
     int m, cuDoubleComplex *dl, cuDoubleComplex *d, cuDoubleComplex *du, cuDoubleComplex *x,
@@ -1558,8 +1574,8 @@ def zgtsv_interleaved_batch(
     x: complex128 device array, at least `m * batch_count` elements. Written.
     batch_count: int32.
     buffer: device array, at least `zgtsv_interleaved_batch_buffer_size_ext(handle, algo, m,
-        dl, d, du, x, batch_count)` bytes. Written. It may be None where the call does not
-        use it.
+        dl, d, du, x, batch_count)` bytes. Written. Without it, the call allocates what it
+        needs.
     """
     _zgtsv_interleaved_batch(handle, algo, m, dl, d, du, x, batch_count, buffer)
 
@@ -1779,11 +1795,12 @@ def _sgpsv_interleaved_batch() -> call.Table:
         dw=gpu.Array("float32", "m * batch_count", written=True),
         x=gpu.Array("float32", "m * batch_count", written=True),
         batch_count=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.sgpsv_interleaved_batch_buffer_size_ext, handle, algo, m, ds, dl, d, du, dw, x, batch_count)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.sgpsv_interleaved_batch_buffer_size_ext, handle, algo, m, ds, dl, d, du, dw, x, batch_count)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("ds", "dl", "d", "du", "dw", "x", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -1802,7 +1819,7 @@ def sgpsv_interleaved_batch(
     dw: gpu.DeviceArray,
     x: gpu.DeviceArray,
     batch_count: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseSgpsvInterleavedBatch(cusparseHandle_t handle, int algo,
     int m, float *ds, float *dl, float *d, float *du, float *dw, float *x, int batchCount,
@@ -1819,8 +1836,8 @@ def sgpsv_interleaved_batch(
     x: float32 device array, at least `m * batch_count` elements. Written.
     batch_count: int32.
     buffer: device array, at least `sgpsv_interleaved_batch_buffer_size_ext(handle, algo, m,
-        ds, dl, d, du, dw, x, batch_count)` bytes. Written. It may be None where the call
-        does not use it.
+        ds, dl, d, du, dw, x, batch_count)` bytes. Written. Without it, the call allocates
+        what it needs.
     """
     _sgpsv_interleaved_batch(handle, algo, m, ds, dl, d, du, dw, x, batch_count, buffer)
 
@@ -1838,11 +1855,12 @@ def _dgpsv_interleaved_batch() -> call.Table:
         dw=gpu.Array("float64", "m * batch_count", written=True),
         x=gpu.Array("float64", "m * batch_count", written=True),
         batch_count=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.dgpsv_interleaved_batch_buffer_size_ext, handle, algo, m, ds, dl, d, du, dw, x, batch_count)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.dgpsv_interleaved_batch_buffer_size_ext, handle, algo, m, ds, dl, d, du, dw, x, batch_count)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("ds", "dl", "d", "du", "dw", "x", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -1861,7 +1879,7 @@ def dgpsv_interleaved_batch(
     dw: gpu.DeviceArray,
     x: gpu.DeviceArray,
     batch_count: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseDgpsvInterleavedBatch(cusparseHandle_t handle, int algo,
     int m, double *ds, double *dl, double *d, double *du, double *dw, double *x,
@@ -1878,8 +1896,8 @@ def dgpsv_interleaved_batch(
     x: float64 device array, at least `m * batch_count` elements. Written.
     batch_count: int32.
     buffer: device array, at least `dgpsv_interleaved_batch_buffer_size_ext(handle, algo, m,
-        ds, dl, d, du, dw, x, batch_count)` bytes. Written. It may be None where the call
-        does not use it.
+        ds, dl, d, du, dw, x, batch_count)` bytes. Written. Without it, the call allocates
+        what it needs.
     """
     _dgpsv_interleaved_batch(handle, algo, m, ds, dl, d, du, dw, x, batch_count, buffer)
 
@@ -1897,11 +1915,12 @@ def _cgpsv_interleaved_batch() -> call.Table:
         dw=gpu.Array("complex64", "m * batch_count", written=True),
         x=gpu.Array("complex64", "m * batch_count", written=True),
         batch_count=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.cgpsv_interleaved_batch_buffer_size_ext, handle, algo, m, ds, dl, d, du, dw, x, batch_count)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.cgpsv_interleaved_batch_buffer_size_ext, handle, algo, m, ds, dl, d, du, dw, x, batch_count)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("ds", "dl", "d", "du", "dw", "x", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -1920,7 +1939,7 @@ def cgpsv_interleaved_batch(
     dw: gpu.DeviceArray,
     x: gpu.DeviceArray,
     batch_count: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseCgpsvInterleavedBatch(cusparseHandle_t handle, int algo,
     int m, cuComplex *ds, cuComplex *dl, cuComplex *d, cuComplex *du, cuComplex *dw,
@@ -1937,8 +1956,8 @@ def cgpsv_interleaved_batch(
     x: complex64 device array, at least `m * batch_count` elements. Written.
     batch_count: int32.
     buffer: device array, at least `cgpsv_interleaved_batch_buffer_size_ext(handle, algo, m,
-        ds, dl, d, du, dw, x, batch_count)` bytes. Written. It may be None where the call
-        does not use it.
+        ds, dl, d, du, dw, x, batch_count)` bytes. Written. Without it, the call allocates
+        what it needs.
     """
     _cgpsv_interleaved_batch(handle, algo, m, ds, dl, d, du, dw, x, batch_count, buffer)
 
@@ -1956,11 +1975,12 @@ def _zgpsv_interleaved_batch() -> call.Table:
         dw=gpu.Array("complex128", "m * batch_count", written=True),
         x=gpu.Array("complex128", "m * batch_count", written=True),
         batch_count=call.Number("i32"),
-        buffer=gpu.Array(
-            written=True,
-            optional=call.IF_EMPTY,
-            nbytes="answer(library.zgpsv_interleaved_batch_buffer_size_ext, handle, algo, m, ds, dl, d, du, dw, x, batch_count)",
-        ).aligned("128"),
+        buffer=gpu.OptionalWorkspace(
+            gpu.Array(
+                written=True,
+                nbytes="answer(library.zgpsv_interleaved_batch_buffer_size_ext, handle, algo, m, ds, dl, d, du, dw, x, batch_count)",
+            ).aligned("128")
+        ),
     ).where(
         call.Together("ds", "dl", "d", "du", "dw", "x", "buffer", disjoint=True),
         gpu.OnDevice("handle"),
@@ -1979,7 +1999,7 @@ def zgpsv_interleaved_batch(
     dw: gpu.DeviceArray,
     x: gpu.DeviceArray,
     batch_count: int,
-    buffer: gpu.DeviceArray | None,
+    buffer: gpu.DeviceArray | None = None,
 ) -> None:
     """`cusparseStatus_t cusparseZgpsvInterleavedBatch(cusparseHandle_t handle, int algo,
     int m, cuDoubleComplex *ds, cuDoubleComplex *dl, cuDoubleComplex *d,
@@ -1997,7 +2017,7 @@ def zgpsv_interleaved_batch(
     x: complex128 device array, at least `m * batch_count` elements. Written.
     batch_count: int32.
     buffer: device array, at least `zgpsv_interleaved_batch_buffer_size_ext(handle, algo, m,
-        ds, dl, d, du, dw, x, batch_count)` bytes. Written. It may be None where the call
-        does not use it.
+        ds, dl, d, du, dw, x, batch_count)` bytes. Written. Without it, the call allocates
+        what it needs.
     """
     _zgpsv_interleaved_batch(handle, algo, m, ds, dl, d, du, dw, x, batch_count, buffer)

@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from ..._support import call as _call
+from ..._support import gpu as _gpu
 from ..._support import hints as _hints
 from ..._support.lazy import Methods as _Methods
 from ..._support.lazy import import_module as _import_module
@@ -53,4 +54,8 @@ def _error(
     return error
 
 
-_table = _Tables(_package, _symbols, error=_error)
+def _recover(function: str, arrays: _hints.Any) -> bool:
+    return _gpu.provide_context(function, arrays, _error)
+
+
+_table = _Tables(_package, _symbols, error=_error, recoverable=(3, 201), recover=_recover)

@@ -121,7 +121,12 @@ def _graph_add_kernel_node() -> call.Table:
         dependencies=call.Sequence(_codec("^GraphNode")),
         num_dependencies=call.Number("u64", value="len(dependencies)"),
         node_params=call.Record(driver.KernelNodeParams),
-    ).where(call.Keep("graph_node", "'node_params'", "node_params"))
+    ).where(
+        call.Keep("graph_node", "'node_params'", "node_params"),
+        call.Explains(
+            "gpu.launch_limits(None, (node_params.gridDimX, node_params.gridDimY, node_params.gridDimZ), (node_params.blockDimX, node_params.blockDimY, node_params.blockDimZ), node_params.sharedMemBytes)"
+        ),
+    )
 
 
 def graph_add_kernel_node(
@@ -164,7 +169,12 @@ def _graph_kernel_node_set_params() -> call.Table:
     return call.Table(
         node=call.Handle(driver.GraphNode, changes=True),
         node_params=call.Record(driver.KernelNodeParams),
-    ).where(call.Keep("node", "'node_params'", "node_params"))
+    ).where(
+        call.Keep("node", "'node_params'", "node_params"),
+        call.Explains(
+            "gpu.launch_limits(None, (node_params.gridDimX, node_params.gridDimY, node_params.gridDimZ), (node_params.blockDimX, node_params.blockDimY, node_params.blockDimZ), node_params.sharedMemBytes)"
+        ),
+    )
 
 
 def graph_kernel_node_set_params(
@@ -1353,7 +1363,12 @@ def _graph_exec_kernel_node_set_params() -> call.Table:
         graph_exec=call.Handle(driver.GraphExec, changes=True),
         node=call.Handle(driver.GraphNode),
         node_params=call.Record(driver.KernelNodeParams),
-    ).where(call.Keep("graph_exec", "node", "node_params"))
+    ).where(
+        call.Keep("graph_exec", "node", "node_params"),
+        call.Explains(
+            "gpu.launch_limits(None, (node_params.gridDimX, node_params.gridDimY, node_params.gridDimZ), (node_params.blockDimX, node_params.blockDimY, node_params.blockDimZ), node_params.sharedMemBytes)"
+        ),
+    )
 
 
 def graph_exec_kernel_node_set_params(
@@ -1897,6 +1912,13 @@ def _graph_add_node() -> call.Table:
             written=["memset.dst", "memcpy.copyParams.dstHost", "memcpy.copyParams.dstDevice"],
         ),
         call.Together("node_params", disjoint=True),
+        call.GiveHandles(
+            "node_params",
+            "conditional.phGraph_out",
+            "Graph",
+            "node_params.type == library.GraphNodeType.CONDITIONAL and node_params.conditional.size",
+            "graph",
+        ),
         call.HandOver(
             "node_params.type == library.GraphNodeType.GRAPH and node_params.graph.ownership and node_params.graph.graph",
             "graph_node",

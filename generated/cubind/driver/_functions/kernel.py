@@ -104,7 +104,12 @@ def _kernel_set_attribute() -> call.Table:
         value=call.Number("i32"),
         kernel=call.Handle(driver.Kernel),
         device=call.Number("i32"),
-    ).where(call.Requires("attribute >= 0", "attribute must not be negative"))
+    ).where(
+        call.Requires("attribute >= 0", "attribute must not be negative"),
+        call.Explains(
+            "attribute == library.FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES and gpu.launch_limits(kernel, (), (), value)"
+        ),
+    )
 
 
 def kernel_set_attribute(
@@ -207,7 +212,12 @@ def _func_set_attribute() -> call.Table:
         function=call.Handle(driver.Function, changes=True),
         attribute=call.Enum(driver.FunctionAttribute),
         value=call.Number("i32"),
-    ).where(call.Requires("attribute >= 0", "attribute must not be negative"))
+    ).where(
+        call.Requires("attribute >= 0", "attribute must not be negative"),
+        call.Explains(
+            "attribute == library.FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES and gpu.launch_limits(function, (), (), value)"
+        ),
+    )
 
 
 def func_set_attribute(

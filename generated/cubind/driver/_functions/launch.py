@@ -47,6 +47,9 @@ def _launch_kernel() -> call.Table:
         call.Together("kernel_params"),
         gpu.OnDevice("function"),
         gpu.OnStream("stream", "kernel_params"),
+        call.Explains(
+            "gpu.launch_limits(function, (grid_dim_x, grid_dim_y, grid_dim_z), (block_dim_x, block_dim_y, block_dim_z), shared_mem_bytes)"
+        ),
     )
 
 
@@ -103,6 +106,9 @@ def _launch_kernel_ex() -> call.Table:
         call.Together("kernel_params"),
         gpu.OnDevice("function"),
         gpu.OnField("config", "hStream", "kernel_params"),
+        call.Explains(
+            "gpu.launch_limits(function, (config.gridDimX, config.gridDimY, config.gridDimZ), (config.blockDimX, config.blockDimY, config.blockDimZ), config.sharedMemBytes)"
+        ),
     )
 
 
@@ -138,6 +144,9 @@ def _launch_cooperative_kernel() -> call.Table:
         call.Together("kernel_params"),
         gpu.OnDevice("function"),
         gpu.OnStream("stream", "kernel_params"),
+        call.Explains(
+            "gpu.launch_limits(function, (grid_dim_x, grid_dim_y, grid_dim_z), (block_dim_x, block_dim_y, block_dim_z), shared_mem_bytes)"
+        ),
     )
 
 

@@ -215,7 +215,7 @@ def _ipc_get_mem_handle() -> call.Table:
         call.AlwaysChecked(),
         call.Requires(
             "not gpu.device_offset(dptr)",
-            "dptr must start its allocation, since the handle has no offset; share the base that `mem_get_address_range` gives, and send the offset beside it",
+            "dptr must start its allocation, since the handle has no offset; use `share`, or send the offset beside the handle of the base that `mem_get_address_range` gives",
         ),
     )
 
@@ -223,8 +223,9 @@ def _ipc_get_mem_handle() -> call.Table:
 def ipc_get_mem_handle(dptr: gpu.DeviceArray) -> driver.IpcMemHandle:
     """`CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)`
 
-    dptr: device array. It must start its allocation, since the handle has no offset; share
-        the base that `mem_get_address_range` gives, and send the offset beside it.
+    dptr: device array. It must start its allocation, since the handle has no offset; use
+        `share`, or send the offset beside the handle of the base that
+        `mem_get_address_range` gives.
     Returns `handle`.
     """
     return _ipc_get_mem_handle(dptr)

@@ -36,7 +36,23 @@ def _tensor_map_encode_tiled() -> call.Table:
         swizzle=call.Enum(driver.TensorMapSwizzle),
         l2_promotion=call.Enum(driver.TensorMapL2Promotion),
         oob_fill=call.Enum(driver.TensorMapFloatOOBFill),
-    ).where(call.Keep("tensor_map", "'global_address'", "_global_address"))
+    ).where(
+        gpu.Aligned("global_address", "16"),
+        call.Keep("tensor_map", "'global_address'", "_global_address"),
+        call.Explains(
+            "exceeds('the rank', len(global_dim), 5) or exceeds('global_dim', global_dim, 1 << 32) or (0 in global_dim and 'global_dim must have no zero')"
+        ),
+        call.Explains(
+            "misaligned('global_strides', global_strides, 32 if interleave == library.TensorMapInterleave.INTERLEAVE_32B else 16) or exceeds('global_strides', global_strides, (1 << 40) - 1)"
+        ),
+        call.Explains(
+            "exceeds('box_dim', box_dim, 256) or (0 in box_dim and 'box_dim must have no zero')"
+        ),
+        call.Explains("exceeds('element_strides', element_strides, 8)"),
+        call.Explains(
+            "len(box_dim) and (not interleave) and (misaligned('the size of a row of the box in bytes', box_dim[0] * itemsize(library._MAP_ELEMENT.get(tensor_data_type)), 16) or (swizzle and exceeds('the size of a row of the box in bytes', box_dim[0] * itemsize(library._MAP_ELEMENT.get(tensor_data_type)), min(16 << swizzle, 128), 'that is the span of the swizzle')))"
+        ),
+    )
 
 
 def tensor_map_encode_tiled(
@@ -61,7 +77,8 @@ def tensor_map_encode_tiled(
     tensor_data_type: TensorMapDataType.
     global_address: device array, if interleave, of any size; else at least
         `strided(global_dim[0] * itemsize(map_element[tensor_data_type]), global_dim[1:],
-        global_strides)` bytes. It is kept alive by tensor_map.
+        global_strides)` bytes. It must be aligned to 16 bytes. It is kept alive by
+        tensor_map.
     global_dim: a sequence of uint64. C is told its length.
     global_strides: a sequence of uint64, of length `len(global_dim) - 1`.
     box_dim: a sequence of uint32, of length `len(global_dim)`.
@@ -107,7 +124,17 @@ def _tensor_map_encode_im2col() -> call.Table:
         swizzle=call.Enum(driver.TensorMapSwizzle),
         l2_promotion=call.Enum(driver.TensorMapL2Promotion),
         oob_fill=call.Enum(driver.TensorMapFloatOOBFill),
-    ).where(call.Keep("tensor_map", "'global_address'", "_global_address"))
+    ).where(
+        gpu.Aligned("global_address", "16"),
+        call.Keep("tensor_map", "'global_address'", "_global_address"),
+        call.Explains(
+            "exceeds('the rank', len(global_dim), 5) or exceeds('global_dim', global_dim, 1 << 32) or (0 in global_dim and 'global_dim must have no zero')"
+        ),
+        call.Explains(
+            "misaligned('global_strides', global_strides, 32 if interleave == library.TensorMapInterleave.INTERLEAVE_32B else 16) or exceeds('global_strides', global_strides, (1 << 40) - 1)"
+        ),
+        call.Explains("exceeds('element_strides', element_strides, 8)"),
+    )
 
 
 def tensor_map_encode_im2col(
@@ -137,7 +164,8 @@ def tensor_map_encode_im2col(
     tensor_data_type: TensorMapDataType.
     global_address: device array, if interleave, of any size; else at least
         `strided(global_dim[0] * itemsize(map_element[tensor_data_type]), global_dim[1:],
-        global_strides)` bytes. It is kept alive by tensor_map.
+        global_strides)` bytes. It must be aligned to 16 bytes. It is kept alive by
+        tensor_map.
     global_dim: a sequence of uint64. C is told its length.
     global_strides: a sequence of uint64, of length `len(global_dim) - 1`.
     pixel_box_lower_corner: a sequence of int32, of length `len(global_dim) - 2`.
@@ -190,7 +218,17 @@ def _tensor_map_encode_im2col_wide() -> call.Table:
         swizzle=call.Enum(driver.TensorMapSwizzle),
         l2_promotion=call.Enum(driver.TensorMapL2Promotion),
         oob_fill=call.Enum(driver.TensorMapFloatOOBFill),
-    ).where(call.Keep("tensor_map", "'global_address'", "_global_address"))
+    ).where(
+        gpu.Aligned("global_address", "16"),
+        call.Keep("tensor_map", "'global_address'", "_global_address"),
+        call.Explains(
+            "exceeds('the rank', len(global_dim), 5) or exceeds('global_dim', global_dim, 1 << 32) or (0 in global_dim and 'global_dim must have no zero')"
+        ),
+        call.Explains(
+            "misaligned('global_strides', global_strides, 32 if interleave == library.TensorMapInterleave.INTERLEAVE_32B else 16) or exceeds('global_strides', global_strides, (1 << 40) - 1)"
+        ),
+        call.Explains("exceeds('element_strides', element_strides, 8)"),
+    )
 
 
 def tensor_map_encode_im2col_wide(
@@ -221,7 +259,8 @@ def tensor_map_encode_im2col_wide(
     tensor_data_type: TensorMapDataType.
     global_address: device array, if interleave, of any size; else at least
         `strided(global_dim[0] * itemsize(map_element[tensor_data_type]), global_dim[1:],
-        global_strides)` bytes. It is kept alive by tensor_map.
+        global_strides)` bytes. It must be aligned to 16 bytes. It is kept alive by
+        tensor_map.
     global_dim: a sequence of uint64. C is told its length.
     global_strides: a sequence of uint64, of length `len(global_dim) - 1`.
     pixel_box_lower_corner_width: int32.

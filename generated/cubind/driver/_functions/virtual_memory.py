@@ -81,6 +81,10 @@ def _mem_create() -> call.Table:
         size=call.Number("u64"),
         prop=call.Record(driver.MemAllocationProp),
         flags=call.Number("u64"),
+    ).where(
+        call.Explains(
+            "misaligned('size', size, library.mem_get_allocation_granularity(prop, library.MemAllocationGranularityFlags.MINIMUM))"
+        )
     )
 
 

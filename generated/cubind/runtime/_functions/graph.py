@@ -126,7 +126,12 @@ def _graph_add_kernel_node() -> call.Table:
         dependencies=call.Sequence(_codec("^GraphNode")),
         num_dependencies=call.Number("u64", value="len(dependencies)"),
         node_params=call.Record(runtime.KernelNodeParams),
-    ).where(call.Keep("graph_node", "'node_params'", "node_params"))
+    ).where(
+        call.Keep("graph_node", "'node_params'", "node_params"),
+        call.Explains(
+            "gpu.launch_limits(None, node_params.gridDim, node_params.blockDim, node_params.sharedMemBytes)"
+        ),
+    )
 
 
 def graph_add_kernel_node(
@@ -169,7 +174,12 @@ def _graph_kernel_node_set_params() -> call.Table:
     return call.Table(
         node=call.Handle(runtime.GraphNode, changes=True),
         node_params=call.Record(runtime.KernelNodeParams),
-    ).where(call.Keep("node", "'node_params'", "node_params"))
+    ).where(
+        call.Keep("node", "'node_params'", "node_params"),
+        call.Explains(
+            "gpu.launch_limits(None, node_params.gridDim, node_params.blockDim, node_params.sharedMemBytes)"
+        ),
+    )
 
 
 def graph_kernel_node_set_params(
@@ -1580,7 +1590,12 @@ def _graph_exec_kernel_node_set_params() -> call.Table:
         graph_exec=call.Handle(runtime.GraphExec, changes=True),
         node=call.Handle(runtime.GraphNode),
         node_params=call.Record(runtime.KernelNodeParams),
-    ).where(call.Keep("graph_exec", "node", "node_params"))
+    ).where(
+        call.Keep("graph_exec", "node", "node_params"),
+        call.Explains(
+            "gpu.launch_limits(None, node_params.gridDim, node_params.blockDim, node_params.sharedMemBytes)"
+        ),
+    )
 
 
 def graph_exec_kernel_node_set_params(
@@ -2176,6 +2191,13 @@ def _graph_add_node() -> call.Table:
             written=["memset.dst", "memcpy.copyParams.dstPtr.ptr"],
         ),
         call.Together("node_params", disjoint=True),
+        call.GiveHandles(
+            "node_params",
+            "conditional.phGraph_out",
+            "Graph",
+            "node_params.type == library.GraphNodeType.CONDITIONAL and node_params.conditional.size",
+            "graph",
+        ),
         call.HandOver(
             "node_params.type == library.GraphNodeType.GRAPH and node_params.graph.ownership and node_params.graph.graph",
             "graph_node",

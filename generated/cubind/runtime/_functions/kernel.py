@@ -68,7 +68,12 @@ def _func_set_attribute() -> call.Table:
         kernel=call.Handle(runtime.Kernel, changes=True),
         attribute=call.Enum(runtime.FuncAttribute),
         value=call.Number("i32"),
-    ).where(call.Requires("attribute >= 0", "attribute must not be negative"))
+    ).where(
+        call.Requires("attribute >= 0", "attribute must not be negative"),
+        call.Explains(
+            "attribute == library.FuncAttribute.MAX_DYNAMIC_SHARED_MEMORY_SIZE and gpu.launch_limits(kernel, (), (), value)"
+        ),
+    )
 
 
 def func_set_attribute(
@@ -266,7 +271,12 @@ def _kernel_set_attribute_for_device() -> call.Table:
         attribute=call.Enum(runtime.FuncAttribute),
         value=call.Number("i32"),
         device=call.Number("i32"),
-    ).where(call.Requires("attribute >= 0", "attribute must not be negative"))
+    ).where(
+        call.Requires("attribute >= 0", "attribute must not be negative"),
+        call.Explains(
+            "attribute == library.FuncAttribute.MAX_DYNAMIC_SHARED_MEMORY_SIZE and gpu.launch_limits(kernel, (), (), value)"
+        ),
+    )
 
 
 def kernel_set_attribute_for_device(

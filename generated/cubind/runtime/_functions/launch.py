@@ -23,7 +23,12 @@ def _launch_kernel() -> call.Table:
         args=gpu.KernelArguments("kernel"),
         shared_mem=call.Number("u64"),
         stream=gpu.Stream(chosen=True),
-    ).where(call.Together("args"), gpu.OnDevice("kernel"), gpu.OnStream("stream", "args"))
+    ).where(
+        call.Together("args"),
+        gpu.OnDevice("kernel"),
+        gpu.OnStream("stream", "args"),
+        call.Explains("gpu.launch_limits(kernel, grid_dim, block_dim, shared_mem)"),
+    )
 
 
 def launch_kernel(
@@ -53,7 +58,14 @@ def _launch_kernel_ex() -> call.Table:
         config=call.Record(runtime.LaunchConfig),
         kernel=call.Handle(runtime.Kernel),
         args=gpu.KernelArguments("kernel"),
-    ).where(call.Together("args"), gpu.OnDevice("kernel"), gpu.OnField("config", "stream", "args"))
+    ).where(
+        call.Together("args"),
+        gpu.OnDevice("kernel"),
+        gpu.OnField("config", "stream", "args"),
+        call.Explains(
+            "gpu.launch_limits(kernel, config.gridDim, config.blockDim, config.dynamicSmemBytes)"
+        ),
+    )
 
 
 def launch_kernel_ex(
@@ -80,7 +92,12 @@ def _launch_cooperative_kernel() -> call.Table:
         args=gpu.KernelArguments("kernel"),
         shared_mem=call.Number("u64"),
         stream=gpu.Stream(chosen=True),
-    ).where(call.Together("args"), gpu.OnDevice("kernel"), gpu.OnStream("stream", "args"))
+    ).where(
+        call.Together("args"),
+        gpu.OnDevice("kernel"),
+        gpu.OnStream("stream", "args"),
+        call.Explains("gpu.launch_limits(kernel, grid_dim, block_dim, shared_mem)"),
+    )
 
 
 def launch_cooperative_kernel(

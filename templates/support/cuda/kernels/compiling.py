@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ... import PACKAGE
@@ -17,7 +18,7 @@ from ...checksummed import cache_folder, checksum, store, stored
 from ...errors import LibraryError, wrong_type
 from ...lazy import import_module
 from ..driver import capability, ensure_context
-from .dialect import standard_headers, toolkit_folders
+from .dialect import DEVICE_RUNTIME, calls_device_runtime, standard_headers, toolkit_folders
 
 _FIRST_WITH_OWN_FEATURES = 9  # as in sm_90a
 _INCLUDE = re.compile(rb"(?:#\s*include|__has_include\s*\()\s*(?:[<\"]([^>\"\n]+)|\w)")
@@ -36,6 +37,7 @@ _TRACE, _FIRST_WITH_TRACE = "--fdevice-time-trace", (12, 8)
 class Compiled(NamedTuple):
     image: bytes
     symbols: list[str]  # of the expressions that were asked for
+    headers: list[Any] | None = None  # the user's, with their checksums
 
 
 def _values(pattern: re.Pattern[str], flags: Sequence[str]) -> list[str]:
@@ -126,10 +128,14 @@ def _shadows(read: set[str], flags: Sequence[str], toolkit: Sequence[str]) -> se
 
 
 def _cached(
-    nvrtc: Any, source: str, flags: Sequence[str], names: Sequence[str], toolkit: Sequence[str]
+    nvrtc: Any,
+    source: str,
+    flags: Sequence[str],
+    names: Sequence[str],
+    toolkit: Sequence[str],
+    headers: list[Any] | None,
 ) -> Compiled:
     """The key has the headers that could be read. An entry lists any other that was."""
-    headers = _headers(source, flags, toolkit)
     if headers is None or any(map(_UNCACHED.match, flags)):
         return _compile(nvrtc, source, flags, names)
     compiler = nvrtc.version(), _stamp(nvrtc._library.path), standard_headers()
@@ -185,6 +191,12 @@ def compile_source(
         ensure_context()
         major, minor = capability()
         flags.append(f"-arch=sm_{major}{minor}{'a' * (major >= _FIRST_WITH_OWN_FEATURES)}")
-    toolkit = toolkit_folders([*_values(_FOLDER, flags), *folders], is_needed="include" in source)
+    is_needed = "include" in source or calls_device_runtime(source.encode())
+    toolkit = toolkit_folders([*_values(_FOLDER, flags), *folders], is_needed)
     flags += [f"-I{each}" for each in (*folders, *toolkit)]
-    return _cached(nvrtc, source, flags, names, toolkit)
+    headers = _headers(source, flags, toolkit)
+    texts = (Path(path).read_bytes() for path, _ in headers or ())
+    if any(map(calls_device_runtime, [source.encode(), *texts])):
+        flags.append(f"--pre-include={DEVICE_RUNTIME}")
+        headers = _headers(source, flags, toolkit)
+    return _cached(nvrtc, source, flags, names, toolkit, headers)._replace(headers=headers)

@@ -12,6 +12,19 @@ _TOKEN = re.compile(
     rb""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|operator\s*<<|<<<[\s\S]*?>>>\s*(?=\()|[()]"""
 )
 
+# nvcc includes it in every file, and NVRTC in none, not even by way of <cuda_runtime.h>.
+DEVICE_RUNTIME = "cuda_device_runtime_api.h"
+_IN_DEVICE_RUNTIME = re.compile(
+    rb"\bcuda(Graph(SetConditional|Launch|KernelNode)|GetCurrentGraphExec|GridDependencySynchronize"
+    rb"|TriggerProgrammaticLaunchCompletion)"
+)
+# What <cub/cub.cuh> has for a kernel's own use. The rest is host code, which NVRTC refuses.
+_CUB = {
+    "block": "adjacent_difference discontinuity exchange histogram load merge_sort radix_rank "
+    "radix_sort reduce run_length_decode scan shuffle store",
+    "warp": "exchange load merge_sort reduce scan store",
+    "thread": "load operators reduce scan store",
+}
 # By cuda-pathfinder's name for each, a file that it has.
 _COMPONENTS = {"cudart": "cuda_runtime.h", "nvcc": "crt/host_defines.h", "cccl": "cuda/std/utility"}
 _STANDARD = "array limits tuple type_traits utility initializer_list".split()
@@ -63,7 +76,13 @@ def standard_headers() -> dict[str, str]:
     names = {each: each for each in _STANDARD}
     names |= {name: f"c{each}" for each in _OF_C for name in (f"c{each}", f"{each}.h")}
     found = {name: text(home) for name, home in names.items()}
+    parts = (f"{key}/{key}_{each}" for key, listed in _CUB.items() for each in listed.split())
+    found["cub/cub.cuh"] = "".join(f"#include <cub/{each}.cuh>\n" for each in parts)
     return found | {"cstdio": "", "stdio.h": ""}  # it has printf built in
+
+
+def calls_device_runtime(source: bytes) -> bool:
+    return bool(_IN_DEVICE_RUNTIME.search(source))
 
 
 def for_any_architecture(symbol: str) -> str:

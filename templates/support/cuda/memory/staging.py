@@ -7,16 +7,27 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from ...call.objects import Object, keep
+from ...errors import Error
 from ...memory.buffers import Buffer, as_pointer
 from ..driver import ensure_context_for, is_on_device, must
 from ..streams.addresses import address_in
-from ..streams.captures import hold_in_graph
+from ..streams.captures import hold_in_graph, is_in_body
 from ..streams.handles import Queuing
 from .allocations import allocated
 
 Substitute: TypeAlias = Callable[[int], AbstractContextManager[Buffer]]  # it takes a stream
 
 _UNIFIED = 4  # CU_MEMORYTYPE_UNIFIED
+
+
+class Wanted(Buffer):
+    """A workspace that the caller has left to us. It has a size, but no address yet."""
+
+    __slots__ = ()
+
+    def __init__(self, nbytes: int) -> None:
+        super().__init__(0, nbytes)
+        self.needed = nbytes
 
 
 class _Side(Structure):
@@ -49,15 +60,25 @@ def copy(
         must("cuMemcpy2DAsync_v2", byref(_Copy2D(*sides, width, height)), as_pointer(stream))
 
 
+def _of_graph(nbytes: int, stream: int) -> int:
+    hold_in_graph(stream, [memory := allocated(nbytes)])
+    return memory._resource.address
+
+
 @contextmanager
 def temporary(nbytes: int, stream: int, zeroed: bool = True) -> Iterator[Buffer]:
-    """Memory in stream order."""
+    """Memory in stream order. A conditional node's body can have none, so it keeps other memory."""
     made = c_uint64()
     try:
-        must("cuMemAllocAsync", byref(made), as_pointer(nbytes), as_pointer(stream))
+        try:
+            if not (address := is_in_body(stream) and _of_graph(nbytes, stream)):
+                must("cuMemAllocAsync", byref(made), as_pointer(nbytes), as_pointer(stream))
+        except Error as error:
+            error.add_note(f"The call needs {int(nbytes):,} bytes of device memory while it runs.")
+            raise
         if zeroed:
-            clear(made.value, nbytes, stream)
-        yield Buffer(made.value, nbytes)
+            clear(address or made.value, nbytes, stream)
+        yield Buffer(address or made.value, nbytes)
     finally:
         if made:
             must("cuMemFreeAsync", made, as_pointer(stream))
@@ -120,10 +141,28 @@ def _is_for_host(found: Buffer, queue: Any) -> bool:
     return not is_on_device(found.address)
 
 
+class InStreamOrder(AbstractContextManager[Buffer]):
+    """Gives memory for a workspace that is `Wanted`. The C module can do the same."""
+
+    is_repeatable = True
+
+    def __init__(self, found: Wanted, queue: Any) -> None:
+        self._inner = _on(queue, found, partial(temporary, found.size, zeroed=False))
+
+    def __enter__(self) -> Buffer:
+        return self._inner.__enter__()
+
+    def __exit__(self, *exception: Any) -> bool | None:
+        return self._inner.__exit__(*exception)
+
+
 def aligned(
-    found: Buffer | None, queue: Any, alignment: int, written: bool = False
+    found: Buffer | None, queue: Any, alignment: int | None, written: bool = False
 ) -> AbstractContextManager[Buffer | None]:
     """The buffer, or a copy of as much of it as the call needs."""
+    if type(found) is Wanted and found.size:
+        return InStreamOrder(found, queue)
+    alignment = alignment or 1
     if found is None or not found.address % alignment or found.needed <= 0:
         return nullcontext(found)
     if _is_for_host(found, queue):
@@ -152,7 +191,7 @@ def staged(
     """What `holder` wants C to have in place of the buffer; or else the buffer, aligned."""
     substitute = found and holder._stage(found, found.needed if has_size else None, *others)
     if found is None or substitute is None:
-        return aligned(found, queue, alignment or 1, written)
+        return aligned(found, queue, alignment, written)
     if isinstance(substitute, Buffer):
         return nullcontext(substitute)
     return _aligning(_on(queue, found, substitute), queue, alignment or 1, written)

@@ -25,7 +25,7 @@ from ..driver import (
     release_with,
 )
 from .addresses import stream_address
-from .captures import BEGUN, any_capture, capture_of, hold_in_graph, is_capturing
+from .captures import any_capture, capture_of, hold_in_graph, is_capturing, is_in_body
 from .current import UNSETTLED, Arrays, choose, is_alive, keeper_of, usual_stream
 from .order import ON_DEFAULT, Context, Values, on_default_stream, running_on
 
@@ -73,10 +73,9 @@ class Queuing(Object):
 
     def _capturing(self, stream: int) -> AbstractContextManager[object]:
         """What a call that is being captured runs within."""
-        begun = BEGUN.get(stream)
-        # A graph that is not ours may be a conditional node's body, which can have no event.
-        is_body = begun and begun.graph and not begun.graph._resource.owned
-        return self._in_turn(stream, _EXTERNAL) if self._has_state() and not is_body else ON_DEFAULT
+        # A conditional node's body can have no event.
+        takes_turns = self._has_state() and not is_in_body(stream)
+        return self._in_turn(stream, _EXTERNAL) if takes_turns else ON_DEFAULT
 
     @property
     def _queue(self) -> Queue:

@@ -139,16 +139,7 @@ class Launchers(NoNewAttributes):
         _check_arrays_in(value, row.get("pointers", ()))
         return value
 
-    def _launch(
-        self,
-        name: str,
-        values: list[Any],
-        grid: Any,
-        block: Any,
-        cluster: Any,
-        shared: int,
-        stream: Any,
-    ) -> None:
+    def _launch(self, name: str, values: list[Any], stream: Any, **launch: Any) -> None:
         rows, kernel = self._rows[name]["parameters"].items(), self._kernel(name)
         arguments = [self._converted(v, *row) for v, row in zip(values, rows, strict=True)]
         uses = [*_uses(rows, arguments), *arrays_in_records(arguments)]
@@ -160,5 +151,4 @@ class Launchers(NoNewAttributes):
             on_stream(stream, given, (values, arguments)) as chosen,
         ):
             note_writes(uses)
-            sizes = {"grid": grid, "block": block, "cluster": cluster, "shared_memory": shared}
-            kernel(*arguments, **sizes, stream=address_in(chosen))
+            kernel(*arguments, **launch, stream=address_in(chosen))

@@ -19,6 +19,7 @@ from ...memory.blocks import block_of, kept_by
 from ...memory.buffers import Buffer, Use, any_buffer
 from ...memory.elements import encode, itemsize, letter_of
 from ..driver import device_count, driver
+from . import structs
 from .parameter_count import may_take_more
 from .signatures import Parameter, declared, demangled, exact, parameters_in
 
@@ -154,6 +155,7 @@ class Kernel(Object):
         _sizes: list[int] | None
         _types: Sequence[Parameter | None] | None
         _plans: dict[tuple[Any, ...], Plan]
+        _layouts: dict[int, structs.Struct | None]
         _latest: Callable[[Sequence[Any]], Any] | None
 
     _sizes = _types = _latest = None
@@ -172,7 +174,7 @@ class Kernel(Object):
             types = self._types or self._known_types()
             # An empty class takes no room, and then the driver may not count it.
             self._types = types if types and len(types) == len(sizes) else None
-            self._plans, self._latest, self._sizes = {}, None, sizes
+            self._plans, self._layouts, self._latest, self._sizes = {}, {}, None, sizes
         return self._sizes
 
     def _known_types(self) -> Sequence[Parameter | None] | None:
@@ -224,10 +226,38 @@ class Kernel(Object):
             return ""
         return os.fsdecode(name.value or b"")
 
+    def _layout(self, position: int) -> structs.Struct | None:
+        """Of a parameter that is a vector, or a struct whose source is known."""
+        parameter, sizes = self._types and self._types[position], self._sizes or []
+        if not parameter or parameter.is_pointer or parameter.element:
+            return None
+        known: Any = self._resource.owner.remembered
+        ask = known.get("layouts", {}).get(self._symbol())
+        found = structs.vector_layout(parameter, sizes[position]) or (ask and ask(position))
+        return (
+            found if isinstance(found, structs.Struct) and found.size == sizes[position] else None
+        )
+
+    def _from_fields(self, position: int, value: Any, name: str) -> Callable[[Any], bytes]:
+        if layout := self._layouts.setdefault(position, self._layout(position)):
+            return lambda each: structs.packed(each, layout, name)
+        parameter = self._types[position] if self._types else None
+        if parameter and (parameter.is_pointer or parameter.element):
+            wanted = "a device array" if parameter.is_pointer else "a number"
+            raise wrong_type(name, f"{wanted}, for {parameter.spelling}", value)
+        if hasattr(value, "dtype"):
+            return lambda each: each.tobytes()
+        raise TypeError(
+            f"{name} is a {type(value).__name__}, but its layout in the kernel is not known; "
+            "give a record or a ctypes structure, or make the kernel with `from_source`"
+        )
+
     def _planned(self, values: Sequence[Any]) -> Plan:
         def typed(position: int, value: Any) -> Any:
-            parameter = self._types[position] if self._types else None
-            return exact(value, parameter, f"kernel argument {position}")
+            name = f"kernel argument {position}"
+            if structs.has_fields(value):
+                return self._from_fields(position, value, name)
+            return exact(value, self._types[position] if self._types else None, name)
 
         return Plan(self._parameter_sizes(len(values)), values, typed)
 
@@ -247,7 +277,9 @@ class Kernel(Object):
         """A `void **` for the `kernelParams` field of a graph node. It keeps the values alive."""
         handle(self, "the kernel", type(self))
         pointers = self._planned(_as_sequence(arguments)).fill(arguments)
-        pointers.values = tuple(arguments)
+        pointers.values = *arguments, *(
+            found.holder for _, found, _ in arrays_given(arguments, self)
+        )
         check_gradients(uses := arrays_given(arguments, self), runs_code=True)
         note_writes(uses)
         return pointers  # type: ignore[no-any-return]
@@ -292,6 +324,10 @@ def _just_tracked(tensor: Any) -> Buffer:
 def arrays_given(arguments: Any, kernel: Any) -> list[Use]:
     """Of some arguments that have passed. With one GPU, only which are tensors matters."""
     uses, are_several = arrays_in_records(arguments), device_count() > 1
+    for position, layout in kernel._layouts.items():
+        if layout and structs.has_fields(value := arguments[position]):
+            within = structs.arrays_within(value, layout, f"kernel argument {position}")
+            uses += ((name, any_buffer(e, name, False), written) for name, e, written in within)
     for position, value in enumerate(arguments or ()):
         if _is_array(value) if are_several else type(value) not in _PLAIN and is_tensor(value):
             name, types = f"kernel argument {position}", kernel._types
@@ -307,6 +343,8 @@ def _letter(value: Any, size: int, parameter: Parameter | None) -> str:
     """How the C module packs values of this type; empty if it cannot. `s` copies their bytes,
     and `W` is a pointer that is written through.
     """
+    if structs.has_fields(value):
+        return ""
     is_typed = exact(value, parameter, _NAME) is not None
     if value is None or is_device_array(value) or (is_typed and parameter and parameter.is_pointer):
         return "W" if parameter and parameter.written and parameter.is_pointer else "P"

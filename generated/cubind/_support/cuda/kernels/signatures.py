@@ -76,7 +76,7 @@ def demangled(symbol: str) -> str:
     return text
 
 
-def _parameter(spelling: str) -> Parameter:
+def parameter_of(spelling: str) -> Parameter:
     plain = " ".join(_QUALIFIERS.sub("", spelling).split())
     is_pointer, name = plain.endswith("*"), plain.removesuffix("*").strip()
     name = re.sub(r"^[\w:]+::(?=complex<)", "", name)
@@ -93,6 +93,20 @@ def _parameter(spelling: str) -> Parameter:
     return Parameter(spelling, element, is_pointer, written, is_loose)
 
 
+def vector_of(spelling: str) -> tuple[Parameter, int] | None:
+    """The type of a vector's parts, and how many it has."""
+    plain = re.sub(r"_(16|32)a$", "", " ".join(_QUALIFIERS.sub("", spelling).split()))
+    if not (
+        vector := _VECTOR.fullmatch(
+            plain := {"dim3": "uint3"}.get(plain, _ALIASES.get(plain, plain))
+        )
+    ):
+        return None
+    return parameter_of("unsigned " * bool(vector[1]) + vector[2].replace("gl", "g l")), int(
+        plain[-1]
+    )
+
+
 def parameters_in(symbol: str) -> list[Parameter] | None:
     """The last list of parameters in a mangled name; None if it has none."""
     text, depth, found, end = demangled(symbol), 0, list[str](), 0
@@ -106,7 +120,7 @@ def parameters_in(symbol: str) -> list[Parameter] | None:
             found += [text[at + 1 : end].strip()] if end else []
             end = at
         if not depth:
-            return [_parameter(each) for each in reversed(found) if each]
+            return [parameter_of(each) for each in reversed(found) if each]
     return None
 
 
@@ -123,8 +137,8 @@ def declared(spelling: str) -> Parameter | None:
     """None for a class, whose name tells nothing."""
     if not re.fullmatch(r"[A-Za-z_][\w\s:<>,*]*", plain := _unnamed(spelling)):
         raise ValueError(f"{spelling!r} is no C type")
-    found = _parameter(plain)
-    if found.element or found.is_pointer:
+    found = parameter_of(plain)
+    if found.element or found.is_pointer or vector_of(plain):
         return found
     return _WORD if "enum" in plain.split() else None
 
@@ -133,7 +147,7 @@ def _in_ptx(declaration: bytes) -> Parameter | None:
     if not (found := _PTX_TYPE.search(declaration)):  # it is just so many bits
         return None
     spelling = {b"16": "__half", b"32": "float", b"64": "double"}.get(found[2], "")
-    return _parameter(spelling) if found[1] == b"f" else _WORD
+    return parameter_of(spelling) if found[1] == b"f" else _WORD
 
 
 def kernels_in_ptx(text: bytes) -> dict[str, list[Parameter | None]]:
@@ -201,5 +215,5 @@ def exact(value: Any, parameter: Parameter | None, name: str) -> Callable[[Any],
         raise wrong_type(name, spelling, value)
     is_vector = _VECTOR.fullmatch(spelling)
     if isinstance(value, int | float if is_vector else float) and not hasattr(value, "dtype"):
-        raise wrong_type(name, f"a {spelling}, as a record or a NumPy scalar", value)
+        raise wrong_type(name, f"a {spelling}, as a tuple, a dict or a record", value)
     return None if isinstance(value, Number) else _untyped(value, name)  # an enum, or a class

@@ -52,10 +52,12 @@ else:
     E = TypeVar("E")
 
 
-def _interface(address: int, shape: tuple[int, ...], element: str) -> dict[str, Any]:
+def _interface(
+    address: int, shape: tuple[int, ...], element: str, read_only: bool = False
+) -> dict[str, Any]:
     standard = not element.startswith(("bfloat", "float8", "float4", "complex32"))
     typestr = f"<{element[0] if standard else 'V'}{ITEMSIZES[element]}"
-    return {"shape": shape, "typestr": typestr, "data": (address, False), "version": 3}
+    return {"shape": shape, "typestr": typestr, "data": (address, read_only), "version": 3}
 
 
 class _Allocation(InContext, Exporter):
@@ -150,30 +152,43 @@ class DeviceMemory(_Allocation):
 
 
 class DeviceView(Exporter, NoNewAttributes, Generic[E]):
-    """A typed array over `DeviceMemory`, which it keeps alive."""
+    """A typed array over `DeviceMemory`, which it keeps alive. `strides` are in bytes."""
 
     __module__ = PACKAGE
 
     base: DeviceMemory
     dtype: str
     shape: tuple[int, ...]
-    nbytes: int
+    strides: tuple[int, ...]
+    nbytes: int  # to the end of its last element
 
     if TYPE_CHECKING:
 
         @property
         def _element_(self) -> E: ...
 
-    def __init__(self, base: DeviceMemory, offset: int, dtype: str, shape: tuple[int, ...]) -> None:
-        self.base, self._offset, self.dtype, self.shape = base, offset, dtype, shape
-        self.nbytes = self._cubind_device("the view").nbytes or 0
+    def __init__(
+        self,
+        base: DeviceMemory,
+        offset: int,
+        dtype: str,
+        shape: tuple[int, ...],
+        strides: tuple[int, ...] | None = None,
+        read_only: bool = False,
+    ) -> None:
+        self.base, self._offset, self.dtype, self.shape = base, offset, sys.intern(dtype), shape
+        self._strides, self._read_only = strides, read_only
+        found = self._cubind_device("the view")
+        self.nbytes, self.strides = found.size, strides or found.strides
+        self._strides = None if found.is_contiguous else strides
         self._resource, self._freed_on = base._resource, base._freed_on
         self._pin: Pin | None = None
 
     def _cubind_device(self, name: str) -> Buffer:
         found = Buffer(self.base._resource.address + self._offset, None, self, self.dtype)
         found.in_use = handle(self.base, name, type(self.base))
-        return found.laid_out(name, ITEMSIZES[self.dtype], self.shape, None)
+        found.read_only = self._read_only
+        return found.laid_out(name, ITEMSIZES[self.dtype], self.shape, self._strides)
 
     def _exported(self) -> tuple[int, str, tuple[int, ...]]:
         return int(self), self.dtype, self.shape
@@ -185,7 +200,8 @@ class DeviceView(Exporter, NoNewAttributes, Generic[E]):
     def __cuda_array_interface__(self) -> dict[str, Any]:
         address = int(self)
         self._pin = self._pin or Pin(self._resource)
-        return _interface(address, self.shape, self.dtype)
+        found = _interface(address, self.shape, self.dtype, self._read_only)
+        return found | {"strides": self._strides} if self._strides else found
 
     def __repr__(self) -> str:
         return f"<DeviceView {self.dtype}{list(self.shape)} of {self.base!r}>"
@@ -255,16 +271,20 @@ def _describe_view(view: DeviceView) -> tuple[Any, ...]:
     address, pointer = view._resource.address + view._offset, view._resource.pointer
     return (
         address,
-        pointer,
+        None if view._read_only else pointer,  # which leaves it to Python
         view.dtype,
         view.nbytes,
-        True,
+        not view._strides,
         view.shape,
-        (),
+        view._strides or (),
         view.base._device,
         view._freed_on,
     )
 
 
-DESCRIBERS.update(dict.fromkeys((DeviceMemory, HostMemory, ManagedMemory), _describe_memory))
+def describe_as_memory(*classes: type) -> None:
+    DESCRIBERS.update(dict.fromkeys(classes, _describe_memory))
+
+
+describe_as_memory(DeviceMemory, HostMemory, ManagedMemory)
 DESCRIBERS[DeviceView] = _describe_view

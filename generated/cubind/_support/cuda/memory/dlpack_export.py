@@ -18,12 +18,16 @@ _new_capsule = dlpack.python_function(
 )
 
 
-def _fill(tensor: Any, room: int, address: int, element: str, shape: tuple[int, ...]) -> None:
+def _fill(
+    tensor: Any, room: int, address: int, element: str, shape: tuple[int, ...], steps: Any
+) -> None:
     """The shape and the strides go at `room`."""
     lengths, strides = (c_int64 * len(shape) * 2).from_address(room)
     step = 1
     for axis in reversed(range(len(shape))):
         lengths[axis], strides[axis], step = shape[axis], step, step * max(shape[axis], 1)
+    if steps:
+        strides[:] = [each // ITEMSIZES[element] for each in steps]
     tensor.data, tensor.ndim, tensor.shape, tensor.strides = address, len(shape), lengths, strides
     tensor.code = dlpack.type_code(element)
     tensor.bits, tensor.lanes = (4, 2) if element.endswith("_x2") else (8 * ITEMSIZES[element], 1)
@@ -32,13 +36,14 @@ def _fill(tensor: Any, room: int, address: int, element: str, shape: tuple[int, 
 class Exporter:
     __slots__ = ()
 
-    _is_on_host = False
+    _is_on_host = _read_only = False
+    _strides: tuple[int, ...] | None = None  # in bytes, unless it is contiguous
 
     if TYPE_CHECKING:
         _resource: Resource
 
     def _exported(self) -> tuple[int, str, tuple[int, ...]]:
-        """The address, element type and shape of a contiguous array."""
+        """The address, element type and shape of the array."""
         raise NotImplementedError
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -61,13 +66,15 @@ class Exporter:
             fence(0, stream, context_of(stream))
         collect(every=False)
         is_versioned = max_version is not None and max_version[0] >= dlpack.VERSION[0]
+        if self._read_only and not is_versioned:
+            raise BufferError("this memory is read-only, which only DLPack 1.0 and later can say")
         cls = dlpack.ManagedVersioned if is_versioned else dlpack.Managed
         deleter = Deleter(sizeof(cls) + 16 * len(shape))
         managed = cls.from_address(deleter.address)
-        _fill(managed.tensor, deleter.address + sizeof(cls), address, element, shape)
+        _fill(managed.tensor, deleter.address + sizeof(cls), address, element, shape, self._strides)
         managed.tensor.device, managed.deleter = device, STAMP
         if is_versioned:
-            managed.version = dlpack.VERSION
+            managed.version, managed.flags = dlpack.VERSION, dlpack.READ_ONLY * self._read_only
         name = dlpack.VERSIONED if is_versioned else dlpack.LEGACY
         kept = deleter.kept = [_new_capsule(deleter.address, name, None), Pin(self._resource)]
         # A consumer renames the capsule. One that only the list refers to will find none.

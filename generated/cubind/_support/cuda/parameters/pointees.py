@@ -30,6 +30,7 @@ class Allocation(results.Reader):
             else results.Borrowed(cls, within=within)
         )
         self.claim, self.nbytes, self.stream = self.made.claim, nbytes, stream
+        self.needs_context = self.made.needs_context
 
     def read(self, raw: Term, claim: str) -> Term:
         made = self.made.read(raw, claim)

@@ -72,6 +72,12 @@ def begun() -> list[int]:
     return list(BEGUN)
 
 
+def is_in_body(stream: int) -> bool:
+    """Whether it is captured into a graph that is not ours, as a conditional node's body is not."""
+    found = BEGUN.get(stream)
+    return bool(found and found.graph and not found.graph._resource.owned and capture_of(stream))
+
+
 def own_capture() -> int:
     """The stream of the latest of those that this thread has begun, or 0."""
     begun()

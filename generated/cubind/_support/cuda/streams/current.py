@@ -81,7 +81,7 @@ def _visit(values: Iterable[Any], found: Arrays) -> None:
             visitor = _VISITORS[type(value)] = _visitor(value)
         if visitor:
             visitor(value, found)
-            if found.everything is not None and visitor not in (_visit, _visit_buffer):
+            if found.everything is not None and visitor not in (_visit, _visit_dict, _visit_buffer):
                 found.everything.append(value)
 
 
@@ -95,6 +95,10 @@ def _visit_tensor(tensor: Any, found: Arrays) -> None:
 
 def _visit_cupy_array(array: Any, found: Arrays) -> None:
     found.sources[cupy_stream, array.data.device_id] = None
+
+
+def _visit_dict(fields: dict[Any, Any], found: Arrays) -> None:
+    _visit(fields.values(), found)
 
 
 def _visit_buffer(buffer: Buffer, found: Arrays) -> None:
@@ -144,6 +148,8 @@ def _visitor(value: Any) -> Visitor | None:
         return _visit_tensor
     if isinstance(value, tuple | list):
         return _visit
+    if isinstance(value, dict):
+        return _visit_dict
     if isinstance(value, Buffer):
         return _visit_buffer
     if hasattr(value, "_cubind_fields") or hasattr(value, "_cubind_element"):

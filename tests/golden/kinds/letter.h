@@ -1,0 +1,3 @@
+#include "common.h"
+
+int code_of(char job, signed char side);

@@ -14,7 +14,6 @@ PIECES = {
 
 
 def main() -> None:
-    driver.init()
     architecture = "-arch=sm_{}{}".format(*driver.device_compute_capability(0))
     with nvjitlink.Handle(["-lto", architecture]) as linker:
         for name, source in PIECES.items():

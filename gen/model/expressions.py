@@ -137,6 +137,14 @@ class Apply(Node):
     arguments: tuple[Node, ...]
 
 
+@dataclass(frozen=True)
+class Keyword(Node):
+    """An argument of a call that is given by name."""
+
+    name: str
+    value: Node
+
+
 NONE, ZERO = Literal(None), Literal(0)
 # What C has returned, `errno` after that, and the Python value of the former.
 RETURNED, ERRNO, MADE = Variable("RESULT"), Variable("ERRNO"), Variable("MADE")

@@ -18,6 +18,8 @@ def is_volatile(node: tree.Node, word: str, kind_of: Callable[[tree.Node], Kind 
         case tree.Variable():
             kind = kind_of(node)
             return word not in _FOR_OTHERS and kind is not None and not kind.is_noted
+        case tree.Property(owner=tree.Answer() as asked):
+            return is_volatile(asked, word, kind_of)
         case tree.FunctionCall() | tree.Property():
             return word != "ordered"
         case tree.HelperCall(helper=helper) if helper.startswith("device_"):

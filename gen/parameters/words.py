@@ -51,7 +51,7 @@ _NEEDS = {
     "text": "a pointer to characters on the host",
     "unit": "`span`, and one unit for all its buffers",
     "within": "an output that is a handle or memory, and a handle for it to be within",
-    "workspace": "`device` or `host`, a size, and either `staged` or a stream and no `keep`",
+    "workspace": "a size; and `host`, or `device` with either `staged` or a stream and no `keep`",
     "written": "a handle that `carries`",
 }
 

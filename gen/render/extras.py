@@ -38,5 +38,7 @@ def extra_files(extras: Iterable[Extra], folders: Sequence[Path], support: str) 
             hidden = f"its copy would hide the generated _{extra.module}"
             raise InputError(f"{source}:1: {hidden}; rename it")
         if extra.name not in re.findall(r"(?m)^(?:class|def) (\w+)", copy(source)):
-            raise InputError(f"{source}:1: it has no class {extra.name}, which the spec names")
+            raise InputError(
+                f"{source}:1: it has no class or function {extra.name}, which the spec names"
+            )
     return files

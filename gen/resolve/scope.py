@@ -79,7 +79,8 @@ class Resolver:
         self, scope: Scope, local: Callable[[str], tree.Node | None] = lambda name: None
     ) -> None:
         self.scope, self.local = scope, local
-        self.called: set[tuple[str, int]] = set()  # C functions, with their numbers of arguments
+        # C functions, each with its number of arguments, and with each that is given by name.
+        self.called: set[tuple[str, int | str]] = set()
         self.faults: list[Fault] = []
         self._expansions = 0
 
@@ -145,12 +146,16 @@ class Resolver:
         raise Mismatch(f"no parameter or constant is called {name}{hint}", keys)
 
     def _call(self, node: tree.Apply, keys: Keys, depth: int) -> tree.Node:
-        function, count = self.scope.types.source.function(node.name), len(node.arguments)
+        keywords = [each.name for each in node.arguments if isinstance(each, tree.Keyword)]
+        function = self.scope.types.source.function(node.name)
+        count = len(node.arguments) - len(keywords)
+        if keywords and not function or len(set(keywords)) < len(keywords):
+            raise Mismatch(f"{node.name} cannot take {keywords[-1]} by name here", keys)
         if not function and node.name not in HELPERS:
             raise Mismatch(f"no function is called {node.name}", keys)
         arguments = tuple(self._resolve(a, keys, depth) for a in node.arguments)
         if function:
-            self.called.add((function.name, count))
+            self.called |= {(function.name, count), *((function.name, each) for each in keywords)}
             asked = tree.FunctionCall(self.scope.functions[function.name], arguments)
             role = self.scope.roles.of.get(function.name, {}).get(RESULT)
             return tree.Answer(asked) if arguments and role and "stable" in role.words else asked

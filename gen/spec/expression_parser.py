@@ -33,8 +33,9 @@ def _convert(node: ast.expr) -> tree.Node:
             return tree.Literal(value)
         case ast.Name(id=name):
             return tree.Name(name)
-        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
-            return tree.Apply(name, _all(arguments))
+        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=keywords):
+            named = (tree.Keyword(each.arg or "**", _convert(each.value)) for each in keywords)
+            return tree.Apply(name, (*_all(arguments), *named))
         case ast.Attribute(value=owner, attr=name) if not name.startswith("_"):
             return tree.Property(_convert(owner), name)
         case ast.Subscript(value=owner, slice=key):

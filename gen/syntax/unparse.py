@@ -39,7 +39,11 @@ def write(
         return node.name
 
     def call(callee: str, *arguments: tree.Node) -> ast.expr:
-        return ast.Call(ast.Name(callee), list(map(convert, arguments)), [])
+        named = [each for each in arguments if isinstance(each, tree.Keyword)]
+        given = [convert(each) for each in arguments if each not in named]
+        return ast.Call(
+            ast.Name(callee), given, [ast.keyword(e.name, convert(e.value)) for e in named]
+        )
 
     def convert(node: tree.Node) -> ast.expr:
         match node:
@@ -54,9 +58,8 @@ def write(
             case tree.Setting(asked=asked) | tree.Answer(asked=asked):
                 if for_people:
                     return convert(asked)
-                function = names.library.member(asked.function)
-                given = [ast.Name(function), *map(convert, asked.arguments)]
-                return ast.Call(ast.Name(names.call.member(type(node).__name__.lower())), given, [])
+                ask = tree.Variable(names.library.member(asked.function))
+                return call(names.call.member(type(node).__name__.lower()), ask, *asked.arguments)
             case tree.HelperCall(helper=helper, arguments=arguments):
                 is_cuda = helper in ("layout", "launch_limits") or helper.startswith("device_")
                 module = names.gpu if is_cuda else names.call

@@ -10,7 +10,7 @@ import pytest
 from cubind import driver
 
 from ..toy import OnDevice
-from .cases import FAKE, context  # noqa: F401
+from .cases import FAKE, context, take_log  # noqa: F401
 
 GRAPHS, ENDING = (ctypes.c_int.in_dll(FAKE, name) for name in ("fakeGraphs", "fakeEnding"))
 STREAM = ctypes.c_size_t.in_dll(FAKE, "fakeStream")
@@ -67,6 +67,13 @@ def test_a_spoiled_capture_raises_and_its_graph_is_not_destroyed_twice(stream, i
         with stream.capture(driver.Graph() if is_given else None) as graph:
             ENDING.value = 901
     assert graph.closed
+
+
+def test_the_block_may_close_the_stream(stream):
+    with pytest.raises(KeyError), (other := driver.Stream()).capture() as graph:
+        other.close()
+        raise KeyError
+    assert graph.closed and take_log()[-1][0] == "s"
 
 
 def test_a_graph_that_is_given_stays_open_and_the_same(stream):

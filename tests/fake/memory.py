@@ -104,7 +104,7 @@ def test_an_allocation_is_mapped_once_and_until_its_last_view_goes(monkeypatch):
     del first
     assert take_log() == ["open"]
     del second
-    assert take_log() == ["close"]
+    assert take_log() == ["wait", "close"]
 
 
 def test_the_token_keeps_the_source_and_its_pickle_does_not():
@@ -168,6 +168,7 @@ def test_a_tensor_map_has_the_axes_from_the_innermost_out():
     ]
     assert encoded(aligned(100, "int16"), 8) == [Type.UINT16, 1, 0, 100, 0, 8]
     assert encoded(aligned((1, 5), "complex64"), (1, 4))[::7] == [Type.UINT64, 48]
+    assert encoded(aligned(8), 4, np.int64(128))[2] == 3
     assert encoded(aligned(8), 4, driver.TensorMapSwizzle.SWIZZLE_128B)[2] == 3
     alive = weakref.ref(array := OnDevice(aligned(8)))
     made = driver.TensorMap.from_array(array, 4)
@@ -187,10 +188,11 @@ def test_a_tensor_map_has_the_axes_from_the_innermost_out():
         ),
         (aligned((8, 8)), [4], ValueError, "for each of 2 axes"),
         (aligned((8, 8)), [(0, 4)], ValueError, "positive length"),
-        (aligned((8, 8)), [(4.0, 4)], TypeError, "box must be a sequence of integers"),
+        (aligned((8, 8)), [(4.0, 4)], TypeError, "a length in box must be an integer, not float"),
         (aligned((8, 8)), [(512, 4)], ValueError, r"box\[0\] is 512, but the limit is 256"),
         (aligned((0, 8)), [(4, 4)], ValueError, "some elements"),
         (aligned(8, "complex128"), [4], ValueError, "view of their parts"),
+        (aligned(8), [4, 16], ValueError, "or 32, 64 or 128"),
         (aligned(9)[1:], [4], ValueError, "not aligned to 16 bytes"),
         (aligned(8), [3], driver.Error, "in bytes is 12, but must be a multiple of 16"),
         (aligned(256), [128, 128], driver.Error, "is 512, but the limit is 128; that is the span"),

@@ -5,6 +5,7 @@ import gc
 import struct
 import sys
 import weakref
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -108,6 +109,74 @@ def test_bases_arrays_enums_bit_fields_and_unions():
     ):
         with pytest.raises(error, match=message):
             rich(given | change, grid=1, block=1)
+
+
+def kernel_of(declarations, *options):
+    return driver.Kernel.from_source(f"{declarations}\n__global__ void k(S s) {{}}", "k", options)
+
+
+INNER, PAIRS = "struct I { int x; float y; };", np.array([(1, 2), (3, 4)], "i4,f4")
+BITS = "#pragma pack(1)\nstruct S { char a; unsigned b : 30, c : 10; };"
+
+
+@pytest.mark.parametrize(
+    "declarations, given, expected",
+    [
+        (
+            f"{INNER} struct S {{ I j[2]; }};",
+            scalar([("j", PAIRS.dtype, 2)], PAIRS),
+            PAIRS.tobytes(),
+        ),
+        ("enum E { A, B, C, D }; struct S { E e : 2; };", (3,), b"\3\0\0\0"),
+        ("enum class F : unsigned char { A }; struct S { F f; };", (200,), bytes([200])),
+        ("struct S { int a, b; };", namedtuple("N", "b a")(1, 2), struct.pack("<2i", 2, 1)),
+        (BITS, (1, 5, 513), (1 | 5 << 8 | 513 << 38).to_bytes(6, "little")),
+        ("#include <array>\nstruct S { std::array<short, 2> a; };", {"a": (1, 2)}, b"\1\0\2\0"),
+        ("struct S { __int128 n; };", (-1,), b"\xff" * 16),
+        (
+            "struct half { char a; }; struct array { half b; }; struct S { array c; };",
+            ({"b": (7,)},),
+            b"\7",
+        ),
+        ("#include <cuComplex.h>\nstruct S { cuComplex z; };", (3 + 4j,), struct.pack("<2f", 3, 4)),
+        ("struct S { char name[4]; };", scalar([("name", "S4")], b"\xe9b"), b"\xe9b\0\0"),
+    ],
+)
+def test_further_shapes(declarations, given, expected):
+    assert launched(kernel_of(declarations, "--device-int128"), len(expected), given) == expected
+
+
+def test_what_could_be_misread_is_refused():
+    with pytest.raises(TypeError, match="must be a tuple or a dict, not ndarray"):
+        kernel_of(f"{INNER} struct S {{ I j; }};")((PAIRS,), grid=1, block=1)
+    with pytest.raises(TypeError, match="2 fields called a; give a tuple"):
+        kernel_of("struct B { int a; }; struct S : B { int a; };")({"a": 1}, grid=1, block=1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        [f"-D{name}=32" for name in "KPQ"],
+        ["--dopt=on", "-Xptxas=-O3"],
+        ["--ptxas-options", "-O2", "-arch=sm_90"],
+    ],
+)
+def test_no_option_changes_a_layout(options):
+    debug = "#ifdef __CUDACC_DEBUG__\nfloat a;\n#else\nint a;\n#endif"
+    macros = "".join(f"#define {name} 32\n" for name in ("i", "value", "type"))
+    assert (
+        launched(kernel_of(f"{macros}struct S {{\n{debug}\n}};", *options), 4, (1,)) == b"\1\0\0\0"
+    )
+
+
+def test_the_arrays_of_a_record_in_a_field_are_checked(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", pretend.torch([0]))
+    kernel = kernel_of("struct alignas(64) M { long words[16]; }; struct S { M m; };")
+    made = driver.TensorMap.from_array(x := pretend.Tensor(np.ones(8, "float32")), 4)
+    assert launched(kernel, 128, (made,)) == bytes(made)
+    x.requires_grad = True
+    with pytest.raises(ValueError, match=r"an array in kernel argument 0\.m requires a gradient"):
+        kernel((made,), grid=1, block=1)
 
 
 def test_vectors_need_no_source():

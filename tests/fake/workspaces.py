@@ -134,7 +134,7 @@ def given_buffer():
     return OnDevice(whole[-whole.ctypes.data % 128 :])
 
 
-def test_a_factorization_finds_what_its_analysis_left(stub):
+def test_a_factorization_finds_what_its_analysis_left(stub, monkeypatch):
     handle, infos = cusparse.Handle(), [cusparse.Csrilu02Info() for _ in range(2)]
     matrix = 2, 2, cusparse.MatDescr(), numbers("float32"), numbers(), numbers()
     first = "cusparseScsrilu02_analysis", handle.scsrilu02_analysis, *matrix
@@ -143,8 +143,10 @@ def test_a_factorization_finds_what_its_analysis_left(stub):
         step(stub, *second, infos[0], 0)
     for mark, info in enumerate(infos, 1):
         step(stub, *first, info, 0, leaves=mark)
-    assert [step(stub, *second, info, 0) for info in infos * 2] == [1, 2, 1, 2]
-    assert step(stub, *second, infos[0], 0, given_buffer()) == 1
+    with monkeypatch.context() as patch:  # elsewhere, each gets a copy
+        patch.setattr("cubind.cusparse._cusparse_workspaces.capture_of", lambda stream: 1)
+        assert [step(stub, *second, info, 0) for info in infos * 2] == [1, 2, 1, 2]
+    assert [step(stub, *second, infos[0], 0, each) for each in (given_buffer(), None)] == [1, 255]
     step(stub, *first, infos[0], 0, buffer := given_buffer(), leaves=3)
     assert step(stub, *second, infos[0], 0, buffer) == 3
     with pytest.raises(ValueError, match="give that one"):

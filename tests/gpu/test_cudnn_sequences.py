@@ -180,6 +180,11 @@ def test_multi_head_attention(handle, workspace):
     gradients = torch.autograd.grad(expected, (q, k, v, weights), dout)
     for pair in zip((out, dq, dk, dv, dweights), (expected, *gradients), strict=True):
         close(*pair, 1e-9)
+    out, space = torch.zeros_like(out), workspace(for_inference[1])
+    handle.multi_head_attn_forward(
+        attn, -1, *windows, qd, q, None, kd, k, kd, v, qd, out, weights, space, None
+    )
+    close(out, expected, 1e-9)
     with pytest.raises(ValueError, match="lo_win_idx must have at least 4"):
         handle.multi_head_attn_forward(
             attn, -1, [0], *windows[1:], qd, q, None, kd, k, kd, v, qd, out, weights, *spaces

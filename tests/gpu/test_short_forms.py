@@ -129,7 +129,7 @@ def test_pytorchs_sparse_matrices():
     dense = randn(8, 12).relu()
     for matrix in (dense.to_sparse(), dense.to_sparse_csr(), dense.to_sparse_csc()):
         product(matrix, dense)
-    product(dense.to_sparse_csr().T, dense.T)
+    product(dense.to_sparse_csr().t(), dense.T)
     product((batch := torch.stack([dense, 2 * dense])).to_sparse_csr(), batch)
     blocks = dense.to_sparse_bsr((2, 2))
     indices = (each.int() for each in (blocks.crow_indices(), blocks.col_indices()))

@@ -46,7 +46,7 @@ def test_a_layout_that_is_taken_gives_numpys_transform():
         expected = reference(x, axes=axes)
         y = stored(chance, expected.shape, order if chance.random() < 0.8 else order[::-1], "c16")
         try:
-            lengths, source, target, batch = planned(x, y, axes)
+            lengths, source, target, batch, _ = planned(x, y, axes)
         except ValueError as error:
             assert "give contiguous copies" in str(error)
             continue
@@ -83,9 +83,10 @@ def test_what_is_refused(x, y, axes, error, message):
 
 def test_in_place_the_rows_must_start_together():
     y = np.zeros((3, 5), "c8")
-    check_in_place(Expected.like(y.view("f4")[:, :8], "x"), Expected.like(y, "y"))
-    with pytest.raises(ValueError, match="pad each real row"):
-        check_in_place(Expected.like(np.zeros((3, 8), "f4"), "x"), Expected.like(y, "y"))
+    check_in_place(Expected.like(y.view("f4")[:, :8], "x"), Expected.like(y, "y"), 1)
+    for x, halved in ((np.zeros((3, 8), "f4"), 1), (np.zeros((4, 10), "f4")[:, :5], 0)):
+        with pytest.raises(ValueError, match="pad each real row"):
+            check_in_place(Expected.like(x, "x"), Expected.like(y, "y"), halved)
 
 
 class Array(OnDevice):
@@ -112,9 +113,11 @@ def test_a_matrix_is_described_as_it_lies(kind, first):
 def test_what_is_no_such_matrix():
     for matrix, error, message in (
         (np.eye(2), TypeError, "a sparse matrix of PyTorch or CuPy"),
+        (on_host := as_cupy_has("csr", data=np.ones(5))[0], TypeError, "device"),
         (as_cupy_has("dia")[0], ValueError, r"not dia; use tocsr\(\)"),
         (as_cupy_has("csr", indptr=np.zeros(4, "i4"))[0], TypeError, "device"),
         (as_cupy_has("csr", indptr=Array(4, "int8"))[0], ValueError, "must be int32 or int64"),
     ):
         with pytest.raises(error, match=message):
             cusparse.SpMatDescr.from_array(matrix)
+    assert not hasattr(on_host, "ok")

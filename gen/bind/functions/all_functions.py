@@ -45,12 +45,18 @@ def _destroyers(scope: Scope, roles: Roles) -> dict[str, types.Handle | kinds.Pl
     return found
 
 
-def wrong_calls(calls: Iterable[tuple[str, int]], bound: Mapping[str, Bound]) -> str:
+def wrong_calls(calls: Iterable[tuple[str, int | str]], bound: Mapping[str, Bound]) -> str:
     """What is wrong with the calls that an expression makes, if anything is."""
-    for c_name, count in sorted(calls):
+    for c_name, count in sorted(calls, key=str):
         if c_name not in bound:
             return f"it needs {c_name}, which is raw-only"
         function, fewest, most = bound[c_name].function, 1, 1
+        if isinstance(count, str):
+            if not any(
+                e.keyword_only and e.name == count for e in getattr(function, "parameters", ())
+            ):
+                return f"{c_name} has no keyword argument {count} in Python"
+            continue
         if not isinstance(function, Destroy):
             positional = [each for each in function.parameters if not each.keyword_only]
             fewest, most = sum(each.default is None for each in positional), len(positional)

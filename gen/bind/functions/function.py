@@ -31,7 +31,7 @@ class Bound:
     declared: Mapping[str, types.Handle | None]  # of each Python parameter, by its C type
     snapshots: Mapping[str, Node]  # what a property would remember of each
     remembered: Mapping[str, Word]  # the parameters that `remember` names
-    called: frozenset[tuple[str, int]]
+    called: frozenset[tuple[str, int | str]]
     releases: frozenset[str]
     tables: frozenset[str]  # of attributes
     ending: Ending | None

@@ -83,7 +83,9 @@ def _handles(call: Call, slot: Slot) -> None:
     if "inout" in slot.words and isinstance(record, ir.RecordType) and isinstance(found, Group):
         target = ir.pointee(call.types.named(f"{record.key.split()[-1]}.{path}"))
         handle = target and call.types.handles.of(target)
-        if handle and len(found.items) == 2 and call.may_be(found.items[1], types.Handle):
+        count, parent = found.items if len(found.items) == 2 else (NONE, NONE)
+        is_count = not isinstance(count, Literal) or isinstance(count.value, int)
+        if handle and is_count and call.may_be(parent, types.Handle):
             slot.words.take("handles")
             call.effects.append(
                 rules.plain("GiveHandles", slot.name, path, handle.name, *found.items)

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from ...model import rules, types
-from ...model.expressions import NONE, Group, Literal
+from ...model.expressions import NONE, Group, Literal, Variable
 from ...model.functions import Parameter, Workspace
 from ...parameters import kinds
 from ...parameters.binding import Call, Slot
+from ...resolve.scope import parts
 
 
 def add_switch(call: Call) -> None:
@@ -27,6 +28,9 @@ def _has_size(call: Call, slot: Slot, kind: kinds.Kind) -> bool:
 def _workspace(call: Call, slot: Slot, kind: kinds.Array | kinds.SizedArray) -> None:
     word = slot.words["workspace"]
     size, is_volatile = call.on_demand(word) if word.argument else (None, False)
+    own = {each.name for each in call.slots.values() if each is slot or each.supplier is slot}
+    if size and any(isinstance(e, Variable) and e.name in own for e in parts(size)):
+        call.fault(f"the size of {slot.c_name} cannot depend on itself", word)
     if slot.parameter and (size or kind.nbytes):
         slot.words.take("workspace")
         slot.parameter = replace(slot.parameter, optional=True, default=NONE)
@@ -41,7 +45,7 @@ def add_substitutes(call: Call, has_stream: bool) -> None:
             continue
         if "workspace" in words and not isinstance(kind, kinds.Operand):
             is_served = (has_stream and "keep" not in words) or "staged" in words
-            if is_served and kind.place != "memory":
+            if kind.place == "host" or (is_served and kind.place == "device"):
                 _workspace(call, slot, kind)
         if "staged" in words:
             found = call.expression(words["staged"])

@@ -90,7 +90,7 @@ class PlanBase(RemembersStream):
         the last of `axes`.
         """
         arrays = Expected.like(x, "x"), Expected.like(y, "y", written=True)
-        lengths, source, target, batch = transform(*arrays, axes)
+        lengths, source, target, batch, last = transform(*arrays, axes)
         named = {element: cufft.DataType(key) for key, element in cufft._DTYPE.items()}  # type: ignore[arg-type]
         first, second = (named[each.element] for each in arrays)
         working = second if second.name.startswith("C") else first
@@ -98,7 +98,7 @@ class PlanBase(RemembersStream):
         given = lengths, *source, first, *target, second, batch, working
         plan = object.__new__(cls)._adopt(make(), cufft.xt_make_plan_many, *given)
         unit = max(call.itemsize(each.element) for each in arrays)  # real ones are read in pairs
-        call.remember(plan, {"arrays": [replace(each, alignment=unit) for each in arrays]})
+        call.remember(plan, {"arrays": [*(replace(each, alignment=unit) for each in arrays), last]})
         return plan
 
     def execute(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from math import prod
 from typing import Any, NamedTuple
 
+from .._support import gpu
 from .._support.errors import wrong_type
 from .._support.interop.arrays import is_tensor
 
@@ -63,6 +64,7 @@ def _of_torch(matrix: Any) -> Parts:
 def _of_cupy(matrix: Any) -> Parts:
     if matrix.format not in _FORMATS:
         raise _unsupported(matrix.format, "tocsr()")
+    gpu.device(matrix.data, "the matrix")
     matrix.sum_duplicates()  # in place, which also sorts it, as CuPy does before its own products
     is_coo = matrix.format == "coo"
     first, second = (matrix.row, matrix.col) if is_coo else (matrix.indptr, matrix.indices)

@@ -5,14 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import Object
 from .._support import gpu
 from .._support.cuda.memory import staging
+from .._support.cuda.streams.captures import capture_of
 from .._support.memory.buffers import Buffer
 
 _MOST_KEPT = 16  # by one descriptor, for as many results whose second step is still to come
+
+
+class _Left(NamedTuple):
+    slot: int
+    memory: Buffer
+    user: tuple[int, int]  # the first step's stream, and its capture
 
 
 @contextmanager
@@ -20,18 +27,22 @@ def _first(holder: Object, key: int, nbytes: int, stream: int) -> Iterator[Buffe
     known: Any = holder._resource.remembered
     kept = known.setdefault("workspaces", {})
     kept.pop(key if key in kept or len(kept) < _MOST_KEPT else next(iter(kept)), None)
-    slot = min({*range(_MOST_KEPT)} - {each for each, _ in kept.values()})
-    kept[key] = slot, staging.kept_memory(holder, slot, nbytes, stream, anew=True)
+    slot = min({*range(_MOST_KEPT)} - {each.slot for each in kept.values()})
+    memory = staging.kept_memory(holder, slot, nbytes, stream, anew=True)
+    kept[key] = _Left(slot, memory, (stream, capture_of(stream)))
     holder._resource.change()
-    yield kept[key][1]
+    yield memory
 
 
 @contextmanager
-def _second(holder: Object, slot: int, left: Buffer, nbytes: int, stream: int) -> Iterator[Buffer]:
-    """A copy, since several streams may take this step at once."""
-    staging.kept_memory(holder, slot, left.size, stream)  # for a graph to hold
-    with staging.temporary(max(nbytes, left.size, 1), stream, zeroed=False) as other:
-        staging.copy(other.address, left.address, left.size, stream)
+def _second(holder: Object, left: _Left, nbytes: int, stream: int) -> Iterator[Buffer]:
+    """Another stream gets a copy, since several may take this step at once."""
+    memory = staging.kept_memory(holder, left.slot, left.memory.size, stream)
+    if (stream, capture_of(stream)) == left.user and nbytes <= memory.size:
+        yield memory
+        return
+    with staging.temporary(max(nbytes, memory.size, 1), stream, zeroed=False) as other:
+        staging.copy(other.address, memory.address, memory.size, stream)
         yield other
 
 
@@ -44,8 +55,7 @@ def in_two_steps(holder: Object, found: Buffer, nbytes: int, is_first: bool, key
             holder._resource.change()
         return partial(_first, holder, key, nbytes) if is_wanted else None
     if key in kept:
-        slot, left = kept[key]
-        return partial(_second, holder, slot, left, nbytes)
+        return partial(_second, holder, kept[key], nbytes)
     if is_wanted and nbytes:
         raise ValueError(
             "this routine needs the buffer of the step before it; give that one, or None to both"

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from operator import index
 from typing import Any
 
 from .._support import gpu
 from .._support.call.conditions import exceeds, misaligned
+from .._support.call.options import integer
 from .._support.cuda.plans.expected import Expected
-from .._support.errors import wrong_type
 from .._support.memory.elements import ITEMSIZES
 from ._functions import _package as driver
 
@@ -53,6 +52,16 @@ def _complaint(array: Expected, box: Sequence[int]) -> str:
     return exceeds("box", box, _MOST_IN_BOX)
 
 
+def _swizzle(value: Any) -> Any:
+    if hasattr(value, "_value_"):  # a member of some enum, which the call checks
+        return value
+    if (number := _SWIZZLES.get(integer(value, "swizzle"), value)) not in [
+        *driver.TensorMapSwizzle
+    ]:
+        raise ValueError(f"swizzle must be a TensorMapSwizzle, or 32, 64 or 128, not {value}")
+    return number
+
+
 def from_array(
     array: gpu.DeviceArray,
     box: int | Sequence[int],
@@ -69,17 +78,15 @@ def from_array(
     gpu.device(array, "array")
     found = Expected.like(array, "array")
     given: Any = box if hasattr(box, "__len__") else (box,)
-    if not all(hasattr(each, "__index__") for each in given):
-        raise wrong_type("box", "a sequence of integers", box)
-    if complaint := _complaint(found, lengths := tuple(map(index, given))):
+    lengths = tuple(integer(each, "a length in box") for each in given)
+    if complaint := _complaint(found, lengths):
         raise ValueError(complaint)
-    options: Any = _SWIZZLES.get(swizzle, swizzle) if type(swizzle) is int else swizzle
     layout = found.shape[::-1], _byte_strides(found), lengths[::-1], [1] * len(lengths)
     return driver.tensor_map_encode_tiled(
         _data_type(found.element),
         array,
         *layout,
-        swizzle=options,
+        swizzle=_swizzle(swizzle),
         l2_promotion=l2_promotion,
         oob_fill=oob_fill,
     )

@@ -6,6 +6,7 @@ import threading
 from ctypes import byref, c_uint64
 from functools import partial
 
+from .. import Error
 from .._support import call, gpu
 from .._support.cuda.context import identify, run_if_alive, sparing_captures
 from .._support.cuda.driver import current_context, ensure_context, must, release_with
@@ -55,6 +56,10 @@ class VirtualMemory(gpu.DeviceMemory):
         claim: Claim = [partial(_release, self._home, self._reserved, self._pieces)]
         try:
             must("cuMemAddressReserve", byref(address), *map(as_pointer, (self._reserved, 0, 0, 0)))
+        except Error as error:
+            raise ValueError(
+                f"{reserve:,} bytes of addresses cannot be reserved; ask for fewer"
+            ) from error
         finally:
             if address:
                 self._adopt(self._owning(address.value, claim))

@@ -11,15 +11,16 @@ from .._support import call
 from .._support.call.cells import u64_cell
 from .._support.cuda.context import settle
 from .._support.cuda.streams.captures import capture_of
+from .._support.memory.resources import Pin
 from ._functions import _package as api
 
 _INVALIDATED, _UNJOINED = 901, 904  # in the driver and in the runtime
 
 
-def _end(stream: Any, graph: api.Graph, is_new: bool) -> None:
+def _end(stream: int, graph: api.Graph, is_new: bool) -> None:
     during = graph._resource
     try:
-        made = stream.end_capture()
+        made = api.stream_end_capture(stream)
     except Error as error:
         # The driver has then destroyed the graph, even a node's body, whose graph would crash it.
         if is_new or error.status in (_INVALIDATED, _UNJOINED):
@@ -50,12 +51,16 @@ class StreamBase(Object):
             graph = api.Graph.borrow(address[0])
         else:
             self.begin_capture_to_graph(graph, mode=mode)
+        stream, pin = self._resource.address, Pin(self._resource)  # the block may close it
         try:
             yield graph
         except BaseException:
             with suppress(Error):
-                _end(self, graph, is_new)
+                _end(stream, graph, is_new)
             if is_new:
                 graph.close()
             raise
-        _end(self, graph, is_new)
+        else:
+            _end(stream, graph, is_new)
+        finally:
+            del pin

@@ -27,6 +27,7 @@ class Transform(NamedTuple):
     source: Side
     target: Side
     batch: int
+    last: int  # the axis that a real transform halves
 
 
 def _axes(axes: Any, rank: int) -> list[int]:
@@ -89,6 +90,15 @@ def _side(array: Expected, axes: Sequence[int], batch: Sequence[int]) -> Side:
     return Side(embed, strides[axes[-1]], strides[batch[-1]] if batch else step)
 
 
+def _check_half(whole: Expected, lengths: Sequence[int], innermost: int) -> None:
+    if odd := [each for each in lengths if each & each - 1]:
+        raise ValueError(
+            f"in half precision a length must be a power of two, not {odd[0]}; use float32"
+        )
+    if whole.element == "float16" and whole.strides[innermost] != 1:
+        raise _unsuited(whole, "in half precision a real array's last axis must be contiguous")
+
+
 def transform(x: Expected, y: Expected, axes: Any) -> Transform:
     """Of real numbers, the spectrum is stored by half along the last of `axes`."""
     whole = _whole(x, y)
@@ -102,15 +112,22 @@ def transform(x: Expected, y: Expected, axes: Any) -> Transform:
     order = [*outermost_first(outer), last] if is_real else outermost_first(chosen) or [last]
     batch = outermost_first([each for each in range(len(x.shape)) if each not in chosen])
     lengths, count = [whole.shape[each] for each in order], prod(x.shape[each] for each in batch)
-    return Transform(lengths, _side(x, order, batch), _side(y, order, batch), count)
+    if "complex32" in (x.element, y.element):
+        _check_half(whole, lengths, order[-1])
+    return Transform(lengths, _side(x, order, batch), _side(y, order, batch), count, last)
 
 
-def check_in_place(x: Expected, y: Expected) -> None:
-    """Each row must start at the same place in both."""
-    for m, n, step, other in zip(x.shape, y.shape, x.strides, y.strides, strict=True):
-        is_same = step * ITEMSIZES[x.element] == other * ITEMSIZES[y.element]
-        if min(m, n) > 1 and not is_same and not step == other == 1:
+def check_in_place(x: Expected, y: Expected, halved: int) -> None:
+    """Each element must be at the same place in both, or for real numbers, each row."""
+    for axis, (step, other) in enumerate(zip(x.strides, y.strides, strict=True)):
+        if x.element != y.element and axis == halved:
+            is_same = step == other == 1
+        else:
+            is_same = step * ITEMSIZES[x.element] == other * ITEMSIZES[y.element]
+        if not is_same and min(x.shape[axis], y.shape[axis]) > 1:
+            padding = "pad each real row to 2 * (n // 2 + 1) elements, or " * (
+                x.element != y.element
+            )
             raise ValueError(
-                "x and y share memory, but their rows start at different places; pad each real row "
-                "to 2 * (n // 2 + 1) elements, or give y memory of its own"
+                f"x and y share memory, but not a layout; {padding}give y memory of its own"
             )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from functools import cache, lru_cache, partial
 from typing import Any, Self
@@ -143,13 +142,15 @@ class Launchable(gpu.Kernel):
         for each in (config.attrs[i] for i in range(config.numAttrs)):
             if each.id == driver.LaunchAttributeID.CLUSTER_DIMENSION:
                 cluster = each.value.clusterDim
+                count, what = cluster.x * cluster.y * cluster.z, "the number of blocks in a cluster"
+                found = call.exceeds(what, count, 2 * _PORTABLE_CLUSTER)
                 for axis, blocks in zip("xyz", grid, strict=True):
                     found = found or call.misaligned(
                         f"the grid's {axis}", blocks, getattr(cluster, axis)
                     )
             elif each.id == driver.LaunchAttributeID.COOPERATIVE:
-                count = driver.DeviceAttribute.MULTIPROCESSOR_COUNT
-                most = driver.device_get_attribute(count, driver.ctx_get_device())
+                asked = driver.DeviceAttribute.MULTIPROCESSOR_COUNT
+                most = driver.device_get_attribute(asked, driver.ctx_get_device())
                 most *= self.occupancy(block, config.sharedMemBytes)
                 why = "a cooperative launch must fit on the device at once"
                 found = found or call.exceeds("the number of blocks", call.prod(grid), most, why)
@@ -177,7 +178,7 @@ class Launchable(gpu.Kernel):
         if shared or cluster is not None:  # whose limits are those of a device
             kernel_arguments(arguments, self)
             ensure_context(partial(first_device, arrays_given(arguments, self)))
-        if shared and u32(shared, "shared_memory"):
+        if shared := u32(shared, "shared_memory"):
             self._allow(driver.FunctionAttribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, shared)
         if min(sizes[:3]) == 0:
             return self._check_only(arguments, block, stream)
@@ -196,9 +197,9 @@ def _layout(
     """Of one of a kernel's parameters, for which the source is compiled again."""
     from .._support.cuda.kernels import debug_info  # which is slow to import
 
-    flags = [*(re.sub(r"^(\s*-[-\w]+[= ])?compute_", r"\1sm_", each) for each in options), "-G"]
+    text, flags = debug_info.probing(source, options)
     names = [f"&cubind_layout<{position}, decltype(&{name})>"]
-    probe = compile_source(driver, library("nvrtc"), source + debug_info.PROBE, flags, names)
+    probe = compile_source(driver, library("nvrtc"), text, flags, names)
     if probe.headers != made.headers:
         raise RuntimeError(f"a header has changed since {name} was compiled; compile it again")
     return debug_info.layout_in(probe.image, probe.symbols[0])

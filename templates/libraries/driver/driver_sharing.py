@@ -11,12 +11,13 @@ from .. import Error
 from .._support import gpu
 from .._support.call.assignments import NoNewAttributes
 from .._support.cuda.driver import context_of_memory, current_context, device_of, must, within
+from .._support.cuda.driver import driver as library
 from .._support.cuda.plans.expected import Expected
-from .._support.cuda.streams.captures import capture_of
+from .._support.cuda.streams.captures import any_capture, capture_of
 from .._support.cuda.streams.current import Arrays, choose
 from .._support.memory.buffers import Buffer, as_pointer
 from .._support.memory.elements import ITEMSIZES
-from .._support.memory.resources import Pin
+from .._support.memory.resources import Claim, Pin, Resource
 from ._functions import _package as driver
 
 _MADE_HERE: WeakValueDictionary[tuple[int, bytes], SharedArray] = WeakValueDictionary()
@@ -26,6 +27,17 @@ _UNSHAREABLE = (
     "array cannot be shared, as pinned, managed, stream-ordered and virtual memory cannot; "
     "copy it to memory from `mem_alloc`, or from PyTorch's or CuPy's default allocator"
 )
+
+
+def _wait_before_closing(memory: Resource) -> None:
+    """CUDA does not promise that closing waits for the work on the memory, as freeing does."""
+    close = memory.release[0]
+
+    def release(address: int, claim: Claim) -> None:
+        library().cuCtxSynchronize()
+        close(address, claim)
+
+    memory.release[0], memory.must_wait = release, any_capture
 
 
 class SharedArray(NoNewAttributes):
@@ -70,6 +82,7 @@ class SharedArray(NoNewAttributes):
             try:
                 handle = driver.IpcMemHandle.from_buffer_copy(self._handle)
                 memory = _OPENED[key] = driver.ipc_open_mem_handle(handle)._sized(self._size)
+                _wait_before_closing(memory._resource)
             except Error as error:
                 error.add_note("The process that shared the array must still have its token.")
                 raise
@@ -96,10 +109,17 @@ def _wait_for(array: object) -> None:
 
 def _exported(found: Buffer) -> tuple[bytes, int, int]:
     """The handle and the size of its allocation, and its offset in that."""
+    Status = driver.Status
     try:
         base, size = driver.mem_get_address_range(found.address)
         return bytes(driver.ipc_get_mem_handle(base)), size, found.address - base
     except Error as error:
+        if error.status not in (
+            Status.ERROR_INVALID_VALUE,
+            Status.ERROR_NOT_FOUND,
+            Status.ERROR_NOT_SUPPORTED,
+        ):
+            raise
         raise ValueError(_UNSHAREABLE) from error
 
 

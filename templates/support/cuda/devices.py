@@ -26,7 +26,8 @@ from .driver import (
 )
 
 _NOTHING = nullcontext()
-_CHANGE_CONTEXT = "cuCtxPush", "cuCtxPop", "cuCtxSetCurrent"
+# When these say that a context is invalid, they do not mean that the thread has none.
+_OF_CONTEXTS = "cuCtxPush", "cuCtxPop", "cuCtxSetCurrent", "cuDevicePrimaryCtx", "cuGreenCtx"
 HOST = -1
 
 
@@ -85,7 +86,7 @@ def provide_context(function: str, arrays: Any, error: Callable[[str, int], Exce
         if status := driver().cuInit(0):
             raise error("cuInit", status)
         return bool(device_count())
-    if function.startswith(_CHANGE_CONTEXT):
+    if function.startswith(_OF_CONTEXTS):
         return False
     try:
         return bool(ensure_context(lambda: first_device(gather(arrays))))

@@ -15,7 +15,7 @@ def letter(value: Any, name: str, choices: str) -> int:
         raise wrong_type(name, "a letter", value)
     codes = [*map(ord, value)] if isinstance(value, str) else value
     codes = codes if isinstance(codes, list | bytes) else [index(value)]
-    if len(codes) != 1 or codes[0] not in choices.encode():
+    if len(codes) != 1 or codes[0] not in [*choices.encode()]:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return codes[0]
 

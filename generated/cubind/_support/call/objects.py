@@ -244,18 +244,20 @@ def setting(ask: Callable[..., T], value: Any, *keys: Any) -> T:
 def _description(value: Any) -> object:
     if isinstance(value, Object):
         return value._resource.version if value._is_described and not value.closed else object()
+    if hasattr(value, "_cubind_fields"):
+        return bytes(value)
     return value if isinstance(value, int | float) else type(value)
 
 
-def answer(ask: Callable[..., T], holder: Any, *others: Any) -> T:
-    """`ask(holder, *others)`, or its answer for the same numbers and unchanged objects."""
+def answer(ask: Callable[..., T], holder: Any, *others: Any, **named: Any) -> T:
+    """`ask(holder, *others)`, or its answer for the same numbers, records and unchanged objects."""
     if not isinstance(holder, Object) or holder._resource.escaped:
-        return ask(holder, *others)
+        return ask(holder, *others, **named)
     answers = setting(_no_answers, holder)
-    if (key := (ask, *map(_description, others))) not in answers:
+    if (key := (ask, *map(_description, (*others, *named.values())), *named)) not in answers:
         if len(answers) >= MOST_REMEMBERED:
             answers.clear()
-        return answers.setdefault(key, ask(holder, *others))  # type: ignore[no-any-return]
+        return answers.setdefault(key, ask(holder, *others, **named))  # type: ignore[no-any-return]
     return answers[key]  # type: ignore[no-any-return]
 
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 def fields_of(scalar: Any, names: tuple[str, ...]) -> dict[str, Any] | list[Any]:
     """Of one of NumPy's structured scalars. Names that NumPy has made up say nothing."""
-    scalar = scalar.flat[0]  # it may be an array of no axes
+    scalar = scalar.flat[0]  # since it may be an array of no axes
     if names == tuple(f"f{i}" for i in range(len(names))):
         return [scalar[each] for each in names]
     return {each: scalar[each] for each in names}

@@ -44,9 +44,8 @@ def _matmul() -> call.Table:
         algo=call.Record(cublaslt.MatmulAlgo, optional=True),
         workspace=gpu.OptionalWorkspace(
             gpu.SizedArray(written=True).aligned("256"),
-            "library.matmul_algo_check(handle, compute_desc, a_desc, b_desc, c_desc, d_desc, algo).workspaceSize",
+            "answer(library.matmul_algo_check, handle, compute_desc, a_desc, b_desc, c_desc, d_desc, algo).workspaceSize",
             unused="algo is None",
-            volatile=True,
         ),
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         stream=gpu.Stream(chosen=True),

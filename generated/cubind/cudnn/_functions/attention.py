@@ -411,7 +411,7 @@ def _multi_head_attn_forward() -> call.Table:
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         workspace=gpu.OptionalWorkspace(
             gpu.SizedArray(written=True).aligned("16"),
-            "answer(library.get_multi_head_attn_buffers, handle, attn_desc)[1]",
+            "answer(library.get_multi_head_attn_buffers, handle, attn_desc, inference=not reserve_space_size_in_bytes)[1]",
         ),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
         reserve_space=gpu.SizedArray(written=True),
@@ -553,7 +553,7 @@ def _multi_head_attn_backward_data() -> call.Table:
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         workspace=gpu.OptionalWorkspace(
             gpu.SizedArray(written=True).aligned("16"),
-            "answer(library.get_multi_head_attn_buffers, handle, attn_desc)[1]",
+            "answer(library.get_multi_head_attn_buffers, handle, attn_desc, inference=not reserve_space_size_in_bytes)[1]",
         ),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
         reserve_space=gpu.SizedArray(written=True),
@@ -691,7 +691,7 @@ def _multi_head_attn_backward_weights() -> call.Table:
         workspace_size_in_bytes=call.Number("u64", value="_workspace.size"),
         workspace=gpu.OptionalWorkspace(
             gpu.SizedArray(written=True).aligned("16"),
-            "answer(library.get_multi_head_attn_buffers, handle, attn_desc)[1]",
+            "answer(library.get_multi_head_attn_buffers, handle, attn_desc, inference=not reserve_space_size_in_bytes)[1]",
         ),
         reserve_space_size_in_bytes=call.Number("u64", value="_reserve_space.size"),
         reserve_space=gpu.SizedArray(written=True),

@@ -52,6 +52,9 @@ def _tensor_map_encode_tiled() -> call.Table:
         call.Explains(
             "len(box_dim) and (not interleave) and (misaligned('the size of a row of the box in bytes', box_dim[0] * itemsize(library._MAP_ELEMENT.get(tensor_data_type)), 16) or (swizzle and exceeds('the size of a row of the box in bytes', box_dim[0] * itemsize(library._MAP_ELEMENT.get(tensor_data_type)), min(16 << swizzle, 128), 'that is the span of the swizzle')))"
         ),
+        call.Explains(
+            "oob_fill and (not library.TensorMapDataType.FLOAT16 <= tensor_data_type <= library.TensorMapDataType.TFLOAT32_FTZ) and 'oob_fill can be NaN only for a floating-point type' or (interleave and len(global_dim) < 3 and 'an interleaved map needs a rank of at least 3')"
+        ),
     )
 
 
@@ -134,6 +137,9 @@ def _tensor_map_encode_im2col() -> call.Table:
             "misaligned('global_strides', global_strides, 32 if interleave == library.TensorMapInterleave.INTERLEAVE_32B else 16) or exceeds('global_strides', global_strides, (1 << 40) - 1)"
         ),
         call.Explains("exceeds('element_strides', element_strides, 8)"),
+        call.Explains(
+            "oob_fill and (not library.TensorMapDataType.FLOAT16 <= tensor_data_type <= library.TensorMapDataType.TFLOAT32_FTZ) and 'oob_fill can be NaN only for a floating-point type' or (interleave and len(global_dim) < 3 and 'an interleaved map needs a rank of at least 3')"
+        ),
     )
 
 
@@ -228,6 +234,9 @@ def _tensor_map_encode_im2col_wide() -> call.Table:
             "misaligned('global_strides', global_strides, 32 if interleave == library.TensorMapInterleave.INTERLEAVE_32B else 16) or exceeds('global_strides', global_strides, (1 << 40) - 1)"
         ),
         call.Explains("exceeds('element_strides', element_strides, 8)"),
+        call.Explains(
+            "oob_fill and (not library.TensorMapDataType.FLOAT16 <= tensor_data_type <= library.TensorMapDataType.TFLOAT32_FTZ) and 'oob_fill can be NaN only for a floating-point type' or (interleave and len(global_dim) < 3 and 'an interleaved map needs a rank of at least 3')"
+        ),
     )
 
 

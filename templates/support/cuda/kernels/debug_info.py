@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 import io
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from elftools.dwarf.dwarf_expr import DWARFExprParser
 from elftools.elf.elffile import ELFFile
 
-from .signatures import Parameter, parameter_of
+from .signatures import parameter_of, vector_of
 from .structs import Layout, Member, Scalar, Struct
 
 # `&cubind_layout<i, decltype(&kernel)>` is a kernel that has just that kernel's parameter `i`.
+# Every name is prefixed with `$`, which stands for `cubind_`, since the source may have any macro.
 PROBE = """
 
-template <int, class> struct cubind_nth;
-template <int i, class P, class... Q>
-struct cubind_nth<i, void (*)(P, Q...)> : cubind_nth<i - 1, void (*)(Q...)> {};
-template <class P, class... Q> struct cubind_nth<0, void (*)(P, Q...)> { typedef P type; };
-template <int i, class K> __global__ void cubind_layout(typename cubind_nth<i, K>::type value) {}
-"""
+template <int, class> struct $nth;
+template <int $i, class $P, class... $Q>
+struct $nth<$i, void (*)($P, $Q...)> : $nth<$i - 1, void (*)($Q...)> {};
+template <class $P, class... $Q> struct $nth<0, void (*)($P, $Q...)> { typedef $P $type; };
+template <int $i, class $K> __global__ void $layout(typename $nth<$i, $K>::$type $value) {}
+""".replace("$", "cubind_")
+# What stands in the way of debug information. The value of one may be the next option.
+_OPTIMIZING = re.compile(r"\s*--?(dopt|Xptxas|ptxas-options|Ofc|Ofast-compile)\b(=|\s*\S)?")
+# The classes that stand for one number, less their namespaces.
+_NUMBER = re.compile(r"__half|__nv_\w+|complex<\w+>|(half|bfloat16|float_e4m3|float_e5m2)_t")
 _BASE = "__b_"  # NVRTC gives a base class as a member
 _TRANSPARENT = "DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_restrict_type"
 
@@ -42,9 +49,11 @@ def _type_of(entry: Any) -> tuple[Any, bool]:
 
 
 def _named(entry: Any) -> str:
-    """As a declaration would have it, less its namespace."""
+    """As `parameter_of` knows it. Any class but a number or a vector is as good as void."""
     name: str = _said(entry, "name", "void") if entry else "void"
-    return {"half_t": "cutlass::half_t", "bfloat16_t": "cutlass::bfloat16_t"}.get(name, name)
+    if found := _NUMBER.fullmatch(name):
+        return f"cutlass::{name}" if found[1] else name
+    return name if entry is None or entry.tag == "DW_TAG_base_type" or vector_of(name) else "void"
 
 
 def _array(entry: Any) -> Layout:
@@ -52,7 +61,7 @@ def _array(entry: Any) -> Layout:
     for axis in reversed(list(entry.iter_children())):
         count = _said(axis, "count", _said(axis, "upper_bound", -1) + 1)
         items: Any = {i: Member(i * layout.size, layout) for i in range(count)}
-        layout = Struct(count * layout.size, "array", items)
+        layout = Struct(count * layout.size, items, "array")
     return layout
 
 
@@ -62,48 +71,48 @@ def _member(entry: Any) -> Member:
     offset = sum(each.args[0] for each in steps)
     if count is None:
         return Member(offset, layout)
-    # DWARF 2 counts from the highest bit.
-    return Member(
-        offset, layout, (8 * _said(entry, "byte_size") - _said(entry, "bit_offset") - count, count)
-    )
+    # DWARF 2 counts from the highest bit, which in a packed struct may be past the unit's end.
+    highest = (_said(entry, "bit_offset") + 128) % 256 - 128
+    return Member(offset, layout, (8 * _said(entry, "byte_size") - highest - count, count))
 
 
-def _struct(entry: Any) -> Struct:
+def _struct(entry: Any) -> Layout:
     members: dict[str | int, Member] = {}
     for each in (each for each in entry.iter_children() if each.tag == "DW_TAG_member"):
         name, member = _said(each, "name", ""), _member(each)
         if name and not name.startswith((_BASE, "__dummy", "__nv_no_debug_dummy")):
             members[name] = member
-        elif (
-            isinstance(member.layout, Struct)
-            and member.layout.name != "array"
-            and member.layout.members
-        ):
+        elif getattr(member.layout, "names", None):
             members[len(members)] = member
-    return Struct(
-        _said(entry, "byte_size"), _named(entry), members, entry.tag == "DW_TAG_union_type"
-    )
+    if _said(entry, "name", "").startswith("array<") and [*members] == ["__elems_"]:  # libcu++'s
+        return members["__elems_"].layout
+    kind: Any = "union" if entry.tag == "DW_TAG_union_type" else "struct"
+    return Struct(_said(entry, "byte_size"), members, kind)
 
 
 def _layout(entry: Any) -> Layout:
-    match entry.tag:
-        case "DW_TAG_pointer_type" | "DW_TAG_reference_type":
-            target, is_const = _type_of(entry)
-            return Scalar(8, parameter_of(f"{'const ' * is_const}{_named(target)} *"))
-        case "DW_TAG_array_type":
-            return _array(entry)
-        case "DW_TAG_enumeration_type":
-            size, values = _said(entry, "byte_size"), [
-                _said(e, "const_value") for e in entry.iter_children()
-            ]
-            sign = "u" * (max(values, default=0) >= 1 << 8 * size - 1)
-            return Scalar(
-                size, Parameter(_named(entry), f"{sign}int{8 * size}", False, False, False)
-            )
-    number = parameter_of(_named(entry))
-    if number.element or entry.tag == "DW_TAG_base_type":
+    if entry.tag in ("DW_TAG_pointer_type", "DW_TAG_reference_type"):
+        target, is_const = _type_of(entry)
+        return Scalar(8, parameter_of(f"{'const ' * is_const}{_named(target)} *"))
+    if entry.tag == "DW_TAG_array_type":
+        return _array(entry)
+    if (number := parameter_of(_named(entry))).element:
         return Scalar(_said(entry, "byte_size"), number)
+    if entry.tag in ("DW_TAG_base_type", "DW_TAG_enumeration_type"):
+        return Scalar(_said(entry, "byte_size"), None)
     return _struct(entry)
+
+
+def probing(source: str, options: Sequence[str]) -> tuple[str, list[str]]:
+    """A source and options that give the same layouts, with debug information, in a cubin."""
+    kept, is_value = [], False
+    for each in options:
+        if not is_value and not (found := _OPTIMIZING.match(each)):
+            kept.append(re.sub(r"^(\s*-[-\w]+[= ])?compute_", r"\1sm_", each))
+        is_value = not is_value and found is not None and not found[2]
+    is_debug = any(each.strip() in ("-G", "--device-debug") for each in kept)
+    start = "#undef __CUDACC_DEBUG__\n" * (not is_debug)
+    return start + source.removeprefix("\ufeff") + PROBE, kept + ["-G"] * (not is_debug)
 
 
 def layout_in(image: bytes, symbol: str) -> Layout | None:

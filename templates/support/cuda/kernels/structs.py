@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import ctypes
+import struct
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from operator import index
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ...errors import wrong_type
-from ...interop.arrays import is_device_array
-from ...memory.elements import ITEMSIZES
+from ...memory.elements import ITEMSIZES, letter_of
 from ...memory.records import fields_of
 from .signatures import Parameter, exact, vector_of
+
+_CData = ctypes.c_int.__mro__[2]
+_PLAIN, _PLAIN_LETTERS = {int, float}, set("bBhHiIqQefd")
 
 
 class Member(NamedTuple):
@@ -20,26 +27,56 @@ class Member(NamedTuple):
 
 
 class Scalar(NamedTuple):
-    size: int
-    type: Parameter
-
-
-class Struct(NamedTuple):
-    """Or an array, whose members are numbered. A nameless union is one too."""
+    """A number or a pointer. With no `type`, it is an integer of either sign, as an enum is."""
 
     size: int
-    name: str
+    type: Parameter | None
+
+
+@dataclass(frozen=True)
+class Struct:
+    """An array's members are numbered, and so are base classes and nameless members."""
+
+    size: int
     members: Mapping[str | int, Member]
-    is_union: bool = False
+    kind: Literal["struct", "union", "array"] = "struct"
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Those of a nameless member count as its own."""
+        inner = (
+            [key] if isinstance(key, str) else getattr(each.layout, "names", ())
+            for key, each in self.members.items()
+        )
+        return [] if self.kind == "array" else [name for each in inner for name in each]
+
+    @cached_property
+    def flat(self) -> struct.Struct | None:
+        """What packs it at once, if it has only plain numbers."""
+        text, end = "<", 0
+        for offset, layout, bits in self.members.values():
+            letter = letter_of(_element(layout))
+            if letter not in _PLAIN_LETTERS or bits or offset < end or self.kind == "union":
+                return None
+            text, end = f"{text}{offset - end}x{letter}", offset + layout.size
+        return struct.Struct(f"{text}{self.size - end}x")
 
 
 Layout: TypeAlias = Scalar | Struct
-_CData = ctypes.c_int.__mro__[2]
+
+
+def _element(layout: Layout) -> str | None:
+    """Of a number."""
+    type_ = layout.type if isinstance(layout, Scalar) else None
+    return type_.element if type_ and not type_.is_pointer else None
+
+
+def _is_structured(value: Any) -> bool:
+    return bool(getattr(getattr(value, "dtype", None), "names", None)) and not value.ndim
 
 
 def has_fields(value: Any) -> bool:
-    is_structured = getattr(getattr(value, "dtype", None), "names", None) and not value.ndim
-    return isinstance(value, tuple | list | dict) or bool(is_structured)
+    return isinstance(value, tuple | list | dict) or _is_structured(value)
 
 
 def vector_layout(parameter: Parameter, size: int) -> Struct | None:
@@ -48,70 +85,84 @@ def vector_layout(parameter: Parameter, size: int) -> Struct | None:
         return None
     part, count = found
     step = ITEMSIZES[part.element or ""]
-    members = {name: Member(i * step, Scalar(step, part)) for i, name in enumerate("xyzw"[:count])}
-    return Struct(size, parameter.spelling, {**members}) if step * count == size else None  # type: ignore[dict-item]
-
-
-def _names(layout: Struct) -> list[str]:
-    """Those of a nameless member count as its own."""
-    return [
-        name
-        for key, (_, inner, _) in layout.members.items()
-        for name in ([key] if isinstance(key, str) else _names(inner))  # type: ignore[arg-type]
-    ]
-
-
-def _is_array(layout: Struct) -> bool:
-    return layout.name == "array"
+    members: Any = {
+        name: Member(i * step, Scalar(step, part)) for i, name in enumerate("xyzw"[:count])
+    }
+    return Struct(size, members) if step * count == size else None
 
 
 def _by_name(value: dict[Any, Any], layout: Struct, name: str) -> dict[str | int, Any]:
-    if odd := [each for each in value if each not in _names(layout)]:
-        raise TypeError(f"{name} has no field {odd[0]!r}; it has {', '.join(_names(layout))}")
+    for each in value:
+        if (count := layout.names.count(each)) > 1:
+            raise TypeError(f"{name} and its bases have {count} fields called {each}; give a tuple")
+        if not count:
+            raise TypeError(f"{name} has no field {each!r}; it has {', '.join(layout.names)}")
     given: dict[str | int, Any] = {}
     for key, (_, inner, _) in layout.members.items():
         if isinstance(key, str):
             given |= {key: value[key]} if key in value else {}
         elif isinstance(inner, Struct):
-            within = {each: value[each] for each in _names(inner) if each in value}
-            given |= {key: within} if within or not layout.is_union else {}
-    if layout.is_union and len(given) != 1:
-        raise TypeError(f"{name} must have just one of {', '.join(_names(layout))}")
-    if not layout.is_union and (missing := [e for e in layout.members if e not in given]):
+            within = {each: value[each] for each in inner.names if each in value}
+            given |= {key: within} if within or layout.kind != "union" else {}
+    if layout.kind == "union" and len(given) != 1:
+        raise TypeError(f"{name} must have just one of {', '.join(layout.names)}")
+    if layout.kind != "union" and (missing := [e for e in layout.members if e not in given]):
         raise TypeError(f"{name} lacks the field {missing[0]}")
     return given
 
 
+def _plain(value: Any, layout: Struct) -> Any:
+    """Other ways to give fields, as a dict or a sequence."""
+    if _is_structured(value):
+        return fields_of(value, value.dtype.names)
+    if layout.kind == "array":
+        if isinstance(value, bytes) and layout.size == len(layout.members):  # text
+            is_signed = _element(layout.members[0].layout) == "int8"
+            return memoryview(value.ljust(layout.size, b"\0")).cast("b" if is_signed else "B")
+        is_numbers = hasattr(value, "__array_interface__") and value.dtype.kind in "biuf"
+        return value.tolist() if is_numbers else value
+    if isinstance(value, complex) and layout.names == ["x", "y"]:  # as cuComplex is a float2
+        return value.real, value.imag
+    return value._asdict() if hasattr(value, "_asdict") else value
+
+
 def _given(value: Any, layout: Struct, name: str) -> dict[str | int, Any]:
     """The value of each member."""
-    if names := getattr(getattr(value, "dtype", None), "names", None):
-        value = fields_of(value, names)
-    if isinstance(value, dict) and not _is_array(layout):
+    value, is_array = _plain(value, layout), layout.kind == "array"
+    if isinstance(value, dict) and not is_array:
         return _by_name(value, layout, name)
-    is_sequence = isinstance(value, Sequence) or hasattr(value, "__array_interface__")
-    if not is_sequence or isinstance(value, str) or not getattr(value, "ndim", 1):
-        raise wrong_type(name, "a sequence" if _is_array(layout) else "a tuple or a dict", value)
-    if layout.is_union:
-        raise TypeError(f"{name} is a union; give a dict with one of {', '.join(_names(layout))}")
+    is_sequence = isinstance(value, Sequence) or (is_array and getattr(value, "ndim", 0) > 0)
+    if not is_sequence or isinstance(value, str):
+        raise wrong_type(name, "a sequence" if is_array else "a tuple or a dict", value)
+    if layout.kind == "union":
+        raise TypeError(f"{name} is a union; give a dict with one of {', '.join(layout.names)}")
     if len(value) != len(layout.members):
-        listed = "" if _is_array(layout) else f": {', '.join(_names(layout))}"
+        listed = "" if is_array else f": {', '.join(layout.names)}"
         raise TypeError(f"{name} has {len(value)} items, but needs {len(layout.members)}{listed}")
     return dict(zip(layout.members, value, strict=True))
 
 
-def leaves(value: Any, member: Member, name: str) -> Iterator[tuple[str, Any, Member]]:
-    """Each number, array or ctypes object in a value: its name, itself, and where it goes."""
-    offset, layout, _ = member
-    if isinstance(layout, Scalar) or isinstance(value, _CData) and not _is_array(layout):
-        yield name, value, member
-        return
-    for key, each in _given(value, layout, name).items():
-        inner = layout.members[key]
-        label = f".{key}" if isinstance(key, str) else f"[{key}]" * _is_array(layout)
-        yield from leaves(each, inner._replace(offset=offset + inner.offset), name + label)
+def _label(name: str, key: str | int, layout: Struct) -> str:
+    return f"{name}.{key}" if isinstance(key, str) else name + f"[{key}]" * (layout.kind == "array")
 
 
-def _bytes(value: Any, layout: Layout, name: str) -> bytes:
+def _is_whole(value: Any, layout: Layout) -> bool:
+    return isinstance(layout, Scalar) or (isinstance(value, _CData) and layout.kind != "array")
+
+
+def _integer(value: Any, count: int, is_signed: bool | None, name: str) -> int:
+    """As so many bits. If `is_signed` is None, it may be either."""
+    if not hasattr(value, "__index__"):
+        raise wrong_type(name, "an integer", value)
+    lowest = 0 if is_signed is False else -(1 << count - 1)
+    if not lowest <= index(value) < 1 << count - bool(is_signed):
+        raise OverflowError(f"{name} is {value}, which does not fit in {count} bits")
+    return index(value) % (1 << count)
+
+
+def _whole(value: Any, layout: Layout, name: str) -> bytes:
+    if isinstance(layout, Scalar) and layout.type is None:
+        return _integer(value, 8 * layout.size, None, name).to_bytes(layout.size, "little")
     convert = exact(value, layout.type, name) if isinstance(layout, Scalar) else None
     data = convert(value) if convert else bytes(layout.size) if value is None else value
     data = int(data).to_bytes(8, "little") if hasattr(data, "_as_parameter_") else bytes(data)
@@ -120,26 +171,33 @@ def _bytes(value: Any, layout: Layout, name: str) -> bytes:
     return data
 
 
-def _in_bits(data: bytes, member: Member, name: str) -> int:
-    (lowest, count), type_ = member.bits or (0, 0), member.layout[1]
-    is_signed = str(getattr(type_, "element", "")).startswith("int")
-    number = int.from_bytes(data, "little", signed=is_signed)
-    if not 0 <= number + (is_signed << count - 1) < 1 << count:
-        raise OverflowError(f"{name} is {number}, which does not fit in {count} bits")
-    return number % (1 << count) << lowest
-
-
-def packed(value: Any, layout: Struct, name: str) -> bytes:
+def packed(value: Any, layout: Layout, name: str) -> bytes:
+    if isinstance(layout, Scalar) or _is_whole(value, layout):
+        return _whole(value, layout, name)
+    given = None if type(value) is tuple else _given(value, layout, name)
+    items = value if given is None else given.values()
+    if layout.flat and _PLAIN.issuperset(map(type, items)):
+        with suppress(struct.error, OverflowError):  # the long way says what is wrong
+            return layout.flat.pack(*items)
     whole = 0
-    for label, each, member in leaves(value, Member(0, layout), name):
-        data = _bytes(each, member.layout, label)
-        bits = _in_bits(data, member, label) if member.bits else int.from_bytes(data, "little")
-        whole |= bits << 8 * member.offset
+    for key, each in (given or _given(value, layout, name)).items():
+        (offset, inner, bits), label = layout.members[key], _label(name, key, layout)
+        if bits:
+            is_signed = element.startswith("int") if (element := _element(inner)) else None
+            whole |= _integer(each, bits[1], is_signed, label) << 8 * offset + bits[0]
+        else:
+            whole |= int.from_bytes(packed(each, inner, label), "little") << 8 * offset
     return whole.to_bytes(layout.size, "little")
 
 
-def arrays_within(value: Any, layout: Struct, name: str) -> Iterator[tuple[str, Any, bool]]:
-    """Each with its name, and whether the kernel may write to it."""
-    for label, each, (_, inner, _) in leaves(value, Member(0, layout), name):
-        if isinstance(inner, Scalar) and is_device_array(each):
-            yield label, each, inner.type.is_pointer and inner.type.written
+def fields_within(value: Any, layout: Layout, name: str) -> Iterator[tuple[str, Any, bool]]:
+    """Those that may be or hold an array: each with its name, and whether the kernel may write."""
+    if isinstance(layout, Scalar) or _is_whole(value, layout):
+        type_ = getattr(layout, "type", None)
+        yield name, value, bool(type_ and type_.is_pointer and type_.written)
+    elif not (layout.flat and type(value) is tuple and _PLAIN.issuperset(map(type, value))):
+        for key, each in _given(value, layout, name).items():
+            if type(each) not in _PLAIN:
+                yield from fields_within(
+                    each, layout.members[key].layout, _label(name, key, layout)
+                )

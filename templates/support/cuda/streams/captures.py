@@ -74,8 +74,9 @@ def begun() -> list[int]:
 
 def is_in_body(stream: int) -> bool:
     """Whether it is captured into a graph that is not ours, as a conditional node's body is not."""
-    found = BEGUN.get(stream)
-    return bool(found and found.graph and not found.graph._resource.owned and capture_of(stream))
+    bodies = [at for at, e in list(BEGUN.items()) if e.graph and not e.graph._resource.owned]
+    capture = capture_of(stream) if bodies else 0  # which it may have joined through an event
+    return bool(capture) and capture in map(capture_of, bodies)
 
 
 def own_capture() -> int:

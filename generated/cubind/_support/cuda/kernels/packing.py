@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 from _thread import get_ident
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from struct import Struct
 from struct import error as StructError
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -304,15 +304,26 @@ def _is_array(value: Any) -> bool:
     return type(value) not in _PLAIN and (is_tensor(value) or is_device_array(value))
 
 
-def arrays_in_records(arguments: Any) -> list[Use]:
+def _arrays_in(record: Any, name: str) -> list[Use]:
     """Whether the kernel writes to them is not known."""
+    held = (getattr(kept, "holder", kept) for kept in kept_by(record).values())
+    arrays = (each for each in held if _is_array(each) and not getattr(each, "closed", False))
     return [
-        (name := f"an array in kernel argument {position}", any_buffer(each, name, False), False)
-        for position, value in enumerate(arguments or ())
-        if hasattr(value, "_cubind_block")
-        for each in (getattr(kept, "holder", kept) for kept in kept_by(value).values())
-        if _is_array(each) and not getattr(each, "closed", False)
+        (f"an array in {name}", any_buffer(e, f"an array in {name}", False), False) for e in arrays
     ]
+
+
+def arrays_in_records(arguments: Any) -> list[Use]:
+    records = ((i, e) for i, e in enumerate(arguments or ()) if hasattr(e, "_cubind_block"))
+    return [use for i, each in records for use in _arrays_in(each, f"kernel argument {i}")]
+
+
+def _arrays_in_fields(value: Any, layout: structs.Struct, name: str) -> Iterator[Use]:
+    for label, each, written in structs.fields_within(value, layout, name):
+        if hasattr(each, "_cubind_block"):
+            yield from _arrays_in(each, label)
+        elif _is_array(each):
+            yield label, any_buffer(each, label, False), written
 
 
 def _just_tracked(tensor: Any) -> Buffer:
@@ -326,8 +337,7 @@ def arrays_given(arguments: Any, kernel: Any) -> list[Use]:
     uses, are_several = arrays_in_records(arguments), device_count() > 1
     for position, layout in kernel._layouts.items():
         if layout and structs.has_fields(value := arguments[position]):
-            within = structs.arrays_within(value, layout, f"kernel argument {position}")
-            uses += ((name, any_buffer(e, name, False), written) for name, e, written in within)
+            uses += _arrays_in_fields(value, layout, f"kernel argument {position}")
     for position, value in enumerate(arguments or ()):
         if _is_array(value) if are_several else type(value) not in _PLAIN and is_tensor(value):
             name, types = f"kernel argument {position}", kernel._types

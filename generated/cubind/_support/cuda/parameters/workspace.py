@@ -25,7 +25,7 @@ class _OnHost(bytearray):
 
 
 def _or_on_host(value: Any, nbytes: int | None) -> Any:
-    return value if nbytes is None else _OnHost(nbytes) or None
+    return value if nbytes is None else _OnHost(max(nbytes, 0)) or None
 
 
 class OptionalWorkspace(Parameter):
@@ -54,9 +54,9 @@ class OptionalWorkspace(Parameter):
         self.becomes = Apply(_or_on_host, name, self._nbytes) if self.is_on_host else None
 
     def convert(self) -> Term:
-        if self.is_on_host:
-            return self.array.convert()
         given = Later(self.array.convert())
+        if self.is_on_host:
+            return Apply(_or_wanted, None, given, is_unused=f"{self.name} is None")
         return Apply(_or_wanted, self._nbytes, given, is_unused=self._is_unused or None)
 
     def check(self) -> Term:

@@ -158,8 +158,12 @@ class StaticMethod:
     def __init__(self, module: str, function: str) -> None:
         self._module, self._function = module, function
 
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return getattr(import_module(self._module), self._function)
+    def __get__(self, instance: object, owner: type) -> Any:
+        function = getattr(import_module(self._module), self._function)
+        if "." not in function.__qualname__:  # so that help and pickles find it in its class
+            function.__qualname__ = f"{owner.__name__}.{self._function}"
+            function.__module__ = owner.__module__
+        return function
 
 
 class Methods:

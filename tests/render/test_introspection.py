@@ -138,7 +138,7 @@ def test_help_gives_each_size():
     occupancy = help_lines(cubind.driver.occupancy_max_potential_block_size)
     assert any("used only during this call" in each for each in occupancy.values())
     workspace = help_lines(cusolver.Handle.xsyevd)["buffer_on_device"]
-    assert "It needs at least `xsyevd_buffer_size(" in workspace and "too small" not in workspace
+    assert "must be at least `xsyevd_buffer_size(" in workspace and "too small" not in workspace
 
 
 @pytest.mark.parametrize("name", ["cublas", "cudnn", "cusolver", "cusparse", "driver", "nvml"])

@@ -52,7 +52,7 @@ class SharedArray(NoNewAttributes):
     _size: int  # of the allocation
     _offset: int
     _read_only: bool
-    _source: tuple[Any, ...] = ()
+    _source: tuple[object, ...] = ()
 
     def __init__(self) -> None:
         raise TypeError("a SharedArray comes from driver.share")
@@ -126,7 +126,8 @@ def _exported(found: Buffer) -> tuple[bytes, int, int]:
 def share(array: gpu.DeviceArray) -> SharedArray:
     """A token whose `open()`, in another process on this machine, gives the same array.
 
-    It waits for the work on the array's current stream, and keeps the array alive.
+    array: device array. The call waits for the work on its current stream, and the token keeps it
+        alive.
     """
     found = gpu.device(array, "array")
     if found.nbytes is None:
